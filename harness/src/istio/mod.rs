@@ -1,0 +1,13 @@
+//! The syntax of Istio's and Kubernetes' objects, with source spans, and Istio's admission checks.
+
+mod authentication;
+mod authorization;
+mod config;
+mod meta;
+mod networking;
+
+pub(crate) use authentication::*;
+pub(crate) use authorization::*;
+pub(crate) use config::*;
+pub(crate) use meta::*;
+pub(crate) use networking::*;

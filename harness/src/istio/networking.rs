@@ -1,0 +1,113 @@
+//! The networking objects that decide how a caller connects and what a gateway listens for.
+
+use std::collections::BTreeMap;
+
+use super::{Labels, Meta, OutboundMode};
+use crate::model::words;
+
+words! {
+    /// What a port is declared to carry, as far as Istio treats the names differently.
+    PortProtocol {
+        Http = "http",
+        Http2 = "http2",
+        Grpc = "grpc",
+        /// Also `mysql`, `mongo` and `redis`.
+        Tcp = "tcp",
+        Tls = "tls",
+        Https = "https",
+        /// Sniffed.
+        Auto = "auto",
+    }
+}
+
+impl PortProtocol {
+    /// Whether a sidecar always reads this port as HTTP.
+    pub fn is_http(self) -> bool {
+        matches!(self, Self::Http | Self::Http2 | Self::Grpc)
+    }
+
+    /// Whether the application's own TLS is expected.
+    pub fn is_tls(self) -> bool {
+        matches!(self, Self::Tls | Self::Https)
+    }
+}
+
+words! {
+    /// A gateway server's `tls.mode`.
+    ServerTls {
+        Passthrough = "PASSTHROUGH",
+        Simple = "SIMPLE",
+        Mutual = "MUTUAL",
+        OptionalMutual = "OPTIONAL_MUTUAL",
+        IstioMutual = "ISTIO_MUTUAL",
+    }
+}
+
+words! {
+    /// A DestinationRule's `tls.mode`.
+    ClientTlsMode {
+        Disable = "DISABLE",
+        Simple = "SIMPLE",
+        Mutual = "MUTUAL",
+        IstioMutual = "ISTIO_MUTUAL",
+    }
+}
+
+/// A DestinationRule's `tls`.
+#[derive(Clone, Debug)]
+pub(crate) struct ClientTls {
+    pub mode: ClientTlsMode,
+    pub sni: Option<String>,
+    pub subject_alt_names: Vec<String>,
+}
+
+/// A DestinationRule's TLS settings.
+#[derive(Clone, Debug)]
+pub(crate) struct DestinationRule {
+    pub meta: Meta,
+    /// As written: a short name, a full one, or a wildcard.
+    pub host: String,
+    pub export_to: Vec<String>,
+    pub workload_selector: Option<Labels>,
+    pub tls: Option<ClientTls>,
+    /// `portLevelSettings`. A port's entry replaces `tls`, even when it has none of its own.
+    pub ports: BTreeMap<u16, Option<ClientTls>>,
+}
+
+/// A ServiceEntry.
+#[derive(Clone, Debug)]
+pub(crate) struct ServiceEntry {
+    pub meta: Meta,
+    pub hosts: Vec<String>,
+    pub export_to: Vec<String>,
+    pub ports: Vec<EntryPort>,
+    pub subject_alt_names: Vec<String>,
+}
+
+/// A port of a ServiceEntry, or an `ingress` entry of a Sidecar.
+#[derive(Clone, Debug)]
+pub(crate) struct EntryPort {
+    pub number: u16,
+    pub protocol: PortProtocol,
+    pub target: Option<u16>,
+}
+
+/// A `Sidecar` resource.
+#[derive(Clone, Debug)]
+pub(crate) struct Sidecar {
+    pub meta: Meta,
+    pub selector: Option<Labels>,
+    /// Replaces the ports that come from Services, when it is not empty.
+    pub ingress: Vec<EntryPort>,
+    /// When empty, every host is in scope.
+    pub egress: Vec<Egress>,
+    pub outbound: Option<OutboundMode>,
+}
+
+/// One of a Sidecar's `egress` listeners.
+#[derive(Clone, Debug)]
+pub(crate) struct Egress {
+    pub port: Option<u16>,
+    /// Each `NAMESPACE/HOST`.
+    pub hosts: Vec<String>,
+}

@@ -1,0 +1,9 @@
+//! Runs Istio authorization policies on a real Envoy and checks every verdict and counter.
+
+mod case;
+mod istio;
+mod load;
+mod mesh;
+mod model;
+mod plan;
+mod source;

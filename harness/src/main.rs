@@ -1,0 +1,3 @@
+//! The `meshverdict` command.
+
+fn main() {}

@@ -1,0 +1,121 @@
+//! One workload, with everything that selects it already worked out.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+pub(crate) use crate::case::Kind;
+use crate::istio::{
+    Action, AuthorizationPolicy, JwtRule, Labels, MtlsMode, PortProtocol, ServerTls,
+};
+use crate::model::{Identity, Text, WorkloadId};
+use crate::source::Span;
+
+/// A pod template, or a host outside the cluster.
+#[derive(Clone, Debug)]
+pub(crate) struct Workload {
+    pub id: WorkloadId,
+    pub name: String,
+    pub namespace: String,
+    /// The shortest spelling that resolves to it: `NAME`, or else `NAME.NAMESPACE`.
+    pub label: Text,
+    pub kind: Kind,
+    /// Why it is of that kind, in a few words.
+    pub why: &'static str,
+    pub labels: Labels,
+    pub identity: Identity,
+    /// Only when the case states one.
+    pub ip: Option<IpAddr>,
+    /// By Service port, ascending.
+    pub ports: Vec<Port>,
+    /// What a sidecar's inbound listener takes each target port to carry. Any other is sniffed.
+    pub inbound: BTreeMap<u16, PortProtocol>,
+    /// What the application answers.
+    pub status: u16,
+    pub trusted_proxies: u32,
+    pub impostor: Option<Identity>,
+    /// The actions whose filters to keep, in order, when the case edits Istio's chain.
+    pub chain: Option<Vec<Action>>,
+    /// Loaded instead of the translation.
+    pub filters: Option<Arc<OwnFilters>>,
+    /// Those that select it: the root namespace's first, then by age and name.
+    pub policies: Vec<Arc<AuthorizationPolicy>>,
+    /// Pooled from every RequestAuthentication that selects it, and sorted by issuer.
+    pub jwt_rules: Vec<JwtRule>,
+    pub mtls: Mtls,
+    /// Why no request can go to it or come from it, such as ambient mode.
+    pub unsupported: Option<String>,
+    pub span: Span,
+}
+
+impl Workload {
+    pub fn port(&self, number: u16) -> Option<&Port> {
+        self.ports.iter().find(|port| port.number == number)
+    }
+}
+
+/// A Service port.
+#[derive(Clone, Debug)]
+pub(crate) struct Port {
+    pub number: u16,
+    /// The container port, which is what policies see.
+    pub target: u16,
+    /// As the Service declares it, which is what a caller's sidecar goes by.
+    pub protocol: PortProtocol,
+    /// The Service's full name, or an external host's.
+    pub host: Text,
+    /// The Service's `networking.istio.io/exportTo`; empty means everywhere.
+    pub export_to: Vec<String>,
+    /// On a gateway, at least one unless the port is unsupported; elsewhere none.
+    pub servers: Vec<Server>,
+    /// Why no request can go to it, such as `AUTO_PASSTHROUGH`.
+    pub unsupported: Option<String>,
+}
+
+/// What a gateway serves on a port.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Server {
+    /// The server's `name`, which on an HTTPS server names its counters.
+    pub name: Option<String>,
+    /// Without their namespaces. `*` when any name will do.
+    pub hosts: Vec<String>,
+    /// Whether it gets the HTTP filters; if not, it gets the network ones.
+    pub reads_http: bool,
+    pub tls: Option<ServerTls>,
+    /// When not empty, a client certificate must carry one of them.
+    pub subject_alt_names: Vec<String>,
+}
+
+/// The outcome of every PeerAuthentication that reaches a workload.
+#[derive(Clone, Debug)]
+pub(crate) struct Mtls {
+    /// With the mesh and namespace levels only, which is what auto mTLS reads for a whole Service.
+    pub namespace: MtlsMode,
+    pub workload: MtlsMode,
+    /// By target port.
+    pub ports: BTreeMap<u16, MtlsMode>,
+}
+
+impl Mtls {
+    pub fn on(&self, target_port: u16) -> MtlsMode {
+        self.ports.get(&target_port).copied().unwrap_or(self.workload)
+    }
+}
+
+/// The RBAC and ext_authz filters of a `filters` file, in proto-JSON with snake-case field names.
+#[derive(Debug)]
+pub(crate) struct OwnFilters {
+    /// A config dump's chains, by the target port that they match.
+    pub ports: BTreeMap<u16, FilterLists>,
+    /// For every other port: a plain list, or a config dump's catch-all chains.
+    pub others: FilterLists,
+    /// Where the case names the file.
+    pub span: Span,
+}
+
+/// The filters of an HTTP chain and of a TCP chain. `None` when a config dump has no such chain.
+#[derive(Debug, Default)]
+pub(crate) struct FilterLists {
+    pub http: Option<Vec<serde_json::Value>>,
+    pub tcp: Option<Vec<serde_json::Value>>,
+}

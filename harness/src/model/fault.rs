@@ -1,0 +1,30 @@
+//! A failure of the rig, which is never a verdict.
+
+super::words! {
+    /// What kind of thing broke.
+    FaultKind {
+        /// No Envoy could be found, fetched or started.
+        Unavailable = "envoy-unavailable",
+        Crashed = "envoy-crashed",
+        Timeout = "timeout",
+        /// Envoy refused the configuration.
+        Rejected = "config-rejected",
+        /// The client's view and Envoy's record do not add up to a verdict.
+        Unexplained = "unexplained",
+        Io = "io",
+    }
+}
+
+/// Why a probe or a case has no observation.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}

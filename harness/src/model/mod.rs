@@ -1,0 +1,63 @@
+//! The nouns that every stage shares. Imports nothing else from this crate.
+
+mod answer;
+mod fault;
+mod identity;
+mod probe;
+mod version;
+
+pub(crate) use answer::*;
+pub(crate) use fault::*;
+pub(crate) use identity::*;
+pub(crate) use probe::*;
+pub(crate) use version::*;
+
+/// Cheap to clone: a matrix repeats the same few strings in every probe.
+pub(crate) type Text = std::sync::Arc<str>;
+
+/// An enum whose variants are words of the case format and of the JSON reports.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
+        pub(crate) enum $name {
+            $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $crate::model::Word for $name {
+            const ALL: &'static [Self] = &[$(Self::$variant),+];
+
+            fn word(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad($crate::model::Word::word(*self))
+            }
+        }
+    };
+}
+pub(crate) use words;
+
+/// Implemented by [`words!`].
+pub(crate) trait Word: Copy + 'static {
+    const ALL: &'static [Self];
+
+    fn word(self) -> &'static str;
+
+    fn from_word(word: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|it| it.word() == word)
+    }
+}
+
+/// Serializes a value as it is displayed.
+pub(crate) fn as_text<S: serde::Serializer>(
+    value: &impl std::fmt::Display,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(value)
+}

@@ -1,0 +1,76 @@
+//! Places in the user's files, and messages that point at them.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+/// One input file, kept so that a message can quote its line.
+pub(crate) struct SourceFile {
+    /// The path as the user would type it, or `<stdin>`.
+    pub name: String,
+    pub text: String,
+}
+
+/// A stretch of one line.
+#[derive(Clone)]
+pub(crate) struct Span {
+    pub file: Arc<SourceFile>,
+    /// From 1.
+    pub line: u32,
+    /// From 1, in characters.
+    pub column: u32,
+    /// In characters.
+    pub width: u32,
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file.name, self.line)
+    }
+}
+
+impl fmt::Debug for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}:{}", self.column)
+    }
+}
+
+/// A value and where it was written.
+#[derive(Clone, Debug)]
+pub(crate) struct Spanned<T> {
+    pub value: T,
+    pub span: Span,
+}
+
+impl<T> Deref for Spanned<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+/// Something wrong with the input: one lowercase line, where it is, and how to mend it.
+#[derive(Clone, Debug)]
+pub(crate) struct Diagnostic {
+    pub message: String,
+    pub span: Option<Span>,
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), span: None, help: None }
+    }
+
+    pub fn at(span: &Span, message: impl Into<String>) -> Self {
+        Self { span: Some(span.clone()), ..Self::new(message) }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+/// Every problem found in one pass over the input; never empty as an `Err`.
+pub(crate) type Diagnostics = Vec<Diagnostic>;
