@@ -3,11 +3,15 @@
 mod authentication;
 mod authorization;
 mod config;
+mod gateway;
+mod kubernetes;
 mod meta;
 mod networking;
 
 pub(crate) use authentication::*;
 pub(crate) use authorization::*;
 pub(crate) use config::*;
+pub(crate) use gateway::*;
+pub(crate) use kubernetes::*;
 pub(crate) use meta::*;
 pub(crate) use networking::*;

@@ -21,6 +21,33 @@ words! {
 }
 
 impl PortProtocol {
+    /// One of Istio's protocol names, in any letter case. `auto` and `udp` are not among them.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Some(match name.to_ascii_lowercase().as_str() {
+            "http" | "http_proxy" => Self::Http,
+            "http2" => Self::Http2,
+            "grpc" | "grpc-web" => Self::Grpc,
+            "tcp" | "mongo" | "mysql" | "redis" => Self::Tcp,
+            "tls" => Self::Tls,
+            "https" => Self::Https,
+            _ => return None,
+        })
+    }
+
+    /// What Istio takes a Service port to carry. An `appProtocol` hides the name even when it is
+    /// not recognised.
+    pub fn of_service_port(number: u16, name: Option<&str>, app_protocol: Option<&str>) -> Self {
+        let declared = match app_protocol {
+            Some("kubernetes.io/h2c") => Some(Self::Http2),
+            Some("kubernetes.io/ws") => Some(Self::Http),
+            Some("kubernetes.io/wss") => Some(Self::Https),
+            _ => app_protocol.or(name).and_then(|it| Self::from_name(it.split('-').next()?)),
+        };
+        // On these ports the server speaks first, which would stall sniffing.
+        let server_first = matches!(number, 25 | 53 | 3306 | 27017);
+        declared.unwrap_or(if server_first { Self::Tcp } else { Self::Auto })
+    }
+
     /// Whether a sidecar always reads this port as HTTP.
     pub fn is_http(self) -> bool {
         matches!(self, Self::Http | Self::Http2 | Self::Grpc)

@@ -8,6 +8,7 @@ pub(crate) use crate::case::Kind;
 use crate::istio::{
     Action, AuthorizationPolicy, JwtRule, Labels, MtlsMode, PortProtocol, ServerTls,
 };
+pub(crate) use crate::load::{FilterLists, OwnFilters};
 use crate::model::{Identity, Text, WorkloadId};
 use crate::source::Span;
 
@@ -100,22 +101,4 @@ impl Mtls {
     pub fn on(&self, target_port: u16) -> MtlsMode {
         self.ports.get(&target_port).copied().unwrap_or(self.workload)
     }
-}
-
-/// The RBAC and ext_authz filters of a `filters` file, in proto-JSON with snake-case field names.
-#[derive(Debug)]
-pub(crate) struct OwnFilters {
-    /// A config dump's chains, by the target port that they match.
-    pub ports: BTreeMap<u16, FilterLists>,
-    /// For every other port: a plain list, or a config dump's catch-all chains.
-    pub others: FilterLists,
-    /// Where the case names the file.
-    pub span: Span,
-}
-
-/// The filters of an HTTP chain and of a TCP chain. `None` when a config dump has no such chain.
-#[derive(Debug, Default)]
-pub(crate) struct FilterLists {
-    pub http: Option<Vec<serde_json::Value>>,
-    pub tcp: Option<Vec<serde_json::Value>>,
 }

@@ -1,8 +1,14 @@
 //! Places in the user's files, and messages that point at them.
 
+mod render;
+mod text;
+
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
+
+pub(crate) use render::render;
+pub(crate) use text::{did_you_mean, nearest, printable, quoted};
 
 /// One input file, kept so that a message can quote its line.
 pub(crate) struct SourceFile {

@@ -1,0 +1,57 @@
+//! Istio's Gateway, and that of the Gateway API.
+
+use super::{Labels, Meta, PortProtocol, ServerTls};
+use crate::source::Span;
+
+/// A `networking.istio.io` Gateway.
+#[derive(Clone, Debug)]
+pub(crate) struct Gateway {
+    pub meta: Meta,
+    /// Reaches into every namespace. An empty one selects every gateway.
+    pub selector: Labels,
+    pub servers: Vec<GatewayServer>,
+}
+
+/// One of a Gateway's `servers`.
+#[derive(Clone, Debug)]
+pub(crate) struct GatewayServer {
+    /// The server's own `name`, not its port's.
+    pub name: Option<String>,
+    pub port: u16,
+    pub protocol: PortProtocol,
+    /// As written: `HOST` or `NAMESPACE/HOST`.
+    pub hosts: Vec<String>,
+    /// `PASSTHROUGH` when `tls` names no mode, as on an HTTP server that only redirects. Absent
+    /// without `tls`, and for `AUTO_PASSTHROUGH`.
+    pub tls: Option<ServerTls>,
+    pub auto_passthrough: bool,
+    pub https_redirect: bool,
+    pub subject_alt_names: Vec<String>,
+    pub span: Span,
+}
+
+/// A `gateway.networking.k8s.io` Gateway.
+#[derive(Clone, Debug)]
+pub(crate) struct ApiGateway {
+    pub meta: Meta,
+    /// `gatewayClassName`.
+    pub class: String,
+    /// `infrastructure.labels`.
+    pub infrastructure_labels: Labels,
+    /// `infrastructure.annotations`.
+    pub infrastructure_annotations: Labels,
+    pub listeners: Vec<ApiListener>,
+}
+
+/// One of a Gateway-API Gateway's `listeners`.
+#[derive(Clone, Debug)]
+pub(crate) struct ApiListener {
+    pub name: String,
+    pub hostname: Option<String>,
+    pub port: u16,
+    /// Absent for one that Istio's gateways do not serve as TCP, such as `UDP` or `HBONE`.
+    pub protocol: Option<PortProtocol>,
+    /// From `tls.mode`, the option `gateway.istio.io/tls-terminate-mode` and client validation.
+    pub tls: Option<ServerTls>,
+    pub span: Span,
+}

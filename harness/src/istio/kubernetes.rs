@@ -1,0 +1,134 @@
+//! The Kubernetes objects from which workloads and their ports are discovered.
+
+use super::{Labels, Meta, PortProtocol};
+use crate::model::words;
+use crate::source::Span;
+
+words! {
+    /// The kinds that hold a pod or a pod template.
+    OwnerKind {
+        Deployment = "Deployment",
+        StatefulSet = "StatefulSet",
+        DaemonSet = "DaemonSet",
+        Job = "Job",
+        CronJob = "CronJob",
+        ReplicaSet = "ReplicaSet",
+        Pod = "Pod",
+    }
+}
+
+/// A Pod, or an object that makes pods.
+#[derive(Clone, Debug)]
+pub(crate) struct PodOwner {
+    pub meta: Meta,
+    pub kind: OwnerKind,
+    /// `ownerReferences`, which are always in the object's own namespace.
+    pub owners: Vec<OwnerRef>,
+    pub pod: Pod,
+}
+
+/// One of `ownerReferences`.
+#[derive(Clone, Debug)]
+pub(crate) struct OwnerRef {
+    pub kind: String,
+    pub name: String,
+}
+
+/// A pod, or the template of one.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pod {
+    pub labels: Labels,
+    pub annotations: Labels,
+    /// `serviceAccountName`, or else the older `serviceAccount`.
+    pub service_account: Option<String>,
+    pub host_network: bool,
+    /// The names under `containers`.
+    pub containers: Vec<String>,
+    /// The names under `initContainers`, where a native sidecar stands.
+    pub init_containers: Vec<String>,
+    /// Of the containers, then of the init containers.
+    pub ports: Vec<ContainerPort>,
+}
+
+/// One of a container's `ports`.
+#[derive(Clone, Debug)]
+pub(crate) struct ContainerPort {
+    pub name: Option<String>,
+    pub number: u16,
+    pub transport: Transport,
+}
+
+words! {
+    /// A port's `protocol` in Kubernetes.
+    Transport {
+        Tcp = "TCP",
+        Udp = "UDP",
+        Sctp = "SCTP",
+    }
+}
+
+words! {
+    /// A Service's `type`.
+    ServiceType {
+        ClusterIp = "ClusterIP",
+        NodePort = "NodePort",
+        LoadBalancer = "LoadBalancer",
+        ExternalName = "ExternalName",
+    }
+}
+
+/// A Service.
+#[derive(Clone, Debug)]
+pub(crate) struct Service {
+    pub meta: Meta,
+    /// An empty one selects nothing.
+    pub selector: Labels,
+    pub kind: ServiceType,
+    /// `clusterIP: None`.
+    pub headless: bool,
+    pub ports: Vec<ServicePort>,
+    /// The annotation `networking.istio.io/exportTo`; empty means everywhere.
+    pub export_to: Vec<String>,
+}
+
+/// One of a Service's `ports`.
+#[derive(Clone, Debug)]
+pub(crate) struct ServicePort {
+    pub number: u16,
+    pub name: Option<String>,
+    pub app_protocol: Option<String>,
+    pub transport: Transport,
+    /// The port's own number when the Service names none.
+    pub target: TargetPort,
+    pub span: Span,
+}
+
+impl ServicePort {
+    pub fn protocol(&self) -> PortProtocol {
+        PortProtocol::of_service_port(
+            self.number,
+            self.name.as_deref(),
+            self.app_protocol.as_deref(),
+        )
+    }
+}
+
+/// A Service port's `targetPort`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum TargetPort {
+    Number(u16),
+    Name(String),
+}
+
+/// A Namespace. Its name is `meta.name`.
+#[derive(Clone, Debug)]
+pub(crate) struct Namespace {
+    pub meta: Meta,
+}
+
+/// An object that can change a verdict in production and is not read.
+#[derive(Clone, Debug)]
+pub(crate) struct Unmodelled {
+    pub kind: String,
+    pub meta: Meta,
+}
