@@ -1,0 +1,126 @@
+//! The few questions that we ask Envoy's admin interface.
+
+use std::net::SocketAddr;
+
+use serde::Deserialize;
+
+use super::causes;
+use super::config::{DOOR_NAME, Feed};
+use crate::model::{EnvoyInfo, EnvoyVersion, Fault, FaultKind, Runtime};
+
+/// Keeps its connection alive. Calls have no deadline of their own.
+pub(super) struct Admin {
+    client: reqwest::Client,
+    address: SocketAddr,
+}
+
+/// How far Envoy has got with a feed.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Progress {
+    /// The last version that it accepted.
+    pub version: String,
+    /// How many updates it has refused since it started.
+    pub refused: u64,
+    /// How many accepted resources do not serve yet.
+    pub warming: u64,
+}
+
+impl Admin {
+    pub fn new(address: SocketAddr) -> Result<Self, Fault> {
+        Ok(Self { client: http_client()?, address })
+    }
+
+    /// What Envoy says of itself, once its workers run.
+    pub async fn info(&self, runtime: Runtime) -> Result<Option<EnvoyInfo>, Fault> {
+        #[derive(Deserialize)]
+        struct ServerInfo {
+            version: String,
+            state: String,
+        }
+
+        let answer = self.get("server_info").await?;
+        let ServerInfo { version: build, state } = serde_json::from_str(&answer).map_err(broken)?;
+        let version = version_in(&build).ok_or_else(|| {
+            Fault::new(FaultKind::Unavailable, format!("no Envoy version in {build:?}"))
+        })?;
+        Ok((state == "LIVE").then_some(EnvoyInfo { version, build, runtime }))
+    }
+
+    pub async fn door(&self) -> Result<SocketAddr, Fault> {
+        let listeners = self.get("listeners").await?;
+        listeners
+            .lines()
+            .find_map(|line| line.strip_prefix(DOOR_NAME)?.strip_prefix("::")?.parse().ok())
+            .ok_or_else(|| Fault::new(FaultKind::Unavailable, "Envoy did not open its listener"))
+    }
+
+    pub async fn progress(&self, feed: Feed) -> Result<Progress, Fault> {
+        let filter = match feed {
+            Feed::Clusters => "^cluster_manager.(cds.|warming_clusters)",
+            Feed::Listeners => "^listener_manager.(lds.|total_listeners_warming)",
+        };
+        let text = self.get(&format!("stats?usedonly&filter={filter}")).await?;
+        let mut progress = Progress::default();
+        for (name, value) in stats(&text) {
+            match name.rsplit('.').next() {
+                Some("version_text") => progress.version = value.trim_matches('"').to_owned(),
+                Some("update_rejected" | "update_failure") => {
+                    progress.refused += value.parse::<u64>().map_err(broken)?;
+                }
+                Some("warming_clusters" | "total_listeners_warming") => {
+                    progress.warming = value.parse().map_err(broken)?;
+                }
+                _ => {}
+            }
+        }
+        Ok(progress)
+    }
+
+    pub async fn counters(&self, prefix: &str) -> Result<Vec<(String, u64)>, Fault> {
+        // The filter is an RE2 pattern inside a query; `\x{..}` is literal in both.
+        let literal: String = prefix.chars().map(|c| format!("\\x{{{:x}}}", c as u32)).collect();
+        let text = self.get(&format!("stats?type=Counters&filter=^{literal}")).await?;
+        stats(&text)
+            .map(|(name, value)| Ok((name.to_owned(), value.parse().map_err(broken)?)))
+            .collect()
+    }
+
+    async fn get(&self, target: &str) -> Result<String, Fault> {
+        let request = self.client.get(format!("http://{}/{target}", self.address));
+        let response = request.send().await.and_then(reqwest::Response::error_for_status);
+        response.map_err(|error| broken(error.without_url()))?.text().await.map_err(broken)
+    }
+}
+
+pub(super) fn http_client() -> Result<reqwest::Client, Fault> {
+    reqwest::Client::builder().no_proxy().build().map_err(broken)
+}
+
+fn broken(error: impl std::error::Error) -> Fault {
+    Fault::new(FaultKind::Io, format!("cannot read Envoy's admin interface: {}", causes(&error)))
+}
+
+/// Envoy does not sanitise stat names, so only the last `: ` ends one.
+fn stats(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().filter_map(|line| line.rsplit_once(": "))
+}
+
+/// A version line reads `COMMIT/VERSION/STATUS/BUILD_TYPE/TLS_LIBRARY`.
+fn version_in(build: &str) -> Option<EnvoyVersion> {
+    build.split('/').nth(1)?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::release("0ab1/1.38.3/Clean/RELEASE/BoringSSL", Some("1.38.3"))]
+    #[case::development("0ab1/1.41.0-dev/Modified/DEBUG/BoringSSL", Some("1.41.0-dev"))]
+    #[case::something_else("nginx/1.27", None)]
+    fn version_lines(#[case] build: &str, #[case] version: Option<&str>) {
+        assert_eq!(version_in(build).map(|it| it.to_string()).as_deref(), version);
+    }
+}

@@ -1,0 +1,144 @@
+//! The flags, bootstrap and resource files that every runtime gives Envoy.
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::model::{Fault, FaultKind};
+
+/// The stat name prefixes that a `stats_matcher` must let through.
+pub(crate) const NEEDED_STATS: &[&str] = &[
+    "cluster_manager.cds.",
+    "cluster_manager.warming_clusters",
+    "listener_manager.lds.",
+    "listener_manager.total_listeners_warming",
+];
+
+pub(super) const BOOTSTRAP_FILE: &str = "bootstrap.json";
+pub(super) const DOOR_NAME: &str = "door";
+
+#[rustfmt::skip]
+pub(super) const FLAGS: &[&str] = &[
+    "--concurrency", "1",
+    // Two Envoys would otherwise claim the same shared memory.
+    "--disable-hot-restart",
+    "--drain-time-s", "0",
+    "--drain-strategy", "immediate",
+    // Without this, a filter with a misspelt `rules` loads and allows everything.
+    "--reject-unknown-dynamic-fields",
+    "--file-flush-interval-msec", "1",
+    // Rejections are warnings of the `config` component.
+    "--log-level", "error",
+    "--component-log-level", "config:warn",
+    // One JSON string a message, however many lines it has.
+    "--log-format", "\"%j\"",
+];
+
+/// The caller's share of the bootstrap.
+#[derive(Clone)]
+pub(crate) struct Boot {
+    /// A bootstrap without `node`, `admin` and `dynamic_resources`.
+    pub bootstrap: Value,
+    /// The listener that [`super::Envoy::door`] leads to, without a name or an address.
+    pub door: Value,
+}
+
+/// Where a runtime puts things, as Envoy sees them.
+pub(super) struct Layout<'a> {
+    pub folder: &'a Path,
+    pub admin: SocketAddr,
+    pub door: SocketAddr,
+    /// A listener of the runtime's own.
+    pub listener: Option<Value>,
+}
+
+impl Boot {
+    pub(super) fn complete(&self, layout: Layout<'_>) -> Result<Vec<u8>, Fault> {
+        let source = |feed: Feed| {
+            let path = layout.folder.join(feed.file());
+            json!({"path_config_source": {"path": path.to_string_lossy()}})
+        };
+        let mut door = self.door.clone();
+        door["name"] = DOOR_NAME.into();
+        door["address"] = address(layout.door);
+        // With SO_REUSEPORT the kernel may give two Envoys the same free port.
+        door["enable_reuse_port"] = false.into();
+
+        let mut bootstrap = self.bootstrap.clone();
+        bootstrap["node"] = json!({"id": "meshverdict", "cluster": "meshverdict"});
+        bootstrap["admin"] = json!({"address": address(layout.admin)});
+        bootstrap["dynamic_resources"] =
+            json!({"cds_config": source(Feed::Clusters), "lds_config": source(Feed::Listeners)});
+        let listeners = &mut bootstrap["static_resources"]["listeners"];
+        let given = listeners.as_array().into_iter().flatten().cloned();
+        *listeners = given.chain([door]).chain(layout.listener).collect();
+        encode(&bootstrap)
+    }
+}
+
+pub(super) fn address(socket: SocketAddr) -> Value {
+    json!({"socket_address": {"address": socket.ip().to_string(), "port_value": socket.port()}})
+}
+
+/// An access log entry, without a filter, whose lines reach [`super::Envoy::take_log`].
+/// A missing final newline is added.
+pub(crate) fn log_sink(format: &str) -> Value {
+    let line = format!("{}\n", format.trim_end_matches('\n'));
+    json!({
+        "name": "envoy.access_loggers.stdout",
+        "typed_config": {
+            "@type": "type.googleapis.com/envoy.extensions.access_loggers.stream.v3.StdoutAccessLog",
+            "log_format": {"text_format_source": {"inline_string": line}},
+        },
+    })
+}
+
+/// A file of resources that Envoy reloads when another is renamed over it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Feed {
+    Clusters,
+    Listeners,
+}
+
+impl Feed {
+    pub const ALL: [Self; 2] = [Self::Clusters, Self::Listeners];
+    /// What each file holds at start.
+    pub const EMPTY: &[u8] = b"{}";
+
+    pub fn file(self) -> &'static str {
+        match self {
+            Self::Clusters => "cds.json",
+            Self::Listeners => "lds.json",
+        }
+    }
+
+    pub fn document(self, version: &str, resources: &[Value]) -> Result<Vec<u8>, Fault> {
+        #[derive(Serialize)]
+        struct Document<'a> {
+            version_info: &'a str,
+            resources: Vec<Typed<'a>>,
+        }
+        #[derive(Serialize)]
+        struct Typed<'a> {
+            #[serde(rename = "@type")]
+            type_url: &'a str,
+            #[serde(flatten)]
+            resource: &'a Value,
+        }
+
+        let type_url = match self {
+            Self::Clusters => "type.googleapis.com/envoy.config.cluster.v3.Cluster",
+            Self::Listeners => "type.googleapis.com/envoy.config.listener.v3.Listener",
+        };
+        let resources = resources.iter().map(|resource| Typed { type_url, resource }).collect();
+        encode(&Document { version_info: version, resources })
+    }
+}
+
+fn encode(config: &impl Serialize) -> Result<Vec<u8>, Fault> {
+    serde_json::to_vec(config).map_err(|error| {
+        Fault::new(FaultKind::Io, format!("cannot write Envoy's configuration: {error}"))
+    })
+}

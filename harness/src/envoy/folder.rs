@@ -1,0 +1,49 @@
+//! The private temporary folder that holds a running Envoy's configuration, keys included.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use super::config::BOOTSTRAP_FILE;
+
+const PREFIX: &str = "meshverdict-envoy-";
+
+/// Removed when dropped. Its lock tells [`sweep`] that the owner lives.
+pub(super) struct Folder {
+    folder: TempDir,
+    _lock: File,
+}
+
+impl Folder {
+    pub fn create(parent: &Path) -> io::Result<Self> {
+        let folder = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(parent)?;
+        let lock = File::open(folder.path())?;
+        lock.lock()?;
+        Ok(Self { folder, _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+/// Removes the folders of runs that were killed together with their watchdogs.
+/// One that cannot be removed is another user's, and no reason to stop.
+pub(super) fn sweep(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let path = entry.path();
+        // The bootstrap is written under the lock, so a folder still being set up is spared.
+        let abandoned = entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && path.join(BOOTSTRAP_FILE).exists()
+            && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok());
+        if abandoned {
+            let _ = fs::remove_dir_all(path);
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! From a [`Spec`] to running Envoys.
+
+use std::path::PathBuf;
+
+use super::instance::Instance;
+use super::process::Process;
+use super::{Boot, Envoy, Spec, cache, folder};
+use crate::model::{Fault, FaultKind};
+
+/// Starts any number of Envoys of one kind.
+pub(crate) struct Launcher {
+    spec: Spec,
+    source: Source,
+}
+
+enum Source {
+    Binary(PathBuf),
+}
+
+impl Launcher {
+    /// Fetches the binary or reaches the container engine, and clears what dead runs left.
+    pub async fn prepare(spec: &Spec) -> Result<Self, Fault> {
+        folder::sweep(&std::env::temp_dir());
+        let source = match spec {
+            Spec::Version(version) => Source::Binary(cache::install(version).await?),
+            Spec::Binary(path) => Source::Binary(path.clone()),
+            Spec::Image(_) => {
+                return Err(Fault::new(FaultKind::Unavailable, "images are not supported"));
+            }
+        };
+        Ok(Self { spec: spec.clone(), source })
+    }
+
+    /// Returns once Envoy takes connections.
+    pub async fn start(&self, boot: &Boot) -> Result<Envoy, Fault> {
+        let (instance, output) = match &self.source {
+            Source::Binary(binary) => {
+                let (process, output) = Process::spawn(binary, &std::env::temp_dir(), boot)?;
+                (Instance::Process(process), output)
+            }
+        };
+        Envoy::when_ready(instance, output).await.map_err(|fault| {
+            let message = format!("`{}` did not start: {fault}", self.spec);
+            Fault::new(fault.kind, message)
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! Envoy's two output streams: access log lines on stdout, its own messages on stderr.
+
+use std::collections::VecDeque;
+
+use tokio::sync::{mpsc, watch};
+
+use super::message;
+
+/// How many of Envoy's last messages are kept.
+const TAIL: usize = 8;
+
+/// The reading ends. Both close when Envoy ends.
+pub(super) struct Output {
+    pub log: mpsc::UnboundedReceiver<Vec<u8>>,
+    pub messages: watch::Receiver<Messages>,
+}
+
+/// What Envoy has said, already fit to print.
+#[derive(Default)]
+pub(super) struct Messages {
+    pub tail: VecDeque<String>,
+    /// How many updates it has refused.
+    pub refused: u64,
+    /// Why it refused the last one.
+    pub reason: String,
+}
+
+/// Takes a stream in pieces of any size, and never blocks.
+pub(super) struct Sink {
+    unfinished: Vec<u8>,
+    target: Target,
+}
+
+enum Target {
+    Log(mpsc::UnboundedSender<Vec<u8>>),
+    Messages(watch::Sender<Messages>),
+}
+
+/// The sinks for stdout and stderr, and where their contents come out.
+pub(super) fn channel() -> (Sink, Sink, Output) {
+    let (log_sender, log) = mpsc::unbounded_channel();
+    let (message_sender, messages) = watch::channel(Messages::default());
+    let sink = |target| Sink { unfinished: Vec::new(), target };
+    (
+        sink(Target::Log(log_sender)),
+        sink(Target::Messages(message_sender)),
+        Output { log, messages },
+    )
+}
+
+impl Sink {
+    pub fn push(&mut self, bytes: &[u8]) {
+        let end = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+        let (whole, rest) = bytes.split_at(end);
+        if !whole.is_empty() {
+            let mut lines = std::mem::take(&mut self.unfinished);
+            lines.extend_from_slice(whole);
+            match &self.target {
+                // With no receiver the stream must still be drained, or Envoy buffers it.
+                Target::Log(sender) => drop(sender.send(lines)),
+                Target::Messages(sender) => sender.send_modify(|it| it.record(&lines)),
+            }
+        }
+        self.unfinished.extend_from_slice(rest);
+    }
+}
+
+impl Drop for Sink {
+    /// A torn log line is no evidence, but a last word without a newline is worth showing.
+    fn drop(&mut self) {
+        if let Target::Messages(sender) = &self.target {
+            sender.send_modify(|it| it.record(&self.unfinished));
+        }
+    }
+}
+
+impl Messages {
+    fn record(&mut self, lines: &[u8]) {
+        for line in String::from_utf8_lossy(lines).lines() {
+            let text = message::readable(line);
+            if let Some(reason) = message::refusal(&text) {
+                self.refused += 1;
+                self.reason = reason.to_owned();
+            } else if !text.is_empty() && self.tail.back() != Some(&text) {
+                if self.tail.len() == TAIL {
+                    self.tail.pop_front();
+                }
+                self.tail.push_back(text);
+            }
+        }
+    }
+}

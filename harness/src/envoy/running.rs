@@ -1,0 +1,223 @@
+//! A running Envoy, whichever runtime holds it.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{sleep, timeout};
+
+use super::admin::Admin;
+use super::config::Feed;
+use super::instance::Instance;
+use super::output::{Messages, Output};
+use crate::model::{EnvoyInfo, Fault, FaultKind};
+
+/// How long Envoy gets for work that takes it milliseconds.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Added for each byte of an update: ten seconds a megabyte, many times what loading takes.
+const PATIENCE_PER_BYTE: Duration = Duration::from_micros(10);
+/// How long an exit status or a message may lag behind the event that it explains.
+const LAG: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(1);
+/// Envoy's main thread both loads updates and answers us, so an answer usually waits for the
+/// update. Only after this many early answers is a pause worth its cost.
+const EAGER_POLLS: usize = 3;
+
+/// Dropping it kills Envoy and removes its files.
+pub(crate) struct Envoy {
+    pub(super) watched: Watched,
+    admin: Admin,
+    info: EnvoyInfo,
+    door: SocketAddr,
+    log: Option<mpsc::UnboundedReceiver<Vec<u8>>>,
+    /// The clusters in force; unknown after an update that failed part of the way.
+    clusters: Option<Vec<Value>>,
+    updates: u64,
+    /// Updates refused so far, by feed.
+    refused: [u64; Feed::ALL.len()],
+}
+
+impl Envoy {
+    pub(super) async fn when_ready(instance: Instance, output: Output) -> Result<Self, Fault> {
+        let watched = Watched { instance, messages: output.messages };
+        let (admin, info, door) = watched
+            .within(PATIENCE, "become ready", greet(&watched.instance))
+            .await
+            .map_err(|fault| match fault.kind {
+                FaultKind::Crashed => Fault { kind: FaultKind::Unavailable, ..fault },
+                _ => fault,
+            })?;
+        Ok(Self {
+            watched,
+            admin,
+            info,
+            door,
+            log: Some(output.log),
+            clusters: Some(Vec::new()),
+            updates: 0,
+            refused: [0; Feed::ALL.len()],
+        })
+    }
+
+    pub fn info(&self) -> &EnvoyInfo {
+        &self.info
+    }
+
+    /// Where [`super::Boot::door`] listens, on loopback.
+    pub fn door(&self) -> SocketAddr {
+        self.door
+    }
+
+    /// Replaces all dynamic clusters and listeners, and returns once they serve.
+    ///
+    /// After a rejection, any mix of old and new resources may serve until the next call succeeds.
+    pub async fn apply(&mut self, clusters: &[Value], listeners: &[Value]) -> Result<(), Fault> {
+        if self.clusters.as_deref() != Some(clusters) {
+            self.clusters = None;
+            self.update(Feed::Clusters, clusters).await?;
+            self.clusters = Some(clusters.to_vec());
+        }
+        self.update(Feed::Listeners, listeners).await
+    }
+
+    /// The counters whose names start with `prefix`, zeros included, under their whole names.
+    pub async fn counters(&self, prefix: &str) -> Result<Vec<(String, u64)>, Fault> {
+        self.watched.within(PATIENCE, "report its counters", self.admin.counters(prefix)).await
+    }
+
+    /// Chunks of whole stdout lines, until Envoy ends. A second call gets a closed channel.
+    pub fn take_log(&mut self) -> mpsc::UnboundedReceiver<Vec<u8>> {
+        self.log.take().unwrap_or_else(|| mpsc::unbounded_channel().1)
+    }
+
+    /// How Envoy ended, if it has. Takes a tenth of a second to say that it has not.
+    pub async fn exit_fault(&self) -> Option<Fault> {
+        self.watched.exit_fault().await
+    }
+
+    /// Kills Envoy without draining. Log lines that it has not flushed are lost.
+    pub async fn stop(self) {
+        // If the task never runs, it is dropped, which does the same.
+        let _ = tokio::task::spawn_blocking(move || drop(self)).await;
+    }
+
+    async fn update(&mut self, feed: Feed, resources: &[Value]) -> Result<(), Fault> {
+        self.updates += 1;
+        let version = self.updates.to_string();
+        let document = feed.document(&version, resources)?;
+        let size = u32::try_from(document.len()).unwrap_or(u32::MAX);
+        let refused_before = self.refused[feed as usize];
+
+        let load = async {
+            self.watched.instance.deliver(feed, document).await?;
+            let mut polls = 0;
+            loop {
+                let progress = self.admin.progress(feed).await?;
+                let accepted = progress.version == version;
+                if (accepted && progress.warming == 0)
+                    || (!accepted && progress.refused > refused_before)
+                {
+                    return Ok(progress);
+                }
+                polls += 1;
+                if polls >= EAGER_POLLS {
+                    sleep(POLL).await;
+                }
+            }
+        };
+        let limit = PATIENCE + PATIENCE_PER_BYTE * size;
+        let progress = self.watched.within(limit, "load its configuration", load).await?;
+        self.refused[feed as usize] = progress.refused;
+        if progress.version == version {
+            return Ok(());
+        }
+        Err(self.watched.rejection(self.refused.iter().sum()).await)
+    }
+}
+
+/// Waits until Envoy's workers run.
+async fn greet(instance: &Instance) -> Result<(Admin, EnvoyInfo, SocketAddr), Fault> {
+    loop {
+        if let Some(address) = instance.admin() {
+            let admin = Admin::new(address)?;
+            match admin.info(instance.runtime()).await {
+                Ok(Some(info)) => {
+                    let door = instance.door(&admin).await?;
+                    return Ok((admin, info, door));
+                }
+                // A published port accepts and drops connections until Envoy listens behind it.
+                Ok(None) | Err(Fault { kind: FaultKind::Io, .. }) => {}
+                Err(fault) => return Err(fault),
+            }
+        }
+        sleep(POLL).await;
+    }
+}
+
+/// An instance and its stderr, which together explain why something failed.
+pub(super) struct Watched {
+    pub instance: Instance,
+    messages: watch::Receiver<Messages>,
+}
+
+impl Watched {
+    /// Runs `work`, unless Envoy ends or `limit` passes first.
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        goal: &str,
+        work: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        let fault = tokio::select! {
+            biased;
+            result = timeout(limit, work) => match result {
+                Ok(Ok(value)) => return Ok(value),
+                Ok(Err(fault)) => fault,
+                Err(_) => {
+                    let text = format!("Envoy did not {goal} within {} s", limit.as_secs());
+                    self.with_tail(FaultKind::Timeout, text)
+                }
+            },
+            () = self.stderr_closed() => {
+                self.with_tail(FaultKind::Crashed, "Envoy closed its output".to_owned())
+            }
+        };
+        Err(self.exit_fault().await.unwrap_or(fault))
+    }
+
+    async fn stderr_closed(&self) {
+        let _ = self.messages.clone().wait_for(|_| false).await;
+    }
+
+    async fn exit_fault(&self) -> Option<Fault> {
+        // A dying Envoy's sockets close a moment before its end can be seen.
+        let closed = timeout(Duration::from_millis(100), self.stderr_closed()).await.is_ok();
+        let status = async {
+            loop {
+                match self.instance.status().await {
+                    None if closed => sleep(POLL).await,
+                    status => return status,
+                }
+            }
+        };
+        let status = timeout(LAG, status).await.ok()??;
+        let _ = timeout(LAG, self.stderr_closed()).await;
+        Some(self.with_tail(FaultKind::Crashed, format!("Envoy ended ({status})")))
+    }
+
+    /// The reason for the `nth` refusal, which reaches stderr apart from the counter.
+    async fn rejection(&self, nth: u64) -> Fault {
+        let mut messages = self.messages.clone();
+        let message = match timeout(LAG, messages.wait_for(|it| it.refused >= nth)).await {
+            Ok(Ok(said)) => format!("Envoy rejected the configuration: {}", said.reason),
+            _ => "Envoy rejected the configuration and gave no reason".to_owned(),
+        };
+        Fault::new(FaultKind::Rejected, message)
+    }
+
+    fn with_tail(&self, kind: FaultKind, text: String) -> Fault {
+        let tail = Vec::from(self.messages.borrow().tail.clone()).join("; ");
+        Fault::new(kind, if tail.is_empty() { text } else { format!("{text}: {tail}") })
+    }
+}
