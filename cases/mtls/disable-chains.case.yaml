@@ -1,0 +1,22 @@
+description: Under DISABLE nothing looks for TLS, so a handshake is plain bytes to a TCP port and a malformed request to an HTTP one.
+workloads: {web: {ports: {8080: http, 5432: tcp, 7000: auto}}}
+requests:
+- {from: [shop/web, unmeshed], to: ["web:8080", "web:7000"], protocol: [http1, http2], expect: {verdict: allow, rule: 0}}
+- {from: [shop/web, unmeshed], to: "web:5432", protocol: [http1, tcp, tls], expect: {verdict: allow, rule: 1}}
+- {from: [shop/web, unmeshed], to: "web:7000", protocol: [tcp, tls], expect: {verdict: allow, rule: 1}}
+- {from: unmeshed, to: "web:8080", protocol: [tcp, tls], expect: {verdict: bad-request, at: web}}
+---
+apiVersion: security.istio.io/v1
+kind: PeerAuthentication
+metadata: {name: default}
+spec:
+  mtls: {mode: DISABLE}
+---
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata: {name: chain}
+spec:
+  # Rule 0 exists only on an HTTP chain, so rule 1 is named only on a TCP one.
+  rules:
+  - to: [{operation: {methods: ["*"]}}]
+  - {}
