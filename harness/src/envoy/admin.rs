@@ -11,7 +11,8 @@ use crate::model::{EnvoyInfo, EnvoyVersion, Fault, FaultKind, Runtime};
 /// Keeps its connection alive. Calls have no deadline of their own.
 pub(super) struct Admin {
     client: reqwest::Client,
-    address: SocketAddr,
+    /// Ends with a slash.
+    url: String,
 }
 
 /// How far Envoy has got with a feed.
@@ -26,8 +27,8 @@ pub(super) struct Progress {
 }
 
 impl Admin {
-    pub fn new(address: SocketAddr) -> Result<Self, Fault> {
-        Ok(Self { client: http_client()?, address })
+    pub fn new(url: String) -> Result<Self, Fault> {
+        Ok(Self { client: reqwest::Client::builder().no_proxy().build().map_err(broken)?, url })
     }
 
     /// What Envoy says of itself, once its workers run.
@@ -85,19 +86,23 @@ impl Admin {
             .collect()
     }
 
+    /// Only a container's [`super::gateway`] takes files.
+    pub async fn put(&self, file: &str, bytes: Vec<u8>) -> Result<(), Fault> {
+        Self::send(self.client.put(format!("{}{file}", self.url)).body(bytes)).await.map(drop)
+    }
+
     async fn get(&self, target: &str) -> Result<String, Fault> {
-        let request = self.client.get(format!("http://{}/{target}", self.address));
+        Self::send(self.client.get(format!("{}{target}", self.url))).await
+    }
+
+    async fn send(request: reqwest::RequestBuilder) -> Result<String, Fault> {
         let response = request.send().await.and_then(reqwest::Response::error_for_status);
         response.map_err(|error| broken(error.without_url()))?.text().await.map_err(broken)
     }
 }
 
-pub(super) fn http_client() -> Result<reqwest::Client, Fault> {
-    reqwest::Client::builder().no_proxy().build().map_err(broken)
-}
-
 fn broken(error: impl std::error::Error) -> Fault {
-    Fault::new(FaultKind::Io, format!("cannot read Envoy's admin interface: {}", causes(&error)))
+    Fault::new(FaultKind::Io, format!("cannot use Envoy's admin interface: {}", causes(&error)))
 }
 
 /// Envoy does not sanitise stat names, so only the last `: ` ends one.

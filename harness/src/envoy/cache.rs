@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
-use indicatif::ProgressBar;
 
+use super::progress::{Progress, tell};
 use super::wheel;
 use crate::model::{EnvoyVersion, Fault, FaultKind};
 
@@ -130,29 +130,25 @@ fn move_into_place(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)
 }
 
-/// A spinner on a terminal, and one line anywhere else.
-pub(super) struct Progress(ProgressBar);
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files::write_atomic;
+    use crate::model::DEFAULT_ENVOY;
 
-impl Progress {
-    pub fn show(message: String) -> Self {
-        let spinner = ProgressBar::new_spinner();
-        if spinner.is_hidden() {
-            tell(&message);
-        } else {
-            spinner.set_message(message);
-            spinner.enable_steady_tick(Duration::from_millis(100));
+    #[tokio::test]
+    async fn only_whole_binaries_count_as_cached() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache { root: root.path().to_owned() };
+        for file in ["9.0.0/envoy", "9.1.0.partial/envoy", "9.2.0/other", "9.3.0.lock"] {
+            write_atomic(&root.path().join(file), b"").unwrap();
         }
-        Self(spinner)
-    }
-}
+        let version = EnvoyVersion::new(9, 0, 0);
+        let path = cache.install(&version).await.unwrap();
 
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.0.finish_and_clear();
-    }
-}
+        let releases = cache.list();
 
-/// A closed stderr is no reason to stop.
-fn tell(line: &str) {
-    let _ = io::Write::write_all(&mut io::stderr(), format!("{line}\n").as_bytes());
+        assert_eq!(releases.last(), Some(&Release { version, pinned: false, path: Some(path) }));
+        assert!(releases.contains(&Release { version: DEFAULT_ENVOY, pinned: true, path: None }));
+    }
 }

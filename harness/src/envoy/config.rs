@@ -50,8 +50,9 @@ pub(super) struct Layout<'a> {
     pub folder: &'a Path,
     pub admin: SocketAddr,
     pub door: SocketAddr,
-    /// A listener of the runtime's own.
+    /// Static resources of the runtime's own.
     pub listener: Option<Value>,
+    pub cluster: Option<Value>,
 }
 
 impl Boot {
@@ -71,11 +72,15 @@ impl Boot {
         bootstrap["admin"] = json!({"address": address(layout.admin)});
         bootstrap["dynamic_resources"] =
             json!({"cds_config": source(Feed::Clusters), "lds_config": source(Feed::Listeners)});
-        let listeners = &mut bootstrap["static_resources"]["listeners"];
-        let given = listeners.as_array().into_iter().flatten().cloned();
-        *listeners = given.chain([door]).chain(layout.listener).collect();
+        let resources = &mut bootstrap["static_resources"];
+        append(&mut resources["listeners"], [door].into_iter().chain(layout.listener));
+        append(&mut resources["clusters"], layout.cluster);
         encode(&bootstrap)
     }
+}
+
+fn append(list: &mut Value, more: impl IntoIterator<Item = Value>) {
+    *list = list.as_array().into_iter().flatten().cloned().chain(more).collect();
 }
 
 pub(super) fn address(socket: SocketAddr) -> Value {

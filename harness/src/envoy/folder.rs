@@ -7,7 +7,7 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use super::config::BOOTSTRAP_FILE;
+use crate::model::{Fault, FaultKind};
 
 const PREFIX: &str = "meshverdict-envoy-";
 
@@ -38,12 +38,39 @@ impl Folder {
 pub(super) fn sweep(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let path = entry.path();
-        // The bootstrap is written under the lock, so a folder still being set up is spared.
+        // Files are written under the lock, so a folder still being set up is spared.
         let abandoned = entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && path.join(BOOTSTRAP_FILE).exists()
+            && fs::read_dir(&path).is_ok_and(|mut files| files.next().is_some())
             && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok());
         if abandoned {
             let _ = fs::remove_dir_all(path);
         }
+    }
+}
+
+pub(super) fn unwritable(path: &Path, error: &io::Error) -> Fault {
+    Fault::new(FaultKind::Io, format!("cannot write to `{}`: {error}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_abandoned_folders_are_swept() {
+        let parent = tempfile::tempdir().unwrap();
+        let live = Folder::create(parent.path()).unwrap();
+        let [dead, new, foreign] = ["meshverdict-envoy-dead", "meshverdict-envoy-new", "other"]
+            .map(|name| parent.path().join(name));
+        fs::create_dir(&new).unwrap();
+        for folder in [live.path(), &dead, &foreign] {
+            crate::files::write_atomic(&folder.join("lds.json"), b"{}").unwrap();
+        }
+
+        sweep(parent.path());
+
+        let left = [live.path(), &dead, &new, &foreign].map(Path::exists);
+        assert_eq!(left, [true, false, true, true]);
+        assert_eq!(fs::metadata(live.path()).unwrap().permissions().mode() & 0o777, 0o700);
     }
 }

@@ -4,45 +4,52 @@ use std::net::SocketAddr;
 
 use super::admin::Admin;
 use super::config::Feed;
+use super::container::Container;
 use super::process::Process;
 use crate::model::{Fault, Runtime};
 
 /// A started Envoy, ready or not. Dropping it leaves nothing behind.
 pub(super) enum Instance {
     Process(Process),
+    Container(Container),
 }
 
 impl Instance {
     pub fn runtime(&self) -> Runtime {
         match self {
             Self::Process(_) => Runtime::Process,
+            Self::Container(_) => Runtime::Container,
         }
     }
 
     /// Where the admin interface is, once that is known.
-    pub fn admin(&self) -> Option<SocketAddr> {
+    pub fn admin_url(&self) -> Option<String> {
         match self {
-            Self::Process(process) => process.admin(),
+            Self::Process(process) => process.admin_url(),
+            Self::Container(container) => container.admin_url(),
         }
     }
 
     pub async fn door(&self, admin: &Admin) -> Result<SocketAddr, Fault> {
         match self {
             Self::Process(_) => admin.door().await,
+            Self::Container(container) => container.door(),
         }
     }
 
     /// Renames a new file over the feed's.
-    pub async fn deliver(&self, feed: Feed, document: Vec<u8>) -> Result<(), Fault> {
+    pub async fn deliver(&self, admin: &Admin, feed: Feed, document: Vec<u8>) -> Result<(), Fault> {
         match self {
             Self::Process(process) => process.write(feed.file(), &document),
+            Self::Container(_) => admin.put(feed.file(), document).await,
         }
     }
 
     /// How Envoy ended, if it has.
-    pub async fn status(&self) -> Option<String> {
+    pub fn status(&self) -> Option<String> {
         match self {
             Self::Process(process) => process.status(),
+            Self::Container(container) => container.status(),
         }
     }
 }

@@ -1,11 +1,13 @@
 //! From a [`Spec`] to running Envoys.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::container::Container;
+use super::engine::Image;
 use super::instance::Instance;
 use super::process::Process;
 use super::{Boot, Envoy, Spec, cache, folder};
-use crate::model::{Fault, FaultKind};
+use crate::model::Fault;
 
 /// Starts any number of Envoys of one kind.
 pub(crate) struct Launcher {
@@ -15,6 +17,7 @@ pub(crate) struct Launcher {
 
 enum Source {
     Binary(PathBuf),
+    Image(Image),
 }
 
 impl Launcher {
@@ -23,10 +26,12 @@ impl Launcher {
         folder::sweep(&std::env::temp_dir());
         let source = match spec {
             Spec::Version(version) => Source::Binary(cache::install(version).await?),
-            Spec::Binary(path) => Source::Binary(path.clone()),
-            Spec::Image(_) => {
-                return Err(Fault::new(FaultKind::Unavailable, "images are not supported"));
+            // A bare name is looked up in `PATH`, unless the working folder has such a file.
+            Spec::Binary(path) if path.is_relative() && path.is_file() => {
+                Source::Binary(Path::new(".").join(path))
             }
+            Spec::Binary(path) => Source::Binary(path.clone()),
+            Spec::Image(name) => Source::Image(Image::prepare(name).await?),
         };
         Ok(Self { spec: spec.clone(), source })
     }
@@ -37,6 +42,10 @@ impl Launcher {
             Source::Binary(binary) => {
                 let (process, output) = Process::spawn(binary, &std::env::temp_dir(), boot)?;
                 (Instance::Process(process), output)
+            }
+            Source::Image(image) => {
+                let (container, output) = Container::start(image, boot).await?;
+                (Instance::Container(container), output)
             }
         };
         Envoy::when_ready(instance, output).await.map_err(|fault| {

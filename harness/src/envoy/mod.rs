@@ -3,18 +3,26 @@
 mod admin;
 mod cache;
 mod config;
+mod container;
+mod engine;
 mod folder;
+mod gateway;
+mod image;
 mod instance;
 mod launcher;
 mod message;
 mod output;
 mod process;
+mod progress;
 mod running;
 mod spec;
+#[cfg(test)]
+mod tests;
 mod wheel;
 
 pub(crate) use cache::{install, list};
 pub(crate) use config::{Boot, NEEDED_STATS, log_sink};
+pub(crate) use image::build_image;
 pub(crate) use launcher::Launcher;
 pub(crate) use running::Envoy;
 pub(crate) use spec::Spec;

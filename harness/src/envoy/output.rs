@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, watch};
 use super::message;
 
 /// How many of Envoy's last messages are kept.
-const TAIL: usize = 8;
+const TAIL: usize = 5;
 
 /// The reading ends. Both close when Envoy ends.
 pub(super) struct Output {
@@ -75,18 +75,48 @@ impl Drop for Sink {
 }
 
 impl Messages {
+    /// A line is a JSON string if Envoy's logger wrote it.
     fn record(&mut self, lines: &[u8]) {
         for line in String::from_utf8_lossy(lines).lines() {
-            let text = message::readable(line);
+            let text = serde_json::from_str(line).unwrap_or_else(|_| line.to_owned());
             if let Some(reason) = message::refusal(&text) {
                 self.refused += 1;
-                self.reason = reason.to_owned();
-            } else if !text.is_empty() && self.tail.back() != Some(&text) {
+                self.reason = message::readable(reason);
+                continue;
+            }
+            let text = message::readable(&text);
+            if !text.is_empty() && self.tail.back() != Some(&text) {
                 if self.tail.len() == TAIL {
                     self.tail.pop_front();
                 }
                 self.tail.push_back(text);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_log_holds_whole_lines_only() {
+        let (mut stdout, _stderr, mut output) = channel();
+        for piece in ["o", "ne\ntwo\nth", "ree\n", "torn"] {
+            stdout.push(piece.as_bytes());
+        }
+        drop(stdout);
+        let chunks: Vec<_> = std::iter::from_fn(|| output.log.blocking_recv()).collect();
+        assert_eq!(chunks, [&b"one\ntwo\n"[..], b"three\n"]);
+    }
+
+    #[test]
+    fn refusals_stay_out_of_the_tail() {
+        let (_stdout, mut stderr, output) = channel();
+        stderr.push(b"\"Filesystem config update rejected: a\\nb\"\n\"logged\"\nlast word");
+        drop(stderr);
+        let said = output.messages.borrow();
+        assert_eq!((said.refused, said.reason.as_str()), (1, "a b"));
+        assert_eq!(said.tail, ["logged", "last word"]);
     }
 }

@@ -11,7 +11,7 @@ use std::{fs, thread};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::config::{BOOTSTRAP_FILE, Boot, FLAGS, Feed, Layout};
-use super::folder::Folder;
+use super::folder::{Folder, unwritable};
 use super::output::{self, Output, Sink};
 use crate::files::write_atomic;
 use crate::model::{Fault, FaultKind};
@@ -47,7 +47,8 @@ impl Process {
 
         let folder = process.folder.path();
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
-        let layout = Layout { folder, admin: any_port, door: any_port, listener: None };
+        let layout =
+            Layout { folder, admin: any_port, door: any_port, listener: None, cluster: None };
         process.write(BOOTSTRAP_FILE, &boot.complete(layout)?)?;
         for feed in Feed::ALL {
             process.write(feed.file(), Feed::EMPTY)?;
@@ -64,8 +65,9 @@ impl Process {
     }
 
     /// Known once Envoy has bound the port.
-    pub fn admin(&self) -> Option<SocketAddr> {
-        fs::read_to_string(self.folder.path().join(ADMIN_FILE)).ok()?.trim().parse().ok()
+    pub fn admin_url(&self) -> Option<String> {
+        let text = fs::read_to_string(self.folder.path().join(ADMIN_FILE)).ok()?;
+        Some(format!("http://{}/", text.trim().parse::<SocketAddr>().ok()?))
     }
 
     pub fn write(&self, file: &str, bytes: &[u8]) -> Result<(), Fault> {
@@ -76,6 +78,12 @@ impl Process {
     /// How Envoy ended, if it has.
     pub fn status(&self) -> Option<String> {
         Some(self.group.envoy.lock().ok()?.as_mut()?.try_wait().ok()??.to_string())
+    }
+
+    /// What the watchdog sees when the harness is killed.
+    #[cfg(test)]
+    pub fn close_lifeline(&mut self) {
+        self.group.watchdog.stdin = None;
     }
 
     #[cfg(test)]
@@ -138,8 +146,4 @@ fn pipe_to(mut sink: Sink) -> io::Result<io::PipeWriter> {
         }
     })?;
     Ok(writer)
-}
-
-fn unwritable(path: &Path, error: &io::Error) -> Fault {
-    Fault::new(FaultKind::Io, format!("cannot write to `{}`: {error}", path.display()))
 }

@@ -26,7 +26,7 @@ const EAGER_POLLS: usize = 3;
 
 /// Dropping it kills Envoy and removes its files.
 pub(crate) struct Envoy {
-    pub(super) watched: Watched,
+    watched: Watched,
     admin: Admin,
     info: EnvoyInfo,
     door: SocketAddr,
@@ -110,7 +110,7 @@ impl Envoy {
         let refused_before = self.refused[feed as usize];
 
         let load = async {
-            self.watched.instance.deliver(feed, document).await?;
+            self.watched.instance.deliver(&self.admin, feed, document).await?;
             let mut polls = 0;
             loop {
                 let progress = self.admin.progress(feed).await?;
@@ -139,8 +139,8 @@ impl Envoy {
 /// Waits until Envoy's workers run.
 async fn greet(instance: &Instance) -> Result<(Admin, EnvoyInfo, SocketAddr), Fault> {
     loop {
-        if let Some(address) = instance.admin() {
-            let admin = Admin::new(address)?;
+        if let Some(url) = instance.admin_url() {
+            let admin = Admin::new(url)?;
             match admin.info(instance.runtime()).await {
                 Ok(Some(info)) => {
                     let door = instance.door(&admin).await?;
@@ -156,8 +156,8 @@ async fn greet(instance: &Instance) -> Result<(Admin, EnvoyInfo, SocketAddr), Fa
 }
 
 /// An instance and its stderr, which together explain why something failed.
-pub(super) struct Watched {
-    pub instance: Instance,
+struct Watched {
+    instance: Instance,
     messages: watch::Receiver<Messages>,
 }
 
@@ -195,7 +195,7 @@ impl Watched {
         let closed = timeout(Duration::from_millis(100), self.stderr_closed()).await.is_ok();
         let status = async {
             loop {
-                match self.instance.status().await {
+                match self.instance.status() {
                     None if closed => sleep(POLL).await,
                     status => return status,
                 }

@@ -1,0 +1,33 @@
+//! Telling the user about a slow download or build, on stderr.
+
+use std::io;
+use std::time::Duration;
+
+use indicatif::ProgressBar;
+
+/// A spinner on a terminal, and one line anywhere else.
+pub(super) struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn show(message: String) -> Self {
+        let spinner = ProgressBar::new_spinner();
+        if spinner.is_hidden() {
+            tell(&message);
+        } else {
+            spinner.set_message(message);
+            spinner.enable_steady_tick(Duration::from_millis(100));
+        }
+        Self(spinner)
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+/// A closed stderr is no reason to stop.
+pub(super) fn tell(line: &str) {
+    let _ = io::Write::write_all(&mut io::stderr(), format!("{line}\n").as_bytes());
+}
