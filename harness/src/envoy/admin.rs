@@ -47,6 +47,10 @@ impl Admin {
         Ok((state == "LIVE").then_some(EnvoyInfo { version, build, runtime }))
     }
 
+    pub async fn answers(&self) -> bool {
+        self.get("ready").await.is_ok()
+    }
+
     pub async fn door(&self) -> Result<SocketAddr, Fault> {
         let listeners = self.get("listeners").await?;
         listeners
@@ -105,7 +109,7 @@ fn broken(error: impl std::error::Error) -> Fault {
     Fault::new(FaultKind::Io, format!("cannot use Envoy's admin interface: {}", causes(&error)))
 }
 
-/// Envoy does not sanitise stat names, so only the last `: ` ends one.
+/// A stat's name may itself hold `: `.
 fn stats(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.lines().filter_map(|line| line.rsplit_once(": "))
 }
@@ -120,6 +124,11 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+
+    #[test]
+    fn only_the_last_colon_ends_a_name() {
+        assert!(stats("a: b.denied: 3\nc: 0\n").eq([("a: b.denied", "3"), ("c", "0")]));
+    }
 
     #[rstest]
     #[case::release("0ab1/1.38.3/Clean/RELEASE/BoringSSL", Some("1.38.3"))]

@@ -39,7 +39,7 @@ impl Image {
         let _ = timeout(PATIENCE, image.sweep()).await;
         if image.docker.inspect_image(name).await.is_err() {
             let _progress = Progress::show(format!("pulling {name}"));
-            let pulled = image.generic().pull_image().await;
+            let pulled = image.generic().pull_image().await.map(drop);
             pulled.map_err(|error| failed(&format!("find or pull the image `{name}`"), &error))?;
         }
         Ok(image)

@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Added for each byte of an update: ten seconds a megabyte, many times what loading takes.
 const PATIENCE_PER_BYTE: Duration = Duration::from_micros(10);
 /// How long an exit status or a message may lag behind the event that it explains.
-const LAG: Duration = Duration::from_secs(2);
+const LAG: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(1);
 /// Envoy's main thread both loads updates and answers us, so an answer usually waits for the
 /// update. Only after this many early answers is a pause worth its cost.
@@ -91,9 +91,12 @@ impl Envoy {
         self.log.take().unwrap_or_else(|| mpsc::unbounded_channel().1)
     }
 
-    /// How Envoy ended, if it has. Takes a tenth of a second to say that it has not.
+    /// How Envoy ended, if it has. Quick unless Envoy is frozen.
     pub async fn exit_fault(&self) -> Option<Fault> {
-        self.watched.exit_fault().await
+        if timeout(LAG, self.admin.answers()).await == Ok(true) {
+            return None;
+        }
+        self.watched.exit_fault(LAG).await
     }
 
     /// Kills Envoy without draining. Log lines that it has not flushed are lost.
@@ -183,25 +186,25 @@ impl Watched {
                 self.with_tail(FaultKind::Crashed, "Envoy closed its output".to_owned())
             }
         };
-        Err(self.exit_fault().await.unwrap_or(fault))
+        let lag = if fault.kind == FaultKind::Timeout { Duration::ZERO } else { LAG };
+        Err(self.exit_fault(lag).await.unwrap_or(fault))
     }
 
     async fn stderr_closed(&self) {
         let _ = self.messages.clone().wait_for(|_| false).await;
     }
 
-    async fn exit_fault(&self) -> Option<Fault> {
-        // A dying Envoy's sockets close a moment before its end can be seen.
-        let closed = timeout(Duration::from_millis(100), self.stderr_closed()).await.is_ok();
+    /// Waits up to `lag` for Envoy's end to show: its sockets close well before that.
+    async fn exit_fault(&self, lag: Duration) -> Option<Fault> {
         let status = async {
             loop {
                 match self.instance.status() {
-                    None if closed => sleep(POLL).await,
-                    status => return status,
+                    Some(status) => return status,
+                    None => sleep(POLL).await,
                 }
             }
         };
-        let status = timeout(LAG, status).await.ok()??;
+        let status = timeout(lag, status).await.ok()?;
         let _ = timeout(LAG, self.stderr_closed()).await;
         Some(self.with_tail(FaultKind::Crashed, format!("Envoy ended ({status})")))
     }

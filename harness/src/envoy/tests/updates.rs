@@ -39,12 +39,12 @@ async fn each_update_serves_at_once_and_logs_in_order() {
 #[tokio::test]
 async fn counters_are_chosen_by_a_literal_prefix_and_keep_their_zeros() {
     let mut envoy = launcher().await.start(&boot()).await.unwrap();
-    serve(&mut envoy, "t1 a: +[é&", "body").await;
+    serve(&mut envoy, "t1 a; +[é&", "body").await;
 
-    let counters = envoy.counters("http.t1 a: +[é&.downstream_rq_").await.unwrap();
+    let counters = envoy.counters("http.t1 a; +[é&.downstream_rq_").await.unwrap();
 
-    assert!(counters.contains(&("http.t1 a: +[é&.downstream_rq_2xx".into(), 1)), "{counters:?}");
-    assert!(counters.contains(&("http.t1 a: +[é&.downstream_rq_5xx".into(), 0)));
+    assert!(counters.contains(&("http.t1 a; +[é&.downstream_rq_2xx".into(), 1)), "{counters:?}");
+    assert!(counters.contains(&("http.t1 a; +[é&.downstream_rq_5xx".into(), 0)));
     assert_eq!(envoy.counters("http.t.").await.unwrap(), []);
     assert_eq!(envoy.counters("t1").await.unwrap(), []);
 }
