@@ -1,14 +1,38 @@
 //! Workloads, and what applies to each: policies, mTLS mode, port protocol.
 
+mod attach;
+mod discover;
+mod draft;
+mod gateways;
+mod injection;
+mod names;
+mod notes;
+mod overlay;
+mod providers;
+mod selectors;
+mod services;
 mod workload;
 
 use std::ops::Index;
 use std::sync::Arc;
 
+pub(crate) use notes::some_of;
+pub(crate) use providers::provider_defect;
 pub(crate) use workload::*;
 
-use crate::istio::{AuthorizationPolicy, DestinationRule, MeshConfig, ServiceEntry};
+use self::attach::Attachments;
+use self::draft::Draft;
+use self::names::Names;
+use self::notes::Notes;
+use crate::istio::{
+    AuthorizationPolicy, DestinationRule, Labels, MeshConfig, Provider, ServiceEntry, Sidecar,
+};
+use crate::load::Input;
 use crate::model::WorkloadId;
+use crate::source::{Diagnostics, SourceFile, Span};
+
+/// The label by which a pod belongs to a Gateway-API Gateway.
+pub(crate) const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
 
 /// A cluster as istiod would see it.
 #[derive(Clone, Debug)]
@@ -25,11 +49,80 @@ pub(crate) struct Mesh {
     /// Oldest first.
     pub service_entries: Vec<Arc<ServiceEntry>>,
     /// The `Sidecar` resources, oldest first.
-    pub sidecars: Vec<Arc<crate::istio::Sidecar>>,
+    pub sidecars: Vec<Arc<Sidecar>>,
     /// What was taken for granted, one sentence each.
     pub assumptions: Vec<String>,
     /// What is in the input, can change a verdict in production, and is not modelled.
     pub ignored: Vec<String>,
+    names: Names,
+    attachments: Attachments,
+}
+
+impl Mesh {
+    /// Finds the workloads of the manifests, lays the cases' over them, and works out what
+    /// applies to each.
+    pub fn build(input: &Input) -> Result<Self, Diagnostics> {
+        let mut notes = Notes::default();
+        let mut drafts = discover::workloads(input, &mut notes);
+        services::add_ports(&mut drafts, input, &mut notes);
+        gateways::assume_deployments(&mut drafts, input, &mut notes);
+        overlay::apply(&mut drafts, input)?;
+        gateways::add_servers(&mut drafts, input, &mut notes);
+        overlay::apply_ports(&mut drafts)?;
+        services::note_unused(&drafts, input, &mut notes);
+        notes.add_kinds(&drafts);
+
+        let attachments = Attachments::new(input);
+        let mut workloads = Vec::with_capacity(drafts.len());
+        for Draft { mut workload, pod, .. } in drafts {
+            workload.id = WorkloadId(workloads.len());
+            attachments.apply(&mut workload);
+            if let Some(owner) = pod {
+                injection::apply_capture(&mut workload, &owner.pod, &mut notes);
+            }
+            workloads.push(workload);
+        }
+        let names = Names::assign(&mut workloads, &input.namespace);
+
+        let mut mesh = Self {
+            config: input.config.clone(),
+            namespace: input.namespace.clone(),
+            workloads,
+            policies: input.policies.clone(),
+            destination_rules: selectors::oldest_first(&input.destination_rules, |it| &it.meta),
+            service_entries: selectors::oldest_first(&input.service_entries, |it| &it.meta),
+            sidecars: selectors::oldest_first(&input.sidecars, |it| &it.meta),
+            assumptions: Vec::new(),
+            ignored: Vec::new(),
+            names,
+            attachments,
+        };
+        (mesh.assumptions, mesh.ignored) = notes.finish(&mesh, input);
+        Ok(mesh)
+    }
+
+    /// The `Sidecar` resource that governs a pod: the one that selects it, else its namespace's,
+    /// else the root namespace's.
+    pub fn sidecar_of(&self, namespace: &str, labels: &Labels) -> Option<&Sidecar> {
+        self.attachments.sidecar(namespace, labels)
+    }
+
+    /// A sidecar with no ports, known only by its labels. It is not in the mesh, so its `id`
+    /// indexes nothing.
+    pub fn anonymous(&self, namespace: &str, labels: Labels) -> Workload {
+        let file = Arc::new(SourceFile { name: "<labels>".into(), text: String::new() });
+        let span = Span { file, line: 1, column: 1, width: 0 };
+        let mut workload = Draft::new(&self.config, namespace, "default", &span).workload;
+        workload.id = WorkloadId(self.workloads.len());
+        workload.labels = labels;
+        self.attachments.apply(&mut workload);
+        workload
+    }
+
+    /// An ext_authz provider, if it is defined and istiod would accept it.
+    pub fn provider(&self, name: &str) -> Option<&Provider> {
+        self.config.providers.get(name).filter(|provider| provider_defect(provider).is_none())
+    }
 }
 
 impl Index<WorkloadId> for Mesh {

@@ -43,6 +43,7 @@ pub(crate) struct Workload {
     pub policies: Vec<Arc<AuthorizationPolicy>>,
     /// Pooled from every RequestAuthentication that selects it, and sorted by issuer.
     pub jwt_rules: Vec<JwtRule>,
+    /// `DISABLE` throughout on anything but a sidecar: nothing else reads PeerAuthentication.
     pub mtls: Mtls,
     /// Why no request can go to it or come from it, such as ambient mode.
     pub unsupported: Option<String>,
@@ -61,7 +62,8 @@ pub(crate) struct Port {
     pub number: u16,
     /// The container port, which is what policies see.
     pub target: u16,
-    /// As the Service declares it, which is what a caller's sidecar goes by.
+    /// As the Service declares it, which is what a caller's sidecar goes by. On a gateway, that of
+    /// the first server.
     pub protocol: PortProtocol,
     /// The Service's full name, or an external host's.
     pub host: Text,

@@ -1,12 +1,35 @@
 //! Matrices expanded into probes and their expectations.
 
+mod callers;
+mod counters;
+mod defaults;
+mod except;
+mod expect;
+mod grid;
+mod spelling;
+mod targets;
+
+use std::collections::HashMap;
+use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use callers::caller_of;
 use semver::VersionReq;
+pub(crate) use spelling::{id, keys};
+pub(crate) use targets::target_of;
 
-use crate::model::{Counters, EnvoyVersion, Expectation, Probe};
-use crate::source::{Span, Spanned};
+use self::callers::Callers;
+use self::except::Expectations;
+use self::expect::Names;
+use self::grid::Grid;
+use crate::case::{Case, Matrix, RequestKeys};
+use crate::mesh::Mesh;
+use crate::model::{Counters, EnvoyVersion, Expectation, Probe, Token};
+use crate::source::{Diagnostic, Diagnostics, Span, Spanned};
+
+/// The most probes that one case may expand to.
+pub(crate) const MAX_PROBES: usize = 5_000_000;
 
 /// Everything that a case sends and asks.
 #[derive(Debug, Default)]
@@ -16,6 +39,8 @@ pub(crate) struct Plan {
     pub matrices: Vec<PlannedMatrix>,
     /// The `stats` that the author wrote.
     pub counters: Counters,
+    /// What the requests take for granted or leave out, one sentence each.
+    pub assumptions: Vec<String>,
 }
 
 /// The probes that came from one entry of `requests`.
@@ -32,7 +57,7 @@ pub(crate) struct Planned {
     pub id: String,
     pub probe: Probe,
     /// The matrix's `expect`, then each `except` entry whose request keys match.
-    expectations: Vec<Arc<Conditional>>,
+    expectations: Arc<[Arc<Conditional>]>,
 }
 
 /// An expectation that holds on some Envoy versions, or on all when it names none.
@@ -48,5 +73,108 @@ impl Planned {
             it.envoy.is_empty() || it.envoy.iter().any(|range| range.matches(envoy))
         };
         self.expectations.iter().rev().find(holds).map(|it| &it.expect)
+    }
+}
+
+/// Every probe of a case, with what is expected of it.
+pub(crate) fn expand(mesh: &Mesh, case: &Case) -> Result<Plan, Diagnostics> {
+    match (
+        expand_matrices(mesh, &case.tokens, &case.requests),
+        counters::resolve(mesh, &case.stats),
+    ) {
+        (Ok(plan), Ok(counters)) => Ok(Plan { counters, ..plan }),
+        (plan, counters) => Err(plan.err().into_iter().chain(counters.err()).flatten().collect()),
+    }
+}
+
+/// The probes of one matrix that expects nothing.
+pub(crate) fn expand_keys(
+    mesh: &Mesh,
+    tokens: &[Arc<Token>],
+    keys: &RequestKeys,
+    span: &Span,
+) -> Result<Vec<Planned>, Diagnostics> {
+    let matrix =
+        Matrix { keys: keys.clone(), expect: None, except: Vec::new(), span: span.clone() };
+    Ok(expand_matrices(mesh, tokens, &[matrix])?.probes)
+}
+
+fn expand_matrices(
+    mesh: &Mesh,
+    tokens: &[Arc<Token>],
+    matrices: &[Matrix],
+) -> Result<Plan, Diagnostics> {
+    let mut findings = Findings::default();
+    let callers = Callers::new(mesh, matrices);
+    let names = Names::new(mesh);
+
+    let mut resolved = Vec::new();
+    let mut total = 0_usize;
+    for matrix in matrices {
+        let grid = Grid::resolve(mesh, &callers, tokens, matrix, &mut findings);
+        total = total.saturating_add(grid.size());
+        if total > MAX_PROBES {
+            let message = format!("the requests multiply to more than {MAX_PROBES} probes");
+            let error = Diagnostic::at(&matrix.span, message);
+            findings.errors.push(error.help("shorten the lists, or split the case in two"));
+            break;
+        }
+        let expectations =
+            Expectations::resolve(&names, &callers, &grid, tokens, matrix, &mut findings);
+        resolved.push((matrix, grid, expectations));
+    }
+    findings.stop_on_error()?;
+
+    let mut plan = Plan { probes: Vec::with_capacity(total), ..Plan::default() };
+    for (matrix, grid, mut expectations) in resolved {
+        let start = plan.probes.len();
+        grid.for_each(|probe| {
+            let expectations = expectations.of(&probe);
+            plan.probes.push(Planned { id: id(mesh, &probe), probe, expectations });
+        });
+        findings.errors.extend(expectations.unmatched());
+        plan.matrices
+            .push(PlannedMatrix { probes: start..plan.probes.len(), span: matrix.span.clone() });
+    }
+    findings.stop_on_error()?;
+
+    number_repeats(&mut plan.probes);
+    plan.assumptions = findings.assumptions;
+    Ok(plan)
+}
+
+fn number_repeats(probes: &mut [Planned]) {
+    let mut seen = HashMap::<&str, u32>::with_capacity(probes.len());
+    let ordinals: Vec<u32> = probes
+        .iter()
+        .map(|planned| *seen.entry(&planned.id).and_modify(|count| *count += 1).or_insert(1))
+        .collect();
+    for (planned, ordinal) in probes.iter_mut().zip(ordinals).filter(|(_, ordinal)| *ordinal > 1) {
+        let _ = write!(planned.id, " #{ordinal}");
+    }
+}
+
+/// What expansion has to say besides the probes.
+#[derive(Default)]
+struct Findings {
+    errors: Diagnostics,
+    assumptions: Vec<String>,
+}
+
+impl Findings {
+    /// The value, or nothing once its error is recorded.
+    fn keep<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|error| self.errors.push(error)).ok()
+    }
+
+    fn assume(&mut self, sentence: impl Into<String>) {
+        let sentence = sentence.into();
+        if !self.assumptions.contains(&sentence) {
+            self.assumptions.push(sentence);
+        }
+    }
+
+    fn stop_on_error(&mut self) -> Result<(), Diagnostics> {
+        if self.errors.is_empty() { Ok(()) } else { Err(std::mem::take(&mut self.errors)) }
     }
 }

@@ -1,0 +1,80 @@
+//! Which objects of the manifests are workloads.
+
+use std::collections::{HashMap, HashSet};
+
+use super::draft::Draft;
+use super::injection;
+use super::notes::{Note, Notes};
+use crate::istio::{OwnerKind, PodOwner};
+use crate::load::Input;
+use crate::model::Word;
+
+type Owners<'a> = HashMap<(&'a str, &'a str, &'a str), &'a PodOwner>;
+
+/// In the order of namespace and name, whatever the order of the files.
+pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<Draft<'a>> {
+    let owners: Owners = (input.pod_owners.iter())
+        .map(|it| ((it.meta.namespace.as_str(), it.kind.word(), it.meta.name.as_str()), &**it))
+        .collect();
+    let mut found: Vec<_> =
+        owners.values().copied().filter(|it| is_workload(it, &owners)).collect();
+    found.sort_by_key(|it| (&it.meta.namespace, &it.meta.name, it.kind));
+
+    let namespaces: HashMap<_, _> =
+        input.namespaces.iter().map(|it| (it.meta.name.as_str(), &it.meta.labels)).collect();
+    let mut taken: HashSet<_> =
+        found.iter().map(|it| (&it.meta.namespace, it.meta.name.clone())).collect();
+    let mut previous = None;
+    let mut drafts = Vec::with_capacity(found.len());
+    for owner in found {
+        let (meta, pod) = (&owner.meta, &owner.pod);
+        let mut name = meta.name.clone();
+        if previous.replace(&meta.id) == Some(&meta.id) {
+            while !taken.insert((&meta.namespace, name.clone())) {
+                name = format!("{name}-{}", owner.kind.word().to_lowercase());
+            }
+            notes.add(Note::Renamed, format!("{} {} is {name}", owner.kind, meta.id));
+        }
+        let mut draft = Draft::new(&input.config, &meta.namespace, &name, &meta.span);
+        draft.pod = Some(owner);
+        let workload = &mut draft.workload;
+        workload.labels = pod.labels.clone();
+        let account = pod.service_account.as_deref().filter(|account| !account.is_empty());
+        workload.identity.account = account.unwrap_or("default").into();
+        injection::classify(workload, pod, namespaces.get(meta.namespace.as_str()).copied());
+        injection::read_proxy_config(workload, &pod.annotations, notes);
+        drafts.push(draft);
+    }
+    drafts
+}
+
+/// Whether no other workload stands for this object's pods.
+fn is_workload(object: &PodOwner, owners: &Owners) -> bool {
+    let find = |kind, name| owners.get(&(object.meta.namespace.as_str(), kind, name)).copied();
+    let owned_by = |kind: OwnerKind, child: &PodOwner| {
+        let key = |name| (child.meta.namespace.as_str(), kind.word(), name);
+        child
+            .owners
+            .iter()
+            .any(|it| it.kind == kind.word() && owners.contains_key(&key(it.name.as_str())))
+    };
+    match object.kind {
+        OwnerKind::Job => !owned_by(OwnerKind::CronJob, object),
+        // An owned ReplicaSet is one revision of something, and most revisions run no pod.
+        OwnerKind::ReplicaSet => object.owners.is_empty(),
+        OwnerKind::Pod => !object.owners.iter().any(|owner| match find(&owner.kind, &owner.name) {
+            Some(set) if set.kind == OwnerKind::ReplicaSet => {
+                set.owners.is_empty() || owned_by(OwnerKind::Deployment, set)
+            }
+            Some(other) => other.kind != OwnerKind::Pod,
+            // A Deployment names its ReplicaSets after itself and the hash on their pods.
+            None => {
+                let hash = object.pod.labels.get("pod-template-hash");
+                let stem = hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
+                owner.kind == "ReplicaSet"
+                    && stem.is_some_and(|name| find("Deployment", name).is_some())
+            }
+        }),
+        _ => true,
+    }
+}

@@ -1,0 +1,189 @@
+//! What a gateway serves, from Istio's Gateways and from those of the Gateway API.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::draft::Draft;
+use super::notes::{Note, Notes};
+use super::selectors::{Selectors, oldest_first};
+use super::{GATEWAY_NAME_LABEL, Kind, Port, Server, Workload, injection};
+use crate::istio::{ApiGateway, ApiListener, GatewayServer, PortProtocol, ServerTls};
+use crate::load::Input;
+
+const WAYPOINT_CLASS: &str = "istio-waypoint";
+
+fn is_istios(gateway: &ApiGateway) -> bool {
+    matches!(gateway.class.as_str(), "istio" | WAYPOINT_CLASS)
+}
+
+/// The namespace and name of the Gateway-API Gateway that a workload belongs to.
+fn parent(workload: &Workload) -> Option<(&str, &str)> {
+    Some((&workload.namespace, workload.labels.get(GATEWAY_NAME_LABEL)?))
+}
+
+/// Adds the Deployment that istiod would create for each Gateway-API Gateway that has none.
+pub(super) fn assume_deployments(drafts: &mut Vec<Draft>, input: &Input, notes: &mut Notes) {
+    let deployed: HashSet<_> = drafts.iter().filter_map(|it| parent(&it.workload)).collect();
+    let mut taken: HashSet<_> = drafts.iter().map(|it| it.workload.full_name()).collect();
+    let mut assumed = Vec::new();
+    for gateway in oldest_first(&input.api_gateways, |it| &it.meta) {
+        let meta = &gateway.meta;
+        if !is_istios(&gateway) {
+            notes.add(Note::OtherGatewayClass, format!("{} ({})", meta.id, gateway.class));
+            continue;
+        }
+        if deployed.contains(&(meta.namespace.as_str(), meta.name.as_str())) {
+            continue;
+        }
+        let is_waypoint = gateway.class == WAYPOINT_CLASS;
+        let usual = if is_waypoint { meta.name.clone() } else { format!("{}-istio", meta.name) };
+        let setting = |key| meta.annotations.get(key).unwrap_or(&usual).as_str();
+        let mut draft = Draft::new(
+            &input.config,
+            &meta.namespace,
+            setting("gateway.istio.io/name-override"),
+            &meta.span,
+        );
+        let workload = &mut draft.workload;
+        if !taken.insert(workload.full_name()) {
+            notes.add(Note::UnservedGateway, &meta.id);
+            continue;
+        }
+        // The Gateway's own labels and annotations reach its pods unless `infrastructure` has some.
+        let [labels, annotations] = [
+            (&gateway.infrastructure_labels, &meta.labels),
+            (&gateway.infrastructure_annotations, &meta.annotations),
+        ]
+        .map(|(stated, own)| if stated.is_empty() { own } else { stated });
+        workload.labels = labels.clone();
+        workload.labels.insert(GATEWAY_NAME_LABEL.into(), meta.name.clone());
+        workload.identity.account = setting("gateway.istio.io/service-account").into();
+        (workload.kind, workload.why) = (Kind::Gateway, "assumed: istiod deploys it for a Gateway");
+        injection::read_proxy_config(workload, annotations, notes);
+        if is_waypoint {
+            workload.unsupported = Some(injection::WAYPOINT.into());
+        } else {
+            notes.add(Note::AssumedGateway, workload.full_name());
+        }
+        assumed.push(draft);
+    }
+    drafts.extend(assumed);
+}
+
+/// Gives each port of each gateway of the manifests its servers.
+pub(super) fn add_servers(drafts: &mut [Draft], input: &Input, notes: &mut Notes) {
+    let classic = oldest_first(&input.gateways, |it| &it.meta);
+    let selectors = Selectors::new(classic.iter().map(|it| ("", it.selector.clone(), it)));
+    let by_name: HashMap<_, _> = (input.api_gateways.iter().filter(|it| is_istios(it)))
+        .map(|it| ((it.meta.namespace.as_str(), it.meta.name.as_str()), it))
+        .collect();
+
+    let mut used = HashSet::new();
+    for draft in drafts.iter_mut().filter(|draft| draft.workload.kind == Kind::Gateway) {
+        let workload = &mut draft.workload;
+        let mut servers = Vec::new();
+        for gateway in selectors.matching("", &workload.labels) {
+            used.insert(&gateway.meta.id);
+            servers.extend(gateway.servers.iter().cloned());
+            if draft.is_declared {
+                notes.add(Note::PortsFromCase, format!("Gateway {}", gateway.meta.id));
+            }
+        }
+        if draft.is_declared {
+            continue;
+        }
+        if let Some(gateway) = parent(workload).and_then(|key| by_name.get(&key)) {
+            servers.extend(gateway.listeners.iter().filter_map(as_server));
+        }
+        bind(workload, &servers);
+    }
+    for gateway in classic.iter().filter(|gateway| !used.contains(&gateway.meta.id)) {
+        notes.add(Note::UnservedGateway, &gateway.meta.id);
+    }
+}
+
+fn as_server(listener: &ApiListener) -> Option<GatewayServer> {
+    Some(GatewayServer {
+        name: None,
+        port: listener.port,
+        protocol: listener.protocol?,
+        hosts: vec![listener.hostname.clone().unwrap_or_else(|| "*".into())],
+        tls: listener.tls,
+        auto_passthrough: false,
+        https_redirect: false,
+        subject_alt_names: Vec::new(),
+        span: listener.span.clone(),
+    })
+}
+
+/// A server's port goes through the gateway's Service; one that no Service has is bound as it is.
+fn bind(workload: &mut Workload, servers: &[GatewayServer]) {
+    let mut listeners = BTreeMap::<u16, Vec<&GatewayServer>>::new();
+    for server in servers {
+        let target = workload.port(server.port).map_or(server.port, |port| port.target);
+        listeners.entry(target).or_default().push(server);
+    }
+    for &target in listeners.keys() {
+        if workload.ports.iter().all(|port| port.target != target) {
+            workload.ports.push(workload.own_port(target, PortProtocol::Tcp));
+        }
+    }
+    workload.ports.sort_by_key(|port| port.number);
+    for port in &mut workload.ports {
+        let servers = listeners.get(&port.target).map_or(&[][..], Vec::as_slice);
+        port.unsupported = serve(port, servers).err().map(str::to_owned);
+    }
+}
+
+fn serve(port: &mut Port, written: &[&GatewayServer]) -> Result<(), &'static str> {
+    if written.iter().any(|server| server.auto_passthrough) {
+        return Err("AUTO_PASSTHROUGH is not modelled, and has no authorization filters");
+    }
+    let mut names = HashSet::new();
+    for &server in written.iter().filter(|it| !(it.https_redirect && it.protocol.is_http())) {
+        let hosts = server.hosts.iter().map(|host| host.split_once('/').map_or(&**host, |it| it.1));
+        let mut next = Server {
+            name: server.name.clone(),
+            hosts: hosts.map(str::to_lowercase).collect(),
+            subject_alt_names: server.subject_alt_names.clone(),
+            ..Server::for_any_host(server.protocol, server.tls)
+        };
+        next.hosts.sort();
+        next.hosts.dedup();
+        // Where servers conflict, istiod keeps the oldest: TLS servers share a port by distinct
+        // names, plain HTTP servers merge, and nothing else shares.
+        let fits = match port.servers.first() {
+            None => {
+                port.protocol = server.protocol;
+                true
+            }
+            Some(first) if first.tls.is_some() => {
+                next.tls.is_some() && !next.hosts.iter().any(|host| names.contains(host))
+            }
+            Some(first) => next.tls.is_none() && first.reads_http && next.reads_http,
+        };
+        if fits {
+            names.extend(next.hosts.iter().cloned());
+            port.servers.push(next);
+        }
+    }
+    match (written, &port.servers[..]) {
+        ([], _) => Err("no Gateway in the input has a server on that port"),
+        (_, []) => Err("its server only redirects to HTTPS"),
+        _ => Ok(()),
+    }
+}
+
+impl Server {
+    pub(super) fn for_any_host(protocol: PortProtocol, tls: Option<ServerTls>) -> Self {
+        let tls = match protocol {
+            _ if protocol.is_http() => None,
+            PortProtocol::Https => tls.or(Some(ServerTls::Simple)),
+            PortProtocol::Tls => tls.or(Some(ServerTls::Passthrough)),
+            _ => tls,
+        };
+        let terminates_https =
+            protocol == PortProtocol::Https && tls != Some(ServerTls::Passthrough);
+        let reads_http = protocol.is_http() || terminates_https;
+        Self { name: None, hosts: vec!["*".into()], reads_http, tls, subject_alt_names: Vec::new() }
+    }
+}

@@ -1,0 +1,123 @@
+//! What proxy a pod gets, and which of its traffic that proxy sees.
+
+use saphyr_parser::{Event, Parser};
+
+use super::notes::{Note, Notes};
+use super::{Kind, Workload};
+use crate::istio::{Labels, Pod};
+
+const PROXY: &str = "istio-proxy";
+const INJECT: &str = "sidecar.istio.io/inject";
+const REVISION: &str = "istio.io/rev";
+const DATAPLANE_MODE: &str = "istio.io/dataplane-mode";
+
+pub(super) const ASSUMED: &str = "assumed: its Namespace is not in the input";
+pub(super) const WAYPOINT: &str = "waypoints belong to ambient mode, which is not modelled";
+
+fn value<'a>(labels: &'a Labels, key: &str) -> Option<&'a str> {
+    labels.get(key).map(String::as_str)
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim)
+}
+
+/// Sets `kind`, `why` and `unsupported`. `namespace` is the labels of the pod's Namespace.
+pub(super) fn classify(workload: &mut Workload, pod: &Pod, namespace: Option<&Labels>) {
+    (workload.kind, workload.why) = kind(pod, namespace);
+
+    let mode = value(&pod.labels, DATAPLANE_MODE).or_else(|| value(namespace?, DATAPLANE_MODE));
+    let is_enrolled = mode == Some("ambient")
+        || value(&pod.annotations, "ambient.istio.io/redirection") == Some("enabled");
+    // A pod that has a proxy of its own keeps it in an ambient namespace.
+    let has_no_proxy = workload.kind == Kind::Unmeshed || workload.why == ASSUMED;
+    if is_enrolled && has_no_proxy && !pod.host_network {
+        (workload.kind, workload.why) = (Kind::Unmeshed, "it is in ambient mode");
+        workload.unsupported = Some("ambient mode is not modelled".into());
+    } else if value(&pod.labels, "gateway.istio.io/managed") == Some("istio.io-mesh-controller") {
+        workload.why = "it is a waypoint";
+        workload.unsupported = Some(WAYPOINT.into());
+    }
+}
+
+fn kind(pod: &Pod, namespace: Option<&Labels>) -> (Kind, &'static str) {
+    let templates = value(&pod.annotations, "inject.istio.io/templates").unwrap_or_default();
+    // The label outranks the older annotation, which can only opt out: the webhook selects by label.
+    let wish = value(&pod.labels, INJECT).or(value(&pod.annotations, INJECT)).unwrap_or_default();
+    let opts_out = !matches!(wish.to_lowercase().as_str(), "" | "y" | "yes" | "true" | "on");
+    let of_namespace = |key| value(namespace?, key);
+
+    if pod.containers == [PROXY] {
+        (Kind::Gateway, "its only container is istio-proxy")
+    } else if items(templates).any(|template| template == "gateway") {
+        (Kind::Gateway, "it uses the gateway injection template")
+    } else if pod.containers.iter().chain(&pod.init_containers).any(|name| name == PROXY) {
+        (Kind::Sidecar, "it has an istio-proxy container")
+    } else if opts_out {
+        (Kind::Unmeshed, "it opts out of injection")
+    } else if pod.host_network {
+        (Kind::Unmeshed, "it uses the host network")
+    } else if of_namespace("istio-injection").is_some_and(|setting| setting != "enabled") {
+        (Kind::Unmeshed, "its Namespace disables injection")
+    } else if of_namespace("istio-injection").or(of_namespace(REVISION)).is_some() {
+        (Kind::Sidecar, "its Namespace enables injection")
+    } else if value(&pod.labels, INJECT) == Some("true") || pod.labels.contains_key(REVISION) {
+        (Kind::Sidecar, "its labels enable injection")
+    } else if namespace.is_some() {
+        (Kind::Unmeshed, "neither it nor its Namespace enables injection")
+    } else {
+        (Kind::Sidecar, ASSUMED)
+    }
+}
+
+/// Reads `gatewayTopology` from the annotation that overrides the mesh's ProxyConfig.
+pub(super) fn read_proxy_config(workload: &mut Workload, annotations: &Labels, notes: &mut Notes) {
+    let Some(text) = value(annotations, "proxy.istio.io/config") else { return };
+    // Neither key occurs anywhere else in a ProxyConfig, so their nesting need not be followed.
+    let mut previous = String::new();
+    for event in Parser::new_from_str(text) {
+        let scalar = match event {
+            Ok((Event::Scalar(scalar, ..), _)) => scalar,
+            Ok(_) => continue,
+            Err(_) => return notes.add(Note::UnreadProxyConfig, workload.full_name()),
+        };
+        if matches!(previous.as_str(), "numTrustedProxies" | "num_trusted_proxies") {
+            match scalar.parse() {
+                Ok(count) => workload.trusted_proxies = count,
+                Err(_) => notes.add(Note::UnreadProxyConfig, workload.full_name()),
+            }
+        }
+        if matches!(&*scalar, "proxyProtocol" | "proxy_protocol") {
+            notes.add(Note::ProxyProtocol, workload.full_name());
+        }
+        previous = scalar.into_owned();
+    }
+}
+
+/// Marks the ports that annotations route around a sidecar, where no policy is enforced.
+pub(super) fn apply_capture(workload: &mut Workload, pod: &Pod, notes: &mut Notes) {
+    if workload.kind != Kind::Sidecar {
+        return;
+    }
+    let setting = |name: &str| value(&pod.annotations, &format!("traffic.sidecar.istio.io/{name}"));
+    let included = setting("includeInboundPorts").unwrap_or("*");
+    let excluded = setting("excludeInboundPorts").unwrap_or_default();
+    for port in &mut workload.ports {
+        let is_in = |list| items(list).any(|item| item.parse() == Ok(port.target));
+        let is_captured = if included == "*" { !is_in(excluded) } else { is_in(included) };
+        if !is_captured {
+            port.unsupported =
+                Some("an annotation routes it around the sidecar, so no policy guards it".into());
+        }
+    }
+    let narrows = |name| setting(name).is_some_and(|list| !list.is_empty());
+    if included != "*"
+        || ["excludeInboundPorts", "excludeOutboundPorts", "excludeOutboundIPRanges"]
+            .into_iter()
+            .any(narrows)
+        || setting("includeOutboundIPRanges").is_some_and(|ranges| ranges != "*")
+        || value(&pod.annotations, "sidecar.istio.io/interceptionMode") == Some("NONE")
+    {
+        notes.add(Note::Capture, workload.full_name());
+    }
+}

@@ -1,0 +1,112 @@
+//! From the name that a user writes to a workload.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{GATEWAY_NAME_LABEL, Kind, Mesh, Workload, some_of};
+use crate::model::{Text, WorkloadId};
+use crate::source::{Diagnostic, Spanned, did_you_mean, quoted};
+
+pub(super) const RESERVED: [&str; 4] = ["none", "anyone", "everywhere", "unmeshed"];
+
+/// By name, then by namespace.
+type Table = HashMap<String, BTreeMap<String, WorkloadId>>;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Names {
+    workloads: Table,
+    /// The workload of a Gateway-API Gateway also answers to the Gateway's name.
+    gateways: Table,
+}
+
+impl Names {
+    /// Indexes the workloads, and gives each its `label`.
+    pub fn assign(workloads: &mut [Workload], home: &str) -> Self {
+        let mut names = Self::default();
+        for workload in workloads.iter() {
+            let file = |table: &mut Table, name: &String| {
+                let homes = table.entry(name.clone()).or_default();
+                homes.entry(workload.namespace.clone()).or_insert(workload.id);
+            };
+            file(&mut names.workloads, &workload.name);
+            if let (Kind::Gateway, Some(name)) =
+                (workload.kind, workload.labels.get(GATEWAY_NAME_LABEL))
+            {
+                file(&mut names.gateways, name);
+            }
+        }
+        for workload in workloads {
+            let name = workload.name.as_str();
+            let is_enough = !RESERVED.contains(&name)
+                && find(&names.workloads, name, home) == Some(workload.id);
+            workload.label = if is_enough { name.into() } else { workload.full_name().into() };
+        }
+        names
+    }
+}
+
+/// `NAME.NAMESPACE`; or a bare name, at home or else where it is unique.
+fn find(table: &Table, name: &str, home: &str) -> Option<WorkloadId> {
+    let qualified =
+        name.rsplit_once('.').and_then(|(name, namespace)| table.get(name)?.get(namespace));
+    let bare = || {
+        let homes = table.get(name)?;
+        homes.get(home).or_else(|| homes.values().next().filter(|_| homes.len() == 1))
+    };
+    qualified.or_else(bare).copied()
+}
+
+impl Mesh {
+    pub fn resolve(&self, name: &Spanned<Text>) -> Result<WorkloadId, Diagnostic> {
+        self.resolve_or(name, &[])
+    }
+
+    /// As [`Self::resolve`], where the user may also have meant one of `keywords`.
+    pub fn resolve_or(
+        &self,
+        name: &Spanned<Text>,
+        keywords: &[&str],
+    ) -> Result<WorkloadId, Diagnostic> {
+        let text = &*name.value;
+        let error = |message: String| Diagnostic::at(&name.span, message);
+        if RESERVED.contains(&text) {
+            return Err(error(format!("`{text}` cannot stand here")).help("name a workload"));
+        }
+        for table in [&self.names.workloads, &self.names.gateways] {
+            if let Some(id) = find(table, text, &self.namespace) {
+                return Ok(id);
+            }
+            if let Some(homes) = table.get(text) {
+                let choices =
+                    some_of(homes.keys().map(|namespace| format!("`{text}.{namespace}`")));
+                let message = format!("`{text}` is in more than one namespace");
+                return Err(error(message).help(format!("write one of {choices}")));
+            }
+        }
+        Err(error(format!("unknown workload {}", quoted(text))).help(self.suggest(text, keywords)))
+    }
+
+    fn suggest(&self, text: &str, keywords: &[&str]) -> String {
+        let labels = |keep: &dyn Fn(&Workload) -> bool| {
+            some_of(self.workloads.iter().filter(|it| keep(it)).map(|it| format!("`{}`", it.label)))
+        };
+        let is_host = |host: &str| {
+            host.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let behind = labels(&|it| {
+            it.kind != Kind::External && it.ports.iter().any(|port| is_host(&port.host))
+        });
+        if !behind.is_empty() {
+            return format!("`{text}` is a Service; name a workload behind it: {behind}");
+        }
+        let respelt = text.split_once('/').map(|(namespace, name)| format!("{name}.{namespace}"));
+        let spellings = self.workloads.iter().flat_map(|it| [it.label.to_string(), it.full_name()]);
+        let candidates = spellings.chain(keywords.iter().map(|it| (*it).to_owned()));
+        did_you_mean(respelt.as_deref().unwrap_or(text), candidates).unwrap_or_else(|| {
+            if self.workloads.is_empty() {
+                "the input has no workloads: include manifests, or list it under `workloads`".into()
+            } else {
+                format!("the workloads are {}", labels(&|_| true))
+            }
+        })
+    }
+}

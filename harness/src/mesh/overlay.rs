@@ -1,0 +1,256 @@
+//! A case's `workloads`, laid over those of the manifests.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::draft::Draft;
+use super::names::RESERVED;
+use super::{Kind, Server, Workload, some_of};
+use crate::case::{PortSpec, WorkloadSpec};
+use crate::istio::{Labels, PortProtocol};
+use crate::load::Input;
+use crate::model::Identity;
+use crate::source::{Diagnostic, Diagnostics, Span};
+
+/// Positions among the drafts, by name and then namespace.
+type Known = HashMap<String, BTreeMap<String, usize>>;
+
+/// Applies every key but `ports`.
+pub(super) fn apply(drafts: &mut Vec<Draft>, input: &Input) -> Result<(), Diagnostics> {
+    let mut known = Known::new();
+    for (index, Draft { workload, .. }) in drafts.iter().enumerate() {
+        known.entry(workload.name.clone()).or_default().insert(workload.namespace.clone(), index);
+    }
+    let mut errors = Diagnostics::new();
+    for case in &input.cases {
+        let mut seen = HashSet::new();
+        for spec in &case.workloads {
+            let outcome = place(spec, drafts, &known, input).and_then(|(name, namespace)| {
+                let homes = known.entry(name.clone()).or_default();
+                let index = *homes.entry(namespace.clone()).or_insert_with(|| {
+                    drafts.push(declare(input, &namespace, &name, &spec.key.span));
+                    drafts.len() - 1
+                });
+                if !seen.insert(index) {
+                    let message = format!("`{name}.{namespace}` is listed twice");
+                    return Err(Diagnostic::at(&spec.key.span, message));
+                }
+                lay_over(&mut drafts[index], spec, input)
+            });
+            errors.extend(outcome.err());
+        }
+    }
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
+}
+
+/// The name and namespace that an entry means.
+fn place(
+    spec: &WorkloadSpec,
+    drafts: &[Draft],
+    known: &Known,
+    input: &Input,
+) -> Result<(String, String), Diagnostic> {
+    let key = spec.key.as_str();
+    let error = |message: String| Diagnostic::at(&spec.key.span, message);
+    if RESERVED.contains(&key) {
+        return Err(error(format!("`{key}` is a reserved name")));
+    }
+    if key.is_empty()
+        || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+    {
+        let help = "write `NAME` or `NAME.NAMESPACE`, in letters, digits and hyphens";
+        return Err(error(format!("`{key}` is not a workload name")).help(help));
+    }
+    let is_external = spec.kind == Some(Kind::External);
+    let in_manifests =
+        known.get(key).into_iter().flatten().filter(|(_, it)| !drafts[**it].is_declared);
+    let homes: Vec<&str> = in_manifests.map(|(namespace, _)| namespace.as_str()).collect();
+    let stated = spec.namespace.as_deref();
+
+    let (name, namespace) = match key.rsplit_once('.') {
+        Some((name, namespace)) if !is_external && homes.is_empty() => {
+            if name.is_empty()
+                || namespace.is_empty()
+                || (name.contains('.') && !known.contains_key(name))
+            {
+                let help = "for a host outside the cluster, add `kind: external`";
+                return Err(error(format!("`{key}` is not `NAME.NAMESPACE`")).help(help));
+            }
+            if let Some(other) = stated.filter(|stated| *stated != namespace) {
+                return Err(error(format!("`{key}` is given the other namespace `{other}`")));
+            }
+            (name, namespace)
+        }
+        _ => match (stated, &homes[..]) {
+            (Some(namespace), _) => (key, namespace),
+            _ if is_external || homes.is_empty() || homes.contains(&&*input.namespace) => {
+                (key, &*input.namespace)
+            }
+            (None, [only]) => (key, *only),
+            (None, _) => {
+                let choices = some_of(homes.iter().map(|namespace| format!("`{key}.{namespace}`")));
+                let message = format!("`{key}` is in more than one namespace");
+                return Err(error(message).help(format!("write one of {choices}")));
+            }
+        },
+    };
+    Ok((name.to_owned(), namespace.to_owned()))
+}
+
+fn declare<'a>(input: &Input, namespace: &str, name: &str, span: &Span) -> Draft<'a> {
+    let mut draft = Draft::new(&input.config, namespace, name, span);
+    draft.workload.labels = Labels::from([("app".to_owned(), name.to_owned())]);
+    draft.is_declared = true;
+    draft
+}
+
+fn lay_over(draft: &mut Draft, spec: &WorkloadSpec, input: &Input) -> Result<(), Diagnostic> {
+    let workload = &mut draft.workload;
+    if let Some(kind) = spec.kind {
+        if kind == Kind::External && !draft.is_declared {
+            let message =
+                format!("`{}` is in the manifests, and so is not external", workload.name);
+            return Err(Diagnostic::at(&spec.key.span, message));
+        }
+        (workload.kind, workload.why, workload.unsupported) = (kind, "the case says so", None);
+    }
+    check_keys(workload.kind, spec)?;
+
+    if let Some(labels) = &spec.labels {
+        if draft.is_declared {
+            workload.labels.clear();
+        }
+        workload.labels.extend(labels.clone());
+    }
+    if let Some(account) = &spec.service_account {
+        workload.identity.account = account.as_str().into();
+    }
+    workload.ip = spec.ip.or(workload.ip);
+    workload.status = spec.status.unwrap_or(workload.status);
+    if let Some(count) = &spec.trusted_proxies {
+        workload.trusted_proxies = count.value;
+    }
+    if let Some((namespace, account)) = spec.impostor.as_deref() {
+        let (namespace, account) = (namespace.as_str().into(), account.as_str().into());
+        workload.impostor = Some(Identity { namespace, account, ..workload.identity.clone() });
+    }
+    if let Some(chain) = &spec.chain {
+        workload.chain = Some(chain.value.clone());
+    }
+    if let Some(path) = &spec.filters {
+        let unread = || Diagnostic::at(&path.span, format!("`{}` was not loaded", path.value));
+        workload.filters = Some(input.filters.get(&path.value).ok_or_else(unread)?.clone());
+    }
+    match &spec.ports {
+        Some(ports) => draft.stated_ports.clone_from(ports),
+        None if draft.is_declared && draft.stated_ports.is_empty() => {
+            let (protocol, span) = (PortProtocol::Http, spec.key.span.clone());
+            draft.stated_ports.push(PortSpec {
+                number: 8080,
+                protocol,
+                target: None,
+                tls: None,
+                span,
+            });
+        }
+        None => {}
+    }
+    Ok(())
+}
+
+fn check_keys(kind: Kind, spec: &WorkloadSpec) -> Result<(), Diagnostic> {
+    let is_gateway = kind == Kind::Gateway;
+    let has_proxy = is_gateway || kind == Kind::Sidecar;
+    let tls_port = spec.ports.iter().flatten().find(|port| port.tls.is_some());
+    let gateway_keys = [
+        ("tls", tls_port.map(|port| &port.span)),
+        ("numTrustedProxies", spec.trusted_proxies.as_ref().map(|it| &it.span)),
+    ];
+    let proxy_keys = [
+        ("impostor", spec.impostor.as_ref().map(|it| &it.span)),
+        ("chain", spec.chain.as_ref().map(|it| &it.span)),
+        ("filters", spec.filters.as_ref().map(|it| &it.span)),
+    ];
+    let groups = [
+        (is_gateway, "a gateway", &gateway_keys[..]),
+        (has_proxy, "a sidecar or a gateway", &proxy_keys),
+    ];
+    for (_, owner, keys) in groups.into_iter().filter(|(is_allowed, ..)| !is_allowed) {
+        if let Some((key, span)) = keys.iter().find_map(|(key, span)| Some((key, (*span)?))) {
+            let message = format!("`{key}` is only for {owner}");
+            let help = format!(
+                "`{}` is of kind `{kind}`; change its `kind`, or remove the key",
+                *spec.key
+            );
+            return Err(Diagnostic::at(span, message).help(help));
+        }
+    }
+    match (&spec.chain, &spec.filters) {
+        (Some(chain), Some(_)) => {
+            Err(Diagnostic::at(&chain.span, "`chain` cannot go with `filters`")
+                .help("`chain` edits the translation, and `filters` replaces it"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Each stated port replaces the discovered one of its number, and the others stay.
+pub(super) fn apply_ports(drafts: &mut [Draft]) -> Result<(), Diagnostics> {
+    let errors: Diagnostics = (drafts.iter_mut())
+        .filter_map(|draft| lay_ports(&mut draft.workload, &draft.stated_ports).err())
+        .collect();
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
+}
+
+fn lay_ports(workload: &mut Workload, stated: &[PortSpec]) -> Result<(), Diagnostic> {
+    let mut ports: BTreeMap<_, _> =
+        workload.ports.drain(..).map(|port| (port.number, port)).collect();
+    let mut listeners = BTreeMap::new();
+    for spec in stated {
+        let port = ports
+            .entry(spec.number)
+            .or_insert_with(|| workload.own_port(spec.number, spec.protocol));
+        (port.protocol, port.unsupported) = (spec.protocol, None);
+        port.target = spec.target.unwrap_or(port.target);
+        if workload.kind == Kind::Gateway {
+            port.servers = vec![server(spec)?];
+        }
+        // As among Services, the first port to name a target sets its protocol.
+        let (_, servers) =
+            listeners.entry(port.target).or_insert((spec.protocol, port.servers.clone()));
+        if *servers != port.servers {
+            let message =
+                format!("container port {} already has another kind of server", port.target);
+            return Err(
+                Diagnostic::at(&spec.span, message).help("give this port its own `targetPort`")
+            );
+        }
+    }
+    for port in ports.values_mut().filter(|_| workload.kind == Kind::Gateway) {
+        if let Some((_, servers)) = listeners.get(&port.target) {
+            (port.servers, port.unsupported) = (servers.clone(), None);
+        }
+    }
+    workload
+        .inbound
+        .extend(listeners.into_iter().map(|(target, (protocol, _))| (target, protocol)));
+    workload
+        .inbound
+        .retain(|target, _| stated.is_empty() || ports.values().any(|it| it.target == *target));
+    workload.ports = ports.into_values().collect();
+    Ok(())
+}
+
+fn server(spec: &PortSpec) -> Result<Server, Diagnostic> {
+    if spec.protocol == PortProtocol::Auto {
+        let error = Diagnostic::at(&spec.span, "a gateway does not sniff protocols");
+        return Err(error.help("write `http`, `https`, `tls` or `tcp`"));
+    }
+    if spec.tls.is_some() && !spec.protocol.is_tls() {
+        let error = Diagnostic::at(
+            &spec.span,
+            format!("a server of protocol `{}` has no `tls`", spec.protocol),
+        );
+        return Err(error.help("write `protocol: https` for HTTP inside TLS, or `protocol: tls`"));
+    }
+    Ok(Server::for_any_host(spec.protocol, spec.tls))
+}

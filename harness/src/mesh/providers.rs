@@ -1,0 +1,77 @@
+//! Which ext_authz providers istiod accepts.
+
+use crate::istio::{HttpProvider, Provider};
+
+/// Why istiod would reject a provider. Its service is taken to exist.
+pub(crate) fn provider_defect(provider: &Provider) -> Option<&'static str> {
+    let status = provider.status_on_error.as_deref().filter(|status| !status.is_empty());
+    let http = provider.http.as_ref();
+    let checks = [
+        (is_label(&provider.name), "its name is not a DNS label"),
+        ((1..=65_535).contains(&provider.port), "its port is not from 1 to 65535"),
+        (is_service(&provider.service), "its service is not `HOST` or `NAMESPACE/HOST`"),
+        (status.is_none_or(is_envoy_status), "its statusOnError is no status that Envoy knows"),
+        (http.is_none_or(|http| is_path_prefix(&http.path_prefix)), "its pathPrefix is not a path"),
+        (!http.is_some_and(has_lone_star), "one of its header lists holds a lone `*`"),
+    ];
+    checks.into_iter().find(|(holds, _)| !holds).map(|(_, defect)| defect)
+}
+
+fn is_label(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && name.trim_matches('-') == name
+}
+
+fn is_service(service: &str) -> bool {
+    let is_name = |part: &str| {
+        !part.is_empty()
+            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-*".contains(&byte))
+    };
+    service.splitn(2, '/').all(is_name)
+}
+
+/// The members of Envoy's `StatusCode` enum.
+fn is_envoy_status(text: &str) -> bool {
+    matches!(
+        text.parse::<u16>(),
+        Ok(
+            0
+            | 100
+            | 200..=208
+            | 226
+            | 300..=305
+            | 307
+            | 308
+            | 400..=417
+            | 421..=424
+            | 426
+            | 428
+            | 429
+            | 431
+            | 500..=508
+            | 510
+            | 511,
+        )
+    )
+}
+
+fn is_path_prefix(prefix: &str) -> bool {
+    let is_escape = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+    let path = prefix.split_once('?').map_or(prefix, |(path, _)| path);
+    prefix.is_empty()
+        || (prefix.starts_with('/')
+            && !prefix.contains(|c: char| c.is_ascii_control())
+            && path.split('%').skip(1).all(is_escape))
+}
+
+fn has_lone_star(http: &HttpProvider) -> bool {
+    let lists = [
+        &http.include_request_headers,
+        &http.include_headers,
+        &http.to_upstream_on_allow,
+        &http.to_downstream_on_deny,
+        &http.to_downstream_on_allow,
+    ];
+    lists.into_iter().flatten().any(|name| name == "*")
+}

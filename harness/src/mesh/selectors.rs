@@ -1,0 +1,74 @@
+//! Finds the objects that select a pod without trying every one.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::istio::{Labels, Meta};
+
+/// Objects by namespace and selector. Each is filed under the rarest label of its selector.
+#[derive(Clone, Debug)]
+pub(super) struct Selectors<T> {
+    items: Vec<(Labels, T)>,
+    namespaces: HashMap<String, Shelf>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Shelf {
+    for_all: Vec<usize>,
+    by_label: HashMap<String, HashMap<String, Vec<usize>>>,
+}
+
+impl<T> Selectors<T> {
+    /// From each item's namespace and selector. An empty selector matches every pod.
+    pub fn new<'a>(items: impl IntoIterator<Item = (&'a str, Labels, T)>) -> Self {
+        let items: Vec<_> = items.into_iter().collect();
+        let mut uses = HashMap::<_, usize>::new();
+        for (namespace, selector, _) in &items {
+            selector.iter().for_each(|label| *uses.entry((*namespace, label)).or_default() += 1);
+        }
+        let mut namespaces = HashMap::<String, Shelf>::new();
+        for (index, (namespace, selector, _)) in items.iter().enumerate() {
+            let shelf = namespaces.entry((*namespace).to_owned()).or_default();
+            let list = match selector.iter().min_by_key(|label| uses[&(*namespace, *label)]) {
+                Some((key, value)) => {
+                    shelf.by_label.entry(key.clone()).or_default().entry(value.clone()).or_default()
+                }
+                None => &mut shelf.for_all,
+            };
+            list.push(index);
+        }
+        Self {
+            items: items.into_iter().map(|(_, selector, item)| (selector, item)).collect(),
+            namespaces,
+        }
+    }
+
+    /// Those of one namespace whose selectors are a subset of `labels`, in the order given.
+    pub fn matching<'s>(
+        &'s self,
+        namespace: &str,
+        labels: &Labels,
+    ) -> impl Iterator<Item = &'s T> + use<'s, T> {
+        let mut found = Vec::new();
+        if let Some(shelf) = self.namespaces.get(namespace) {
+            let likely =
+                labels.iter().filter_map(|(key, value)| shelf.by_label.get(key)?.get(value));
+            let holds = |index: &&usize| {
+                self.items[**index].0.iter().all(|(key, value)| labels.get(key) == Some(value))
+            };
+            found.extend(likely.flatten().filter(holds).chain(&shelf.for_all).copied());
+            found.sort_unstable();
+        }
+        found.into_iter().map(|index| &self.items[index].1)
+    }
+}
+
+/// Istio's order: creation time, then name, then namespace. What is not applied yet comes last.
+pub(super) fn oldest_first<T>(objects: &[Arc<T>], meta: fn(&T) -> &Meta) -> Vec<Arc<T>> {
+    fn age(meta: &Meta) -> (i64, &str, &str) {
+        (meta.created.unwrap_or(i64::MAX), &meta.name, &meta.namespace)
+    }
+    let mut sorted = objects.to_vec();
+    sorted.sort_by(|left, right| age(meta(left)).cmp(&age(meta(right))));
+    sorted
+}

@@ -1,0 +1,85 @@
+//! The ports that Services give a workload.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
+use super::draft::{Draft, service_host};
+use super::notes::{Note, Notes};
+use super::selectors::{Selectors, oldest_first};
+use super::{Kind, Port};
+use crate::istio::{Pod, Service, ServiceType, TargetPort, Transport};
+use crate::load::Input;
+
+fn index(input: &Input) -> Selectors<Arc<Service>> {
+    let services = oldest_first(&input.services, |it| &it.meta);
+    let selecting = services
+        .iter()
+        .filter(|it| !it.selector.is_empty() && it.kind != ServiceType::ExternalName);
+    Selectors::new(
+        selecting.map(|it| (it.meta.namespace.as_str(), it.selector.clone(), it.clone())),
+    )
+}
+
+pub(super) fn add_ports(drafts: &mut [Draft], input: &Input, notes: &mut Notes) {
+    let services = index(input);
+    for Draft { workload, pod, .. } in drafts {
+        let Some(owner) = pod else { continue };
+        let mut ports = BTreeMap::new();
+        for service in services.matching(&workload.namespace, &workload.labels) {
+            let host = service_host(&service.meta.name, &service.meta.namespace);
+            for declared in service.ports.iter().filter(|port| port.transport == Transport::Tcp) {
+                let (number, protocol) = (declared.number, declared.protocol());
+                let subject = || format!("{}:{number} on {}", service.meta.id, workload.name);
+                let Some(target) = container_port(&owner.pod, &declared.target) else {
+                    notes.add(Note::UnknownTargetPort, subject());
+                    continue;
+                };
+                workload.inbound.entry(target).or_insert(protocol);
+                let port = Port {
+                    target,
+                    host: host.clone(),
+                    export_to: service.export_to.clone(),
+                    ..workload.own_port(number, protocol)
+                };
+                // One number names one port: that of the workload's namesake, else the oldest.
+                match ports.entry(number) {
+                    Entry::Vacant(free) => drop(free.insert(port)),
+                    Entry::Occupied(mut held) => {
+                        if held.get().target != target {
+                            notes.add(
+                                Note::SharedServicePort,
+                                format!("{}:{number}", workload.full_name()),
+                            );
+                        }
+                        if service.meta.name == workload.name {
+                            held.insert(port);
+                        }
+                    }
+                }
+            }
+        }
+        workload.ports = ports.into_values().collect();
+    }
+}
+
+fn container_port(pod: &Pod, target: &TargetPort) -> Option<u16> {
+    match target {
+        TargetPort::Number(number) => Some(*number),
+        TargetPort::Name(name) => (pod.ports.iter())
+            .find(|port| port.name.as_ref() == Some(name) && port.transport == Transport::Tcp)
+            .map(|port| port.number),
+    }
+}
+
+/// A workload that only a case declares takes its ports from the case, whatever selects it.
+pub(super) fn note_unused(drafts: &[Draft], input: &Input, notes: &mut Notes) {
+    let declared = drafts.iter().filter(|it| it.is_declared && it.workload.kind != Kind::External);
+    let mut services = None;
+    for Draft { workload, .. } in declared {
+        let services = services.get_or_insert_with(|| index(input));
+        for service in services.matching(&workload.namespace, &workload.labels) {
+            notes.add(Note::PortsFromCase, format!("Service {}", service.meta.id));
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The values of `from`.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use super::Findings;
+use crate::case::Matrix;
+use crate::mesh::{Kind, Mesh, Workload, some_of};
+use crate::model::{Caller, Identity, Text};
+use crate::source::{Diagnostic, Spanned};
+
+pub(super) const ANYONE: &str = "anyone";
+const UNMESHED: &str = "unmeshed";
+
+/// One row of a matrix.
+#[derive(Clone)]
+pub(super) struct Row<'a> {
+    pub caller: Arc<Caller>,
+    /// A `default` account that `anyone` brings in calls only the targets of its own namespace.
+    pub only_within: Option<&'a str>,
+}
+
+/// Reads the callers of one case.
+pub(super) struct Callers<'a> {
+    mesh: &'a Mesh,
+    matrices: &'a [Matrix],
+    anyone: OnceCell<Anyone>,
+}
+
+/// The part of `anyone` that is the same for every target.
+struct Anyone {
+    known: Vec<Arc<Caller>>,
+    outsiders: [Arc<Caller>; 2],
+    /// The identities in `known` that stand for no workload.
+    accounts: HashSet<Option<Identity>>,
+}
+
+impl<'a> Callers<'a> {
+    pub fn new(mesh: &'a Mesh, matrices: &'a [Matrix]) -> Self {
+        Self { mesh, matrices, anyone: OnceCell::new() }
+    }
+
+    /// The rows of a matrix whose targets live in `namespaces`.
+    pub fn rows(
+        &self,
+        names: &[Spanned<Text>],
+        namespaces: &BTreeSet<&'a str>,
+        findings: &mut Findings,
+    ) -> Vec<Row<'a>> {
+        let row = |caller: &Arc<Caller>| Row { caller: caller.clone(), only_within: None };
+        let mut rows = Vec::new();
+        for name in names {
+            if &*name.value != ANYONE {
+                rows.extend(findings.keep(self.one(name)).map(|caller| row(&Arc::new(caller))));
+                continue;
+            }
+            let anyone = self.anyone.get_or_init(|| self.gather(findings));
+            rows.extend(anyone.known.iter().map(row));
+            for &namespace in namespaces {
+                let caller = self.account(namespace, "default");
+                if !anyone.accounts.contains(&caller.identity) {
+                    rows.push(Row { caller: Arc::new(caller), only_within: Some(namespace) });
+                }
+            }
+            rows.extend(anyone.outsiders.iter().map(row));
+        }
+        rows
+    }
+
+    /// Any value of `from` but `anyone`.
+    pub fn one(&self, name: &Spanned<Text>) -> Result<Caller, Diagnostic> {
+        let text = &*name.value;
+        let parts: Vec<&str> = text.split('/').collect();
+        let well_formed = parts.iter().all(|part| is_spiffe_segment(part));
+        match parts[..] {
+            [UNMESHED] => Ok(unmeshed()),
+            [_] => self.workload(name),
+            [namespace, account] if well_formed => Ok(self.account(namespace, account)),
+            [domain, "ns", namespace, "sa", account] if well_formed => {
+                let identity = Identity {
+                    trust_domain: domain.into(),
+                    namespace: namespace.into(),
+                    account: account.into(),
+                };
+                Ok(Caller { name: name.value.clone(), identity: Some(identity), workload: None })
+            }
+            _ => {
+                let help = match text.strip_prefix("spiffe://") {
+                    Some(principal) => format!("leave the scheme out: `{principal}`"),
+                    None => "write a workload, `NAMESPACE/ACCOUNT`, \
+                             `DOMAIN/ns/NAMESPACE/sa/ACCOUNT`, `unmeshed` or `anyone`"
+                        .to_owned(),
+                };
+                Err(Diagnostic::at(&name.span, format!("`{text}` is not a caller")).help(help))
+            }
+        }
+    }
+
+    fn workload(&self, name: &Spanned<Text>) -> Result<Caller, Diagnostic> {
+        let workload = &self.mesh[self.mesh.resolve_or(name, &[ANYONE, UNMESHED])?];
+        let refuse = |why: &str| {
+            Diagnostic::at(&name.span, format!("`{}` cannot call: {why}", workload.label))
+        };
+        match &workload.unsupported {
+            Some(why) => Err(refuse(why)),
+            None if workload.kind == Kind::External => Err(refuse("it is an external host")
+                .help("for a caller outside the cluster, write `from: unmeshed` and its `ip`")),
+            None => Ok(caller_of(workload)),
+        }
+    }
+
+    fn account(&self, namespace: &str, account: &str) -> Caller {
+        let identity = Identity {
+            trust_domain: self.mesh.config.trust_domain.as_str().into(),
+            namespace: namespace.into(),
+            account: account.into(),
+        };
+        let name = format!("{namespace}/{account}").into();
+        Caller { name, identity: Some(identity), workload: None }
+    }
+
+    fn gather(&self, findings: &mut Findings) -> Anyone {
+        let (usable, left_out): (Vec<_>, Vec<_>) = (self.mesh.workloads.iter())
+            .filter(|workload| workload.kind != Kind::External)
+            .partition(|workload| workload.unsupported.is_none());
+        if !left_out.is_empty() {
+            let names = some_of(left_out.iter().map(|workload| &workload.label));
+            findings.assume(format!("`anyone` leaves out what is unsupported: {names}"));
+        }
+        let mut known: Vec<_> = usable.into_iter().map(|it| Arc::new(caller_of(it))).collect();
+
+        let written = self.matrices.iter().flat_map(|matrix| {
+            let excepted = matrix.except.iter().flat_map(|entry| &entry.keys.from);
+            matrix.keys.from.iter().chain(excepted)
+        });
+        let mut accounts = HashSet::new();
+        // A name that is no caller is reported by the entry that holds it.
+        for caller in written.filter(|name| name.contains('/')).flat_map(|name| self.one(name)) {
+            if accounts.insert(caller.identity.clone()) {
+                known.push(Arc::new(caller));
+            }
+        }
+
+        let named = accounts.iter().flatten().map(|identity| &*identity.namespace);
+        let taken: HashSet<&str> = (self.mesh.workloads.iter().map(|it| it.namespace.as_str()))
+            .chain(self.mesh.policies.iter().map(|it| it.meta.namespace.as_str()))
+            .chain(named)
+            .collect();
+        let mut unrelated = "stranger".to_owned();
+        while taken.contains(unrelated.as_str()) {
+            unrelated.push_str("-x");
+        }
+        let outsiders = [self.account(&unrelated, "stranger"), unmeshed()].map(Arc::new);
+        Anyone { known, outsiders, accounts }
+    }
+}
+
+/// A workload as the sender of a probe.
+pub(crate) fn caller_of(workload: &Workload) -> Caller {
+    let has_proxy = matches!(workload.kind, Kind::Sidecar | Kind::Gateway);
+    Caller {
+        name: workload.label.clone(),
+        identity: has_proxy.then(|| workload.identity.clone()),
+        workload: Some(workload.id),
+    }
+}
+
+fn unmeshed() -> Caller {
+    Caller { name: UNMESHED.into(), identity: None, workload: None }
+}
+
+/// The characters that the SPIFFE ID standard allows.
+fn is_spiffe_segment(text: &str) -> bool {
+    !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}

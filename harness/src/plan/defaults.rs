@@ -1,0 +1,56 @@
+//! What a request key is when it is left out.
+
+use std::net::IpAddr;
+
+use crate::istio::PortProtocol;
+use crate::mesh::{Kind, Mesh, Workload};
+use crate::model::{Caller, DEFAULT_CALLER_IP, Protocol, Target};
+
+pub(super) const PATH: &str = "/";
+
+/// `has_http_keys` is whether the entry has `method`, `path`, `host`, `headers` or `token`.
+pub(super) fn protocol(mesh: &Mesh, to: &Target, direct: bool, has_http_keys: bool) -> Protocol {
+    match declared(&mesh[to.workload], to.port, direct) {
+        PortProtocol::Http2 => Protocol::Http2,
+        PortProtocol::Grpc => Protocol::Grpc,
+        _ if has_http_keys => Protocol::Http1,
+        PortProtocol::Http | PortProtocol::Auto => Protocol::Http1,
+        PortProtocol::Tls | PortProtocol::Https => Protocol::Tls,
+        PortProtocol::Tcp => Protocol::Tcp,
+    }
+}
+
+fn declared(workload: &Workload, number: u16, direct: bool) -> PortProtocol {
+    let declared = if direct {
+        let listed = || workload.ports.iter().find(|port| port.target == number);
+        workload.inbound.get(&number).copied().or_else(|| Some(listed()?.protocol))
+    } else {
+        workload.port(number).map(|port| port.protocol)
+    };
+    declared.unwrap_or(PortProtocol::Auto)
+}
+
+pub(super) fn method(protocol: Protocol) -> &'static str {
+    if protocol == Protocol::Grpc { "POST" } else { "GET" }
+}
+
+/// In pieces, so that a host can be compared with it without building it.
+fn host_pieces(workload: &Workload) -> [&str; 4] {
+    match workload.kind {
+        Kind::External => [&workload.name, "", "", ""],
+        _ => [&workload.name, ".", &workload.namespace, ".svc.cluster.local"],
+    }
+}
+
+pub(super) fn host(workload: &Workload) -> String {
+    host_pieces(workload).concat()
+}
+
+pub(super) fn is_host(workload: &Workload, host: &str) -> bool {
+    host_pieces(workload).into_iter().try_fold(host, |rest, piece| rest.strip_prefix(piece))
+        == Some("")
+}
+
+pub(super) fn ip(mesh: &Mesh, caller: &Caller) -> IpAddr {
+    caller.workload.and_then(|id| mesh[id].ip).unwrap_or(DEFAULT_CALLER_IP)
+}

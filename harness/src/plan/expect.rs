@@ -1,0 +1,79 @@
+//! The names inside an expectation, respelt as an answer spells them.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use super::Findings;
+use super::callers::{Callers, Row};
+use crate::mesh::Mesh;
+use crate::model::{Expectation, Text};
+use crate::source::{Diagnostic, Span, Spanned, did_you_mean};
+
+pub(super) struct Names<'a> {
+    pub mesh: &'a Mesh,
+    policies: OnceCell<BTreeSet<&'a str>>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(mesh: &'a Mesh) -> Self {
+        Self { mesh, policies: OnceCell::new() }
+    }
+
+    /// Hand-written filters may name rules that no policy in the input has.
+    pub fn resolve(
+        &self,
+        written: &Spanned<Expectation>,
+        callers: &Callers,
+        rows: &[Row],
+        has_own_filters: bool,
+        findings: &mut Findings,
+    ) -> Spanned<Expectation> {
+        let mut resolved = written.clone();
+        let span = &written.span;
+        if let Some(Some(policy)) = &mut resolved.value.policy {
+            if !policy.contains('/') {
+                *policy = format!("{}/{policy}", self.mesh.namespace).into();
+            }
+            if !has_own_filters {
+                findings.keep(self.check_policy(policy, span));
+            }
+        }
+        resolved.value.at = written.at.clone().and_then(|value| {
+            findings.keep(self.stopper(&Spanned { value, span: span.clone() }, callers, rows))
+        });
+        resolved
+    }
+
+    fn check_policy(&self, id: &str, span: &Span) -> Result<(), Diagnostic> {
+        let all = || self.mesh.policies.iter().map(|policy| &*policy.meta.id);
+        if self.policies.get_or_init(|| all().collect()).contains(id) {
+            return Ok(());
+        }
+        let elsewhere = all().find(|other| other.rsplit('/').next() == id.rsplit('/').next());
+        let help = elsewhere
+            .map(|other| format!("did you mean `{other}`?"))
+            .or_else(|| did_you_mean(id, all()))
+            .unwrap_or_else(|| "write `NAMESPACE/NAME` of a policy in the input, or `none`".into());
+        Err(Diagnostic::at(span, format!("unknown policy `{id}`")).help(help))
+    }
+
+    /// A workload, or a caller whose own sidecar refuses.
+    fn stopper(
+        &self,
+        name: &Spanned<Text>,
+        callers: &Callers,
+        rows: &[Row],
+    ) -> Result<Text, Diagnostic> {
+        if !name.contains('/') {
+            return Ok(self.mesh[self.mesh.resolve(name)?].label.clone());
+        }
+        let identity = callers.one(name)?.identity;
+        let same = rows.iter().map(|row| &row.caller).filter(|caller| caller.identity == identity);
+        let closest =
+            same.min_by_key(|caller| (caller.name != name.value, caller.workload.is_some()));
+        closest.map(|caller| caller.name.clone()).ok_or_else(|| {
+            Diagnostic::at(&name.span, format!("`{}` sends none of these requests", name.value))
+                .help("`at` takes a workload, or a caller under `from`")
+        })
+    }
+}

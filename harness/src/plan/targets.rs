@@ -1,0 +1,158 @@
+//! The values of `to` and `via`.
+
+use std::collections::BTreeSet;
+
+use super::Findings;
+use crate::mesh::{Kind, Mesh, Port, Workload, some_of};
+use crate::model::{Target, Text};
+use crate::source::{Diagnostic, Span, Spanned};
+
+pub(super) const EVERYWHERE: &str = "everywhere";
+pub(super) const NONE: &str = "none";
+
+/// `WORKLOAD` or `WORKLOAD:PORT`, before the port is looked up.
+pub(super) struct Address<'a> {
+    pub workload: &'a Workload,
+    pub port: Option<u16>,
+    span: &'a Span,
+}
+
+impl<'a> Address<'a> {
+    /// `keyword` is the reserved name that the same key takes, for the suggestion.
+    pub fn parse(
+        mesh: &'a Mesh,
+        text: &'a Spanned<Text>,
+        keyword: &str,
+    ) -> Result<Self, Diagnostic> {
+        let span = &text.span;
+        let (name, port) = match text.rsplit_once(':') {
+            None => (text.value.clone(), None),
+            Some((name, port)) => {
+                let number = port.parse().ok().filter(|number| *number != 0).ok_or_else(|| {
+                    Diagnostic::at(span, format!("`{port}` is not a port number"))
+                        .help("write `WORKLOAD:PORT` with a number from 1 to 65535")
+                })?;
+                (name.into(), Some(number))
+            }
+        };
+        let keywords: &[&str] = if port.is_none() { &[keyword] } else { &[] };
+        let id = mesh.resolve_or(&Spanned { value: name, span: span.clone() }, keywords)?;
+        Ok(Self { workload: &mesh[id], port, span })
+    }
+
+    /// As the destination of a call to a Service, or to the pod's own address.
+    pub fn target(&self, direct: bool) -> Result<Target, Diagnostic> {
+        let workload = self.workload;
+        if let Some(why) = &workload.unsupported {
+            return Err(self.error(format_args!("is unsupported: {why}")));
+        }
+        if direct && workload.kind == Kind::External {
+            return Err(self.error("is an external host, and `direct` dials a pod"));
+        }
+        let port = match self.port {
+            Some(number) if direct && workload.kind != Kind::Gateway => {
+                return Ok(target_of(workload, number));
+            }
+            Some(number) if direct => self.listener(number)?,
+            Some(number) => self.service_port(number)?,
+            None => self.only_port()?,
+        };
+        let target = target_of(workload, if direct { port.target } else { port.number });
+        match &port.unsupported {
+            Some(why) => {
+                Err(Diagnostic::at(self.span, format!("`{}` is unsupported: {why}", target.name)))
+            }
+            None => Ok(target),
+        }
+    }
+
+    /// As the value of `via`.
+    pub fn gateway(&self) -> Result<Target, Diagnostic> {
+        if self.workload.kind != Kind::Gateway {
+            let error = self.error("is not a gateway");
+            return Err(error.help("`via` takes a workload of `kind: gateway`"));
+        }
+        self.target(false)
+    }
+
+    fn service_port(&self, number: u16) -> Result<&'a Port, Diagnostic> {
+        self.workload.port(number).ok_or_else(|| {
+            let help = match self.workload.ports.iter().find(|port| port.target == number) {
+                Some(port) => format!(
+                    "{number} is a container port: write the Service port, `{}:{}`, or add `direct: true`",
+                    self.workload.label, port.number
+                ),
+                None => self.choices(),
+            };
+            self.error(format_args!("has no Service port {number}")).help(help)
+        })
+    }
+
+    /// A gateway has no catch-all chain, so a port that it does not listen on has no Envoy to ask.
+    fn listener(&self, number: u16) -> Result<&'a Port, Diagnostic> {
+        let ports = &self.workload.ports;
+        let found = ports.iter().filter(|port| port.target == number);
+        found.min_by_key(|port| port.unsupported.is_some()).ok_or_else(|| {
+            let targets = some_of(ports.iter().map(|port| port.target));
+            let error = self.error(format_args!("does not listen on container port {number}"));
+            if ports.is_empty() {
+                error
+            } else {
+                error.help(format!("its container ports are {targets}"))
+            }
+        })
+    }
+
+    fn only_port(&self) -> Result<&'a Port, Diagnostic> {
+        match &self.workload.ports[..] {
+            [port] => Ok(port),
+            [] => Err(self.error("has no Service port").help(self.choices())),
+            _ => Err(self.error("has more than one port").help(self.choices())),
+        }
+    }
+
+    fn choices(&self) -> String {
+        let Workload { label, ports, .. } = self.workload;
+        if ports.is_empty() {
+            return "no Service in the input selects it: include one, list its `ports` under \
+                    `workloads`, or name a container port and add `direct: true`"
+                .to_owned();
+        }
+        format!("write {}", some_of(ports.iter().map(|port| format!("`{label}:{}`", port.number))))
+    }
+
+    fn error(&self, predicate: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic::at(self.span, format!("`{}` {predicate}", self.workload.label))
+    }
+}
+
+/// A port of a workload, under the name that a case file would write.
+pub(crate) fn target_of(workload: &Workload, port: u16) -> Target {
+    Target { name: format!("{}:{port}", workload.label).into(), workload: workload.id, port }
+}
+
+/// Every port of every workload in the cluster that a request can go to.
+pub(super) fn everywhere(mesh: &Mesh, direct: bool, findings: &mut Findings) -> Vec<Target> {
+    let mut targets = Vec::new();
+    let mut left_out = Vec::new();
+    for workload in mesh.workloads.iter().filter(|workload| workload.kind != Kind::External) {
+        if workload.unsupported.is_some() {
+            left_out.push(workload.label.clone());
+            continue;
+        }
+        let mut numbers = BTreeSet::new();
+        for port in &workload.ports {
+            if port.unsupported.is_some() {
+                left_out.push(target_of(workload, port.number).name);
+            } else {
+                numbers.insert(if direct { port.target } else { port.number });
+            }
+        }
+        targets.extend(numbers.into_iter().map(|number| target_of(workload, number)));
+    }
+    if !left_out.is_empty() {
+        let names = some_of(&left_out);
+        findings.assume(format!("`everywhere` leaves out what is unsupported: {names}"));
+    }
+    targets
+}
