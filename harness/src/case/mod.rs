@@ -1,10 +1,14 @@
 //! The syntax of a case document, with source spans.
 
+mod checks;
+mod read;
 mod requests;
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
+pub(crate) use checks::*;
+pub(crate) use read::CaseDocument;
 pub(crate) use requests::*;
 
 use crate::istio::{Action, Labels, PortProtocol, ServerTls};

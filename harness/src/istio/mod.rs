@@ -7,6 +7,7 @@ mod gateway;
 mod kubernetes;
 mod meta;
 mod networking;
+mod read;
 
 pub(crate) use authentication::*;
 pub(crate) use authorization::*;
@@ -15,3 +16,4 @@ pub(crate) use gateway::*;
 pub(crate) use kubernetes::*;
 pub(crate) use meta::*;
 pub(crate) use networking::*;
+pub(crate) use read::*;

@@ -1,7 +1,19 @@
 //! Paths, globs and YAML streams, read into cases and objects.
 
+mod assemble;
+mod cases;
+mod dump;
+mod files;
 mod filters;
 mod input;
+mod loader;
+mod mesh_file;
+mod stream;
+#[cfg(test)]
+mod tests;
 
+pub(crate) use cases::{CaseFile, find_cases};
+pub(crate) use files::was_read;
 pub(crate) use filters::{FilterLists, OwnFilters};
 pub(crate) use input::*;
+pub(crate) use loader::{Admission, Loader, Options};

@@ -1,5 +1,6 @@
 //! Places in the user's files, and messages that point at them.
 
+mod file;
 mod render;
 mod text;
 
@@ -7,15 +8,9 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+pub(crate) use file::SourceFile;
 pub(crate) use render::render;
-pub(crate) use text::{did_you_mean, nearest, printable, quoted};
-
-/// One input file, kept so that a message can quote its line.
-pub(crate) struct SourceFile {
-    /// The path as the user would type it, or `<stdin>`.
-    pub name: String,
-    pub text: String,
-}
+pub(crate) use text::{did_you_mean, is_slip, nearest, printable, quoted};
 
 /// A stretch of one line.
 #[derive(Clone)]

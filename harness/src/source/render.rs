@@ -5,7 +5,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use super::text::is_unprintable;
 use super::{Diagnostic, Span, printable};
 
-/// A line that reaches past this column is not quoted: it may be a whole file of JSON.
+/// A line of more bytes is not quoted: it may be a whole file of JSON.
 const LONGEST_LINE: usize = 400;
 
 /// The message, its place, its line and its help, with ANSI colours and no final line break.
@@ -33,7 +33,7 @@ pub(crate) fn render(diagnostic: &Diagnostic) -> String {
 
 /// The span's line, and the span's bytes in it.
 fn quote(span: &Span) -> Option<(String, std::ops::Range<usize>)> {
-    let line = span.file.text.lines().nth(span.line.checked_sub(1)? as usize)?;
+    let line = span.line_to_show()?;
     if line.len() > LONGEST_LINE {
         return None;
     }

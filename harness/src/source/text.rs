@@ -55,3 +55,10 @@ pub(crate) fn nearest<S: AsRef<str>>(
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, it)| it)
 }
+
+/// Whether `word` is so near to `meant` that it can hardly be a word of its own.
+pub(crate) fn is_slip(word: &str, meant: &str) -> bool {
+    let reach = if meant.len() < 8 { 1 } else { 2 };
+    word.len().abs_diff(meant.len()) <= reach
+        && strsim::osa_distance(&word.to_lowercase(), &meant.to_lowercase()) <= reach
+}

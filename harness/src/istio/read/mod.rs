@@ -1,0 +1,16 @@
+//! Objects, read from YAML. The readers of the security objects also apply Istio's admission.
+
+mod admission;
+mod authentication;
+mod authorization;
+mod config;
+mod kinds;
+mod kubernetes;
+mod meta;
+mod networking;
+mod values;
+
+pub(crate) use admission::DENY_ON_TCP;
+pub(crate) use config::MeshSettings;
+pub(crate) use kinds::{Object, ObjectKind};
+pub(crate) use values::{is_dns_label, is_dns_name};

@@ -1,0 +1,13 @@
+//! YAML and JSON as trees that keep each value's place, text and quoting.
+
+mod item;
+mod node;
+mod parse;
+mod reader;
+mod scalar;
+mod syntax;
+
+pub(crate) use item::Item;
+pub(crate) use node::Node;
+pub(crate) use parse::{Piece, parse};
+pub(crate) use reader::Reader;
