@@ -1,6 +1,6 @@
 //! What proxy a pod gets, and which of its traffic that proxy sees.
 
-use saphyr_parser::{Event, Parser};
+use granit_parser::{Event, Parser};
 
 use super::notes::{Note, Notes};
 use super::{Kind, Workload};
@@ -77,7 +77,7 @@ pub(super) fn read_proxy_config(workload: &mut Workload, annotations: &Labels, n
     let mut previous = String::new();
     for event in Parser::new_from_str(text) {
         let scalar = match event {
-            Ok((Event::Scalar(scalar, ..), _)) => scalar,
+            Ok((Event::Scalar { value, .. }, _)) => value,
             Ok(_) => continue,
             Err(_) => return notes.add(Note::UnreadProxyConfig, workload.full_name()),
         };

@@ -9,6 +9,7 @@ mod names;
 mod notes;
 mod overlay;
 mod providers;
+mod route;
 mod selectors;
 mod services;
 mod workload;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 pub(crate) use notes::some_of;
 pub(crate) use providers::provider_defect;
+pub(crate) use route::*;
 pub(crate) use workload::*;
 
 use self::attach::Attachments;
@@ -110,7 +112,7 @@ impl Mesh {
     /// A sidecar with no ports, known only by its labels. It is not in the mesh, so its `id`
     /// indexes nothing.
     pub fn anonymous(&self, namespace: &str, labels: Labels) -> Workload {
-        let file = Arc::new(SourceFile { name: "<labels>".into(), text: String::new() });
+        let file = SourceFile::new("<labels>", String::new());
         let span = Span { file, line: 1, column: 1, width: 0 };
         let mut workload = Draft::new(&self.config, namespace, "default", &span).workload;
         workload.id = WorkloadId(self.workloads.len());

@@ -62,3 +62,17 @@ pub(crate) enum TokenPlace {
     Param(Text),
     Cookie(Text),
 }
+
+/// A client certificate: whose it is, and in what state.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Credential {
+    pub identity: Identity,
+    /// Never [`Cert::None`]: that is an absent credential.
+    pub state: Cert,
+}
+
+impl Credential {
+    pub fn new(identity: &Identity, state: Cert) -> Option<Self> {
+        (state != Cert::None).then(|| Self { identity: identity.clone(), state })
+    }
+}

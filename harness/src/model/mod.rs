@@ -3,17 +3,23 @@
 mod answer;
 mod fault;
 mod identity;
+mod message;
 mod probe;
 mod version;
+
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::sync::Arc;
 
 pub(crate) use answer::*;
 pub(crate) use fault::*;
 pub(crate) use identity::*;
+pub(crate) use message::*;
 pub(crate) use probe::*;
 pub(crate) use version::*;
 
 /// Cheap to clone: a matrix repeats the same few strings in every probe.
-pub(crate) type Text = std::sync::Arc<str>;
+pub(crate) type Text = Arc<str>;
 
 /// An enum whose variants are words of the case format and of the JSON reports.
 macro_rules! words {
@@ -60,4 +66,13 @@ pub(crate) fn as_text<S: serde::Serializer>(
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     serializer.collect_str(value)
+}
+
+/// One allocation for each distinct value: a million probes have a handful of outcomes.
+pub(crate) fn shared<T: Eq + Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
+    known.get(&value).cloned().unwrap_or_else(|| {
+        let value = Arc::new(value);
+        known.insert(value.clone());
+        value
+    })
 }

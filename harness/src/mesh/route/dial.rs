@@ -1,0 +1,143 @@
+//! How a proxy connects to a service that it knows: its DestinationRule, or else auto mTLS.
+
+use super::registry::{Registry, covers, exported, specificity};
+use super::{Dial, Front, Stop};
+use crate::istio::{ClientTls, ClientTlsMode, DestinationRule, Labels, MtlsMode};
+use crate::mesh::{Kind, Mesh};
+use crate::model::{Cert, Credential, Identity, Probe, Text};
+
+/// The proxy that dials.
+pub(super) struct Dialer<'a> {
+    pub namespace: &'a str,
+    pub labels: &'a Labels,
+    pub credential: Option<Credential>,
+    /// The request's Host, when the proxy reads HTTP.
+    pub host_header: Option<&'a str>,
+}
+
+/// The service that is dialled.
+pub(super) struct Service<'a> {
+    pub host: &'a str,
+    pub namespace: &'a str,
+    pub port: u16,
+    /// A ServiceEntry's own.
+    pub subject_alt_names: &'a [String],
+}
+
+impl Mesh {
+    /// How the gateway at `stop` dials the probe's destination.
+    pub(super) fn onward(&self, probe: &Probe, stop: &Stop, destination: &Stop) -> Dial {
+        let (gateway, target) = (&self[stop.workload], &self[destination.workload]);
+        let Some(port) = target.port(probe.to.port) else { return Dial::Plain };
+        let reads_http = matches!(&stop.front, Front::Gateway(server) if server.reads_http);
+        let dialer = Dialer {
+            namespace: &gateway.namespace,
+            labels: &gateway.labels,
+            credential: Credential::new(&gateway.identity, Cert::Valid),
+            host_header: reads_http.then_some(&probe.host),
+        };
+        let registry = Registry { mesh: self, namespace: &gateway.namespace, scope: None };
+        let entry = registry.entry(&port.host, port.number);
+        let entry = entry.filter(|_| target.kind == Kind::External).map(|entry| entry.of);
+        let service = Service {
+            host: &port.host,
+            namespace: entry.map_or(&target.namespace, |entry| &entry.meta.namespace),
+            port: port.number,
+            subject_alt_names: entry.map_or(&[], |entry| &entry.subject_alt_names),
+        };
+        self.dial(&dialer, &service, destination)
+    }
+
+    pub(super) fn dial(&self, dialer: &Dialer, service: &Service, stop: &Stop) -> Dial {
+        let rule = self.destination_rule(dialer, service);
+        let tls = rule.and_then(|rule| rule.ports.get(&service.port).unwrap_or(&rule.tls).as_ref());
+        let Some(tls) = tls else { return self.auto_dial(dialer, service, stop) };
+        let sni = (tls.sni.as_deref()).or(dialer.host_header.map(without_port)).map(Text::from);
+        match tls.mode {
+            ClientTlsMode::Disable => Dial::Plain,
+            ClientTlsMode::IstioMutual => self.mesh_dial(dialer, service, stop, Some(tls)),
+            ClientTlsMode::Simple => Dial::Tls { credential: None, sni },
+            ClientTlsMode::Mutual => Dial::Tls { credential: dialer.credential.clone(), sni },
+        }
+    }
+
+    /// Auto mTLS goes by the endpoint's sidecar, so it never reaches a gateway.
+    pub(super) fn auto_dial(&self, dialer: &Dialer, service: &Service, stop: &Stop) -> Dial {
+        let wanted = matches!(stop.front, Front::Sidecar { mode, .. } if mode != MtlsMode::Disable);
+        let service_wide = self[stop.workload].mtls.namespace != MtlsMode::Disable;
+        if self.config.auto_mtls && wanted && service_wide {
+            self.mesh_dial(dialer, service, stop, None)
+        } else {
+            Dial::Plain
+        }
+    }
+
+    fn mesh_dial(
+        &self,
+        dialer: &Dialer,
+        service: &Service,
+        stop: &Stop,
+        tls: Option<&ClientTls>,
+    ) -> Dial {
+        let sni = tls.and_then(|tls| tls.sni.clone());
+        let sni = sni.unwrap_or_else(|| format!("outbound_.{}_._.{}", service.port, service.host));
+        let accepts = match tls.map(|tls| &tls.subject_alt_names) {
+            Some(names) if !names.is_empty() => names.clone(),
+            _ if self[stop.workload].kind == Kind::External => service.subject_alt_names.to_vec(),
+            _ => self.endpoint_names(service.host),
+        };
+        Dial::Mesh { credential: dialer.credential.clone(), sni: sni.into(), accepts }
+    }
+
+    /// Secure naming: the identities of a Service's endpoints, under every alias.
+    fn endpoint_names(&self, host: &str) -> Vec<String> {
+        let serves = |workload: &&crate::mesh::Workload| {
+            workload.ports.iter().any(|port| &*port.host == host)
+        };
+        let mut names = Vec::new();
+        for workload in self.workloads.iter().filter(serves) {
+            names.push(format!("spiffe://{}", workload.identity));
+            for alias in &self.config.trust_domain_aliases {
+                let trust_domain = alias.as_str().into();
+                let identity = Identity { trust_domain, ..workload.identity.clone() };
+                names.push(format!("spiffe://{identity}"));
+            }
+        }
+        names
+    }
+
+    /// The first namespace with a rule wins: the caller's, the service's, the root.
+    fn destination_rule(&self, dialer: &Dialer, service: &Service) -> Option<&DestinationRule> {
+        let applies = |rule: &DestinationRule| {
+            let own = rule.meta.namespace == dialer.namespace;
+            let selected = rule.workload_selector.as_ref().is_none_or(|selector| {
+                own && selector.iter().all(|(key, value)| dialer.labels.get(key) == Some(value))
+            });
+            selected
+                && exported(&rule.export_to, &rule.meta.namespace, dialer.namespace)
+                && covers(&full_host(rule), service.host)
+        };
+        [dialer.namespace, service.namespace, &self.config.root_namespace].iter().find_map(|ns| {
+            let rules = self.destination_rules.iter().map(|rule| &**rule);
+            rules.filter(|rule| rule.meta.namespace == **ns && applies(rule)).min_by_key(|rule| {
+                std::cmp::Reverse((specificity(&full_host(rule)), rule.workload_selector.is_some()))
+            })
+        })
+    }
+}
+
+/// A name without a dot is a Service of the rule's own namespace.
+fn full_host(rule: &DestinationRule) -> String {
+    if rule.host.contains('.') || rule.host == "*" {
+        rule.host.clone()
+    } else {
+        format!("{}.{}.svc.cluster.local", rule.host, rule.meta.namespace)
+    }
+}
+
+pub(super) fn without_port(host: &str) -> &str {
+    match host.rsplit_once(':') {
+        Some((name, port)) if port.parse::<u16>().is_ok() => name,
+        _ => host,
+    }
+}

@@ -1,0 +1,233 @@
+//! The way a probe takes: which proxies it crosses, and how each dials the next.
+//!
+//! A route holds configuration only. Whether a handshake succeeds or a request passes is for
+//! `predict` to foretell and for Envoy to decide.
+
+mod caller;
+mod dial;
+mod registry;
+mod table;
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+pub(crate) use registry::covers;
+pub(crate) use table::Routes;
+
+use super::{Kind, Mesh, Port, Server, Workload};
+use crate::istio::{MtlsMode, PortProtocol, ServerTls};
+use crate::model::{Authorizer, Credential, Probe, Protocol, Target, Text, TokenPlace, WorkloadId};
+
+const DEFAULT_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 51, 100, 10));
+const DEFAULT_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 0x10));
+
+/// When a meshed caller's sidecar is a real Envoy listener.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Sidecars {
+    /// Where it can decide the outcome.
+    #[default]
+    WhereNeeded,
+    /// For every request that a healthy sidecar would pass on.
+    Always,
+}
+
+/// Everything about a probe's journey but its source address and its HTTP request.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Route {
+    pub protocol: Protocol,
+    /// The calling application's own TLS.
+    pub app_tls: Option<AppTls>,
+    /// Absent for a caller with no sidecar.
+    pub sidecar: Option<Outbound>,
+    /// The gateway of `via`, and how it dials the destination.
+    pub gateway: Option<(Stop, Dial)>,
+    pub destination: Stop,
+    pub authorizer: Authorizer,
+}
+
+/// TLS that the calling application does itself.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct AppTls {
+    pub sni: Text,
+    /// Only towards a gateway that asks for one.
+    pub credential: Option<Credential>,
+}
+
+/// The caller's sidecar.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Outbound {
+    /// The caller, as `at` names it.
+    pub name: Text,
+    /// The probe dials as the sidecar would, and no listener stands for it.
+    pub played: bool,
+    pub reads_http: bool,
+    /// Absent when the sidecar knows no such destination.
+    pub known: Option<Known>,
+    /// Whether unknown destinations go to `BlackHoleCluster`; if not, they pass as they are.
+    pub registry_only: bool,
+}
+
+/// A destination in the caller's registry.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Known {
+    /// The ServiceEntry host that the request's Host or SNI must match, if it goes by name.
+    pub name: Option<String>,
+    pub dial: Dial,
+}
+
+/// How a proxy connects to the next stop.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Dial {
+    Plain,
+    /// Istio's mTLS. The server's certificate must name one of `accepts`, if there are any.
+    Mesh {
+        credential: Option<Credential>,
+        sni: Text,
+        accepts: Vec<String>,
+    },
+    /// Ordinary TLS, checked against public roots.
+    Tls {
+        credential: Option<Credential>,
+        sni: Option<Text>,
+    },
+}
+
+/// A workload that a request reaches.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Stop {
+    pub workload: WorkloadId,
+    /// With the container port.
+    pub address: SocketAddr,
+    pub front: Front,
+}
+
+/// What answers at a stop.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Front {
+    /// `catch_all` is for a port that has no chains of its own.
+    Sidecar {
+        mode: MtlsMode,
+        protocol: PortProtocol,
+        catch_all: bool,
+    },
+    Gateway(Server),
+    /// The application itself.
+    Bare {
+        tls_only: bool,
+    },
+}
+
+impl Route {
+    /// Where the caller's connection lands first, beyond its own sidecar.
+    pub fn first_stop(&self) -> &Stop {
+        self.gateway.as_ref().map_or(&self.destination, |(stop, _)| stop)
+    }
+}
+
+impl Mesh {
+    /// The way that `probe` takes through this mesh.
+    pub fn route(&self, probe: &Probe, sidecars: Sidecars) -> Route {
+        let gateway = probe.via.as_ref().map(|via| self.stop(probe, via));
+        let mut destination = self.stop(probe, &probe.to);
+        let first = gateway.as_ref().unwrap_or(&destination);
+
+        let port = self[probe.to.workload].port(probe.to.port).filter(|_| !probe.direct);
+        let tls_port = port.is_some_and(|port| port.protocol.is_tls());
+        let server = match &first.front {
+            Front::Gateway(server) => Some(server),
+            _ => None,
+        };
+        // A gateway that terminates Istio's mTLS for itself has no application TLS behind it.
+        let tls_ends_early = server.is_some_and(|server| {
+            server.reads_http || (probe.via.is_none() && server.tls == Some(ServerTls::IstioMutual))
+        });
+        let end_to_end = probe.protocol == Protocol::Tls
+            || (probe.protocol.is_http() && tls_port && !tls_ends_early);
+        let mode = server.and_then(|server| server.tls);
+        let asks_for_cert = matches!(mode, Some(ServerTls::Mutual | ServerTls::OptionalMutual));
+        let to_gateway = asks_for_cert || mode == Some(ServerTls::Simple);
+
+        let sidecar = self.outbound(probe, first, end_to_end, sidecars);
+        let first_dial = sidecar.as_ref().and_then(|it| it.known.as_ref()).map(|it| &it.dial);
+        let originates = matches!(first_dial, Some(Dial::Tls { .. }));
+        let app_tls = (end_to_end || (to_gateway && !originates)).then(|| AppTls {
+            sni: probe.sni.clone(),
+            credential: (probe.from.identity.as_ref())
+                .filter(|_| asks_for_cert)
+                .and_then(|identity| Credential::new(identity, probe.cert)),
+        });
+
+        let gateway = gateway.map(|stop| {
+            let dial = self.onward(probe, &stop, &destination);
+            (stop, dial)
+        });
+        let last_dial = gateway.as_ref().map(|(_, dial)| dial).or(first_dial);
+        if let (Front::Bare { tls_only }, Some(Dial::Tls { .. })) =
+            (&mut destination.front, last_dial)
+        {
+            *tls_only = true;
+        }
+        Route {
+            protocol: probe.protocol,
+            app_tls,
+            sidecar,
+            gateway,
+            destination,
+            authorizer: probe.authorizer,
+        }
+    }
+
+    fn stop(&self, probe: &Probe, target: &Target) -> Stop {
+        let workload = &self[target.workload];
+        let port = if probe.direct {
+            workload.ports.iter().find(|port| port.target == target.port)
+        } else {
+            workload.port(target.port)
+        };
+        let number = port.map_or(target.port, |port| port.target);
+        let front = match (workload.kind, port.and_then(|port| server_for(port, probe))) {
+            (Kind::Gateway, Some(server)) => Front::Gateway(server.clone()),
+            (Kind::Sidecar, _) => Front::Sidecar {
+                mode: workload.mtls.on(number),
+                protocol: workload.inbound.get(&number).copied().unwrap_or(PortProtocol::Auto),
+                catch_all: !workload.inbound.contains_key(&number)
+                    && !workload.mtls.ports.contains_key(&number),
+            },
+            (kind, _) => Front::Bare {
+                tls_only: kind == Kind::External && port.is_some_and(|it| it.protocol.is_tls()),
+            },
+        };
+        let default = if probe.ip.is_ipv4() { DEFAULT_V4 } else { DEFAULT_V6 };
+        let address = SocketAddr::new(workload.ip.unwrap_or(default), number);
+        Stop { workload: workload.id, address, front }
+    }
+
+    /// Where `probe` carries its token: the first place that a rule for its issuer names.
+    pub fn token_place(&self, probe: &Probe) -> Option<TokenPlace> {
+        let issuer = probe.token.as_ref()?.issuer().unwrap_or_default();
+        let stops = probe.via.iter().chain([&probe.to]).map(|target| &self[target.workload]);
+        let mut rules = stops.flat_map(|workload: &Workload| &workload.jwt_rules);
+        let rule = rules.find(|rule| rule.issuer == issuer || rule.issuer.is_empty());
+        let named = rule.and_then(|rule| {
+            let header = rule.from_headers.first().map(|header| TokenPlace::Header {
+                name: header.name.to_ascii_lowercase().into(),
+                prefix: header.prefix.as_str().into(),
+            });
+            header
+                .or_else(|| Some(TokenPlace::Param(rule.from_params.first()?.as_str().into())))
+                .or_else(|| Some(TokenPlace::Cookie(rule.from_cookies.first()?.as_str().into())))
+        });
+        Some(named.unwrap_or_else(|| TokenPlace::Header {
+            name: "authorization".into(),
+            prefix: "Bearer ".into(),
+        }))
+    }
+}
+
+/// The server whose hosts fit the SNI best. A route is assumed, so when none fits, the first.
+fn server_for<'a>(port: &'a Port, probe: &Probe) -> Option<&'a Server> {
+    let fit = |server: &Server| {
+        let hosts = server.hosts.iter().filter(|host| covers(host, &probe.sni));
+        hosts.map(|host| registry::specificity(host)).max()
+    };
+    port.servers.iter().rev().max_by_key(|server| fit(server))
+}

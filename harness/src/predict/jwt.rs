@@ -1,0 +1,203 @@
+//! RequestAuthentication: which token a proxy finds, and what it makes of it.
+
+use serde_json::{Map, Value};
+
+use super::view::View;
+use crate::istio::JwtRule;
+use crate::model::{Message, Token, TokenState};
+
+/// Stands for the probe's token wherever the request carries it.
+pub(super) const TOKEN_TEXT: &str = "eyJhbGciOiJFUzI1NiIsInR5cCI6IkpXVCJ9.eyJ-the-claims.signature";
+
+/// Stands for a header value that is encoded from the token.
+const ENCODED: &str = "eyJ-encoded";
+
+/// What the token check came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TokenResult {
+    Verified,
+    Missing,
+    /// A CORS preflight is not checked.
+    Preflight,
+    Malformed,
+    UnknownIssuer,
+    Expired,
+    WrongAudience,
+    Forged,
+}
+
+impl TokenResult {
+    /// The status with which the request is stopped, if it is.
+    pub fn status(self) -> Option<u16> {
+        match self {
+            Self::Verified | Self::Missing | Self::Preflight => None,
+            Self::WrongAudience => Some(403),
+            _ => Some(401),
+        }
+    }
+}
+
+/// Checks the request against `rules`, and edits `view` as a verified token does.
+pub(super) fn authenticate(
+    rules: &[JwtRule],
+    token: Option<&Token>,
+    view: &mut View,
+) -> TokenResult {
+    let Some(message) = &mut view.http else { return TokenResult::Missing };
+    if is_preflight(message) {
+        return TokenResult::Preflight;
+    }
+    // A caller must not be able to supply the headers that stand for claims.
+    for rule in rules {
+        let copies = rule.output_claim_to_headers.iter().map(|copy| &copy.header);
+        for name in copies.chain(&rule.output_payload_to_header) {
+            message.remove(&name.to_ascii_lowercase());
+        }
+    }
+    let results: Vec<_> = rules.iter().map(|rule| verify(rule, token, message)).collect();
+    let verified = results.iter().position(|result| *result == TokenResult::Verified);
+    if let (Some(index), Some(token)) = (verified, token) {
+        view.claims = Some(accept(&rules[index], token, message));
+        return TokenResult::Verified;
+    }
+    // A token of another rule's issuer is the least telling failure.
+    let mut failures = results.into_iter().filter(|result| *result != TokenResult::Missing);
+    let telling = |result: &TokenResult| *result != TokenResult::UnknownIssuer;
+    match failures.next() {
+        None => TokenResult::Missing,
+        Some(first) if telling(&first) => first,
+        Some(first) => failures.rfind(telling).unwrap_or(first),
+    }
+}
+
+fn is_preflight(message: &Message) -> bool {
+    let has = |name| message.values(name).any(|value| !value.is_empty());
+    &*message.method == "OPTIONS" && has("origin") && has("access-control-request-method")
+}
+
+/// A rule's header names and prefixes, and its query parameters. Naming any place drops the defaults.
+fn places(rule: &JwtRule) -> (Vec<(String, &str)>, Vec<&str>) {
+    if rule.from_headers.is_empty() && rule.from_params.is_empty() && rule.from_cookies.is_empty() {
+        return (vec![("authorization".into(), "Bearer ")], vec!["access_token"]);
+    }
+    let headers = rule.from_headers.iter().map(|it| (it.name.to_ascii_lowercase(), &*it.prefix));
+    (headers.collect(), rule.from_params.iter().map(String::as_str).collect())
+}
+
+/// The texts that `rule` takes for tokens.
+fn candidates(rule: &JwtRule, message: &Message) -> Vec<String> {
+    let (headers, params) = places(rule);
+    let in_headers = headers.iter().filter(|(name, _)| message.has(name)).filter_map(|header| {
+        let value = message.values(&header.0).collect::<Vec<_>>().join(",");
+        if header.1.is_empty() {
+            return Some(value);
+        }
+        let outside_token = |it: char| !it.is_ascii_alphanumeric() && !"-_.".contains(it);
+        let after = value.split_once(header.1)?.1.trim_start_matches(outside_token);
+        after.split(outside_token).next().map(String::from)
+    });
+    let query = message.path.split_once('?').map_or("", |(_, query)| query);
+    let in_params = params.iter().filter_map(|name| lookup(query.split('&'), name));
+    let in_cookies = rule.from_cookies.iter().filter_map(|name| {
+        let cookies = message.values("cookie").flat_map(|line| line.split(';'));
+        lookup(cookies.map(str::trim_start), name).filter(|value| !value.is_empty())
+    });
+    in_headers.chain(in_params).chain(in_cookies).collect()
+}
+
+fn lookup<'a>(pairs: impl Iterator<Item = &'a str>, name: &str) -> Option<String> {
+    let mut pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    pairs.find(|(key, _)| *key == name).map(|(_, value)| value.into())
+}
+
+/// Every token that a rule finds must hold.
+fn verify(rule: &JwtRule, token: Option<&Token>, message: &Message) -> TokenResult {
+    let result_of = |text: &String| match token {
+        Some(token) if text == TOKEN_TEXT => verify_token(rule, token),
+        _ => TokenResult::Malformed,
+    };
+    let results: Vec<_> = candidates(rule, message).iter().map(result_of).collect();
+    let failure = results.iter().rfind(|result| **result != TokenResult::Verified);
+    failure.or(results.first()).copied().unwrap_or(TokenResult::Missing)
+}
+
+fn verify_token(rule: &JwtRule, token: &Token) -> TokenResult {
+    let claim = |name: &str| token.claims.get(name);
+    let audiences: Vec<_> = match claim("aud") {
+        Some(Value::Array(items)) => items.iter().collect(),
+        other => other.into_iter().collect(),
+    };
+    let mut texts = ["iss", "sub", "jti"].into_iter().filter_map(claim).chain(audiences.clone());
+    let accepted = |audience: &&Value| {
+        let audience = bare_audience(audience.as_str().unwrap_or_default());
+        rule.audiences.iter().any(|wanted| bare_audience(wanted) == audience)
+    };
+    if !texts.all(Value::is_string) || claim("iat").is_some_and(|it| !it.is_u64()) {
+        TokenResult::Malformed
+    } else if !rule.issuer.is_empty() && token.issuer() != Some(&rule.issuer) {
+        TokenResult::UnknownIssuer
+    } else if token.state == TokenState::Expired {
+        TokenResult::Expired
+    } else if !rule.audiences.is_empty() && !audiences.iter().any(accepted) {
+        TokenResult::WrongAudience
+    } else if token.state == TokenState::Forged {
+        TokenResult::Forged
+    } else {
+        TokenResult::Verified
+    }
+}
+
+/// Envoy compares audiences without their scheme and one trailing slash.
+fn bare_audience(audience: &str) -> &str {
+    let rest = audience.strip_prefix("http://").or_else(|| audience.strip_prefix("https://"));
+    let rest = rest.unwrap_or(audience);
+    rest.strip_suffix('/').unwrap_or(rest)
+}
+
+/// Edits the request as `rule` says, and gives the claims as policies will see them.
+fn accept(rule: &JwtRule, token: &Token, message: &mut Message) -> Map<String, Value> {
+    if !rule.forward_original_token {
+        remove_token(rule, message);
+    }
+    if let Some(name) = &rule.output_payload_to_header {
+        message.add(&name.to_ascii_lowercase(), ENCODED);
+    }
+    let mut payload = Value::Object(token.claims.clone());
+    for copy in &rule.output_claim_to_headers {
+        let text = match copy.claim.split('.').try_fold(&payload, |value, key| value.get(key)) {
+            None | Some(Value::Null) => String::new(),
+            Some(Value::String(text)) => text.clone(),
+            Some(Value::Array(_) | Value::Object(_)) => ENCODED.into(),
+            Some(scalar) => scalar.to_string(),
+        };
+        if !text.is_empty() {
+            message.add(&copy.header.to_ascii_lowercase(), &text);
+        }
+    }
+    let listed = rule.space_delimited_claims.iter().map(String::as_str);
+    for name in listed.chain(["permission", "scope"]) {
+        if let Some(claim) = payload.get_mut(name)
+            && let Some(text) = claim.as_str()
+        {
+            *claim = text.split(' ').filter(|word| !word.is_empty()).collect();
+        }
+    }
+    payload.as_object_mut().map(std::mem::take).unwrap_or_default()
+}
+
+/// A token in a cookie stays.
+fn remove_token(rule: &JwtRule, message: &mut Message) {
+    let (headers, params) = places(rule);
+    for (name, _) in headers {
+        if message.values(&name).any(|value| value.contains(TOKEN_TEXT)) {
+            message.remove(&name);
+        }
+    }
+    let Some((path, query)) = message.path.split_once('?') else { return };
+    let carries = |pair: &&str| params.iter().any(|name| *pair == format!("{name}={TOKEN_TEXT}"));
+    if query.split('&').any(|pair| carries(&pair)) {
+        let kept: Vec<_> = query.split('&').filter(|pair| !carries(pair)).collect();
+        let joint = if kept.is_empty() { "" } else { "?" };
+        message.path = format!("{path}{joint}{}", kept.join("&")).into();
+    }
+}

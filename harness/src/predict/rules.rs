@@ -1,0 +1,127 @@
+//! One rule of a policy, as it stands on an HTTP chain and on a TCP chain.
+
+use super::values::Test;
+use super::view::View;
+use crate::istio::{Action, Attribute, AuthorizationPolicy, Constraint, MeshConfig, Rule};
+use crate::model::RuleRef;
+
+/// Whether a TCP chain has nothing to match the attribute against.
+pub(crate) fn is_http_only(attribute: &Attribute) -> bool {
+    use Attribute::*;
+    matches!(
+        attribute,
+        Host | Method | Path | RequestPrincipal | Header(_) | Audiences | Presenter | Claim(_)
+    )
+}
+
+/// A rule with its values ready to be tried.
+pub(crate) struct RuleModel<'m> {
+    pub id: RuleRef,
+    pub policy: &'m AuthorizationPolicy,
+    pub rule: &'m Rule,
+    from: Vec<Vec<Check<'m>>>,
+    to: Vec<Vec<Check<'m>>>,
+    when: Vec<Check<'m>>,
+    /// The constraint for which istiod drops the whole rule from an HTTP chain.
+    dropped_on_http: Option<&'m Constraint>,
+    dropped_on_tcp: Option<&'m Constraint>,
+}
+
+/// What a rule makes of a request.
+#[derive(Debug)]
+pub(crate) enum Fate<'m> {
+    Matches,
+    /// The constraints that fail: those of the nearest `from` and `to` entries, and of `when`.
+    Misses(Vec<&'m Constraint>),
+    /// The rule is not on this chain at all, because of this constraint.
+    Dropped(&'m Constraint),
+}
+
+struct Check<'m> {
+    constraint: &'m Constraint,
+    values: Vec<Test>,
+    not_values: Vec<Test>,
+}
+
+impl Check<'_> {
+    fn admits(&self, view: &View) -> bool {
+        // Istio drops HTTP-only fields from a rule that is not an ALLOW on a TCP chain, so what
+        // remains can match more connections than the author meant.
+        if view.http.is_none() && is_http_only(&self.constraint.attribute) {
+            return true;
+        }
+        let listed = self.values.is_empty() || self.values.iter().any(|test| test.hits(view));
+        listed && !self.not_values.iter().any(|test| test.hits(view))
+    }
+
+    fn lost_a_value(&self) -> bool {
+        self.values.len() < self.constraint.values.len()
+            || self.not_values.len() < self.constraint.not_values.len()
+    }
+}
+
+impl<'m> RuleModel<'m> {
+    /// Every rule of `policy`, in order.
+    pub fn all(policy: &'m AuthorizationPolicy, mesh: &MeshConfig) -> impl Iterator<Item = Self> {
+        (0..policy.rules.len()).map(move |index| Self::new(policy, index, mesh))
+    }
+
+    fn new(policy: &'m AuthorizationPolicy, index: usize, mesh: &MeshConfig) -> Self {
+        let rule = &policy.rules[index];
+        let check = |constraint: &'m Constraint| {
+            let tests = |values: &[crate::source::Spanned<String>]| {
+                let namespace = &policy.meta.namespace;
+                let test = |value: &str| Test::new(&constraint.attribute, value, namespace, mesh);
+                values.iter().filter_map(|value| test(value)).collect()
+            };
+            let (values, not_values) = (tests(&constraint.values), tests(&constraint.not_values));
+            Check { constraint, values, not_values }
+        };
+        let clauses = |clauses: &'m [crate::istio::Clause]| -> Vec<Vec<Check>> {
+            clauses.iter().map(|clause| clause.constraints.iter().map(check).collect()).collect()
+        };
+        let (from, to) = (clauses(&rule.from), clauses(&rule.to));
+        let when: Vec<_> = rule.when.iter().map(check).collect();
+
+        // What an ALLOW cannot say in full it does not say at all.
+        let allows = policy.action == Action::Allow;
+        let dropped_on_http = (from.iter().chain(&to).flatten().chain(&when))
+            .find(|it| it.constraint.attribute == Attribute::Unknown || allows && it.lost_a_value())
+            .map(|check| check.constraint);
+        let dropped_on_tcp = dropped_on_http
+            .or_else(|| rule.constraints().find(|it| allows && is_http_only(&it.attribute)));
+        let id = RuleRef { policy: policy.meta.id.clone(), index };
+        Self { id, policy, rule, from, to, when, dropped_on_http, dropped_on_tcp }
+    }
+
+    fn dropped_by(&self, view: &View) -> Option<&'m Constraint> {
+        if view.http.is_some() { self.dropped_on_http } else { self.dropped_on_tcp }
+    }
+
+    pub fn matches(&self, view: &View) -> bool {
+        let all = |checks: &Vec<Check>| checks.iter().all(|check| check.admits(view));
+        let any = |entries: &[Vec<Check>]| entries.is_empty() || entries.iter().any(all);
+        self.dropped_by(view).is_none() && any(&self.to) && any(&self.from) && all(&self.when)
+    }
+
+    /// As [`Self::matches`], with the reason.
+    pub fn fate(&self, view: &View) -> Fate<'m> {
+        if let Some(constraint) = self.dropped_by(view) {
+            return Fate::Dropped(constraint);
+        }
+        let failing = |checks: &Vec<Check<'m>>| -> Vec<&'m Constraint> {
+            checks.iter().filter(|it| !it.admits(view)).map(|it| it.constraint).collect()
+        };
+        let nearest = |entries: &[Vec<Check<'m>>]| {
+            entries.iter().map(failing).min_by_key(Vec::len).unwrap_or_default()
+        };
+        let failed = [nearest(&self.from), nearest(&self.to), failing(&self.when)].concat();
+        if failed.is_empty() { Fate::Matches } else { Fate::Misses(failed) }
+    }
+
+    /// Of several rules that match, Envoy names the one for which this is first in byte order.
+    pub(super) fn entry_name(&self) -> String {
+        let meta = &self.policy.meta;
+        format!("ns[{}]-policy[{}]-rule[{}]", meta.namespace, meta.name, self.id.index)
+    }
+}

@@ -1,0 +1,229 @@
+//! What one value of a field matches.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use serde_json::Value;
+
+use super::view::View;
+use crate::istio::{Attribute, MeshConfig};
+use crate::model::Identity;
+
+/// Istio's usual wildcard: one star, at the start or else at the end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Pattern {
+    NotEmpty,
+    Suffix(String),
+    Prefix(String),
+    Exact(String),
+}
+
+impl Pattern {
+    pub fn new(value: &str) -> Self {
+        match (value.strip_prefix('*'), value.strip_suffix('*')) {
+            (Some(""), _) => Self::NotEmpty,
+            (Some(suffix), _) => Self::Suffix(suffix.into()),
+            (_, Some(prefix)) => Self::Prefix(prefix.into()),
+            _ => Self::Exact(value.into()),
+        }
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        match self {
+            Self::NotEmpty => !text.is_empty(),
+            Self::Suffix(suffix) => text.ends_with(suffix),
+            Self::Prefix(prefix) => text.starts_with(prefix),
+            Self::Exact(exact) => text == exact,
+        }
+    }
+
+    /// On a header, a lone star asks only that it be present.
+    fn matches_header(&self, text: &str) -> bool {
+        *self == Self::NotEmpty || self.matches(text)
+    }
+
+    /// Only strings match, alone or as an item of a list.
+    fn matches_claim(&self, claim: Option<&Value>) -> bool {
+        let hit = |value: &Value| value.as_str().is_some_and(|text| self.matches(text));
+        match claim {
+            Some(Value::Array(items)) => items.iter().any(hit),
+            other => other.is_some_and(hit),
+        }
+    }
+}
+
+/// One value, ready to be tried on requests.
+#[derive(Clone, Debug)]
+pub(super) enum Test {
+    /// One for each trust domain that the value stands for.
+    Principal(Vec<Pattern>),
+    /// The texts between the stars.
+    Namespace(Vec<String>),
+    Account {
+        namespace: String,
+        account: String,
+    },
+    TrustDomain(Vec<Vec<String>>),
+    RequestPrincipal {
+        issuer: Pattern,
+        subject: Pattern,
+    },
+    Claim(Vec<String>, Pattern),
+    SourceIp(IpNet),
+    RemoteIp(IpNet),
+    DestinationIp(IpNet),
+    Port(u16),
+    Sni(Pattern),
+    /// In lower case.
+    Host(Pattern),
+    Header(String, Pattern),
+    Path(Pattern),
+    Template(String),
+    /// Reads metadata that no filter of a sidecar sets.
+    Never,
+}
+
+impl Test {
+    /// `None` for a value that istiod cannot use. `namespace` is the policy's.
+    pub fn new(on: &Attribute, value: &str, namespace: &str, mesh: &MeshConfig) -> Option<Self> {
+        let pattern = || Pattern::new(value);
+        let claim = |key: &str| Self::Claim(vec![key.into()], pattern());
+        Some(match on {
+            Attribute::Principal => {
+                Self::Principal(principals(value, mesh).iter().map(|it| Pattern::new(it)).collect())
+            }
+            Attribute::Namespace => Self::Namespace(between_stars(&format!("*/ns/{value}/*"))),
+            Attribute::ServiceAccount => {
+                let (namespace, account) = value.split_once('/').unwrap_or((namespace, value));
+                Self::Account { namespace: namespace.into(), account: account.into() }
+            }
+            Attribute::TrustDomain if own_domains(mesh).any(|own| own == value) => {
+                Self::TrustDomain(own_domains(mesh).map(between_stars).collect())
+            }
+            Attribute::TrustDomain => Self::TrustDomain(vec![between_stars(value)]),
+            Attribute::RequestPrincipal => request_principal(value),
+            Attribute::Audiences => claim("aud"),
+            Attribute::Presenter => claim("azp"),
+            Attribute::Claim(keys) => Self::Claim(keys.clone(), pattern()),
+            Attribute::SourceIp => Self::SourceIp(network(value)?),
+            Attribute::RemoteIp => Self::RemoteIp(network(value)?),
+            Attribute::DestinationIp => Self::DestinationIp(network(value)?),
+            Attribute::Port => Self::Port(value.parse().ok()?),
+            Attribute::Sni => Self::Sni(pattern()),
+            Attribute::Host => Self::Host(Pattern::new(&value.to_ascii_lowercase())),
+            Attribute::Method => Self::Header(":method".into(), pattern()),
+            Attribute::Header(name) => Self::Header(name.to_ascii_lowercase(), pattern()),
+            Attribute::Path if value.contains("{*}") || value.contains("{**}") => {
+                Self::Template(value.into())
+            }
+            Attribute::Path => Self::Path(pattern()),
+            Attribute::Experimental { .. } => Self::Never,
+            Attribute::Malformed | Attribute::Unknown => return None,
+        })
+    }
+
+    pub fn hits(&self, view: &View) -> bool {
+        let peer = |test: &dyn Fn(&Identity) -> bool| view.peer.as_ref().is_some_and(test);
+        let text = |key: &str| view.claim(&[key]).and_then(Value::as_str);
+        match self {
+            Self::Principal(patterns) => peer(&|peer| {
+                let principal = principal(peer);
+                patterns.iter().any(|pattern| pattern.matches(&principal))
+            }),
+            // The stars cross slashes, so they can run on into `/sa/`.
+            Self::Namespace(parts) => peer(&|peer| glob(parts, &principal(peer))),
+            Self::Account { namespace, account } => {
+                peer(&|peer| *peer.namespace == **namespace && *peer.account == **account)
+            }
+            Self::TrustDomain(globs) => {
+                peer(&|peer| globs.iter().any(|parts| glob(parts, &peer.trust_domain)))
+            }
+            Self::RequestPrincipal { issuer, subject } => {
+                text("iss").is_some_and(|it| issuer.matches(it))
+                    && text("sub").is_some_and(|it| subject.matches(it))
+            }
+            Self::Claim(keys, pattern) => pattern.matches_claim(view.claim(keys)),
+            Self::SourceIp(network) => network.contains(&view.source),
+            Self::RemoteIp(network) => network.contains(&view.remote),
+            Self::DestinationIp(network) => network.contains(&view.destination.ip()),
+            Self::Port(port) => view.destination.port() == *port,
+            Self::Sni(pattern) => pattern.matches(&view.sni),
+            Self::Host(pattern) => (view.http.as_ref())
+                .is_some_and(|http| pattern.matches_header(&http.host.to_ascii_lowercase())),
+            Self::Header(name, pattern) => {
+                view.header(name).iter().any(|value| pattern.matches_header(value))
+            }
+            Self::Path(pattern) => view.path().is_some_and(|path| pattern.matches(path)),
+            Self::Template(template) => {
+                view.path().is_some_and(|path| super::path::fits_template(template, path))
+            }
+            Self::Never => false,
+        }
+    }
+}
+
+fn principal(peer: &Identity) -> String {
+    [&peer.trust_domain, "/ns/", &peer.namespace, "/sa/", &peer.account].concat()
+}
+
+fn own_domains(mesh: &MeshConfig) -> impl Iterator<Item = &str> {
+    std::iter::once(&mesh.trust_domain).chain(&mesh.trust_domain_aliases).map(String::as_str)
+}
+
+/// A full principal of one of the mesh's trust domains, or of `cluster.local`, stands for the
+/// same account in all of the mesh's domains, and in no other.
+fn principals(value: &str, mesh: &MeshConfig) -> Vec<String> {
+    let unchanged = || vec![value.to_owned()];
+    let Some((domain, rest)) = value.split_once('/') else { return unchanged() };
+    let pattern = Pattern::new(domain);
+    let ours = domain == "cluster.local" || own_domains(mesh).any(|own| pattern.matches(own));
+    if rest.split('/').count() != 4 || domain == "*" || !ours {
+        return unchanged();
+    }
+    let in_domain = |own: &str| match pattern {
+        Pattern::Suffix(_) if pattern.matches(own) => value.to_owned(),
+        _ => format!("{own}/{rest}"),
+    };
+    own_domains(mesh).map(in_domain).collect()
+}
+
+/// Issuer and subject are matched apart, cut at the last slash.
+fn request_principal(value: &str) -> Test {
+    use Pattern::{Exact, NotEmpty};
+    let whole = Pattern::new(value);
+    let (issuer, subject) = match (value.rsplit_once('/'), &whole) {
+        (_, NotEmpty) => (NotEmpty, NotEmpty),
+        (Some((iss, sub)), Pattern::Suffix(_)) => (Pattern::new(iss), Exact(sub.into())),
+        (None, Pattern::Suffix(_)) => (NotEmpty, whole),
+        (Some((iss, "*")), Pattern::Prefix(_)) => (Exact(iss.into()), NotEmpty),
+        (Some((iss, sub)), Pattern::Prefix(_)) => {
+            (Exact(iss.into()), Pattern::Prefix(sub[..sub.len() - 1].into()))
+        }
+        (None, Pattern::Prefix(_)) => (whole, NotEmpty),
+        (Some((iss, sub)), Exact(_)) => (Exact(iss.into()), Exact(sub.into())),
+        (None, Exact(_)) => (whole, Exact(String::new())),
+    };
+    Test::RequestPrincipal { issuer, subject }
+}
+
+fn network(value: &str) -> Option<IpNet> {
+    value.parse().ok().or_else(|| value.parse::<IpAddr>().ok().map(IpNet::from))
+}
+
+fn between_stars(value: &str) -> Vec<String> {
+    value.split('*').map(String::from).collect()
+}
+
+/// Whether `text` is `parts` with anything between them.
+fn glob(parts: &[String], text: &str) -> bool {
+    match parts {
+        [] => false,
+        [only] => text == only,
+        [first, middle @ .., last] => {
+            let rest = text.strip_prefix(first.as_str()).and_then(|rest| {
+                middle.iter().try_fold(rest, |rest, part| Some(rest.split_once(part.as_str())?.1))
+            });
+            rest.is_some_and(|rest| rest.ends_with(last))
+        }
+    }
+}
