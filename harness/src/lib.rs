@@ -1,11 +1,28 @@
 //! Runs Istio authorization policies on a real Envoy and checks every verdict and counter.
+//!
+//! The library is one function, [`test_cases`], which turns a folder of case files into tests of
+//! `cargo test`. Everything else is the `meshverdict` command.
 
 mod case;
+mod cli;
 mod envoy;
 mod files;
+mod identity;
 mod istio;
+mod judge;
 mod load;
 mod mesh;
 mod model;
+mod observe;
 mod plan;
+mod predict;
+mod probe;
+mod report;
+mod rig;
+mod run;
 mod source;
+mod translate;
+mod yaml;
+
+pub use cli::command_line;
+pub use run::test_cases;

@@ -1,3 +1,5 @@
 //! The `meshverdict` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    meshverdict::command_line()
+}

@@ -20,7 +20,7 @@ mod spec;
 mod tests;
 mod wheel;
 
-pub(crate) use cache::{install, list};
+pub(crate) use cache::{Release, install, list};
 pub(crate) use config::{Boot, NEEDED_STATS, log_sink};
 pub(crate) use image::build_image;
 pub(crate) use launcher::Launcher;

@@ -1,0 +1,65 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+
+use crate::envoy::Spec;
+use crate::load::Options;
+use crate::run::Engine;
+use crate::source::Diagnostic;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub(super) struct FormatFlag {
+    /// What to print on standard output
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+}
+
+impl FormatFlag {
+    pub fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+}
+
+/// For commands that read manifests.
+#[derive(clap::Args)]
+pub(super) struct ManifestFlags {
+    /// The namespace of objects that name none [default: default]
+    #[arg(long, short, value_name = "NS")]
+    pub namespace: Option<String>,
+    /// A MeshConfig, or the ConfigMap that holds one
+    #[arg(long, value_name = "FILE")]
+    pub mesh: Option<PathBuf>,
+}
+
+impl ManifestFlags {
+    pub fn options(&self) -> Options {
+        Options { namespace: self.namespace.clone(), mesh: self.mesh.clone(), ..Options::default() }
+    }
+}
+
+/// For commands that use one Envoy.
+#[derive(clap::Args)]
+pub(super) struct EnvoyFlag {
+    /// A version, a path to a binary, or docker:IMAGE [default: $MESHVERDICT_ENVOY, else 1.38.3]
+    #[arg(long, value_name = "SPEC")]
+    pub envoy: Option<Spec>,
+}
+
+impl EnvoyFlag {
+    /// Starts the Envoy. Call it only once the input is known to be usable.
+    pub fn start(&self) -> Result<Engine, super::Failure> {
+        let engine = Engine::start(self.envoy.clone().map_or_else(default_spec, Ok)?);
+        engine.fault().cloned().map_or(Ok(engine), |fault| Err(fault.into()))
+    }
+}
+
+pub(super) fn default_spec() -> Result<Spec, Diagnostic> {
+    Spec::from_env().map_err(|error| Diagnostic::new(error.to_string()))
+}

@@ -1,0 +1,96 @@
+//! The command line: one thin file for each command.
+
+mod envoy;
+mod flags;
+mod output;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::judge::Standing;
+use crate::model::Fault;
+use crate::source::{Diagnostic, Diagnostics};
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  something was checked, and all of it holds
+  1  a mismatch, a finding or a difference
+  2  the input is unusable
+  3  the rig failed: no Envoy, a crash, a probe that ended in an error";
+
+/// Runs Istio authorization policies on a real Envoy and checks every verdict and counter.
+#[derive(Parser)]
+#[command(name = "meshverdict", version, after_help = EXIT_CODES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Envoy(envoy::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  meshverdict completions bash > meshverdict.bash")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Why a command has no result.
+enum Failure {
+    Input(Diagnostics),
+    Rig(Fault),
+}
+
+impl From<Diagnostics> for Failure {
+    fn from(errors: Diagnostics) -> Self {
+        Self::Input(errors)
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(error: Diagnostic) -> Self {
+        Self::Input(vec![error])
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Rig(fault)
+    }
+}
+
+/// What every command's `execute` gives.
+type Finish = Result<Standing, Failure>;
+
+/// The `meshverdict` program itself, on this process's arguments.
+#[doc(hidden)]
+pub fn command_line() -> ExitCode {
+    let finish = match Arguments::parse().command {
+        Command::Run(args) => args.execute(),
+        Command::Envoy(args) => args.execute(),
+        Command::Completions { shell } => completions(shell),
+    };
+    let standing = finish.unwrap_or_else(|failure| match failure {
+        Failure::Input(errors) => {
+            output::errors(&errors);
+            Standing::Unusable
+        }
+        Failure::Rig(fault) => {
+            output::errors(&[Diagnostic::new(&fault.message)]);
+            Standing::of_fault(&fault)
+        }
+    });
+    let unwritten = output::write_failed().then_some(Standing::RigFailed);
+    standing.max(unwritten.unwrap_or_default()).exit_code().into()
+}
+
+fn completions(shell: clap_complete::Shell) -> Finish {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "meshverdict", &mut script);
+    output::stream(|out| out.write_all(&script));
+    Ok(Standing::Holds)
+}

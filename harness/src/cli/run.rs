@@ -1,0 +1,153 @@
+//! `meshverdict run`.
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Finish;
+use super::flags::{FormatFlag, ManifestFlags, default_spec};
+use super::output::{self, Progress};
+use crate::envoy::Spec;
+use crate::judge::{RunOutcome, Subject};
+use crate::load::{Loader, Options};
+use crate::mesh::Sidecars;
+use crate::report::text::{self, Rerun};
+use crate::report::{Report, json};
+use crate::run::{self, Engine};
+use crate::source::{Diagnostic, Diagnostics};
+
+/// Each Envoy takes a core and about 60 MB, and more than this seldom pays for its start.
+const MAX_DEFAULT_JOBS: usize = 8;
+
+/// Run case files on a real Envoy, and compare what it does with the prediction and `expect`
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  meshverdict run cases/tcp --envoy 1.38.3 --envoy 1.40.2")]
+pub(super) struct Args {
+    /// Case files, folders to search for *.case.yaml, or - for standard input
+    #[arg(value_name = "PATH", default_value = "cases")]
+    paths: Vec<PathBuf>,
+    /// A version, a path to a binary, or docker:IMAGE; repeat it to compare several
+    /// [default: $MESHVERDICT_ENVOY, else 1.38.3]
+    #[arg(long, value_name = "SPEC")]
+    envoy: Vec<Spec>,
+    /// Run only the cases whose names, or else the probes whose ids, hold this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// How many Envoys to run at once [default: one for each core, up to 8]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Start no Envoy: compare `expect` with the prediction
+    #[arg(long, conflicts_with = "envoy")]
+    predict_only: bool,
+    /// More manifests for every case
+    #[arg(long, value_name = "PATH")]
+    include: Vec<PathBuf>,
+    /// List the rules that no probe matched
+    #[arg(long)]
+    coverage: bool,
+    /// Send ordinary requests through a real sidecar of the caller too, which is slower
+    #[arg(long)]
+    every_hop: bool,
+    /// Save the results as JSON
+    #[arg(long, value_name = "FILE")]
+    report_json: Option<PathBuf>,
+    #[command(flatten)]
+    manifests: ManifestFlags,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+type Writer = fn(&Report, &mut dyn Write) -> io::Result<()>;
+
+impl Args {
+    pub fn execute(self) -> Finish {
+        let started = Instant::now();
+        let loader =
+            Loader::new(Options { include: self.include.clone(), ..self.manifests.options() });
+        let mut report = Report::default();
+        match self.plan(&loader) {
+            Ok((subjects, envoys)) => {
+                report.runs = envoys.into_iter().map(|spec| self.run_on(&subjects, spec)).collect();
+            }
+            // The reports are still written, or yesterday's green ones would stay in place.
+            Err(errors) => report.errors = errors,
+        }
+        output::errors(&report.errors);
+        report.coverage = report.runs.first().filter(|_| self.coverage).map(run::coverage);
+        report.elapsed = started.elapsed();
+
+        if self.format.is_json() {
+            output::stream(|out| json::write(&report, &[], out));
+        } else if let Some(coverage) = &report.coverage {
+            output::text(&text::coverage(coverage));
+        }
+        for (path, write) in self.files() {
+            output::save(path, |out| write(&report, out))?;
+        }
+        Ok(report.standing())
+    }
+
+    /// The report files that were asked for, each with what writes it.
+    fn files(&self) -> impl Iterator<Item = (&PathBuf, Writer)> {
+        let kinds: [(_, Writer); _] =
+            [(&self.report_json, |report, out| json::write(report, &[], out))];
+        kinds.into_iter().filter_map(|(path, write)| Some((path.as_ref()?, write)))
+    }
+
+    /// The cases, and the Envoys to run them on. `None` stands for predicting only.
+    fn plan(&self, loader: &Loader) -> Result<(Vec<Arc<Subject>>, Vec<Option<Spec>>), Diagnostics> {
+        let subjects = run::select(run::prepare_all(loader, &self.paths)?, self.filter.as_deref())?;
+        let envoys = match (self.predict_only, &self.envoy[..]) {
+            (true, _) => vec![None],
+            (_, []) => vec![Some(default_spec().map_err(|error| vec![error])?)],
+            (_, named) => named.iter().cloned().map(Some).collect(),
+        };
+        Ok((subjects, envoys))
+    }
+
+    fn run_on(&self, subjects: &[Arc<Subject>], spec: Option<Spec>) -> RunOutcome {
+        let started = Instant::now();
+        let rerun = self.rerun(spec.as_ref());
+        let engine = spec.map(Engine::start);
+        let engine = engine.as_ref();
+        let probes = subjects.iter().map(|subject| subject.plan.probes.len()).sum();
+        let progress = Progress::new(probes, "probes");
+        let print = |text: String| {
+            if !self.format.is_json() {
+                progress.text(&text);
+            }
+        };
+
+        let spec = engine.map(|engine| engine.spec().to_string());
+        print(text::versions(engine.and_then(Engine::info), spec.as_deref()));
+        let unavailable = engine.and_then(Engine::fault);
+        output::errors(unavailable.map(|fault| Diagnostic::new(&fault.message)).as_slice());
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let jobs = self.jobs.map_or(cores.min(MAX_DEFAULT_JOBS), NonZeroUsize::get);
+        let sidecars = if self.every_hop { Sidecars::Always } else { Sidecars::WhereNeeded };
+        let run =
+            run::check_all(subjects, engine, (jobs, sidecars), &|n| progress.advance(n), |case| {
+                if unavailable.is_none() {
+                    print(text::case(case, &rerun));
+                }
+            });
+        print(text::notes(&run.cases) + &text::summary(&run, started.elapsed()));
+        run
+    }
+
+    fn rerun(&self, spec: Option<&Spec>) -> Rerun {
+        let path = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let named = !self.envoy.is_empty();
+        let valued = (spec.filter(|_| named).map(|spec| ("--envoy", spec.to_string())).into_iter())
+            .chain(self.include.iter().map(|it| ("--include", path(it))))
+            .chain(self.manifests.mesh.iter().map(|it| ("--mesh", path(it))))
+            .chain(self.manifests.namespace.iter().map(|it| ("--namespace", it.clone())));
+        let switches = [("--predict-only", self.predict_only), ("--every-hop", self.every_hop)];
+        let switches = switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned());
+        Rerun {
+            flags: valued.flat_map(|(flag, value)| [flag.into(), value]).chain(switches).collect(),
+        }
+    }
+}

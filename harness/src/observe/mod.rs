@@ -1,0 +1,36 @@
+//! The client's view and Envoy's record, joined into an observation.
+//!
+//! Nothing here sees a prediction or an expectation.
+
+mod bench;
+mod client;
+mod ledger;
+mod reading;
+mod sender;
+
+use std::sync::Arc;
+
+pub(crate) use bench::Bench;
+
+use crate::model::{Counters, Fault, Observation};
+
+/// What Envoy did with one probe, or why that is not known.
+pub(crate) type Observed = Result<Arc<Observation>, Arc<Fault>>;
+
+/// What Envoy did with a list of probes.
+pub(crate) struct Observations {
+    /// In the order of the probes.
+    pub probes: Vec<Observed>,
+    /// Every RBAC counter that the loaded filters have, zeros too; or what broke the whole case.
+    pub counters: Result<Counters, Fault>,
+}
+
+impl Observations {
+    /// For `count` probes that could not be sent.
+    pub fn none(count: usize, fault: Fault) -> Self {
+        Self { probes: vec![Err(Arc::new(fault.clone())); count], counters: Err(fault) }
+    }
+}
+
+/// Told how many more probes have been sent.
+pub(crate) type Progress<'a> = &'a (dyn Fn(u64) + Sync);

@@ -1,0 +1,80 @@
+//! Answers and expectations, field by field, as every view shows them.
+
+use serde_json::{Value, json};
+
+use crate::judge::Field;
+use crate::mesh::Mesh;
+use crate::model::{Answer, DryRun, Expectation, RuleRef, Word};
+use crate::source::Span;
+
+/// The fields that have a value, in order.
+pub(crate) type Fields = Vec<(Field, Value)>;
+
+fn fields(value: impl Fn(Field) -> Value) -> Fields {
+    let all = Field::ALL.iter().map(|field| (*field, value(*field)));
+    all.filter(|(_, value)| !value.is_null()).collect()
+}
+
+pub(crate) fn of_answer(answer: &Answer) -> Fields {
+    let rule = answer.rule.as_ref();
+    fields(|field| match field {
+        Field::Verdict => json!(answer.verdict),
+        Field::Status => json!(answer.status),
+        Field::GrpcStatus => json!(answer.grpc_status),
+        Field::Policy => json!(rule.map_or("none", |rule| &rule.policy)),
+        Field::Rule => json!(rule.map(|rule| rule.index)),
+        Field::DryRun => json!(answer.dry_run),
+        Field::Audit => json!(answer.audit),
+        Field::AuthorizerCalled => json!(answer.authorizer_called),
+        Field::At => json!(answer.at),
+    })
+}
+
+pub(crate) fn of_expectation(expected: &Expectation) -> Fields {
+    fields(|field| match field {
+        Field::Verdict => json!(expected.verdict.map(|verdict| verdict.to_string())),
+        Field::Status => json!(expected.status),
+        Field::GrpcStatus => json!(expected.grpc_status),
+        Field::Policy => json!(expected.policy.as_ref().map(|it| it.as_deref().unwrap_or("none"))),
+        Field::Rule => json!(expected.rule),
+        Field::DryRun => json!(expected.dry_run),
+        Field::Audit => json!(expected.audit),
+        Field::AuthorizerCalled => json!(expected.authorizer_called),
+        Field::At => json!(expected.at),
+    })
+}
+
+/// A JSON value as a person would write it: a string without its quotes.
+pub(crate) fn bare(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// `deny status=403 policy=shop/no-writes rule=0`. Not yet safe for a terminal.
+pub(crate) fn spell(fields: &[(Field, Value)]) -> String {
+    let word = |(field, value): &(Field, Value)| match field {
+        Field::Verdict => bare(value),
+        _ => format!("{field}={}", bare(value)),
+    };
+    fields.iter().map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// The answer without the fields that say nothing happened, unless they are among `shown`.
+pub(crate) fn in_brief(answer: &Answer, shown: &[Field]) -> String {
+    let mut fields = of_answer(answer);
+    fields.retain(|(field, _)| {
+        shown.contains(field)
+            || match field {
+                Field::DryRun => answer.dry_run != DryRun::None,
+                Field::Audit => answer.audit,
+                Field::AuthorizerCalled => answer.authorizer_called,
+                _ => true,
+            }
+    });
+    spell(&fields)
+}
+
+/// Where a rule is written.
+pub(crate) fn rule_span<'m>(mesh: &'m Mesh, rule: &RuleRef) -> Option<&'m Span> {
+    let policy = mesh.policies.iter().find(|policy| policy.meta.id == rule.policy)?;
+    policy.rules.get(rule.index).map(|rule| &rule.span)
+}

@@ -1,0 +1,166 @@
+//! The JSON of `run`, `explain` and `fuzz`. It is streamed: a case may have millions of probes.
+
+use std::io::{self, Write};
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::{Value, json};
+
+use super::{Coverage, Report, answers};
+use crate::judge::{CaseOutcome, ProbeOutcome, RunOutcome, Standing};
+use crate::mesh::Mesh;
+use crate::model::{Answer, ISTIO_VERSION, Observation, Probe, Word};
+use crate::plan;
+
+/// The version of every JSON document that a command prints or saves.
+pub(crate) const FORMAT: u32 = 1;
+
+/// An object whose fields keep their order.
+pub(crate) struct Object(pub Vec<(&'static str, Value)>);
+
+impl Serialize for Object {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
+}
+
+impl From<answers::Fields> for Object {
+    fn from(fields: answers::Fields) -> Self {
+        Self(fields.into_iter().map(|(field, value)| (field.word(), value)).collect())
+    }
+}
+
+/// A list that is made as it is written.
+struct Lazy<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Lazy<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
+/// Writes the report, with `extra` as further top-level fields.
+pub(crate) fn write(
+    report: &Report,
+    extra: &[(&str, Value)],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut serializer = serde_json::Serializer::new(&mut *out);
+    let mut top = serializer.serialize_map(None)?;
+    top.serialize_entry("format", &FORMAT)?;
+    top.serialize_entry("ok", &(report.standing() == Standing::Holds))?;
+    top.serialize_entry("istio", ISTIO_VERSION)?;
+    top.serialize_entry("runs", &Lazy(report.runs.iter().map(run)))?;
+    if !report.errors.is_empty() {
+        let errors = report.errors.iter().map(|error| {
+            let (file, line) = error.span.as_ref().map(|at| (&at.file.name, at.line)).unzip();
+            json!({"message": error.message, "file": file, "line": line, "help": error.help})
+        });
+        top.serialize_entry("errors", &Lazy(errors))?;
+    }
+    if let Some(found) = &report.coverage {
+        top.serialize_entry("coverage", &coverage(found))?;
+    }
+    for (key, value) in extra {
+        top.serialize_entry(key, value)?;
+    }
+    top.serialize_entry("timing", &json!({"seconds": report.elapsed.as_secs_f64()}))?;
+    top.end()?;
+    writeln!(out)
+}
+
+/// The request keys that reproduce a probe; for HTTP, always with the method and the path.
+pub(crate) fn request(mesh: &Mesh, probe: &Probe) -> Object {
+    let mut keys = plan::keys(mesh, probe);
+    if probe.protocol.is_http() {
+        keys.retain(|(key, _)| !matches!(*key, "method" | "path"));
+        keys.splice(2..2, [("method", json!(probe.method)), ("path", json!(probe.path))]);
+    }
+    Object(keys)
+}
+
+pub(crate) fn answer(answer: &Answer) -> Object {
+    answers::of_answer(answer).into()
+}
+
+pub(crate) fn observation(observed: &Observation) -> Object {
+    let mut object = answer(&observed.answer);
+    let texts =
+        [("body", &observed.body), ("detail", &observed.detail), ("entry", &observed.entry)];
+    object.0.extend(texts.into_iter().filter_map(|(key, text)| Some((key, json!(text.as_ref()?)))));
+    object
+}
+
+fn run(run: &RunOutcome) -> impl Serialize {
+    #[derive(serde::Serialize)]
+    struct Run<E, C> {
+        envoy: E,
+        cases: C,
+    }
+    Run { envoy: &run.envoy, cases: Lazy(run.cases.iter().map(case)) }
+}
+
+fn case(case: &CaseOutcome) -> impl Serialize {
+    #[derive(serde::Serialize)]
+    struct Case<'a, P, S> {
+        name: &'a str,
+        description: Option<&'a str>,
+        ok: bool,
+        assumptions: Vec<&'a String>,
+        ignored: &'a [String],
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        hints: &'a [String],
+        error: Option<&'a crate::model::Fault>,
+        probes: P,
+        stats: S,
+    }
+    let (subject, mesh) = (&case.subject, &case.subject.mesh);
+    let stats = case.stats.iter().map(|stat| {
+        Object(vec![
+            ("workload", json!(mesh[stat.workload].label)),
+            ("name", json!(stat.name)),
+            ("expected", json!(stat.expected)),
+            ("predicted", json!(stat.predicted)),
+            ("observed", json!(stat.observed)),
+        ])
+    });
+    Case {
+        name: &subject.name,
+        description: subject.description.as_deref(),
+        ok: case.holds(),
+        assumptions: subject.assumptions().collect(),
+        ignored: &mesh.ignored,
+        hints: &case.hints,
+        error: case.error.as_ref(),
+        probes: Lazy(case.probes().map(|outcome| probe(mesh, outcome))),
+        stats: Lazy(stats),
+    }
+}
+
+fn probe<'a>(mesh: &Mesh, outcome: ProbeOutcome<'a>) -> impl Serialize + use<'a> {
+    #[derive(serde::Serialize)]
+    struct Probe<'a> {
+        id: &'a str,
+        ok: bool,
+        request: Object,
+        expected: Option<Object>,
+        predicted: Object,
+        observed: Option<Object>,
+        error: Option<&'a crate::model::Fault>,
+    }
+    Probe {
+        id: &outcome.planned.id,
+        ok: outcome.holds(),
+        request: request(mesh, &outcome.planned.probe),
+        expected: outcome.expected.map(|expected| answers::of_expectation(expected).into()),
+        predicted: answer(outcome.predicted),
+        observed: outcome.observed.map(observation),
+        error: outcome.error,
+    }
+}
+
+fn coverage(coverage: &Coverage) -> Value {
+    let unmatched = coverage.unmatched.iter().map(|(rule, at)| {
+        json!({"policy": rule.policy, "rule": rule.index, "file": at.file.name, "line": at.line})
+    });
+    json!({"rules": coverage.rules, "unmatched": unmatched.collect::<Vec<_>>()})
+}

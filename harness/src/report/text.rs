@@ -1,0 +1,238 @@
+//! A run in the terminal: one quiet line for a case that holds, and the evidence for one that does not.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::Coverage;
+use super::answers::{self, in_brief, rule_span};
+use super::grid::Grid;
+use super::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, count, paint, shell_line};
+use crate::judge::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Standing};
+use crate::model::{DEFAULT_ENVOY, EnvoyInfo, ISTIO_VERSION, Verdict};
+use crate::plan::PlannedMatrix;
+use crate::source::printable;
+
+/// How much of a failing case is shown. The JSON and HTML reports hold all of it.
+const MAX_MATRICES: usize = 5;
+const MAX_ROWS: usize = 24;
+const MAX_PROBES: usize = 5;
+/// How many cases a note names.
+const MAX_NAMES: usize = 3;
+const WRONG: &str = "✗";
+
+/// The flags that a case needs besides its path to run again as it did.
+#[derive(Default)]
+pub(crate) struct Rerun {
+    pub flags: Vec<String>,
+}
+
+impl Rerun {
+    fn command(&self, case: &CaseOutcome, filter: Option<&str>) -> String {
+        let path = case.subject.path.to_string_lossy();
+        let path =
+            if path.len() > 1 && path.starts_with('-') { format!("./{path}").into() } else { path };
+        let words = ["meshverdict", "run", &path].into_iter();
+        let filter = filter.into_iter().flat_map(|id| ["--filter", id]);
+        shell_line(words.chain(self.flags.iter().map(String::as_str)).chain(filter))
+    }
+}
+
+/// The line that says what the results hold for. `spec` is the Envoy that was asked for.
+pub(crate) fn versions(envoy: Option<&EnvoyInfo>, spec: Option<&str>) -> String {
+    let envoy = match (envoy, spec) {
+        (Some(it), _) => format!("Envoy {} ({})", it.version, it.runtime),
+        (None, Some(spec)) => format!("Envoy {} (not started)", printable(spec)),
+        (None, None) => format!("Predictions only, for Envoy {DEFAULT_ENVOY}"),
+    };
+    paint(STRONG, format!("{envoy}, Istio {ISTIO_VERSION}")) + "\n"
+}
+
+pub(crate) fn case(case: &CaseOutcome, rerun: &Rerun) -> String {
+    let (name, probes) = (printable(&case.subject.name), count(case.probes().len(), "probe"));
+    if case.holds() {
+        return format!(
+            "{}     {name} {}\n",
+            paint(GOOD, "ok"),
+            paint(QUIET, format!("({probes})"))
+        );
+    }
+    let label = if case.standing == Standing::Differs { "FAIL " } else { "ERROR" };
+    let mut lines = vec![format!("{}  {}", paint(BAD, label), paint(STRONG, name))];
+    let mut body = Vec::from_iter(case.subject.description.iter().map(|it| printable(it).into()));
+    match &case.error {
+        Some(fault) => body.extend(broken(case, &fault.message)),
+        None => body.extend(evidence(case, rerun)),
+    }
+    body.extend(case.hints.iter().map(|hint| format!("{} {hint}", paint(WARN, "hint:"))));
+    body.push(format!("rerun the case: {}", rerun.command(case, None)));
+    lines.extend(body.iter().map(|line| format!("  {line}").trim_end().to_owned()));
+    lines.join("\n") + "\n\n"
+}
+
+fn broken(case: &CaseOutcome, message: &str) -> Vec<String> {
+    let mut lines: Vec<_> = message.lines().map(|line| printable(line).into_owned()).collect();
+    if case.standing == Standing::Unusable {
+        let own = case.subject.mesh.workloads.iter().filter_map(|it| it.filters.as_ref());
+        lines.extend(own.map(|it| format!(" --> {}", printable(&it.span.to_string()))));
+    }
+    lines
+}
+
+fn evidence(case: &CaseOutcome, rerun: &Rerun) -> Vec<String> {
+    let failing = |matrix: &&PlannedMatrix| matrix.probes.clone().any(|it| !case.probe(it).holds());
+    let mut lines = Vec::new();
+    for matrix in case.subject.plan.matrices.iter().filter(failing).take(MAX_MATRICES) {
+        if matrix.probes.len() > 1 {
+            lines.push(String::new());
+            lines.extend(table(case, matrix));
+        }
+    }
+    let failed = || case.probes().filter(|probe| !probe.holds());
+    for probe in failed().take(MAX_PROBES) {
+        lines.push(String::new());
+        lines.push(format!("{} {}", paint(BAD, WRONG), printable(&probe.planned.id)));
+        lines.extend(three_answers(case, &probe).iter().map(|line| format!("  {line}")));
+        lines.push(format!("  rerun: {}", rerun.command(case, Some(&probe.planned.id))));
+    }
+    if let Some(more @ 1..) = failed().count().checked_sub(MAX_PROBES) {
+        lines.extend([String::new(), format!("{} failed too", count(more, "other probe"))]);
+    }
+    lines.extend(counters(case));
+    lines.push(String::new());
+    lines
+}
+
+fn table(case: &CaseOutcome, matrix: &PlannedMatrix) -> Vec<String> {
+    let grid = Grid::new(&case.subject, matrix.probes.clone());
+    let fails = |index: &usize| !case.probe(*index).holds();
+    let short = grid.rows.len() <= MAX_ROWS;
+    let rows = grid.rows.iter().filter(|row| short || row.cells.iter().flatten().any(fails));
+    let cell = |index: &Option<usize>| {
+        let Some(probe) = index.map(|index| case.probe(index)) else { return String::new() };
+        let verdict = probe.actual().map_or("error".into(), |answer| answer.verdict.to_string());
+        if probe.holds() { verdict } else { format!("{verdict} {WRONG}") }
+    };
+    let rows = rows.take(MAX_ROWS);
+    let rows: Vec<Vec<_>> = rows
+        .map(|row| row.labels.iter().cloned().chain(row.cells.iter().map(cell)).collect())
+        .collect();
+    let hidden = grid.rows.len() - rows.len();
+    let heading = grid.row_keys.iter().map(|key| key.to_string()).chain(grid.columns).collect();
+
+    let fixed: String = grid.fixed.iter().map(|(key, value)| format!(" {key} {value}")).collect();
+    let mut lines = vec![paint(QUIET, printable(&format!("{}{fixed}", matrix.span)))];
+    let marked = |line: String| line.replace(WRONG, &paint(BAD, WRONG));
+    lines.extend(columns([heading].into_iter().chain(rows)).into_iter().map(marked));
+    if hidden > 0 {
+        lines.push(paint(QUIET, format!("and {}", count(hidden, "more row"))));
+    }
+    lines
+}
+
+/// What was expected, predicted and observed, and the rule that decided. Safe to print.
+pub(crate) fn three_answers(case: &CaseOutcome, probe: &ProbeOutcome) -> Vec<String> {
+    let (unmet, disagreements) = (probe.unmet(), probe.disagreements());
+    let shown = [&unmet[..], &disagreements].concat();
+    let mut rows = Vec::new();
+    if let Some(expected) = probe.expected {
+        let asked = answers::spell(&answers::of_expectation(expected));
+        rows.push(["expected".into(), format!("{asked}  ({})", expected.span)]);
+    }
+    rows.push(["predicted".into(), in_brief(probe.predicted, &shown)]);
+    if let Some(observed) = probe.observed {
+        rows.push(["observed".into(), in_brief(&observed.answer, &shown)]);
+    }
+    if let Some(fault) = probe.error {
+        rows.push(["error".into(), fault.message.clone()]);
+    }
+    rows.extend(decider(case, probe).map(|decider| ["decided by".into(), decider]));
+    let names =
+        |fields: &[Field]| fields.iter().map(Field::to_string).collect::<Vec<_>>().join(", ");
+    if !disagreements.is_empty() {
+        let text = format!("Envoy and the prediction, in {}", names(&disagreements));
+        rows.push(["differ".into(), text]);
+    }
+    columns(rows)
+}
+
+fn decider(case: &CaseOutcome, probe: &ProbeOutcome) -> Option<String> {
+    let answer = probe.actual()?;
+    if let Some(entry) = probe.observed.and_then(|observed| observed.entry.as_ref()) {
+        return Some(format!("the filter entry `{entry}`"));
+    }
+    Some(match (&answer.rule, answer.verdict) {
+        (Some(rule), _) => match rule_span(&case.subject.mesh, rule) {
+            Some(span) => format!("{rule}  ({span})"),
+            None => rule.to_string(),
+        },
+        (None, Verdict::Deny) => "no ALLOW rule matched".into(),
+        (None, Verdict::Allow) => "no DENY rule matched, and no ALLOW policy applies".into(),
+        (None, _) => format!("Envoy: {}", probe.observed?.detail.as_ref()?),
+    })
+}
+
+fn counters(case: &CaseOutcome) -> Vec<String> {
+    let total = |total: Option<u64>| total.map_or("-".into(), |total| total.to_string());
+    let wrong = case.stats.iter().filter(|stat| !stat.holds()).map(|stat| {
+        let workload = case.subject.mesh[stat.workload].label.to_string();
+        let totals = [stat.expected, Some(stat.predicted), stat.observed].map(total);
+        [WRONG.into(), workload, stat.name.clone()].into_iter().chain(totals).collect::<Vec<_>>()
+    });
+    let heading =
+        ["", "workload", "counter", "expected", "predicted", "observed"].map(String::from);
+    let rows: Vec<_> = [heading.to_vec()].into_iter().chain(wrong).collect();
+    if rows.len() == 1 {
+        return Vec::new();
+    }
+    [String::new()].into_iter().chain(columns(rows)).collect()
+}
+
+/// The cases' assumptions and what they ignored, each sentence once.
+pub(crate) fn notes(cases: &[CaseOutcome]) -> String {
+    let mut order = Vec::new();
+    let mut names = HashMap::<_, Vec<&str>>::new();
+    for subject in cases.iter().map(|case| &case.subject) {
+        let assumed = subject.assumptions().map(|sentence| ("assumed", sentence));
+        for note in assumed.chain(subject.mesh.ignored.iter().map(|it| ("ignored", it))) {
+            let names = names.entry(note).or_default();
+            order.extend(names.is_empty().then_some(note));
+            names.push(&subject.name);
+        }
+    }
+    order.sort_by_key(|(kind, _)| *kind);
+    let line = |note: (&str, &String)| {
+        let place = match &names[&note] {
+            all if all.len() == cases.len() => String::new(),
+            few if few.len() <= MAX_NAMES => format!(" ({})", few.join(", ")),
+            many => format!(" ({})", count(many.len(), "case")),
+        };
+        let style = if note.0 == "ignored" { WARN } else { QUIET };
+        paint(style, printable(&format!("{}: {}{place}", note.0, note.1))) + "\n"
+    };
+    order.into_iter().map(line).collect()
+}
+
+pub(crate) fn summary(run: &RunOutcome, elapsed: Duration) -> String {
+    let with = |standing: &[Standing]| {
+        run.cases.iter().filter(|it| standing.contains(&it.standing)).count()
+    };
+    let (passed, failed) = (with(&[Standing::Holds]), with(&[Standing::Differs]));
+    let broken = match with(&[Standing::RigFailed, Standing::Unusable]) {
+        0 => String::new(),
+        cases => format!(", {cases} could not run"),
+    };
+    let probes = count(run.cases.iter().map(|case| case.probes().len()).sum(), "probe");
+    let (cases, seconds) = (count(run.cases.len(), "case"), elapsed.as_secs_f64());
+    let style = if passed == run.cases.len() { GOOD } else { BAD };
+    let result = paint(style, format!("{passed} passed, {failed} failed{broken}"));
+    format!("{cases}, {probes}: {result} in {seconds:.2} s\n")
+}
+
+pub(crate) fn coverage(coverage: &Coverage) -> String {
+    let matched = coverage.rules - coverage.unmatched.len();
+    let missed = coverage.unmatched.iter().map(|(rule, span)| {
+        format!("  no probe matched {}\n", printable(&format!("{rule}  ({span})")))
+    });
+    let total = format!("coverage: {matched} of {} matched\n", count(coverage.rules, "rule"));
+    [total].into_iter().chain(missed).collect()
+}

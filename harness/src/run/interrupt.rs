@@ -1,0 +1,74 @@
+//! Ctrl-C and SIGTERM: every Envoy is stopped, and only then does the process end.
+
+use std::sync::{LazyLock, Mutex, PoisonError, RwLock, Weak};
+
+use tokio::runtime::{Builder, Runtime};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+/// Something that holds Envoys while no work is running on them.
+pub(super) trait Stoppable: Send + Sync {
+    fn stop(&self);
+}
+
+/// Read-locked by all work in progress.
+static WORKING: RwLock<()> = RwLock::new(());
+static HOLDERS: Mutex<Vec<Weak<dyn Stoppable>>> = Mutex::new(Vec::new());
+/// Until an Envoy is wanted, a signal keeps its usual effect.
+static SIGNALLED: LazyLock<watch::Receiver<bool>> = LazyLock::new(listen);
+
+pub(super) fn register(holder: Weak<dyn Stoppable>) {
+    HOLDERS.lock().unwrap_or_else(PoisonError::into_inner).push(holder);
+}
+
+/// Runs `work`. On a signal it is dropped with all that it owns, and this never returns.
+pub(super) fn block_on<T>(runtime: &Runtime, work: impl Future<Output = T>) -> T {
+    let mut signalled = SIGNALLED.clone();
+    let finished = uninterrupted(|| {
+        runtime.block_on(async {
+            tokio::select! {
+                biased;
+                Ok(_) = signalled.wait_for(|signalled| *signalled) => None,
+                value = work => Some(value),
+            }
+        })
+    });
+    finished.unwrap_or_else(|| {
+        loop {
+            std::thread::park();
+        }
+    })
+}
+
+/// Keeps a signal from ending the process until `work` is done.
+pub(super) fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+    let _working = WORKING.read().unwrap_or_else(PoisonError::into_inner);
+    work()
+}
+
+fn listen() -> watch::Receiver<bool> {
+    let (announce, signalled) = watch::channel(false);
+    let handlers = Builder::new_current_thread().enable_io().build().and_then(|runtime| {
+        let context = runtime.enter();
+        let signals = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        drop(context);
+        Ok((runtime, signals))
+    });
+    // Without handlers a signal is as SIGKILL, after which the watchdog and the sweep clean up.
+    let Ok((runtime, (mut interrupt, mut terminate))) = handlers else { return signalled };
+    std::thread::spawn(move || {
+        let kind = runtime.block_on(async {
+            tokio::select! {
+                _ = interrupt.recv() => SignalKind::interrupt(),
+                _ = terminate.recv() => SignalKind::terminate(),
+            }
+        });
+        announce.send_replace(true);
+        let holders = HOLDERS.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let holders: Vec<_> = holders.iter().filter_map(Weak::upgrade).collect();
+        let _all_work_dropped = WORKING.write();
+        holders.iter().for_each(|holder| holder.stop());
+        std::process::exit(128 + kind.as_raw_value());
+    });
+    signalled
+}

@@ -1,0 +1,6 @@
+//! The real binary on a real Envoy, one module for each command or concern.
+
+#![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
+
+#[path = "../support/mod.rs"]
+mod support;

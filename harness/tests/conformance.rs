@@ -1,0 +1,5 @@
+//! Every case below `cases/`, each as one test on a real Envoy.
+
+fn main() -> std::process::ExitCode {
+    meshverdict::test_cases("cases")
+}
