@@ -4,6 +4,7 @@ mod envoy;
 mod flags;
 mod output;
 mod run;
+mod translate;
 
 use std::process::ExitCode;
 
@@ -31,6 +32,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Translate(translate::Args),
     Envoy(envoy::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  meshverdict completions bash > meshverdict.bash")]
@@ -71,6 +73,7 @@ type Finish = Result<Standing, Failure>;
 pub fn command_line() -> ExitCode {
     let finish = match Arguments::parse().command {
         Command::Run(args) => args.execute(),
+        Command::Translate(args) => args.execute(),
         Command::Envoy(args) => args.execute(),
         Command::Completions { shell } => completions(shell),
     };

@@ -9,8 +9,6 @@ mod input;
 mod loader;
 mod mesh_file;
 mod stream;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use cases::{CaseFile, find_cases};
 pub(crate) use files::was_read;

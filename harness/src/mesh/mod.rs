@@ -17,7 +17,7 @@ mod workload;
 use std::ops::Index;
 use std::sync::Arc;
 
-pub(crate) use notes::some_of;
+pub(crate) use notes::{SELECTS_NOTHING, some_of};
 pub(crate) use providers::provider_defect;
 pub(crate) use route::*;
 pub(crate) use workload::*;
@@ -31,7 +31,7 @@ use crate::istio::{
 };
 use crate::load::Input;
 use crate::model::WorkloadId;
-use crate::source::{Diagnostics, SourceFile, Span};
+use crate::source::{Diagnostics, Span};
 
 /// The label by which a pod belongs to a Gateway-API Gateway.
 pub(crate) const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
@@ -112,8 +112,7 @@ impl Mesh {
     /// A sidecar with no ports, known only by its labels. It is not in the mesh, so its `id`
     /// indexes nothing.
     pub fn anonymous(&self, namespace: &str, labels: Labels) -> Workload {
-        let file = SourceFile::new("<labels>", String::new());
-        let span = Span { file, line: 1, column: 1, width: 0 };
+        let span = Span::of_argument("--labels", "");
         let mut workload = Draft::new(&self.config, namespace, "default", &span).workload;
         workload.id = WorkloadId(self.workloads.len());
         workload.labels = labels;

@@ -11,6 +11,9 @@ use crate::load::Input;
 /// How many names a sentence lists before it counts the rest.
 const LISTED: usize = 8;
 
+/// Stands in the sentences that name the policies which reach none of the input's workloads.
+pub(crate) const SELECTS_NOTHING: &str = "that selects no workload";
+
 /// `a, b, c`, or the first few and how many more.
 pub(crate) fn some_of(names: impl IntoIterator<Item = impl Display>) -> String {
     let mut names = names.into_iter();
@@ -73,7 +76,7 @@ impl Note {
             // Each is named, however many there are: any one of them may be a hole.
             Self::SelectsNothing(kind) => {
                 let names: Vec<_> = subjects.iter().map(String::as_str).collect();
-                return format!("{kind} that selects no workload: {}", names.join(", "));
+                return format!("{kind} {SELECTS_NOTHING}: {}", names.join(", "));
             }
         };
         format!("{lead}: {}", some_of(subjects))

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub(crate) use callers::caller_of;
 use semver::VersionReq;
 pub(crate) use spelling::{id, keys};
-pub(crate) use targets::target_of;
+pub(crate) use targets::{service_port, target_of};
 
 use self::callers::Callers;
 use self::except::Expectations;

@@ -126,6 +126,16 @@ impl<'a> Address<'a> {
     }
 }
 
+/// The one port that `WORKLOAD` or `WORKLOAD:PORT` names.
+pub(crate) fn service_port<'a>(
+    mesh: &'a Mesh,
+    text: &Spanned<Text>,
+) -> Result<(&'a Workload, &'a Port), Diagnostic> {
+    let address = Address::parse(mesh, text, EVERYWHERE)?;
+    let (workload, number) = (&mesh[address.workload.id], address.target(false)?.port);
+    Ok((workload, workload.port(number).ok_or_else(|| address.error("has no such port"))?))
+}
+
 /// A port of a workload, under the name that a case file would write.
 pub(crate) fn target_of(workload: &Workload, port: u16) -> Target {
     Target { name: format!("{}:{port}", workload.label).into(), workload: workload.id, port }

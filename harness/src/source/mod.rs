@@ -24,6 +24,14 @@ pub(crate) struct Span {
     pub width: u32,
 }
 
+impl Span {
+    /// The whole of a flag's value.
+    pub fn of_argument(flag: &str, value: &str) -> Self {
+        let width = value.chars().count() as u32;
+        Self { file: SourceFile::new(flag, value), line: 1, column: 1, width }
+    }
+}
+
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file.name, self.line)

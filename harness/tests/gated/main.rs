@@ -5,6 +5,8 @@
 
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
+mod goldens;
+mod real;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -15,6 +17,8 @@ use libtest_mimic::{Arguments, Trial};
 
 fn main() -> ExitCode {
     let mut trials = Vec::new();
+    trials.extend(goldens::trials());
+    trials.extend(real::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 pub mod images;
+pub mod yaml;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
