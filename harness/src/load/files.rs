@@ -20,7 +20,7 @@ pub(crate) fn was_read(path: &Path) -> bool {
     READ.lock().unwrap_or_else(PoisonError::into_inner).contains(&identity(path))
 }
 
-pub(super) fn is_stdin(path: &Path) -> bool {
+pub(crate) fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 
@@ -45,7 +45,7 @@ pub(super) fn tidy(path: &Path) -> PathBuf {
 }
 
 /// A file, a pipe, or for `-` standard input, which gives the same text each time.
-pub(super) fn read(path: &Path) -> Result<Arc<SourceFile>, Diagnostic> {
+pub(crate) fn read(path: &Path) -> Result<Arc<SourceFile>, Diagnostic> {
     static STDIN: OnceLock<Result<Arc<SourceFile>, Diagnostic>> = OnceLock::new();
     if is_stdin(path) {
         let read = || match io::stdin().is_terminal() {

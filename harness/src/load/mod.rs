@@ -11,7 +11,7 @@ mod mesh_file;
 mod stream;
 
 pub(crate) use cases::{CaseFile, find_cases};
-pub(crate) use files::was_read;
+pub(crate) use files::{is_stdin, read, was_read};
 pub(crate) use filters::{FilterLists, OwnFilters};
 pub(crate) use input::*;
 pub(crate) use loader::{Admission, Loader, Options};

@@ -6,10 +6,10 @@ use crate::istio::PortProtocol;
 use crate::mesh::{Kind, Mesh, Workload};
 use crate::model::{Caller, DEFAULT_CALLER_IP, Protocol, Target};
 
-pub(super) const PATH: &str = "/";
+pub(crate) const PATH: &str = "/";
 
 /// `has_http_keys` is whether the entry has `method`, `path`, `host`, `headers` or `token`.
-pub(super) fn protocol(mesh: &Mesh, to: &Target, direct: bool, has_http_keys: bool) -> Protocol {
+pub(crate) fn protocol(mesh: &Mesh, to: &Target, direct: bool, has_http_keys: bool) -> Protocol {
     match declared(&mesh[to.workload], to.port, direct) {
         PortProtocol::Http2 => Protocol::Http2,
         PortProtocol::Grpc => Protocol::Grpc,
@@ -30,7 +30,7 @@ fn declared(workload: &Workload, number: u16, direct: bool) -> PortProtocol {
     declared.unwrap_or(PortProtocol::Auto)
 }
 
-pub(super) fn method(protocol: Protocol) -> &'static str {
+pub(crate) fn method(protocol: Protocol) -> &'static str {
     if protocol == Protocol::Grpc { "POST" } else { "GET" }
 }
 
@@ -42,15 +42,15 @@ fn host_pieces(workload: &Workload) -> [&str; 4] {
     }
 }
 
-pub(super) fn host(workload: &Workload) -> String {
+pub(crate) fn host(workload: &Workload) -> String {
     host_pieces(workload).concat()
 }
 
-pub(super) fn is_host(workload: &Workload, host: &str) -> bool {
+pub(crate) fn is_host(workload: &Workload, host: &str) -> bool {
     host_pieces(workload).into_iter().try_fold(host, |rest, piece| rest.strip_prefix(piece))
         == Some("")
 }
 
-pub(super) fn ip(mesh: &Mesh, caller: &Caller) -> IpAddr {
+pub(crate) fn ip(mesh: &Mesh, caller: &Caller) -> IpAddr {
     caller.workload.and_then(|id| mesh[id].ip).unwrap_or(DEFAULT_CALLER_IP)
 }

@@ -2,7 +2,7 @@
 
 mod callers;
 mod counters;
-mod defaults;
+pub(crate) mod defaults;
 mod except;
 mod expect;
 mod grid;

@@ -17,6 +17,7 @@ use std::sync::OnceLock;
 pub(crate) use counters::Tally;
 pub(crate) use filters::{Step, StepResult};
 pub(crate) use rules::{Fate, RuleModel, is_http_only};
+pub(crate) use values::{Pattern, Test};
 pub(crate) use versions::{Change, Quirks};
 pub(crate) use view::View;
 

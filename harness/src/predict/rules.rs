@@ -120,7 +120,7 @@ impl<'m> RuleModel<'m> {
     }
 
     /// Of several rules that match, Envoy names the one for which this is first in byte order.
-    pub(super) fn entry_name(&self) -> String {
+    pub(crate) fn entry_name(&self) -> String {
         let meta = &self.policy.meta;
         format!("ns[{}]-policy[{}]-rule[{}]", meta.namespace, meta.name, self.id.index)
     }

@@ -11,7 +11,7 @@ use crate::model::Identity;
 
 /// Istio's usual wildcard: one star, at the start or else at the end.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Pattern {
+pub(crate) enum Pattern {
     NotEmpty,
     Suffix(String),
     Prefix(String),
@@ -54,7 +54,7 @@ impl Pattern {
 
 /// One value, ready to be tried on requests.
 #[derive(Clone, Debug)]
-pub(super) enum Test {
+pub(crate) enum Test {
     /// One for each trust domain that the value stands for.
     Principal(Vec<Pattern>),
     /// The texts between the stars.
