@@ -6,6 +6,7 @@
 mod case;
 mod cli;
 mod envoy;
+mod explain;
 mod files;
 mod identity;
 mod istio;

@@ -1,6 +1,7 @@
 //! The command line: one thin file for each command.
 
 mod envoy;
+mod explain;
 mod flags;
 mod output;
 mod run;
@@ -33,6 +34,7 @@ struct Arguments {
 enum Command {
     Run(run::Args),
     Translate(translate::Args),
+    Explain(explain::Args),
     Envoy(envoy::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  meshverdict completions bash > meshverdict.bash")]
@@ -74,6 +76,7 @@ pub fn command_line() -> ExitCode {
     let finish = match Arguments::parse().command {
         Command::Run(args) => args.execute(),
         Command::Translate(args) => args.execute(),
+        Command::Explain(args) => args.execute(),
         Command::Envoy(args) => args.execute(),
         Command::Completions { shell } => completions(shell),
     };

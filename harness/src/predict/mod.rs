@@ -7,6 +7,7 @@ mod journey;
 mod jwt;
 mod path;
 mod rules;
+pub(crate) mod trace;
 mod transport;
 mod values;
 mod versions;
