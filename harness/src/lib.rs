@@ -21,6 +21,7 @@ mod probe;
 mod report;
 mod rig;
 mod run;
+mod serve;
 mod source;
 mod translate;
 mod yaml;

@@ -5,6 +5,7 @@ mod explain;
 mod flags;
 mod output;
 mod run;
+mod serve;
 mod translate;
 
 use std::process::ExitCode;
@@ -35,6 +36,7 @@ enum Command {
     Run(run::Args),
     Translate(translate::Args),
     Explain(explain::Args),
+    Serve(serve::Args),
     Envoy(envoy::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  meshverdict completions bash > meshverdict.bash")]
@@ -77,6 +79,7 @@ pub fn command_line() -> ExitCode {
         Command::Run(args) => args.execute(),
         Command::Translate(args) => args.execute(),
         Command::Explain(args) => args.execute(),
+        Command::Serve(args) => args.execute(),
         Command::Envoy(args) => args.execute(),
         Command::Completions { shell } => completions(shell),
     };

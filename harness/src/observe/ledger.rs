@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The current case's lines.
 pub(super) struct Ledger {
-    log: UnboundedReceiver<Vec<u8>>,
+    pub log: UnboundedReceiver<Vec<u8>>,
     case: Tag,
     /// Numbers are never reused on one Envoy, so a late line cannot pass for another's.
     pub next_connection: u32,

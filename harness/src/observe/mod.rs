@@ -7,10 +7,13 @@ mod client;
 mod ledger;
 mod reading;
 mod sender;
+mod trail;
+mod watch;
 
 use std::sync::Arc;
 
 pub(crate) use bench::Bench;
+pub(crate) use watch::{Sighting, Watch};
 
 use crate::model::{Counters, Fault, Observation};
 

@@ -53,7 +53,7 @@ impl Glimpse {
 }
 
 /// What one listener did.
-enum Deed<'a> {
+pub(super) enum Deed<'a> {
     Answered,
     Stopped(Verdict, Option<&'a str>),
     /// It dialled the next listener, and perhaps refused that one's certificate.
@@ -128,7 +128,7 @@ fn entry(page: &Page, slot: usize, turn: usize) -> Option<&Entry> {
     request.or_else(|| page.closings.iter().find(here))
 }
 
-fn deed<'a>(record: &'a Record, role: StationRole, saw: &Glimpse) -> Deed<'a> {
+pub(super) fn deed<'a>(record: &'a Record, role: StationRole, saw: &Glimpse) -> Deed<'a> {
     let stopped = |verdict| Deed::Stopped(verdict, None);
     let details = record.details.as_deref().unwrap_or_default();
     let failure = record.upstream_failure.as_deref().unwrap_or_default();

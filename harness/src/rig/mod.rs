@@ -14,6 +14,7 @@
 //! 7. Proxies dial each other with TLS 1.2, in the caller's HTTP version, once per request.
 //! 8. Istio's own filters for peer metadata and telemetry are left out.
 
+mod caption;
 mod door;
 mod evidence;
 mod filters;
@@ -27,6 +28,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 pub(crate) use crate::translate::entry_rule;
+pub(crate) use caption::Caption;
 pub(crate) use door::{bootstrap, door, preamble};
 pub(crate) use evidence::{Line, Record, Tag};
 pub(crate) use links::mesh_alpn;

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
 mod explain;
+mod serve;
 #[path = "../support/mod.rs"]
 mod support;
 mod translate;

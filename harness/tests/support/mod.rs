@@ -2,7 +2,9 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod cases;
 pub mod images;
+pub mod running;
 pub mod yaml;
 
 use std::io::Write;
@@ -62,6 +64,15 @@ impl Sandbox {
 
     pub fn run(&self, arguments: &str) -> Ran {
         self.command(arguments).output().unwrap().into()
+    }
+
+    /// A line as a user would paste it into a shell that finds `meshverdict`.
+    pub fn shell(&self, line: &str) -> Output {
+        let folder = Path::new(BINARY).parent().unwrap().display();
+        let path = format!("{folder}:{}", std::env::var("PATH").unwrap());
+        let mut shell = Command::new("sh");
+        shell.args(["-c", line]).env("PATH", path).current_dir(self.root());
+        shell.env_remove("CLICOLOR_FORCE").output().unwrap()
     }
 
     pub fn run_with_input(&self, arguments: &str, input: &str) -> Ran {
