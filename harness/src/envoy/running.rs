@@ -93,10 +93,11 @@ impl Envoy {
 
     /// How Envoy ended, if it has. Quick unless Envoy is frozen.
     pub async fn exit_fault(&self) -> Option<Fault> {
-        if timeout(LAG, self.admin.answers()).await == Ok(true) {
-            return None;
+        match timeout(LAG, self.admin.answers()).await {
+            Ok(true) => None,
+            Ok(false) => self.watched.exit_fault(LAG).await,
+            Err(_) => self.watched.exit_fault(Duration::ZERO).await,
         }
-        self.watched.exit_fault(LAG).await
     }
 
     /// Kills Envoy without draining. Log lines that it has not flushed are lost.

@@ -2,6 +2,8 @@
 
 mod coverage;
 mod engine;
+#[cfg(test)]
+mod field_coverage;
 mod interrupt;
 mod prepare;
 mod trials;

@@ -3,7 +3,11 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
 mod explain;
+mod faults;
+mod layout;
+mod run;
 mod serve;
+mod suite;
 #[path = "../support/mod.rs"]
 mod support;
 mod translate;

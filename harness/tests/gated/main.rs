@@ -5,6 +5,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
+mod containers;
 mod goldens;
 mod real;
 #[path = "../support/mod.rs"]
@@ -19,6 +20,7 @@ fn main() -> ExitCode {
     let mut trials = Vec::new();
     trials.extend(goldens::trials());
     trials.extend(real::trials());
+    trials.extend(containers::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 

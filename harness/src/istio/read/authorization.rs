@@ -9,7 +9,7 @@ use crate::yaml::Item;
 /// A field, its negation, and what they look at.
 type Field = (&'static str, &'static str, Attribute);
 
-const SOURCE: &[Field] = &[
+pub(crate) const SOURCE: &[Field] = &[
     ("principals", "notPrincipals", Attribute::Principal),
     ("requestPrincipals", "notRequestPrincipals", Attribute::RequestPrincipal),
     ("serviceAccounts", "notServiceAccounts", Attribute::ServiceAccount),
@@ -19,7 +19,7 @@ const SOURCE: &[Field] = &[
     ("ipBlocks", "notIpBlocks", Attribute::SourceIp),
 ];
 
-const OPERATION: &[Field] = &[
+pub(crate) const OPERATION: &[Field] = &[
     ("hosts", "notHosts", Attribute::Host),
     ("methods", "notMethods", Attribute::Method),
     ("paths", "notPaths", Attribute::Path),
@@ -27,7 +27,7 @@ const OPERATION: &[Field] = &[
 ];
 
 /// The `when` keys without brackets.
-const KEYS: &[(&str, Attribute)] = &[
+pub(crate) const KEYS: &[(&str, Attribute)] = &[
     ("source.ip", Attribute::SourceIp),
     ("remote.ip", Attribute::RemoteIp),
     ("source.namespace", Attribute::Namespace),
@@ -41,8 +41,8 @@ const KEYS: &[(&str, Attribute)] = &[
     ("destination.port", Attribute::Port),
     ("connection.sni", Attribute::Sni),
 ];
-const HEADERS: &str = "request.headers";
-const CLAIMS: &str = "request.auth.claims";
+pub(crate) const HEADERS: &str = "request.headers";
+pub(crate) const CLAIMS: &str = "request.auth.claims";
 
 pub(super) fn read(meta: Meta, document: Item) -> AuthorizationPolicy {
     let spec = document.get("spec");

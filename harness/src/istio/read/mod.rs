@@ -11,6 +11,8 @@ mod networking;
 mod values;
 
 pub(crate) use admission::DENY_ON_TCP;
+#[cfg(test)]
+pub(crate) use authorization::{CLAIMS, HEADERS, KEYS, OPERATION, SOURCE};
 pub(crate) use config::MeshSettings;
 pub(crate) use kinds::{Object, ObjectKind};
 pub(crate) use values::{is_dns_label, is_dns_name};
