@@ -100,12 +100,6 @@ impl Envoy {
         }
     }
 
-    /// Kills Envoy without draining. Log lines that it has not flushed are lost.
-    pub async fn stop(self) {
-        // If the task never runs, it is dropped, which does the same.
-        let _ = tokio::task::spawn_blocking(move || drop(self)).await;
-    }
-
     async fn update(&mut self, feed: Feed, resources: &[Value]) -> Result<(), Fault> {
         self.updates += 1;
         let version = self.updates.to_string();

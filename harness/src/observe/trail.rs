@@ -1,12 +1,11 @@
 //! The lines of a connection whose requests nobody announced, taken apart request by request.
 
-use std::collections::HashMap;
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::ledger::{Entry, Page};
 use super::reading::{self, Deed, Glimpse, Reading};
-use crate::rig::{Caption, Course, Record, StationRole};
+use crate::rig::{Caption, Course, Record, Station, StationRole};
 
 /// What one listener logged.
 pub(super) struct Mark {
@@ -52,7 +51,10 @@ impl Trail {
         let (role, last) = way.last()?;
         let answered = matches!(reading::deed(&last.record, *role, end), Deed::Answered);
         let saw = if answered { &Glimpse::of_application() } else { end };
-        let reading = reading::read(course, &page, 0, saw)?;
+        // A server whose certificate was refused has nothing to add, so it is not waited for.
+        let crossed = course.stations[..way.len()].iter();
+        let stations = crossed.map(|it| Station { name: it.name.clone(), ..*it }).collect();
+        let reading = reading::read(&Course { stations, ..*course }, &page, 0, saw)?;
         let caption = caption(&way);
 
         // Listeners ahead of the first that reads HTTP log once for all the requests behind them.
@@ -72,7 +74,7 @@ impl Trail {
             let mark = oldest(true).or_else(|| oldest(false))?;
             way.push((station.role, mark));
             match reading::deed(&mark.record, station.role, &Glimpse::default()) {
-                Deed::Forwarded { .. } => {}
+                Deed::Forwarded { refused_server: false } => {}
                 _ => break,
             }
         }

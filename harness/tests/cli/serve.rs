@@ -36,6 +36,7 @@ fn serve_small(sandbox: &Sandbox, flags: &str) -> (Running, Vec<String>) {
 #[case::odd_paths("paths/normalization-base")]
 #[case::authorizer("custom/allow-deny-down")]
 #[case::dry_run("dry-run/dry-run-deny")]
+#[case::secure_naming("callers/who-checks-the-server")]
 #[case::gateway_tls("gateways/mutual-server")]
 #[case::passthrough("egress/passthrough-sni")]
 #[case::double_encryption("egress/double-encryption")]

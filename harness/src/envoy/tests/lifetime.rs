@@ -46,7 +46,7 @@ async fn a_frozen_envoy_times_out_and_still_stops() {
     kill_process(pid, Signal::STOP).unwrap();
 
     assert_eq!(envoy.apply(&[], &[]).await.unwrap_err().kind, FaultKind::Timeout);
-    envoy.stop().await;
+    drop(envoy);
     assert_gone(parent.path(), pid);
 }
 

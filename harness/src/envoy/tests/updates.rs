@@ -32,7 +32,7 @@ async fn each_update_serves_at_once_and_logs_in_order() {
     assert_eq!(String::from_utf8(lines).unwrap(), expected);
 
     assert_eq!(envoy.exit_fault().await, None);
-    envoy.stop().await;
+    drop(envoy);
     assert_eq!(tokio::time::timeout(WAIT, log.recv()).await.unwrap(), None);
 }
 
