@@ -11,6 +11,7 @@ mod files;
 mod identity;
 mod istio;
 mod judge;
+mod lint;
 mod load;
 mod mesh;
 mod model;

@@ -3,6 +3,8 @@
 mod envoy;
 mod explain;
 mod flags;
+mod inventory;
+mod lint;
 mod output;
 mod run;
 mod serve;
@@ -37,6 +39,8 @@ enum Command {
     Translate(translate::Args),
     Explain(explain::Args),
     Serve(serve::Args),
+    Lint(lint::Args),
+    Inventory(inventory::Args),
     Envoy(envoy::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  meshverdict completions bash > meshverdict.bash")]
@@ -80,6 +84,8 @@ pub fn command_line() -> ExitCode {
         Command::Translate(args) => args.execute(),
         Command::Explain(args) => args.execute(),
         Command::Serve(args) => args.execute(),
+        Command::Lint(args) => args.execute(),
+        Command::Inventory(args) => args.execute(),
         Command::Envoy(args) => args.execute(),
         Command::Completions { shell } => completions(shell),
     };

@@ -10,6 +10,7 @@ mod notes;
 mod overlay;
 mod providers;
 mod route;
+mod selection;
 mod selectors;
 mod services;
 mod workload;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub(crate) use notes::{SELECTS_NOTHING, some_of};
 pub(crate) use providers::provider_defect;
 pub(crate) use route::*;
+pub(crate) use selection::Idle;
 pub(crate) use workload::*;
 
 use self::attach::Attachments;

@@ -2,6 +2,7 @@
 
 pub(crate) mod answers;
 pub(crate) mod grid;
+pub(crate) mod inventory;
 pub(crate) mod json;
 pub(crate) mod style;
 pub(crate) mod text;

@@ -9,7 +9,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 pub(crate) use file::SourceFile;
-pub(crate) use render::render;
+pub(crate) use render::{quote, render};
 pub(crate) use text::{did_you_mean, is_slip, nearest, printable, quoted};
 
 /// A stretch of one line.

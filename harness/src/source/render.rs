@@ -32,7 +32,7 @@ pub(crate) fn render(diagnostic: &Diagnostic) -> String {
 }
 
 /// The span's line, and the span's bytes in it.
-fn quote(span: &Span) -> Option<(String, std::ops::Range<usize>)> {
+pub(crate) fn quote(span: &Span) -> Option<(String, std::ops::Range<usize>)> {
     let line = span.line_to_show()?;
     if line.len() > LONGEST_LINE {
         return None;

@@ -8,6 +8,8 @@ mod layout;
 mod run;
 mod serve;
 mod suite;
+mod inventory;
+mod lint;
 #[path = "../support/mod.rs"]
 mod support;
 mod translate;

@@ -6,6 +6,7 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
 mod containers;
+mod bank_lint;
 mod goldens;
 mod real;
 #[path = "../support/mod.rs"]
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
     trials.extend(goldens::trials());
     trials.extend(real::trials());
     trials.extend(containers::trials());
+    trials.extend(bank_lint::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 

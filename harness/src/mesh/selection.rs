@@ -1,0 +1,56 @@
+//! The security objects that reach a workload, and those that reach none.
+
+use std::collections::HashSet;
+
+use super::{Kind, Mesh, Workload};
+use crate::istio::{Labels, Meta, TargetRef};
+use crate::load::Input;
+use crate::source::Span;
+
+/// A security object that selects no workload.
+pub(crate) struct Idle<'i> {
+    pub kind: &'static str,
+    pub meta: &'i Meta,
+    pub selector: &'i Labels,
+    pub targets: &'i [TargetRef],
+    /// Of its selector or targets, or else of its name.
+    pub span: &'i Span,
+}
+
+impl Mesh {
+    /// The AuthorizationPolicies, RequestAuthentications and PeerAuthentications of `input` that
+    /// select no workload.
+    pub fn idle<'i>(&self, input: &'i Input) -> Vec<Idle<'i>> {
+        let mut used = HashSet::<*const Meta>::new();
+        for workload in &self.workloads {
+            used.extend(self.attached(workload).map(std::ptr::from_ref));
+        }
+        let policies =
+            input.policies.iter().map(|it| ("AuthorizationPolicy", &it.meta, &it.attachment));
+        let requests = (input.request_authentications.iter())
+            .map(|it| ("RequestAuthentication", &it.meta, &it.attachment));
+        let attached = policies.chain(requests).map(|(kind, meta, attachment)| Idle {
+            kind,
+            meta,
+            selector: &attachment.selector,
+            targets: &attachment.targets,
+            span: attachment.span.as_ref().unwrap_or(&meta.span),
+        });
+        let peers = input.peer_authentications.iter().map(|it| Idle {
+            kind: "PeerAuthentication",
+            meta: &it.meta,
+            selector: &it.selector,
+            targets: &[],
+            span: &it.meta.span,
+        });
+        attached.chain(peers).filter(|it| !used.contains(&std::ptr::from_ref(it.meta))).collect()
+    }
+
+    fn attached<'s>(&'s self, workload: &'s Workload) -> impl Iterator<Item = &'s Meta> {
+        let reads_peers = workload.kind == Kind::Sidecar || workload.unsupported.is_some();
+        let peers = reads_peers.then(|| self.attachments.peer_authentications(workload));
+        (workload.policies.iter().map(|it| &it.meta))
+            .chain(self.attachments.request_authentications(workload).map(|it| &it.meta))
+            .chain(peers.into_iter().flatten().flatten().map(|it| &it.meta))
+    }
+}

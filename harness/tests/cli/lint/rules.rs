@@ -1,0 +1,123 @@
+//! Findings on whole rules and policies.
+
+use rstest::rstest;
+
+use super::table::Want::{self, *};
+use super::table::*;
+
+const FROM: &str = "from: [{source: {namespaces: [ops]}}]";
+const TO: &str = "to: [{operation: {paths: [/admin]}}]";
+
+fn rules(rules: &[&str]) -> String {
+    format!("rules: [{{{}}}]", rules.join("}, {"))
+}
+
+fn selecting(app: &str) -> String {
+    format!("selector: {{matchLabels: {{app: {app}}}}}")
+}
+
+fn paths(list: &str) -> String {
+    format!("to: [{{operation: {{paths: [{list}]}}}}]")
+}
+
+#[rstest]
+#[case::slip(WEB, selecting("wep"), Says("did you mean `app: web`?"))]
+#[case::wrong_namespace(WEB, format!("AuthorizationPolicy p@ops: {}", selecting("web")), Says("move it to namespace shop"))]
+#[case::no_sidecar(
+    "workloads: {web: {kind: unmeshed}}",
+    selecting("web"),
+    Says("give web a sidecar")
+)]
+#[case::request_authentication(WEB, format!("RequestAuthentication r: {}", selecting("db")), Says("RequestAuthentication"))]
+#[case::peer_selector_in_the_root(WEB, format!("PeerAuthentication m@istio-system: {}", selecting("web")), Says("ignores its selector"))]
+#[case::service_target(WEB, "targetRefs: [{kind: Service, name: web}]".into(), Says("waypoint"))]
+#[case::selected(WEB, selecting("web"), Quiet)]
+#[case::from_the_root(WEB, format!("AuthorizationPolicy p@istio-system: {}", selecting("web")), Quiet)]
+#[case::no_workloads(NOBODY, selecting("wep"), Quiet)]
+fn selects_nothing(#[case] head: &str, #[case] objects: String, #[case] want: Want) {
+    check("selects-nothing", head, &objects, want);
+}
+
+#[rstest]
+#[case::allowed(rules(&[FROM, TO]), Shows("from:stranger/default", "{verdict: allow, policy: shop/p, rule: 1}"))]
+#[case::denied(format!("action: DENY, {}", rules(&[FROM, TO])), Shows("path:/admin", "{verdict: deny, policy: shop/p, rule: 1}"))]
+#[case::one_rule(rules(&[&format!("{FROM}, {TO}")]), Quiet)]
+#[case::other_order(rules(&[TO, FROM]), Quiet)]
+#[case::first_is_whole(rules(&[&format!("{FROM}, {}", paths("/a")), TO]), Quiet)]
+fn stray_dash(#[case] objects: String, #[case] want: Want) {
+    check("stray-dash", WEB, &objects, want);
+}
+
+fn under(title: &str, head: &str, wide: &str, narrow: &str) -> String {
+    format!("{}\nAuthorizationPolicy {title}: {head}, {}", rules(&[narrow]), rules(&[wide]))
+}
+
+#[rstest]
+#[case::repeated(rules(&[TO, TO]), Says("shop/p rule 0"))]
+#[case::below_a_later_prefix(rules(&[&paths("/a/b/c"), &paths("'/a/*'")]), Says("shop/p rule 1"))]
+#[case::narrower_by_a_field(rules(&[FROM, &format!("{FROM}, {TO}")]), Says("adds nothing"))]
+#[case::beside_allow_all(rules(&["", FROM]), Says("adds nothing"))]
+#[case::condition_for_a_field(rules(&[FROM, &format!("{TO}, when: [{{key: source.namespace, values: [ops]}}]")]), Says("adds nothing"))]
+#[case::by_the_root(under("q@istio-system", "action: ALLOW", &paths("'/*'"), TO), Says("istio-system/q"))]
+#[case::denied_first(under("q", "action: DENY", &paths("'/ad*'"), TO), Shows("path:/admin", "{verdict: deny, policy: shop/q}"))]
+#[case::denied_in_a_dry_run(under("q?", "action: DENY", TO, TO), Quiet)]
+#[case::rehearsed(under("q?", "action: ALLOW", TO, TO), Quiet)]
+#[case::denied_on_some_workloads(under("q", &format!("action: DENY, {}", selecting("web")), TO, TO), Quiet)]
+#[case::in_another_namespace(under("q@ops", "action: DENY", TO, TO), Quiet)]
+#[case::audited(under("q", "action: AUDIT", TO, TO), Quiet)]
+#[case::one_value_more(rules(&[&paths("/a, /b"), &paths("/b, /c")]), Quiet)]
+#[case::exception(rules(&["to: [{operation: {paths: ['/*'], notPaths: [/admin]}}]", TO]), Quiet)]
+#[case::still_needed_on_tcp(
+    rules(&["to: [{operation: {ports: ['1']}}, {operation: {paths: [/a]}}]", "to: [{operation: {ports: ['1']}}]"]),
+    Quiet
+)]
+fn dead_rule_shadowed(#[case] objects: String, #[case] want: Want) {
+    check("dead-rule", WEB, &objects, want);
+}
+
+const DATABASE: &str = "workloads: {db: {ports: {9432: tcp}}}";
+
+#[rstest]
+#[case::all_excluded(
+    WEB,
+    "to: [{operation: {paths: [/a/b], notPaths: ['/a/*']}}]",
+    Says("also excluded")
+)]
+#[case::two_namespaces(
+    WEB,
+    "from: [{source: {principals: [cluster.local/ns/a/sa/b], namespaces: [c]}}]",
+    Says("cannot both hold")
+)]
+#[case::two_ports(
+    WEB,
+    "to: [{operation: {ports: ['1']}}], when: [{key: destination.port, values: ['2']}]",
+    Says("cannot both hold")
+)]
+#[case::bare_account(WEB, "from: [{source: {principals: [web]}}]", Says("is no principal"))]
+#[case::lower_case_method(
+    WEB,
+    "to: [{operation: {methods: [post]}}]",
+    Shows("method:POST", BY_DEFAULT)
+)]
+#[case::relative_path(WEB, "to: [{operation: {paths: [admin]}}]", Shows("path:/admin", BY_DEFAULT))]
+#[case::http_on_a_database(DATABASE, TO, Shows("to:db:9432", BY_DEFAULT))]
+#[case::http_on_one_of_two_ports(ORDERS, TO, Quiet)]
+#[case::some_excluded(WEB, "to: [{operation: {paths: ['/a/*'], notPaths: [/a/b]}}]", Quiet)]
+#[case::one_namespace(
+    WEB,
+    "from: [{source: {principals: [cluster.local/ns/a/sa/b], namespaces: [a]}}]",
+    Quiet
+)]
+#[case::another_entry_lives(
+    WEB,
+    "to: [{operation: {methods: [post]}}, {operation: {methods: [GET]}}]",
+    Quiet
+)]
+#[case::two_groups(
+    WEB,
+    "when: [{key: 'request.headers[g]', values: [a]}, {key: 'request.headers[g]', values: [b]}]",
+    Quiet
+)]
+fn dead_rule_impossible(#[case] head: &str, #[case] rule: &str, #[case] want: Want) {
+    check("dead-rule", head, &rules(&[rule]), want);
+}

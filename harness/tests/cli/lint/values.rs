@@ -1,0 +1,148 @@
+//! Findings on single values.
+
+use rstest::rstest;
+
+use super::table::Want::{self, *};
+use super::table::*;
+
+fn operation(action: &str, fields: &str) -> String {
+    format!("action: {action}, rules: [{{to: [{{operation: {{{fields}}}}}]}}]")
+}
+
+fn source(action: &str, fields: &str) -> String {
+    format!("action: {action}, rules: [{{from: [{{source: {{{fields}}}}}]}}]")
+}
+
+fn when(key: &str, value: &str) -> String {
+    format!("rules: [{{when: [{{key: '{key}', values: ['{value}']}}]}}]")
+}
+
+const ISSUER: &str = "\nRequestAuthentication r: jwtRules: [{issuer: 'https://id.test'}]";
+
+#[rstest]
+#[case::inside_a_path(operation("ALLOW", "paths: ['/a/*/b']"), Shows("path:/a/x/b", BY_DEFAULT))]
+#[case::at_both_ends(operation("DENY", "paths: ['*admin*']"), Shows("path:/xadminx", SLIPS))]
+#[case::negated(operation("DENY", "notPaths: ['/a/*/b']"), Shows("path:/a/x/b", BY_P))]
+#[case::host(operation("ALLOW", "hosts: ['*.a.test:*']"), Shows("host:x.a.test:8080", BY_DEFAULT))]
+#[case::principal(
+    source("ALLOW", "principals: ['cluster.local/ns/*/sa/api']"),
+    Shows("/api", BY_DEFAULT)
+)]
+#[case::any_token(source("ALLOW", "requestPrincipals: ['*/*']") + ISSUER, Shows("iss:https://id.test", BY_DEFAULT))]
+#[case::header(when("request.headers[x-v]", "a*b"), Shows("x-v:axb", BY_DEFAULT))]
+#[case::audit(operation("AUDIT", "paths: ['/a/*/b']"), Shows("path:/a/x/b", "{audit: false}"))]
+#[case::past_an_allow(
+    operation("DENY", "paths: ['/a/*/b']") + "\nAuthorizationPolicy q: " + &source("ALLOW", "namespaces: [ops]"),
+    Shows("from:ops/default", "{verdict: allow, policy: shop/q}")
+)]
+#[case::prefix_and_suffix(operation("ALLOW", "paths: ['/a/*', '*.png', '*']"), Quiet)]
+#[case::template(operation("ALLOW", "paths: ['/a/{*}/b/{**}']"), Quiet)]
+#[case::namespaces_take_inner_stars(source("ALLOW", "namespaces: ['a-*-b']"), Quiet)]
+#[case::trust_domain_pattern(source("ALLOW", "principals: ['cluster.*/ns/a/sa/b']"), Quiet)]
+#[case::media_type(when("request.headers[accept]", "*/*"), Quiet)]
+fn literal_wildcard(#[case] objects: String, #[case] want: Want) {
+    check("literal-wildcard", WEB, &objects, want);
+}
+
+#[rstest]
+#[case::query(operation("ALLOW", "paths: ['/find?q=*']"), Shows("path:/find?q=x", BY_DEFAULT))]
+#[case::fragment(operation("DENY", "paths: ['/a#b']"), Shows("path:/a#b", SLIPS))]
+#[case::dry_run(
+    format!("AuthorizationPolicy p?: {}", operation("DENY", "paths: ['/a?b']")),
+    Shows("path:/a?b", "{verdict: allow, dryRun: allow}")
+)]
+#[case::escaped(operation("ALLOW", "paths: ['/a%3Fb']"), Quiet)]
+#[case::in_a_header(when("request.headers[referer]", "/a?b"), Quiet)]
+fn query_in_path(#[case] objects: String, #[case] want: Want) {
+    check("query-in-path", WEB, &objects, want);
+}
+
+#[rstest]
+#[case::allowed(
+    source("ALLOW", "principals: ['spiffe://cluster.local/ns/a/sa/b']"),
+    Shows("from:a/b", BY_DEFAULT)
+)]
+#[case::negated(
+    source("DENY", "notPrincipals: ['spiffe://cluster.local/ns/a/sa/b']"),
+    Shows("from:a/b", BY_P)
+)]
+#[case::condition(
+    when("source.principal", "spiffe://cluster.local/ns/a/*"),
+    Shows("from:a/default", BY_DEFAULT)
+)]
+#[case::without(source("ALLOW", "principals: [cluster.local/ns/a/sa/b]"), Quiet)]
+#[case::in_a_claim(when("request.auth.claims[sub]", "spiffe://td/a"), Quiet)]
+fn spiffe_prefix(#[case] objects: String, #[case] want: Want) {
+    check("spiffe-prefix", WEB, &objects, want);
+}
+
+#[rstest]
+#[case::allowed(
+    operation("ALLOW", "methods: [PUT], paths: ['/admin*']"),
+    Shows("path:/admin-other", LET_IN)
+)]
+#[case::excepted(operation("DENY", "notPaths: ['/public*']"), Shows("path:/public-other", SLIPS))]
+#[case::whole_segment(operation("ALLOW", "paths: [/admin, '/admin/*']"), Quiet)]
+#[case::ends_in_a_mark(operation("ALLOW", "paths: ['/report-*', '/*', '*']"), Quiet)]
+fn prefix_overmatch(#[case] objects: String, #[case] want: Want) {
+    check("prefix-overmatch", WEB, &objects, want);
+}
+
+#[rstest]
+#[case::denied(operation("DENY", "hosts: [a.test]"), Shows("host:a.test:8080", SLIPS))]
+#[case::one_port_listed(
+    operation("ALLOW", "hosts: [a.test, 'a.test:8080']"),
+    Shows("host:a.test:8081", BY_DEFAULT)
+)]
+#[case::any_port(operation("DENY", "hosts: [a.test, 'A.test:*']"), Quiet)]
+#[case::under_a_prefix(operation("DENY", "hosts: [a.test, 'a.*']"), Quiet)]
+#[case::not_exact(operation("DENY", "hosts: ['*.test', 'b.test:80']"), Quiet)]
+fn host_without_port(#[case] objects: String, #[case] want: Want) {
+    check("host-without-port", WEB, &objects, want);
+}
+
+const MAPPED: &str = "workloads: {web: {ports: {80: {protocol: http, targetPort: 8080}}}}";
+const ALSO_A_TARGET: &str =
+    "workloads: {web: {ports: {80: {protocol: http, targetPort: 8080}}}, old: {ports: {80: http}}}";
+
+#[rstest]
+#[case::allowed(MAPPED, operation("ALLOW", "ports: ['80']"), Shows("to:web:80", BY_DEFAULT))]
+#[case::negated(MAPPED, operation("DENY", "notPorts: ['80']"), Shows("to:web:80", BY_P))]
+#[case::condition(MAPPED, when("destination.port", "80"), Shows("to:web:80", BY_DEFAULT))]
+#[case::target(MAPPED, operation("ALLOW", "ports: ['8080']"), Quiet)]
+#[case::both(MAPPED, operation("ALLOW", "ports: ['80', '8080']"), Quiet)]
+#[case::in_no_service(MAPPED, operation("ALLOW", "ports: ['9090']"), Quiet)]
+#[case::another_workloads_target(ALSO_A_TARGET, operation("ALLOW", "ports: ['80']"), Quiet)]
+fn service_port(#[case] head: &str, #[case] objects: String, #[case] want: Want) {
+    check("service-port", head, &objects, want);
+}
+
+fn token_rule(value: &str) -> String {
+    source("ALLOW", &format!("requestPrincipals: [{value}]"))
+}
+
+#[rstest]
+#[case::no_authentication(WEB, token_rule("'*'"), Shows("token:witness", BY_DEFAULT))]
+#[case::required_by_a_deny(
+    WEB,
+    source("DENY", "notRequestPrincipals: ['*']"),
+    Shows("token:witness", BY_P)
+)]
+#[case::nested_claim(WEB, when("request.auth.claims[a][b]", "c"), Shows("a:{b:c}", BY_DEFAULT))]
+#[case::other_issuer(WEB, token_rule("'https://other.test/*'") + ISSUER, Shows("iss:https://other.test", "bad-token"))]
+#[case::issuer_claim(WEB, when("request.auth.claims[iss]", "https://id.test/") + ISSUER, Shows("iss:https://id.test/", "bad-token"))]
+#[case::slash_in_the_subject(WEB, token_rule("'https://id.test/a/b'") + ISSUER, Shows("sub:a/b", BY_DEFAULT))]
+#[case::no_workloads(NOBODY, token_rule("'*'"), Says("no RequestAuthentication"))]
+#[case::for_other_pods(
+    NOBODY,
+    format!("selector: {{matchLabels: {{app: a}}}}, {}{ISSUER}, selector: {{matchLabels: {{app: b}}}}", token_rule("'*'")),
+    Says("no RequestAuthentication")
+)]
+#[case::for_some_pods(NOBODY, token_rule("'*'") + ISSUER + ", selector: {matchLabels: {app: b}}", Quiet)]
+#[case::known(WEB, token_rule("'https://id.test/*'") + ISSUER, Quiet)]
+#[case::one_of_two_known(WEB, token_rule("'https://other.test/a', 'https://id.test/a'") + ISSUER, Quiet)]
+#[case::any_issuer(WEB, token_rule("'*/ann'") + ISSUER, Quiet)]
+#[case::keys_only(WEB, token_rule("a/b") + "\nRequestAuthentication r: jwtRules: [{jwksUri: 'https://id.test/k'}]", Quiet)]
+fn jwt_never_matches(#[case] head: &str, #[case] objects: String, #[case] want: Want) {
+    check("jwt-never-matches", head, &objects, want);
+}
