@@ -107,6 +107,10 @@ fn unknown_issuer<'s>(
             format!("Istio cuts {} at its last `/`, which leaves no known issuer", quoted(value)),
             "match `request.auth.claims[iss]` and `request.auth.claims[sub]` under `when`".into(),
         ),
+        Some(issuer) if is_principal && **issuer == *value.trim_end_matches('*') => (
+            format!("{} is an issuer, and a request principal is `ISSUER/SUBJECT`", quoted(value)),
+            format!("write {}", quoted(&format!("{issuer}/*"))),
+        ),
         _ => (
             format!("no RequestAuthentication that applies has the issuer of {}", quoted(value)),
             format!(

@@ -12,7 +12,7 @@ const NEVER_HTTP: [u16; 8] = [1433, 1521, 3306, 5432, 5672, 6379, 11211, 27017];
 
 pub(super) fn check<'s>(site: Site<'s>, leads: &mut Vec<Lead<'s>>) {
     leads.extend(site.http_field().and_then(|http| match site.policy.action {
-        Action::Deny | Action::Custom => deny_cuts_tcp(site, http),
+        Action::Deny | Action::Custom => deny_cuts_tcp(site),
         Action::Allow => allow_drops_tcp(site, http),
         Action::Audit => None,
     }));
@@ -45,7 +45,7 @@ fn lost_field(rule: &Rule, open: impl Fn(&[Constraint]) -> bool) -> Option<&Cons
     lost_in(operations()).or_else(|| first_http(sources.chain(&rule.when)))
 }
 
-fn deny_cuts_tcp<'s>(site: Site<'s>, http: &'s Constraint) -> Option<Lead<'s>> {
+fn deny_cuts_tcp(site: Site<'_>) -> Option<Lead<'_>> {
     let (rule, policy) = (site.rule, site.policy);
     let provider = policy.provider.as_ref().and_then(|name| site.survey.mesh.provider(name));
     // Istio puts no filter for an HTTP provider on a TCP chain.
@@ -82,15 +82,15 @@ fn deny_cuts_tcp<'s>(site: Site<'s>, http: &'s Constraint) -> Option<Lead<'s>> {
         let quest = Quest::new(site, Aim::Caught).on(cut.map(|it| it.0)).over_tcp();
         return Some(lead(lost, &place).shown_by(quest));
     }
-    if site.listeners().next().is_some() {
-        let place = "any TCP port that a workload gains; none is cut today";
+    let selects_nothing = site.survey.has_workloads && site.workloads.is_empty();
+    if selects_nothing || site.listeners().next().is_some() {
+        let place = "any TCP port that is added later; the input has none that it cuts";
         return Some(lead(unlimited?, place).graded(Severity::Note));
     }
-    let mut named = named_ports(rule.constraints()).map(|(port, _)| port);
-    match named.find(|port| NEVER_HTTP.contains(port) && lost_on(*port).is_some()) {
-        Some(port) => Some(lead(lost_on(port).unwrap_or(http), &format!("port {port}"))),
-        None => Some(lead(unlimited?, "any TCP port")),
-    }
+    let named = named_ports(rule.constraints()).map(|(port, _)| port);
+    (named.filter(|port| NEVER_HTTP.contains(port)))
+        .find_map(|port| Some(lead(lost_on(port)?, &format!("port {port}"))))
+        .or_else(|| Some(lead(unlimited?, "any TCP port")))
 }
 
 fn allow_drops_tcp<'s>(site: Site<'s>, http: &'s Constraint) -> Option<Lead<'s>> {

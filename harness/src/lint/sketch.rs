@@ -209,6 +209,7 @@ impl Sketch {
         let principal = self.request_principal.as_deref().unwrap_or("*");
         let (issuer, subject) = issuers()
             .find_map(|it| Some((it, principal.strip_prefix(it)?.strip_prefix('/')?)))
+            .or(issuers().find(|it| *it == principal.trim_end_matches('*')).map(|it| (it, "*")))
             .or(principal.rsplit_once('/'))
             .unwrap_or(if principal.starts_with('*') {
                 ("*", principal)

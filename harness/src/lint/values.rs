@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::finding::{Id, Lead};
 use super::sketch::instance;
-use super::survey::Site;
+use super::survey::{Chains, Site};
 use super::witness::{Aim, Quest};
 use crate::istio::{Attribute, Constraint, MeshConfig};
 use crate::source::{Spanned, quoted};
@@ -104,7 +104,7 @@ fn host_without_port(site: Site, value: &str, beside: &HashSet<String>) -> Optio
     if is_covered {
         return None;
     }
-    let served = site.reached().next().map(|listener| listener.port.number);
+    let served = site.reached().find(|it| it.chains != Chains::Tcp).map(|it| it.port.number);
     let mut ports = served.into_iter().chain(8080..=u16::MAX);
     let port = ports.find(|port| !beside.contains(&format!("{host}:{port}")))?;
     let example = format!("{value}:{port}");

@@ -11,7 +11,7 @@ use crate::istio::{Action, Attribute, AuthorizationPolicy, Clause, Constraint, R
 use crate::mesh::{Mesh, Sidecars};
 use crate::model::{Answer, Authorizer, DEFAULT_ENVOY, DryRun, Probe, Token, Verdict};
 use crate::plan;
-use crate::predict::{Fate, Prediction, Predictor, RuleModel, Step};
+use crate::predict::{Fate, Prediction, Predictor, RuleModel, Step, is_http_only};
 
 /// How many listeners a request is tried on, and with how many ALLOW rules' values.
 const MAX_LISTENERS: usize = 8;
@@ -115,6 +115,10 @@ impl<'s> Quest<'s> {
 
     fn is_shown_by(&self, Prediction { answer, visits }: &Prediction) -> bool {
         let Some(visit) = visits.last() else { return false };
+        // A TCP chain ignores the field whatever it holds, which shows nothing about its values.
+        if visit.view.http.is_none() && self.focus.is_some_and(|it| is_http_only(&it.attribute)) {
+            return false;
+        }
         if answer.verdict == Verdict::BadToken {
             return self.bad_token;
         }

@@ -55,6 +55,7 @@ fn to(operations: &[&str]) -> String {
     Shows("to:orders:9432", "{verdict: deny, authorizerCalled: true}")
 )]
 #[case::no_workloads(NOBODY, deny(POST), Says("warning"))]
+#[case::selects_nothing(ORDERS, deny(POST) + ", selector: {matchLabels: {app: a}}", Says("note"))]
 #[case::no_tcp_port(WEB, deny(POST), Says("note"))]
 #[case::tcp_port_left_out(ORDERS, deny(&to(&["notPorts: ['9432'], methods: [PUT]"])), Says("note"))]
 #[case::http_port(ORDERS, deny(&to(&["ports: ['8080'], methods: [PUT]"])), Quiet)]

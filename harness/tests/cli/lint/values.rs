@@ -132,6 +132,7 @@ fn token_rule(value: &str) -> String {
 #[case::other_issuer(WEB, token_rule("'https://other.test/*'") + ISSUER, Shows("iss:https://other.test", "bad-token"))]
 #[case::issuer_claim(WEB, when("request.auth.claims[iss]", "https://id.test/") + ISSUER, Shows("iss:https://id.test/", "bad-token"))]
 #[case::slash_in_the_subject(WEB, token_rule("'https://id.test/a/b'") + ISSUER, Shows("sub:a/b", BY_DEFAULT))]
+#[case::issuer_alone(WEB, token_rule("'https://id.test'") + ISSUER, Shows("iss:https://id.test,", BY_DEFAULT))]
 #[case::no_workloads(NOBODY, token_rule("'*'"), Says("no RequestAuthentication"))]
 #[case::for_other_pods(
     NOBODY,
