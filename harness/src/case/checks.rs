@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use semver::VersionReq;
+use tokio_rustls::rustls::pki_types::DnsName;
 
 use crate::model::Text;
 use crate::source::quoted;
@@ -34,6 +35,10 @@ pub(crate) fn check_method(text: &str) -> Result<Text, String> {
     let method = one_line("a method", text)?;
     if text.is_empty() || text.contains([' ', '\t']) {
         return Err(format!("a method is one word, not {}", quoted(text)));
+    }
+    // It has no path and opens a tunnel, so no probe could send it as a client does.
+    if text == "CONNECT" {
+        return Err("the method CONNECT is not supported".into());
     }
     Ok(method)
 }
@@ -90,9 +95,11 @@ pub(crate) fn check_header(text: &str) -> Result<(Text, Text), String> {
     Ok((check_header_name(&text[..colon])?, check_header_value(value)?))
 }
 
+/// RFC 6066 asks for a DNS name without a last dot. An empty one sends none.
 pub(crate) fn check_sni(text: &str) -> Result<Text, String> {
-    if text.len() > 253 || !text.chars().all(|c| c.is_ascii_graphic()) {
-        return Err(format!("{} is not a server name", quoted(text)));
+    if !text.is_empty() && (text.ends_with('.') || DnsName::try_from(text).is_err()) {
+        let wanted = "write a DNS name, or `\"\"` for none";
+        return Err(format!("{} is not a server name; {wanted}", quoted(text)));
     }
     Ok(text.into())
 }

@@ -70,7 +70,8 @@ fn duplicates(parts: &[Part]) -> Diagnostics {
     for (kind, object) in parts.iter().flat_map(|it| &it.stream.objects) {
         let meta = object.meta();
         // What is left empty or ends in `-` is a `generateName`, which the API server completes.
-        if meta.name.is_empty() || meta.name.ends_with('-') {
+        // Two policies of one name would still share their RBAC entries here.
+        if !kind.is_security() && (meta.name.is_empty() || meta.name.ends_with('-')) {
             continue;
         }
         if let Some(first) = seen.insert((kind, &meta.id), &meta.span) {

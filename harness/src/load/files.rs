@@ -1,11 +1,13 @@
 //! From paths to text.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use serde::de::IgnoredAny;
 use walkdir::WalkDir;
 
 use crate::source::{Diagnostic, SourceFile, Span, did_you_mean};
@@ -78,9 +80,30 @@ fn decode(name: &str, source: impl Read, size: u64) -> Result<Arc<SourceFile>, D
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     let bad = text.find(if malformed { '\u{fffd}' } else { '\0' });
     let line = bad.map(|at| text[..at].matches('\n').count() as u32 + 1);
-    let Some(line) = line else { return Ok(SourceFile::new(name, text)) };
+    let Some(line) = line else { return Ok(SourceFile::new(name, as_yaml_stream(unmarked(text)))) };
     let span = Span { file: SourceFile::new(name, ""), line, column: 1, width: 1 };
     Err(Diagnostic::at(&span, "the file is not UTF-8 text").help("save it as UTF-8"))
+}
+
+/// Files that are joined into one stream each bring their byte-order mark.
+fn unmarked(text: Cow<str>) -> Cow<str> {
+    if text.contains("\n\u{feff}") { text.replace("\n\u{feff}", "\n").into() } else { text }
+}
+
+/// kubectl and `jq` print JSON objects one after another, where YAML wants `---` between them.
+/// Every line keeps its number.
+fn as_yaml_stream(text: Cow<str>) -> Cow<str> {
+    if !text.starts_with('{') || !(text.contains("}\n{") || text.contains("}\r\n{")) {
+        return text;
+    }
+    let mut values = serde_json::Deserializer::from_str(&text).into_iter::<IgnoredAny>();
+    let (mut stream, mut done) = (String::new(), 0);
+    while let Some(Ok(_)) = values.next() {
+        let value = &text[done..values.byte_offset()];
+        stream.push_str(&value.replacen("\n{", "\n--- {", usize::from(done > 0)));
+        done = values.byte_offset();
+    }
+    (stream + &text[done..]).into()
 }
 
 pub(super) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {

@@ -9,6 +9,8 @@ mod input;
 mod loader;
 mod mesh_file;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use cases::{CaseFile, find_cases};
 pub(crate) use files::{is_stdin, read, was_read};

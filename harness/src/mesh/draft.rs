@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::capture::Capture;
 use super::{Kind, Mtls, Port, Workload};
 use crate::case::PortSpec;
 use crate::istio::{Labels, MeshConfig, MtlsMode, PodOwner, PortProtocol};
@@ -38,6 +39,7 @@ impl Draft<'_> {
             ip: None,
             ports: Vec::new(),
             inbound: BTreeMap::new(),
+            capture: Capture::default(),
             status: 200,
             trusted_proxies: config.trusted_proxies,
             impostor: None,

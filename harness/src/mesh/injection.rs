@@ -1,4 +1,4 @@
-//! What proxy a pod gets, and which of its traffic that proxy sees.
+//! What proxy a pod gets.
 
 use granit_parser::{Event, Parser};
 
@@ -14,11 +14,11 @@ const DATAPLANE_MODE: &str = "istio.io/dataplane-mode";
 pub(super) const ASSUMED: &str = "assumed: its Namespace is not in the input";
 pub(super) const WAYPOINT: &str = "waypoints belong to ambient mode, which is not modelled";
 
-fn value<'a>(labels: &'a Labels, key: &str) -> Option<&'a str> {
+pub(super) fn value<'a>(labels: &'a Labels, key: &str) -> Option<&'a str> {
     labels.get(key).map(String::as_str)
 }
 
-fn items(list: &str) -> impl Iterator<Item = &str> {
+pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim)
 }
 
@@ -91,33 +91,5 @@ pub(super) fn read_proxy_config(workload: &mut Workload, annotations: &Labels, n
             notes.add(Note::ProxyProtocol, workload.full_name());
         }
         previous = scalar.into_owned();
-    }
-}
-
-/// Marks the ports that annotations route around a sidecar, where no policy is enforced.
-pub(super) fn apply_capture(workload: &mut Workload, pod: &Pod, notes: &mut Notes) {
-    if workload.kind != Kind::Sidecar {
-        return;
-    }
-    let setting = |name: &str| value(&pod.annotations, &format!("traffic.sidecar.istio.io/{name}"));
-    let included = setting("includeInboundPorts").unwrap_or("*");
-    let excluded = setting("excludeInboundPorts").unwrap_or_default();
-    for port in &mut workload.ports {
-        let is_in = |list| items(list).any(|item| item.parse() == Ok(port.target));
-        let is_captured = if included == "*" { !is_in(excluded) } else { is_in(included) };
-        if !is_captured {
-            port.unsupported =
-                Some("an annotation routes it around the sidecar, so no policy guards it".into());
-        }
-    }
-    let narrows = |name| setting(name).is_some_and(|list| !list.is_empty());
-    if included != "*"
-        || ["excludeInboundPorts", "excludeOutboundPorts", "excludeOutboundIPRanges"]
-            .into_iter()
-            .any(narrows)
-        || setting("includeOutboundIPRanges").is_some_and(|ranges| ranges != "*")
-        || value(&pod.annotations, "sidecar.istio.io/interceptionMode") == Some("NONE")
-    {
-        notes.add(Note::Capture, workload.full_name());
     }
 }

@@ -1,6 +1,7 @@
 //! Workloads, and what applies to each: policies, mTLS mode, port protocol.
 
 mod attach;
+mod capture;
 mod discover;
 mod draft;
 mod gateways;
@@ -13,6 +14,8 @@ mod route;
 mod selection;
 mod selectors;
 mod services;
+#[cfg(test)]
+mod tests;
 mod workload;
 
 use std::ops::Index;
@@ -77,13 +80,13 @@ impl Mesh {
         notes.add_kinds(&drafts);
 
         let attachments = Attachments::new(input);
+        let no_annotations = Labels::new();
         let mut workloads = Vec::with_capacity(drafts.len());
         for Draft { mut workload, pod, .. } in drafts {
             workload.id = WorkloadId(workloads.len());
             attachments.apply(&mut workload);
-            if let Some(owner) = pod {
-                injection::apply_capture(&mut workload, &owner.pod, &mut notes);
-            }
+            let annotations = pod.map_or(&no_annotations, |owner| &owner.pod.annotations);
+            capture::apply(&mut workload, annotations, &mut notes);
             workloads.push(workload);
         }
         let names = Names::assign(&mut workloads, &input.namespace);

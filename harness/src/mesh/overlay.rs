@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::draft::Draft;
-use super::names::RESERVED;
 use super::{Kind, Server, Workload, some_of};
 use crate::case::{PortSpec, WorkloadSpec};
 use crate::istio::{Labels, PortProtocol};
@@ -51,15 +50,6 @@ fn place(
 ) -> Result<(String, String), Diagnostic> {
     let key = spec.key.as_str();
     let error = |message: String| Diagnostic::at(&spec.key.span, message);
-    if RESERVED.contains(&key) {
-        return Err(error(format!("`{key}` is a reserved name")));
-    }
-    if key.is_empty()
-        || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
-    {
-        let help = "write `NAME` or `NAME.NAMESPACE`, in letters, digits and hyphens";
-        return Err(error(format!("`{key}` is not a workload name")).help(help));
-    }
     let is_external = spec.kind == Some(Kind::External);
     let in_manifests =
         known.get(key).into_iter().flatten().filter(|(_, it)| !drafts[**it].is_declared);
@@ -68,10 +58,7 @@ fn place(
 
     let (name, namespace) = match key.rsplit_once('.') {
         Some((name, namespace)) if !is_external && homes.is_empty() => {
-            if name.is_empty()
-                || namespace.is_empty()
-                || (name.contains('.') && !known.contains_key(name))
-            {
+            if name.contains('.') && !known.contains_key(name) {
                 let help = "for a host outside the cluster, add `kind: external`";
                 return Err(error(format!("`{key}` is not `NAME.NAMESPACE`")).help(help));
             }
@@ -244,13 +231,6 @@ fn server(spec: &PortSpec) -> Result<Server, Diagnostic> {
     if spec.protocol == PortProtocol::Auto {
         let error = Diagnostic::at(&spec.span, "a gateway does not sniff protocols");
         return Err(error.help("write `http`, `https`, `tls` or `tcp`"));
-    }
-    if spec.tls.is_some() && !spec.protocol.is_tls() {
-        let error = Diagnostic::at(
-            &spec.span,
-            format!("a server of protocol `{}` has no `tls`", spec.protocol),
-        );
-        return Err(error.help("write `protocol: https` for HTTP inside TLS, or `protocol: tls`"));
     }
     Ok(Server::for_any_host(spec.protocol, spec.tls))
 }

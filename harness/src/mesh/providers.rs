@@ -1,13 +1,13 @@
 //! Which ext_authz providers istiod accepts.
 
-use crate::istio::{HttpProvider, Provider};
+use crate::istio::{HttpProvider, Provider, is_dns_label};
 
 /// Why istiod would reject a provider. Its service is taken to exist.
 pub(crate) fn provider_defect(provider: &Provider) -> Option<&'static str> {
     let status = provider.status_on_error.as_deref().filter(|status| !status.is_empty());
     let http = provider.http.as_ref();
     let checks = [
-        (is_label(&provider.name), "its name is not a DNS label"),
+        (is_dns_label(&provider.name), "its name is not a DNS label"),
         ((1..=65_535).contains(&provider.port), "its port is not from 1 to 65535"),
         (is_service(&provider.service), "its service is not `HOST` or `NAMESPACE/HOST`"),
         (status.is_none_or(is_envoy_status), "its statusOnError is no status that Envoy knows"),
@@ -15,12 +15,6 @@ pub(crate) fn provider_defect(provider: &Provider) -> Option<&'static str> {
         (!http.is_some_and(has_lone_star), "one of its header lists holds a lone `*`"),
     ];
     checks.into_iter().find(|(holds, _)| !holds).map(|(_, defect)| defect)
-}
-
-fn is_label(name: &str) -> bool {
-    (1..=63).contains(&name.len())
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-        && name.trim_matches('-') == name
 }
 
 fn is_service(service: &str) -> bool {

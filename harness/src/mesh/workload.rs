@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use super::capture::Capture;
 pub(crate) use crate::case::Kind;
 use crate::istio::{
     Action, AuthorizationPolicy, JwtRule, Labels, MtlsMode, PortProtocol, ServerTls,
@@ -31,6 +32,7 @@ pub(crate) struct Workload {
     pub ports: Vec<Port>,
     /// What a sidecar's inbound listener takes each target port to carry. Any other is sniffed.
     pub inbound: BTreeMap<u16, PortProtocol>,
+    pub capture: Capture,
     /// What the application answers.
     pub status: u16,
     pub trusted_proxies: u32,

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::Findings;
-use crate::case::Matrix;
+use crate::case::{Exception, Matrix};
 use crate::mesh::{Kind, Mesh, Workload, some_of};
 use crate::model::{Caller, Identity, Text};
 use crate::source::{Diagnostic, Spanned};
@@ -94,6 +94,32 @@ impl<'a> Callers<'a> {
                 };
                 Err(Diagnostic::at(&name.span, format!("`{text}` is not a caller")).help(help))
             }
+        }
+    }
+
+    /// `except` goes by identity. With every pod on the `default` account, excepting one workload
+    /// excepts them all, and that must not pass without a word.
+    pub fn note_shared_identities(
+        &self,
+        entries: &[Exception],
+        rows: &[Row],
+        findings: &mut Findings,
+    ) {
+        let names = entries.iter().flat_map(|entry| &entry.keys.from);
+        let named: Vec<_> = names.flat_map(|name| self.one(name)).collect();
+        let workloads: HashSet<_> = named.iter().filter_map(|caller| caller.workload).collect();
+        let identities: HashSet<_> = named
+            .iter()
+            .filter_map(|caller| caller.workload.and(caller.identity.as_ref()))
+            .collect();
+        let others: BTreeSet<_> = (rows.iter().map(|row| &row.caller))
+            .filter(|caller| caller.workload.is_some_and(|id| !workloads.contains(&id)))
+            .filter(|caller| caller.identity.as_ref().is_some_and(|it| identities.contains(it)))
+            .map(|caller| &caller.name)
+            .collect();
+        if !others.is_empty() {
+            let lead = "a workload under `except` also stands for those that share its identity";
+            findings.assume(format!("{lead}: {}", some_of(others)));
         }
     }
 

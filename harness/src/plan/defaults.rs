@@ -51,6 +51,14 @@ pub(crate) fn is_host(workload: &Workload, host: &str) -> bool {
         == Some("")
 }
 
+/// What a client makes of a host: no port, no last dot, and no name at all for an address.
+pub(crate) fn sni(host: &str) -> &str {
+    let with_port = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+    let name = with_port.map_or(host, |(name, _)| name);
+    let is_address = name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+    if is_address { "" } else { name.strip_suffix('.').unwrap_or(name) }
+}
+
 pub(crate) fn ip(mesh: &Mesh, caller: &Caller) -> IpAddr {
     caller.workload.and_then(|id| mesh[id].ip).unwrap_or(DEFAULT_CALLER_IP)
 }

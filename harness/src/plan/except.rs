@@ -14,15 +14,15 @@ use super::targets::{Address, EVERYWHERE, NONE};
 use super::{Conditional, Findings};
 use crate::case::{Exception, Matrix, RequestKeys};
 use crate::mesh::Mesh;
-use crate::model::{Authorizer, Cert, Headers, Identity, Probe, Protocol, Text, Token, WorkloadId};
+use crate::model::{
+    Authorizer, Caller, Cert, Headers, Identity, Probe, Protocol, Text, Token, WorkloadId,
+};
 use crate::source::{Diagnostic, Spanned};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Fact {
     FromIdentity(Option<Identity>),
     FromWorkload(WorkloadId),
-    /// The caller is this identity and no particular workload.
-    FromAccount(Option<Identity>),
     To(WorkloadId, Option<u16>),
     Via(WorkloadId, Option<u16>),
     NoVia,
@@ -45,11 +45,8 @@ type Reader = fn(&Probe, &mut Vec<Fact>);
 /// In the order of [`wanted`].
 const READERS: [Reader; 14] = [
     |probe, facts| {
-        let identity = || probe.from.identity.clone();
-        facts.push(Fact::FromIdentity(identity()));
-        facts.push(
-            probe.from.workload.map_or_else(|| Fact::FromAccount(identity()), Fact::FromWorkload),
-        );
+        facts.push(Fact::FromIdentity(probe.from.identity.clone()));
+        facts.extend(probe.from.workload.map(Fact::FromWorkload));
     },
     |Probe { to, .. }, facts| {
         facts.extend([None, Some(to.port)].map(|port| Fact::To(to.workload, port)))
@@ -89,14 +86,12 @@ fn wanted(
     fn each<T: Clone>(values: &[T], fact: fn(T) -> Fact) -> Vec<Fact> {
         values.iter().cloned().map(fact).collect()
     }
-    // A workload's name does not reach the other workloads of its account: with everything on
-    // `default`, excepting one caller would otherwise quietly except them all.
+    // A pod without a sidecar has no identity to go by, and so stands for itself alone.
     let from = |name: &Spanned<Text>| {
-        let caller = callers.one(name)?;
-        Ok(match caller.workload {
-            Some(id) => vec![Fact::FromWorkload(id), Fact::FromAccount(caller.identity)],
-            None => vec![Fact::FromIdentity(caller.identity)],
-        })
+        Ok(vec![match callers.one(name)? {
+            Caller { identity: None, workload: Some(id), .. } => Fact::FromWorkload(id),
+            caller => Fact::FromIdentity(caller.identity),
+        }])
     };
     let to = |name: &Spanned<Text>| {
         Address::parse(mesh, name, EVERYWHERE).map(|it| vec![Fact::To(it.workload.id, it.port)])
@@ -194,6 +189,7 @@ impl<'a> Expectations<'a> {
         }
         this.readers = READERS.into_iter().zip(is_read).filter(|it| it.1).map(|it| it.0).collect();
         this.file_entries();
+        callers.note_shared_identities(&matrix.except, &grid.rows, findings);
         this
     }
 

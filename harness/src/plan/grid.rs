@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::callers::{Callers, Row};
-use super::targets::{self, Address, EVERYWHERE, NONE};
+use super::callers::{ANYONE, Callers, Row};
+use super::columns::{Column, columns};
+use super::targets::{EVERYWHERE, NONE};
 use super::{Findings, MAX_PROBES, defaults};
 use crate::case::{Matrix, RequestKeys};
 use crate::mesh::{Mesh, Workload};
-use crate::model::{Authorizer, Cert, Headers, Probe, Protocol, Target, Text, Token};
+use crate::model::{Authorizer, Cert, Headers, Probe, Protocol, Text, Token};
 use crate::source::{Diagnostic, Spanned, did_you_mean};
 
 pub(super) struct Grid<'a> {
@@ -18,15 +19,6 @@ pub(super) struct Grid<'a> {
     pub rows: Vec<Row<'a>>,
     columns: Vec<Column>,
     tokens: Vec<Option<Arc<Token>>>,
-}
-
-/// One combination of `to`, `via` and `direct`, with the defaults that follow from it.
-struct Column {
-    to: Target,
-    via: Option<Target>,
-    direct: bool,
-    protocol: Protocol,
-    host: Text,
 }
 
 impl<'a> Grid<'a> {
@@ -126,7 +118,7 @@ impl<'a> Grid<'a> {
                         headers: keys.headers.get(headers).unwrap_or(&no_headers).clone(),
                         token: self.tokens.get(token).cloned().flatten(),
                         ip: *keys.ip.get(ip).unwrap_or(&own_ip),
-                        sni: keys.sni.get(sni).unwrap_or(host).clone(),
+                        sni: keys.sni.get(sni).cloned().unwrap_or_else(|| server_name(host)),
                         cert: *keys.cert.get(cert).unwrap_or(&Cert::Valid),
                         authorizer: *keys.authorizer.get(authorizer).unwrap_or(&Authorizer::Allow),
                     });
@@ -184,6 +176,27 @@ impl<'a> Grid<'a> {
     }
 }
 
+/// Whether the rows or the columns alone are past the limit, told without listing them.
+pub(super) fn is_too_wide(mesh: &Mesh, keys: &RequestKeys) -> bool {
+    let count = |names: &[Spanned<Text>], keyword, each: &dyn Fn(&Workload) -> usize| match names
+        .iter()
+        .filter(|name| &*name.value == keyword)
+        .count()
+    {
+        0 => names.len(),
+        uses => uses.saturating_mul(mesh.workloads.iter().map(each).sum()),
+    };
+    let targets = count(&keys.to, EVERYWHERE, &|workload| workload.ports.len());
+    let ways = keys.via.len().max(1).saturating_mul(keys.direct.len().max(1));
+    count(&keys.from, ANYONE, &|_| 1).max(targets.saturating_mul(ways)) > MAX_PROBES
+}
+
+/// Shares the host's text where it can, as nearly every probe does.
+fn server_name(host: &Text) -> Text {
+    let name = defaults::sni(host);
+    if name == &**host { host.clone() } else { name.into() }
+}
+
 /// Counts through every combination of indexes, the last one fastest.
 fn for_each_position<const N: usize>(lengths: [usize; N], mut visit: impl FnMut([usize; N])) {
     let mut position = [0; N];
@@ -195,75 +208,6 @@ fn for_each_position<const N: usize>(lengths: [usize; N], mut visit: impl FnMut(
         position[turning] += 1;
         position[turning + 1..].fill(0);
     }
-}
-
-fn columns(mesh: &Mesh, matrix: &Matrix, findings: &mut Findings) -> Vec<Column> {
-    let keys = &matrix.keys;
-    let gateways = gateways(mesh, matrix, findings);
-    let directs = if keys.direct.is_empty() { &[false] } else { &keys.direct[..] };
-    let has_http_keys = !(keys.method.is_empty()
-        && keys.path.is_empty()
-        && keys.host.is_empty()
-        && keys.headers.is_empty()
-        && keys.token.is_empty());
-
-    let mut columns = Vec::new();
-    for name in &keys.to {
-        let is_everywhere = &*name.value == EVERYWHERE;
-        for &direct in directs {
-            let found = if is_everywhere {
-                targets::everywhere(mesh, direct, findings)
-            } else {
-                let target =
-                    Address::parse(mesh, name, EVERYWHERE).and_then(|it| it.target(direct));
-                let Some(target) = findings.keep(target) else { break };
-                vec![target]
-            };
-            for to in found {
-                let protocol = defaults::protocol(mesh, &to, direct, has_http_keys);
-                let host = Text::from(defaults::host(&mesh[to.workload]));
-                for via in &gateways {
-                    if via.as_ref().is_none_or(|via| via.workload != to.workload) {
-                        let (to, via, host) = (to.clone(), via.clone(), host.clone());
-                        columns.push(Column { to, via, direct, protocol, host });
-                    } else if !is_everywhere {
-                        let message =
-                            format!("`{}` is both the target and the gateway", name.value);
-                        let help = "to call the gateway itself, leave `via` out";
-                        findings.errors.push(Diagnostic::at(&name.span, message).help(help));
-                    }
-                }
-                if columns.len() > MAX_PROBES {
-                    return columns;
-                }
-            }
-        }
-    }
-    columns
-}
-
-fn gateways(mesh: &Mesh, matrix: &Matrix, findings: &mut Findings) -> Vec<Option<Target>> {
-    let keys = &matrix.keys;
-    let gateway = |name: &Spanned<Text>| match &*name.value {
-        NONE => Ok(None),
-        _ if keys.direct.contains(&true) => {
-            Err(Diagnostic::at(&name.span, "`via` cannot go with `direct`")
-                .help("a gateway calls a Service, and `direct` dials a pod; write two entries"))
-        }
-        _ => Address::parse(mesh, name, NONE)?.gateway().map(Some),
-    };
-    let mut gateways: Vec<_> =
-        keys.via.iter().filter_map(|name| findings.keep(gateway(name))).collect();
-    for via in gateways.iter().flatten() {
-        let name = &via.name;
-        findings.assume(format!(
-            "{name} has a route to each target called through it, with no rewrite"
-        ));
-    }
-    if gateways.is_empty() {
-        gateways.push(None);
-    }
-    gateways
 }
 
 /// A value of `token`.

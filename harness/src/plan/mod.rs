@@ -1,6 +1,7 @@
 //! Matrices expanded into probes and their expectations.
 
 mod callers;
+mod columns;
 mod counters;
 pub(crate) mod defaults;
 mod except;
@@ -23,10 +24,10 @@ use self::callers::Callers;
 use self::except::Expectations;
 use self::expect::Names;
 use self::grid::Grid;
-use crate::case::{Case, Matrix, RequestKeys};
-use crate::mesh::Mesh;
+use crate::case::{Case, Matrix, RequestKeys, check_sni};
+use crate::mesh::{Mesh, Sidecars};
 use crate::model::{Counters, EnvoyVersion, Expectation, Probe, Token};
-use crate::source::{Diagnostic, Diagnostics, Span, Spanned};
+use crate::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
 
 /// The most probes that one case may expand to.
 pub(crate) const MAX_PROBES: usize = 5_000_000;
@@ -111,14 +112,15 @@ fn expand_matrices(
     let mut resolved = Vec::new();
     let mut total = 0_usize;
     for matrix in matrices {
-        let grid = Grid::resolve(mesh, &callers, tokens, matrix, &mut findings);
-        total = total.saturating_add(grid.size());
-        if total > MAX_PROBES {
+        let grid = (!grid::is_too_wide(mesh, &matrix.keys))
+            .then(|| Grid::resolve(mesh, &callers, tokens, matrix, &mut findings));
+        total = total.saturating_add(grid.as_ref().map_or(0, Grid::size));
+        let Some(grid) = grid.filter(|_| total <= MAX_PROBES) else {
             let message = format!("the requests multiply to more than {MAX_PROBES} probes");
             let error = Diagnostic::at(&matrix.span, message);
             findings.errors.push(error.help("shorten the lists, or split the case in two"));
             break;
-        }
+        };
         let expectations =
             Expectations::resolve(&names, &callers, &grid, tokens, matrix, &mut findings);
         resolved.push((matrix, grid, expectations));
@@ -133,6 +135,7 @@ fn expand_matrices(
             plan.probes.push(Planned { id: id(mesh, &probe), probe, expectations });
         });
         findings.errors.extend(expectations.unmatched());
+        findings.errors.extend(unsendable_name(mesh, &plan.probes[start..], matrix));
         plan.matrices
             .push(PlannedMatrix { probes: start..plan.probes.len(), span: matrix.span.clone() });
     }
@@ -141,6 +144,16 @@ fn expand_matrices(
     number_repeats(&mut plan.probes);
     plan.assumptions = findings.assumptions;
     Ok(plan)
+}
+
+/// Any host can be sent in a header, but only a DNS name can stand in for `sni`.
+fn unsendable_name(mesh: &Mesh, probes: &[Planned], matrix: &Matrix) -> Option<Diagnostic> {
+    let names = probes.chunk_by(|left, right| left.probe.sni == right.probe.sni);
+    let invalid = names.filter(|same| check_sni(&same[0].probe.sni).is_err()).flatten();
+    let mut invalid = invalid.map(|planned| &planned.probe);
+    let probe = invalid.find(|it| mesh.route(it, Sidecars::default()).app_tls.is_some())?;
+    let message = format!("the host {} cannot be the server name of TLS", quoted(&probe.host));
+    Some(Diagnostic::at(&matrix.span, message).help("add `sni` with a DNS name, or `sni: \"\"`"))
 }
 
 fn number_repeats(probes: &mut [Planned]) {

@@ -32,9 +32,10 @@ fn for_each_stated(mesh: &Mesh, probe: &Probe, mut visit: impl FnMut(&'static st
         ("protocol", unless(probe.protocol == usual, probe.protocol.word())),
     ];
     let ip = (probe.ip != defaults::ip(mesh, &probe.from)).then(|| probe.ip.to_string());
+    let has_usual_sni = probe.sni == probe.host || *probe.sni == *defaults::sni(&probe.host);
     let after = [
         ("ip", ip.as_deref().map(Stated::Text)),
-        ("sni", unless(probe.sni == probe.host, &probe.sni)),
+        ("sni", unless(has_usual_sni, &probe.sni)),
         ("cert", unless(probe.cert == Cert::Valid, probe.cert.word())),
         ("authorizer", unless(probe.authorizer == Authorizer::Allow, probe.authorizer.word())),
     ];

@@ -49,16 +49,19 @@ impl<'a> Address<'a> {
         if direct && workload.kind == Kind::External {
             return Err(self.error("is an external host, and `direct` dials a pod"));
         }
-        let port = match self.port {
-            Some(number) if direct && workload.kind != Kind::Gateway => {
-                return Ok(target_of(workload, number));
-            }
-            Some(number) if direct => self.listener(number)?,
-            Some(number) => self.service_port(number)?,
-            None => self.only_port()?,
+        let of = |port: &'a Port| {
+            (if direct { port.target } else { port.number }, port.unsupported.as_deref())
         };
-        let target = target_of(workload, if direct { port.target } else { port.number });
-        match &port.unsupported {
+        let (number, unsupported) = match self.port {
+            Some(number) if direct && workload.kind != Kind::Gateway => {
+                (number, workload.bypass(number))
+            }
+            Some(number) if direct => of(self.listener(number)?),
+            Some(number) => of(self.service_port(number)?),
+            None => of(self.only_port()?),
+        };
+        let target = target_of(workload, number);
+        match unsupported {
             Some(why) => {
                 Err(Diagnostic::at(self.span, format!("`{}` is unsupported: {why}", target.name)))
             }

@@ -63,12 +63,29 @@ fn explain(error: &ScanError, span: &Span) -> Diagnostic {
     if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) {
         return Diagnostic::at(span, "the file has an unresolved merge conflict");
     }
+    if line.starts_with("```") {
+        return invalid("a Markdown fence").help("remove the lines that start with backticks");
+    }
+    let before = Span { line: span.line.saturating_sub(1), ..span.clone() };
+    let has_hard_space = |line: &str| line.starts_with('\u{a0}') || line.contains(":\u{a0}");
+    if let Some(at) =
+        [span, &before].into_iter().find(|it| it.raw_line().is_some_and(has_hard_space))
+    {
+        return Diagnostic::at(
+            at,
+            "invalid YAML: a no-break space, as text pasted from a page has",
+        )
+        .help("replace it with an ordinary space");
+    }
     match error.kind() {
         ErrorKind::UnknownAnchor { .. } | ErrorKind::MissingAnchorOrAliasName { .. } => {
             invalid("an alias names no anchor").help("quote a value that starts with `*` or `&`")
         }
         ErrorKind::UnexpectedCharacter { .. } => invalid("unexpected character")
             .help("quote a value that starts with `%`, `@` or a backtick"),
+        ErrorKind::PlainScalarStartsWithDashFlowIndicator { .. } => {
+            invalid("a lone `-` inside brackets").help("quote it: \"-\"")
+        }
         ErrorKind::InvalidBlockScalarHeader { .. } => {
             invalid("malformed block of text").help("quote a value that starts with `>` or `|`")
         }

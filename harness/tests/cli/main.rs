@@ -10,6 +10,7 @@ mod serve;
 mod suite;
 mod inventory;
 mod lint;
+mod input;
 #[path = "../support/mod.rs"]
 mod support;
 mod translate;

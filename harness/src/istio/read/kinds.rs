@@ -19,16 +19,26 @@ const GATEWAY_API: &str = "gateway.networking.k8s.io";
 const SECURITY_KINDS: &[&str] =
     &["AuthorizationPolicy", "PeerAuthentication", "RequestAuthentication"];
 
-/// The kinds that are read or reported, by API group.
-const KINDS: &[(&str, &[&str])] = &[
+type Table = &'static [(&'static str, &'static [&'static str])];
+
+/// The kinds that are read, by API group.
+const READ: Table = &[
     (SECURITY, SECURITY_KINDS),
     (NETWORKING, &["DestinationRule", "ServiceEntry", "Sidecar", "Gateway"]),
-    (NETWORKING, &["VirtualService", "EnvoyFilter", "WorkloadEntry", "ProxyConfig"]),
-    (GATEWAY_API, &["Gateway", "HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute", "UDPRoute"]),
-    (GATEWAY_API, &["BackendTLSPolicy", "ListenerSet"]),
-    ("", &["Pod", "Service", "Namespace", "ConfigMap", "ReplicationController"]),
+    (GATEWAY_API, &["Gateway"]),
+    ("", &["Pod", "Service", "Namespace", "ConfigMap"]),
     ("apps", &["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"]),
     ("batch", &["Job", "CronJob"]),
+];
+
+/// The kinds that can change a verdict in production, and are only reported.
+const REPORTED: Table = &[
+    (NETWORKING, &["VirtualService", "EnvoyFilter", "WorkloadEntry", "ProxyConfig"]),
+    (GATEWAY_API, &["HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute", "UDPRoute"]),
+    (GATEWAY_API, &["BackendTLSPolicy", "ListenerSet"]),
+    ("gateway.networking.x-k8s.io", &["XListenerSet"]),
+    ("", &["ReplicationController"]),
+    ("apps.openshift.io", &["DeploymentConfig"]),
     ("extensions.istio.io", &["WasmPlugin", "TrafficExtension"]),
     ("install.istio.io", &["IstioOperator"]),
     ("networking.k8s.io", &["NetworkPolicy"]),
@@ -89,8 +99,8 @@ impl Object {
     }
 }
 
-fn all() -> impl Iterator<Item = ObjectKind> {
-    KINDS.iter().flat_map(|(group, names)| names.iter().map(|name| ObjectKind { group, name }))
+fn kinds(table: Table) -> impl Iterator<Item = ObjectKind> {
+    table.iter().flat_map(|(group, names)| names.iter().map(|name| ObjectKind { group, name }))
 }
 
 fn group_of(api_version: &str) -> &str {
@@ -100,7 +110,7 @@ fn group_of(api_version: &str) -> &str {
 impl ObjectKind {
     pub fn find(api_version: &str, kind: &str) -> Option<Self> {
         let group = group_of(api_version);
-        all().find(|it| it.name == kind && it.group == group)
+        kinds(READ).chain(kinds(REPORTED)).find(|it| it.name == kind && it.group == group)
     }
 
     /// A document's kind. One that only just misses a kind is reported: skipping it could drop a
@@ -120,11 +130,13 @@ impl ObjectKind {
             if found.is_security() && !matches!(&version_text[group.len()..], "/v1" | "/v1beta1") {
                 version.report_with(unknown_version(), fix(found));
             }
-        } else if let Some(meant) = all().find(|it| it.name == kind_text && it.is_meant_by(group)) {
+        } else if let Some(meant) =
+            kinds(READ).find(|it| it.name == kind_text && it.is_meant_by(group))
+        {
             version.report_with(unknown_version(), fix(meant));
         } else {
             let near = |it: &Self| it.is_meant_by(group) && is_slip(kind_text, it.name);
-            let help = match all().find(near) {
+            let help = match kinds(READ).find(near) {
                 Some(meant) => did_you_mean(meant.name, [meant.name]),
                 None if group == SECURITY => {
                     Some(format!("its kinds are {}", SECURITY_KINDS.join(", ")))
@@ -210,7 +222,7 @@ fn report_if_incomplete(document: Item) {
         version.and_then(Item::as_text).is_some_and(|it| group_of(it).ends_with(".istio.io"))
             || kind.and_then(Item::as_text).is_some_and(|text| {
                 let has_body = near("metadata").or(near("spec")).is_some();
-                all().any(|it| it.name == text && (has_body || it.is_security()))
+                kinds(READ).any(|it| it.name == text && (has_body || it.is_security()))
             })
             || (kind.is_none()
                 && ["action", "rules", "mtls", "jwtRules"]

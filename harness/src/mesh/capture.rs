@@ -1,0 +1,61 @@
+//! Which of a pod's inbound traffic its sidecar sees. On the rest no policy is enforced.
+
+use super::injection::{items, value};
+use super::notes::{Note, Notes};
+use super::{Kind, Workload};
+use crate::istio::Labels;
+
+/// The inbound listener, which is blackholed, and the status, health and metrics ports, which the
+/// injection template leaves out of the redirection.
+const PROXY_PORTS: [u16; 4] = [15006, 15020, 15021, 15090];
+
+/// What a pod's annotations say of its container ports.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Capture {
+    /// Absent for all of them but the `excluded`.
+    included: Option<Vec<u16>>,
+    excluded: Vec<u16>,
+}
+
+impl Workload {
+    /// Why a connection to this container port never meets the sidecar's filters.
+    pub fn bypass(&self, port: u16) -> Option<&'static str> {
+        let Capture { included, excluded } = &self.capture;
+        if self.kind != Kind::Sidecar {
+            None
+        } else if PROXY_PORTS.contains(&port) {
+            Some("the port is the sidecar's own, and no policy guards it")
+        } else if included.as_ref().map_or(excluded.contains(&port), |it| !it.contains(&port)) {
+            Some("an annotation routes it around the sidecar, so no policy guards it")
+        } else {
+            None
+        }
+    }
+}
+
+pub(super) fn apply(workload: &mut Workload, annotations: &Labels, notes: &mut Notes) {
+    if workload.kind != Kind::Sidecar {
+        return;
+    }
+    let setting = |name: &str| value(annotations, &format!("traffic.sidecar.istio.io/{name}"));
+    let ports = |list| items(list).filter_map(|item| item.parse().ok()).collect::<Vec<u16>>();
+    let unredirected = value(annotations, "sidecar.istio.io/interceptionMode") == Some("NONE");
+    let included = setting("includeInboundPorts").filter(|list| *list != "*").map(ports);
+    let excluded = setting("excludeInboundPorts").map(ports).unwrap_or_default();
+
+    let narrows = |name| setting(name).is_some_and(|list| !list.is_empty());
+    if unredirected
+        || included.is_some()
+        || excluded.iter().any(|port| !PROXY_PORTS.contains(port))
+        || narrows("excludeOutboundPorts")
+        || narrows("excludeOutboundIPRanges")
+        || setting("includeOutboundIPRanges").is_some_and(|ranges| ranges != "*")
+    {
+        notes.add(Note::Capture, workload.full_name());
+    }
+    workload.capture = Capture { included, excluded };
+    for index in 0..workload.ports.len() {
+        let why = workload.bypass(workload.ports[index].target);
+        workload.ports[index].unsupported = why.map(String::from);
+    }
+}

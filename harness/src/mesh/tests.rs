@@ -1,0 +1,273 @@
+//! What is discovered in manifests. Envoy cannot check any of it.
+
+use rstest::rstest;
+
+use super::{Mesh, Workload};
+use crate::load::{CaseFile, Loader, Options};
+
+fn mesh(workloads: &str, objects: &[String]) -> Mesh {
+    let case =
+        format!("namespace: shop\nworkloads: {{{workloads}}}\nrequests: [{{from: a, to: a}}]");
+    let file = CaseFile::in_memory("test", "test.case.yaml", case + &objects.concat());
+    Mesh::build(&Loader::new(Options::default()).case(&file).unwrap()).unwrap()
+}
+
+/// `kind` is `API-VERSION KIND`.
+fn object(kind: &str, metadata: &str, spec: &str) -> String {
+    let (version, kind) = kind.split_once(' ').unwrap();
+    format!(
+        "\n---\n{{apiVersion: {version}, kind: {kind}, metadata: {{{metadata}}}, spec: {{{spec}}}}}"
+    )
+}
+
+fn template(metadata: &str, spec: &str) -> String {
+    format!("template: {{metadata: {{{metadata}}}, spec: {{{spec}}}}}")
+}
+
+fn deployment(metadata: &str, spec: &str) -> String {
+    object("apps/v1 Deployment", "name: web", &template(metadata, spec))
+}
+
+fn service(name: &str, ports: &str) -> String {
+    object(
+        "v1 Service",
+        &format!("name: {name}"),
+        &format!("selector: {{app: web}}, ports: [{ports}]"),
+    )
+}
+
+fn owned(kind: &str, name: &str, owner: &str) -> String {
+    let (owner_kind, owner) = owner.split_once(' ').unwrap();
+    let owners = format!("ownerReferences: [{{kind: {owner_kind}, name: {owner}}}]");
+    object(kind, &format!("name: {name}, labels: {{pod-template-hash: 5d}}, {owners}"), "")
+}
+
+fn join(workloads: &[Workload], describe: impl Fn(&Workload) -> String) -> String {
+    workloads.iter().map(describe).collect::<Vec<_>>().join(", ")
+}
+
+#[rstest]
+#[case::each_kind(&[
+    object("apps/v1 StatefulSet", "name: a", &template("", "serviceAccountName: one")),
+    object("apps/v1 DaemonSet", "name: b", &template("", "serviceAccount: two")),
+    object("batch/v1 Job", "name: c", &template("", "serviceAccountName: ''")),
+    object("batch/v1 CronJob", "name: d", &format!("jobTemplate: {{spec: {{{}}}}}", template("", "serviceAccountName: four"))),
+    object("v1 Pod", "name: e", "serviceAccountName: five"),
+], "a one, b two, c default, d four, e five")]
+#[case::whole_export(&[
+    deployment("", ""), owned("apps/v1 ReplicaSet", "web-5d", "Deployment web"), owned("v1 Pod", "web-5d-x", "ReplicaSet web-5d"),
+], "web default")]
+#[case::without_replica_sets(&[deployment("", ""), owned("v1 Pod", "web-5d-x", "ReplicaSet web-5d")], "web default")]
+#[case::owner_is_absent(&[deployment("", ""), owned("v1 Pod", "api-5d-x", "ReplicaSet api-5d")], "api-5d-x default, web default")]
+#[case::foreign_owner(&[
+    owned("apps/v1 ReplicaSet", "web-5d", "Rollout web"), owned("v1 Pod", "web-5d-x", "ReplicaSet web-5d"),
+], "web-5d-x default")]
+#[case::runs_of_a_cron_job(&[
+    object("batch/v1 CronJob", "name: a", ""), owned("batch/v1 Job", "a-1", "CronJob a"), owned("v1 Pod", "a-1-x", "Job a-1"),
+], "a default")]
+#[case::one_name_twice(&[deployment("", ""), object("batch/v1 Job", "name: web", "")], "web default, web-job default")]
+#[case::other_group(&[object("apps.example.test/v1 Deployment", "name: a", "")], "")]
+fn finds_workloads(#[case] objects: &[String], #[case] expected: &str) {
+    let describe = |it: &Workload| format!("{} {}", it.name, it.identity.account);
+    assert_eq!(join(&mesh("", objects).workloads, describe), expected);
+}
+
+#[rstest]
+#[case::namespace_is_absent(None, "", "", "sidecar")]
+#[case::namespace_is_silent(Some(""), "", "", "unmeshed")]
+#[case::namespace_enables(Some("istio-injection: enabled"), "", "", "sidecar")]
+#[case::namespace_names_a_revision(Some("istio.io/rev: a"), "", "", "sidecar")]
+#[case::disabled_outranks_a_revision(
+    Some("istio-injection: disabled, istio.io/rev: a"),
+    "",
+    "",
+    "unmeshed"
+)]
+#[case::label_enables(Some(""), "labels: {sidecar.istio.io/inject: 'true'}", "", "sidecar")]
+#[case::pod_names_a_revision(Some(""), "labels: {istio.io/rev: a}", "", "sidecar")]
+#[case::annotation_cannot_enable(
+    Some(""),
+    "annotations: {sidecar.istio.io/inject: 'true'}",
+    "",
+    "unmeshed"
+)]
+#[case::label_opts_out(None, "labels: {sidecar.istio.io/inject: 'false'}", "", "unmeshed")]
+#[case::annotation_opts_out(
+    None,
+    "annotations: {sidecar.istio.io/inject: 'false'}",
+    "",
+    "unmeshed"
+)]
+#[case::host_network(Some("istio-injection: enabled"), "", "hostNetwork: true", "unmeshed")]
+#[case::already_injected(Some(""), "", "containers: [{name: a}, {name: istio-proxy}]", "sidecar")]
+#[case::native_sidecar(
+    Some(""),
+    "",
+    "containers: [{name: a}], initContainers: [{name: istio-proxy}]",
+    "sidecar"
+)]
+#[case::only_the_proxy(Some(""), "", "containers: [{name: istio-proxy}]", "gateway")]
+#[case::gateway_template(
+    None,
+    "annotations: {inject.istio.io/templates: 'gateway, spire'}",
+    "",
+    "gateway"
+)]
+#[case::other_template(None, "annotations: {inject.istio.io/templates: sidecar}", "", "sidecar")]
+#[case::ambient_namespace(Some("istio.io/dataplane-mode: ambient"), "", "", "unsupported")]
+#[case::ambient_pod(None, "labels: {istio.io/dataplane-mode: ambient}", "", "unsupported")]
+#[case::leaves_ambient(
+    Some("istio.io/dataplane-mode: ambient"),
+    "labels: {istio.io/dataplane-mode: none}",
+    "",
+    "unmeshed"
+)]
+#[case::sidecar_outranks_ambient(
+    Some("istio.io/dataplane-mode: ambient, istio-injection: enabled"),
+    "",
+    "",
+    "sidecar"
+)]
+fn tells_the_proxy(
+    #[case] namespace: Option<&str>,
+    #[case] metadata: &str,
+    #[case] spec: &str,
+    #[case] expected: &str,
+) {
+    let namespace =
+        namespace.map(|it| object("v1 Namespace", &format!("name: shop, labels: {{{it}}}"), ""));
+    let mesh = mesh("", &[namespace.unwrap_or_default(), deployment(metadata, spec)]);
+    let describe = |it: &Workload| {
+        it.unsupported.as_ref().map_or(it.kind.to_string(), |_| "unsupported".into())
+    };
+    assert_eq!(join(&mesh.workloads, describe), expected);
+}
+
+/// `SERVICE-PORT>TARGET` and the protocol or the servers' modes; `-` if it is unsupported.
+fn ports(workload: &Workload) -> String {
+    let describe = |port: &super::Port| {
+        let modes = port.servers.iter().filter_map(|it| Some(format!(" {}", it.tls?)));
+        let what = port.unsupported.as_ref().map_or(port.protocol.to_string(), |_| "-".into());
+        format!("{}>{} {what}{}", port.number, port.target, modes.collect::<String>())
+    };
+    workload.ports.iter().map(describe).collect::<Vec<_>>().join(", ")
+}
+
+#[rstest]
+#[case::no_service("", "", "")]
+#[case::named_target("", "{name: http, port: 80, targetPort: web}", "80>8080 http")]
+#[case::unknown_target("", "{port: 80, targetPort: www}", "")]
+#[case::app_protocol_wins("", "{name: http, appProtocol: tcp, port: 80}", "80>80 tcp")]
+#[case::udp("", "{port: 53, protocol: UDP}, {name: web, port: 54}", "54>54 auto")]
+#[case::excluded("", "{port: 90, targetPort: 9090}", "90>9090 -")]
+#[case::the_sidecars_own("", "{name: http-envoy-prom, port: 15090}", "15090>15090 -")]
+#[case::case_adds("web: {ports: {81: tcp}}", "{name: http, port: 80}", "80>80 http, 81>81 tcp")]
+#[case::case_replaces(
+    "web: {ports: {80: tcp}}",
+    "{name: http, port: 80, targetPort: web}",
+    "80>8080 tcp"
+)]
+#[case::no_default_port("web: {}", "", "")]
+fn finds_ports(#[case] workloads: &str, #[case] service_ports: &str, #[case] expected: &str) {
+    let metadata = "labels: {app: web}, annotations: {traffic.sidecar.istio.io/excludeInboundPorts: '1, 9090'}";
+    let pod =
+        deployment(metadata, "containers: [{name: a, ports: [{name: web, containerPort: 8080}]}]");
+    let elsewhere = service("web, namespace: other", "{port: 1}");
+    let mesh = mesh(workloads, &[pod, service("web", service_ports), elsewhere]);
+    assert_eq!(join(&mesh.workloads, ports), expected);
+}
+
+#[rstest]
+#[case::http("{port: {number: 443, protocol: HTTP}}", "443>8443 http")]
+#[case::by_target_port(
+    "{port: {number: 8443, protocol: HTTPS}, tls: {mode: MUTUAL}}",
+    "443>8443 https MUTUAL"
+)]
+#[case::in_no_service("{port: {number: 9, protocol: TCP}}", "9>9 tcp, 443>8443 -")]
+#[case::by_name(
+    "{port: {number: 443, protocol: HTTPS}, hosts: [a], tls: {mode: SIMPLE}}, {port: {number: 443, protocol: TLS}, hosts: [b], tls: {}}",
+    "443>8443 https SIMPLE PASSTHROUGH"
+)]
+#[case::redirect_only(
+    "{port: {number: 443, protocol: HTTP}, tls: {httpsRedirect: true}}",
+    "443>8443 -"
+)]
+#[case::auto_passthrough(
+    "{port: {number: 443, protocol: TLS}, tls: {mode: AUTO_PASSTHROUGH}}",
+    "443>8443 -"
+)]
+fn binds_servers(#[case] servers: &str, #[case] expected: &str) {
+    let spec = format!("selector: {{app: web}}, servers: [{servers}]");
+    let objects = [
+        deployment("labels: {app: web}", "containers: [{name: istio-proxy}]"),
+        service("web", "{name: tcp, port: 443, targetPort: 8443}"),
+        object("networking.istio.io/v1 Gateway", "name: a, namespace: other", &spec),
+    ];
+    assert_eq!(join(&mesh("", &objects).workloads, ports), expected);
+}
+
+#[rstest]
+#[case::terminates(
+    "istio",
+    "protocol: HTTPS, tls: {mode: Terminate}",
+    "edge-istio: 443>443 https SIMPLE"
+)]
+#[case::passes(
+    "istio",
+    "protocol: TLS, tls: {mode: Passthrough}",
+    "edge-istio: 443>443 tls PASSTHROUGH"
+)]
+#[case::other_class("nginx", "protocol: HTTP", "")]
+fn assumes_a_deployment(#[case] class: &str, #[case] listener: &str, #[case] expected: &str) {
+    let spec =
+        format!("gatewayClassName: {class}, listeners: [{{name: a, port: 443, {listener}}}]");
+    let mesh = mesh("", &[object("gateway.networking.k8s.io/v1 Gateway", "name: edge", &spec)]);
+    assert_eq!(join(&mesh.workloads, |it| format!("{}: {}", it.name, ports(it))), expected);
+}
+
+#[rstest]
+#[case::default_revision(&["istio"], "istio")]
+#[case::other_revision(&["istio-canary"], "istio-canary")]
+#[case::default_wins(&["istio-canary", "istio"], "istio")]
+#[case::other_name(&["istiod", "my-istio"], "cluster.local")]
+fn finds_the_mesh_config(#[case] names: &[&str], #[case] trust_domain: &str) {
+    let map = |name| {
+        format!(
+            "\n---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{mesh: 'trustDomain: {name}'}}}}"
+        )
+    };
+    let objects: Vec<_> = names.iter().map(map).collect();
+    assert_eq!(mesh("", &objects).config.trust_domain, trust_domain);
+}
+
+#[rstest]
+#[case::network_policy(
+    "networking.k8s.io/v1 NetworkPolicy",
+    "",
+    "NetworkPolicy is not modelled: shop/a"
+)]
+#[case::envoy_filter(
+    "networking.istio.io/v1alpha3 EnvoyFilter",
+    "",
+    "EnvoyFilter is not modelled: shop/a"
+)]
+#[case::virtual_service(
+    "networking.istio.io/v1 VirtualService",
+    "",
+    "VirtualService is not modelled: shop/a"
+)]
+#[case::rollout("argoproj.io/v1alpha1 Rollout", "", "Rollout is not modelled: shop/a")]
+#[case::idle_policy(
+    "security.istio.io/v1 AuthorizationPolicy",
+    "selector: {matchLabels: {app: wbe}}",
+    "AuthorizationPolicy that selects no workload: shop/a"
+)]
+#[case::busy_policy(
+    "security.istio.io/v1 AuthorizationPolicy",
+    "selector: {matchLabels: {app: web}}",
+    ""
+)]
+#[case::harmless("autoscaling/v2 HorizontalPodAutoscaler", "", "")]
+fn says_what_it_ignores(#[case] kind: &str, #[case] spec: &str, #[case] expected: &str) {
+    assert_eq!(mesh("web: {}", &[object(kind, "name: a", spec)]).ignored.join("; "), expected);
+}

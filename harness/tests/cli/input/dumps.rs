@@ -1,0 +1,145 @@
+//! `filters` from a config dump, run on Envoy.
+
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use super::{column, policy, report};
+use crate::support::{Ran, Sandbox};
+
+const TYPES: &str = "type.googleapis.com/envoy.extensions.filters";
+
+fn rbac(family: &str, action: &str, name: &str, permission: Value) -> Value {
+    let entry = json!({"permissions": [permission], "principals": [{"any": true}]});
+    let policies = json!({format!("ns[default]-policy[{name}]-rule[0]"): entry});
+    let mut config = json!({
+        "@type": format!("{TYPES}.{family}.rbac.v3.RBAC"),
+        "rules": {"action": action, "policies": policies},
+    });
+    if family == "network" {
+        config["stat_prefix"] = "tcp.".into();
+    }
+    json!({"name": "a.name.that.says.nothing", "typed_config": config})
+}
+
+fn http_chain(port: Option<u16>, denied_path: &str) -> Value {
+    let path = json!({"url_path": {"path": {"exact": denied_path}}});
+    let manager = json!({
+        "@type": format!("{TYPES}.network.http_connection_manager.v3.HttpConnectionManager"),
+        "http_filters": [
+            {"name": "istio.metadata_exchange", "typed_config": {"@type": "type.googleapis.com/io.istio.Config"}},
+            rbac("http", "DENY", "paths", path),
+            {"name": "envoy.filters.http.lua", "typed_config": {"@type": format!("{TYPES}.http.lua.v3.Lua")}},
+            {"name": "envoy.filters.http.router"},
+        ],
+    });
+    chain(port, json!([{"name": "manager", "typed_config": manager}]))
+}
+
+fn chain(port: Option<u16>, filters: Value) -> Value {
+    json!({"filter_chain_match": {"destination_port": port}, "filters": filters})
+}
+
+/// A sidecar's listeners. Each port denies a path of its own, so a chain taken for another shows.
+fn listeners() -> Vec<Value> {
+    let proxy = json!({"name": "envoy.filters.network.tcp_proxy"});
+    let inbound = [
+        chain(Some(15006), json!([proxy])),
+        http_chain(None, "/other"),
+        http_chain(Some(8080), "/a"),
+        http_chain(Some(8080), "/a"),
+        http_chain(Some(8081), "/b"),
+        chain(Some(5432), json!([rbac("network", "DENY", "tcp", json!({"any": true})), proxy])),
+        chain(None, json!([proxy])),
+    ];
+    vec![
+        json!({"name": "0.0.0.0_8080", "filter_chains": [http_chain(None, "/outbound")]}),
+        json!({"name": "virtualOutbound", "filter_chains": [chain(None, json!([proxy]))]}),
+        json!({"name": "virtualInbound", "filter_chains": inbound}),
+    ]
+}
+
+fn istioctl(listeners: Vec<Value>) -> Value {
+    listeners.into()
+}
+
+fn admin(listeners: Vec<Value>) -> Value {
+    let active = |listener| json!({"active_state": {"listener": listener}});
+    let dynamic: Vec<_> = listeners.into_iter().map(active).collect();
+    json!({"configs": [{"bootstrap": {}}, {"dynamic_listeners": dynamic}, {"static_clusters": []}]})
+}
+
+fn camel_case(value: Value) -> Value {
+    let key = |key: String| {
+        let mut words = key.split('_');
+        let first = words.next().unwrap().to_owned();
+        words.fold(first, |key, word| key + &word[..1].to_uppercase() + &word[1..])
+    };
+    match value {
+        Value::Object(fields) => fields.into_iter().map(|(k, v)| (key(k), camel_case(v))).collect(),
+        Value::Array(items) => items.into_iter().map(camel_case).collect(),
+        scalar => scalar,
+    }
+}
+
+/// Runs the dump against the policies that it could have come from.
+fn run(dump: &str) -> Ran {
+    let on = |port, path| format!("{{operation: {{ports: ['{port}'], paths: [{path}]}}}}");
+    let paths = [on(8080, "/a"), on(8081, "/b"), on(9000, "/other")].join(", ");
+    let case = format!(
+        "workloads:
+  web:
+    ports: {{80: {{targetPort: 8080}}, 8081: http, 9000: http, 5432: tcp}}
+    filters: dump.json
+requests:
+- {{from: a/b, to: ['web:80', 'web:8081', 'web:9000'], path: [/a, /b, /other]}}
+- {{from: a/b, to: 'web:5432'}}{}{}",
+        policy("paths", &format!("action: DENY, rules: [{{to: [{paths}]}}]")),
+        policy("tcp", "action: DENY, rules: [{to: [{operation: {ports: ['5432']}}]}]"),
+    );
+    let sandbox = Sandbox::with("a.case.yaml", case);
+    sandbox.write("dump.json", dump);
+    sandbox.run("run a.case.yaml --format json")
+}
+
+#[rstest]
+#[case::admin(admin(listeners()))]
+#[case::admin_in_camel_case(camel_case(admin(listeners())))]
+#[case::istioctl(camel_case(istioctl(listeners())))]
+#[case::istioctl_in_snake_case(istioctl(listeners()))]
+fn each_port_runs_its_own_chain(#[case] dump: Value) {
+    let report = report(run(&format!("{dump:#}")));
+    assert_eq!(
+        column(&report, "/observed/verdict").join(" "),
+        "deny allow allow allow deny allow allow allow deny deny"
+    );
+    assert_eq!(report["ignored"], json!(["the filter `envoy.filters.http.lua` in dump.json"]));
+}
+
+#[test]
+fn a_dump_that_differs_from_the_policies_fails() {
+    let ran = run(&admin(listeners()).to_string().replace("/b", "/c")).exits(1);
+    let case = &ran.json()["runs"][0]["cases"][0];
+    assert_eq!(column(case, "/predicted/verdict")[4], "deny");
+    assert_eq!(column(case, "/observed/verdict")[4], "allow");
+}
+
+#[rstest]
+#[case::filter_state(
+    r#""principals":[{"any":true}]"#,
+    r#""principals":[{"filter_state":{"key":"io.istio.peer_principal","string_match":{"exact":"a"}}}]"#,
+    "only Istio's own proxy build sets"
+)]
+#[case::authn_metadata(
+    r#""principals":[{"any":true}]"#,
+    r#""principals":[{"metadata":{"filter":"istio_authn"}}]"#,
+    "only Istio's own proxy build sets"
+)]
+#[case::outbound_only("virtualInbound", "other", "has no inbound listener")]
+#[case::chains_of_a_port_differ("8081", "8080", "differ from those of another chain")]
+#[case::older_api("rbac.v3", "rbac.v2", "unknown filter type")]
+#[case::rejected_by_envoy("url_path", "url_pth", "url_pth")]
+#[case::other_protocol("5432", "9000", "has no HTTP chain for port 9000")]
+fn refuses(#[case] old: &str, #[case] new: &str, #[case] words: &str) {
+    let ran = run(&admin(listeners()).to_string().replace(old, new)).exits(2);
+    assert!(ran.stderr.contains(words) || ran.stdout.contains(words), "{ran:?}");
+}

@@ -1,0 +1,79 @@
+//! Manifests shaped as `helm template` and `kubectl get -A -o yaml` print them.
+
+use rstest::rstest;
+use serde_json::json;
+
+use super::{column, report};
+use crate::support::{Ran, Sandbox};
+
+const HELM: &str = include_str!("fixtures/helm.yaml");
+const EXPORT: &str = include_str!("fixtures/export.yaml");
+
+fn run(requests: &str, manifests: &str) -> Ran {
+    let sandbox = Sandbox::with("a.case.yaml", format!("requests: [{requests}]"));
+    sandbox.run_with_input("run a.case.yaml --include - --format json", manifests)
+}
+
+#[test]
+fn a_rendered_chart_runs_as_it_is() {
+    let requests = "{from: unmeshed, via: [none, 'prod-gateway:80'], to: prod-orders},
+        {from: prod-test-connection, to: everywhere}";
+    let report = report(run(requests, HELM));
+    assert_eq!(column(&report, "/observed/verdict"), ["deny", "allow", "deny", "allow"]);
+    assert_eq!(
+        report["assumptions"],
+        json!([
+            "what names no namespace is in namespace default",
+            "the trust domain is cluster.local",
+            "a sidecar is injected where the Namespace is not in the input: \
+             prod-orders.default, prod-test-connection.default",
+            "prod-gateway:80 has a route to each target called through it, with no rewrite",
+            "`everywhere` leaves out what is unsupported: prod-gateway:15021",
+        ])
+    );
+}
+
+#[test]
+fn a_cluster_export_runs_as_it_is() {
+    let report = report(run("{from: anyone, to: everywhere}", EXPORT));
+    assert_eq!(
+        column(&report, "/request/from"),
+        ["db", "shop/default", "stranger/stranger", "unmeshed"]
+    );
+    assert_eq!(column(&report, "/observed/verdict"), ["allow", "deny", "deny", "deny"]);
+    assert_eq!(
+        report["assumptions"],
+        json!([
+            "`everywhere` leaves out what is unsupported: pilot",
+            "`anyone` leaves out what is unsupported: pilot"
+        ])
+    );
+    assert_eq!(
+        report["ignored"],
+        json!([
+            "ambient mode is not modelled: pilot.next",
+            "annotations that route traffic around the sidecar: db.shop",
+        ])
+    );
+}
+
+#[rstest]
+#[case::to_ambient("from: db, to: 'pilot:80'", EXPORT, "is unsupported: ambient mode")]
+#[case::from_ambient("from: pilot, to: db", EXPORT, "cannot call: ambient mode")]
+#[case::excluded_port(
+    "from: db, to: 'db:9187', direct: true",
+    EXPORT,
+    "routes it around the sidecar"
+)]
+#[case::health_port("from: db, to: 'db:15021', direct: true", EXPORT, "the sidecar's own")]
+#[case::pod_of_a_workload("from: db-0, to: db", EXPORT, "unknown workload `db-0`")]
+#[case::container_port("from: a/b, to: 'prod-orders:8080'", HELM, "`prod-orders:80`")]
+#[case::no_service(
+    "from: a/b, to: prod-test-connection",
+    HELM,
+    "no Service in the input selects it"
+)]
+#[case::no_server("from: a/b, to: 'prod-gateway:15021'", HELM, "has a server on that port")]
+fn refuses(#[case] keys: &str, #[case] manifests: &str, #[case] words: &str) {
+    run(&format!("{{{keys}}}"), manifests).exits(2).logs(words);
+}
