@@ -78,24 +78,24 @@ fn explain(error: &ScanError, span: &Span) -> Diagnostic {
         .help("replace it with an ordinary space");
     }
     match error.kind() {
-        ErrorKind::UnknownAnchor { .. } | ErrorKind::MissingAnchorOrAliasName { .. } => {
+        ErrorKind::UnknownAnchor | ErrorKind::MissingAnchorOrAliasName => {
             invalid("an alias names no anchor").help("quote a value that starts with `*` or `&`")
         }
         ErrorKind::UnexpectedCharacter { .. } => invalid("unexpected character")
             .help("quote a value that starts with `%`, `@` or a backtick"),
-        ErrorKind::PlainScalarStartsWithDashFlowIndicator { .. } => {
+        ErrorKind::PlainScalarStartsWithDashFlowIndicator => {
             invalid("a lone `-` inside brackets").help("quote it: \"-\"")
         }
-        ErrorKind::InvalidBlockScalarHeader { .. } => {
+        ErrorKind::InvalidBlockScalarHeader => {
             invalid("malformed block of text").help("quote a value that starts with `>` or `|`")
         }
-        ErrorKind::RecursionLimitExceeded { .. } => {
+        ErrorKind::RecursionLimitExceeded => {
             Diagnostic::at(span, format!("values are nested more than {MAX_DEPTH} deep"))
         }
         _ if line.trim_start_matches(' ').starts_with('\t') => {
             invalid("a tab in the indentation").help("indent with spaces")
         }
-        ErrorKind::ExpectedDocumentStart { .. } => {
+        ErrorKind::ExpectedDocumentStart => {
             invalid("text follows the end of the document").help("put `---` between documents")
         }
         _ => invalid(&error.info()),

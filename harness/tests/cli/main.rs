@@ -4,6 +4,7 @@
 
 mod explain;
 mod faults;
+mod input;
 mod layout;
 mod run;
 mod serve;
