@@ -26,8 +26,9 @@ use crate::load::Input;
 use crate::mesh::Mesh;
 use crate::source::{Diagnostic, Diagnostics};
 
-/// A witness costs predictions, and nobody tries more than this many for one kind of mistake.
-const MAX_WITNESSES: usize = 100;
+/// How many findings of one id get a witness and a quoted line. Both take time, and nobody reads
+/// more of one mistake.
+const MAX_IN_FULL: usize = 100;
 
 /// All that `lint` has to say of one input.
 pub(crate) struct Outcome {
@@ -77,12 +78,12 @@ pub(crate) fn lint(input: &Input) -> Result<Outcome, Diagnostics> {
     for Lead { mut finding, quest } in leads {
         if let Some(quest) = quest {
             let count = sought.entry(finding.id).and_modify(|it| *it += 1).or_insert(1);
-            finding.witness = (*count <= MAX_WITNESSES).then(|| search.find(&quest)).flatten();
+            finding.witness = (*count <= MAX_IN_FULL).then(|| search.find(&quest)).flatten();
         }
         outcome.findings.push(finding);
     }
-    for (id, _) in sought.iter().filter(|(_, count)| **count > MAX_WITNESSES) {
-        outcome.ignored.push(format!("witnesses for {id} after the first {MAX_WITNESSES}"));
+    for (id, _) in sought.iter().filter(|(_, count)| **count > MAX_IN_FULL) {
+        outcome.ignored.push(format!("witnesses for {id} after the first {MAX_IN_FULL}"));
     }
     Ok(outcome)
 }

@@ -146,7 +146,9 @@ impl Sketch {
         // Among several TLS servers on a port, the name chooses.
         let chooser = server.filter(|it| it.tls.is_some() && port.servers.len() > 1);
         let chooser = chooser.and_then(|it| it.hosts.first()).map(|it| it.replace('*', "x"));
-        let named = self.sni.clone().or(chooser);
+        let has_tls = server.is_some_and(|it| it.tls.is_some());
+        let without_port = host.split_once(':').filter(|_| has_tls).map(|it| it.0.to_owned());
+        let named = self.sni.clone().or(chooser).or(without_port);
         let usual_method = if protocol == Protocol::Grpc { "POST" } else { "GET" };
         let headers = http.headers.iter().map(|(name, value)| {
             Some((check_header_name(name).ok()?, check_header_value(value).ok()?))

@@ -1,12 +1,14 @@
 //! The findings, for a terminal and as JSON.
 
+use std::collections::BTreeMap;
+
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::finding::{Finding, Id};
 use super::witness::Witness;
-use super::{Outcome, Severity};
+use super::{MAX_IN_FULL, Outcome, Severity};
 use crate::model::{Token, Word};
 use crate::report::json::{self, FORMAT, Object};
 use crate::report::style::{BAD, GOOD, STRONG, count, paint};
@@ -17,8 +19,14 @@ use crate::source::{printable, quote};
 pub(crate) fn text(outcome: &Outcome, fail_on: Severity) -> String {
     let renderer = Renderer::styled();
     let mut text = String::new();
+    let mut seen = BTreeMap::<Id, usize>::new();
     for finding in &outcome.findings {
-        text += &renderer.render(&[group(finding)]);
+        let count = seen.entry(finding.id).and_modify(|it| *it += 1).or_insert(1);
+        text += &if *count <= MAX_IN_FULL {
+            renderer.render(&[group(finding)])
+        } else {
+            brief(finding)
+        };
         text += "\n\n";
     }
     text += &inventory::notes(&outcome.assumptions, &outcome.ignored);
@@ -37,6 +45,16 @@ pub(crate) fn text(outcome: &Outcome, fail_on: Severity) -> String {
         text += &format!("; {} silenced by meshverdict/ignore", outcome.silenced);
     }
     text + "\n"
+}
+
+fn brief(Finding { id, severity, span, message, fix, .. }: &Finding) -> String {
+    let title = paint(STRONG, format!("{severity}[{id}]: {}", printable(message)));
+    format!(
+        "{title}\n --> {}:{}\n  = fix: {}",
+        printable(&span.to_string()),
+        span.column,
+        printable(fix)
+    )
 }
 
 fn group(finding: &Finding) -> Group<'_> {

@@ -169,4 +169,5 @@ fn says_when_it_stops_looking_for_witnesses() {
     assert_eq!(findings.iter().filter(|it| it["witness"].is_object()).count(), 100);
     assert_eq!(findings.len(), 101);
     assert_eq!(report["ignored"], json!(["witnesses for prefix-overmatch after the first 100"]));
+    lint("", &case(ORDERS, &spec)).prints("= fix: write `/p100` and `/p100/*`");
 }

@@ -5,7 +5,9 @@
 mod explain;
 mod faults;
 mod input;
+mod inventory;
 mod layout;
+mod lint;
 mod run;
 mod serve;
 mod suite;

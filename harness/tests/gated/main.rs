@@ -5,8 +5,8 @@
 
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
-mod containers;
 mod bank_lint;
+mod containers;
 mod goldens;
 mod real;
 #[path = "../support/mod.rs"]

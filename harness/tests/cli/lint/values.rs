@@ -101,6 +101,13 @@ fn host_without_port(#[case] objects: String, #[case] want: Want) {
     check("host-without-port", WEB, &objects, want);
 }
 
+#[test]
+fn a_host_with_a_port_is_no_server_name() {
+    let gateway = "workloads: {gate: {kind: gateway, ports: {443: https}}}";
+    let want = Shows("host:a.test:443,sni:a.test", SLIPS);
+    check("host-without-port", gateway, &operation("DENY", "hosts: [a.test]"), want);
+}
+
 const MAPPED: &str = "workloads: {web: {ports: {80: {protocol: http, targetPort: 8080}}}}";
 const ALSO_A_TARGET: &str =
     "workloads: {web: {ports: {80: {protocol: http, targetPort: 8080}}}, old: {ports: {80: http}}}";
