@@ -11,9 +11,6 @@ mod lint;
 mod run;
 mod serve;
 mod suite;
-mod inventory;
-mod lint;
-mod input;
 #[path = "../support/mod.rs"]
 mod support;
 mod translate;
