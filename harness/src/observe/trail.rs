@@ -87,10 +87,12 @@ fn caption(way: &[(StationRole, &Mark)]) -> Caption {
     let guards = way.iter().filter(|(role, _)| *role != StationRole::CallerSidecar);
     let captions = || guards.clone().chain(way).map(|(_, mark)| &mark.caption);
     let request = captions().find(|caption| caption.path.is_some());
+    // A stand-in application answers bytes that are not HTTP with a status too.
+    let mut replies =
+        way.iter().filter(|(role, _)| request.is_some() || *role != StationRole::Application);
     Caption {
         peer: captions().next().and_then(|caption| caption.peer.clone()),
-        // A stand-in application answers bytes that are not HTTP with a status too.
-        status: request.and(way.iter().find_map(|(_, mark)| mark.caption.status)),
+        status: replies.find_map(|(_, mark)| mark.caption.status),
         method: request.and_then(|caption| caption.method.clone()),
         path: request.and_then(|caption| caption.path.clone()),
     }

@@ -34,6 +34,7 @@ fn serve_small(sandbox: &Sandbox, flags: &str) -> (Running, Vec<String>) {
 #[case::tokens("jwt/token-locations")]
 #[case::grpc("paths/wildcards-and-grpc")]
 #[case::odd_paths("paths/normalization-base")]
+#[case::odd_methods("methods/odd-methods")]
 #[case::authorizer("custom/allow-deny-down")]
 #[case::dry_run("dry-run/dry-run-deny")]
 #[case::secure_naming("callers/who-checks-the-server")]
