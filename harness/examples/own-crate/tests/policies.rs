@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    meshverdict::test_cases("cases")
+}
