@@ -5,6 +5,7 @@
 
 mod case;
 mod cli;
+mod compare;
 mod envoy;
 mod explain;
 mod files;

@@ -1,5 +1,6 @@
 //! The command line: one thin file for each command.
 
+mod compare;
 mod envoy;
 mod explain;
 mod flags;
@@ -41,6 +42,7 @@ enum Command {
     Serve(serve::Args),
     Lint(lint::Args),
     Inventory(inventory::Args),
+    Compare(compare::Args),
     Envoy(envoy::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  meshverdict completions bash > meshverdict.bash")]
@@ -86,6 +88,7 @@ pub fn command_line() -> ExitCode {
         Command::Serve(args) => args.execute(),
         Command::Lint(args) => args.execute(),
         Command::Inventory(args) => args.execute(),
+        Command::Compare(args) => args.execute(),
         Command::Envoy(args) => args.execute(),
         Command::Completions { shell } => completions(shell),
     };

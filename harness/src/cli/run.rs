@@ -1,20 +1,22 @@
 //! `meshverdict run`.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::Finish;
 use super::flags::{FormatFlag, ManifestFlags, default_spec};
 use super::output::{self, Progress};
+use crate::compare::baseline;
 use crate::envoy::Spec;
-use crate::judge::{RunOutcome, Subject};
+use crate::judge::{Differences, RunOutcome, Standing, Subject};
 use crate::load::{Loader, Options};
 use crate::mesh::Sidecars;
 use crate::report::text::{self, Rerun};
-use crate::report::{Report, json};
+use crate::report::{Report, differences, html, json, junit};
 use crate::run::{self, Engine};
 use crate::source::{Diagnostic, Diagnostics};
 
@@ -53,47 +55,80 @@ pub(super) struct Args {
     /// Save the results as JSON
     #[arg(long, value_name = "FILE")]
     report_json: Option<PathBuf>,
+    /// Save the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    report_junit: Option<PathBuf>,
+    /// Save the results as one self-contained page
+    #[arg(long, value_name = "FILE")]
+    report_html: Option<PathBuf>,
+    /// Save one Envoy's observations for `compare`, unless a probe ended in an error
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["predict_only", "filter"])]
+    save_baseline: Option<PathBuf>,
     #[command(flatten)]
     manifests: ManifestFlags,
     #[command(flatten)]
     format: FormatFlag,
 }
 
-type Writer = fn(&Report, &mut dyn Write) -> io::Result<()>;
+/// Writes a report, given how to rerun the cases of each of its runs.
+type Writer = fn(&Report, &[Rerun], &mut dyn Write) -> io::Result<()>;
 
 impl Args {
     pub fn execute(self) -> Finish {
+        self.check_outputs()?;
         let started = Instant::now();
         let loader =
             Loader::new(Options { include: self.include.clone(), ..self.manifests.options() });
-        let mut report = Report::default();
+        let (mut report, mut reruns) = (Report::default(), Vec::new());
         match self.plan(&loader) {
             Ok((subjects, envoys)) => {
+                reruns.extend(envoys.iter().map(|spec| self.rerun(spec.as_ref())));
                 report.runs = envoys.into_iter().map(|spec| self.run_on(&subjects, spec)).collect();
             }
             // The reports are still written, or yesterday's green ones would stay in place.
             Err(errors) => report.errors = errors,
         }
         output::errors(&report.errors);
+        report.differences = Differences::of(&report.runs);
         report.coverage = report.runs.first().filter(|_| self.coverage).map(run::coverage);
         report.elapsed = started.elapsed();
 
         if self.format.is_json() {
             output::stream(|out| json::write(&report, &[], out));
-        } else if let Some(coverage) = &report.coverage {
-            output::text(&text::coverage(coverage));
+        } else {
+            let across = report.differences.iter().map(|it| differences::text(&report, it));
+            let coverage = report.coverage.iter().map(text::coverage);
+            output::text(&coverage.chain(across).collect::<String>());
         }
-        for (path, write) in self.files() {
-            output::save(path, |out| write(&report, out))?;
-        }
-        Ok(report.standing())
+        let saved =
+            self.files().map(|(to, write)| output::save(to, |out| write(&report, &reruns, out)));
+        let saved = saved.chain(self.save_baseline.iter().map(|to| save_baseline(&report, to)));
+        let unsaved: Diagnostics = saved.filter_map(Result::err).collect();
+        if unsaved.is_empty() { Ok(report.standing()) } else { Err(unsaved.into()) }
     }
 
     /// The report files that were asked for, each with what writes it.
     fn files(&self) -> impl Iterator<Item = (&PathBuf, Writer)> {
-        let kinds: [(_, Writer); _] =
-            [(&self.report_json, |report, out| json::write(report, &[], out))];
+        let kinds: [(_, Writer); _] = [
+            (&self.report_json, |report, _, out| json::write(report, &[], out)),
+            (&self.report_junit, junit::write),
+            (&self.report_html, html::write),
+        ];
         kinds.into_iter().filter_map(|(path, write)| Some((path.as_ref()?, write)))
+    }
+
+    fn check_outputs(&self) -> Result<(), Diagnostic> {
+        if self.save_baseline.is_some() && self.envoy.len() > 1 {
+            let error = Diagnostic::new("a baseline holds the observations of one Envoy");
+            return Err(error.help("give `--envoy` once, or save them all with `--report-json`"));
+        }
+        let mut seen = HashSet::new();
+        let mut paths = self.files().map(|(path, _)| path).chain(&self.save_baseline);
+        match paths.find(|path| !seen.insert(std::path::absolute(path).unwrap_or(path.into()))) {
+            Some(path) => Err(Diagnostic::new(format!("`{}` is named twice", path.display()))
+                .help("give each report a file of its own")),
+            None => Ok(()),
+        }
     }
 
     /// The cases, and the Envoys to run them on. `None` stands for predicting only.
@@ -148,6 +183,20 @@ impl Args {
         let switches = switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned());
         Rerun {
             flags: valued.flat_map(|(flag, value)| [flag.into(), value]).chain(switches).collect(),
+        }
+    }
+}
+
+/// A mismatch is still an observation, and is saved. A fault would leave a hole.
+fn save_baseline(report: &Report, path: &Path) -> Result<(), Diagnostic> {
+    match &report.runs[..] {
+        [run] if report.standing() <= Standing::Differs => {
+            output::save(path, |out| baseline::write(run, out))
+        }
+        _ => {
+            let message = format!("`{}` is not written: not every probe ran", path.display());
+            output::errors(&[Diagnostic::new(message)]);
+            Ok(())
         }
     }
 }

@@ -1,11 +1,15 @@
 //! Where the three answers meet.
 
+mod across;
 mod fields;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use across::{CaseDifferences, Differences};
 pub(crate) use fields::{Field, disagreements, unmet};
 
 use crate::mesh::Mesh;
@@ -188,6 +192,11 @@ impl CaseOutcome {
 
     pub fn holds(&self) -> bool {
         self.standing == Standing::Holds
+    }
+
+    /// Whether Envoy answered every probe and gave its counters.
+    pub fn is_observed(&self) -> bool {
+        self.error.is_none() && self.probes().all(|probe| probe.observed.is_some())
     }
 
     pub fn probe(&self, index: usize) -> ProbeOutcome<'_> {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::judge::Field;
 use crate::mesh::Mesh;
-use crate::model::{Answer, DryRun, Expectation, RuleRef, Word};
+use crate::model::{Answer, DryRun, Expectation, Observation, RuleRef, Word};
 use crate::source::Span;
 
 /// The fields that have a value, in order.
@@ -28,6 +28,50 @@ pub(crate) fn of_answer(answer: &Answer) -> Fields {
         Field::AuthorizerCalled => json!(answer.authorizer_called),
         Field::At => json!(answer.at),
     })
+}
+
+/// What counts when two observations are compared.
+pub(crate) fn of_observation(observed: &Observation) -> Fields {
+    with_entry(of_answer(&observed.answer), observed.entry.as_deref())
+}
+
+/// A hand-written filter's deciding entry, if there is one, takes the place of the policy.
+pub(crate) fn with_entry(mut fields: Fields, entry: Option<&str>) -> Fields {
+    let policy = fields.iter_mut().find(|(field, _)| *field == Field::Policy);
+    if let Some(((_, value), entry)) = policy.zip(entry) {
+        *value = json!(format!("`{entry}`"));
+    }
+    fields
+}
+
+/// Whether the field only says that nothing of its kind happened.
+pub(crate) fn is_quiet((field, value): &(Field, Value)) -> bool {
+    quiet_value(*field).is_some_and(|quiet| quiet == *value)
+}
+
+/// The value of a field that every answer has, when nothing of its kind happened.
+pub(crate) fn quiet_value(field: Field) -> Option<Value> {
+    match field {
+        Field::Policy | Field::DryRun => Some(json!("none")),
+        Field::Audit | Field::AuthorizerCalled => Some(json!(false)),
+        _ => None,
+    }
+}
+
+/// `own` in as few words as tell it from the `others`. A verdict that none of them shares needs
+/// only its policy, since the status and the rest follow from it.
+pub(crate) fn contrast<'a>(own: &Fields, others: impl IntoIterator<Item = &'a Fields>) -> String {
+    let (peers, rivals): (Vec<_>, Vec<_>) =
+        others.into_iter().partition(|other| other.first() == own.first());
+    let telling = |pair: &&(Field, Value)| {
+        pair.0 == Field::Verdict
+            || peers.iter().any(|peer| !peer.contains(pair))
+            || (pair.0 == Field::Policy && !rivals.is_empty() && !is_quiet(pair))
+    };
+    let has = |fields: &Fields, field: &Field| fields.iter().any(|(it, _)| it == field);
+    let lacks = |field: &&Field| !has(own, field) && peers.iter().any(|peer| has(peer, field));
+    let absent = Field::ALL.iter().filter(lacks).map(|field| (*field, json!("none")));
+    spell(&own.iter().filter(telling).cloned().chain(absent).collect::<Vec<_>>())
 }
 
 pub(crate) fn of_expectation(expected: &Expectation) -> Fields {

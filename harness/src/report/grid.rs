@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use crate::judge::Subject;
 use crate::model::{Probe, Word};
+use crate::plan;
 
 /// More columns than this do not fit a terminal.
 const MAX_COLUMNS: usize = 8;
 
 /// The keys that vary head the rows, but for one, whose values head the columns.
 pub(crate) struct Grid {
-    /// The first probe's `from` and `to`, where they are the same throughout.
+    /// The keys that are the same throughout and not at their defaults.
     pub fixed: Vec<(&'static str, String)>,
     pub row_keys: Vec<&'static str>,
     /// Each `key=value`; a single empty one when no key is laid across.
@@ -55,19 +56,22 @@ impl Grid {
         // out what only follows from them, such as each target's default host.
         let (mut varying, mut fixed) = (Vec::new(), Vec::new());
         let (mut classes, mut distinct) = (vec![0; range.len()], 1);
+        let stated = probes().next().map(|probe| plan::keys(&subject.mesh, probe));
+        let is_stated = |key| stated.iter().flatten().any(|(stated, _)| *stated == key);
         for (key, read) in KEYS {
             let mut seen = HashMap::new();
             for (class, probe) in classes.iter_mut().zip(probes()) {
                 let next = seen.len();
                 *class = *seen.entry((*class, read(probe))).or_insert(next);
             }
-            if seen.len() > distinct {
+            let mut values = seen.keys().map(|(_, value)| value);
+            let only = values.next().filter(|first| values.all(|value| value == *first));
+            // After `--filter` a target may follow from its caller, and must still be named.
+            if seen.len() > distinct || (only.is_none() && matches!(key, "via" | "to")) {
                 distinct = seen.len();
                 varying.push((key, read));
-            } else if matches!(key, "from" | "via" | "to") {
-                fixed.extend(
-                    probes().next().map(read).filter(|it| !it.is_empty()).map(|it| (key, it)),
-                );
+            } else if is_stated(key) {
+                fixed.extend(only.map(|value| (key, value.clone())));
             }
         }
 
@@ -108,5 +112,69 @@ impl Grid {
         let cells = &mut self.rows[row].cells;
         cells.resize(cells.len().max(column + 1), None);
         cells[column] = Some(index);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::load::{CaseFile, Loader, Options};
+    use crate::run::{prepare, select};
+
+    /// `FIXED | ROW KEYS | COLUMNS`, then each row's labels and the positions of its probes.
+    fn draw(request: &str, filter: Option<&str>) -> Vec<String> {
+        let text = format!("workloads: {{a: {{}}, b: {{}}}}\nrequests: [{{{request}}}]");
+        let file = CaseFile::in_memory("case", "grid.case.yaml", text);
+        let subject = prepare(&Loader::new(Options::default()), &file).unwrap();
+        let subject = select(vec![subject], filter).unwrap().remove(0);
+        let grid = Grid::new(&subject, subject.plan.matrices[0].probes.clone());
+        let fixed: Vec<_> = grid.fixed.iter().map(|(key, it)| format!("{key}={it}")).collect();
+        let heading = [fixed.join(" "), grid.row_keys.join(" "), grid.columns.join(" ")];
+        let rows = grid.rows.iter().map(|row| {
+            let cells = row.cells.iter().map(|it| it.map_or("-".into(), |it| it.to_string()));
+            row.labels.iter().cloned().chain(cells).collect::<Vec<_>>().join(" ")
+        });
+        [heading.join("|")].into_iter().chain(rows).collect()
+    }
+
+    #[rstest]
+    #[case::one_probe("from: n/x, to: a", None, &["from=n/x to=a:8080||", "0"])]
+    #[case::a_stated_key_is_named(
+        "from: n/x, to: a, method: PUT, path: /", None, &["from=n/x to=a:8080 method=PUT||", "0"]
+    )]
+    #[case::one_key_runs_down(
+        "from: n/x, to: a, path: [/p, /q]", None, &["from=n/x to=a:8080|path|", "/p 0", "/q 1"]
+    )]
+    #[case::the_last_key_runs_across(
+        "from: [n/x, n/y], to: a, method: [GET, PUT]",
+        None,
+        &["to=a:8080|from|method=GET method=PUT", "n/x 0 1", "n/y 2 3"]
+    )]
+    #[case::the_host_follows_from_the_target(
+        "from: n/x, to: [a, b]", None, &["from=n/x|to|", "a:8080 0", "b:8080 1"]
+    )]
+    #[case::a_repeat_gets_a_row(
+        "from: n/x, to: a, path: [/p, /q, /p]",
+        None,
+        &["from=n/x to=a:8080|path|", "/p 0", "/q 1", "/p 2"]
+    )]
+    #[case::a_filter_leaves_holes(
+        "from: [n/x, n/z], to: a, path: [/p, /z]",
+        Some("/z"),
+        &["to=a:8080|from|path=/z path=/p", "n/x 0 -", "n/z 2 1"]
+    )]
+    fn lays_out(#[case] request: &str, #[case] filter: Option<&str>, #[case] drawn: &[&str]) {
+        assert_eq!(draw(request, filter), drawn);
+    }
+
+    #[rstest]
+    #[case::as_many_as_fit(MAX_COLUMNS, "to=a:8080|from|path=/0")]
+    #[case::one_more(MAX_COLUMNS + 1, "to=a:8080|path|from=n/x from=n/y")]
+    fn a_long_list_runs_down(#[case] paths: usize, #[case] heading: &str) {
+        let paths: Vec<_> = (0..paths).map(|n| format!("/{n}")).collect();
+        let drawn = draw(&format!("from: [n/x, n/y], to: a, path: [{}]", paths.join(",")), None);
+        assert!(drawn[0].starts_with(heading), "{drawn:?}");
     }
 }

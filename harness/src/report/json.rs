@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
-use super::{Coverage, Report, answers};
+use super::{Coverage, Report, answers, differences};
 use crate::judge::{CaseOutcome, ProbeOutcome, RunOutcome, Standing};
 use crate::mesh::Mesh;
 use crate::model::{Answer, ISTIO_VERSION, Observation, Probe, Word};
@@ -30,7 +30,7 @@ impl From<answers::Fields> for Object {
 }
 
 /// A list that is made as it is written.
-struct Lazy<I>(I);
+pub(crate) struct Lazy<I>(pub I);
 
 impl<I: Iterator<Item: Serialize> + Clone> Serialize for Lazy<I> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -50,6 +50,9 @@ pub(crate) fn write(
     top.serialize_entry("ok", &(report.standing() == Standing::Holds))?;
     top.serialize_entry("istio", ISTIO_VERSION)?;
     top.serialize_entry("runs", &Lazy(report.runs.iter().map(run)))?;
+    if let Some(found) = &report.differences {
+        top.serialize_entry("differences", &differences::json(report, found))?;
+    }
     if !report.errors.is_empty() {
         let errors = report.errors.iter().map(|error| {
             let (file, line) = error.span.as_ref().map(|at| (&at.file.name, at.line)).unzip();

@@ -1,15 +1,18 @@
 //! The views of a run's outcomes.
 
 pub(crate) mod answers;
+pub(crate) mod differences;
 pub(crate) mod grid;
+pub(crate) mod html;
 pub(crate) mod inventory;
 pub(crate) mod json;
+pub(crate) mod junit;
 pub(crate) mod style;
 pub(crate) mod text;
 
 use std::time::Duration;
 
-use crate::judge::{RunOutcome, Standing};
+use crate::judge::{Differences, RunOutcome, Standing};
 use crate::model::RuleRef;
 use crate::source::{Diagnostics, Span};
 
@@ -18,6 +21,8 @@ use crate::source::{Diagnostics, Span};
 pub(crate) struct Report {
     /// One for each Envoy.
     pub runs: Vec<RunOutcome>,
+    /// Where the Envoys disagree, if the same cases ran on several.
+    pub differences: Option<Differences>,
     /// What made the input unusable, in which case nothing ran.
     pub errors: Diagnostics,
     pub coverage: Option<Coverage>,
@@ -33,6 +38,52 @@ pub(crate) struct Coverage {
 impl Report {
     pub fn standing(&self) -> Standing {
         let of_input = (!self.errors.is_empty()).then_some(Standing::Unusable);
-        self.runs.iter().map(RunOutcome::standing).chain(of_input).max().unwrap_or_default()
+        let across = self.differences.as_ref().map(Differences::standing);
+        let of_runs = self.runs.iter().map(RunOutcome::standing);
+        of_runs.chain(across).chain(of_input).max().unwrap_or_default()
+    }
+
+    /// A name for each run's Envoy that no other run has: its version, where that will do.
+    pub fn envoys(&self) -> Vec<String> {
+        let name = |run: &RunOutcome| match (&run.envoy, &run.spec) {
+            (Some(envoy), _) => envoy.version.to_string(),
+            (None, spec) => spec.clone().unwrap_or_else(|| "prediction".into()),
+        };
+        let names: Vec<_> = self.runs.iter().map(name).collect();
+        let numbered = |(run, name): (usize, &String)| match names[..run]
+            .iter()
+            .filter(|earlier| *earlier == name)
+            .count()
+        {
+            0 => name.clone(),
+            earlier => format!("{name} #{}", earlier + 1),
+        };
+        names.iter().enumerate().map(numbered).collect()
+    }
+}
+
+/// At most `limit` of the items, in their order. The urgent ones are the last to be left out.
+pub(crate) fn shortlist<T>(mut items: Vec<T>, limit: usize, urgent: impl Fn(&T) -> bool) -> Vec<T> {
+    let urgent_kept = items.iter().filter(|item| urgent(item)).count().min(limit);
+    let mut room = [limit - urgent_kept, urgent_kept];
+    items.retain(|item| {
+        let room = &mut room[usize::from(urgent(item))];
+        room.checked_sub(1).map(|left| *room = left).is_some()
+    });
+    items
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case::all_fit(9, &[1, 2, 3, 4, 5])]
+    #[case::room_for_one_more(3, &[1, 2, 4])]
+    #[case::only_the_urgent(2, &[2, 4])]
+    #[case::not_even_those(1, &[2])]
+    #[case::no_room(0, &[])]
+    fn a_shortlist_keeps_the_urgent_in_order(#[case] limit: usize, #[case] kept: &[u8]) {
+        assert_eq!(super::shortlist(vec![1, 2, 3, 4, 5], limit, |it| it % 2 == 0), kept);
     }
 }

@@ -35,6 +35,20 @@ pub(crate) fn columns<R: IntoIterator<Item: AsRef<str>>>(
     table.lines().map(|line| line.trim_end().to_owned()).collect()
 }
 
+/// As [`columns`], indented, with a title above each stretch of rows that share one.
+pub(crate) fn grouped(heading: Vec<String>, rows: Vec<(String, Vec<String>)>) -> Vec<String> {
+    let (titles, rows): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+    let mut aligned = columns([heading].into_iter().chain(rows)).into_iter();
+    let mut lines = Vec::from_iter(aligned.next().map(|it| paint(QUIET, format!("  {it}"))));
+    for (index, row) in aligned.enumerate() {
+        if titles[..index].last() != titles.get(index) {
+            lines.push(paint(STRONG, printable(&titles[index])));
+        }
+        lines.push(format!("  {row}"));
+    }
+    lines
+}
+
 /// The words as one line that a POSIX shell splits back into them.
 pub(crate) fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);

@@ -1,4 +1,4 @@
-//! A run in the terminal: one quiet line for a case that holds, and the evidence for one that does not.
+//! A run in the terminal: one quiet line for a case that holds, and evidence for the others.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -12,13 +12,13 @@ use crate::model::{DEFAULT_ENVOY, EnvoyInfo, ISTIO_VERSION, Verdict};
 use crate::plan::PlannedMatrix;
 use crate::source::printable;
 
-/// How much of a failing case is shown. The JSON and HTML reports hold all of it.
+/// How much of a failing case is shown. The JSON report holds all of it.
 const MAX_MATRICES: usize = 5;
 const MAX_ROWS: usize = 24;
 const MAX_PROBES: usize = 5;
 /// How many cases a note names.
 const MAX_NAMES: usize = 3;
-const WRONG: &str = "✗";
+pub(super) const WRONG: &str = "✗";
 
 /// The flags that a case needs besides its path to run again as it did.
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub(crate) struct Rerun {
 }
 
 impl Rerun {
-    fn command(&self, case: &CaseOutcome, filter: Option<&str>) -> String {
+    pub(super) fn command(&self, case: &CaseOutcome, filter: Option<&str>) -> String {
         let path = case.subject.path.to_string_lossy();
         let path =
             if path.len() > 1 && path.starts_with('-') { format!("./{path}").into() } else { path };
@@ -155,7 +155,7 @@ pub(crate) fn three_answers(case: &CaseOutcome, probe: &ProbeOutcome) -> Vec<Str
     columns(rows)
 }
 
-fn decider(case: &CaseOutcome, probe: &ProbeOutcome) -> Option<String> {
+pub(super) fn decider(case: &CaseOutcome, probe: &ProbeOutcome) -> Option<String> {
     let answer = probe.actual()?;
     if let Some(entry) = probe.observed.and_then(|observed| observed.entry.as_ref()) {
         return Some(format!("the filter entry `{entry}`"));
@@ -171,7 +171,7 @@ fn decider(case: &CaseOutcome, probe: &ProbeOutcome) -> Option<String> {
     })
 }
 
-fn counters(case: &CaseOutcome) -> Vec<String> {
+pub(super) fn counters(case: &CaseOutcome) -> Vec<String> {
     let total = |total: Option<u64>| total.map_or("-".into(), |total| total.to_string());
     let wrong = case.stats.iter().filter(|stat| !stat.holds()).map(|stat| {
         let workload = case.subject.mesh[stat.workload].label.to_string();

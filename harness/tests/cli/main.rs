@@ -11,6 +11,11 @@ mod lint;
 mod run;
 mod serve;
 mod suite;
+mod inventory;
+mod lint;
+mod input;
+mod compare;
+mod reports;
 #[path = "../support/mod.rs"]
 mod support;
 mod translate;

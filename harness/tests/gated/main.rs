@@ -7,6 +7,7 @@
 
 mod bank_lint;
 mod containers;
+mod browser;
 mod goldens;
 mod real;
 #[path = "../support/mod.rs"]
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
     trials.extend(real::trials());
     trials.extend(containers::trials());
     trials.extend(bank_lint::trials());
+    trials.extend(browser::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 

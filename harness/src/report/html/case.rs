@@ -1,0 +1,110 @@
+//! One case, with every Envoy's outcome side by side.
+
+use maud::{Markup, html};
+
+use super::{Page, WHERE_ALL_IS, badge};
+use crate::judge::{CaseDifferences, CaseOutcome, Standing, Subject};
+use crate::report::style::count;
+use crate::source::printable;
+
+/// How many failing probes have their answers in view without being selected.
+const MAX_FINDINGS: usize = 3;
+
+pub(super) struct CaseView<'a> {
+    pub page: &'a Page<'a>,
+    pub index: usize,
+    pub subject: &'a Subject,
+    /// By run.
+    pub outcomes: Vec<&'a CaseOutcome>,
+    pub differences: Option<&'a CaseDifferences>,
+    /// The worst of the runs, and of their differences.
+    pub standing: Standing,
+}
+
+impl<'a> CaseView<'a> {
+    pub fn new(page: &'a Page<'a>, index: usize) -> Self {
+        let outcomes: Vec<_> = page.report.runs.iter().map(|run| &run.cases[index]).collect();
+        let differences = page.report.differences.as_ref().and_then(|all| all.of_case(index));
+        let across = Standing::unless(differences.is_some_and(|it| !it.holds()));
+        let standing = outcomes.iter().map(|it| it.standing).fold(across, Ord::max);
+        Self { page, index, subject: &outcomes[0].subject, outcomes, differences, standing }
+    }
+
+    /// If the Envoys differ on the probe, whether the case expects that.
+    pub fn difference(&self, probe: usize) -> Option<bool> {
+        self.differences?.probes.get(&probe).copied()
+    }
+
+    /// Whether the probe fails on some Envoy, or differs between them unexpectedly.
+    pub fn fails(&self, probe: usize) -> bool {
+        self.difference(probe) == Some(false)
+            || self.outcomes.iter().any(|outcome| !outcome.probe(probe).holds())
+    }
+
+    /// Each outcome with the heading of its Envoy.
+    pub fn by_envoy(&self) -> impl Iterator<Item = (&'a CaseOutcome, &'a String)> {
+        self.outcomes.iter().copied().zip(&self.page.envoys)
+    }
+
+    /// Takes the cells that it draws out of `room`.
+    pub fn draw(&self, room: &mut usize) -> Markup {
+        let (subject, passes) = (self.subject, self.standing == Standing::Holds);
+        let probes = subject.plan.probes.len();
+        let failing: Vec<_> = (0..probes).filter(|probe| self.fails(*probe)).collect();
+        let (matrices, drawn) = self.matrices(room);
+        let failing_drawn = drawn.iter().filter(|probe| self.fails(**probe)).count();
+        let broken = self.outcomes.iter().any(|outcome| outcome.error.is_some());
+        let findings = failing.iter().take(if broken { 0 } else { MAX_FINDINGS });
+        let open =
+            !passes || self.differences.is_some() || self.page.report.runs[0].cases.len() == 1;
+        html! {
+            details.case.passes[passes] open[open] {
+                summary {
+                    (badge(self.standing))
+                    b { (printable(&subject.name)) }
+                    span.about.quiet {
+                        (printable(subject.description.as_deref().unwrap_or_default()))
+                    }
+                    span.quiet {
+                        @if self.differences.is_some() { "≠ differs, " }
+                        (count(probes, "probe"))
+                    }
+                }
+                .body id={ "case-" (self.index) } {
+                    (self.troubles())
+                    .matrices { (matrices) }
+                    @if drawn.len() < probes { p.omitted {
+                        "Left out: " (probes - drawn.len()) " of " (count(probes, "probe"))
+                        ", of which " (failing.len() - failing_drawn) " failed. " (WHERE_ALL_IS)
+                    } }
+                    @for probe in findings { .finding { (self.answers(*probe)) } }
+                    (self.chains())
+                    (notes("Assumed", subject.assumptions()))
+                    (notes("Ignored, though it can change a verdict", &subject.mesh.ignored))
+                }
+            }
+        }
+    }
+
+    fn troubles(&self) -> Markup {
+        html! {
+            @for (outcome, envoy) in self.by_envoy() {
+                @if let Some(fault) = &outcome.error { .finding {
+                    b { (envoy) ": " (fault.kind) }
+                    @for line in fault.message.lines() { div { code { (printable(line)) } } }
+                } }
+                @for hint in &outcome.hints { p.omitted { "Hint: " (printable(hint)) } }
+            }
+        }
+    }
+}
+
+fn notes<'a>(title: &str, sentences: impl IntoIterator<Item = &'a String>) -> Markup {
+    let sentences: Vec<_> = sentences.into_iter().collect();
+    html! {
+        @if !sentences.is_empty() {
+            h3 { (title) }
+            ul.notes { @for sentence in sentences { li { (printable(sentence)) } } }
+        }
+    }
+}

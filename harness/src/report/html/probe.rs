@@ -1,0 +1,61 @@
+//! One probe's three answers on each Envoy.
+
+use maud::{Markup, html};
+
+use super::case::CaseView;
+use crate::judge::{CaseOutcome, ProbeOutcome};
+use crate::report::answers::{self, in_brief};
+use crate::report::{differences, text};
+use crate::source::printable;
+
+/// What a row of the table says of one Envoy, and whether that is what fails.
+type Say = fn(&CaseOutcome, &ProbeOutcome) -> Option<(String, bool)>;
+
+const ROWS: [(&str, Say); 6] = [
+    ("expected", |_, probe| {
+        let asked = answers::spell(&answers::of_expectation(probe.expected?));
+        Some((asked, !probe.unmet().is_empty()))
+    }),
+    ("predicted", |_, probe| {
+        let differing = probe.disagreements();
+        let shown = [probe.unmet(), differing.clone()].concat();
+        Some((in_brief(probe.predicted, &shown), !differing.is_empty()))
+    }),
+    ("observed", |_, probe| {
+        let shown = [probe.unmet(), probe.disagreements()].concat();
+        Some((in_brief(&probe.observed?.answer, &shown), false))
+    }),
+    ("error", |_, probe| Some((probe.error?.message.lines().next()?.to_owned(), true))),
+    ("decided by", |case, probe| Some((text::decider(case, probe)?, false))),
+    ("Envoy says", |_, probe| Some((probe.observed?.detail.as_deref()?.to_owned(), false))),
+];
+
+impl CaseView<'_> {
+    pub fn answers(&self, index: usize) -> Markup {
+        let id = &self.subject.plan.probes[index].id;
+        let said = |say: Say| self.outcomes.iter().map(move |case| say(case, &case.probe(index)));
+        let rows = ROWS.map(|(name, say)| (name, said(say).collect::<Vec<_>>()));
+        let mut runs = self.outcomes.iter().zip(self.page.reruns);
+        let failed = runs.find(|(case, _)| !case.probe(index).holds());
+        html! {
+            h4 { (printable(id)) }
+            table.answers {
+                @if self.outcomes.len() > 1 {
+                    tr { td {} @for name in &self.page.envoys { th { (name) } } }
+                }
+                @for (name, cells) in rows.iter().filter(|(_, it)| it.iter().any(Option::is_some)) {
+                    tr { th { (name) } @for cell in cells { @match cell {
+                        Some((text, true)) => td.bad { (printable(text)) " ✗" },
+                        Some((text, false)) => td { (printable(text)) },
+                        None => td {},
+                    } } }
+                }
+            }
+            @if let Some((case, rerun)) = failed {
+                code.command { (rerun.command(case, Some(id))) }
+            } @else if self.difference(index) == Some(false) {
+                p.bad { "The case does not expect this difference: " (differences::ADVICE) "." }
+            }
+        }
+    }
+}
