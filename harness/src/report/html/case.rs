@@ -72,11 +72,11 @@ impl<'a> CaseView<'a> {
                 }
                 .body id={ "case-" (self.index) } {
                     (self.troubles())
-                    .matrices { (matrices) }
                     @if drawn.len() < probes { p.omitted {
                         "Left out: " (probes - drawn.len()) " of " (count(probes, "probe"))
                         ", of which " (failing.len() - failing_drawn) " failed. " (WHERE_ALL_IS)
                     } }
+                    .matrices { (matrices) }
                     @for probe in findings { .finding { (self.answers(*probe)) } }
                     (self.chains())
                     (notes("Assumed", subject.assumptions()))

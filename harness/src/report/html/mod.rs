@@ -140,9 +140,10 @@ fn tally(run: &RunOutcome, name: &str) -> Markup {
                 (None, None) => "no Envoy ran",
             } }
             div {
-                (count(run.cases.len(), "case")) ", " (count(probes, "probe")) ":"
-                @for (standing, cases) in cases {
-                    " " span.(if standing == Standing::Holds { "good" } else { "bad" }) {
+                (count(run.cases.len(), "case")) ", " (count(probes, "probe"))
+                @for (place, (standing, cases)) in cases.into_iter().enumerate() {
+                    @if place == 0 { ": " } @else { ", " }
+                    span.(if standing == Standing::Holds { "good" } else { "bad" }) {
                         (cases) " " (word(standing))
                     }
                 }
