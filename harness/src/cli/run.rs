@@ -73,6 +73,9 @@ pub(super) struct Args {
 /// Writes a report, given how to rerun the cases of each of its runs.
 type Writer = fn(&Report, &[Rerun], &mut dyn Write) -> io::Result<()>;
 
+/// The cases, and the Envoys to run them on. `None` stands for predicting only.
+type Work = (Vec<Arc<Subject>>, Vec<Option<Spec>>);
+
 impl Args {
     pub fn execute(self) -> Finish {
         self.check_outputs()?;
@@ -131,8 +134,7 @@ impl Args {
         }
     }
 
-    /// The cases, and the Envoys to run them on. `None` stands for predicting only.
-    fn plan(&self, loader: &Loader) -> Result<(Vec<Arc<Subject>>, Vec<Option<Spec>>), Diagnostics> {
+    fn plan(&self, loader: &Loader) -> Result<Work, Diagnostics> {
         let subjects = run::select(run::prepare_all(loader, &self.paths)?, self.filter.as_deref())?;
         let envoys = match (self.predict_only, &self.envoy[..]) {
             (true, _) => vec![None],

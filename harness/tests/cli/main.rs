@@ -2,12 +2,14 @@
 
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
+mod compare;
 mod explain;
 mod faults;
 mod input;
 mod inventory;
 mod layout;
 mod lint;
+mod reports;
 mod run;
 mod serve;
 mod suite;

@@ -175,8 +175,7 @@ fn ends(outcome: &CaseOutcome) -> Ends {
         let (Some(answer), sent) = (probe.actual(), &probe.planned.probe) else { continue };
         let hops = sent.via.iter().chain([&sent.to]).map(|hop| &outcome.subject.mesh[hop.workload]);
         // A request that its caller's own sidecar stopped reached none of these.
-        let Some(last) =
-            hops.filter(|it| answer.at.as_ref().is_none_or(|at| *at == it.label)).last()
+        let Some(last) = hops.rev().find(|it| answer.at.as_ref().is_none_or(|at| *at == it.label))
         else {
             continue;
         };
