@@ -13,11 +13,6 @@ mod reports;
 mod run;
 mod serve;
 mod suite;
-mod inventory;
-mod lint;
-mod input;
-mod compare;
-mod reports;
 #[path = "../support/mod.rs"]
 mod support;
 mod translate;

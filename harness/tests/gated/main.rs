@@ -8,7 +8,6 @@
 mod bank_lint;
 mod containers;
 mod browser;
-mod containers;
 mod goldens;
 mod real;
 #[path = "../support/mod.rs"]
