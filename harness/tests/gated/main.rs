@@ -6,8 +6,8 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
 mod bank_lint;
-mod containers;
 mod browser;
+mod containers;
 mod goldens;
 mod real;
 #[path = "../support/mod.rs"]
