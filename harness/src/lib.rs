@@ -4,11 +4,14 @@
 //! `cargo test`. Everything else is the `meshverdict` command.
 
 mod case;
+mod classes;
 mod cli;
 mod compare;
+mod diff;
 mod envoy;
 mod explain;
 mod files;
+mod generate;
 mod identity;
 mod istio;
 mod judge;

@@ -1,9 +1,11 @@
 //! The command line: one thin file for each command.
 
 mod compare;
+mod diff;
 mod envoy;
 mod explain;
 mod flags;
+mod generate;
 mod inventory;
 mod lint;
 mod output;
@@ -43,6 +45,8 @@ enum Command {
     Lint(lint::Args),
     Inventory(inventory::Args),
     Compare(compare::Args),
+    Diff(diff::Args),
+    Generate(generate::Args),
     Envoy(envoy::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  meshverdict completions bash > meshverdict.bash")]
@@ -89,6 +93,8 @@ pub fn command_line() -> ExitCode {
         Command::Lint(args) => args.execute(),
         Command::Inventory(args) => args.execute(),
         Command::Compare(args) => args.execute(),
+        Command::Diff(args) => args.execute(),
+        Command::Generate(args) => args.execute(),
         Command::Envoy(args) => args.execute(),
         Command::Completions { shell } => completions(shell),
     };

@@ -3,8 +3,10 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
 mod compare;
+mod diff;
 mod explain;
 mod faults;
+mod generate;
 mod input;
 mod inventory;
 mod layout;

@@ -5,6 +5,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
+mod bank_generate;
 mod bank_lint;
 mod browser;
 mod containers;
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
     trials.extend(containers::trials());
     trials.extend(bank_lint::trials());
     trials.extend(browser::trials());
+    trials.extend(bank_generate::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 

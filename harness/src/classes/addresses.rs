@@ -1,0 +1,99 @@
+//! The classes of caller addresses, with and without X-Forwarded-For.
+
+use std::collections::{BTreeSet, HashSet};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use ipnet::IpNet;
+
+use super::board::{Atom, Post};
+use super::request::Edit;
+use super::side::DEFAULT_CALLER_V6;
+use crate::mesh::Kind;
+use crate::model::DEFAULT_CALLER_IP;
+use crate::predict::Test;
+
+/// No real chain of proxies is longer.
+const MAX_TRUSTED_PROXIES: u32 = 64;
+
+pub(super) fn edits(atoms: &[&Atom], posts: &[Post], doubts: &mut BTreeSet<String>) -> Vec<Edit> {
+    let (mut source, mut remote) = (Vec::new(), Vec::new());
+    for test in atoms.iter().flat_map(|atom| atom.tests()) {
+        match test {
+            Test::SourceIp(network) => source.push(*network),
+            Test::RemoteIp(network) => remote.push(*network),
+            Test::DestinationIp(_) if posts.iter().any(|post| post.workload.ip.is_none()) => {
+                doubts
+                    .insert("a rule reads destination.ip, and the workload states no `ip`".into());
+            }
+            _ => {}
+        }
+    }
+    source.extend(&remote);
+    let stated: Vec<_> = posts.iter().filter_map(|post| post.workload.ip).collect();
+    let connects = |ip: &IpAddr| stated.iter().all(|it| it.is_ipv4() == ip.is_ipv4());
+    let ips: Vec<_> = samples(&source).into_iter().filter(connects).map(Some).collect();
+
+    // A sidecar believes the last entry, and a gateway the one that its trusted proxies wrote.
+    let depth = |post: &Post| match post.workload.kind {
+        Kind::Gateway => post.workload.trusted_proxies,
+        _ => 1,
+    };
+    let depths: BTreeSet<_> = posts.iter().map(depth).filter(|depth| *depth > 0).collect();
+    if !remote.is_empty() && (depths.len() > 1 || depths.last() > Some(&MAX_TRUSTED_PROXIES)) {
+        doubts.insert("the proxies believe different entries of X-Forwarded-For".into());
+    }
+    let clients = if remote.is_empty() { Vec::new() } else { samples(&remote) };
+    let mut lists = vec![None];
+    for depth in depths.into_iter().filter(|depth| *depth <= MAX_TRUSTED_PROXIES) {
+        let proxies = format!(",{DEFAULT_CALLER_IP}").repeat(depth as usize - 1);
+        lists.extend(clients.iter().map(|client| Some(format!("{client}{proxies}").into())));
+    }
+    let with_list = |forwarded: &Option<_>| -> Vec<_> {
+        let edit = |ip: &Option<IpAddr>| Edit::Address { ip: *ip, forwarded: forwarded.clone() };
+        [None].iter().chain(&ips).map(edit).collect()
+    };
+    lists.iter().flat_map(with_list).collect()
+}
+
+/// An address for each combination of networks and family. Every stretch between two borders
+/// starts at a network's first address, just after its last, or at zero.
+fn samples(networks: &[IpNet]) -> Vec<IpAddr> {
+    let inside = networks.iter().flat_map(|it| [plus(it.network(), 1), Some(it.network())]);
+    let beyond = networks.iter().flat_map(|it| [2, 1].map(|by| plus(it.broadcast(), by)));
+    let last = [DEFAULT_CALLER_V6, Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()];
+    let all = [DEFAULT_CALLER_IP].into_iter().chain(inside.chain(beyond).flatten()).chain(last);
+    let mut seen = HashSet::new();
+    let class = |ip: &IpAddr| -> Vec<_> { networks.iter().filter(|it| it.contains(ip)).collect() };
+    all.filter(|ip| seen.insert((ip.is_ipv4(), class(ip)))).collect()
+}
+
+fn plus(ip: IpAddr, by: u8) -> Option<IpAddr> {
+    Some(match ip {
+        IpAddr::V4(ip) => Ipv4Addr::from_bits(ip.to_bits().checked_add(by.into())?).into(),
+        IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits().checked_add(by.into())?).into(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::none(&[], "192.0.2.10 2001:db8::1")]
+    #[case::one_address(&["10.0.0.7/32"], "192.0.2.10 10.0.0.7 2001:db8::1")]
+    #[case::nested_at_the_start(
+        &["10.0.0.0/8", "10.0.0.0/16"],
+        "192.0.2.10 10.0.0.1 10.1.0.1 2001:db8::1"
+    )]
+    #[case::only_zero_is_left(
+        &["128.0.0.0/1"],
+        "192.0.2.10 2001:db8::1 0.0.0.0"
+    )]
+    fn networks_split_addresses(#[case] networks: &[&str], #[case] wanted: &str) {
+        let networks: Vec<_> = networks.iter().map(|it| it.parse().unwrap()).collect();
+        let found: Vec<_> = samples(&networks).iter().map(IpAddr::to_string).collect();
+        assert_eq!(found.join(" "), wanted);
+    }
+}

@@ -1,0 +1,149 @@
+//! A request in terms that hold before and after a change.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::Sender;
+use crate::mesh::{Mesh, Workload};
+use crate::model::{Authorizer, Protocol, Text, Token, TokenState, WorkloadId};
+
+/// One workload as each side has it. A search has one side or two.
+pub(crate) type Twin = [Option<WorkloadId>; 2];
+
+/// Every workload, paired by namespace and name.
+pub(crate) fn twins(meshes: &[&Mesh]) -> Vec<Twin> {
+    let (mut twins, mut places) = (Vec::<Twin>::new(), HashMap::new());
+    for (side, mesh) in meshes.iter().enumerate() {
+        for Workload { namespace, name, id, .. } in &mesh.workloads {
+            let place = *places.entry((namespace, name)).or_insert_with(|| {
+                twins.push([None; 2]);
+                twins.len() - 1
+            });
+            twins[place][side] = Some(*id);
+        }
+    }
+    twins
+}
+
+/// The port that a request is sent to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Door {
+    pub port: u16,
+    pub direct: bool,
+    /// Whether it stands for all the container ports that nothing names.
+    pub stands_for_the_rest: bool,
+    /// The gateway's port, in a space that has a gateway.
+    pub via: Option<u16>,
+}
+
+/// What is absent is left at its default.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Request {
+    pub from: Arc<Sender>,
+    pub to: Twin,
+    pub gateway: Twin,
+    pub door: Door,
+    pub protocol: Protocol,
+    pub method: Option<Text>,
+    pub path: Option<Text>,
+    pub query: Option<Text>,
+    pub host: Option<Text>,
+    pub headers: Vec<(Text, Text)>,
+    pub token: Option<Arc<Token>>,
+    pub ip: Option<IpAddr>,
+    pub sni: Option<Text>,
+    pub authorizer: Authorizer,
+}
+
+/// One value on one axis.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Edit {
+    Method(Option<Text>),
+    Path(Option<Text>),
+    Host(Option<Text>),
+    Header(Text, Vec<Text>),
+    Address { ip: Option<IpAddr>, forwarded: Option<Text> },
+    Claim(Vec<String>, Option<Value>),
+}
+
+/// Envoy's HTTP/1 parser knows a fixed list of methods, and its HTTP/2 one takes any.
+pub(super) const USUAL_METHODS: [&str; 7] =
+    ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS"];
+
+pub(super) const FORWARDED_FOR: &str = "x-forwarded-for";
+
+impl Request {
+    pub(super) fn with(&self, edit: &Edit) -> Self {
+        let mut request = self.clone();
+        match edit {
+            Edit::Method(method) => {
+                let is_rare = method.as_deref().is_some_and(|it| !USUAL_METHODS.contains(&it));
+                if is_rare && request.protocol == Protocol::Http1 {
+                    request.protocol = Protocol::Http2;
+                }
+                request.method.clone_from(method);
+            }
+            Edit::Path(path) => request.path.clone_from(path),
+            Edit::Host(host) => request.host.clone_from(host),
+            Edit::Header(name, values) => request.set_header(name, values),
+            Edit::Address { ip, forwarded } => {
+                request.ip = *ip;
+                request.set_header(FORWARDED_FOR, forwarded.as_slice());
+            }
+            Edit::Claim(keys, value) => {
+                if let Some(token) = &mut request.token {
+                    set_claim(&mut Arc::make_mut(token).claims, keys, value.as_ref());
+                }
+            }
+        }
+        request
+    }
+
+    /// Keeps the headers sorted by name, as a case file gives them back.
+    fn set_header(&mut self, name: &str, values: &[Text]) {
+        self.headers.retain(|(key, _)| &**key != name);
+        self.headers.extend(values.iter().map(|value| (name.into(), value.clone())));
+        self.headers.sort_by(|left, right| left.0.cmp(&right.0));
+    }
+}
+
+fn set_claim(claims: &mut Map<String, Value>, keys: &[String], value: Option<&Value>) {
+    match (keys, value) {
+        ([], _) => {}
+        ([key], Some(value)) => _ = claims.insert(key.clone(), value.clone()),
+        ([key], None) => _ = claims.remove(key),
+        ([key, rest @ ..], _) => {
+            if value.is_some() && !claims.get(key).is_some_and(Value::is_object) {
+                claims.insert(key.clone(), Map::new().into());
+            }
+            if let Some(Value::Object(inner)) = claims.get_mut(key) {
+                set_claim(inner, rest, value);
+            }
+        }
+    }
+}
+
+/// The distinct tokens of the requests that are shown, each under a name.
+#[derive(Default)]
+pub(crate) struct TokenBook {
+    pub tokens: Vec<Arc<Token>>,
+    places: HashMap<(String, TokenState), usize>,
+}
+
+impl TokenBook {
+    pub fn named(&mut self, mut request: Request) -> Request {
+        if let Some(token) = &mut request.token {
+            let key = (Value::from(token.claims.clone()).to_string(), token.state);
+            let place = *self.places.entry(key).or_insert_with(|| {
+                let name = format!("token-{}", self.tokens.len() + 1).into();
+                self.tokens.push(Arc::new(Token { name, ..Token::clone(token) }));
+                self.tokens.len() - 1
+            });
+            *token = self.tokens[place].clone();
+        }
+        request
+    }
+}

@@ -1,0 +1,355 @@
+//! One string for each way in which a list of patterns can split all strings.
+//!
+//! The patterns run side by side as one automaton. A breadth-first walk of its states meets every
+//! combination of patterns that some string satisfies, and the shortest string that does.
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+
+use crate::predict::Pattern;
+
+/// Ten thousand patterns of ordinary length stay below it; many stars in one pattern do not.
+const MAX_STATES: usize = 200_000;
+
+/// No set of characters splits a pool, so one that no pattern spells stands for the rest of it.
+const POOLS: [&str; 3] = ["xyzwvutsrqponmlkjihgfedcba0123456789-_.", "/", "[]^|"];
+
+/// Which characters a wildcard takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Chars {
+    Any,
+    /// Anything but white space and control characters.
+    Visible,
+    /// What a header's value may hold.
+    Field,
+    /// Before the query.
+    Path,
+    /// What `{*}` takes.
+    Segment,
+    /// What `{**}` takes.
+    Segments,
+    /// One part of a SPIFFE ID.
+    Name,
+    Host,
+    Dns,
+    Method,
+}
+
+impl Chars {
+    fn admits(self, c: char) -> bool {
+        let word = |extra: &str| c.is_ascii_alphanumeric() || extra.contains(c);
+        match self {
+            Self::Any => true,
+            Self::Visible => !c.is_control() && c != ' ',
+            Self::Field => !c.is_control() || c == '\t',
+            Self::Path => Self::Visible.admits(c) && !"?#".contains(c),
+            Self::Segment => word("-._~%!$&'()*+,;:@="),
+            Self::Segments => c == '/' || Self::Segment.admits(c),
+            Self::Name => word("._-"),
+            Self::Host => word("-._~!$&'()*+,;=:@[]%"),
+            Self::Dns => word("._-") && !c.is_ascii_uppercase(),
+            Self::Method => word("!#$%&'*+-.^_`|~"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Piece {
+    Char(char),
+    One(Chars),
+    Many(Chars),
+    /// The end of a glob of the test at that position, or else of the shape.
+    End(Option<usize>),
+}
+
+/// Text with wildcards.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Glob(Vec<Piece>);
+
+impl Glob {
+    pub fn exact(text: &str) -> Self {
+        Self::default().text(text)
+    }
+
+    pub fn text(mut self, text: &str) -> Self {
+        self.0.extend(text.chars().map(Piece::Char));
+        self
+    }
+
+    pub fn one(mut self, chars: Chars) -> Self {
+        self.0.push(Piece::One(chars));
+        self
+    }
+
+    pub fn many(mut self, chars: Chars) -> Self {
+        self.0.push(Piece::Many(chars));
+        self
+    }
+
+    pub fn some(self, chars: Chars) -> Self {
+        self.one(chars).many(chars)
+    }
+
+    /// The parts, with any run of `chars` between them.
+    pub fn joined(parts: &[String], chars: Chars) -> Self {
+        let first = Self::exact(parts.first().map_or("", String::as_str));
+        parts.iter().skip(1).fold(first, |glob, part| glob.many(chars).text(part))
+    }
+
+    pub fn of(pattern: &Pattern) -> Self {
+        match pattern {
+            Pattern::NotEmpty => Self::default().some(Chars::Any),
+            Pattern::Suffix(suffix) => Self::default().many(Chars::Any).text(suffix),
+            Pattern::Prefix(prefix) => Self::exact(prefix).many(Chars::Any),
+            Pattern::Exact(text) => Self::exact(text),
+        }
+    }
+
+    pub fn template(template: &str) -> Self {
+        let operator = |glob: Self, piece: &str| match piece.split_once('}') {
+            Some(("**", rest)) => glob.many(Chars::Segments).text(rest),
+            Some((_, rest)) => glob.some(Chars::Segment).text(rest),
+            None => glob.text(piece),
+        };
+        let mut pieces = template.split('{');
+        let first = Self::exact(pieces.next().unwrap_or_default());
+        pieces.fold(first, operator)
+    }
+
+    /// A match that a person might have written: an `x` for each wildcard.
+    fn example(&self) -> String {
+        let mut after_one = false;
+        let letter = |piece: &Piece| {
+            let follows = std::mem::replace(&mut after_one, matches!(piece, Piece::One(_)));
+            match piece {
+                Piece::Char(c) => Some(*c),
+                Piece::Many(_) if follows => None,
+                _ => Some('x'),
+            }
+        };
+        self.0.iter().filter_map(letter).collect()
+    }
+}
+
+/// Positions among the pieces, ascending.
+type State = Vec<u32>;
+
+/// Which tests a string passes, by their positions.
+pub(super) type Signature = Vec<usize>;
+
+/// Tests, each passed by a string that matches any of its globs, over the strings of one shape.
+pub(super) struct Strings {
+    pieces: Vec<Piece>,
+    start: State,
+    /// The shape's pieces come first, and end here.
+    shape_end: u32,
+    examples: Vec<String>,
+}
+
+/// Strings that stand for all the others.
+pub(super) struct Samples {
+    /// One for each class.
+    pub distinct: Vec<String>,
+    /// More members of those classes, taken from the patterns.
+    pub others: Vec<String>,
+    /// Whether every class is there.
+    pub complete: bool,
+}
+
+impl Strings {
+    pub fn new(shape: &[Glob], tests: &[Vec<Glob>]) -> Self {
+        let (mut pieces, mut firsts, mut shape_end) = (Vec::new(), Vec::new(), 0);
+        let mut seen = HashSet::new();
+        let tests = || tests.iter().enumerate();
+        let unique = tests().filter(|(_, globs)| seen.insert(*globs));
+        let tested = unique.flat_map(|(at, globs)| globs.iter().map(move |it| (it, Some(at))));
+        for (glob, test) in shape.iter().map(|it| (it, None)).chain(tested) {
+            firsts.push(pieces.len() as u32);
+            pieces.extend(glob.0.iter().copied().chain([Piece::End(test)]));
+            if test.is_none() {
+                shape_end = pieces.len() as u32;
+            }
+        }
+        let examples = tests().flat_map(|(_, globs)| globs).map(Glob::example).collect();
+        let mut strings = Self { pieces, start: Vec::new(), shape_end, examples };
+        strings.start = strings.close(firsts.into_iter());
+        strings
+    }
+
+    /// `None` for a string that is not of the shape.
+    pub fn signature(&self, text: &str) -> Option<Signature> {
+        self.accepts(&text.chars().fold(self.start.clone(), |state, c| self.step(&state, c)))
+    }
+
+    /// Prefers the `wanted` strings, and then those that the patterns spell.
+    pub fn samples(&self, wanted: impl IntoIterator<Item = String>) -> Samples {
+        let mut samples = Samples { distinct: Vec::new(), others: Vec::new(), complete: true };
+        let (mut classes, mut offered) = (HashSet::new(), HashSet::new());
+        for text in wanted.into_iter().chain(self.examples.iter().cloned()) {
+            // A suffix may need the start that the shape asks for.
+            let spellings = [text.clone(), format!("/{text}")].into_iter();
+            let fitting = spellings.filter_map(|text| Some((self.signature(&text)?, text))).next();
+            let Some((signature, text)) = fitting else { continue };
+            if offered.insert(text.clone()) {
+                let is_new = classes.insert(signature);
+                (if is_new { &mut samples.distinct } else { &mut samples.others }).push(text);
+            }
+        }
+        let mut seen = HashSet::from([self.start.clone()]);
+        let mut queue = VecDeque::from([(self.start.clone(), String::new())]);
+        while let Some((state, text)) = queue.pop_front() {
+            if self.accepts(&state).is_some_and(|signature| classes.insert(signature)) {
+                samples.distinct.push(text.clone());
+            }
+            if seen.len() > MAX_STATES {
+                samples.complete = false;
+                break;
+            }
+            for c in self.alphabet(&state) {
+                let next = self.step(&state, c);
+                if next.first().is_some_and(|at| *at < self.shape_end) && !seen.contains(&next) {
+                    seen.insert(next.clone());
+                    queue.push_back((next, format!("{text}{c}")));
+                }
+            }
+        }
+        samples
+    }
+
+    /// One of each kind of character that can lead somewhere else from `state`.
+    fn alphabet(&self, state: &State) -> Vec<char> {
+        let spelt = state.iter().filter_map(|at| match self.pieces[*at as usize] {
+            Piece::Char(c) => Some(c),
+            _ => None,
+        });
+        let spelt: BTreeSet<char> = spelt.collect();
+        let fresh = POOLS.iter().filter_map(|pool| pool.chars().find(|c| !spelt.contains(c)));
+        // Patterns that go on with a whole pool leave its class to some other character.
+        let crowded = spelt.len() >= POOLS[2].len();
+        let rest = ('!'..='~').filter(|c| crowded && !spelt.contains(c));
+        let rest = rest.filter(|_| POOLS.iter().any(|it| is_used_up(it, &spelt)));
+        fresh.chain(spelt.iter().copied()).chain(rest).collect()
+    }
+
+    fn step(&self, state: &State, c: char) -> State {
+        self.close(state.iter().filter_map(|at| match self.pieces[*at as usize] {
+            Piece::Char(wanted) if wanted == c => Some(at + 1),
+            Piece::One(chars) if chars.admits(c) => Some(at + 1),
+            Piece::Many(chars) if chars.admits(c) => Some(*at),
+            _ => None,
+        }))
+    }
+
+    /// A run may be empty, so whoever stands before one also stands after it.
+    fn close(&self, positions: impl Iterator<Item = u32>) -> State {
+        let mut state = Vec::new();
+        for mut at in positions {
+            state.push(at);
+            while matches!(self.pieces[at as usize], Piece::Many(_)) {
+                at += 1;
+                state.push(at);
+            }
+        }
+        state.sort_unstable();
+        state.dedup();
+        state
+    }
+
+    fn accepts(&self, state: &State) -> Option<Signature> {
+        let (mut fits, mut signature) = (false, Vec::new());
+        for at in state {
+            match self.pieces[*at as usize] {
+                Piece::End(None) => fits = true,
+                Piece::End(Some(test)) => signature.push(test),
+                _ => {}
+            }
+        }
+        signature.dedup();
+        fits.then_some(signature)
+    }
+}
+
+fn is_used_up(pool: &str, spelt: &BTreeSet<char>) -> bool {
+    pool.len() > 1 && pool.chars().all(|c| spelt.contains(&c))
+}
+
+/// Past this many classes of one list-valued attribute, only pairs of them are tried.
+const MAX_COMBINED: usize = 8;
+/// Past this many, only single ones.
+const MAX_PAIRED: usize = 40;
+
+impl Samples {
+    /// The lists that a repeated header or a list in a claim can be, shortest first, and whether
+    /// they are all there. A list matches when any of its items does.
+    pub fn lists(&self) -> (Vec<Vec<&str>>, bool) {
+        let count = self.distinct.len();
+        let longest = match count {
+            ..=MAX_COMBINED => count,
+            _ if count <= MAX_PAIRED => 2,
+            _ => 1,
+        };
+        let mut lists: Vec<Vec<&str>> = Vec::new();
+        let mut latest: Vec<Vec<usize>> = (0..count).map(|at| vec![at]).collect();
+        for length in 1..=longest {
+            let spell = |list: &Vec<usize>| list.iter().map(|at| &*self.distinct[*at]).collect();
+            lists.extend(latest.iter().map(spell));
+            if length == 1 {
+                lists.extend(self.others.iter().map(|it| vec![it.as_str()]));
+            }
+            let grow = |list: &Vec<usize>| -> Vec<_> {
+                (list[length - 1] + 1..count).map(|at| [&list[..], &[at]].concat()).collect()
+            };
+            latest = latest.iter().filter(|_| length < longest).flat_map(grow).collect();
+        }
+        (lists, self.complete && longest == count)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &str> {
+        self.distinct.iter().chain(&self.others).map(String::as_str)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    fn glob(value: &str) -> Vec<Glob> {
+        let is_template = value.contains('{');
+        vec![if is_template { Glob::template(value) } else { Glob::of(&Pattern::new(value)) }]
+    }
+
+    #[rstest]
+    #[case::nothing(&[], &["/"])]
+    #[case::exact(&["/a"], &["/", "/a"])]
+    #[case::no_path_starts_so(&["a*"], &["/"])]
+    #[case::exact_inside_prefix(&["/a*", "/a"], &["/", "/ax", "/a"])]
+    #[case::prefix_with_suffix(&["/a*", "*.js"], &["/", "/ax", "/x.js", "/a.js"])]
+    #[case::template_narrower_than_prefix(&["/a/{**}", "/a/*"], &["/", "/a/x", "/a/["])]
+    #[case::one_segment_or_more(&["/a/{*}", "/a/{**}"], &["/", "/a/x", "/a/"])]
+    fn paths_fall_into_classes(#[case] patterns: &[&str], #[case] classes: &[&str]) {
+        let tests: Vec<_> = patterns.iter().map(|it| glob(it)).collect();
+        let strings = Strings::new(&[Glob::exact("/").many(Chars::Path)], &tests);
+        let samples = strings.samples(["/".to_owned()]);
+        assert_eq!(samples.distinct, classes);
+        assert!(samples.complete);
+    }
+
+    #[test]
+    fn a_class_survives_patterns_that_use_up_every_plain_letter() {
+        let mut tests: Vec<_> = POOLS[0].chars().map(|c| glob(&format!("{c}*"))).collect();
+        tests.push(glob("*"));
+        let strings = Strings::new(&[Glob::default().some(Chars::Name)], &tests);
+        assert!(strings.samples([]).distinct.contains(&"A".to_owned()));
+    }
+
+    #[rstest]
+    #[case::all_subsets(3, 7, true)]
+    #[case::pairs(9, 45, false)]
+    #[case::singles(41, 41, false)]
+    fn lists_are_complete_while_few(#[case] n: usize, #[case] lists: usize, #[case] all: bool) {
+        let distinct = (0..n).map(|it| it.to_string()).collect();
+        let samples = Samples { distinct, others: Vec::new(), complete: true };
+        assert_eq!((samples.lists().0.len(), samples.lists().1), (lists, all));
+    }
+}
