@@ -16,6 +16,7 @@ mod identity;
 mod istio;
 mod judge;
 mod lint;
+mod lab;
 mod load;
 mod mesh;
 mod model;

@@ -8,6 +8,7 @@ mod flags;
 mod generate;
 mod inventory;
 mod lint;
+mod lab;
 mod output;
 mod run;
 mod serve;
@@ -47,6 +48,7 @@ enum Command {
     Compare(compare::Args),
     Diff(diff::Args),
     Generate(generate::Args),
+    Lab(lab::Args),
     Envoy(envoy::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  meshverdict completions bash > meshverdict.bash")]
@@ -95,6 +97,7 @@ pub fn command_line() -> ExitCode {
         Command::Compare(args) => args.execute(),
         Command::Diff(args) => args.execute(),
         Command::Generate(args) => args.execute(),
+        Command::Lab(args) => args.execute(),
         Command::Envoy(args) => args.execute(),
         Command::Completions { shell } => completions(shell),
     };

@@ -62,7 +62,7 @@ pub(crate) struct FilterLists {
 }
 
 /// Reads the file that a case names at `span`, and adds what it leaves out to `ignored`.
-pub(super) fn read(
+pub(crate) fn read(
     path: &Path,
     span: &Span,
     ignored: &mut Vec<String>,

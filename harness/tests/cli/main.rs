@@ -9,6 +9,7 @@ mod faults;
 mod generate;
 mod input;
 mod inventory;
+mod lab;
 mod layout;
 mod lint;
 mod reports;

@@ -1,0 +1,9 @@
+- name: envoy.filters.http.rbac
+  typed_config:
+    "@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
+    rules:
+      action: DENY
+      policies:
+        ns[shop]-policy[deny-admin]-rule[0]:
+          permissions: [{url_path: {path: {prefix: /admin}}}]
+          principals: [{any: true}]
