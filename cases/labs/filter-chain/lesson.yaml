@@ -8,6 +8,7 @@ steps:
     Write two policies for it: one denies every path that starts with /admin,
     and one allows GET.
   edit: {file: policies.yaml, from: policies.skeleton.yaml}
+  lint: deny-cuts-tcp
   then: |
     A TCP connection has no path. Istio drops that field from a DENY rule there,
     and a rule with nothing left matches everything. The lab `tcp-deny` mends this.

@@ -17,15 +17,16 @@ pub(crate) use question::{Claim, Question};
 
 use self::rules::RuleTrace;
 use self::steps::{Outcome, StepTrace};
-use crate::istio::{MtlsMode, ServerTls};
+use crate::istio::{Action, MtlsMode, ServerTls};
 use crate::mesh::{Front, Kind, Mesh, Sidecars};
-use crate::model::{Answer, EnvoyVersion, Probe, Text, Verdict, WorkloadId};
+use crate::model::{Answer, EnvoyVersion, Probe, Text, Verdict, Word, WorkloadId};
 use crate::predict::trace::without_token;
 use crate::predict::{Predictor, View};
 use crate::source::Span;
 
 /// The reasons for one predicted answer.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Explanation {
     /// One sentence on what decided.
     pub reason: String,
@@ -33,6 +34,8 @@ pub(crate) struct Explanation {
     pub decider: Option<RuleTrace>,
     /// After an ALLOW miss, the rule that came nearest to matching.
     pub closest: Option<RuleTrace>,
+    /// For a request that is allowed, the DENY rule that came nearest to stopping it.
+    pub closest_deny: Option<RuleTrace>,
     pub hops: Vec<Hop>,
 }
 
@@ -137,12 +140,15 @@ impl Explanation {
             answer.rule.as_ref().and_then(|id| rules().rfind(|rule| rule.is(id))).cloned();
         let halt = steps().find(|step| step.outcome == Outcome::Denied);
         let closest = halt.filter(|_| decider.is_none()).and_then(|it| rules::closest(it.rules()));
+        let allowed = answer.verdict == Verdict::Allow;
+        let denies = steps().filter(|step| allowed && step.step == Action::Deny.word());
+        let closest_deny = rules::closest(denies.flat_map(StepTrace::rules)).cloned();
         let reason = match (answer.verdict, halt) {
             (Verdict::Allow, _) => why_allowed(answer, &hops),
             (_, Some(step)) => step.why_stopped(answer),
             (_, None) => transport::why_stopped(mesh, probe, &legs[..reached], answer),
         };
-        Self { reason, decider, closest: closest.cloned(), hops }
+        Self { reason, decider, closest: closest.cloned(), closest_deny, hops }
     }
 
     /// One sentence for each set of dry-run rules that the request reached.

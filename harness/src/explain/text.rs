@@ -59,9 +59,10 @@ pub(crate) fn reasons(why: &Explanation, places: Places) -> Vec<String> {
         lines[0] += &places.of(&rule.place);
         lines.extend(indent(2, fields(rule, places, |_| true)));
     }
-    if let Some(rule) = &why.closest {
+    for (label, rule) in [("closest", &why.closest), ("closest DENY", &why.closest_deny)] {
+        let Some(rule) = rule else { continue };
         let name = printable(&format!("{} rule {}", rule.policy, rule.rule)).into_owned();
-        lines.push(format!("  closest: {name} {}{}", fate(rule), places.of(&rule.place)));
+        lines.push(format!("  {label}: {name} {}{}", fate(rule), places.of(&rule.place)));
         lines.extend(indent(4, fields(rule, places, |it| it.result != FieldResult::Holds)));
     }
     lines

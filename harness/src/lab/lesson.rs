@@ -22,6 +22,8 @@ pub(super) struct Step {
     pub say: String,
     pub edit: Option<Edit>,
     pub ask: Vec<Ask>,
+    /// The id of a lint finding to show.
+    pub lint: Option<String>,
     /// The moral, told after the answers.
     pub then: String,
 }
@@ -104,7 +106,7 @@ fn text(item: Item) -> String {
 }
 
 fn step(lab: &str, item: Item) -> Option<Step> {
-    item.only(&["title", "case", "say", "edit", "ask", "then"]);
+    item.only(&["title", "case", "say", "edit", "ask", "lint", "then"]);
     let file = |item: Item| {
         let name = text(item);
         let found = embedded(&format!("{lab}/{name}"));
@@ -124,6 +126,7 @@ fn step(lab: &str, item: Item) -> Option<Step> {
         say: text(item.get("say")),
         edit: item.get("edit").present().and_then(edit),
         ask: item.get("ask").list().filter_map(Item::word).collect(),
+        lint: item.get("lint").text().map(String::from),
         then: text(item.get("then")),
     })
 }

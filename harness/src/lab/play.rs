@@ -105,6 +105,10 @@ impl<'a> Sitting<'a, '_> {
             None => Some(self.trial(step).run()?),
         };
         let Some(outcome) = outcome else { return Ok(None) };
+        if let Some(id) = &step.lint {
+            let findings = self.trial(step).lint(id)?;
+            self.console.say(&format!("Now read what `meshverdict lint` says:\n\n{findings}"));
+        }
         let questions = questions::of(&outcome, &step.ask);
         if step.ask == [Ask::Counters] {
             let mesh = &outcome.subject.mesh;

@@ -6,6 +6,7 @@ use super::folder::Folder;
 use super::lesson::{Edit, Step};
 use super::{Breakdown, debrief, rejection};
 use crate::judge::{CaseOutcome, Subject};
+use crate::lint;
 use crate::load::{self, CaseFile, Loader, Options};
 use crate::mesh::Sidecars;
 use crate::model::{Fault, FaultKind};
@@ -63,6 +64,13 @@ impl Trial<'_> {
             }
             Err(breakdown) => return Err(breakdown),
         })
+    }
+
+    /// What `lint` says of the step's manifests under this id. Files go by their bare names.
+    pub fn lint(self, id: &str) -> Result<String, Diagnostics> {
+        let input = Loader::new(Options::default()).case(&self.case_file())?;
+        let findings = lint::lint(&input)?.excerpt(id);
+        Ok(findings.trim_end().replace(&*self.folder.path("").to_string_lossy(), ""))
     }
 
     /// The case stays in the binary, and finds what it includes in the learner's folder.

@@ -3,6 +3,7 @@
 mod admission;
 mod cover;
 mod dead;
+mod excerpt;
 mod finding;
 mod identity;
 mod jwt;

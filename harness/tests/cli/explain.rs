@@ -152,6 +152,15 @@ fn policies_behind_a_denial_are_listed_as_not_reached() {
 }
 
 #[test]
+fn an_allowed_request_names_the_deny_that_it_slipped_past() {
+    let spec = "action: DENY, rules: [{to: [{operation: {ports: ['80']}}]}]";
+    explain(&policy("name: shut", spec), "--from web --to orders:80 --predict-only")
+        .exits(0)
+        .prints("closest DENY: shop/shut rule 0 does not match")
+        .prints("\n    ✗ ports: sent \"8080\", wants \"80\"");
+}
+
+#[test]
 fn promotion_is_observed_and_not_read_from_the_shadow() {
     let trials = on_trial("posts", "rules: [{to: [{operation: {methods: [POST]}}]}]")
         + &on_trial("shut", "action: DENY, rules: [{to: [{operation: {paths: [/x]}}]}]");

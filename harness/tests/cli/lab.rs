@@ -109,7 +109,11 @@ fn a_miss_in_an_earlier_sitting_still_counts() {
 fn restarting_asks_everything_again() {
     let sandbox = having_written(&["policies.yaml"]);
     sandbox.run_with_input("lab filter-chain", ANSWERS[0]).prints("Step 3 of 6 is unfinished");
-    sandbox.run("lab filter-chain --restart").exits(1).prints("Step 2 of 6 is unfinished");
+    sandbox
+        .run("lab filter-chain --restart")
+        .exits(1)
+        .prints("warning[deny-cuts-tcp]")
+        .prints("Step 2 of 6 is unfinished");
 }
 
 #[test]
