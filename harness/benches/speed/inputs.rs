@@ -1,0 +1,109 @@
+//! The files that are measured.
+
+use std::fs;
+use std::path::Path;
+
+fn write(path: &Path, text: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+fn policy(metadata: &str, spec: &str) -> String {
+    let head = "---\napiVersion: security.istio.io/v1\nkind: AuthorizationPolicy";
+    format!("{head}\nmetadata: {{{metadata}}}\nspec:\n{spec}\n")
+}
+
+/// A DENY on `prefix`, and ALLOWs of which only the first matches a probe.
+fn guards(prefix: &str, policies: usize) -> String {
+    let deny =
+        format!("  action: DENY\n  rules: [{{to: [{{operation: {{paths: [\"{prefix}*\"]}}}}]}}]");
+    let allow = |index: usize| {
+        let from = format!("{{source: {{principals: [cluster.local/ns/shop/sa/web-{index}]}}}}");
+        let rule =
+            format!("  rules: [{{from: [{from}], to: [{{operation: {{methods: [GET]}}}}]}}]");
+        policy(&format!("name: reads-{index}"), &rule)
+    };
+    [policy("name: no-admin", &deny)].into_iter().chain((1..policies).map(allow)).collect()
+}
+
+/// One case in which ten callers send GET and POST to many paths.
+pub fn matrix(path: &Path, probes: usize, policies: usize) {
+    let callers: Vec<_> = (1..=10).map(|index| format!("shop/web-{index}")).collect();
+    let paths: Vec<_> =
+        (0..probes / 20).map(|index| format!("/{}/{index}", ["api", "admin"][index % 2])).collect();
+    let requests =
+        format!("- {{from: {callers:?}, to: orders, method: [GET, POST], path: {paths:?}}}");
+    write(
+        path,
+        &format!(
+            "workloads: {{orders: {{}}}}\nrequests:\n{requests}\n{}",
+            guards("/admin", policies)
+        ),
+    );
+}
+
+/// Cases of two policies and four mTLS probes, no two with the same filters.
+pub fn small_cases(folder: &Path, count: usize) {
+    for index in 0..count {
+        let request = format!(
+            "{{from: shop/web-1, to: orders, method: [GET, POST], path: [/, /admin{index}]}}"
+        );
+        let case = format!("workloads: {{orders: {{}}}}\nrequests:\n- {request}\n");
+        write(
+            &folder.join(format!("{index}.case.yaml")),
+            &(case + &guards(&format!("/admin{index}"), 2)),
+        );
+    }
+}
+
+/// Deployments with a Service and ten policies each. The very first rule allows `method`.
+pub fn cluster(path: &Path, workloads: usize, method: &str) {
+    let mut text = String::new();
+    for index in 0..workloads {
+        let (name, team) = (format!("app-{index}"), index / 10);
+        let metadata = format!("name: {name}, namespace: team-{team}");
+        text += &format!(
+            "---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{{metadata}}}
+spec:
+  selector: {{matchLabels: {{app: {name}}}}}
+  template:
+    metadata: {{labels: {{app: {name}}}}}
+    spec:
+      serviceAccountName: {name}
+      containers: [{{name: app, image: app}}]
+---
+apiVersion: v1
+kind: Service
+metadata: {{{metadata}}}
+spec:
+  selector: {{app: {name}}}
+  ports: [{{name: http, port: 80, targetPort: 8080}}]
+"
+        );
+        for number in 0..10 {
+            let action = if number == 9 { "DENY" } else { "ALLOW" };
+            let method = if index + number == 0 { method } else { "GET" };
+            let caller = team * 10 + number;
+            let spec = format!(
+                "  selector:
+    matchLabels:
+      app: {name}
+  action: {action}
+  rules:
+  - from:
+    - source:
+        principals: [cluster.local/ns/team-{team}/sa/app-{caller}]
+    to:
+    - operation:
+        ports: [\"8080\"]
+        methods: [{method}]
+        paths: [\"/api/{number}/*\"]"
+            );
+            text += &policy(&format!("name: {name}-{number}, namespace: team-{team}"), &spec);
+        }
+    }
+    write(path, &text);
+}
