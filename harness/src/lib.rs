@@ -12,6 +12,7 @@ mod envoy;
 mod explain;
 mod files;
 mod generate;
+mod fuzz;
 mod identity;
 mod istio;
 mod judge;

@@ -1,5 +1,6 @@
 //! The flags that several commands share.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use crate::envoy::Spec;
@@ -62,4 +63,21 @@ impl EnvoyFlag {
 
 pub(super) fn default_spec() -> Result<Spec, Diagnostic> {
     Spec::from_env().map_err(|error| Diagnostic::new(error.to_string()))
+}
+
+/// For commands that run many cases.
+#[derive(clap::Args)]
+pub(super) struct JobsFlag {
+    /// How many Envoys to run at once [default: one for each core, up to 8]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl JobsFlag {
+    pub fn count(&self) -> usize {
+        // Each Envoy takes a core and about 60 MB, and more than this seldom pays for its start.
+        const MOST: usize = 8;
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        self.jobs.map_or(cores.min(MOST), NonZeroUsize::get)
+    }
 }

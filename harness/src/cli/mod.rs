@@ -6,6 +6,7 @@ mod envoy;
 mod explain;
 mod flags;
 mod generate;
+mod fuzz;
 mod inventory;
 mod lint;
 mod lab;
@@ -49,6 +50,7 @@ enum Command {
     Diff(diff::Args),
     Generate(generate::Args),
     Lab(lab::Args),
+    Fuzz(fuzz::Args),
     Envoy(envoy::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  meshverdict completions bash > meshverdict.bash")]
@@ -98,6 +100,7 @@ pub fn command_line() -> ExitCode {
         Command::Diff(args) => args.execute(),
         Command::Generate(args) => args.execute(),
         Command::Lab(args) => args.execute(),
+        Command::Fuzz(args) => args.execute(),
         Command::Envoy(args) => args.execute(),
         Command::Completions { shell } => completions(shell),
     };

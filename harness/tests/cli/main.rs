@@ -7,6 +7,7 @@ mod diff;
 mod explain;
 mod faults;
 mod generate;
+mod fuzz;
 mod input;
 mod inventory;
 mod lab;

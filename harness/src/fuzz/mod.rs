@@ -1,0 +1,126 @@
+//! Random meshes, policies and requests, on which the prediction and Envoy must agree.
+
+mod anchor;
+mod dice;
+mod draft;
+mod policies;
+mod requests;
+mod shrink;
+mod spelling;
+mod words;
+mod world;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use self::anchor::Anchor;
+use self::dice::Dice;
+use self::draft::Draft;
+use self::world::World;
+use crate::judge::{CaseOutcome, Standing, Subject};
+use crate::load::{CaseFile, Loader, Options};
+use crate::mesh::Sidecars;
+use crate::run::{self, Engine};
+use crate::source::Diagnostics;
+
+/// The cases of one seed.
+pub(crate) struct Campaign {
+    pub seed: u64,
+    /// About how many probes a case has.
+    pub probes: usize,
+    /// Where cases that fail are saved.
+    pub folder: PathBuf,
+}
+
+/// A failure, cut down.
+pub(crate) struct Shrunk {
+    pub text: String,
+    pub outcome: CaseOutcome,
+}
+
+impl Campaign {
+    pub fn case(&self, number: u64) -> Result<Arc<Subject>, Diagnostics> {
+        self.prepare(number, &self.draft(number))
+    }
+
+    /// The smallest part of a case that still ends in `standing` on `engine`.
+    pub fn shrink(
+        &self,
+        number: u64,
+        standing: Standing,
+        engine: &Engine,
+    ) -> Result<Shrunk, Diagnostics> {
+        let check = |draft: &Draft| {
+            let subject = self.prepare(number, draft)?;
+            Ok::<_, Diagnostics>(run::check(&subject, Some(engine), Sidecars::default(), &|_| ()))
+        };
+        let fails = |draft: &Draft| check(draft).is_ok_and(|it| it.standing == standing);
+        let mut draft = shrink::shrink(self.draft(number), fails);
+        draft.0[0]["description"] =
+            format!("Cut down from case {number} of seed {}.", self.seed).into();
+        Ok(Shrunk { text: draft.text(), outcome: check(&draft)? })
+    }
+
+    fn prepare(&self, number: u64, draft: &Draft) -> Result<Arc<Subject>, Diagnostics> {
+        let name = format!("fuzz-{}-{number}", self.seed);
+        let path = Path::join(&self.folder, format!("{name}.case.yaml"));
+        let file = CaseFile::in_memory(name, path, draft.text());
+        run::prepare(&Loader::new(Options::default()), &file).map(Arc::new)
+    }
+
+    fn draft(&self, number: u64) -> Draft {
+        let dice = &mut Dice::new(self.seed, number);
+        let world = World::new(dice);
+        let anchors = dice.several((2, 3), |dice| Anchor::new(&world, dice));
+        let has_jwt = dice.chance(35);
+
+        let mut matrices = Vec::new();
+        for (index, anchor) in anchors.iter().enumerate() {
+            let token = has_jwt.then(|| format!("t{index}"));
+            let mut caller = requests::Caller { dice, world: &world, anchor, token };
+            matrices.extend(caller.matrices(self.probes.div_ceil(anchors.len())));
+        }
+        let mut case = json!({
+            "namespace": "shop",
+            "mesh": world.settings(dice),
+            "workloads": world.workloads(dice),
+            "requests": matrices,
+        });
+        if has_jwt {
+            case["tokens"] = requests::tokens(&anchors, dice).into();
+        }
+
+        let mut documents = vec![case];
+        documents.extend(world.objects(dice));
+        for host in world.hosts.iter().filter(|host| matches!(host.kind, "sidecar" | "gateway")) {
+            let has_jwt = has_jwt && dice.chance(85);
+            documents.extend(policies::Author { dice, anchors: &anchors, host, has_jwt }.objects());
+        }
+        Draft(documents)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn campaign(seed: u64) -> Campaign {
+        Campaign { seed, probes: 20, folder: PathBuf::new() }
+    }
+
+    #[test]
+    fn a_case_depends_on_its_seed_and_number_alone() {
+        assert_eq!(campaign(1).draft(2), campaign(1).draft(2));
+        assert_ne!(campaign(1).draft(2), campaign(1).draft(3));
+        assert_ne!(campaign(1).draft(2), campaign(2).draft(1));
+    }
+
+    #[test]
+    fn every_case_is_usable() {
+        for number in 0..300 {
+            assert!(campaign(7).case(number).is_ok(), "{:?}", campaign(7).case(number).err());
+        }
+    }
+}

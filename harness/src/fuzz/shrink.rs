@@ -1,0 +1,80 @@
+//! Cuts a case down to what a failure needs.
+
+use serde_json::Value;
+
+use super::draft::Draft;
+
+/// Removes every part of `draft` without which it still `fails`, largest parts first.
+pub(super) fn shrink(draft: Draft, mut fails: impl FnMut(&Draft) -> bool) -> Draft {
+    let mut tree = Value::Array(draft.0);
+    let mut fails = |tree: &Value| tree.as_array().is_some_and(|it| fails(&Draft(it.clone())));
+    // Removing one part can free another, as a request does the workload that it names.
+    while prune(&mut tree, "", &mut fails) {}
+    Draft(tree.as_array().cloned().unwrap_or_default())
+}
+
+/// Prunes the node at `pointer` and then what is left below it. Says whether anything went.
+fn prune(tree: &mut Value, pointer: &str, fails: &mut impl FnMut(&Value) -> bool) -> bool {
+    let mut pruned = false;
+    let mut width = children(tree, pointer).len();
+    while width > 0 {
+        width = width.div_ceil(2);
+        let mut start = 0;
+        while start < children(tree, pointer).len() {
+            let smaller = without(tree, pointer, start..start + width);
+            if fails(&smaller) {
+                (*tree, pruned) = (smaller, true);
+            } else {
+                start += width;
+            }
+        }
+        if width == 1 {
+            break;
+        }
+    }
+    for child in children(tree, pointer) {
+        pruned |= prune(tree, &format!("{pointer}/{child}"), fails);
+    }
+    pruned
+}
+
+/// Their names in a JSON pointer.
+fn children(tree: &Value, pointer: &str) -> Vec<String> {
+    match tree.pointer(pointer) {
+        Some(Value::Array(items)) => (0..items.len()).map(|index| index.to_string()).collect(),
+        Some(Value::Object(fields)) => {
+            fields.keys().map(|key| key.replace('~', "~0").replace('/', "~1")).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn without(tree: &Value, pointer: &str, range: std::ops::Range<usize>) -> Value {
+    let mut tree = tree.clone();
+    let mut positions = 0..;
+    let mut keep = || positions.next().is_some_and(|position| !range.contains(&position));
+    match tree.pointer_mut(pointer) {
+        Some(Value::Array(items)) => items.retain(|_| keep()),
+        Some(Value::Object(fields)) => fields.retain(|_, _| keep()),
+        _ => {}
+    }
+    tree
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_what_the_failure_needs_is_left() {
+        let draft = Draft(vec![
+            json!({"a/b": [1, 2, 3, 4, 5, 6, 7], "c": {"d": "left"}}),
+            json!({"e": true}),
+            json!({"f": ["needed", "spare"]}),
+        ]);
+        let fails = |draft: &Draft| draft.text().contains('5') && draft.text().contains("needed");
+        assert_eq!(shrink(draft, fails).0, [json!({"a/b": [5]}), json!({"f": ["needed"]})]);
+    }
+}
