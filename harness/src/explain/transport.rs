@@ -41,7 +41,7 @@ pub(super) fn legs(route: &Route) -> Vec<Leg<'_>> {
 
 /// The last leg that the request takes; none when it never leaves the caller's sidecar.
 pub(super) fn stopped_at(mesh: &Mesh, legs: &[Leg], prediction: &Prediction) -> Option<usize> {
-    let Prediction { answer, visits } = prediction;
+    let Prediction { answer, visits, .. } = prediction;
     let named =
         legs.iter().position(|leg| Some(&mesh[leg.stop.workload].label) == answer.at.as_ref());
     let last = legs.len() - 1;

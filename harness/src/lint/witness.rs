@@ -113,7 +113,7 @@ impl<'s> Quest<'s> {
         }
     }
 
-    fn is_shown_by(&self, Prediction { answer, visits }: &Prediction) -> bool {
+    fn is_shown_by(&self, Prediction { answer, visits, .. }: &Prediction) -> bool {
         let Some(visit) = visits.last() else { return false };
         // A TCP chain ignores the field whatever it holds, which shows nothing about its values.
         if visit.view.http.is_none() && self.focus.is_some_and(|it| is_http_only(&it.attribute)) {

@@ -55,6 +55,8 @@ impl Glimpse {
 /// What one listener did.
 pub(super) enum Deed<'a> {
     Answered,
+    /// The application got the request, and found it too broken to answer.
+    HungUp,
     Stopped(Verdict, Option<&'a str>),
     /// It dialled the next listener, and perhaps refused that one's certificate.
     Forwarded {
@@ -82,7 +84,9 @@ pub(super) fn read(course: &Course, page: &Page, turn: usize, saw: &Glimpse) -> 
         at: None,
     };
     let (mut calls, mut allowed_by, mut end, mut last) = (0, None, None, None);
-    for station in &course.stations {
+    let mut hung_up = false;
+    let mut stations = course.stations.iter();
+    for station in stations.by_ref() {
         let Entry { record, calls: so_far } = entry(page, station.slot, turn)?;
         calls = calls.max(*so_far);
         answer.dry_run = answer.dry_run.max(record.dry_run);
@@ -97,6 +101,10 @@ pub(super) fn read(course: &Course, page: &Page, turn: usize, saw: &Glimpse) -> 
                 continue;
             }
             Deed::Forwarded { .. } => continue,
+            Deed::HungUp => {
+                hung_up = true;
+                end = end.or(Some((Verdict::Allow, allowed_by, None, None)));
+            }
             Deed::Answered => end = end.or(Some((Verdict::Allow, allowed_by, None, None))),
             Deed::Stopped(verdict, rule) => {
                 let detail = record.handshake_failure.as_ref().or(record.details.as_ref());
@@ -106,9 +114,16 @@ pub(super) fn read(course: &Course, page: &Page, turn: usize, saw: &Glimpse) -> 
         }
         break;
     }
+    // A TCP proxy has connected onward before it denies, and the next proxy judges that connection.
+    if last.is_some_and(|record| {
+        !record.of_request && record.upstream.is_some() && !record.black_holed()
+    }) && let Some(next) = stations.next().filter(|next| next.role == StationRole::Guard)
+    {
+        calls = calls.max(entry(page, next.slot, turn)?.calls);
+    }
     let observation = match end {
         Some((verdict, name, at, detail))
-            if saw.from_application == (verdict == Verdict::Allow) =>
+            if (saw.from_application || hung_up) == (verdict == Verdict::Allow) =>
         {
             let rule = name.and_then(entry_rule);
             let entry = name.filter(|_| rule.is_none()).map(Text::from);
@@ -144,6 +159,9 @@ pub(super) fn deed<'a>(record: &'a Record, role: StationRole, saw: &Glimpse) -> 
         (_, StationRole::Application) if record.of_request && saw.no_handshake => {
             stopped(Verdict::Refused)
         }
+        (_, StationRole::Application) if details.starts_with("http2.") && is_rejection(details) => {
+            Deed::HungUp
+        }
         (_, StationRole::Application) if record.of_request => Deed::Answered,
         ("direct_response", StationRole::Guard) => Deed::Answered,
         ("direct_response", StationRole::CallerSidecar) => stopped(Verdict::Refused),
@@ -164,8 +182,14 @@ pub(super) fn deed<'a>(record: &'a Record, role: StationRole, saw: &Glimpse) -> 
 /// Whether the codec or the checks ahead of all filters gave this reason.
 fn is_rejection(details: &str) -> bool {
     let codec = details.starts_with("http1.") || details.starts_with("http2.");
+    let checks = [
+        "http.invalid_authority",
+        "path_normalization_failed",
+        "query_missing_content_type",
+        "route_not_found",
+    ];
     let peer_gave_up = matches!(details, "http2.remote_reset" | "http2.remote_refuse");
-    codec && !peer_gave_up || details == "path_normalization_failed"
+    codec && !peer_gave_up || checks.contains(&details)
 }
 
 /// Whether a handshake failed for what the caller brought: a bad certificate, none, or no TLS.
@@ -193,4 +217,57 @@ fn unexplained(saw: &Glimpse, record: Option<&Record>) -> Fault {
     let envoy = reason.map_or("no reason".into(), |reason| format!("`{reason}`"));
     let message = format!("the caller got {client} and Envoy recorded {envoy}");
     Fault::new(FaultKind::Unexplained, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::rig::Station;
+
+    /// Reads one line of a destination's sidecar. `columns` start at the details.
+    fn verdict(kind: &str, columns: &str, saw: &Glimpse) -> Result<Verdict, FaultKind> {
+        let record = Record::parse(&format!("1\t0\t{kind}\t{columns}{}", "\t-".repeat(9)));
+        let entries = vec![Entry { record: record.unwrap().into(), calls: 0 }];
+        let page = match kind {
+            "request" => Page { requests: entries, ..Page::default() },
+            _ => Page { closings: entries, ..Page::default() },
+        };
+        let station = Station { slot: 0, name: "web".into(), role: StationRole::Guard };
+        let reading = read(&Course { stations: vec![station], asks: false }, &page, 0, saw);
+        reading.unwrap().observation.map(|it| it.answer.verdict).map_err(|fault| fault.kind)
+    }
+
+    #[rstest]
+    #[case::denial("closing", "-\trbac_access_denied_matched_policy[none]", Ok(Verdict::Deny))]
+    #[case::no_chain("closing", "filter_chain_not_found", Ok(Verdict::Refused))]
+    #[case::bad_certificate(
+        "closing",
+        "-\t-\t-\tTLS_error:CERTIFICATE_VERIFY_FAILED",
+        Ok(Verdict::Refused)
+    )]
+    #[case::close_without_a_reason("closing", "-", Err(FaultKind::Unexplained))]
+    #[case::ciphers_that_disagree(
+        "closing",
+        "-\t-\t-\tTLS_error:NO_SHARED_CIPHER",
+        Err(FaultKind::Unexplained)
+    )]
+    #[case::dead_upstream("closing", "-\t-\t-\t-\tslot-1", Err(FaultKind::Unexplained))]
+    #[case::another_403("request", "upgrade_failed", Err(FaultKind::Unexplained))]
+    #[case::answer_that_never_came("request", "direct_response", Err(FaultKind::Unexplained))]
+    fn no_reply_is_a_verdict_only_with_a_reason(
+        #[case] kind: &str,
+        #[case] columns: &str,
+        #[case] wanted: Result<Verdict, FaultKind>,
+    ) {
+        assert_eq!(verdict(kind, columns, &Glimpse::default()), wanted);
+    }
+
+    #[test]
+    fn a_denial_that_reached_the_application_is_no_verdict() {
+        let saw = Glimpse { from_application: true, ..Glimpse::default() };
+        let read = verdict("request", "rbac_access_denied_matched_policy[none]", &saw);
+        assert_eq!(read, Err(FaultKind::Unexplained));
+    }
 }

@@ -13,7 +13,7 @@ use super::client::Clients;
 use super::ledger::Ledger;
 use super::reading::{self, Glimpse};
 use super::{Observed, Progress};
-use crate::mesh::Routes;
+use crate::mesh::{Routes, is_odd};
 use crate::model::{Fault, FaultKind, Observation, Probe, shared};
 use crate::probe::{self, Connection, Seen};
 use crate::rig::{self, Rig, STAND_IN_SERVER};
@@ -171,6 +171,10 @@ impl<'a> Sender<'a> {
     async fn exchange(&self, index: usize, caller: &mut Caller) -> Result<Seen, Fault> {
         let (probe, route) = (self.probes[index], self.routes.of(index));
         let message = self.clients.message(probe, route);
+        // A sniffed port picks its chain by a connection's first request, which might have differed.
+        if self.clients.layers[self.routes.index[index]].is_empty() && is_odd(probe) {
+            caller.open = None;
+        }
         if let Some(connection) = &mut caller.open {
             caller.turn += 1;
             return Ok(connection.exchange(&message).await);

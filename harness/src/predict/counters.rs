@@ -50,7 +50,9 @@ pub(crate) struct Tally(HashMap<(WorkloadId, Scope, &'static str), u64>);
 
 impl Tally {
     pub fn add(&mut self, prediction: &Prediction) {
-        for Visit { workload, scope, steps, .. } in &prediction.visits {
+        for Visit { workload, scope, steps, .. } in
+            prediction.visits.iter().chain(&prediction.bystanders)
+        {
             for name in steps.iter().filter_map(counter) {
                 *self.0.entry((*workload, scope.clone(), name)).or_default() += 1;
             }

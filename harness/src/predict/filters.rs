@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::http::has_route;
 use super::jwt::{self, TokenResult};
 use super::rules::RuleModel;
 use super::view::View;
@@ -45,6 +46,8 @@ pub(crate) enum StepResult {
     Denied,
     /// The authorizer was asked; the status is that of its denial, if it came to one.
     Asked(Option<u16>),
+    /// A CUSTOM rule matched a request that has no route.
+    Unasked,
 }
 
 /// How a proxy's filters stopped a request.
@@ -92,7 +95,8 @@ impl<'m> Guard<'m> {
                     if view.http.is_none() && provider.http.is_some() => {}
                 Stage::Rules(set) => {
                     let matched = set.rules.iter().find(|rule| rule.matches(view));
-                    let result = set.result(matched.is_some(), probe.authorizer);
+                    let routed = view.http.as_ref().is_none_or(has_route);
+                    let result = set.result(matched.is_some(), routed.then_some(probe.authorizer));
                     steps.push(Step::Rules { set, matched, result });
                     let status = match result {
                         StepResult::Denied if !set.dry_run => 403,
@@ -109,17 +113,18 @@ impl<'m> Guard<'m> {
 }
 
 impl RuleSet<'_> {
-    fn result(&self, matched: bool, authorizer: Authorizer) -> StepResult {
+    /// Envoy does not ask the authorizer about a request that has no route.
+    fn result(&self, matched: bool, authorizer: Option<Authorizer>) -> StepResult {
         match (self.action, matched, self.provider) {
-            (Action::Custom, true, Some(provider)) => StepResult::Asked(match authorizer {
-                Authorizer::Allow => None,
-                Authorizer::Deny => Some(403),
-                Authorizer::Down if provider.fail_open => None,
-                Authorizer::Down => {
+            (Action::Custom, true, Some(provider)) => match authorizer {
+                None => StepResult::Unasked,
+                Some(Authorizer::Allow) => StepResult::Asked(None),
+                Some(Authorizer::Deny) => StepResult::Asked(Some(403)),
+                Some(Authorizer::Down) => {
                     let status = provider.status_on_error.as_ref().and_then(|it| it.parse().ok());
-                    Some(status.unwrap_or(403))
+                    StepResult::Asked(Some(status.unwrap_or(403)).filter(|_| !provider.fail_open))
                 }
-            }),
+            },
             (Action::Custom | Action::Deny, true, _) | (Action::Allow, false, _) => {
                 StepResult::Denied
             }

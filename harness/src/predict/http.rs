@@ -2,80 +2,20 @@
 
 use std::net::IpAddr;
 
+use super::codec::{self, Rejected, is_listed};
 use super::path::normalize;
-use super::versions::Quirks;
+use super::versions::{Change, Quirks};
 use crate::istio::Normalization;
 use crate::model::{Identity, Message, Protocol};
 
-/// The methods that Envoy's HTTP/1 parser knows. Over HTTP/2 any token will do.
-const HTTP1_METHODS: &[&str] = &[
-    "ACL",
-    "BIND",
-    "CHECKOUT",
-    "CONNECT",
-    "COPY",
-    "DELETE",
-    "GET",
-    "HEAD",
-    "LINK",
-    "LOCK",
-    "M-SEARCH",
-    "MERGE",
-    "MKACTIVITY",
-    "MKCALENDAR",
-    "MKCOL",
-    "MOVE",
-    "NOTIFY",
-    "OPTIONS",
-    "PATCH",
-    "POST",
-    "PROPFIND",
-    "PROPPATCH",
-    "PURGE",
-    "PUT",
-    "REBIND",
-    "REPORT",
-    "SEARCH",
-    "SOURCE",
-    "SUBSCRIBE",
-    "TRACE",
-    "UNBIND",
-    "UNLINK",
-    "UNLOCK",
-    "UNSUBSCRIBE",
-];
-
-/// Headers that Envoy keeps in one slot, so that repeats are joined on every version.
-const SINGLE_SLOT: &[&str] = &[
-    "accept",
-    "accept-encoding",
-    "access-control-request-headers",
-    "access-control-request-method",
-    "authorization",
-    "cache-control",
-    "cdn-loop",
-    "content-encoding",
-    "content-type",
-    "grpc-accept-encoding",
-    "grpc-timeout",
-    "if-match",
-    "if-modified-since",
-    "if-none-match",
-    "if-range",
-    "if-unmodified-since",
-    "origin",
-    "pragma",
-    "referer",
-    "user-agent",
-    "via",
-    "x-client-trace-id",
-    "x-forwarded-client-cert",
-    "x-forwarded-for",
-    "x-forwarded-host",
-    "x-forwarded-port",
-    "x-forwarded-proto",
-    "x-request-id",
-];
+/// After `x-envoy-`: headers that steer Envoy, which no proxy takes from a caller.
+const CONTROL_HEADERS: &str = "expected-rq-timeout-ms force-trace hedge-on-per-try-timeout \
+    internal ip-tags max-retries original-url retriable-header-names retriable-status-codes \
+    retry-grpc-on retry-on upstream-alt-stat-name upstream-rq-per-try-timeout-ms \
+    upstream-rq-timeout-alt-response upstream-rq-timeout-ms";
+/// Those that only a gateway removes.
+const EDGE_HEADERS: &str = "decorator-operation downstream-service-cluster \
+    downstream-service-node original-host original-path";
 
 /// Stands for the random id that a proxy gives a request.
 const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
@@ -98,26 +38,9 @@ pub(super) enum Role {
     Gateway { trusted_proxies: u32 },
 }
 
-/// A request that Envoy rejects, and the status that it answers, if it answers at all.
-pub(super) struct Rejected(pub Option<u16>);
-
-/// Whether a sniffing listener takes the first bytes for HTTP.
-pub(super) fn looks_like_http(protocol: Protocol, message: &Message) -> bool {
-    match protocol {
-        Protocol::Http1 => valid_request_line(message),
-        Protocol::Http2 | Protocol::Grpc => true,
-        Protocol::Tcp | Protocol::Tls => false,
-    }
-}
-
-fn valid_request_line(message: &Message) -> bool {
-    HTTP1_METHODS.contains(&&*message.method)
-        && message.path.bytes().all(|byte| byte.is_ascii_graphic())
-}
-
 /// Whether Envoy answers in gRPC's terms when it stops the request.
 pub(super) fn is_grpc(message: &Message) -> bool {
-    let kind = message.values("content-type").collect::<Vec<_>>().join(",");
+    let kind = codec::joined(message, "content-type");
     kind == "application/grpc" || kind.starts_with("application/grpc+")
 }
 
@@ -133,13 +56,19 @@ pub(super) fn grpc_status(status: u16) -> u32 {
     }
 }
 
+/// Envoy looks for no route when the scheme that it was told is empty.
+pub(super) fn has_route(message: &Message) -> bool {
+    message.values("x-forwarded-proto").all(|scheme| !scheme.is_empty())
+}
+
 impl Reader<'_> {
     /// Rewrites `message` as the proxy does, and gives the address that it takes for the client's.
     pub fn read(&self, protocol: Protocol, message: &mut Message) -> Result<IpAddr, Rejected> {
-        decode(protocol, message)?;
+        codec::decode(protocol, message, self.quirks)?;
         let path = normalize(&message.path, self.normalization, self.quirks);
-        message.path = path.ok_or(Rejected(Some(400)))?.into();
+        message.path = path.ok_or(Rejected::Understood)?.into();
         let remote = self.remote_address(message);
+        message.headers.retain(|(name, value)| !self.removes(name, value));
         self.stamp(message, remote);
         Ok(remote)
     }
@@ -156,15 +85,23 @@ impl Reader<'_> {
         entry.and_then(|entry| entry.trim().parse().ok()).unwrap_or(self.source)
     }
 
-    /// The headers that the proxy adds, replaces or removes.
+    fn removes(&self, name: &str, value: &str) -> bool {
+        match name.strip_prefix("x-envoy-") {
+            None => name == "referer" && !is_referer(value),
+            Some("upstream-stream-duration-ms") => self.quirks.has(Change::StreamDurationHeader),
+            Some(name) => {
+                is_listed(CONTROL_HEADERS, name)
+                    || matches!(self.role, Role::Gateway { .. }) && is_listed(EDGE_HEADERS, name)
+            }
+        }
+    }
+
+    /// The headers that the proxy adds or replaces.
     fn stamp(&self, message: &mut Message, remote: IpAddr) {
         let scheme = if self.encrypted { "https" } else { "http" };
-        message.remove("x-envoy-internal");
         if let Role::Gateway { trusted_proxies } = self.role {
-            let source = self.source.to_string();
-            let before = message.values("x-forwarded-for").filter(|list| !list.is_empty());
-            let forwarded = before.chain([source.as_str()]).collect::<Vec<_>>().join(",");
-            message.set("x-forwarded-for", &forwarded);
+            message.add("x-forwarded-for", &self.source.to_string());
+            message.set("x-forwarded-for", &codec::joined(message, "x-forwarded-for"));
             message.set("x-envoy-external-address", &remote.to_string());
             message.set("x-request-id", REQUEST_ID);
             if trusted_proxies == 0 {
@@ -179,46 +116,29 @@ impl Reader<'_> {
             message.remove(CLIENT_CERT);
         }
         if let Some((peer, own)) = self.peers {
-            let entry = format!("By=spiffe://{own};Hash=0;Subject=\"\";URI=spiffe://{peer}");
-            let entries: Vec<_> = message.values(CLIENT_CERT).chain([entry.as_str()]).collect();
-            message.set(CLIENT_CERT, &entries.join(","));
+            message.add(
+                CLIENT_CERT,
+                &format!("By=spiffe://{own};Hash=0;Subject=\"\";URI=spiffe://{peer}"),
+            );
+            message.set(CLIENT_CERT, &codec::joined(message, CLIENT_CERT));
         }
     }
 }
 
-/// What the codec accepts, and how it stores the headers.
-fn decode(protocol: Protocol, message: &mut Message) -> Result<(), Rejected> {
-    let in_host =
-        |byte: u8| byte.is_ascii_alphanumeric() || b"-._~!$&'()*+,;=:@[]%".contains(&byte);
-    let in_value = |byte: u8| byte == b'\t' || !byte.is_ascii_control();
-    let fields_valid = message.host.bytes().all(in_host)
-        && message.headers.iter().all(|(_, value)| value.bytes().all(in_value));
-    if protocol == Protocol::Http1 {
-        if !valid_request_line(message) || !fields_valid {
-            return Err(Rejected(Some(400)));
-        }
-        for (_, value) in &mut message.headers {
-            if value.starts_with([' ', '\t']) || value.ends_with([' ', '\t']) {
-                *value = value.trim_matches([' ', '\t']).into();
-            }
-        }
-    } else if !fields_valid || message.path.bytes().any(|byte| byte <= b' ' || byte == 0x7f) {
-        return Err(Rejected(None));
+/// A URL with neither a user nor a fragment, or a relative reference.
+fn is_referer(value: &str) -> bool {
+    let in_url = value
+        .split_once("://")
+        .filter(|(scheme, _)| scheme.bytes().all(|it| it.is_ascii_alphabetic()));
+    if let Some((_, rest)) = in_url {
+        let host = rest.split(['/', '?', '#']).next().unwrap_or_default();
+        let fragment = rest.split_once('#').is_some_and(|(_, fragment)| !fragment.is_empty());
+        let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-.:[]".contains(&byte);
+        return !host.is_empty()
+            && host.bytes().all(plain)
+            && !fragment
+            && rest.bytes().all(|it| it.is_ascii_graphic());
     }
-    if message.headers.len() > 1 {
-        for name in SINGLE_SLOT {
-            join_repeats(message, name, ",");
-        }
-        if protocol != Protocol::Http1 {
-            join_repeats(message, "cookie", "; ");
-        }
-    }
-    Ok(())
-}
-
-fn join_repeats(message: &mut Message, name: &str, joint: &str) {
-    if message.values(name).nth(1).is_some() {
-        let joined = message.values(name).collect::<Vec<_>>().join(joint);
-        message.set(name, &joined);
-    }
+    let in_reference = |byte: u8| byte.is_ascii_graphic() && !b"\"#<>[\\]^`{|}".contains(&byte);
+    value.bytes().all(in_reference) && !value.split('/').next().unwrap_or_default().contains(':')
 }

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use super::codec::{self, Rejected};
 use super::counters::Scope;
 use super::filters::{Step, StepResult};
 use super::http::{self, Reader, Role};
@@ -9,7 +10,7 @@ use super::transport::{self, Chain, Refusal, Tls};
 use super::view::View;
 use super::{Prediction, Predictor, Visit, jwt};
 use crate::istio::Action;
-use crate::mesh::{Dial, Front, Outbound, Route, Stop};
+use crate::mesh::{Front, Outbound, Route, Stop};
 use crate::model::{Answer, DryRun, Identity, Message, Probe, RuleRef, Text, Verdict};
 
 pub(super) fn follow<'p, 'm: 'p>(
@@ -19,24 +20,29 @@ pub(super) fn follow<'p, 'm: 'p>(
 ) -> Prediction<'p> {
     let place = model.mesh.token_place(probe);
     let message = Message::of(probe, place.as_ref().map(|place| (place, jwt::TOKEN_TEXT)));
-    let grpc = http::is_grpc(&message);
+
     let mut journey = Journey {
         model,
         probe,
+        grpc: http::is_grpc(&message),
         message,
         layers: route.app_tls.iter().map(Tls::of_application).collect(),
         source: probe.ip,
         behind_http: false,
         visits: Vec::new(),
+        bystanders: Vec::new(),
     };
     let end = journey.travel(route).err().unwrap_or_else(|| End {
         verdict: Verdict::Allow,
-        status: Some(model.mesh[route.destination.workload].status),
+        status: journey.status_from(&route.destination),
         rule: None,
         at: None,
     });
-    let answer = answer(end, &journey.visits, probe.protocol.is_http(), grpc);
-    Prediction { answer, visits: journey.visits }
+    let Journey { visits, bystanders, grpc, .. } = journey;
+    let mut answer = answer(end, &visits, probe.protocol.is_http(), grpc);
+    let asks = |step: &Step| matches!(step, Step::Rules { result: StepResult::Asked(_), .. });
+    answer.authorizer_called = visits.iter().chain(&bystanders).flat_map(|it| &it.steps).any(asks);
+    Prediction { answer, visits, bystanders }
 }
 
 /// Where and how a journey ended.
@@ -52,12 +58,15 @@ struct Journey<'p, 'm, 'r> {
     model: &'p Predictor<'m>,
     probe: &'r Probe,
     message: Message,
+    /// Whether a reply of Envoy's own comes in gRPC's terms.
+    grpc: bool,
     /// Outermost last.
     layers: Vec<Tls<'r>>,
     source: IpAddr,
     /// Whether an earlier proxy read the request, and so answers 503 if a connection closes.
     behind_http: bool,
     visits: Vec<Visit<'p>>,
+    bystanders: Vec<Visit<'p>>,
 }
 
 /// A connection that a proxy has accepted.
@@ -78,24 +87,62 @@ impl<'r> Journey<'_, '_, 'r> {
             let accepted = self.accept(destination)?;
             return self.deliver(destination, &accepted);
         };
-        let at_gateway = self.accept(gateway)?;
-        let reads_http = at_gateway.chain.reads_http;
-        // A TCP proxy connects onward before it reads a byte, so that handshake fails first.
-        let connects_first = !reads_http && *dial != Dial::Plain;
-        if !connects_first {
-            self.filter(gateway, &at_gateway)?;
-        }
-        let name = &self.model.mesh[gateway.workload].label;
-        self.layers.extend(Tls::of_proxy(dial, name, reads_http));
+        let reads_http = self.chain(gateway)?.reads_http;
+        let encrypted = !self.layers.is_empty();
+        let at_gateway = self.accept(gateway);
+        let onward = Tls::of_proxy(dial, &self.model.mesh[gateway.workload].label, reads_http);
         self.source = gateway.address.ip();
-        let accepted = self.accept(destination)?;
-        if connects_first {
-            if matches!(destination.front, Front::Bare { .. }) {
-                self.greet_application(destination)?;
-            }
-            self.filter(gateway, &at_gateway)?;
+        // Plaintext fails a gateway's handshake sooner than an onward one can finish.
+        if !reads_http && (at_gateway.is_ok() || encrypted || onward.is_none()) {
+            return self.relay((gateway, at_gateway), onward, destination);
         }
+        self.filter(gateway, &at_gateway?)?;
+        self.layers.extend(onward);
+        let accepted = self.accept(destination)?;
         self.deliver(destination, &accepted)
+    }
+
+    /// Through a gateway's TCP proxy, which connects onward, handshake and all, before it reads
+    /// from the caller. If it then turns the caller away, the destination still judges the connection that it has.
+    fn relay(
+        &mut self,
+        (gateway, at_gateway): (&Stop, Result<Accepted, End>),
+        onward: Option<Tls<'r>>,
+        destination: &'r Stop,
+    ) -> Result<(), End> {
+        let admit = |journey: &mut Self| journey.filter(gateway, &at_gateway?);
+        let Some(onward) = onward else {
+            let passed = admit(self);
+            if passed.is_err() && transport::judges_silence(destination) {
+                self.layers.clear();
+                let accepted = self.accept(destination)?;
+                self.abandon(destination, &accepted);
+            }
+            passed?;
+            let accepted = self.accept(destination)?;
+            return self.deliver(destination, &accepted);
+        };
+        self.layers.push(onward);
+        let accepted = self.accept(destination)?;
+        if accepted.chain.terminates {
+            let passed = admit(self);
+            if passed.is_err() && !accepted.chain.reads_http {
+                self.abandon(destination, &accepted);
+            }
+            return passed.and_then(|()| self.deliver(destination, &accepted));
+        }
+        // The handshake is with the application, and so is itself what the destination judges.
+        self.reach_application(destination, &accepted)?;
+        self.bystanders = std::mem::take(&mut self.visits);
+        admit(self)?;
+        self.visits.append(&mut self.bystanders);
+        self.be_answered(destination)
+    }
+
+    /// The end of an empty connection sets off network filters as a first byte would.
+    fn abandon(&mut self, stop: &Stop, accepted: &Accepted) {
+        let _ = self.filter(stop, accepted);
+        self.bystanders.extend(self.visits.pop());
     }
 
     /// Through the caller's own sidecar, which has no policies on its way out.
@@ -104,6 +151,7 @@ impl<'r> Journey<'_, '_, 'r> {
             self.message.add_if_absent("x-forwarded-proto", "http");
         } else if sidecar.reads_http {
             self.read_http(&sidecar.name, Role::Outbound, self.source, false, None)?;
+            self.route_on(&sidecar.name)?;
         }
         match &sidecar.known {
             Some(known) => {
@@ -118,12 +166,14 @@ impl<'r> Journey<'_, '_, 'r> {
         Ok(())
     }
 
+    fn chain(&self, stop: &Stop) -> Result<Chain, End> {
+        let http = || codec::looks_like_http(self.probe.protocol, &self.message, self.model.quirks);
+        transport::choose_chain(stop, self.layers.last(), http).map_err(|it| self.refused(stop, it))
+    }
+
     fn accept(&mut self, stop: &'r Stop) -> Result<Accepted<'r>, End> {
-        let http = http::looks_like_http(self.probe.protocol, &self.message);
-        let tls = self.layers.last();
-        let chain =
-            transport::choose_chain(stop, tls, http).map_err(|it| self.refused(stop, it))?;
-        let sni = tls.filter(|_| chain.sees_sni).map_or("", |tls| tls.sni);
+        let chain = self.chain(stop)?;
+        let sni = self.layers.last().filter(|_| chain.sees_sni).map_or("", |tls| tls.sni);
         let mut peer = None;
         if chain.terminates {
             let tls = self.layers.pop();
@@ -146,7 +196,12 @@ impl<'r> Journey<'_, '_, 'r> {
             let peers = peer.map(|peer| (peer, own));
             remote = self.read_http(&workload.label, role, *source, chain.terminates, peers)?;
         }
-        let https = self.message.values("x-forwarded-proto").eq(["https"]);
+        let scheme = match self.message.values("x-forwarded-proto").next() {
+            Some(told) if told.eq_ignore_ascii_case("http") => "http",
+            Some(told) if told.eq_ignore_ascii_case("https") => "https",
+            _ if chain.terminates => "https",
+            _ => "http",
+        };
         let mut view = View {
             peer: peer.cloned(),
             source: *source,
@@ -155,7 +210,7 @@ impl<'r> Journey<'_, '_, 'r> {
             sni: accepted.sni.to_ascii_lowercase().into(),
             http: chain.reads_http.then(|| self.message.clone()),
             claims: None,
-            scheme: if https { "https" } else { "http" },
+            scheme,
             quirks: self.model.quirks,
         };
         let mut steps = Vec::new();
@@ -169,7 +224,13 @@ impl<'r> Journey<'_, '_, 'r> {
             let closed = self.closed(halt.verdict, &workload.label);
             let status = if chain.reads_http { Some(halt.status) } else { closed.status };
             End { status, rule: halt.rule, ..closed }
-        })
+        })?;
+        if chain.reads_http { self.route_on(&workload.label) } else { Ok(()) }
+    }
+
+    fn route_on(&self, name: &Text) -> Result<(), End> {
+        let lost = || End { status: Some(404), ..self.closed(Verdict::BadRequest, name) };
+        http::has_route(&self.message).then_some(()).ok_or_else(lost)
     }
 
     fn read_http(
@@ -186,31 +247,47 @@ impl<'r> Journey<'_, '_, 'r> {
         let (normalization, quirks) = (self.model.mesh.config.normalization, self.model.quirks);
         let reader = Reader { role, normalization, quirks, source, encrypted, peers };
         let remote = reader.read(self.probe.protocol, &mut self.message).map_err(|rejected| {
+            self.grpc &= rejected.is_read();
             let closed = self.closed(Verdict::BadRequest, name);
-            End { status: rejected.0.or(closed.status), ..closed }
+            End { status: rejected.status().or(closed.status), ..closed }
         })?;
         self.behind_http = true;
         Ok(remote)
     }
 
-    /// Through the destination's proxy, if it has one, to the application.
     fn deliver(&mut self, stop: &Stop, accepted: &Accepted) -> Result<(), End> {
-        let tls_only = match stop.front {
-            Front::Bare { tls_only } => tls_only,
-            _ => self.filter(stop, accepted).map(|()| false)?,
-        };
-        self.greet_application(stop)?;
-        // The application takes off one layer of TLS: with two, it finds a handshake for a request.
-        match (self.layers.len(), tls_only) {
+        self.reach_application(stop, accepted)?;
+        self.be_answered(stop)
+    }
+
+    /// Through the destination's proxy, if it has one. The application has a public certificate,
+    /// which a proxy that dials Istio's mTLS refuses.
+    fn reach_application(&mut self, stop: &Stop, accepted: &Accepted) -> Result<(), End> {
+        if !matches!(stop.front, Front::Bare { .. }) {
+            self.filter(stop, accepted)?;
+        }
+        let checked = self.layers.last().map_or(Ok(()), |tls| tls.check_server(None));
+        checked.map_err(|refusal| self.refused(stop, refusal))
+    }
+
+    /// The application takes off one layer of TLS: with two, it finds a handshake for a request.
+    fn be_answered(&self, stop: &Stop) -> Result<(), End> {
+        match (self.layers.len(), stop.front == Front::Bare { tls_only: true }) {
             (1, _) | (0, false) => Ok(()),
             _ => Err(self.refused(stop, Refusal::Server)),
         }
     }
 
-    /// The application has a public certificate, which a proxy that dials Istio's mTLS refuses.
-    fn greet_application(&self, stop: &Stop) -> Result<(), End> {
-        let checked = self.layers.last().map_or(Ok(()), |tls| tls.check_server(None));
-        checked.map_err(|refusal| self.refused(stop, refusal))
+    /// The stand-in application is an Envoy too, and reads what no proxy has read as one would.
+    fn status_from(&mut self, stop: &Stop) -> Option<u16> {
+        if !self.behind_http {
+            match codec::decode(self.probe.protocol, &mut self.message, self.model.quirks) {
+                Err(Rejected::Closed) => return None,
+                Err(rejected) => self.grpc &= rejected.is_read(),
+                Ok(()) => {}
+            }
+        }
+        Some(self.model.mesh[stop.workload].status)
     }
 
     fn refused(&self, stop: &Stop, refusal: Refusal) -> End {
@@ -250,7 +327,6 @@ fn answer(end: End, visits: &[Visit], is_http: bool, grpc: bool) -> Answer {
             answer.rule = matched.map(|rule| rule.id.clone());
         }
         answer.audit |= set.action == Action::Audit && matched.is_some();
-        answer.authorizer_called |= matches!(result, StepResult::Asked(_));
     }
     answer
 }

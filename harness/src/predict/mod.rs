@@ -1,5 +1,6 @@
 //! What Istio's rules say should become of a probe, worked out without any Envoy config. Pure.
 
+mod codec;
 mod counters;
 mod filters;
 mod http;
@@ -39,6 +40,8 @@ pub(crate) struct Prediction<'p> {
     pub answer: Answer,
     /// Each proxy whose filters the request reached, in order.
     pub visits: Vec<Visit<'p>>,
+    /// A proxy that judged the connection which a gateway opened before it denied the request.
+    bystanders: Vec<Visit<'p>>,
 }
 
 /// A request's way through one proxy's filters.

@@ -14,7 +14,10 @@ pub(super) fn normalize(target: &str, mode: Normalization, quirks: Quirks) -> Op
         }
     }
     if mode != Normalization::None {
-        path = resolve_dots(&canonical_characters(&path)?, quirks);
+        if quirks.has(Change::DotSegmentParameters) && path.contains(';') {
+            path = path.split('/').map(without_dot_parameters).collect::<Vec<_>>().join("/");
+        }
+        path = resolve_dots(&canonical_characters(&path)?);
     }
     if matches!(mode, Normalization::MergeSlashes | Normalization::DecodeAndMergeSlashes) {
         while path.contains("//") {
@@ -24,9 +27,15 @@ pub(super) fn normalize(target: &str, mode: Normalization, quirks: Quirks) -> Op
     Some(path + query)
 }
 
+/// This comes before any decoding, so `%2e%2e;` keeps its parameters and is no dot segment.
+fn without_dot_parameters(segment: &str) -> &str {
+    segment.split(';').next().filter(|name| matches!(*name, "." | "..")).unwrap_or(segment)
+}
+
 /// Decodes the escapes that need none, and escapes the characters that need one.
 fn canonical_characters(path: &str) -> Option<String> {
     let mut out = String::with_capacity(path.len());
+    let mut stray_percents = Vec::new();
     let mut bytes = path.bytes().enumerate();
     while let Some((at, byte)) = bytes.next() {
         let digits = || path.get(at + 1..at + 3).filter(|it| !it.starts_with('+'));
@@ -37,7 +46,10 @@ fn canonical_characters(path: &str) -> Option<String> {
                     out.push(code.into());
                     bytes.nth(1);
                 }
-                _ => out.push('%'),
+                code => {
+                    stray_percents.extend(code.is_none().then_some(out.len()));
+                    out.push('%');
+                }
             },
             b'\\' => out.push('/'),
             _ if !byte.is_ascii_graphic() || b"\"<>^`{|}".contains(&byte) => {
@@ -46,21 +58,23 @@ fn canonical_characters(path: &str) -> Option<String> {
             _ => out.push(byte.into()),
         }
     }
+    // Decoding must not make a new escape out of a stray percent sign, as in `%%32e`.
+    for at in stray_percents.into_iter().rev() {
+        if out.bytes().skip(at + 1).take(2).filter(u8::is_ascii_hexdigit).count() == 2 {
+            out.insert_str(at + 1, "25");
+        }
+    }
     Some(out)
 }
 
-fn resolve_dots(path: &str, quirks: Quirks) -> String {
+fn resolve_dots(path: &str) -> String {
     let mut kept = Vec::new();
     let mut segments = path.split('/').skip(1).peekable();
     while let Some(segment) = segments.next() {
-        let name = match segment.split_once(';') {
-            Some((name, _)) if quirks.has(Change::DotSegmentParameters) => name,
-            _ => segment,
-        };
-        if name == ".." {
+        if segment == ".." {
             kept.pop();
         }
-        if name != "." && name != ".." {
+        if segment != "." && segment != ".." {
             kept.push(segment);
         } else if segments.peek().is_none() {
             kept.push("");
@@ -86,5 +100,43 @@ pub(super) fn fits_template(template: &str, path: &str) -> bool {
         None => rest == Some(""),
         Some(tail) => (rest.and_then(|rest| rest.strip_suffix(tail)))
             .is_some_and(|middle| middle.chars().all(|it| it == '/' || in_segment(it))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use Normalization::{Base, DecodeAndMergeSlashes as Decode, MergeSlashes as Merge};
+
+    #[rstest]
+    #[case::none_keeps_dots(Normalization::None, "/a/../b#f", Some("/a/../b"))]
+    #[case::dots(Base, "/a/./%2e%2E/b/.", Some("/b/"))]
+    #[case::above_the_root(Base, "/../a", Some("/a"))]
+    #[case::backslash(Base, "/a\\b%5c", Some("/a/b%5c"))]
+    #[case::query_is_left_alone(Merge, "//a?//b/../%61", Some("/a?//b/../%61"))]
+    #[case::dots_before_merging(Merge, "/a//../b", Some("/a/b"))]
+    #[case::decoded_slash(Decode, "/a%2f..%2Fb", Some("/b"))]
+    #[case::unsafe_characters(Base, "/{é}", Some("/%7B%C3%A9%7D"))]
+    #[case::no_new_escape(Base, "/%%32e/%2%65/%%2e/%zz", Some("/%252e/%252e/%./%zz"))]
+    #[case::null(Base, "/a%00", None)]
+    fn normalization(#[case] mode: Normalization, #[case] sent: &str, #[case] seen: Option<&str>) {
+        assert_eq!(
+            normalize(sent, mode, Quirks::of(&crate::model::DEFAULT_ENVOY)).as_deref(),
+            seen
+        );
+    }
+
+    #[rstest]
+    #[case::one_segment("/a/{*}", "/a/b", true)]
+    #[case::empty_segment("/a/{*}", "/a/", false)]
+    #[case::two_segments("/a/{*}", "/a/b/c", false)]
+    #[case::nothing_after_the_slash("/a/{**}", "/a/", true)]
+    #[case::bare_parent("/a/{**}", "/a", false)]
+    #[case::literal_after("/{**}/z", "/a/b/z", true)]
+    #[case::final_slash("/a/{**}/", "/a/b/c.txt", false)]
+    fn templates(#[case] template: &str, #[case] path: &str, #[case] fits: bool) {
+        assert_eq!(fits_template(template, path), fits);
     }
 }

@@ -88,13 +88,18 @@ fn is_among(identity: &Identity, names: &[String]) -> bool {
 }
 
 /// The chain for a connection whose first bytes are `tls`, or else HTTP or not.
-pub(super) fn choose_chain(stop: &Stop, tls: Option<&Tls>, http: bool) -> Result<Chain, Refusal> {
+pub(super) fn choose_chain(
+    stop: &Stop,
+    tls: Option<&Tls>,
+    http: impl Fn() -> bool,
+) -> Result<Chain, Refusal> {
     let chain = |reads_http, terminates| Chain { reads_http, terminates, sees_sni: true };
     let blind = |reads_http| Chain { reads_http, terminates: false, sees_sni: false };
     match &stop.front {
         Front::Bare { .. } => Ok(blind(false)),
         Front::Gateway(server) => match server.tls {
             None => Ok(blind(server.reads_http)),
+            Some(_) if !server.serves(tls.map_or("", |tls| tls.sni)) => Err(Refusal::Server),
             Some(ServerTls::Passthrough) => Ok(chain(false, false)),
             Some(_) => Ok(chain(server.reads_http, true)),
         },
@@ -103,7 +108,7 @@ pub(super) fn choose_chain(stop: &Stop, tls: Option<&Tls>, http: bool) -> Result
                 |is_http| protocol.is_http() || *protocol == PortProtocol::Auto && is_http;
             match (mode, tls.map(|tls| tls.offer)) {
                 (MtlsMode::Strict, None) => Err(Refusal::Server),
-                (MtlsMode::Disable, _) | (_, None) => Ok(blind(sniffed(http && tls.is_none()))),
+                (MtlsMode::Disable, _) | (_, None) => Ok(blind(sniffed(tls.is_none() && http()))),
                 // The application's own TLS passes through, where there is a TCP chain for it.
                 (MtlsMode::Permissive, Some(Offer::Other)) if protocol.is_http() => {
                     Err(Refusal::Server)
@@ -111,6 +116,18 @@ pub(super) fn choose_chain(stop: &Stop, tls: Option<&Tls>, http: bool) -> Result
                 (MtlsMode::Permissive, Some(Offer::Other)) => Ok(chain(false, false)),
                 (_, Some(offer)) => Ok(chain(sniffed(offer == Offer::MeshHttp), true)),
             }
+        }
+    }
+}
+
+/// Whether a plaintext connection that closes without a byte reaches network filters. Where an
+/// inspector waits for bytes, no chain is ever chosen.
+pub(super) fn judges_silence(stop: &Stop) -> bool {
+    match &stop.front {
+        Front::Bare { .. } => false,
+        Front::Gateway(server) => server.tls.is_none() && !server.reads_http,
+        Front::Sidecar { mode, protocol, .. } => {
+            *mode == MtlsMode::Disable && !protocol.is_http() && *protocol != PortProtocol::Auto
         }
     }
 }

@@ -9,6 +9,10 @@ use crate::model::EnvoyVersion;
 pub(crate) enum Change {
     HeadersOneByOne,
     DotSegmentParameters,
+    MSearchIsNotSniffed,
+    SniffsAnyMethod,
+    QueryMethod,
+    StreamDurationHeader,
 }
 
 /// A row of the table.
@@ -31,7 +35,7 @@ const TABLE: &[Row] = &[
         change: Change::HeadersOneByOne,
         name: "repeated-headers",
         summary: "each value of a repeated header is matched alone, not joined with commas",
-        since: &[v(38, 0)],
+        since: &[v(36, 5), v(37, 1)],
         case: "headers/repeated-header",
     },
     Row {
@@ -40,6 +44,34 @@ const TABLE: &[Row] = &[
         summary: "`..;x` and `.;x` are dot segments",
         since: &[v(36, 10), v(37, 6), v(38, 4), v(39, 1)],
         case: "paths/semicolon-parameters",
+    },
+    Row {
+        change: Change::MSearchIsNotSniffed,
+        name: "m-search-not-sniffed",
+        summary: "on a sniffed port, a plaintext `M-SEARCH` takes the TCP chain, not a 400",
+        since: &[v(38, 0)],
+        case: "methods/unknown-on-a-sniffed-port",
+    },
+    Row {
+        change: Change::SniffsAnyMethod,
+        name: "any-method-sniffed",
+        summary: "on a sniffed port, plaintext with an unknown method gets a 400, not the TCP chain",
+        since: &[v(39, 0)],
+        case: "methods/unknown-on-a-sniffed-port",
+    },
+    Row {
+        change: Change::QueryMethod,
+        name: "query-method",
+        summary: "`QUERY` is accepted over HTTP/1, and on any protocol needs a content type",
+        since: &[v(40, 0)],
+        case: "methods/query",
+    },
+    Row {
+        change: Change::StreamDurationHeader,
+        name: "stream-duration-header",
+        summary: "a caller's `x-envoy-upstream-stream-duration-ms` is removed before any rule sees it",
+        since: &[v(40, 0)],
+        case: "headers/removed-by-envoy",
     },
 ];
 
@@ -79,5 +111,34 @@ impl Quirks {
     /// The same Envoy, had the table been wrong about one row.
     pub fn flipped(self, change: Change) -> Self {
         Self(self.0 ^ change.bit())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::older_line("1.35.20", false)]
+    #[case::before_the_backport("1.36.9", false)]
+    #[case::the_backport("1.36.10", true)]
+    #[case::newer_line_before_its_own("1.39.0", false)]
+    #[case::its_own("1.39.1", true)]
+    #[case::every_later_line("1.41.0-dev", true)]
+    fn each_release_line_has_its_own_boundary(#[case] version: &str, #[case] has: bool) {
+        assert_eq!(Quirks::of(&version.parse().unwrap()).has(Change::DotSegmentParameters), has);
+    }
+
+    #[test]
+    fn the_manual_lists_every_row() {
+        let manual = include_str!("../../../docs/bump.md");
+        for row in TABLE {
+            let since: Vec<_> = row.since.iter().map(Version::to_string).collect();
+            let start = format!("| `{}` | {} |", row.name, since.join(", "));
+            let line = manual.lines().find(|line| line.starts_with(&start));
+            assert!(line.is_some_and(|line| line.contains(row.case)), "{start}");
+        }
     }
 }

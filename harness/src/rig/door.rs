@@ -74,13 +74,16 @@ pub(crate) fn bootstrap(kept: &[&str]) -> Value {
     let prefixes = kept.iter().map(|prefix| json!({"prefix": prefix}));
     let rbac = [json!({"suffix": "allowed"}), json!({"suffix": "denied"})];
     let patterns: Vec<_> = prefixes.chain(rbac).collect();
+    let mut flags = runtime_flags();
+    // Newer Envoys pass a reset on between internal listeners, ahead of a reply that is yet to be read.
+    flags["envoy.reloadable_features.enable_send_rst_on_user_space_socket"] = false.into();
     json!({
         "bootstrap_extensions": [extension(
             "envoy.bootstrap.internal_listener",
             "bootstrap.internal_listener.v3.InternalListener",
             json!({}),
         )],
-        "layered_runtime": {"layers": [{"name": "istio", "static_layer": runtime_flags()}]},
+        "layered_runtime": {"layers": [{"name": "istio", "static_layer": flags}]},
         "stats_config": {
             "use_all_default_tags": false,
             "stats_matcher": {"inclusion_list": {"patterns": patterns}},

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::net::SocketAddrV4;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::door::CONNECTION_STATE;
+use crate::envoy::log_sink;
 use crate::model::{DryRun, Text, WorkloadId};
 use crate::translate::Layer;
 
@@ -83,19 +84,9 @@ impl Keys {
 
 const UPSTREAM: &str = "%UPSTREAM_CLUSTER%\t%UPSTREAM_TRANSPORT_FAILURE_REASON%";
 
-fn log(format: &str) -> Value {
-    json!({
-        "name": "envoy.access_loggers.stdout",
-        "typed_config": {
-            "@type": "type.googleapis.com/envoy.extensions.access_loggers.stream.v3.StdoutAccessLog",
-            "log_format": {"text_format_source": {"inline_string": format!("{format}\n")}},
-        },
-    })
-}
-
 fn line(kind: &str, case: Tag, slot: usize, columns: [&str; 3], keys: &Keys) -> Value {
     let (columns, keys, case) = (columns.join("\t"), keys.columns(), case.0);
-    log(&format!(
+    log_sink(&format!(
         "%FILTER_STATE({CONNECTION_STATE}:PLAIN)%\t{case}\t{slot}\t{kind}\t{columns}\t{keys}"
     ))
 }
@@ -115,7 +106,7 @@ pub(super) fn closing_log(case: Tag, slot: usize, keys: &Keys) -> Value {
 
 /// An authorizer's line for each call. It cannot tell whose call it was.
 pub(super) fn authorizer_log() -> Value {
-    log(AUTHORIZER_LINE)
+    log_sink(AUTHORIZER_LINE)
 }
 
 /// A line of Envoy's log.

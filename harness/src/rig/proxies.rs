@@ -1,5 +1,6 @@
 //! The listeners of real proxies: a sidecar's inbound port, a gateway's server, a caller's sidecar.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 
 use serde_json::{Value, json};
@@ -59,7 +60,11 @@ impl Builder<'_> {
             Front::Gateway(server) => {
                 inspectors.extend(server.tls.map(|_| tls_inspector()));
                 let layer = if server.reads_http { Layer::Http } else { Layer::Tcp };
-                plans.push((json!({}), self.gateway_socket(stop, server)?, layer));
+                let any_name = server.tls.is_none() || server.hosts.iter().any(|host| host == "*");
+                let names: BTreeSet<_> =
+                    server.hosts.iter().map(|it| it.to_ascii_lowercase()).collect();
+                let matches = if any_name { json!({}) } else { json!({"server_names": names}) };
+                plans.push((matches, self.gateway_socket(stop, server)?, layer));
             }
             Front::Bare { .. } => {}
         }

@@ -32,6 +32,17 @@ pub(super) fn application_route(status: u16) -> Value {
     json!({"direct_response": {"status": status}, "response_headers_to_add": headers})
 }
 
+/// Makes a stand-in give `status` even to a request that Envoy would reject.
+fn always(status: u16, headers: &[Value]) -> Value {
+    let any_status = json!({"op": "GE", "value": {"default_value": 0, "runtime_key": "unused"}});
+    json!({"mappers": [{
+        "filter": {"status_code_filter": {"comparison": any_status}},
+        "status_code": status,
+        "body": {"inline_string": ""},
+        "headers_to_add": headers,
+    }]})
+}
+
 fn any_host(action: Value) -> Value {
     json!([virtual_host("*", action)])
 }
@@ -44,20 +55,12 @@ impl Builder<'_> {
         status: u16,
         tls_only: bool,
     ) -> Result<Value, Fault> {
-        let every_reply = json!({"status_code_filter": {"comparison": {
-            "op": "GE",
-            "value": {"default_value": 0, "runtime_key": "unused"},
-        }}});
         let settings = json!({
             "stat_prefix": "application",
+            "use_remote_address": true,
             "server_name": STAND_IN_SERVER,
             "access_log": [evidence::request_log(self.case, slot, &Keys::default(), false)],
-            "local_reply_config": {"mappers": [{
-                "filter": every_reply,
-                "status_code": status,
-                "body": {"inline_string": ""},
-                "headers_to_add": [set_header(APPLICATION_HEADER, "answered")],
-            }]},
+            "local_reply_config": always(status, &[set_header(APPLICATION_HEADER, "answered")]),
         });
         let answer = http_manager(settings, Vec::new(), any_host(application_route(status)));
         let on = |transport: &str, tls| {
@@ -88,6 +91,7 @@ impl Builder<'_> {
     pub(super) fn authorizer_listener(slot: usize, does: Authorizer, grpc: bool) -> Value {
         let log = json!([evidence::authorizer_log()]);
         let allows = does == Authorizer::Allow;
+        let mut settings = json!({"stat_prefix": "authorizer", "access_log": log});
         let answer = if does == Authorizer::Down {
             let message = "filters.network.direct_response.v3.Config";
             let hang_up = extension("envoy.filters.network.direct_response", message, json!({}));
@@ -101,13 +105,10 @@ impl Builder<'_> {
                 "response_headers_to_add": [set_header("content-type", PROTOBUF)],
             })
         } else {
-            json!({"direct_response": {"status": if allows { 200 } else { 403 }}})
+            let status = if allows { 200 } else { 403 };
+            settings["local_reply_config"] = always(status, &[]);
+            json!({"direct_response": {"status": status}})
         };
-        let settings = json!({
-            "stat_prefix": "authorizer",
-            "access_log": log,
-            "http_protocol_options": {"allow_custom_methods": true},
-        });
         let manager = http_manager(settings, Vec::new(), any_host(answer));
         listener(slot, Vec::new(), vec![chain(json!({}), None, vec![manager])])
     }

@@ -7,6 +7,8 @@ mod field_coverage;
 mod interrupt;
 mod prepare;
 mod trials;
+#[cfg(test)]
+mod version_table;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -17,9 +19,9 @@ pub(crate) use engine::Engine;
 pub(crate) use prepare::{prepare, prepare_all, select};
 pub use trials::test_cases;
 
-use crate::judge::{CaseOutcome, RunOutcome, Subject, disagreements};
+use crate::judge::{CaseOutcome, RunOutcome, StatOutcome, Subject, disagreements};
 use crate::mesh::{Routes, Sidecars};
-use crate::model::{Answer, Counters, DEFAULT_ENVOY, EnvoyVersion, Probe, shared};
+use crate::model::{Answer, Counters, DEFAULT_ENVOY, Probe, shared};
 use crate::observe::{Observations, Progress};
 use crate::predict::{Change, Predictor, Quirks, Tally};
 
@@ -37,7 +39,7 @@ pub(crate) fn check(
     let routes = Routes::new(&subject.mesh, &probes, sidecars);
     let observed = engine.map(|engine| engine.observe(&subject.mesh, &probes, &routes, progress));
     let version = engine.and_then(Engine::info).map_or(DEFAULT_ENVOY, |info| info.version.clone());
-    let predicted = predict_all(subject, &routes, &version);
+    let predicted = predict_all(subject, &routes, &Predictor::new(&subject.mesh, &version));
     let witnessed = observed.map(|Observations { probes, counters }| (probes, counters));
     let mut outcome = CaseOutcome::judge(subject.clone(), version, predicted, witnessed);
     if !outcome.holds() {
@@ -84,9 +86,8 @@ pub(crate) fn check_all(
 fn predict_all(
     subject: &Subject,
     routes: &Routes,
-    version: &EnvoyVersion,
+    predictor: &Predictor,
 ) -> (Vec<Arc<Answer>>, Counters) {
-    let predictor = Predictor::new(&subject.mesh, version);
     let (mut tally, mut distinct) = (Tally::default(), HashSet::new());
     let answers = subject.plan.probes.iter().enumerate().map(|(index, planned)| {
         let prediction = predictor.predict(&planned.probe, routes.of(index));
@@ -101,6 +102,8 @@ fn version_hints(outcome: &CaseOutcome, routes: &Routes) -> Vec<String> {
     let (quirks, version) = (Quirks::of(&outcome.version), &outcome.version);
     let differing = outcome.probes().enumerate().filter(|(_, it)| !it.disagreements().is_empty());
     let differing: Vec<_> = differing.take(HINT_SAMPLE).collect();
+    let counters_differ =
+        outcome.stats.iter().any(|it| it.observed.is_some_and(|seen| seen != it.predicted));
     let mut hints = BTreeSet::new();
     for row in Change::table() {
         let predictor = Predictor::with_quirks(&outcome.subject.mesh, quirks.flipped(row.change));
@@ -108,7 +111,13 @@ fn version_hints(outcome: &CaseOutcome, routes: &Routes) -> Vec<String> {
             let answer = predictor.predict(&probe.planned.probe, routes.of(*index)).answer;
             probe.observed.is_some_and(|observed| disagreements(&answer, observed).is_empty())
         });
-        if explains {
+        let explains_counters = || {
+            let (_, totals) = predict_all(&outcome.subject, routes, &predictor);
+            let total =
+                |stat: &StatOutcome| totals.get(&(stat.workload, stat.name.clone())).copied();
+            outcome.stats.iter().all(|stat| stat.observed == Some(total(stat).unwrap_or(0)))
+        };
+        if explains || counters_differ && explains_counters() {
             let (name, summary, case) = (row.name, row.summary, row.case);
             let acts = if quirks.has(row.change) { "lacks" } else { "has" };
             hints.insert(format!(

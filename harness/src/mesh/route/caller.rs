@@ -129,13 +129,15 @@ fn fits(front: &Front, declared: PortProtocol, dial: &Dial) -> bool {
 
 /// Whether the request has a header that a sidecar removes on its way out.
 pub(super) fn rewrites_headers(probe: &Probe) -> bool {
-    let touched = |name: &str| name.starts_with("x-envoy-") || name == "x-forwarded-client-cert";
+    let touched = |name: &str| {
+        name.starts_with("x-envoy-") || matches!(name, "x-forwarded-client-cert" | "referer")
+    };
     probe.headers.iter().any(|(name, _)| touched(name))
 }
 
 /// Whether the request may be one that Envoy rejects. Such a probe is meant for the server, so it
 /// is kept away from the caller's sidecar, which would stop it first.
-pub(super) fn is_odd(probe: &Probe) -> bool {
+pub(crate) fn is_odd(probe: &Probe) -> bool {
     const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
     let plain = |text: &str, extra: &[u8]| {
         text.bytes().all(|byte| byte.is_ascii_alphanumeric() || extra.contains(&byte))
@@ -149,6 +151,11 @@ pub(super) fn is_odd(probe: &Probe) -> bool {
         && !(METHODS.contains(&&*probe.method)
             && plain(&probe.path, b"-._~!$&'()*+,;=:@/?%\\")
             && escapes_are_plain
+            && probe.headers.len() < 90
+            && !probe
+                .headers
+                .iter()
+                .any(|(name, value)| &**name == "x-forwarded-proto" && value.is_empty())
             && plain(&probe.host, b"-._:")
             && probe.headers.iter().all(|(_, value)| printable(value) && value.trim() == &**value))
 }

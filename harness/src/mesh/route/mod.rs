@@ -10,6 +10,7 @@ mod table;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+pub(crate) use caller::is_odd;
 pub(crate) use registry::covers;
 pub(crate) use table::Routes;
 
@@ -126,7 +127,7 @@ impl Route {
 impl Mesh {
     /// The way that `probe` takes through this mesh.
     pub fn route(&self, probe: &Probe, sidecars: Sidecars) -> Route {
-        let gateway = probe.via.as_ref().map(|via| self.stop(probe, via));
+        let mut gateway = probe.via.as_ref().map(|via| self.stop(probe, via));
         let mut destination = self.stop(probe, &probe.to);
         let first = gateway.as_ref().unwrap_or(&destination);
 
@@ -148,6 +149,9 @@ impl Mesh {
 
         let sidecar = self.outbound(probe, first, end_to_end, sidecars);
         let first_dial = sidecar.as_ref().and_then(|it| it.known.as_ref()).map(|it| &it.dial);
+        if let Some(dial) = first_dial {
+            self.follow(dial, gateway.as_mut().unwrap_or(&mut destination));
+        }
         let originates = matches!(first_dial, Some(Dial::Tls { .. }));
         let app_tls = (end_to_end || (to_gateway && !originates)).then(|| AppTls {
             sni: probe.sni.clone(),
@@ -158,8 +162,17 @@ impl Mesh {
 
         let gateway = gateway.map(|stop| {
             let dial = self.onward(probe, &stop, &destination);
+            self.follow(&dial, &mut destination);
             (stop, dial)
         });
+        let known = sidecar.as_ref().is_some_and(|it| it.known.is_some());
+        if gateway.is_some() || known {
+            let namespace = match &gateway {
+                Some((stop, _)) => &self[stop.workload].namespace,
+                None => probe.from.identity.as_ref().map_or("", |it| &*it.namespace),
+            };
+            self.redirect(namespace, &mut destination);
+        }
         let last_dial = gateway.as_ref().map(|(_, dial)| dial).or(first_dial);
         if let (Front::Bare { tls_only }, Some(Dial::Tls { .. })) =
             (&mut destination.front, last_dial)
@@ -184,8 +197,19 @@ impl Mesh {
             workload.port(target.port)
         };
         let number = port.map_or(target.port, |port| port.target);
-        let front = match (workload.kind, port.and_then(|port| server_for(port, probe))) {
-            (Kind::Gateway, Some(server)) => Front::Gateway(server.clone()),
+        let server = port.and_then(|port| {
+            let mut server = server_for(port, &probe.sni)?.clone();
+            // A request that names no host stands for one to any host that the gateway serves.
+            let destination = &self[probe.to.workload];
+            let unnamed =
+                destination.kind != Kind::External && *probe.sni == destination.service_name();
+            if unnamed && !server.serves(&probe.sni) {
+                server.hosts.push(probe.sni.to_string());
+            }
+            Some(server)
+        });
+        let front = match (workload.kind, server) {
+            (Kind::Gateway, Some(server)) => Front::Gateway(server),
             (Kind::Sidecar, _) => Front::Sidecar {
                 mode: workload.mtls.on(number),
                 protocol: workload.inbound.get(&number).copied().unwrap_or(PortProtocol::Auto),
@@ -199,6 +223,37 @@ impl Mesh {
         let default = if probe.ip.is_ipv4() { DEFAULT_V4 } else { DEFAULT_V6 };
         let address = SocketAddr::new(workload.ip.unwrap_or(default), number);
         Stop { workload: workload.id, address, front }
+    }
+
+    /// A gateway picks its server by the outermost handshake, which may be that of a proxy.
+    fn follow(&self, dial: &Dial, stop: &mut Stop) {
+        let sni = match dial {
+            Dial::Plain => return,
+            Dial::Mesh { sni, .. } => sni,
+            Dial::Tls { sni, .. } => sni.as_deref().unwrap_or_default(),
+        };
+        let mut ports =
+            self[stop.workload].ports.iter().filter(|it| it.target == stop.address.port());
+        if let Front::Gateway(server) = &mut stop.front
+            && let Some(fitting) =
+                ports.find_map(|port| server_for(port, sni).filter(|it| it.serves(sni)))
+        {
+            *server = fitting.clone();
+        }
+    }
+
+    /// A proxy in `namespace` dials an external host on its ServiceEntry's `targetPort`.
+    fn redirect(&self, namespace: &str, stop: &mut Stop) {
+        let host = &self[stop.workload];
+        let registry = registry::Registry { mesh: self, namespace, scope: None };
+        let entry = registry.entry(&host.name, stop.address.port());
+        if let Some(target) =
+            entry.and_then(|it| it.port.target).filter(|_| host.kind == Kind::External)
+        {
+            stop.address.set_port(target);
+            stop.front =
+                Front::Bare { tls_only: host.port(target).is_some_and(|it| it.protocol.is_tls()) };
+        }
     }
 
     /// Where `probe` carries its token: the first place that a rule for its issuer names.
@@ -223,10 +278,23 @@ impl Mesh {
     }
 }
 
-/// The server whose hosts fit the SNI best. A route is assumed, so when none fits, the first.
-fn server_for<'a>(port: &'a Port, probe: &Probe) -> Option<&'a Server> {
+impl Server {
+    /// Whether a handshake with that SNI finds this server's filter chain.
+    pub fn serves(&self, sni: &str) -> bool {
+        self.hosts.iter().any(|host| covers(host, sni))
+    }
+}
+
+impl Workload {
+    fn service_name(&self) -> String {
+        format!("{}.{}.svc.cluster.local", self.name, self.namespace)
+    }
+}
+
+/// The server whose hosts fit the SNI best, or when none does, the first.
+fn server_for<'a>(port: &'a Port, sni: &str) -> Option<&'a Server> {
     let fit = |server: &Server| {
-        let hosts = server.hosts.iter().filter(|host| covers(host, &probe.sni));
+        let hosts = server.hosts.iter().filter(|host| covers(host, sni));
         hosts.map(|host| registry::specificity(host)).max()
     };
     port.servers.iter().rev().max_by_key(|server| fit(server))
