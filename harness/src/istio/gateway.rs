@@ -1,7 +1,6 @@
 //! Istio's Gateway, and that of the Gateway API.
 
 use super::{Labels, Meta, PortProtocol, ServerTls};
-use crate::source::Span;
 
 /// A `networking.istio.io` Gateway.
 #[derive(Clone, Debug)]
@@ -27,7 +26,6 @@ pub(crate) struct GatewayServer {
     pub auto_passthrough: bool,
     pub https_redirect: bool,
     pub subject_alt_names: Vec<String>,
-    pub span: Span,
 }
 
 /// A `gateway.networking.k8s.io` Gateway.
@@ -46,12 +44,10 @@ pub(crate) struct ApiGateway {
 /// One of a Gateway-API Gateway's `listeners`.
 #[derive(Clone, Debug)]
 pub(crate) struct ApiListener {
-    pub name: String,
     pub hostname: Option<String>,
     pub port: u16,
     /// Absent for one that Istio's gateways do not serve as TCP, such as `UDP` or `HBONE`.
     pub protocol: Option<PortProtocol>,
     /// From `tls.mode`, the option `gateway.istio.io/tls-terminate-mode` and client validation.
     pub tls: Option<ServerTls>,
-    pub span: Span,
 }

@@ -111,7 +111,6 @@ fn as_server(listener: &ApiListener) -> Option<GatewayServer> {
         auto_passthrough: false,
         https_redirect: false,
         subject_alt_names: Vec::new(),
-        span: listener.span.clone(),
     })
 }
 

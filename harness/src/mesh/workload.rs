@@ -9,7 +9,7 @@ pub(crate) use crate::case::Kind;
 use crate::istio::{
     Action, AuthorizationPolicy, JwtRule, Labels, MtlsMode, PortProtocol, ServerTls,
 };
-pub(crate) use crate::load::{FilterLists, OwnFilters};
+pub(crate) use crate::load::OwnFilters;
 use crate::model::{Identity, Text, WorkloadId};
 use crate::source::Span;
 

@@ -8,6 +8,5 @@ mod scalar;
 mod syntax;
 
 pub(crate) use item::Item;
-pub(crate) use node::Node;
 pub(crate) use parse::{Piece, parse};
 pub(crate) use reader::Reader;

@@ -105,7 +105,6 @@ fn server(server: Item) -> Option<GatewayServer> {
         auto_passthrough,
         https_redirect: tls.get("httpsRedirect").boolean().unwrap_or(false),
         subject_alt_names: tls.get("subjectAltNames").texts(),
-        span: server.span(),
     })
 }
 
@@ -141,11 +140,9 @@ fn listener(listener: Item, frontend: Item) -> Option<ApiListener> {
         _ => ServerTls::Simple,
     };
     Some(ApiListener {
-        name: owned(listener.get("name")).unwrap_or_default(),
         hostname: owned(listener.get("hostname")),
         port,
         protocol,
         tls: protocol.is_some_and(PortProtocol::is_tls).then_some(mode),
-        span: listener.span(),
     })
 }
