@@ -15,6 +15,7 @@ mod layout;
 mod lint;
 mod reports;
 mod run;
+mod schema;
 mod serve;
 mod suite;
 #[path = "../support/mod.rs"]
