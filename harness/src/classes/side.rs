@@ -111,7 +111,7 @@ impl<'m> Side<'m> {
             return Sight { verdict: None, views: Vec::new() };
         };
         let route = self.mesh.route(&probe, Sidecars::default());
-        let Prediction { answer, visits } = self.open.predict(&probe, &route);
+        let Prediction { answer, visits, .. } = self.open.predict(&probe, &route);
         let views = visits.into_iter().map(|visit| (visit.workload, visit.view)).collect();
         Sight { verdict: Some(answer.verdict), views }
     }

@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::Finish;
-use super::flags::{FormatFlag, ManifestFlags, default_spec};
+use super::flags::{FormatFlag, JobsFlag, ManifestFlags, default_spec};
 use super::output::{self, Progress};
 use crate::compare::baseline;
 use crate::envoy::Spec;
@@ -19,9 +18,6 @@ use crate::report::text::{self, Rerun};
 use crate::report::{Report, differences, html, json, junit};
 use crate::run::{self, Engine};
 use crate::source::{Diagnostic, Diagnostics};
-
-/// Each Envoy takes a core and about 60 MB, and more than this seldom pays for its start.
-const MAX_DEFAULT_JOBS: usize = 8;
 
 /// Run case files on a real Envoy, and compare what it does with the prediction and `expect`
 #[derive(clap::Args)]
@@ -37,9 +33,8 @@ pub(super) struct Args {
     /// Run only the cases whose names, or else the probes whose ids, hold this text
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
-    /// How many Envoys to run at once [default: one for each core, up to 8]
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    jobs: JobsFlag,
     /// Start no Envoy: compare `expect` with the prediction
     #[arg(long, conflicts_with = "envoy")]
     predict_only: bool,
@@ -161,8 +156,7 @@ impl Args {
         print(text::versions(engine.and_then(Engine::info), spec.as_deref()));
         let unavailable = engine.and_then(Engine::fault);
         output::errors(unavailable.map(|fault| Diagnostic::new(&fault.message)).as_slice());
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let jobs = self.jobs.map_or(cores.min(MAX_DEFAULT_JOBS), NonZeroUsize::get);
+        let jobs = self.jobs.count();
         let sidecars = if self.every_hop { Sidecars::Always } else { Sidecars::WhereNeeded };
         let run =
             run::check_all(subjects, engine, (jobs, sidecars), &|n| progress.advance(n), |case| {

@@ -46,7 +46,6 @@ impl Rule {
 pub(crate) struct Clause {
     /// Only the fields that hold a value, in the order of [`Attribute`]'s variants.
     pub constraints: Vec<Constraint>,
-    pub span: Span,
 }
 
 /// A field together with its negation (`paths` and `notPaths`), or one `when` item.

@@ -2,7 +2,6 @@
 
 use super::{Labels, Meta, PortProtocol};
 use crate::model::words;
-use crate::source::Span;
 
 words! {
     /// The kinds that hold a pod or a pod template.
@@ -98,7 +97,6 @@ pub(crate) struct ServicePort {
     pub transport: Transport,
     /// The port's own number when the Service names none.
     pub target: TargetPort,
-    pub span: Span,
 }
 
 impl ServicePort {

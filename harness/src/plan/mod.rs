@@ -24,7 +24,7 @@ use self::callers::Callers;
 use self::except::Expectations;
 use self::expect::Names;
 use self::grid::Grid;
-use crate::case::{Case, Matrix, RequestKeys, check_sni};
+use crate::case::{Case, Matrix, check_sni};
 use crate::mesh::{Mesh, Sidecars};
 use crate::model::{Counters, EnvoyVersion, Expectation, Probe, Token};
 use crate::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
@@ -86,18 +86,6 @@ pub(crate) fn expand(mesh: &Mesh, case: &Case) -> Result<Plan, Diagnostics> {
         (Ok(plan), Ok(counters)) => Ok(Plan { counters, ..plan }),
         (plan, counters) => Err(plan.err().into_iter().chain(counters.err()).flatten().collect()),
     }
-}
-
-/// The probes of one matrix that expects nothing.
-pub(crate) fn expand_keys(
-    mesh: &Mesh,
-    tokens: &[Arc<Token>],
-    keys: &RequestKeys,
-    span: &Span,
-) -> Result<Vec<Planned>, Diagnostics> {
-    let matrix =
-        Matrix { keys: keys.clone(), expect: None, except: Vec::new(), span: span.clone() };
-    Ok(expand_matrices(mesh, tokens, &[matrix])?.probes)
 }
 
 fn expand_matrices(

@@ -9,7 +9,6 @@ use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::client::danger::{
     HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier,
 };
-use tokio_rustls::rustls::crypto::ring::default_provider;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
 use tokio_rustls::rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 
@@ -32,7 +31,9 @@ impl TlsLayer {
         alpn: &[&str],
     ) -> Result<Self, Fault> {
         let broken = |error| Fault::new(FaultKind::Io, format!("cannot set up TLS: {error}"));
-        let builder = ClientConfig::builder_with_provider(Arc::new(default_provider()))
+        #[expect(deprecated, reason = "throwaway keys on loopback need no post-quantum exchange")]
+        let provider = tokio_rustls::rustls::crypto::ring::default_provider();
+        let builder = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()
             .map_err(broken)?
             .dangerous()

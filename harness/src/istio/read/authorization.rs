@@ -130,7 +130,7 @@ fn clause(entry: Item, key: &'static str, fields: &[Field]) -> Clause {
     if constraints.is_empty() && entry.reader.error_count() == errors {
         body.reject(format!("`{key}` is missing or holds no value"));
     }
-    Clause { constraints, span: body.key_span() }
+    Clause { constraints }
 }
 
 fn is_in(fields: &[Field], key: &str) -> bool {

@@ -96,6 +96,5 @@ fn service_port(port: Item) -> Option<ServicePort> {
         app_protocol: port.get("appProtocol").rendered().map(String::from),
         transport: transport(port),
         target,
-        span: port.span(),
     })
 }
