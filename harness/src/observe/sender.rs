@@ -15,7 +15,7 @@ use super::reading::{self, Glimpse};
 use super::{Observed, Progress};
 use crate::mesh::{Routes, is_odd};
 use crate::model::{Fault, FaultKind, Observation, Probe, shared};
-use crate::probe::{self, Connection, Seen};
+use crate::probe::{self, Connection, Farewell, Seen};
 use crate::rig::{self, Rig, STAND_IN_SERVER};
 
 /// Connections in flight: enough to keep Envoy's one worker busy.
@@ -48,6 +48,7 @@ struct Sent {
 #[derive(Default)]
 struct Caller {
     open: Option<Connection>,
+    farewell: Option<Farewell>,
     connection: u32,
     turn: usize,
     glimpses: HashSet<Arc<Glimpse>>,
@@ -148,9 +149,9 @@ impl<'a> Sender<'a> {
     }
 
     async fn send(&self, probe: usize, caller: &mut Caller) -> Result<Sent, Fault> {
-        let seen = timeout(PATIENCE, self.exchange(probe, caller)).await.map_err(|_| {
-            Fault::new(FaultKind::Timeout, format!("Envoy did not answer within {PATIENCE:?}"))
-        })??;
+        let silent =
+            |_| Fault::new(FaultKind::Timeout, format!("Envoy did not answer within {PATIENCE:?}"));
+        let seen = timeout(PATIENCE, self.exchange(probe, caller)).await.map_err(silent)??;
         let protocol = self.probes[probe].protocol;
         // Network filters judge a connection once, so only one that ends at an HTTP chain is kept.
         let keep = matches!(&seen, Seen::Reply(reply)
@@ -162,6 +163,9 @@ impl<'a> Sender<'a> {
             && self.routes.of(probe).gateway.is_none())
         {
             caller.open = None;
+        }
+        if let Some(farewell) = caller.farewell.take().filter(|_| caller.open.is_none()) {
+            timeout(PATIENCE, farewell.say()).await.map_err(silent)?;
         }
         (self.progress)(1);
         let saw = shared(&mut caller.glimpses, Glimpse::of(&seen, protocol));
@@ -181,15 +185,21 @@ impl<'a> Sender<'a> {
         }
         (caller.connection, caller.turn) = (self.next_connection.fetch_add(1, Relaxed), 0);
         let slot = self.course(index).stations[0].slot;
+        let layers = &self.clients.layers[self.routes.index[index]];
         let dialled = async {
             let preamble =
                 rig::preamble(caller.connection, slot, probe.ip, route.first_stop().address)?;
-            probe::dial(self.door, &preamble).await
+            let socket = probe::dial(self.door, &preamble).await?;
+            // Before 1.38, a TCP proxy that cannot pass on a server's last TLS alert, because the
+            // caller is gone, never closes and so never logs.
+            if self.course(index).stations.len() > 1 && !layers.is_empty() {
+                caller.farewell = Some(Farewell::prepare(&socket)?);
+            }
+            std::io::Result::Ok(socket)
         };
         let socket = dialled
             .await
             .map_err(|error| Fault::new(FaultKind::Io, format!("cannot reach Envoy: {error}")))?;
-        let layers = &self.clients.layers[self.routes.index[index]];
         let scheme = if route.app_tls.is_some() { "https" } else { "http" };
         Ok(match Connection::open(socket, layers, probe.protocol, scheme).await {
             Ok(connection) => caller.open.insert(connection).exchange(&message).await,

@@ -9,6 +9,7 @@ mod tls;
 
 use std::io;
 use std::net::SocketAddr;
+use std::os::fd::AsFd;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -57,6 +58,23 @@ pub(crate) async fn dial(door: SocketAddr, preamble: &[u8]) -> io::Result<TcpStr
     socket.set_nodelay(true)?;
     socket.write_all(preamble).await?;
     Ok(socket)
+}
+
+/// A second handle on a socket, which can end it in good order whatever became of its TLS.
+pub(crate) struct Farewell(std::net::TcpStream);
+
+impl Farewell {
+    pub fn prepare(socket: &TcpStream) -> io::Result<Self> {
+        Ok(Self(socket.as_fd().try_clone_to_owned()?.into()))
+    }
+
+    /// Stops sending, and reads until the other end has closed too.
+    pub async fn say(self) {
+        if let Ok(mut socket) = TcpStream::from_std(self.0) {
+            let _ = socket.shutdown().await;
+            let _ = tokio::io::copy(&mut socket, &mut tokio::io::sink()).await;
+        }
+    }
 }
 
 /// One connection, with one request in flight at most.
