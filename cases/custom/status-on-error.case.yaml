@@ -7,7 +7,11 @@ workloads: {over-http: {}, over-grpc: {}}
 requests:
 - {from: shop/web, to: everywhere, authorizer: allow, expect: {verdict: allow, status: 200}}
 - {from: shop/web, to: everywhere, authorizer: deny, expect: {verdict: deny, status: 403}}
-- {from: shop/web, to: everywhere, authorizer: down, expect: {verdict: deny, status: 503}}
+- from: shop/web
+  to: everywhere
+  authorizer: down
+  expect: {verdict: deny, status: 503}
+  except: [{to: over-http, envoy: "=1.37.0", expect: {verdict: deny, status: 403}}]
 ---
 apiVersion: security.istio.io/v1
 kind: AuthorizationPolicy

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::http::has_route;
 use super::jwt::{self, TokenResult};
 use super::rules::RuleModel;
+use super::versions::{Change, Quirks};
 use super::view::View;
 use crate::istio::{Action, AuthorizationPolicy, JwtRule, Provider};
 use crate::mesh::{Mesh, Workload};
@@ -96,7 +97,8 @@ impl<'m> Guard<'m> {
                 Stage::Rules(set) => {
                     let matched = set.rules.iter().find(|rule| rule.matches(view));
                     let routed = view.http.as_ref().is_none_or(has_route);
-                    let result = set.result(matched.is_some(), routed.then_some(probe.authorizer));
+                    let authorizer = routed.then_some(probe.authorizer);
+                    let result = set.result(matched.is_some(), authorizer, view.quirks);
                     steps.push(Step::Rules { set, matched, result });
                     let status = match result {
                         StepResult::Denied if !set.dry_run => 403,
@@ -114,7 +116,7 @@ impl<'m> Guard<'m> {
 
 impl RuleSet<'_> {
     /// Envoy does not ask the authorizer about a request that has no route.
-    fn result(&self, matched: bool, authorizer: Option<Authorizer>) -> StepResult {
+    fn result(&self, matched: bool, authorizer: Option<Authorizer>, quirks: Quirks) -> StepResult {
         match (self.action, matched, self.provider) {
             (Action::Custom, true, Some(provider)) => match authorizer {
                 None => StepResult::Unasked,
@@ -122,6 +124,9 @@ impl RuleSet<'_> {
                 Some(Authorizer::Deny) => StepResult::Asked(Some(403)),
                 Some(Authorizer::Down) => {
                     let status = provider.status_on_error.as_ref().and_then(|it| it.parse().ok());
+                    let ignored =
+                        provider.http.is_some() && quirks.has(Change::StatusOnErrorIgnored);
+                    let status = status.filter(|_| !ignored);
                     StepResult::Asked(Some(status.unwrap_or(403)).filter(|_| !provider.fail_open))
                 }
             },

@@ -9,6 +9,7 @@ use crate::model::EnvoyVersion;
 pub(crate) enum Change {
     HeadersOneByOne,
     DotSegmentParameters,
+    StatusOnErrorIgnored,
     MSearchIsNotSniffed,
     SniffsAnyMethod,
     QueryMethod,
@@ -22,6 +23,8 @@ pub(crate) struct Row {
     pub summary: &'static str,
     /// The first version of each release line that has it, oldest first. Every later line has it.
     pub since: &'static [Version],
+    /// For a regression, the version that mends it.
+    pub until: Option<Version>,
     /// The case under `cases/` that shows it.
     pub case: &'static str,
 }
@@ -36,6 +39,7 @@ const TABLE: &[Row] = &[
         name: "repeated-headers",
         summary: "each value of a repeated header is matched alone, not joined with commas",
         since: &[v(36, 5), v(37, 1)],
+        until: None,
         case: "headers/repeated-header",
     },
     Row {
@@ -43,13 +47,23 @@ const TABLE: &[Row] = &[
         name: "dot-segment-parameters",
         summary: "`..;x` and `.;x` are dot segments",
         since: &[v(36, 10), v(37, 6), v(38, 4), v(39, 1)],
+        until: None,
         case: "paths/semicolon-parameters",
+    },
+    Row {
+        change: Change::StatusOnErrorIgnored,
+        name: "status-on-error-ignored",
+        summary: "an HTTP authorizer that is down gives 403 whatever `statusOnError` says",
+        since: &[v(37, 0)],
+        until: Some(v(37, 1)),
+        case: "custom/status-on-error",
     },
     Row {
         change: Change::MSearchIsNotSniffed,
         name: "m-search-not-sniffed",
         summary: "on a sniffed port, a plaintext `M-SEARCH` takes the TCP chain, not a 400",
         since: &[v(38, 0)],
+        until: None,
         case: "methods/unknown-on-a-sniffed-port",
     },
     Row {
@@ -57,6 +71,7 @@ const TABLE: &[Row] = &[
         name: "any-method-sniffed",
         summary: "on a sniffed port, plaintext with an unknown method gets a 400, not the TCP chain",
         since: &[v(39, 0)],
+        until: None,
         case: "methods/unknown-on-a-sniffed-port",
     },
     Row {
@@ -64,6 +79,7 @@ const TABLE: &[Row] = &[
         name: "query-method",
         summary: "`QUERY` is accepted over HTTP/1, and on any protocol needs a content type",
         since: &[v(40, 0)],
+        until: None,
         case: "methods/query",
     },
     Row {
@@ -71,6 +87,7 @@ const TABLE: &[Row] = &[
         name: "stream-duration-header",
         summary: "a caller's `x-envoy-upstream-stream-duration-ms` is removed before any rule sees it",
         since: &[v(40, 0)],
+        until: None,
         case: "headers/removed-by-envoy",
     },
 ];
@@ -87,6 +104,10 @@ impl Change {
 
 impl Row {
     fn holds_on(&self, envoy: &EnvoyVersion) -> bool {
+        let release = Version::new(envoy.major, envoy.minor, envoy.patch);
+        if self.until.as_ref().is_some_and(|mended| release >= *mended) {
+            return false;
+        }
         let line = |version: &Version| (version.major, version.minor);
         match self.since.iter().find(|since| line(since) == line(envoy)) {
             Some(since) => envoy.patch >= since.patch,
@@ -131,12 +152,22 @@ mod tests {
         assert_eq!(Quirks::of(&version.parse().unwrap()).has(Change::DotSegmentParameters), has);
     }
 
+    #[rstest]
+    #[case::before("1.36.12", false)]
+    #[case::broken("1.37.0", true)]
+    #[case::mended("1.37.1", false)]
+    #[case::a_later_line("1.38.0", false)]
+    fn a_regression_ends(#[case] version: &str, #[case] has: bool) {
+        assert_eq!(Quirks::of(&version.parse().unwrap()).has(Change::StatusOnErrorIgnored), has);
+    }
+
     #[test]
     fn the_manual_lists_every_row() {
         let manual = include_str!("../../../docs/bump.md");
         for row in TABLE {
             let since: Vec<_> = row.since.iter().map(Version::to_string).collect();
-            let start = format!("| `{}` | {} |", row.name, since.join(", "));
+            let until = row.until.as_ref().map_or(String::new(), |it| format!(", until {it}"));
+            let start = format!("| `{}` | {}{until} |", row.name, since.join(", "));
             let line = manual.lines().find(|line| line.starts_with(&start));
             assert!(line.is_some_and(|line| line.contains(row.case)), "{start}");
         }
