@@ -20,6 +20,8 @@ requests:
   headers: {x-envoy-upstream-stream-duration-ms: "60000"}
   expect: deny
   except: [{envoy: "<1.40.0", expect: allow}]
+# The caller's own sidecar uses this header up.
+- {from: shop/client, to: web, headers: {x-envoy-upstream-stream-duration-ms: "60000"}, expect: deny}
 ---
 apiVersion: security.istio.io/v1
 kind: AuthorizationPolicy

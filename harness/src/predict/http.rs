@@ -17,6 +17,9 @@ const CONTROL_HEADERS: &str = "expected-rq-timeout-ms force-trace hedge-on-per-t
 const EDGE_HEADERS: &str = "decorator-operation downstream-service-cluster \
     downstream-service-node original-host original-path";
 
+/// The router reads it and takes it off, so it never reaches a second proxy.
+pub(super) const STREAM_DURATION: &str = "x-envoy-upstream-stream-duration-ms";
+
 /// Stands for the random id that a proxy gives a request.
 const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
 
@@ -88,7 +91,7 @@ impl Reader<'_> {
     fn removes(&self, name: &str, value: &str) -> bool {
         match name.strip_prefix("x-envoy-") {
             None => name == "referer" && !is_referer(value),
-            Some("upstream-stream-duration-ms") => self.quirks.has(Change::StreamDurationHeader),
+            Some(_) if name == STREAM_DURATION => self.quirks.has(Change::StreamDurationHeader),
             Some(name) => {
                 is_listed(CONTROL_HEADERS, name)
                     || matches!(self.role, Role::Gateway { .. }) && is_listed(EDGE_HEADERS, name)

@@ -228,7 +228,8 @@ impl<'r> Journey<'_, '_, 'r> {
         if chain.reads_http { self.route_on(&workload.label) } else { Ok(()) }
     }
 
-    fn route_on(&self, name: &Text) -> Result<(), End> {
+    fn route_on(&mut self, name: &Text) -> Result<(), End> {
+        self.message.remove(http::STREAM_DURATION);
         let lost = || End { status: Some(404), ..self.closed(Verdict::BadRequest, name) };
         http::has_route(&self.message).then_some(()).ok_or_else(lost)
     }

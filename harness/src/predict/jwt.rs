@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::versions::Change;
 use super::view::View;
 use crate::istio::JwtRule;
 use crate::model::{Message, Token, TokenState};
@@ -44,21 +45,21 @@ pub(super) fn authenticate(
     view: &mut View,
 ) -> TokenResult {
     let Some(message) = &mut view.http else { return TokenResult::Missing };
+    if view.quirks.has(Change::ClaimHeadersAlwaysRemoved) {
+        rules.iter().for_each(|rule| remove_claim_headers(rule, message));
+    }
     if is_preflight(message) {
         return TokenResult::Preflight;
     }
-    // A caller must not be able to supply the headers that stand for claims.
+    let mut results = Vec::new();
     for rule in rules {
-        let copies = rule.output_claim_to_headers.iter().map(|copy| &copy.header);
-        for name in copies.chain(&rule.output_payload_to_header) {
-            message.remove(&name.to_ascii_lowercase());
+        remove_claim_headers(rule, message);
+        let result = verify(rule, token, message);
+        if let (TokenResult::Verified, Some(token)) = (result, token) {
+            view.claims = Some(accept(rule, token, message));
+            return result;
         }
-    }
-    let results: Vec<_> = rules.iter().map(|rule| verify(rule, token, message)).collect();
-    let verified = results.iter().position(|result| *result == TokenResult::Verified);
-    if let (Some(index), Some(token)) = (verified, token) {
-        view.claims = Some(accept(&rules[index], token, message));
-        return TokenResult::Verified;
+        results.push(result);
     }
     // A token of another rule's issuer is the least telling failure.
     let mut failures = results.into_iter().filter(|result| *result != TokenResult::Missing);
@@ -67,6 +68,14 @@ pub(super) fn authenticate(
         None => TokenResult::Missing,
         Some(first) if telling(&first) => first,
         Some(first) => failures.rfind(telling).unwrap_or(first),
+    }
+}
+
+/// A caller must not be able to supply the headers that stand for claims.
+fn remove_claim_headers(rule: &JwtRule, message: &mut Message) {
+    let copies = rule.output_claim_to_headers.iter().map(|copy| &copy.header);
+    for name in copies.chain(&rule.output_payload_to_header) {
+        message.remove(&name.to_ascii_lowercase());
     }
 }
 

@@ -14,6 +14,7 @@ pub(crate) enum Change {
     SniffsAnyMethod,
     QueryMethod,
     StreamDurationHeader,
+    ClaimHeadersAlwaysRemoved,
 }
 
 /// A row of the table.
@@ -89,6 +90,14 @@ const TABLE: &[Row] = &[
         since: &[v(40, 0)],
         until: None,
         case: "headers/removed-by-envoy",
+    },
+    Row {
+        change: Change::ClaimHeadersAlwaysRemoved,
+        name: "claim-headers-always-removed",
+        summary: "a caller's own copy of a claim's header is removed on a preflight too, and when an earlier JWT rule accepts the token",
+        since: &[v(40, 0)],
+        until: None,
+        case: "jwt/forged-claim-headers",
     },
 ];
 
