@@ -27,8 +27,8 @@ fn main() {
         std::hint::black_box(events.unwrap());
         return;
     }
-    let groups: [(&str, fn(&Path)); _] = [
-        ("throughput", throughput),
+    let groups = [
+        ("throughput", throughput as fn(&Path)),
         ("starts", starts),
         ("growth", growth),
         ("manifests", manifests),
@@ -49,7 +49,7 @@ fn throughput(folder: &Path) {
     const PROBES: usize = 100_000;
     inputs::matrix(&folder.join("big.case.yaml"), PROBES, 2);
     let (ours, bare) = alternate(
-        5,
+        3,
         || meshverdict(folder, "run big.case.yaml"),
         || bare::Envoy::start(folder).requests_per_second(PROBES),
     );
@@ -83,12 +83,12 @@ fn starts(folder: &Path) {
 
 fn growth(folder: &Path) {
     for (size, times) in [("small", 1), ("large", 10)] {
-        inputs::matrix(&folder.join(size).join("probes.case.yaml"), 50_000 * times, 2);
+        inputs::matrix(&folder.join(size).join("probes.case.yaml"), 10_000 * times, 2);
         inputs::matrix(&folder.join(size).join("policies.case.yaml"), 100, 500 * times);
-        inputs::small_cases(&folder.join(size).join("cases"), 200 * times);
+        inputs::small_cases(&folder.join(size).join("cases"), 100 * times);
     }
-    tenfold(folder, "500,000 probes", "run probes.case.yaml");
-    tenfold(folder, "2,000 cases", "run cases --jobs 1");
+    tenfold(folder, "100,000 probes", "run probes.case.yaml");
+    tenfold(folder, "1,000 cases", "run cases --jobs 1");
     tenfold(folder, "5,000 policies on one workload", "run policies.case.yaml");
 }
 
@@ -125,7 +125,7 @@ fn manifests(folder: &Path) {
 /// The same command in the folders `large` and `small`.
 fn tenfold(folder: &Path, work: &str, arguments: &str) {
     let run = |size| meshverdict(&folder.join(size), arguments);
-    let (large, small) = alternate(5, || run("large"), || run("small"));
+    let (large, small) = alternate(3, || run("large"), || run("small"));
     let (large, small) = (Cost::median(&large), Cost::median(&small));
     let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
     println!(
