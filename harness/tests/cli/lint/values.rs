@@ -104,7 +104,7 @@ fn host_without_port(#[case] objects: String, #[case] want: Want) {
 #[test]
 fn a_host_with_a_port_is_no_server_name() {
     let gateway = "workloads: {gate: {kind: gateway, ports: {443: https}}}";
-    let want = Shows("host:a.test:443,sni:a.test", SLIPS);
+    let want = Shows("host:a.test:443", SLIPS);
     check("host-without-port", gateway, &operation("DENY", "hosts: [a.test]"), want);
 }
 
