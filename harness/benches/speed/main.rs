@@ -23,8 +23,9 @@ fn main() {
         && flag == PARSE_ONLY
     {
         let text = std::fs::read_to_string(file).unwrap();
-        let events: Result<Vec<_>, _> = granit_parser::Parser::new_from_str(&text).collect();
-        std::hint::black_box(events.unwrap());
+        for event in granit_parser::Parser::new_from_str(&text) {
+            std::hint::black_box(event.unwrap());
+        }
         return;
     }
     let groups = [

@@ -72,6 +72,8 @@ impl Process {
 
     pub fn write(&self, file: &str, bytes: &[u8]) -> Result<(), Fault> {
         let path = self.folder.path().join(file);
+        // ext4 writes a file to the disk before renaming it over another. Envoy reads it only after.
+        let _ = fs::remove_file(&path);
         write_atomic(&path, bytes).map_err(|error| unwritable(&path, &error))
     }
 

@@ -9,6 +9,7 @@ use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::client::danger::{
     HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier,
 };
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
 use tokio_rustls::rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 
@@ -31,9 +32,7 @@ impl TlsLayer {
         alpn: &[&str],
     ) -> Result<Self, Fault> {
         let broken = |error| Fault::new(FaultKind::Io, format!("cannot set up TLS: {error}"));
-        #[expect(deprecated, reason = "throwaway keys on loopback need no post-quantum exchange")]
-        let provider = tokio_rustls::rustls::crypto::ring::default_provider();
-        let builder = ClientConfig::builder_with_provider(Arc::new(provider))
+        let builder = ClientConfig::builder_with_provider(Arc::new(provider()))
             .with_safe_default_protocol_versions()
             .map_err(broken)?
             .dangerous()
@@ -62,6 +61,13 @@ impl TlsLayer {
     pub(super) async fn wrap(&self, stream: Box<dyn Stream>) -> io::Result<Box<dyn Stream>> {
         Ok(Box::new(self.connector.connect(self.name.clone(), stream).await?))
     }
+}
+
+/// Offers the key exchanges that Envoy has, so that no handshake needs a second try.
+#[expect(deprecated, reason = "throwaway keys on loopback need no post-quantum exchange")]
+fn provider() -> CryptoProvider {
+    let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1];
+    CryptoProvider { kx_groups, ..ring::default_provider() }
 }
 
 /// The server is our own Envoy on loopback. Where checking it is part of a verdict, as in secure
