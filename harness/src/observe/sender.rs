@@ -18,8 +18,8 @@ use crate::model::{Fault, FaultKind, Observation, Probe, shared};
 use crate::probe::{self, Connection, Farewell, Seen};
 use crate::rig::{self, Rig, STAND_IN_SERVER};
 
-/// Connections in flight: enough to keep Envoy's one worker busy.
-const LANES: usize = 8;
+/// Connections in flight: enough that Envoy's one worker finds several requests each time it wakes.
+const LANES: usize = 32;
 /// A handshake costs as much as about this many requests, so fewer do not get their own.
 const SHORTEST_RUN: usize = 64;
 /// How long one exchange may take, when it takes a millisecond.
