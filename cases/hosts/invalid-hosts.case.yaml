@@ -3,6 +3,7 @@ workloads: {web: {}}
 requests:
 - {from: unmeshed, to: web, protocol: [http1, http2], host: admin.test, expect: deny}
 - {from: unmeshed, to: web, protocol: [http1, http2], host: [admin.test/, "admin .test"], expect: bad-request}
+- {from: unmeshed, to: web, host: "admin .test", headers: {content-type: application/grpc}, expect: {verdict: bad-request, status: 400}}
 - {from: unmeshed, to: web, protocol: http1, host: me@admin.test, expect: allow}
 - {from: unmeshed, to: web, protocol: http2, host: me@admin.test, expect: bad-request}
 ---

@@ -12,6 +12,7 @@ mod world;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -24,6 +25,12 @@ use crate::load::{CaseFile, Loader, Options};
 use crate::mesh::Sidecars;
 use crate::run::{self, Engine};
 use crate::source::Diagnostics;
+
+/// How long a case is cut down. Only one on which Envoy hangs takes more than seconds.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The widest matrix of probes that each need a handshake.
+const MOST_SLOW_PROBES: usize = 40;
 
 /// The cases of one seed.
 pub(crate) struct Campaign {
@@ -56,7 +63,10 @@ impl Campaign {
             let subject = self.prepare(number, draft)?;
             Ok::<_, Diagnostics>(run::check(&subject, Some(engine), Sidecars::default(), &|_| ()))
         };
-        let fails = |draft: &Draft| check(draft).is_ok_and(|it| it.standing == standing);
+        let deadline = Instant::now() + PATIENCE;
+        let fails = |draft: &Draft| {
+            Instant::now() < deadline && check(draft).is_ok_and(|it| it.standing == standing)
+        };
         let mut draft = shrink::shrink(self.draft(number), fails);
         draft.0[0]["description"] =
             format!("Cut down from case {number} of seed {}.", self.seed).into();
@@ -76,11 +86,25 @@ impl Campaign {
         let anchors = dice.several((2, 3), |dice| Anchor::new(&world, dice));
         let has_jwt = dice.chance(35);
 
+        let objects = world.objects(dice);
+        let steered =
+            objects.iter().any(|it| it["kind"] == "DestinationRule" || it["kind"] == "Sidecar");
+
         let mut matrices = Vec::new();
         for (index, anchor) in anchors.iter().enumerate() {
             let token = has_jwt.then(|| format!("t{index}"));
             let mut caller = requests::Caller { dice, world: &world, anchor, token };
-            matrices.extend(caller.matrices(self.probes.div_ceil(anchors.len())));
+            // Through a real sidecar of the caller, each probe costs a handshake.
+            let header = anchor.header.0;
+            let is_slow = steered
+                || header.starts_with("x-envoy-")
+                || ["referer", "x-forwarded-client-cert"].contains(&header);
+            let probes = self.probes.div_ceil(anchors.len());
+            matrices.extend(caller.matrices(if is_slow {
+                probes.min(MOST_SLOW_PROBES)
+            } else {
+                probes
+            }));
         }
         let mut case = json!({
             "namespace": "shop",
@@ -93,7 +117,7 @@ impl Campaign {
         }
 
         let mut documents = vec![case];
-        documents.extend(world.objects(dice));
+        documents.extend(objects);
         for host in world.hosts.iter().filter(|host| matches!(host.kind, "sidecar" | "gateway")) {
             let has_jwt = has_jwt && dice.chance(85);
             documents.extend(policies::Author { dice, anchors: &anchors, host, has_jwt }.objects());

@@ -190,8 +190,8 @@ impl<'a> Sender<'a> {
             let preamble =
                 rig::preamble(caller.connection, slot, probe.ip, route.first_stop().address)?;
             let socket = probe::dial(self.door, &preamble).await?;
-            // Before 1.38, a TCP proxy that cannot pass on a server's last TLS alert, because the
-            // caller is gone, never closes and so never logs.
+            // A TCP proxy on the way must be able to pass on the server's last TLS alert: see
+            // `Builder::relayed`.
             if self.course(index).stations.len() > 1 && !layers.is_empty() {
                 caller.farewell = Some(Farewell::prepare(&socket)?);
             }
@@ -219,7 +219,12 @@ impl<'a> Sender<'a> {
             let page = ledger.page(sent.connection);
             match page.and_then(|page| reading::read(course, page, sent.turn, &sent.saw)) {
                 Some(reading) => break reading,
-                None => ledger.read_on().await?,
+                None => ledger.read_on().await.map_err(|fault| {
+                    let Probe { from, to, protocol, .. } = self.probes[sent.probe];
+                    let message =
+                        format!("{}: {} -> {} over {protocol}", fault.message, from.name, to.name);
+                    Fault { message, ..fault }
+                })?,
             }
         };
         let called = reading.calls > results.calls;

@@ -114,7 +114,11 @@ pub(super) fn decode(
     }
     join_single_slots(message);
     let typed = message.values("content-type").any(|value| !value.is_empty());
-    if host_valid && (typed || !is_query) { Ok(()) } else { Err(Rejected::Understood) }
+    match (host_valid, typed || !is_query) {
+        (false, _) => Err(Rejected::Unread),
+        (_, false) => Err(Rejected::Understood),
+        _ => Ok(()),
+    }
 }
 
 fn join_single_slots(message: &mut Message) {

@@ -78,6 +78,7 @@ enum Blueprint {
     Application { status: u16, tls_only: bool },
     Authorizer { does: Authorizer, grpc: bool },
     GrpcBridge { next: usize },
+    Relay { next: usize },
 }
 
 /// Where a guard sends what it lets through.
@@ -165,11 +166,15 @@ impl Builder<'_> {
             _ => self.guard(&mut course, route, destination, Onward::Application(application))?,
         };
         if let Some((gateway, dial)) = &route.gateway {
+            next = self.relayed(next, dial, destination)?;
             let (dial, address) = (dial.clone(), destination.address);
             let onward = Onward::Hop { dial, protocol: route.protocol, next, address };
             next = self.guard(&mut course, route, gateway, onward)?;
         }
         if let Some(outbound) = route.sidecar.as_ref().filter(|sidecar| !sidecar.played) {
+            if let Some(known) = &outbound.known {
+                next = self.relayed(next, &known.dial, route.first_stop())?;
+            }
             // Callers that dial alike share a listener.
             let sidecar = Outbound { name: Text::default(), ..outbound.clone() };
             let blueprint = Blueprint::Outbound { sidecar, protocol: route.protocol, next };
@@ -177,6 +182,23 @@ impl Builder<'_> {
         }
         course.stations.reverse();
         Ok(course)
+    }
+
+    /// Where to dial `stop`, whose listener is `next`.
+    ///
+    /// Before 1.38, a TCP proxy that cannot pass on a server's last TLS alert, because its client is
+    /// gone, never closes and so never logs. A relay in front stays to take the alert.
+    fn relayed(&mut self, next: usize, dial: &Dial, stop: &Stop) -> Result<usize, Fault> {
+        let passes_bytes = match &stop.front {
+            Front::Sidecar { protocol, .. } => !protocol.is_http(),
+            Front::Gateway(server) => !server.reads_http,
+            Front::Bare { .. } => false,
+        };
+        if passes_bytes && *dial != Dial::Plain {
+            self.slot(Blueprint::Relay { next })
+        } else {
+            Ok(next)
+        }
     }
 
     fn guard(
@@ -225,6 +247,7 @@ impl Builder<'_> {
             }
             Blueprint::Authorizer { does, grpc } => Self::authorizer_listener(slot, *does, *grpc),
             Blueprint::GrpcBridge { next } => self.grpc_bridge_listener(slot, *next)?,
+            Blueprint::Relay { next } => parts::relay(slot, *next),
         };
         self.slots.insert(blueprint, slot);
         Ok(slot)

@@ -34,6 +34,11 @@ pub(super) fn listener(slot: usize, inspectors: Vec<Value>, chains: Vec<Value>) 
     ])
 }
 
+/// A listener that only passes bytes to another.
+pub(super) fn relay(slot: usize, next: usize) -> Value {
+    listener(slot, Vec::new(), vec![chain(json!({}), None, vec![tcp_proxy(&slot_name(next))])])
+}
+
 pub(super) fn tls_inspector() -> Value {
     let message = "filters.listener.tls_inspector.v3.TlsInspector";
     extension("envoy.filters.listener.tls_inspector", message, json!({}))
