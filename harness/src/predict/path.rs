@@ -20,9 +20,12 @@ pub(super) fn normalize(target: &str, mode: Normalization, quirks: Quirks) -> Op
         path = resolve_dots(&canonical_characters(&path)?);
     }
     if matches!(mode, Normalization::MergeSlashes | Normalization::DecodeAndMergeSlashes) {
+        // Envoy keeps a first and a last slash, even when there is nothing between them.
+        let only_slashes = path.len() > 1 && path.bytes().all(|byte| byte == b'/');
         while path.contains("//") {
             path = path.replace("//", "/");
         }
+        path.extend(only_slashes.then_some('/'));
     }
     Some(path + query)
 }
@@ -116,6 +119,8 @@ mod tests {
     #[case::above_the_root(Base, "/../a", Some("/a"))]
     #[case::backslash(Base, "/a\\b%5c", Some("/a/b%5c"))]
     #[case::query_is_left_alone(Merge, "//a?//b/../%61", Some("/a?//b/../%61"))]
+    #[case::only_slashes(Merge, "///?a", Some("//?a"))]
+    #[case::one_slash(Merge, "/", Some("/"))]
     #[case::dots_before_merging(Merge, "/a//../b", Some("/a/b"))]
     #[case::decoded_slash(Decode, "/a%2f..%2Fb", Some("/b"))]
     #[case::unsafe_characters(Base, "/{é}", Some("/%7B%C3%A9%7D"))]
