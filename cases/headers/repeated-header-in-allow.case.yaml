@@ -5,12 +5,12 @@ requests:
   to: everywhere
   headers: {x-team: {repeat: [green, red]}}
   expect: allow
-  except: [{envoy: "<=1.37.0", expect: deny}]
+  except: [{envoy: ["<1.36.5", "=1.37.0"], expect: deny}]
 - from: default/cli
   to: everywhere
   headers: {x-team: {repeat: [red, green]}}
   expect: allow
-  except: [{to: exact, envoy: "<=1.37.0", expect: deny}]
+  except: [{to: exact, envoy: ["<1.36.5", "=1.37.0"], expect: deny}]
 - {from: default/cli, to: everywhere, headers: {x-team: {repeat: [green, blue]}}, expect: deny}
 ---
 apiVersion: security.istio.io/v1

@@ -10,6 +10,7 @@ use super::request::{Edit, FORWARDED_FOR, USUAL_METHODS};
 use super::strings::{Chars, Glob, Samples, Strings};
 use super::tokens::{self, SUBJECT};
 use crate::case::check_header_name;
+use crate::case::check_method;
 use crate::istio::Attribute;
 use crate::model::Text;
 use crate::predict::Test;
@@ -102,7 +103,12 @@ impl Values<'_, '_> {
         match &board.axes[axis] {
             Key::Method => {
                 let samples = self.samples("methods", &word(Chars::Method), &atoms, &USUAL_METHODS);
-                optional(samples.all()).map(Edit::Method).collect()
+                if samples.all().any(|method| check_method(method).is_err()) {
+                    self.doubts.insert("a rule names a method that cannot be sent".into());
+                }
+                optional(samples.all().filter(|it| check_method(it).is_ok()))
+                    .map(Edit::Method)
+                    .collect()
             }
             Key::Path => self.paths(&atoms),
             Key::Host => {

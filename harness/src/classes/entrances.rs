@@ -104,6 +104,7 @@ impl<'m> Space<'_, 'm> {
             for workload in self.targets() {
                 named.extend(workload.ports.iter().map(|port| port.target));
                 named.extend(workload.inbound.keys().chain(workload.mtls.ports.keys()));
+                named.extend(workload.capture.ports());
             }
             doors.extend(named.iter().map(|port| door(*port, true, None)));
             let is_free = |port: &u16| !named.contains(port) && !served.contains(port);

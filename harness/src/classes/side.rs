@@ -96,7 +96,10 @@ impl<'m> Side<'m> {
     fn target(&self, twin: Twin, number: u16, direct: bool) -> Option<Target> {
         let workload = self.workload(twin).filter(|it| it.unsupported.is_none())?;
         let is_open = match direct {
-            true => matches!(workload.kind, Kind::Sidecar | Kind::Unmeshed),
+            true => {
+                matches!(workload.kind, Kind::Sidecar | Kind::Unmeshed)
+                    && workload.bypass(number).is_none()
+            }
             false => workload.port(number).is_some_and(|port| port.unsupported.is_none()),
         };
         is_open.then(|| target_of(workload, number))

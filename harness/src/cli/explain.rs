@@ -119,7 +119,8 @@ impl Args {
                 return Err(report.errors.into());
             }
         };
-        let engine = (!self.predict_only).then(|| self.envoy.start()).transpose()?;
+        let engine =
+            (!self.predict_only).then(|| self.envoy.start_or_report(&self.format)).transpose()?;
         let engine = engine.as_ref();
 
         let mut case = run::check(&subject, engine, Sidecars::default(), &|_| ());

@@ -3,8 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use super::{Failure, output};
 use crate::envoy::Spec;
 use crate::load::Options;
+use crate::report::{Report, json};
 use crate::run::Engine;
 use crate::source::Diagnostic;
 
@@ -55,9 +57,19 @@ pub(super) struct EnvoyFlag {
 
 impl EnvoyFlag {
     /// Starts the Envoy. Call it only once the input is known to be usable.
-    pub fn start(&self) -> Result<Engine, super::Failure> {
+    pub fn start(&self) -> Result<Engine, Failure> {
         let engine = Engine::start(self.envoy.clone().map_or_else(default_spec, Ok)?);
         engine.fault().cloned().map_or(Ok(engine), |fault| Err(fault.into()))
+    }
+
+    /// As [`Self::start`], for the commands that print `run`'s JSON however they end.
+    pub fn start_or_report(&self, format: &FormatFlag) -> Result<Engine, Failure> {
+        self.start().inspect_err(|failure| {
+            if format.is_json() {
+                let report = Report { errors: failure.errors(), ..Report::default() };
+                output::stream(|out| json::write(&report, &[], out));
+            }
+        })
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::flags::{EnvoyFlag, FormatFlag, JobsFlag};
 use super::output::{self, Progress};
-use super::{Failure, Finish};
+use super::{Failure, Finish, destination};
 use crate::fuzz::Campaign;
 use crate::judge::{CaseOutcome, RunOutcome, Standing};
 use crate::mesh::Sidecars;
@@ -63,7 +63,7 @@ impl Args {
         let started = Instant::now();
         let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
         let campaign = Campaign { seed, probes: self.probes.into(), folder: self.out.clone() };
-        let engine = self.envoy.start()?;
+        let engine = self.envoy.start_or_report(&self.format)?;
         let print =
             |line: &str| if self.format.is_json() { output::log(line) } else { output::text(line) };
         print(&format!("{}seed {seed}\n", text::versions(engine.info(), None)));
@@ -75,7 +75,7 @@ impl Args {
             output::log(&format!("cutting down case {number}\n"));
             let shrunk = campaign.shrink(number, standing, &engine)?;
             let path = &shrunk.outcome.subject.path;
-            output::save(path, |out| out.write_all(shrunk.text.as_bytes()))?;
+            destination::save(path, |out| out.write_all(shrunk.text.as_bytes()))?;
             print(&text::case(&shrunk.outcome, &rerun));
             saved.push(path.display().to_string());
         }

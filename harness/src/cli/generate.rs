@@ -7,14 +7,15 @@ use serde_json::json;
 
 use super::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
 use super::output::{self, Progress};
-use super::{Failure, Finish};
+use super::{Failure, Finish, destination};
 use crate::generate::{Source, Suite, check_replaceable, sealed};
 use crate::judge::{CaseOutcome, Subject};
 use crate::load::is_stdin;
 use crate::mesh::Sidecars;
 use crate::model::{DEFAULT_ENVOY, Fault};
 use crate::report::json::{FORMAT, Object};
-use crate::report::style::{QUIET, WARN, count, paint, shell_line};
+use crate::report::shell::shell_line;
+use crate::report::style::{QUIET, WARN, count, paint};
 use crate::run::{self, Engine};
 use crate::source::{Diagnostic, printable};
 
@@ -66,7 +67,7 @@ impl Args {
 
         let case = (self.output.clone(), suite.text(recorded.as_ref()));
         for (path, text) in source.piped.iter().chain([&case]) {
-            output::save(path, |out| out.write_all(sealed(text).as_bytes()))?;
+            destination::save(path, |out| out.write_all(sealed(text).as_bytes()))?;
         }
         self.report(&source, &suite, &subject);
         if recorded.as_ref().is_some_and(|outcome| !outcome.holds()) {

@@ -1,6 +1,7 @@
 //! The command line: one thin file for each command.
 
 mod compare;
+mod destination;
 mod diff;
 mod envoy;
 mod explain;
@@ -65,6 +66,15 @@ enum Failure {
     Rig(Fault),
 }
 
+impl Failure {
+    fn errors(&self) -> Diagnostics {
+        match self {
+            Self::Input(errors) => errors.clone(),
+            Self::Rig(fault) => vec![Diagnostic::new(&fault.message)],
+        }
+    }
+}
+
 impl From<Diagnostics> for Failure {
     fn from(errors: Diagnostics) -> Self {
         Self::Input(errors)
@@ -104,14 +114,11 @@ pub fn command_line() -> ExitCode {
         Command::Envoy(args) => args.execute(),
         Command::Completions { shell } => completions(shell),
     };
-    let standing = finish.unwrap_or_else(|failure| match failure {
-        Failure::Input(errors) => {
-            output::errors(&errors);
-            Standing::Unusable
-        }
-        Failure::Rig(fault) => {
-            output::errors(&[Diagnostic::new(&fault.message)]);
-            Standing::of_fault(&fault)
+    let standing = finish.unwrap_or_else(|failure| {
+        output::errors(&failure.errors());
+        match failure {
+            Failure::Input(_) => Standing::Unusable,
+            Failure::Rig(fault) => Standing::of_fault(&fault),
         }
     });
     let unwritten = output::write_failed().then_some(Standing::RigFailed);

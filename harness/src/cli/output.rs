@@ -1,8 +1,7 @@
-//! Standard output, standard error, progress and report files.
+//! Standard output, standard error and progress.
 
 use std::collections::HashSet;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -66,19 +65,6 @@ fn check(written: io::Result<()>) {
 
 pub(super) fn write_failed() -> bool {
     WRITE_FAILED.load(Relaxed)
-}
-
-/// Writes a file by rename, unless it is one that was read as input.
-pub(super) fn save(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<(), Diagnostic> {
-    if crate::load::was_read(path) {
-        let message = format!("`{}` is part of the input, and is left as it is", path.display());
-        return Err(Diagnostic::new(message).help("name another file to write"));
-    }
-    crate::files::write_atomic_with(path, write)
-        .map_err(|error| Diagnostic::new(format!("cannot write `{}`: {error}", path.display())))
 }
 
 /// How far a long run is: a bar on a terminal, and now and then a line elsewhere.

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Finish;
 use super::flags::{FormatFlag, JobsFlag, ManifestFlags, default_spec};
 use super::output::{self, Progress};
+use super::{Finish, destination};
 use crate::compare::baseline;
 use crate::envoy::Spec;
 use crate::judge::{Differences, RunOutcome, Standing, Subject};
 use crate::load::{Loader, Options};
 use crate::mesh::Sidecars;
+use crate::model::DEFAULT_ENVOY;
 use crate::report::text::{self, Rerun};
 use crate::report::{Report, differences, html, json, junit};
 use crate::run::{self, Engine};
@@ -29,7 +30,7 @@ pub(super) struct Args {
     /// A version, a path to a binary, or docker:IMAGE; repeat it to compare several
     /// [default: $MESHVERDICT_ENVOY, else 1.38.3]
     #[arg(long, value_name = "SPEC")]
-    envoy: Vec<Spec>,
+    envoy: Vec<String>,
     /// Run only the cases whose names, or else the probes whose ids, hold this text
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
@@ -91,18 +92,22 @@ impl Args {
         report.coverage = report.runs.first().filter(|_| self.coverage).map(run::coverage);
         report.elapsed = started.elapsed();
 
-        if self.format.is_json() {
-            output::stream(|out| json::write(&report, &[], out));
-        } else {
+        if !self.format.is_json() {
             let across = report.differences.iter().map(|it| differences::text(&report, it));
             let coverage = report.coverage.iter().map(text::coverage);
             output::text(&coverage.chain(across).collect::<String>());
         }
-        let saved =
-            self.files().map(|(to, write)| output::save(to, |out| write(&report, &reruns, out)));
+        let saved = self
+            .files()
+            .map(|(to, write)| destination::save(to, |out| write(&report, &reruns, out)));
         let saved = saved.chain(self.save_baseline.iter().map(|to| save_baseline(&report, to)));
         let unsaved: Diagnostics = saved.filter_map(Result::err).collect();
-        if unsaved.is_empty() { Ok(report.standing()) } else { Err(unsaved.into()) }
+        output::errors(&unsaved);
+        report.errors.extend(unsaved);
+        if self.format.is_json() {
+            output::stream(|out| json::write(&report, &[], out));
+        }
+        Ok(report.standing())
     }
 
     /// The report files that were asked for, each with what writes it.
@@ -116,27 +121,39 @@ impl Args {
     }
 
     fn check_outputs(&self) -> Result<(), Diagnostic> {
+        let inputs = self.paths.iter().chain(&self.include).chain(&self.manifests.mesh);
+        let inputs: Vec<_> =
+            inputs.map(PathBuf::as_path).chain(self.envoy.iter().map(Path::new)).collect();
+        let mut seen = HashSet::new();
+        for path in self.files().map(|(path, _)| path).chain(&self.save_baseline) {
+            destination::check_report(path, &inputs)?;
+            if !seen.insert(destination::resolved(path)) {
+                return Err(Diagnostic::new(format!("`{}` is named twice", path.display()))
+                    .help("give each report a file of its own"));
+            }
+        }
+        Ok(())
+    }
+
+    fn plan(&self, loader: &Loader) -> Result<Work, Diagnostics> {
+        let envoys = self.envoys().map_err(|error| vec![error])?;
+        Ok((run::select(run::prepare_all(loader, &self.paths)?, self.filter.as_deref())?, envoys))
+    }
+
+    /// Read here and not by clap, so that an empty variable in CI still gives a red report.
+    fn envoys(&self) -> Result<Vec<Option<Spec>>, Diagnostic> {
         if self.save_baseline.is_some() && self.envoy.len() > 1 {
             let error = Diagnostic::new("a baseline holds the observations of one Envoy");
             return Err(error.help("give `--envoy` once, or save them all with `--report-json`"));
         }
-        let mut seen = HashSet::new();
-        let mut paths = self.files().map(|(path, _)| path).chain(&self.save_baseline);
-        match paths.find(|path| !seen.insert(std::path::absolute(path).unwrap_or(path.into()))) {
-            Some(path) => Err(Diagnostic::new(format!("`{}` is named twice", path.display()))
-                .help("give each report a file of its own")),
-            None => Ok(()),
-        }
-    }
-
-    fn plan(&self, loader: &Loader) -> Result<Work, Diagnostics> {
-        let subjects = run::select(run::prepare_all(loader, &self.paths)?, self.filter.as_deref())?;
-        let envoys = match (self.predict_only, &self.envoy[..]) {
-            (true, _) => vec![None],
-            (_, []) => vec![Some(default_spec().map_err(|error| vec![error])?)],
-            (_, named) => named.iter().cloned().map(Some).collect(),
+        let read = |text: &String| {
+            text.parse::<Spec>().map(Some).map_err(|error| Diagnostic::new(error.to_string()))
         };
-        Ok((subjects, envoys))
+        match (self.predict_only, &self.envoy[..]) {
+            (true, _) => Ok(vec![None]),
+            (_, []) => Ok(vec![Some(default_spec()?)]),
+            (_, named) => named.iter().map(read).collect(),
+        }
     }
 
     fn run_on(&self, subjects: &[Arc<Subject>], spec: Option<Spec>) -> RunOutcome {
@@ -170,7 +187,7 @@ impl Args {
 
     fn rerun(&self, spec: Option<&Spec>) -> Rerun {
         let path = |path: &PathBuf| path.to_string_lossy().into_owned();
-        let named = !self.envoy.is_empty();
+        let named = !self.envoy.is_empty() || spec != Some(&Spec::Version(DEFAULT_ENVOY));
         let valued = (spec.filter(|_| named).map(|spec| ("--envoy", spec.to_string())).into_iter())
             .chain(self.include.iter().map(|it| ("--include", path(it))))
             .chain(self.manifests.mesh.iter().map(|it| ("--mesh", path(it))))
@@ -187,7 +204,7 @@ impl Args {
 fn save_baseline(report: &Report, path: &Path) -> Result<(), Diagnostic> {
     match &report.runs[..] {
         [run] if report.standing() <= Standing::Differs => {
-            output::save(path, |out| baseline::write(run, out))
+            destination::save(path, |out| baseline::write(run, out))
         }
         _ => {
             let message = format!("`{}` is not written: not every probe ran", path.display());

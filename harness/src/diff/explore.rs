@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::sameness::{self, Meaning};
 use super::{Direction, Shift};
-use crate::classes::{self, Aspect, Door, Goal, Request, Sender, Side, Space, Twin};
-use crate::istio::{Action, Attribute};
+use crate::classes::{self, Aspect, Door, Entry, Goal, Request, Sender, Side, Space, Twin};
+use crate::istio::{Action, Attribute, Rule};
 use crate::mesh::{Kind, Workload};
 use crate::model::{Authorizer, Verdict, Word};
 use crate::predict::Step;
 
 /// How many requests of a group are kept, each of which is then sent twice.
-const MAX_EXAMPLES: usize = 24;
+pub(super) const MAX_EXAMPLES: usize = 24;
 
 /// A group before its requests are named.
 pub(super) struct Found {
@@ -71,8 +71,27 @@ impl<'s, 'm> Explorer<'s, 'm> {
                 is_level,
             );
             let is_closed = space.doors().is_empty() || twin.contains(&None) && found.is_empty();
+            let is_new = |it: &&Entry| {
+                !self.changed_callers.is_empty()
+                    || differing.contains(&Meaning::of(it.policy, it.rule))
+            };
+            let lacks_callers = |entry: &Entry| {
+                workloads.into_iter().flatten().any(|it| is_in_no_service(it, entry.rule))
+            };
+            let is_blind = space
+                .entries()
+                .iter()
+                .filter(|it| it.is_enforced())
+                .filter(is_new)
+                .any(lacks_callers);
             doubts = space.into_doubts();
             doubts.extend(workloads.into_iter().flatten().filter_map(out_of_reach));
+            if is_blind {
+                doubts.insert(
+                    "a rule on identity guards a port in no Service, where only plaintext is tried"
+                        .into(),
+                );
+            }
             doubts
                 .extend((is_closed && !is_same).then(|| "no request reaches what changed".into()));
         }
@@ -115,6 +134,8 @@ impl<'s, 'm> Explorer<'s, 'm> {
         let focus = space.rules(|it| it.is_enforced() && differs(&Meaning::of(it.policy, it.rule)));
         let asks = space.entries().iter().any(|entry| entry.policy.action == Action::Custom);
         let authorizers = if asks { Authorizer::ALL } else { &[Authorizer::Allow] };
+        let mut read = space.entries().iter().flat_map(|entry| entry.rule.constraints());
+        let ports_matter = read.any(|it| it.attribute == Attribute::Port);
         for door in space.doors() {
             let mut groups = BTreeMap::<Shift, Witnesses>::new();
             for entrance in space.entrances(door) {
@@ -138,7 +159,8 @@ impl<'s, 'm> Explorer<'s, 'm> {
                 }
             }
             for (shift, witnesses) in groups {
-                if !found.iter().any(|earlier| self.tells(earlier, door, &shift)) {
+                let is_apart = door.stands_for_the_rest && ports_matter;
+                if is_apart || !found.iter().any(|earlier| self.tells(earlier, door, &shift)) {
                     found.push(Found {
                         door,
                         requests: self.examples(space, &shift, &witnesses),
@@ -253,12 +275,22 @@ fn leaders(witnesses: &Witnesses) -> Vec<Request> {
 }
 
 fn allows_by_identity(step: &Step) -> bool {
-    use Attribute::{Namespace, Principal, ServiceAccount, TrustDomain};
     let Step::Rules { set, matched: Some(rule), .. } = step else { return false };
-    let mut read = rule.rule.constraints().map(|constraint| &constraint.attribute);
-    set.action == Action::Allow
-        && !set.dry_run
-        && read.any(|it| matches!(it, Principal | Namespace | ServiceAccount | TrustDomain))
+    set.action == Action::Allow && !set.dry_run && reads_identity(rule.rule)
+}
+
+fn reads_identity(rule: &Rule) -> bool {
+    use Attribute::{Namespace, Principal, ServiceAccount, TrustDomain};
+    let mut read = rule.constraints().map(|constraint| &constraint.attribute);
+    read.any(|it| matches!(it, Principal | Namespace | ServiceAccount | TrustDomain))
+}
+
+/// Whether the rule asks for an identity where no caller in the input would show one.
+fn is_in_no_service(workload: &Workload, rule: &Rule) -> bool {
+    let is_served = |port| workload.ports.iter().any(|it| it.target == port);
+    workload.kind == Kind::Sidecar
+        && reads_identity(rule)
+        && (workload.ports.is_empty() || !rule.ports().all(is_served))
 }
 
 /// Why the prediction does not speak for the workload.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::explore::MAX_EXAMPLES;
 use super::{Change, Diff, Direction, Group, Trial};
 use crate::classes::Door;
 use crate::istio::Action;
@@ -42,7 +43,9 @@ pub(crate) fn render(diff: &Diff) -> String {
         }
         if shown.len() < group.changes.len() {
             let more = group.changes.len() - shown.len();
-            lines.push(paint(QUIET, format!("      and {more} more with --format json")));
+            let cut =
+                if group.changes.len() < MAX_EXAMPLES { "" } else { "; the list is cut there" };
+            lines.push(paint(QUIET, format!("      and {more} more with --format json{cut}")));
         }
     }
     lines.push(String::new());
@@ -93,9 +96,16 @@ fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
         let has_port = |it: &Workload| {
             group.door.direct || it.port(group.door.port).is_some_and(|it| it.unsupported.is_none())
         };
+        let is_bypassed = |it: &Workload| {
+            let served = it.port(group.door.port).filter(|_| !group.door.direct);
+            it.bypass(served.map_or(group.door.port, |port| port.target)).is_some()
+        };
         return Some(match group.workload[side].map(|id| &mesh[id]) {
             None => "no such workload".into(),
             Some(workload) if workload.unsupported.is_some() => "not modelled".into(),
+            Some(workload) if is_bypassed(workload) => {
+                "it bypasses the sidecar, and is open to all".into()
+            }
             Some(workload) if !has_port(workload) || other.probe.from.workload.is_none() => {
                 "no such port".into()
             }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use crate::istio::AuthorizationPolicy;
 use crate::load::Input;
 use crate::mesh::{Mesh, some_of};
 use crate::source::{SourceFile, Span};
@@ -11,7 +12,12 @@ use crate::source::{SourceFile, Span};
 pub(super) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
     let mut texts = Texts::default();
     let [old, new] = inputs.each_ref().map(|input| -> BTreeSet<_> {
-        let objects = input.unmodelled.iter().map(|it| (&*it.kind, &it.meta));
+        let subsets = input.destination_rules.iter().filter(|it| it.has_subset_tls);
+        // Of a Gateway, the hosts of plain HTTP and the trusted certificates are not modelled.
+        let objects = (input.unmodelled.iter().map(|it| (&*it.kind, &it.meta)))
+            .chain(input.gateways.iter().map(|it| ("Gateway", &it.meta)))
+            .chain(input.api_gateways.iter().map(|it| ("Gateway", &it.meta)))
+            .chain(subsets.map(|it| ("DestinationRule", &it.meta)));
         objects
             .map(|(kind, it)| (format!("{kind} {}", it.id), texts.around(&it.span).all))
             .collect()
@@ -19,12 +25,30 @@ pub(super) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
     let objects =
         some_of(old.symmetric_difference(&new).map(|(name, _)| name).collect::<BTreeSet<_>>());
 
-    let [old, new] = inputs.each_ref().map(|input| -> BTreeMap<_, _> {
-        let metas = input.request_authentications.iter().map(|it| &it.meta);
-        metas.map(|meta| (&meta.id, texts.around(&meta.span).keys)).collect()
+    let [old, new] = inputs.each_ref().map(|input| -> BTreeMap<_, BTreeSet<_>> {
+        let mut keys = BTreeMap::<_, BTreeSet<_>>::new();
+        for object in &input.request_authentications {
+            for rule in &object.rules {
+                keys.entry(&rule.issuer).or_default().insert(texts.around(&object.meta.span).keys);
+            }
+        }
+        keys
     });
-    let rekeyed = new.iter().filter(|(id, keys)| old.get(*id).is_some_and(|it| it != *keys));
-    let rekeyed = some_of(rekeyed.map(|(id, _)| id));
+    let rekeyed = some_of(edited(&old, &new));
+
+    let [old, new] = meshes.each_ref().map(|mesh| -> BTreeMap<_, _> {
+        let asked = |policy: &AuthorizationPolicy| {
+            let provider = mesh.provider(policy.provider.as_ref()?)?;
+            Some((policy.meta.id.clone(), (provider.service.clone(), provider.port)))
+        };
+        mesh.policies.iter().filter_map(|policy| asked(policy)).collect()
+    });
+    let reassigned = some_of(edited(&old, &new));
+
+    let [old, new] = meshes.each_ref().map(|mesh| -> BTreeMap<_, _> {
+        mesh.workloads.iter().map(|it| (&it.label, &it.capture.unread)).collect()
+    });
+    let rerouted = some_of(edited(&old, &new));
 
     // A sentence may end in a place, which differs between any two folders. What selects nothing
     // is modelled well enough.
@@ -34,14 +58,28 @@ pub(super) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
     });
     let mut doubts = Vec::new();
     if !objects.is_empty() {
-        doubts.push(format!("what is not modelled has changed: {objects}"));
-    } else if old != new {
+        doubts.push(format!("what is not fully modelled has changed: {objects}"));
+    } else if old != new || inputs[0].unread_settings != inputs[1].unread_settings {
         doubts.push("the two inputs differ in what is ignored".into());
     }
-    if !rekeyed.is_empty() {
-        doubts.push(format!("an issuer's keys may have changed, and are not tried: {rekeyed}"));
-    }
+    let named = [
+        ("an issuer's keys may have changed, and are not tried", rekeyed),
+        ("another authorizer is asked, and what it decides is not known", reassigned),
+        ("annotations change which traffic crosses the sidecar", rerouted),
+    ];
+    let named = named.into_iter().filter(|(_, names)| !names.is_empty());
+    doubts.extend(named.map(|(doubt, names)| format!("{doubt}: {names}")));
     doubts
+}
+
+/// The keys that both have, with different values.
+fn edited<'m, K: Ord, V: PartialEq>(
+    old: &'m BTreeMap<K, V>,
+    new: &'m BTreeMap<K, V>,
+) -> impl Iterator<Item = &'m K> {
+    new.iter()
+        .filter(|(key, now)| old.get(key).is_some_and(|before| before != *now))
+        .map(|(key, _)| key)
 }
 
 /// The digests of one object's lines, less blank ones and comments.

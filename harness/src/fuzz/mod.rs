@@ -49,7 +49,7 @@ pub(crate) struct Shrunk {
 
 impl Campaign {
     pub fn case(&self, number: u64) -> Result<Arc<Subject>, Diagnostics> {
-        self.prepare(number, &self.draft(number))
+        prepare(&self.name(number), &self.folder, &self.draft(number))
     }
 
     /// The smallest part of a case that still ends in `standing` on `engine`.
@@ -60,7 +60,7 @@ impl Campaign {
         engine: &Engine,
     ) -> Result<Shrunk, Diagnostics> {
         let check = |draft: &Draft| {
-            let subject = self.prepare(number, draft)?;
+            let subject = prepare(&self.free_name(number, draft), &self.folder, draft)?;
             Ok::<_, Diagnostics>(run::check(&subject, Some(engine), Sidecars::default(), &|_| ()))
         };
         let deadline = Instant::now() + PATIENCE;
@@ -73,11 +73,19 @@ impl Campaign {
         Ok(Shrunk { text: draft.text(), outcome: check(&draft)? })
     }
 
-    fn prepare(&self, number: u64, draft: &Draft) -> Result<Arc<Subject>, Diagnostics> {
-        let name = format!("fuzz-{}-{number}", self.seed);
-        let path = Path::join(&self.folder, format!("{name}.case.yaml"));
-        let file = CaseFile::in_memory(name, path, draft.text());
-        run::prepare(&Loader::new(Options::default()), &file).map(Arc::new)
+    fn name(&self, number: u64) -> String {
+        format!("fuzz-{}-{number}", self.seed)
+    }
+
+    /// One under which nothing else is saved: an earlier find may have been edited since.
+    fn free_name(&self, number: u64, draft: &Draft) -> String {
+        let mut name = self.name(number);
+        while std::fs::read(path(&self.folder, &name))
+            .is_ok_and(|saved| saved != draft.text().as_bytes())
+        {
+            name.push_str("-again");
+        }
+        name
     }
 
     fn draft(&self, number: u64) -> Draft {
@@ -126,6 +134,15 @@ impl Campaign {
     }
 }
 
+fn path(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("{name}.case.yaml"))
+}
+
+fn prepare(name: &str, folder: &Path, draft: &Draft) -> Result<Arc<Subject>, Diagnostics> {
+    let file = CaseFile::in_memory(name, path(folder, name), draft.text());
+    run::prepare(&Loader::new(Options::default()), &file).map(Arc::new)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -139,6 +156,17 @@ mod tests {
         assert_eq!(campaign(1).draft(2), campaign(1).draft(2));
         assert_ne!(campaign(1).draft(2), campaign(1).draft(3));
         assert_ne!(campaign(1).draft(2), campaign(2).draft(1));
+    }
+
+    #[test]
+    fn an_edited_find_keeps_its_name() {
+        let folder = tempfile::tempdir().unwrap();
+        let campaign = Campaign { folder: folder.path().into(), ..campaign(1) };
+        let (draft, saved) = (campaign.draft(2), path(folder.path(), "fuzz-1-2"));
+        std::fs::write(&saved, draft.text()).unwrap();
+        assert_eq!(campaign.free_name(2, &draft), "fuzz-1-2");
+        std::fs::write(&saved, draft.text() + "# a note").unwrap();
+        assert_eq!(campaign.free_name(2, &draft), "fuzz-1-2-again");
     }
 
     #[test]

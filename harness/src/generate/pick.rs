@@ -85,9 +85,12 @@ pub(super) fn requests(
                 RuleModel::all(entry.policy, &mesh.config).nth(entry.id.index).and_then(|model| {
                     Picker { side, space: &space, entry, model }.both_sides(&entrances, &doors)
                 });
-            let why = match doors.is_empty() {
-                true => "no request can be sent to the workloads that it selects",
-                false => "no request was found that reaches it and matches",
+            let why = if doors.is_empty() {
+                "no request can be sent to the workloads that it selects"
+            } else if entry.rule.ports().any(|port| workload.bypass(port).is_some()) {
+                "it names a port whose traffic does not cross the sidecar"
+            } else {
+                "no request was found that reaches it and matches"
             };
             fates.insert(entry.id.clone(), picked.is_none().then_some(why));
             let dry_run = if entry.policy.dry_run { ", dry-run" } else { "" };

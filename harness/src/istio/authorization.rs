@@ -39,6 +39,12 @@ impl Rule {
         let clauses = self.from.iter().chain(&self.to);
         clauses.flat_map(|clause| &clause.constraints).chain(&self.when)
     }
+
+    /// The ports that it asks for, not those that it excepts.
+    pub fn ports(&self) -> impl Iterator<Item = u16> {
+        let on_ports = self.constraints().filter(|it| it.attribute == Attribute::Port);
+        on_ports.flat_map(|it| &it.values).filter_map(|port| port.parse().ok())
+    }
 }
 
 /// One `source` or `operation`. Matches when all of its constraints do.

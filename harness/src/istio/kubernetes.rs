@@ -83,6 +83,8 @@ pub(crate) struct Service {
     /// An empty one selects nothing.
     pub selector: Labels,
     pub kind: ServiceType,
+    /// `clusterIP: None`.
+    pub headless: bool,
     pub ports: Vec<ServicePort>,
     /// The annotation `networking.istio.io/exportTo`; empty means everywhere.
     pub export_to: Vec<String>,

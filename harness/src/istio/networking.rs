@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use ipnet::IpNet;
+
 use super::{Labels, Meta, OutboundMode};
 use crate::model::words;
 
@@ -96,6 +98,10 @@ pub(crate) struct DestinationRule {
     pub host: String,
     pub export_to: Vec<String>,
     pub workload_selector: Option<Labels>,
+    /// Whether it has a `trafficPolicy` at all.
+    pub has_policy: bool,
+    /// Whether a subset has TLS settings of its own.
+    pub has_subset_tls: bool,
     pub tls: Option<ClientTls>,
     /// `portLevelSettings`. A port's entry replaces `tls`, even when it has none of its own.
     pub ports: BTreeMap<u16, Option<ClientTls>>,
@@ -109,6 +115,11 @@ pub(crate) struct ServiceEntry {
     pub export_to: Vec<String>,
     pub ports: Vec<EntryPort>,
     pub subject_alt_names: Vec<String>,
+    pub addresses: Vec<IpNet>,
+    /// `resolution: NONE`: the proxy dials whatever address the caller did.
+    pub keeps_address: bool,
+    /// Whether it has a `workloadSelector`.
+    pub selects_pods: bool,
 }
 
 /// A port of a ServiceEntry, or an `ingress` entry of a Sidecar.

@@ -106,8 +106,12 @@ impl<'a> Sitting<'a, '_> {
         };
         let Some(outcome) = outcome else { return Ok(None) };
         if let Some(id) = &step.lint {
-            let findings = self.trial(step).lint(id)?;
-            self.console.say(&format!("Now read what `meshverdict lint` says:\n\n{findings}"));
+            self.console.say(&match self.trial(step).lint(id)? {
+                Some(findings) => format!("Now read what `meshverdict lint` says:\n\n{findings}"),
+                None => {
+                    format!("You avoided what `meshverdict lint` calls `{id}`. Here is the trap.")
+                }
+            });
         }
         let questions = questions::of(&outcome, &step.ask);
         if step.ask == [Ask::Counters] {
@@ -125,6 +129,7 @@ impl<'a> Sitting<'a, '_> {
     fn edit(&mut self, step: &'a Step, edit: &Edit) -> Result<Option<CaseOutcome>, Breakdown> {
         let name = &edit.solution.name;
         let path = printable(&self.folder.path(name).to_string_lossy()).into_owned();
+        let mut is_retry = false;
         loop {
             let start = self.folder.lay_out(self.lesson, edit)?;
             match self.trial(step).attempt(edit, &start)? {
@@ -135,9 +140,13 @@ impl<'a> Sitting<'a, '_> {
                     self.console.say(&verdict);
                     return Ok(Some(outcome));
                 }
+                Err(problem) if problem.is_empty() && is_retry => {
+                    self.console.say("The file is unchanged. Did you save it?")
+                }
                 Err(problem) if problem.is_empty() => {}
                 Err(problem) => self.console.say(&problem),
             }
+            is_retry = true;
             self.console.say(&format!("Edit {}", paint(STRONG, &path)));
             if !self.is_attended()
                 || self.console.ask("Press Enter to run it, or q to stop: ").is_none()

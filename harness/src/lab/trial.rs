@@ -55,7 +55,11 @@ impl Trial<'_> {
                 Some(shortfall) => Err(shortfall),
                 None => Ok(outcome),
             },
-            Err(Breakdown::Input(errors)) => {
+            Err(Breakdown::Input(mut errors)) => {
+                // The case is in the binary, where the learner cannot look.
+                for error in &mut errors {
+                    error.span.take_if(|at| at.file.name.ends_with(&self.step.case.name));
+                }
                 Err(errors.iter().map(render).collect::<Vec<_>>().join("\n\n"))
             }
             Err(Breakdown::Rig(Fault { kind: FaultKind::Rejected, message })) => {
@@ -67,10 +71,10 @@ impl Trial<'_> {
     }
 
     /// What `lint` says of the step's manifests under this id. Files go by their bare names.
-    pub fn lint(self, id: &str) -> Result<String, Diagnostics> {
+    pub fn lint(self, id: &str) -> Result<Option<String>, Diagnostics> {
         let input = Loader::new(Options::default()).case(&self.case_file())?;
         let findings = lint::lint(&input)?.excerpt(id);
-        Ok(findings.trim_end().replace(&*self.folder.path("").to_string_lossy(), ""))
+        Ok(findings.map(|it| it.trim_end().replace(&*self.folder.path("").to_string_lossy(), "")))
     }
 
     /// The case stays in the binary, and finds what it includes in the learner's folder.

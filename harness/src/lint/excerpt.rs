@@ -4,10 +4,10 @@ use super::{Outcome, Severity, view};
 use crate::model::Word;
 
 impl Outcome {
-    /// The findings with this id, as `lint` prints them.
-    pub fn excerpt(mut self, id: &str) -> String {
+    /// The findings with this id, as `lint` prints them, if there are any.
+    pub fn excerpt(mut self, id: &str) -> Option<String> {
         self.findings.retain(|finding| finding.id.word() == id);
         self.assumptions.clear();
-        view::text(&self, Severity::Warning)
+        (!self.findings.is_empty()).then(|| view::text(&self, Severity::Warning))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::finding::{Id, Lead};
+use super::finding::{Id, Lead, Severity};
 use super::sketch::instance;
 use super::survey::{Chains, Site};
 use super::witness::{Aim, Quest};
@@ -35,7 +35,10 @@ pub(super) fn check<'s>(site: Site<'s>, leads: &mut Vec<Lead<'s>>) {
                 for Flaw { id, message, fix, example, matches } in flaw.into_iter().chain(star) {
                     let aim = if matches == negated { Aim::Missed } else { Aim::Caught };
                     let quest = Quest::new(site, aim).with(constraint, example);
-                    leads.push(site.lead(id, &value.span, message, fix).shown_by(quest));
+                    let lead = site.lead(id, &value.span, message, fix).shown_by(quest);
+                    let is_harmless = id == Id::LiteralWildcard
+                        && is_under_a_prefix(value, list(constraint, negated));
+                    leads.push(if is_harmless { lead.graded(Severity::Note) } else { lead });
                 }
             }
         }
@@ -44,6 +47,12 @@ pub(super) fn check<'s>(site: Site<'s>, leads: &mut Vec<Lead<'s>>) {
 
 fn list(constraint: &Constraint, negated: bool) -> &[Spanned<String>] {
     if negated { &constraint.not_values } else { &constraint.values }
+}
+
+/// Whether a value beside it matches all that it was meant to, as `/a/*` does for `/a/**`.
+fn is_under_a_prefix(value: &str, beside: &[Spanned<String>]) -> bool {
+    let mut prefixes = beside.iter().filter_map(|it| it.strip_suffix('*'));
+    prefixes.any(|prefix| !prefix.contains('*') && value.starts_with(prefix))
 }
 
 fn spiffe_prefix(value: &str) -> Option<Flaw> {

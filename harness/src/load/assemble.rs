@@ -60,6 +60,7 @@ pub(super) fn assemble(
         input.config_given = true;
         input.trust_domain_given |= settings.trust_domain.is_some();
         input.ignored.extend_from_slice(&settings.ignored);
+        input.unread_settings.extend_from_slice(&settings.unread);
     }
     if errors.is_empty() { Ok(input) } else { Err(errors) }
 }

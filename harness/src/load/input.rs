@@ -44,6 +44,8 @@ pub(crate) struct Input {
     pub filters: BTreeMap<String, Arc<OwnFilters>>,
     /// Settings and filters that can change a verdict and are not modelled, one sentence each.
     pub ignored: Vec<String>,
+    /// The values of the mesh settings among them.
+    pub unread_settings: Vec<String>,
     /// How many documents were empty or held an unrelated object.
     pub skipped: usize,
     /// What Istio's admission would warn about.

@@ -10,17 +10,26 @@ use crate::istio::Labels;
 const PROXY_PORTS: [u16; 4] = [15006, 15020, 15021, 15090];
 
 /// What a pod's annotations say of its container ports.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Capture {
     /// Absent for all of them but the `excluded`.
     included: Option<Vec<u16>>,
     excluded: Vec<u16>,
+    /// The annotations that are not modelled, as `NAME=VALUE`.
+    pub unread: Vec<String>,
+}
+
+impl Capture {
+    /// The ports that the annotations name.
+    pub fn ports(&self) -> impl Iterator<Item = &u16> {
+        self.included.iter().flatten().chain(&self.excluded)
+    }
 }
 
 impl Workload {
     /// Why a connection to this container port never meets the sidecar's filters.
     pub fn bypass(&self, port: u16) -> Option<&'static str> {
-        let Capture { included, excluded } = &self.capture;
+        let Capture { included, excluded, .. } = &self.capture;
         if self.kind != Kind::Sidecar {
             None
         } else if PROXY_PORTS.contains(&port) {
@@ -39,21 +48,27 @@ pub(super) fn apply(workload: &mut Workload, annotations: &Labels, notes: &mut N
     }
     let setting = |name: &str| value(annotations, &format!("traffic.sidecar.istio.io/{name}"));
     let ports = |list| items(list).filter_map(|item| item.parse().ok()).collect::<Vec<u16>>();
-    let unredirected = value(annotations, "sidecar.istio.io/interceptionMode") == Some("NONE");
     let included = setting("includeInboundPorts").filter(|list| *list != "*").map(ports);
     let excluded = setting("excludeInboundPorts").map(ports).unwrap_or_default();
 
-    let narrows = |name| setting(name).is_some_and(|list| !list.is_empty());
-    if unredirected
+    let unusual =
+        |(name, usual)| setting(name).filter(|it| *it != usual).map(|it| format!("{name}={it}"));
+    let outbound = [
+        ("excludeOutboundPorts", ""),
+        ("excludeOutboundIPRanges", ""),
+        ("includeOutboundIPRanges", "*"),
+    ];
+    let mut unread: Vec<_> = outbound.into_iter().filter_map(unusual).collect();
+    if value(annotations, "sidecar.istio.io/interceptionMode") == Some("NONE") {
+        unread.push("interceptionMode=NONE".into());
+    }
+    if !unread.is_empty()
         || included.is_some()
         || excluded.iter().any(|port| !PROXY_PORTS.contains(port))
-        || narrows("excludeOutboundPorts")
-        || narrows("excludeOutboundIPRanges")
-        || setting("includeOutboundIPRanges").is_some_and(|ranges| ranges != "*")
     {
         notes.add(Note::Capture, workload.full_name());
     }
-    workload.capture = Capture { included, excluded };
+    workload.capture = Capture { included, excluded, unread };
     for index in 0..workload.ports.len() {
         let why = workload.bypass(workload.ports[index].target);
         workload.ports[index].unsupported = why.map(String::from);

@@ -63,7 +63,17 @@ impl Workload {
             _ => service_host(&self.name, &self.namespace),
         };
         let (export_to, servers) = (Vec::new(), Vec::new());
-        Port { number, target: number, protocol, host, export_to, servers, unsupported: None }
+        Port {
+            number,
+            declared: number,
+            headless: false,
+            target: number,
+            protocol,
+            host,
+            export_to,
+            servers,
+            unsupported: None,
+        }
     }
 
     /// `NAME.NAMESPACE`.

@@ -133,9 +133,13 @@ fn bind(workload: &mut Workload, servers: &[GatewayServer]) {
     }
 }
 
+/// Why a port with such a server is unsupported.
+pub(crate) const AUTO_PASSTHROUGH: &str =
+    "AUTO_PASSTHROUGH is not modelled, and has no authorization filters";
+
 fn serve(port: &mut Port, written: &[&GatewayServer]) -> Result<(), &'static str> {
     if written.iter().any(|server| server.auto_passthrough) {
-        return Err("AUTO_PASSTHROUGH is not modelled, and has no authorization filters");
+        return Err(AUTO_PASSTHROUGH);
     }
     let mut names = HashSet::new();
     for &server in written.iter().filter(|it| !(it.https_redirect && it.protocol.is_http())) {

@@ -21,6 +21,7 @@ mod workload;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub(crate) use gateways::AUTO_PASSTHROUGH;
 pub(crate) use notes::{SELECTS_NOTHING, some_of};
 pub(crate) use providers::provider_defect;
 pub(crate) use route::*;

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Display;
 
 use super::draft::Draft;
-use super::{Kind, Mesh, injection};
-use crate::istio::{Action, Attribute, Meta};
+use super::{Idle, Mesh, injection};
+use crate::istio::{Action, Attribute};
 use crate::load::Input;
 
 /// How many names a sentence lists before it counts the rest.
@@ -31,6 +31,8 @@ pub(super) enum Note {
     AssumedGateway,
     Renamed,
     SharedServicePort,
+    Overridden,
+    Revision,
     ProviderService,
     Experimental,
     Unmodelled(String),
@@ -39,6 +41,9 @@ pub(super) enum Note {
     ProxyProtocol,
     UnreadProxyConfig,
     UnknownTargetPort,
+    HiddenServicePort,
+    SubsetTls,
+    EntrySelector,
     PortsFromCase,
     OtherGatewayClass,
     UnservedGateway,
@@ -56,7 +61,13 @@ impl Note {
             Self::AssumedGateway => "istiod deploys a gateway for each Gateway-API Gateway",
             Self::Renamed => "workloads that share a name are told apart by kind",
             Self::SharedServicePort => {
-                "of Services that share a port number, the workload's namesake is called, else the oldest"
+                "where Services share a port number, all but one go by their container port"
+            }
+            Self::Overridden => {
+                "of PeerAuthentications at one level the oldest counts, or with no timestamps the first by name; these do not"
+            }
+            Self::Revision => {
+                "the workloads' istiod is of the revision that `istio.io/rev` names on"
             }
             Self::ProviderService => "the service of each authorization provider exists",
             Self::Experimental => {
@@ -68,6 +79,11 @@ impl Note {
             Self::ProxyProtocol => "gatewayTopology.proxyProtocol is not modelled",
             Self::UnreadProxyConfig => "the annotation proxy.istio.io/config could not be read",
             Self::UnknownTargetPort => "Service ports whose named targetPort the pod lacks",
+            Self::HiddenServicePort => {
+                "Service ports that cannot be called, as another Service has their number"
+            }
+            Self::SubsetTls => "the TLS settings of a DestinationRule's subsets",
+            Self::EntrySelector => "the ports that a ServiceEntry's workloadSelector gives pods",
             Self::PortsFromCase => {
                 "a workload that is in no manifest takes its ports from the case, not from"
             }
@@ -104,6 +120,12 @@ impl Notes {
     /// The assumptions, and what was ignored.
     pub fn finish(mut self, mesh: &Mesh, input: &Input) -> (Vec<String>, Vec<String>) {
         self.add_policies(mesh, input);
+        for rule in input.destination_rules.iter().filter(|it| it.has_subset_tls) {
+            self.add(Note::SubsetTls, &rule.meta.id);
+        }
+        for entry in input.service_entries.iter().filter(|it| it.selects_pods) {
+            self.add(Note::EntrySelector, &entry.meta.id);
+        }
         for object in &input.unmodelled {
             self.add(Note::Unmodelled(object.kind.clone()), &object.meta.id);
         }
@@ -129,33 +151,26 @@ impl Notes {
     }
 
     fn add_policies(&mut self, mesh: &Mesh, input: &Input) {
-        let (mut authorizing, mut requesting, mut peering) =
-            (HashSet::new(), HashSet::new(), HashSet::new());
+        for Idle { kind, meta, .. } in mesh.idle(input) {
+            self.add(Note::SelectsNothing(kind), &meta.id);
+        }
+        let mut authorizing = HashSet::new();
         for workload in &mesh.workloads {
             authorizing.extend(workload.policies.iter().map(|it| &*it.meta.id));
-            requesting
-                .extend(mesh.attachments.request_authentications(workload).map(|it| &*it.meta.id));
-            if workload.kind == Kind::Sidecar || workload.unsupported.is_some() {
-                let levels = mesh.attachments.peer_authentications(workload);
-                peering.extend(levels.into_iter().flatten().map(|it| &*it.meta.id));
+            let levels = mesh.attachments.peer_authentications(workload);
+            for loser in levels.iter().flat_map(|level| level.iter().skip(1)) {
+                self.add(Note::Overridden, &loser.meta.id);
             }
         }
-        let mut idle = |kind, used: &HashSet<&str>, all: &mut dyn Iterator<Item = &Meta>| {
-            for meta in all.filter(|meta| !used.contains(&*meta.id)) {
-                self.add(Note::SelectsNothing(kind), &meta.id);
-            }
-        };
-        idle("AuthorizationPolicy", &authorizing, &mut input.policies.iter().map(|it| &it.meta));
-        idle(
-            "RequestAuthentication",
-            &requesting,
-            &mut input.request_authentications.iter().map(|it| &it.meta),
-        );
-        idle(
-            "PeerAuthentication",
-            &peering,
-            &mut input.peer_authentications.iter().map(|it| &it.meta),
-        );
+        let metas = (input.policies.iter().map(|it| &it.meta))
+            .chain(input.peer_authentications.iter().map(|it| &it.meta))
+            .chain(input.request_authentications.iter().map(|it| &it.meta))
+            .chain(input.destination_rules.iter().map(|it| &it.meta))
+            .chain(input.service_entries.iter().map(|it| &it.meta))
+            .chain(input.sidecars.iter().map(|it| &it.meta));
+        for meta in metas.filter(|meta| meta.labels.contains_key("istio.io/rev")) {
+            self.add(Note::Revision, &meta.id);
+        }
 
         for policy in input.policies.iter().filter(|it| authorizing.contains(&*it.meta.id)) {
             let name = policy.provider.as_ref().filter(|_| policy.action == Action::Custom);

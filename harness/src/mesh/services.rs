@@ -25,7 +25,7 @@ pub(super) fn add_ports(drafts: &mut [Draft], input: &Input, notes: &mut Notes) 
     let services = index(input);
     for Draft { workload, pod, .. } in drafts {
         let Some(owner) = pod else { continue };
-        let mut ports = BTreeMap::new();
+        let (mut ports, mut shadowed) = (BTreeMap::new(), Vec::new());
         for service in services.matching(&workload.namespace, &workload.labels) {
             let host = service_host(&service.meta.name, &service.meta.namespace);
             for declared in service.ports.iter().filter(|port| port.transport == Transport::Tcp) {
@@ -38,25 +38,38 @@ pub(super) fn add_ports(drafts: &mut [Draft], input: &Input, notes: &mut Notes) 
                 workload.inbound.entry(target).or_insert(protocol);
                 let port = Port {
                     target,
+                    headless: service.headless,
                     host: host.clone(),
                     export_to: service.export_to.clone(),
                     ..workload.own_port(number, protocol)
                 };
-                // One number names one port: that of the workload's namesake, else the oldest.
-                match ports.entry(number) {
-                    Entry::Vacant(free) => drop(free.insert(port)),
-                    Entry::Occupied(mut held) => {
-                        if held.get().target != target {
-                            notes.add(
-                                Note::SharedServicePort,
-                                format!("{}:{number}", workload.full_name()),
-                            );
-                        }
-                        if service.meta.name == workload.name {
-                            held.insert(port);
-                        }
+                // The workload's namesake keeps a number, else the oldest Service.
+                let loser = match ports.entry(number) {
+                    Entry::Vacant(free) => {
+                        free.insert(port);
+                        continue;
                     }
-                }
+                    Entry::Occupied(mut held) if service.meta.name == workload.name => {
+                        held.insert(port)
+                    }
+                    Entry::Occupied(_) => port,
+                };
+                shadowed.push(loser);
+            }
+        }
+        for port in shadowed {
+            if ports.values().any(|it| it.target == port.target) {
+                continue;
+            }
+            let service =
+                format!("{}:{}", port.host.split('.').next().unwrap_or_default(), port.declared);
+            if workload.kind == Kind::Gateway || ports.contains_key(&port.target) {
+                notes
+                    .add(Note::HiddenServicePort, format!("{service} on {}", workload.full_name()));
+            } else {
+                let name = format!("{}:{}", workload.full_name(), port.target);
+                notes.add(Note::SharedServicePort, format!("{name} is {service}"));
+                ports.insert(port.target, Port { number: port.target, ..port });
             }
         }
         workload.ports = ports.into_values().collect();

@@ -61,7 +61,12 @@ impl Workload {
 /// A Service port.
 #[derive(Clone, Debug)]
 pub(crate) struct Port {
+    /// What a case calls it: `declared`, or `target` if another Service has that number too.
     pub number: u16,
+    /// The Service's own number.
+    pub declared: u16,
+    /// Whether the Service has no cluster address.
+    pub headless: bool,
     /// The container port, which is what policies see.
     pub target: u16,
     /// As the Service declares it, which is what a caller's sidecar goes by. On a gateway, that of

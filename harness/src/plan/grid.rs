@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::callers::{ANYONE, Callers, Row};
 use super::columns::{Column, columns};
 use super::targets::{EVERYWHERE, NONE};
-use super::{Findings, MAX_PROBES, defaults};
+use super::{Findings, MAX_PROBES, caveats, defaults};
 use crate::case::{Matrix, RequestKeys};
 use crate::mesh::{Mesh, Workload};
 use crate::model::{Authorizer, Cert, Headers, Probe, Protocol, Text, Token};
@@ -39,6 +39,7 @@ impl<'a> Grid<'a> {
         let tokens =
             keys.token.iter().filter_map(|name| findings.keep(token(tokens, name))).collect();
 
+        caveats::note(mesh, (&rows, &columns), &keys.host, findings);
         let grid = Self { mesh, keys, rows, columns, tokens };
         grid.check_unsent_keys(matrix, findings);
         grid.check_address_families(matrix, findings);

@@ -1,6 +1,7 @@
 //! Matrices expanded into probes and their expectations.
 
 mod callers;
+mod caveats;
 mod columns;
 mod counters;
 pub(crate) mod defaults;

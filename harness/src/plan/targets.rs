@@ -147,12 +147,13 @@ pub(crate) fn target_of(workload: &Workload, port: u16) -> Target {
 /// Every port of every workload in the cluster that a request can go to.
 pub(super) fn everywhere(mesh: &Mesh, direct: bool, findings: &mut Findings) -> Vec<Target> {
     let mut targets = Vec::new();
-    let mut left_out = Vec::new();
+    let (mut left_out, mut portless) = (Vec::new(), Vec::new());
     for workload in mesh.workloads.iter().filter(|workload| workload.kind != Kind::External) {
         if workload.unsupported.is_some() {
             left_out.push(workload.label.clone());
             continue;
         }
+        portless.extend(workload.ports.is_empty().then_some(&workload.label));
         let mut numbers = BTreeSet::new();
         for port in &workload.ports {
             if port.unsupported.is_some() {
@@ -166,6 +167,11 @@ pub(super) fn everywhere(mesh: &Mesh, direct: bool, findings: &mut Findings) -> 
     if !left_out.is_empty() {
         let names = some_of(&left_out);
         findings.assume(format!("`everywhere` leaves out what is unsupported: {names}"));
+    }
+    if !portless.is_empty() {
+        let names = some_of(portless);
+        findings
+            .assume(format!("`everywhere` leaves out the workloads with no Service port: {names}"));
     }
     targets
 }

@@ -7,6 +7,7 @@ pub(crate) mod html;
 pub(crate) mod inventory;
 pub(crate) mod json;
 pub(crate) mod junit;
+pub(crate) mod shell;
 pub(crate) mod style;
 pub(crate) mod text;
 

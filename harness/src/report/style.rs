@@ -48,9 +48,3 @@ pub(crate) fn grouped(heading: Vec<String>, rows: Vec<(String, Vec<String>)>) ->
     }
     lines
 }
-
-/// The words as one line that a POSIX shell splits back into them.
-pub(crate) fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    let quoter = shlex::Quoter::new().allow_nul(true);
-    printable(&quoter.join(words).unwrap_or_default()).into_owned()
-}

@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::Coverage;
 use super::answers::{self, in_brief, rule_span};
 use super::grid::Grid;
-use super::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, count, paint, shell_line};
+use super::shell::shell_line;
+use super::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, count, paint};
 use crate::judge::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Standing};
 use crate::model::{DEFAULT_ENVOY, EnvoyInfo, ISTIO_VERSION, Verdict};
 use crate::plan::PlannedMatrix;
@@ -225,7 +226,16 @@ pub(crate) fn summary(run: &RunOutcome, elapsed: Duration) -> String {
     let (cases, seconds) = (count(run.cases.len(), "case"), elapsed.as_secs_f64());
     let style = if passed == run.cases.len() { GOOD } else { BAD };
     let result = paint(style, format!("{passed} passed, {failed} failed{broken}"));
-    format!("{cases}, {probes}: {result} in {seconds:.2} s\n")
+    let mut answers = run.cases.iter().flat_map(|case| case.probes());
+    let is_idle = run.spec.is_none()
+        && answers.all(|it| it.expected.is_none())
+        && run.cases.iter().all(|it| it.subject.plan.counters.is_empty());
+    let caveat = if is_idle {
+        "nothing was compared: no Envoy ran, and no request has an `expect`\n"
+    } else {
+        ""
+    };
+    format!("{caveat}{cases}, {probes}: {result} in {seconds:.2} s\n")
 }
 
 pub(crate) fn coverage(coverage: &Coverage) -> String {

@@ -1,8 +1,13 @@
 //! Each row of the version table has a case that tells its two sides apart.
 
-use super::{predict_all, prepare};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{predict_all, prepare, prepare_all};
+use crate::judge::CaseOutcome;
 use crate::load::{self, Loader, Options};
 use crate::mesh::{Routes, Sidecars};
+use crate::model::EnvoyVersion;
 use crate::predict::{Change, Predictor, Quirks};
 
 #[test]
@@ -16,5 +21,25 @@ fn each_row_changes_the_prediction_of_its_case() {
         let predict =
             |quirks| predict_all(&subject, &routes, &Predictor::with_quirks(&subject.mesh, quirks));
         assert_ne!(predict(with), predict(with.flipped(row.change)), "{}", row.name);
+    }
+}
+
+#[test]
+fn the_suite_expects_what_the_table_predicts_on_each_side_of_every_boundary() {
+    let bounds = Change::table().iter().flat_map(|row| row.since.iter().chain(&row.until));
+    let before = |it: &EnvoyVersion| match it.patch {
+        0 => EnvoyVersion::new(it.major, it.minor - 1, 99),
+        patch => EnvoyVersion::new(it.major, it.minor, patch - 1),
+    };
+    let versions: BTreeSet<_> = bounds.flat_map(|it| [before(it), it.clone()]).collect();
+    for subject in prepare_all(&Loader::new(Options::default()), &["cases".into()]).unwrap() {
+        let subject = Arc::new(subject);
+        let probes: Vec<_> = subject.plan.probes.iter().map(|it| &it.probe).collect();
+        let routes = Routes::new(&subject.mesh, &probes, Sidecars::default());
+        for version in &versions {
+            let predicted = predict_all(&subject, &routes, &Predictor::new(&subject.mesh, version));
+            let outcome = CaseOutcome::judge(subject.clone(), version.clone(), predicted, None);
+            assert!(outcome.holds(), "{} on {version}", subject.name);
+        }
     }
 }

@@ -11,9 +11,8 @@ use crate::identity::Keys;
 use crate::istio::Attribute;
 use crate::mesh::{Dial, Mesh, Route};
 use crate::model::{Cert, Credential, Fault, Message, Probe, Protocol, Text};
-use crate::report::style::shell_line;
+use crate::report::shell::{printf, word};
 use crate::rig::mesh_alpn;
-use crate::source::printable;
 
 const KEY: &str = "key.pem";
 const ROOT: &str = "mesh-ca.pem";
@@ -124,7 +123,9 @@ impl<'a> Kit<'a> {
                 &if value.is_empty() { format!("{name};") } else { format!("{name}: {value}") },
             );
         }
-        for name in CURL_HEADERS.iter().filter(|name| !message.has(name) && self.is_read(name)) {
+        // Near Envoy's limit of 100 headers, curl's own would count.
+        let shows = |name: &&&str| self.is_read(name) || message.headers.len() > 90;
+        for name in CURL_HEADERS.iter().filter(|name| !message.has(name)).filter(shows) {
             add("-H", &format!("{name}:"));
         }
         let mut origin = format!("http://{address}");
@@ -204,43 +205,4 @@ fn http1(Message { method, path, host, headers }: Message) -> String {
     let headers: String =
         headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     format!("{method} {path} HTTP/1.1\r\nhost: {host}\r\n{headers}connection: close\r\n\r\n")
-}
-
-/// One word that a POSIX shell reads as `text`, and that is safe to show in a terminal.
-fn word(text: &str) -> String {
-    if printable(text) == text { shell_line([text]) } else { format!("\"$({})\"", printf(text)) }
-}
-
-/// A command that writes `text`.
-fn printf(text: &str) -> String {
-    let escape = |(place, byte): (usize, u8)| match byte {
-        b'\r' => r"\r".into(),
-        b'\n' => r"\n".into(),
-        b'%' => "%%".into(),
-        b'-' if place == 0 => r"\055".into(),
-        b' '..=b'~' if byte != b'\\' && byte != b'\'' => char::from(byte).into(),
-        _ => format!(r"\{byte:03o}"),
-    };
-    format!("printf '{}'", text.bytes().enumerate().map(escape).collect::<String>())
-}
-
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    use super::*;
-
-    #[rstest]
-    #[case::plain("/a")]
-    #[case::quotes_and_substitutions("'\"$(exit 1)`exit 1`; *")]
-    #[case::formats(r"%s%2F\n\\")]
-    #[case::leading_dash("-v\tx")]
-    #[case::terminal_controls("a\u{1b}[2J'\u{202e}$HOME\r\nb")]
-    fn a_shell_reads_back_the_text(#[case] text: &str) {
-        for command in [printf(text), format!("printf %s {}", word(text))] {
-            assert_eq!(printable(&command), command);
-            let output = std::process::Command::new("sh").args(["-c", &command]).output().unwrap();
-            assert_eq!(String::from_utf8(output.stdout).unwrap(), text, "{command}");
-        }
-    }
 }

@@ -80,7 +80,10 @@ impl Index {
 fn may_hold_secret(document: &str) -> bool {
     let is_secret = |kind: &str| kind.get(..6).is_some_and(|it| it.eq_ignore_ascii_case("secret"));
     let has = |key| values_of(key, document).next().is_some();
-    values_of("kind", document).any(is_secret)
+    // A Gateway's `certificateRefs` name Secrets, and hold none.
+    let only_refers = document.contains("ertificateRefs")
+        && values_of("data", &document.replace("metadata", "")).next().is_none();
+    values_of("kind", document).any(is_secret) && !only_refers
         || has("stringData")
         || document.contains("PRIVATE KEY")
         || (has("kty") && (has("\"d") || has("\"k")))

@@ -2,8 +2,11 @@
 
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
+mod caveats;
 mod compare;
+mod destinations;
 mod diff;
+mod doubts;
 mod explain;
 mod faults;
 mod fuzz;

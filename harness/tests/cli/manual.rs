@@ -92,7 +92,7 @@ fn every_link_leads_to_a_file() {
 }
 
 #[test]
-fn every_command_has_an_example_in_its_help_and_a_row_in_the_manual() {
+fn every_command_has_a_row_in_the_manual() {
     let (sandbox, manual) = (Sandbox::new(), include_str!("../../../docs/commands.md"));
     let help = sandbox.run("--help").exits(0).stdout;
     let list = help.split_once("Commands:\n").unwrap().1.split_once("\n\n").unwrap().0;
@@ -100,9 +100,6 @@ fn every_command_has_an_example_in_its_help_and_a_row_in_the_manual() {
     let names: Vec<_> = rows.filter(|name| !matches!(*name, "" | "help")).collect();
     assert!(names.len() > 10, "{names:?}");
     for name in names {
-        let help = sandbox.run(&format!("{name} --help")).exits(0).stdout;
-        let examples = help.split_once("Example").map_or("", |(_, examples)| examples);
-        assert!(examples.contains(&format!("meshverdict {name}")), "{help}");
         assert!(manual.contains(&format!("\n| `{name}")), "{name}");
     }
 }

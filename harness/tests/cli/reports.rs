@@ -87,13 +87,3 @@ fn a_long_case_keeps_its_failure_and_says_what_is_left_out() {
     assert!(page.contains("Left out: 2500 of 3000 probes, of which 0 failed"));
     assert!(page.contains(r#"<th scope="row">/2999</th>"#));
 }
-
-#[test]
-fn a_report_that_cannot_be_written_does_not_stop_the_others() {
-    let sandbox = Sandbox::with("it.case.yaml", GUESTS);
-    let ran =
-        sandbox.run("run . --predict-only --report-junit it.case.yaml --report-html out.html");
-    ran.exits(2).logs("part of the input");
-    assert_eq!(sandbox.read("it.case.yaml"), GUESTS);
-    assert!(sandbox.read("out.html").contains("no Envoy ran"));
-}

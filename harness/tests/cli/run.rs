@@ -247,3 +247,21 @@ fn every_subcommand_has_an_example_in_its_help() {
     }
     assert!(checked.iter().any(|command| command == " envoy install"), "{checked:?}");
 }
+
+#[rstest]
+#[case::explain("explain a.case.yaml --from default/cli --to web")]
+#[case::fuzz("fuzz")]
+fn json_says_that_there_was_no_envoy(#[case] command: &str) {
+    let ran = Sandbox::with("a.case.yaml", SMALL)
+        .run(&format!("{command} --format json --envoy ./absent"));
+    assert_eq!(ran.exits(3).json()["ok"], false);
+}
+
+#[test]
+fn the_rerun_command_names_an_envoy_from_the_environment() {
+    let sandbox = both();
+    let mut command = sandbox.command("run .");
+    Ran::from(command.env("MESHVERDICT_ENVOY", "1.40.2").output().unwrap())
+        .exits(1)
+        .prints("--envoy 1.40.2");
+}

@@ -117,6 +117,8 @@ pub(crate) struct MeshSettings {
     trusted_proxies: Option<u32>,
     /// One sentence for each setting that can change a verdict and is not modelled.
     pub ignored: Vec<String>,
+    /// The values of those settings, by which to tell that one has changed. They are never printed.
+    pub unread: Vec<String>,
 }
 
 /// Who wrote the settings, which decides what an unknown key is.
@@ -144,7 +146,7 @@ impl MeshSettings {
     }
 
     fn read_from(mesh: Item, origin: Origin) -> Self {
-        let mut ignored = Vec::new();
+        let (mut ignored, mut unread) = (Vec::new(), Vec::new());
         let mut check = |map: Item, known: &[&str]| {
             for it in map.unique().entries().filter(|it| !known.contains(&&*it.field_name())) {
                 if origin == Origin::User || known.iter().any(|key| is_slip(it.name, key)) {
@@ -180,7 +182,9 @@ impl MeshSettings {
         let unmodelled =
             NOT_MODELLED.iter().map(|key| mesh.field(key)).chain(in_proxy).chain(others);
         for it in unmodelled.filter(|it| it.is_present() && !is_default(*it)) {
-            ignored.push(format!("the mesh setting {} ({})", quoted(it.name), it.key_span()));
+            let (name, value) = (quoted(it.name), it.json().to_string());
+            ignored.push(format!("the mesh setting {name} ({})", it.key_span()));
+            unread.push(value);
         }
 
         let certificate = |it: Item| {
@@ -206,6 +210,7 @@ impl MeshSettings {
             auto_mtls: mesh.field("enableAutoMtls").boolean(),
             trusted_proxies: topology.field("numTrustedProxies").number(0..=u32::MAX),
             ignored,
+            unread,
         }
     }
 

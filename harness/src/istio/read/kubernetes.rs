@@ -68,6 +68,7 @@ pub(super) fn service(meta: Meta, spec: Item) -> Service {
     Service {
         selector: labels(spec.get("selector")),
         kind: spec.get("type").word_or(&[""]).unwrap_or(ServiceType::ClusterIp),
+        headless: spec.get("clusterIP").as_text() == Some("None"),
         ports: spec.get("ports").list().filter_map(service_port).collect(),
         export_to: export_to
             .split(',')

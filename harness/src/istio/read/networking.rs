@@ -1,5 +1,7 @@
 //! DestinationRule, ServiceEntry, Sidecar, and both kinds of Gateway.
 
+use std::net::IpAddr;
+
 use super::meta::{annotations, labels, owned};
 use crate::istio::{
     ApiGateway, ApiListener, ClientTls, ClientTlsMode, DestinationRule, Egress, EntryPort, Gateway,
@@ -8,7 +10,7 @@ use crate::istio::{
 use crate::yaml::Item;
 
 pub(super) fn destination_rule(meta: Meta, spec: Item) -> DestinationRule {
-    spec.spelt(&["host", "trafficPolicy", "exportTo", "workloadSelector"]);
+    spec.only(&["host", "trafficPolicy", "subsets", "exportTo", "workloadSelector"]);
     let policy = spec.get("trafficPolicy").spelt(&["tls", "portLevelSettings"]);
     let level = |it: Item| Some((it.get("port").get("number").port()?, client_tls(it.get("tls"))));
     let selector = spec.get("workloadSelector").present();
@@ -19,9 +21,16 @@ pub(super) fn destination_rule(meta: Meta, spec: Item) -> DestinationRule {
         host: owned(spec.get("host").required()).unwrap_or_default(),
         export_to: spec.get("exportTo").texts(),
         workload_selector: selector.map(|it| labels(it.only(&["matchLabels"]).get("matchLabels"))),
+        has_policy: policy.is_present(),
+        has_subset_tls: spec.get("subsets").list().any(|it| sets_tls(it.get("trafficPolicy"))),
         tls: client_tls(policy.get("tls")),
         ports: levels.into_iter().rev().collect(),
     }
+}
+
+fn sets_tls(policy: Item) -> bool {
+    let mut levels = policy.get("portLevelSettings").list().chain([policy]);
+    levels.any(|level| level.get("tls").is_present())
 }
 
 fn client_tls(tls: Item) -> Option<ClientTls> {
@@ -34,13 +43,17 @@ fn client_tls(tls: Item) -> Option<ClientTls> {
 }
 
 pub(super) fn service_entry(meta: Meta, spec: Item) -> ServiceEntry {
-    spec.spelt(&["hosts", "ports", "exportTo", "subjectAltNames"]);
+    spec.spelt(&["hosts", "ports", "exportTo", "subjectAltNames", "addresses", "resolution"]);
+    let block = |text: &String| text.parse().ok().or(text.parse::<IpAddr>().ok().map(Into::into));
     ServiceEntry {
         meta,
         hosts: spec.get("hosts").texts(),
         export_to: spec.get("exportTo").texts(),
         ports: spec.get("ports").list().filter_map(entry_port).collect(),
         subject_alt_names: spec.get("subjectAltNames").texts(),
+        addresses: spec.get("addresses").texts().iter().filter_map(block).collect(),
+        keeps_address: spec.get("resolution").rendered().is_none_or(|it| it == "NONE"),
+        selects_pods: spec.get("workloadSelector").is_present(),
     }
 }
 
@@ -63,7 +76,7 @@ pub(super) fn sidecar(meta: Meta, spec: Item) -> Sidecar {
     let selector = spec.get("workloadSelector").present();
     let egress = |it: Item| Egress {
         port: it.get("port").get("number").number(0..=u16::MAX).filter(|it| *it != 0),
-        hosts: it.spelt(&["hosts", "port"]).get("hosts").texts(),
+        hosts: it.spelt(&["hosts", "port"]).get("hosts").list().filter_map(egress_host).collect(),
     };
     Sidecar {
         meta,
@@ -72,6 +85,14 @@ pub(super) fn sidecar(meta: Meta, spec: Item) -> Sidecar {
         egress: spec.get("egress").list().map(egress).collect(),
         outbound: outbound_mode(spec.get("outboundTrafficPolicy")),
     }
+}
+
+fn egress_host(host: Item) -> Option<String> {
+    let text = owned(host)?;
+    if !text.contains('/') {
+        host.report_with("an egress host must be `NAMESPACE/HOST`", "write `./` or `*/` before it");
+    }
+    Some(text)
 }
 
 /// A policy that names no mode has protobuf's zero value, which is `REGISTRY_ONLY`.

@@ -52,7 +52,7 @@ impl Mesh {
             let service = Service {
                 host: &port.host,
                 namespace: &target.namespace,
-                port: number,
+                port: port.declared,
                 subject_alt_names: &[],
             };
             let dial = self.dial(&dialer, &service, stop);
@@ -77,7 +77,7 @@ impl Mesh {
             });
             let named = by_name.is_some();
             let entry = by_name.or_else(|| {
-                let entry = registry.entry(&port.host, number)?;
+                let entry = registry.unnamed_entry(target, port.number)?;
                 let protocol = entry.port.protocol;
                 let goes_by_name = if in_tls { protocol.is_tls() } else { reads(protocol) };
                 (!goes_by_name).then_some(entry)

@@ -3,7 +3,7 @@
 use super::registry::{Registry, covers, exported, specificity};
 use super::{Dial, Front, Stop};
 use crate::istio::{ClientTls, ClientTlsMode, DestinationRule, Labels, MtlsMode};
-use crate::mesh::{Kind, Mesh};
+use crate::mesh::{Kind, Mesh, Workload};
 use crate::model::{Cert, Credential, Identity, Probe, Text};
 
 /// The proxy that dials.
@@ -42,7 +42,7 @@ impl Mesh {
         let service = Service {
             host: &port.host,
             namespace: entry.map_or(&target.namespace, |entry| &entry.meta.namespace),
-            port: port.number,
+            port: port.declared,
             subject_alt_names: entry.map_or(&[], |entry| &entry.subject_alt_names),
         };
         self.dial(&dialer, &service, destination)
@@ -64,8 +64,9 @@ impl Mesh {
     /// Auto mTLS goes by the endpoint's sidecar, so it never reaches a gateway.
     pub(super) fn auto_dial(&self, dialer: &Dialer, service: &Service, stop: &Stop) -> Dial {
         let wanted = matches!(stop.front, Front::Sidecar { mode, .. } if mode != MtlsMode::Disable);
-        let service_wide = self[stop.workload].mtls.namespace != MtlsMode::Disable;
-        if self.config.auto_mtls && wanted && service_wide {
+        let Workload { mtls, labels, .. } = &self[stop.workload];
+        let offered = labels.get("security.istio.io/tlsMode").is_none_or(|mode| mode == "istio");
+        if self.config.auto_mtls && wanted && offered && mtls.namespace != MtlsMode::Disable {
             self.mesh_dial(dialer, service, stop, None)
         } else {
             Dial::Plain
@@ -91,9 +92,7 @@ impl Mesh {
 
     /// Secure naming: the identities of a Service's endpoints, under every alias.
     fn endpoint_names(&self, host: &str) -> Vec<String> {
-        let serves = |workload: &&crate::mesh::Workload| {
-            workload.ports.iter().any(|port| &*port.host == host)
-        };
+        let serves = |workload: &&Workload| workload.ports.iter().any(|port| &*port.host == host);
         let mut names = Vec::new();
         for workload in self.workloads.iter().filter(serves) {
             names.push(format!("spiffe://{}", workload.identity));
@@ -106,7 +105,8 @@ impl Mesh {
         names
     }
 
-    /// The first namespace with a rule wins: the caller's, the service's, the root.
+    /// The first namespace with a rule wins: the caller's, the service's, the root. For a caller in
+    /// the root namespace, only the rules that are private to it come first.
     fn destination_rule(&self, dialer: &Dialer, service: &Service) -> Option<&DestinationRule> {
         let applies = |rule: &DestinationRule| {
             let own = rule.meta.namespace == dialer.namespace;
@@ -117,10 +117,23 @@ impl Mesh {
                 && exported(&rule.export_to, &rule.meta.namespace, dialer.namespace)
                 && covers(&full_host(rule), service.host)
         };
-        [dialer.namespace, service.namespace, &self.config.root_namespace].iter().find_map(|ns| {
+        let root = self.config.root_namespace.as_str();
+        let is_private = |rule: &DestinationRule| {
+            rule.workload_selector.is_some()
+                || matches!(&rule.export_to[..], [only] if only == "." || only == root)
+        };
+        let places = [
+            (dialer.namespace, dialer.namespace == root),
+            (service.namespace, false),
+            (root, false),
+        ];
+        places.into_iter().find_map(|(namespace, private_only)| {
             let rules = self.destination_rules.iter().map(|rule| &**rule);
-            rules.filter(|rule| rule.meta.namespace == **ns && applies(rule)).min_by_key(|rule| {
-                std::cmp::Reverse((specificity(&full_host(rule)), rule.workload_selector.is_some()))
+            let rules = rules.filter(|rule| rule.meta.namespace == namespace && applies(rule));
+            // Rules for one host are merged, and the oldest traffic policy among them counts.
+            rules.filter(|rule| !private_only || is_private(rule)).min_by_key(|rule| {
+                let selects = rule.workload_selector.is_some();
+                std::cmp::Reverse((specificity(&full_host(rule)), selects, rule.has_policy))
             })
         })
     }

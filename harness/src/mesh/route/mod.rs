@@ -11,7 +11,7 @@ mod table;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 pub(crate) use caller::is_odd;
-pub(crate) use registry::covers;
+pub(crate) use registry::{covers, exported};
 pub(crate) use table::Routes;
 
 use super::{Kind, Mesh, Port, Server, Workload};

@@ -1,6 +1,6 @@
 //! Which services a proxy knows: `exportTo`, the `Sidecar` resource's egress, and ServiceEntries.
 
-use crate::istio::{EntryPort, ServiceEntry, Sidecar};
+use crate::istio::{EntryPort, PortProtocol, ServiceEntry, Sidecar};
 use crate::mesh::{Kind, Mesh, Port, Workload};
 
 /// Whether `pattern`, a name or `*` and a suffix, covers `host`.
@@ -15,7 +15,7 @@ pub(super) fn specificity(pattern: &str) -> (bool, usize) {
 }
 
 /// Whether something in `owner` with that `exportTo` can be seen from `viewer`.
-pub(super) fn exported(export_to: &[String], owner: &str, viewer: &str) -> bool {
+pub(crate) fn exported(export_to: &[String], owner: &str, viewer: &str) -> bool {
     let admits = |to: &String| to == "*" || to == viewer || (to == "." && owner == viewer);
     export_to.is_empty() || export_to.iter().any(admits)
 }
@@ -38,7 +38,7 @@ impl<'a> Registry<'a> {
     pub fn has_service(&self, workload: &Workload, port: &Port) -> bool {
         workload.kind != Kind::External
             && exported(&port.export_to, &workload.namespace, self.namespace)
-            && self.in_scope(&workload.namespace, &port.host, port.number)
+            && self.in_scope(&workload.namespace, &port.host, port.declared)
     }
 
     /// The most specific ServiceEntry host that covers `name` on that port.
@@ -47,11 +47,22 @@ impl<'a> Registry<'a> {
         covering.min_by_key(|entry| std::cmp::Reverse(specificity(entry.host)))
     }
 
+    /// The ServiceEntry that takes a connection whose name the sidecar cannot read. It goes by the
+    /// address, and an entry that has none and keeps the caller's takes the whole port.
+    pub fn unnamed_entry(&self, host: &Workload, port: u16) -> Option<Entry<'a>> {
+        let holds =
+            |entry: &Entry| host.ip.map(|ip| entry.of.addresses.iter().any(|it| it.contains(&ip)));
+        let named = self.entry(&host.name, port);
+        let named = named.filter(|it| it.of.addresses.is_empty() || holds(it) != Some(false));
+        let opaque = || self.entries(port).filter(|it| it.port.protocol == PortProtocol::Tcp);
+        named
+            .or_else(|| opaque().find(|it| holds(it) == Some(true)))
+            .or_else(|| opaque().find(|it| it.of.addresses.is_empty() && it.of.keeps_address))
+    }
+
     /// Whether any known service makes the sidecar read HTTP on that port.
     pub fn reads_http_on(&self, number: u16) -> bool {
-        let reads = |protocol: crate::istio::PortProtocol| {
-            protocol.is_http() || protocol == crate::istio::PortProtocol::Auto
-        };
+        let reads = |protocol: PortProtocol| protocol.is_http() || protocol == PortProtocol::Auto;
         self.entries(number).any(|entry| reads(entry.port.protocol))
             || self.mesh.workloads.iter().any(|workload| {
                 let port = workload.port(number);
@@ -70,7 +81,9 @@ impl<'a> Registry<'a> {
 
     fn in_scope(&self, namespace: &str, host: &str, port: u16) -> bool {
         let Some(scope) = self.scope.filter(|scope| !scope.egress.is_empty()) else { return true };
-        let listeners = scope.egress.iter().filter(|it| it.port.is_none_or(|it| it == port));
+        // A listener for the very port hides those for any port.
+        let own = Some(port).filter(|_| scope.egress.iter().any(|it| it.port == Some(port)));
+        let listeners = scope.egress.iter().filter(|it| it.port == own);
         let mut imports = listeners.flat_map(|it| &it.hosts).filter_map(|it| it.split_once('/'));
         imports.any(|(from, pattern)| {
             let from = if from == "." { self.namespace } else { from };

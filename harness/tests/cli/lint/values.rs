@@ -35,6 +35,7 @@ const ISSUER: &str = "\nRequestAuthentication r: jwtRules: [{issuer: 'https://id
     operation("DENY", "paths: ['/a/*/b']") + "\nAuthorizationPolicy q: " + &source("ALLOW", "namespaces: [ops]"),
     Shows("from:ops/default", "{verdict: allow, policy: shop/q}")
 )]
+#[case::beside_a_prefix(operation("DENY", "paths: ['/a/*', '/a/**']"), Says("note"))]
 #[case::prefix_and_suffix(operation("ALLOW", "paths: ['/a/*', '*.png', '*']"), Quiet)]
 #[case::template(operation("ALLOW", "paths: ['/a/{*}/b/{**}']"), Quiet)]
 #[case::namespaces_take_inner_stars(source("ALLOW", "namespaces: ['a-*-b']"), Quiet)]
