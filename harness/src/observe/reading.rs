@@ -89,8 +89,11 @@ pub(super) fn read(course: &Course, page: &Page, turn: usize, saw: &Glimpse) -> 
     for station in stations.by_ref() {
         let Entry { record, calls: so_far } = entry(page, station.slot, turn)?;
         calls = calls.max(*so_far);
-        answer.dry_run = answer.dry_run.max(record.dry_run);
-        answer.audit |= record.audit;
+        // Past a refusal, a proxy judges only an empty connection.
+        if end.is_none() {
+            answer.dry_run = answer.dry_run.max(record.dry_run);
+            answer.audit |= record.audit;
+        }
         allowed_by = record.allowed_by.as_deref().or(allowed_by);
         last = Some(record);
         let at = Some(&station.name);
