@@ -87,7 +87,7 @@ impl Source {
         let (sections, tokens, unreached) = pick::requests(&self.cluster, envoy);
         if sections.is_empty() {
             return Err(Diagnostic::new("the input has no workload that a request can be sent to")
-                .help("`meshverdict inventory` shows what was found"));
+                .help("include their Services too; `meshverdict inventory` shows what was found"));
         }
         Ok(Suite { source: self, sections, tokens, unreached })
     }

@@ -35,14 +35,8 @@ impl<'a> Clients<'a> {
     }
 
     pub fn message(&self, probe: &Probe, route: &Route) -> Message {
-        let place = self.mesh.token_place(probe);
         let text = probe.token.as_ref().and_then(|token| self.tokens.get(&token.name));
-        let mut message = Message::of(probe, place.as_ref().zip(text.map(String::as_str)));
-        // The one thing that a sidecar adds to an ordinary request and the server would not.
-        if route.sidecar.as_ref().is_some_and(|sidecar| sidecar.played && sidecar.reads_http) {
-            message.add_if_absent("x-forwarded-proto", "http");
-        }
-        message
+        self.mesh.message(probe, route, text.map(String::as_str))
     }
 }
 

@@ -99,12 +99,7 @@ impl<'a> Kit<'a> {
             self.tokens.insert(token.name.clone(), self.keys.tokens.sign(token)?);
         }
         let token = probe.token.as_ref().and_then(|token| self.tokens.get(&token.name));
-        let place = self.mesh.token_place(probe);
-        let mut message = Message::of(probe, place.as_ref().zip(token.map(String::as_str)));
-        if route.sidecar.as_ref().is_some_and(|sidecar| sidecar.played && sidecar.reads_http) {
-            message.add_if_absent("x-forwarded-proto", "http");
-        }
-        Ok(message)
+        Ok(self.mesh.message(probe, route, token.map(String::as_str)))
     }
 
     /// No name from the case is resolved: an SNI stands in the URL only beside `--connect-to`.

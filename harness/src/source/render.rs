@@ -28,7 +28,12 @@ pub(crate) fn render(diagnostic: &Diagnostic) -> String {
     }
     let help = diagnostic.help.iter().map(|help| Level::HELP.secondary_title(printable(help)));
     let groups: Vec<_> = [group].into_iter().chain(help.map(Group::with_title)).collect();
-    Renderer::styled().render(&groups)
+    let renderer = Renderer::styled();
+    if diagnostic.span.is_some() {
+        return renderer.render(&groups);
+    }
+    // Drawn together, they would have the margin of a line that is not there.
+    groups.chunks(1).map(|group| renderer.render(group)).collect::<Vec<_>>().join("\n")
 }
 
 /// The span's line, and the span's bytes in it.

@@ -14,9 +14,12 @@ pub(crate) use caller::is_odd;
 pub(crate) use registry::{covers, exported};
 pub(crate) use table::Routes;
 
+use super::draft::service_host;
 use super::{Kind, Mesh, Port, Server, Workload};
 use crate::istio::{MtlsMode, PortProtocol, ServerTls};
-use crate::model::{Authorizer, Credential, Probe, Protocol, Target, Text, TokenPlace, WorkloadId};
+use crate::model::{
+    Authorizer, Credential, Message, Probe, Protocol, Target, Text, TokenPlace, WorkloadId,
+};
 
 const DEFAULT_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 51, 100, 10));
 const DEFAULT_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 0x10));
@@ -201,8 +204,8 @@ impl Mesh {
             let mut server = server_for(port, &probe.sni)?.clone();
             // A request that names no host stands for one to any host that the gateway serves.
             let destination = &self[probe.to.workload];
-            let unnamed =
-                destination.kind != Kind::External && *probe.sni == destination.service_name();
+            let unnamed = destination.kind != Kind::External
+                && probe.sni == service_host(&destination.name, &destination.namespace);
             if unnamed && !server.serves(&probe.sni) {
                 server.hosts.push(probe.sni.to_string());
             }
@@ -256,6 +259,16 @@ impl Mesh {
         }
     }
 
+    /// The request that leaves the probe, with `token` as the text of its token.
+    pub fn message(&self, probe: &Probe, route: &Route, token: Option<&str>) -> Message {
+        let mut message = Message::of(probe, self.token_place(probe).as_ref().zip(token));
+        // The one thing that a sidecar adds to an ordinary request and the server would not.
+        if route.sidecar.as_ref().is_some_and(|sidecar| sidecar.played && sidecar.reads_http) {
+            message.add_if_absent("x-forwarded-proto", "http");
+        }
+        message
+    }
+
     /// Where `probe` carries its token: the first place that a rule for its issuer names.
     pub fn token_place(&self, probe: &Probe) -> Option<TokenPlace> {
         let issuer = probe.token.as_ref()?.issuer().unwrap_or_default();
@@ -282,12 +295,6 @@ impl Server {
     /// Whether a handshake with that SNI finds this server's filter chain.
     pub fn serves(&self, sni: &str) -> bool {
         self.hosts.iter().any(|host| covers(host, sni))
-    }
-}
-
-impl Workload {
-    fn service_name(&self) -> String {
-        format!("{}.{}.svc.cluster.local", self.name, self.namespace)
     }
 }
 
