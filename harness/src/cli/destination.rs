@@ -36,7 +36,12 @@ pub(super) fn check_report(path: &Path, named: &[&Path]) -> Result<(), Diagnosti
     let is_yaml = path
         .extension()
         .is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"));
-    if path.is_file() && (is_yaml || named.iter().any(|it| resolved(it) == resolved(path))) {
+    if path.is_dir() {
+        return Err(
+            Diagnostic::new(format!("`{}` is a folder", path.display())).help("name a file")
+        );
+    }
+    if is_yaml || path.is_file() && named.iter().any(|it| resolved(it) == resolved(path)) {
         return Err(is_input(path));
     }
     Ok(())
@@ -52,5 +57,5 @@ pub(super) fn resolved(path: &Path) -> PathBuf {
 
 fn is_input(path: &Path) -> Diagnostic {
     let message = format!("`{}` may be part of the input, and is left as it is", path.display());
-    Diagnostic::new(message).help("name another file to write")
+    Diagnostic::new(message).help("name a file that is neither an input nor, for a report, YAML")
 }

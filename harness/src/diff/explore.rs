@@ -76,7 +76,7 @@ impl<'s, 'm> Explorer<'s, 'm> {
                     || differing.contains(&Meaning::of(it.policy, it.rule))
             };
             let lacks_callers = |entry: &Entry| {
-                workloads.into_iter().flatten().any(|it| is_in_no_service(it, entry.rule))
+                workloads.into_iter().flatten().any(|it| self.is_in_no_service(it, entry))
             };
             let is_blind = space
                 .entries()
@@ -119,6 +119,19 @@ impl<'s, 'm> Explorer<'s, 'm> {
             )
         });
         (found, doubts)
+    }
+
+    /// Whether the rule asks for an identity where no caller in the input would show one. A rule
+    /// for a whole namespace is not meant for its mere clients, unless no Service is there to tell.
+    fn is_in_no_service(&self, workload: &Workload, Entry { policy, rule, .. }: &Entry) -> bool {
+        let is_served = |port| workload.ports.iter().any(|it| it.target == port);
+        let is_meant = || {
+            let mut all = self.sides.iter().flat_map(|side| &side.mesh.workloads);
+            !policy.attachment.selector.is_empty() || all.all(|it| it.ports.is_empty())
+        };
+        let is_unserved =
+            if workload.ports.is_empty() { is_meant() } else { !rule.ports().all(is_served) };
+        workload.kind == Kind::Sidecar && reads_identity(rule) && is_unserved
     }
 
     /// Where all else is level, a caller that is unchanged can only fare differently through a rule
@@ -283,14 +296,6 @@ fn reads_identity(rule: &Rule) -> bool {
     use Attribute::{Namespace, Principal, ServiceAccount, TrustDomain};
     let mut read = rule.constraints().map(|constraint| &constraint.attribute);
     read.any(|it| matches!(it, Principal | Namespace | ServiceAccount | TrustDomain))
-}
-
-/// Whether the rule asks for an identity where no caller in the input would show one.
-fn is_in_no_service(workload: &Workload, rule: &Rule) -> bool {
-    let is_served = |port| workload.ports.iter().any(|it| it.target == port);
-    workload.kind == Kind::Sidecar
-        && reads_identity(rule)
-        && (workload.ports.is_empty() || !rule.ports().all(is_served))
 }
 
 /// Why the prediction does not speak for the workload.

@@ -88,6 +88,17 @@ impl Pair {
         {
             return Err(vec![Diagnostic::new(format!("no workload can be compared: {why}"))]);
         }
+        let twins = meshes
+            .iter()
+            .flat_map(|mesh| &mesh.workloads)
+            .flat_map(|it| &it.ports)
+            .flat_map(|it| &it.twins);
+        let twins = some_of(twins.map(|it| &it.host).collect::<BTreeSet<_>>());
+        if !routes_alike && !twins.is_empty() {
+            doubts.push(format!(
+                "callers dial anew, and a second Service on one port is not tried: {twins}"
+            ));
+        }
         doubts.extend(unread::doubts(&inputs, &meshes));
         let ports = meshes.iter().flat_map(|mesh| &mesh.workloads).flat_map(|workload| {
             let closed = workload.ports.iter().filter(|port| port.unsupported.is_some());
@@ -113,6 +124,7 @@ fn unseen(input: &Input, mesh: &Mesh, scopes: &[&Scope]) -> Vec<String> {
 
     let is_closed = |it: &Workload| {
         it.unsupported.is_some()
+            || it.hides_a_port
             || it.ports.iter().any(|port| port.unsupported.as_deref() == Some(AUTO_PASSTHROUGH))
     };
     let closed = mesh

@@ -18,23 +18,21 @@ pub(super) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
             .chain(input.gateways.iter().map(|it| ("Gateway", &it.meta)))
             .chain(input.api_gateways.iter().map(|it| ("Gateway", &it.meta)))
             .chain(subsets.map(|it| ("DestinationRule", &it.meta)));
-        objects
-            .map(|(kind, it)| (format!("{kind} {}", it.id), texts.around(&it.span).all))
-            .collect()
+        objects.map(|(kind, it)| (format!("{kind} {}", it.id), texts.around(&it.span))).collect()
     });
     let objects =
         some_of(old.symmetric_difference(&new).map(|(name, _)| name).collect::<BTreeSet<_>>());
 
-    let [old, new] = inputs.each_ref().map(|input| -> BTreeMap<_, BTreeSet<_>> {
+    let [old, new] = meshes.each_ref().map(|mesh| {
         let mut keys = BTreeMap::<_, BTreeSet<_>>::new();
-        for object in &input.request_authentications {
-            for rule in &object.rules {
-                keys.entry(&rule.issuer).or_default().insert(texts.around(&object.meta.span).keys);
+        for workload in &mesh.workloads {
+            for rule in &workload.jwt_rules {
+                keys.entry((&rule.issuer, &workload.label)).or_default().insert(rule.keys);
             }
         }
         keys
     });
-    let rekeyed = some_of(edited(&old, &new));
+    let rekeyed = some_of(edited(&old, &new).map(|(issuer, _)| issuer).collect::<BTreeSet<_>>());
 
     let [old, new] = meshes.each_ref().map(|mesh| -> BTreeMap<_, _> {
         let asked = |policy: &AuthorizationPolicy| {
@@ -82,51 +80,39 @@ fn edited<'m, K: Ord, V: PartialEq>(
         .map(|(key, _)| key)
 }
 
-/// The digests of one object's lines, less blank ones and comments.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Digests {
-    all: u64,
-    /// Of `jwks` and `jwksUri` with their values.
-    keys: u64,
-}
-
-/// By file, each object's first line and digests.
+/// By file, each object's first line and the digest of its text.
 #[derive(Default)]
-struct Texts(HashMap<*const SourceFile, Vec<(u32, Digests)>>);
+struct Texts(HashMap<*const SourceFile, Vec<(u32, u64)>>);
 
 impl Texts {
-    fn around(&mut self, span: &Span) -> Digests {
+    fn around(&mut self, span: &Span) -> u64 {
         let objects =
             self.0.entry(Arc::as_ptr(&span.file)).or_insert_with(|| split(&span.file.text));
         let before = objects.partition_point(|(first, _)| *first <= span.line);
-        objects[..before].last().map(|(_, digests)| *digests).unwrap_or_default()
+        objects[..before].last().map(|(_, digest)| *digest).unwrap_or_default()
     }
 }
 
 /// Cuts at each document and at each item of a List as kubectl prints it. Where objects stay
-/// together, an edit to one counts for all of them.
-fn split(text: &str) -> Vec<(u32, Digests)> {
-    let mix = |digest: &mut u64, line: &str| {
-        let mut hasher = DefaultHasher::new();
-        (*digest, line).hash(&mut hasher);
-        *digest = hasher.finish();
-    };
-    let (mut objects, mut key_indent) = (vec![(1, Digests::default())], None);
+/// together, an edit to one counts for all of them. Comments, `metadata` and `status` do not count.
+fn split(text: &str) -> Vec<(u32, u64)> {
+    let (mut objects, mut top, mut counts) = (vec![(1, 0)], 0, true);
     for (line, number) in text.lines().map(str::trim_end).zip(1..) {
-        let content = line.trim_start();
         if line.starts_with("---") || line.starts_with("- ") {
-            objects.push((number, Digests::default()));
+            objects.push((number, 0));
+            top = if line.starts_with("- ") { 2 } else { 0 };
         }
-        let Some((_, digests)) = objects.last_mut() else { continue };
+        let content = line.trim_start();
         if content.is_empty() || content.starts_with('#') || line == "---" {
             continue;
         }
-        mix(&mut digests.all, line);
-        let indent = line.len() - line.trim_start_matches([' ', '-']).len();
-        key_indent =
-            key_indent.filter(|key| indent > *key).or(line.contains("jwks").then_some(indent));
-        if key_indent.is_some() {
-            mix(&mut digests.keys, content);
+        if line.len() - content.len() <= top {
+            counts = !content.starts_with("metadata:") && !content.starts_with("status:");
+        }
+        if let Some((_, digest)) = objects.last_mut().filter(|_| counts) {
+            let mut hasher = DefaultHasher::new();
+            (*digest, line).hash(&mut hasher);
+            *digest = hasher.finish();
         }
     }
     objects
@@ -136,15 +122,15 @@ fn split(text: &str) -> Vec<(u32, Digests)> {
 mod tests {
     use rstest::rstest;
 
-    const OBJECT: &str = "rules:\n  - jwks: |\n      {a}\n    issuer: one\n";
+    const OBJECT: &str = "metadata:\n  chart: one\nspec:\n  metadata: two\n";
 
     #[rstest]
-    #[case::comment("rules:", "# why\nrules:", (true, true))]
-    #[case::beside_the_keys("one", "two", (false, true))]
-    #[case::inside_the_keys("{a}", "{b}", (false, false))]
-    #[case::next_document("one\n", "one\n---\njwks: b\n", (true, true))]
-    fn edits_are_noticed(#[case] before: &str, #[case] after: &str, #[case] same: (bool, bool)) {
+    #[case::comment("spec:", "# why\nspec:", true)]
+    #[case::a_label("one", "three", true)]
+    #[case::inside_the_spec("two", "three", false)]
+    #[case::next_document("two\n", "two\n---\nspec: b\n", true)]
+    fn edits_are_noticed(#[case] before: &str, #[case] after: &str, #[case] same: bool) {
         let [old, new] = [OBJECT, &OBJECT.replace(before, after)].map(|it| super::split(it)[0].1);
-        assert_eq!((old.all == new.all, old.keys == new.keys), same);
+        assert_eq!(old == new, same);
     }
 }

@@ -35,6 +35,8 @@ pub(crate) struct RequestAuthentication {
 /// One of `jwtRules`. Its keys are not kept: the rig signs with its own.
 #[derive(Clone, Debug)]
 pub(crate) struct JwtRule {
+    /// A digest of `jwks` and `jwksUri`, which tells only that the keys have changed.
+    pub keys: u64,
     /// Empty when the rule names only a `jwksUri`.
     pub issuer: String,
     pub audiences: Vec<String>,

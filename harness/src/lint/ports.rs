@@ -132,7 +132,7 @@ fn service_ports<'s>(site: Site<'s>, constraint: &'s Constraint, leads: &mut Vec
                 continue;
             }
             // With its target port in the same list, a Service port does no harm.
-            let is_missed = |port: &Port| port.number == number && !lists(values, port.target);
+            let is_missed = |port: &Port| port.declared == number && !lists(values, port.target);
             let Some((port, workload)) = ports().find(|(port, _)| is_missed(port)) else {
                 continue;
             };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Display;
 
 use super::draft::Draft;
-use super::{Idle, Mesh, injection};
+use super::{Idle, Kind, Mesh, injection};
 use crate::istio::{Action, Attribute};
 use crate::load::Input;
 
@@ -33,6 +33,7 @@ pub(super) enum Note {
     SharedServicePort,
     Overridden,
     Revision,
+    EntryAddresses,
     ProviderService,
     Experimental,
     Unmodelled(String),
@@ -68,6 +69,9 @@ impl Note {
             }
             Self::Revision => {
                 "the workloads' istiod is of the revision that `istio.io/rev` names on"
+            }
+            Self::EntryAddresses => {
+                "an external host with no `ip` is within the `addresses` of a ServiceEntry only if that names it"
             }
             Self::ProviderService => "the service of each authorization provider exists",
             Self::Experimental => {
@@ -125,6 +129,13 @@ impl Notes {
         }
         for entry in input.service_entries.iter().filter(|it| it.selects_pods) {
             self.add(Note::EntrySelector, &entry.meta.id);
+        }
+        if input.service_entries.iter().any(|it| !it.addresses.is_empty()) {
+            for host in
+                mesh.workloads.iter().filter(|it| it.kind == Kind::External && it.ip.is_none())
+            {
+                self.add(Note::EntryAddresses, &host.name);
+            }
         }
         for object in &input.unmodelled {
             self.add(Note::Unmodelled(object.kind.clone()), &object.meta.id);

@@ -58,12 +58,15 @@ pub(super) fn add_ports(drafts: &mut [Draft], input: &Input, notes: &mut Notes) 
             }
         }
         for port in shadowed {
-            if ports.values().any(|it| it.target == port.target) {
+            if let Some(held) = ports.values_mut().find(|it| it.target == port.target) {
+                held.headless |= port.headless;
+                held.twins.push(port);
                 continue;
             }
             let service =
                 format!("{}:{}", port.host.split('.').next().unwrap_or_default(), port.declared);
             if workload.kind == Kind::Gateway || ports.contains_key(&port.target) {
+                workload.hides_a_port = true;
                 notes
                     .add(Note::HiddenServicePort, format!("{service} on {}", workload.full_name()));
             } else {

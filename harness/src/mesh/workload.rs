@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::capture::Capture;
+use super::route::without_port;
 pub(crate) use crate::case::Kind;
 use crate::istio::{
     Action, AuthorizationPolicy, JwtRule, Labels, MtlsMode, PortProtocol, ServerTls,
@@ -30,6 +31,8 @@ pub(crate) struct Workload {
     pub ip: Option<IpAddr>,
     /// By Service port, ascending.
     pub ports: Vec<Port>,
+    /// Whether a Service port is missing from them, for want of a free number.
+    pub hides_a_port: bool,
     /// What a sidecar's inbound listener takes each target port to carry. Any other is sniffed.
     pub inbound: BTreeMap<u16, PortProtocol>,
     pub capture: Capture,
@@ -74,12 +77,26 @@ pub(crate) struct Port {
     pub protocol: PortProtocol,
     /// The Service's full name, or an external host's.
     pub host: Text,
+    /// The ports of other Services that lead to the same container port and lost their number.
+    pub twins: Vec<Port>,
     /// The Service's `networking.istio.io/exportTo`; empty means everywhere.
     pub export_to: Vec<String>,
     /// On a gateway, at least one unless the port is unsupported; elsewhere none.
     pub servers: Vec<Server>,
     /// Why no request can go to it, such as `AUTO_PASSTHROUGH`.
     pub unsupported: Option<String>,
+}
+
+impl Port {
+    /// Itself or its twin, whichever `host` is a name of.
+    pub fn named_by(&self, host: &str) -> Option<&Self> {
+        let host = without_port(host);
+        std::iter::once(self).chain(&self.twins).find(|port| {
+            port.host
+                .strip_prefix(host)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        })
+    }
 }
 
 /// What a gateway serves on a port.

@@ -3,7 +3,6 @@
 use super::Findings;
 use super::callers::Row;
 use super::columns::Column;
-use super::defaults;
 use crate::mesh::{Kind, Mesh, exported};
 use crate::model::Text;
 
@@ -26,10 +25,7 @@ pub(super) fn note(
             continue;
         }
         let Some(port) = target.port(to.port) else { continue };
-        let names_the_service = |host: &Text| {
-            let rest = port.host.strip_prefix(defaults::sni(host));
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
+        let names_the_service = |host: &Text| port.named_by(host).is_some();
         if let Some(via) = via {
             if !exported(&port.export_to, &target.namespace, &mesh[via.workload].namespace) {
                 let (via, to) = (&via.name, &to.name);

@@ -22,7 +22,7 @@ fn with(kind: &str, metadata: &str, spec: &str) -> String {
 
 fn run(request: &str, objects: &str) -> crate::support::Ran {
     let case = format!(
-        "workloads: {{edge.edge: {{kind: gateway}}}}\nrequests: [{{from: a/b, {request}}}]\n{objects}"
+        "workloads: {{edge.edge: {{kind: gateway}}, db.test: {{kind: external}}}}\nrequests: [{{from: a/b, {request}}}]\n{objects}"
     );
     Sandbox::with("a.case.yaml", case).run("run . --predict-only")
 }
@@ -50,6 +50,11 @@ fn run(request: &str, objects: &str) -> crate::support::Ran {
     "to: web",
     with("DestinationRule", "name: r", "host: web, subsets: [{trafficPolicy: {tls: {}}}]"),
     "subsets: default/r"
+)]
+#[case::entry_with_addresses(
+    "to: web",
+    with("ServiceEntry", "name: e", "addresses: [10.0.0.0/8]"),
+    "names it: db.test"
 )]
 #[case::entry_for_pods(
     "to: web",

@@ -23,6 +23,7 @@ fn an_input_is_never_replaced(#[case] command: &str, #[case] file: &str) {
 
 #[rstest]
 #[case::standard_output("--report-json -", "needs a file")]
+#[case::folder("--report-json in", "is a folder")]
 #[case::one_file_twice("--report-json a --report-html in/../a", "named twice")]
 fn refusals(#[case] flags: &str, #[case] message: &str) {
     let sandbox = Sandbox::with("in/a.case.yaml", SMALL);
@@ -45,8 +46,9 @@ fn a_link_is_followed_and_a_pipe_is_written_to() {
 #[test]
 fn a_report_that_cannot_be_written_is_an_error_and_stops_no_other() {
     let sandbox = Sandbox::with("in/a.case.yaml", SMALL);
-    let ran = sandbox.run("run in --predict-only --format json --report-junit in --report-html a");
-    assert_eq!(ran.exits(2).logs("cannot write `in`").json()["ok"], false);
+    let ran = sandbox
+        .run("run in --predict-only --format json --report-junit in/a.case.yaml/x --report-html a");
+    assert_eq!(ran.exits(2).logs("cannot write `in/").json()["ok"], false);
     assert!(sandbox.read("a").contains("no Envoy ran"));
 }
 

@@ -71,6 +71,11 @@ fn diff(old: &str, (before, after): (&str, &str)) -> Ran {
         + &served(&policy("action: CUSTOM, provider: {name: p}, rules: [{}]")),
     "another authorizer"
 )]
+#[case::hidden_service_port(served(&from_before_on("8080")) + &SERVICE.replace("name: orders", "name: admin").replace("8080", "80"), "not modelled: orders")]
+#[case::second_service(
+    served(&istio("networking", "DestinationRule", "host: before")) + &SERVICE.replace("name: orders", "name: stable"),
+    "a second Service"
+)]
 #[case::connect(served(&policy("rules: [{to: [{operation: {methods: [CONNECT], paths: [/before]}}]}]")), "cannot be sent")]
 fn the_result_is_sampled(#[case] old: String, #[case] doubt: &str) {
     diff(&old, ("before", "before")).exits(0).prints("(exhaustive)");
@@ -91,6 +96,13 @@ fn the_result_is_sampled(#[case] old: String, #[case] doubt: &str) {
 #[case::port_taken_from_the_sidecar(annotated("excludeInboundPorts: '9090'", &policy("")), ("9090", "9090,9091"), "bypasses the sidecar")]
 fn the_change_is_found(#[case] old: String, #[case] edit: (&str, &str), #[case] shown: &str) {
     diff(&old, edit).exits(1).prints(shown);
+}
+
+#[rstest]
+#[case::a_client_in_the_namespace(served(&policy("rules: [{from: [{source: {namespaces: [before]}}]}]")) + &ORDERS.replace("orders", "worker"))]
+#[case::a_charts_version(GATEWAY.to_owned() + &istio("networking", "Gateway", "").replace("name: it", "name: it, labels: {chart: before}"))]
+fn the_proof_stands(#[case] old: String) {
+    diff(&old, ("before", "after")).prints("(exhaustive)");
 }
 
 #[rstest]

@@ -1,6 +1,7 @@
 //! PeerAuthentication and RequestAuthentication.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde_json::Value as Json;
 
@@ -93,7 +94,10 @@ fn jwt_rule(rule: Item) -> JwtRule {
     let spaced = rule.get("spaceDelimitedClaims");
     at_most(64, spaced.list().len(), spaced);
     let payload_header = rule.get("outputPayloadToHeader").string().filter(|it| !it.is_empty());
+    let keys = ["jwks", "jwksUri", "jwks_uri"].map(|key| rule.get(key).as_text());
+    let keys: Vec<_> = keys.into_iter().flatten().flat_map(str::split_whitespace).collect();
     JwtRule {
+        keys: BuildHasherDefault::<DefaultHasher>::default().hash_one(keys),
         issuer: rule.get("issuer").present().map(filled).unwrap_or_default(),
         audiences: list("audiences"),
         from_headers: rule.get("fromHeaders").list().map(header).collect(),

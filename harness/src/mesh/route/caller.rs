@@ -29,6 +29,7 @@ impl Mesh {
         let target = &self[stop.workload];
         let number = probe.via.as_ref().unwrap_or(&probe.to).port;
         let port = target.port(number).filter(|_| !probe.direct);
+        let port = port.map(|port| port.named_by(&probe.host).unwrap_or(port));
         let in_tls = in_tls || matches!(&stop.front, Front::Gateway(it) if public_tls(it.tls));
         let clear_http = probe.protocol.is_http() && !in_tls;
         let reads = |it: PortProtocol| clear_http && (it.is_http() || it == PortProtocol::Auto);

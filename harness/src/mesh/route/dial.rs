@@ -148,7 +148,7 @@ fn full_host(rule: &DestinationRule) -> String {
     }
 }
 
-pub(super) fn without_port(host: &str) -> &str {
+pub(in crate::mesh) fn without_port(host: &str) -> &str {
     match host.rsplit_once(':') {
         Some((name, port)) if port.parse::<u16>().is_ok() => name,
         _ => host,
