@@ -70,11 +70,8 @@ fn gateways(mesh: &Mesh, matrix: &Matrix, findings: &mut Findings) -> Vec<Option
     };
     let mut gateways: Vec<_> =
         keys.via.iter().filter_map(|name| findings.keep(gateway(name))).collect();
-    for via in gateways.iter().flatten() {
-        let name = &via.name;
-        findings.assume(format!(
-            "{name} has a route to each target called through it, with no rewrite"
-        ));
+    if gateways.iter().any(Option::is_some) {
+        findings.assume("each `via` has a route to the targets called through it, with no rewrite");
     }
     if gateways.is_empty() {
         gateways.push(None);

@@ -27,7 +27,7 @@ fn a_rendered_chart_runs_as_it_is() {
             "the trust domain is cluster.local",
             "a sidecar is injected where the Namespace is not in the input: \
              prod-orders.default, prod-test-connection.default",
-            "prod-gateway:80 has a route to each target called through it, with no rewrite",
+            "each `via` has a route to the targets called through it, with no rewrite",
             "`everywhere` leaves out what is unsupported: prod-gateway:15021",
             "`everywhere` leaves out the workloads with no Service port: prod-test-connection",
         ])
