@@ -88,10 +88,15 @@ pub(crate) struct Port {
 }
 
 impl Port {
+    /// Itself, then its twins.
+    pub fn services(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.twins)
+    }
+
     /// Itself or its twin, whichever `host` is a name of.
     pub fn named_by(&self, host: &str) -> Option<&Self> {
         let host = without_port(host);
-        std::iter::once(self).chain(&self.twins).find(|port| {
+        self.services().find(|port| {
             port.host
                 .strip_prefix(host)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))

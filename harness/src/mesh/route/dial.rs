@@ -3,7 +3,7 @@
 use super::registry::{Registry, covers, exported, specificity};
 use super::{Dial, Front, Stop};
 use crate::istio::{ClientTls, ClientTlsMode, DestinationRule, Labels, MtlsMode};
-use crate::mesh::{Kind, Mesh, Workload};
+use crate::mesh::{Kind, Mesh, Port, Workload};
 use crate::model::{Cert, Credential, Identity, Probe, Text};
 
 /// The proxy that dials.
@@ -92,7 +92,9 @@ impl Mesh {
 
     /// Secure naming: the identities of a Service's endpoints, under every alias.
     fn endpoint_names(&self, host: &str) -> Vec<String> {
-        let serves = |workload: &&Workload| workload.ports.iter().any(|port| &*port.host == host);
+        let serves = |workload: &&Workload| {
+            workload.ports.iter().flat_map(Port::services).any(|port| &*port.host == host)
+        };
         let mut names = Vec::new();
         for workload in self.workloads.iter().filter(serves) {
             names.push(format!("spiffe://{}", workload.identity));
