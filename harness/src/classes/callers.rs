@@ -46,7 +46,7 @@ struct Habits {
 impl Habits {
     fn of(mesh: &Mesh, workload: &Workload) -> Self {
         let Workload { kind, ip, namespace, labels, .. } = workload;
-        let selects = |wanted: &Labels| wanted.iter().all(|(key, it)| labels.get(key) == Some(it));
+        let selects = |wanted: &Labels| crate::istio::selects(wanted, labels);
         let rules = mesh.destination_rules.iter().filter(|rule| {
             rule.workload_selector.as_ref().is_some_and(selects)
                 && rule.meta.namespace == *namespace

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::case::{Case, Kind, PortSpec, RESERVED, WorkloadSpec};
-use crate::istio::{Attachment, Attribute, Labels, Meta, PortProtocol};
+use crate::istio::{Attachment, Attribute, Labels, Meta, PortProtocol, selects};
 use crate::load::Input;
 use crate::mesh::{GATEWAY_NAME_LABEL, Mesh, Workload};
 use crate::source::{SourceFile, Span, Spanned};
@@ -34,19 +34,28 @@ impl Scope {
     }
 
     pub fn covers(&self, workload: &Workload) -> bool {
-        (self.is_mesh_wide || self.namespace == workload.namespace)
-            && self.labels.iter().all(|(key, value)| workload.labels.get(key) == Some(value))
+        self.holds(&workload.namespace, &workload.labels)
+    }
+
+    /// Whether a pod with these labels is in it.
+    pub fn holds(&self, namespace: &str, labels: &Labels) -> bool {
+        self.reaches(namespace) && selects(&self.labels, labels)
+    }
+
+    pub fn reaches(&self, namespace: &str) -> bool {
+        self.is_mesh_wide || self.namespace == namespace
     }
 
     /// The pods that are in both, if there can be any.
     pub fn and(&self, other: &Self) -> Option<Self> {
         let home = if self.is_mesh_wide { other } else { self };
-        let reaches = |it: &Self| it.is_mesh_wide || it.namespace == home.namespace;
         let mut labels = self.labels.clone();
         let mut agrees = |(key, value): (&String, &String)| {
             labels.insert(key.clone(), value.clone()).is_none_or(|before| before == *value)
         };
-        let overlap = reaches(self) && reaches(other) && other.labels.iter().all(&mut agrees);
+        let overlap = self.reaches(&home.namespace)
+            && other.reaches(&home.namespace)
+            && other.labels.iter().all(&mut agrees);
         overlap.then(|| Self { labels, ..home.clone() })
     }
 
@@ -122,10 +131,7 @@ pub(crate) fn imply(scopes: &BTreeSet<Scope>, inputs: &mut [Input]) -> Vec<Workl
         let key = keys.find(|key| taken.insert(key.clone())).unwrap_or_default();
         let is_gateway = scope.labels.contains_key(GATEWAY_NAME_LABEL);
         let protocol = if is_gateway { PortProtocol::Http } else { PortProtocol::Auto };
-        let applies = |wider: &Scope| {
-            (wider.is_mesh_wide || wider.namespace == scope.namespace)
-                && wider.labels.iter().all(|(key, it)| scope.labels.get(key) == Some(it))
-        };
+        let applies = |wider: &Scope| wider.holds(&scope.namespace, &scope.labels);
         let named = named_ports.iter().filter(|(wider, _)| applies(wider)).flat_map(|it| &it.1);
         let numbers: BTreeSet<_> =
             named.copied().chain([USUAL_PORT]).filter(|it| *it != 0).collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::sameness::{self, Meaning};
 use super::{Direction, Shift};
 use crate::classes::{self, Aspect, Door, Entry, Goal, Request, Sender, Side, Space, Twin};
-use crate::istio::{Action, Attribute, Rule};
+use crate::istio::{Action, Attribute};
 use crate::mesh::{Kind, Workload};
 use crate::model::{Authorizer, Verdict, Word};
 use crate::predict::Step;
@@ -131,7 +131,7 @@ impl<'s, 'm> Explorer<'s, 'm> {
         };
         let is_unserved =
             if workload.ports.is_empty() { is_meant() } else { !rule.ports().all(is_served) };
-        workload.kind == Kind::Sidecar && reads_identity(rule) && is_unserved
+        workload.kind == Kind::Sidecar && rule.reads_identity() && is_unserved
     }
 
     /// Where all else is level, a caller that is unchanged can only fare differently through a rule
@@ -147,8 +147,7 @@ impl<'s, 'm> Explorer<'s, 'm> {
         let focus = space.rules(|it| it.is_enforced() && differs(&Meaning::of(it.policy, it.rule)));
         let asks = space.entries().iter().any(|entry| entry.policy.action == Action::Custom);
         let authorizers = if asks { Authorizer::ALL } else { &[Authorizer::Allow] };
-        let mut read = space.entries().iter().flat_map(|entry| entry.rule.constraints());
-        let ports_matter = read.any(|it| it.attribute == Attribute::Port);
+        let ports_matter = space.entries().iter().any(|entry| entry.rule.reads_port());
         for door in space.doors() {
             let mut groups = BTreeMap::<Shift, Witnesses>::new();
             for entrance in space.entrances(door) {
@@ -289,13 +288,7 @@ fn leaders(witnesses: &Witnesses) -> Vec<Request> {
 
 fn allows_by_identity(step: &Step) -> bool {
     let Step::Rules { set, matched: Some(rule), .. } = step else { return false };
-    set.action == Action::Allow && !set.dry_run && reads_identity(rule.rule)
-}
-
-fn reads_identity(rule: &Rule) -> bool {
-    use Attribute::{Namespace, Principal, ServiceAccount, TrustDomain};
-    let mut read = rule.constraints().map(|constraint| &constraint.attribute);
-    read.any(|it| matches!(it, Principal | Namespace | ServiceAccount | TrustDomain))
+    set.action == Action::Allow && !set.dry_run && rule.rule.reads_identity()
 }
 
 /// Why the prediction does not speak for the workload.

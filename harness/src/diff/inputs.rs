@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::{sameness, unread};
+use super::{reach, sameness, unread};
 use crate::classes::{Cluster, Scope, has_proxies, imply, scopes};
 use crate::load::Input;
-use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Workload, some_of};
+use crate::mesh::{Mesh, some_of};
 use crate::source::{Diagnostic, Diagnostics};
 
 /// How many workloads are implied for pods that two selectors share.
@@ -60,45 +60,13 @@ impl Pair {
             }
         }
 
-        let reaches =
-            |scope: &Scope| meshes.iter().flat_map(|it| &it.workloads).any(|it| scope.covers(it));
-        let idle =
-            changed.iter().filter(|(_, scopes)| scopes.is_empty() || !scopes.iter().all(reaches));
-        let idle = some_of(idle.map(|(name, _)| name));
-        if !idle.is_empty() {
-            doubts.push(format!("what changed selects no workload in the input: {idle}"));
-        }
-        if !sameness::leaves_alike(meshes.each_ref()) {
-            doubts
-                .push("egress changes, and calls to hosts outside the input are not tried".into());
-        }
-        let scopes: Vec<_> = changed.values().flatten().collect();
-        let sides = inputs.iter().zip(&meshes);
-        let unseen: BTreeSet<_> =
-            sides.flat_map(|(input, mesh)| unseen(input, mesh, &scopes)).collect();
-        if !unseen.is_empty() {
-            doubts.push(format!(
-                "what changed may select workloads that are not modelled: {}",
-                some_of(unseen)
-            ));
-        }
         let mut workloads = meshes.iter().flat_map(|mesh| &mesh.workloads).peekable();
         if let Some(why) = workloads.peek().and_then(|it| it.unsupported.clone())
             && workloads.all(|it| it.unsupported.is_some())
         {
             return Err(vec![Diagnostic::new(format!("no workload can be compared: {why}"))]);
         }
-        let twins = meshes
-            .iter()
-            .flat_map(|mesh| &mesh.workloads)
-            .flat_map(|it| &it.ports)
-            .flat_map(|it| &it.twins);
-        let twins = some_of(twins.map(|it| &it.host).collect::<BTreeSet<_>>());
-        if !routes_alike && !twins.is_empty() {
-            doubts.push(format!(
-                "callers dial anew, and a second Service on one port is not tried: {twins}"
-            ));
-        }
+        doubts.extend(reach::doubts(&inputs, &meshes, &changed, routes_alike));
         doubts.extend(unread::doubts(&inputs, &meshes));
         let ports = meshes.iter().flat_map(|mesh| &mesh.workloads).flat_map(|workload| {
             let closed = workload.ports.iter().filter(|port| port.unsupported.is_some());
@@ -112,45 +80,6 @@ impl Pair {
         assumptions.extend(either(meshes.each_ref().map(|mesh| &mesh.assumptions)));
         Ok(Self { clusters: meshes.map(Cluster::new), doubts, assumptions, ignored })
     }
-}
-
-/// The pods and ports in `scopes` that no request is sent to.
-fn unseen(input: &Input, mesh: &Mesh, scopes: &[&Scope]) -> Vec<String> {
-    const POD_OWNERS: [&str; 4] =
-        ["Rollout", "WorkloadEntry", "DeploymentConfig", "ReplicationController"];
-    let within = |namespace: String| {
-        scopes.iter().filter(move |it| it.is_mesh_wide || it.namespace == namespace)
-    };
-
-    let is_closed = |it: &Workload| {
-        it.unsupported.is_some()
-            || it.hides_a_port
-            || it.ports.iter().any(|port| port.unsupported.as_deref() == Some(AUTO_PASSTHROUGH))
-    };
-    let closed = mesh
-        .workloads
-        .iter()
-        .filter(|it| is_closed(it) && scopes.iter().any(|scope| scope.covers(it)));
-    let owners = input.unmodelled.iter().filter(|it| {
-        POD_OWNERS.contains(&&*it.kind) && within(it.meta.namespace.clone()).next().is_some()
-    });
-    let empty = input.services.iter().filter(|service| {
-        let fits = |scope: &&Scope| {
-            scope.labels.iter().all(|(key, it)| service.selector.get(key) == Some(it))
-        };
-        let pods = Scope {
-            namespace: service.meta.namespace.clone(),
-            labels: service.selector.clone(),
-            is_mesh_wide: false,
-        };
-        !service.selector.is_empty()
-            && within(service.meta.namespace.clone()).any(fits)
-            && !mesh.workloads.iter().any(|it| pods.covers(it))
-    });
-    (closed.map(|it| it.label.to_string()))
-        .chain(owners.map(|it| format!("{} {}", it.kind, it.meta.id)))
-        .chain(empty.map(|it| format!("the pods of Service {}", it.meta.id)))
-        .collect()
 }
 
 fn build(inputs: &[Input; 2]) -> Result<[Mesh; 2], Diagnostics> {

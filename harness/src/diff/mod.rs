@@ -4,6 +4,7 @@ mod confirm;
 mod explore;
 mod inputs;
 pub(crate) mod json;
+mod reach;
 mod sameness;
 #[cfg(test)]
 mod tests;

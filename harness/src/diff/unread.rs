@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::istio::AuthorizationPolicy;
 use crate::load::Input;
-use crate::mesh::{Mesh, some_of};
+use crate::mesh::{Mesh, SELECTS_NOTHING, some_of};
 use crate::source::{SourceFile, Span};
 
 pub(super) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
@@ -51,7 +51,7 @@ pub(super) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
     // A sentence may end in a place, which differs between any two folders. What selects nothing
     // is modelled well enough.
     let [old, new] = meshes.each_ref().map(|mesh| -> BTreeSet<_> {
-        let sentences = mesh.ignored.iter().filter(|it| !it.contains("selects no workload"));
+        let sentences = mesh.ignored.iter().filter(|it| !it.contains(SELECTS_NOTHING));
         sentences.filter_map(|it| it.split(" (").next()).collect()
     });
     let mut doubts = Vec::new();

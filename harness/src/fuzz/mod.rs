@@ -22,7 +22,7 @@ use self::draft::Draft;
 use self::world::World;
 use crate::judge::{CaseOutcome, Standing, Subject};
 use crate::load::{CaseFile, Loader, Options};
-use crate::mesh::Sidecars;
+use crate::mesh::{Sidecars, is_rewritten};
 use crate::run::{self, Engine};
 use crate::source::Diagnostics;
 
@@ -103,16 +103,9 @@ impl Campaign {
             let token = has_jwt.then(|| format!("t{index}"));
             let mut caller = requests::Caller { dice, world: &world, anchor, token };
             // Through a real sidecar of the caller, each probe costs a handshake.
-            let header = anchor.header.0;
-            let is_slow = steered
-                || header.starts_with("x-envoy-")
-                || ["referer", "x-forwarded-client-cert"].contains(&header);
-            let probes = self.probes.div_ceil(anchors.len());
-            matrices.extend(caller.matrices(if is_slow {
-                probes.min(MOST_SLOW_PROBES)
-            } else {
-                probes
-            }));
+            let is_slow = steered || is_rewritten(anchor.header.0);
+            let most = if is_slow { MOST_SLOW_PROBES } else { usize::MAX };
+            matrices.extend(caller.matrices(self.probes.div_ceil(anchors.len()).min(most)));
         }
         let mut case = json!({
             "namespace": "shop",

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::classes::{
     self, Aspect, Cluster, Door, Entrance, Entry, Goal, Request, Side, Space, TokenBook,
 };
-use crate::istio::{Action, Attribute};
+use crate::istio::Action;
 use crate::model::{Answer, Authorizer, EnvoyVersion, RuleRef, Token, Verdict};
 use crate::plan;
 use crate::predict::{Fate, RuleModel, Step};
@@ -146,7 +146,7 @@ impl Picker<'_, '_, '_> {
             list
         };
         let mut lists: Vec<_> = aspects.map(vary).collect();
-        if self.entry.rule.constraints().any(|it| it.attribute == Attribute::Port) {
+        if self.entry.rule.reads_port() {
             lists.push(doors.iter().map(|&door| Request { door, ..hit.clone() }).collect());
         }
         for list in &mut lists {

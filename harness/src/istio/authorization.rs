@@ -42,9 +42,30 @@ impl Rule {
 
     /// The ports that it asks for, not those that it excepts.
     pub fn ports(&self) -> impl Iterator<Item = u16> {
-        let on_ports = self.constraints().filter(|it| it.attribute == Attribute::Port);
-        on_ports.flat_map(|it| &it.values).filter_map(|port| port.parse().ok())
+        named_ports(self.constraints()).map(|(port, _)| port)
     }
+
+    pub fn reads_port(&self) -> bool {
+        self.constraints().any(|it| it.attribute == Attribute::Port)
+    }
+
+    pub fn reads_identity(&self) -> bool {
+        self.constraints().any(|it| is_identity(&it.attribute))
+    }
+}
+
+/// The ports that the constraints ask for.
+pub(crate) fn named_ports<'c>(
+    constraints: impl IntoIterator<Item = &'c Constraint>,
+) -> impl Iterator<Item = (u16, &'c Spanned<String>)> {
+    let on_ports = constraints.into_iter().filter(|it| it.attribute == Attribute::Port);
+    on_ports.flat_map(|it| &it.values).filter_map(|value| Some((value.parse().ok()?, value)))
+}
+
+/// Whether it comes from the caller's certificate.
+pub(crate) fn is_identity(attribute: &Attribute) -> bool {
+    use Attribute::{Namespace, Principal, ServiceAccount, TrustDomain};
+    matches!(attribute, Principal | Namespace | ServiceAccount | TrustDomain)
 }
 
 /// One `source` or `operation`. Matches when all of its constraints do.

@@ -7,6 +7,11 @@ use crate::source::Span;
 
 pub(crate) type Labels = BTreeMap<String, String>;
 
+/// Whether `labels` has every pair of `selector`.
+pub(crate) fn selects(selector: &Labels, labels: &Labels) -> bool {
+    selector.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
+
 /// An object's `metadata`.
 #[derive(Clone, Debug)]
 pub(crate) struct Meta {

@@ -1,6 +1,7 @@
 //! The networking objects that decide how a caller connects and what a gateway listens for.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 
@@ -120,6 +121,11 @@ pub(crate) struct ServiceEntry {
     pub keeps_address: bool,
     /// Whether it has a `workloadSelector`.
     pub selects_pods: bool,
+}
+
+/// A block in CIDR form, or one address.
+pub(crate) fn network(value: &str) -> Option<IpNet> {
+    value.parse().ok().or_else(|| value.parse::<IpAddr>().ok().map(IpNet::from))
 }
 
 /// A port of a ServiceEntry, or an `ingress` entry of a Sidecar.

@@ -1,11 +1,8 @@
 //! Whether one rule matches all that another does. In doubt the answer is no.
 
 use std::collections::HashSet;
-use std::net::IpAddr;
 
-use ipnet::IpNet;
-
-use crate::istio::{Attribute, Clause, Constraint, Rule};
+use crate::istio::{Attribute, Clause, Constraint, Rule, network};
 use crate::source::Spanned;
 
 /// Lists with more pairs of values than this are compared for equal values only.
@@ -56,8 +53,6 @@ pub(super) fn covered(
 
 fn includes(attribute: &Attribute, pattern: &str, value: &str) -> bool {
     use Attribute::*;
-    let network =
-        |text: &str| text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
     match attribute {
         Malformed | Unknown => false,
         _ if pattern == value => true,

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::finding::{Id, Lead};
-use super::survey::{Listener, PEER_AUTHENTICATION, Site, admits, field, is_identity, named_ports};
+use super::survey::{Listener, PEER_AUTHENTICATION, Site, admits, field};
 use super::witness::{Aim, Quest};
-use crate::istio::{Action, Constraint, Labels, MtlsMode, Rule};
+use crate::istio::{Action, Constraint, Labels, MtlsMode, Rule, is_identity};
 use crate::mesh::{Kind, Workload};
 use crate::model::WorkloadId;
 use crate::predict::is_http_only;
@@ -33,7 +33,7 @@ fn blind<'s>(
     let operation = site.operation_of(constraint).map(|it| &it.constraints[..]);
     let reached =
         || site.reached().filter(|it| operation.is_none_or(|own| admits(own, it.port.target)));
-    let named = named_ports(site.rule.constraints()).map(|(port, _)| Some(port));
+    let named = site.rule.ports().map(Some);
     [None].into_iter().chain(named).find_map(|port| {
         let within = || reached().filter(|it| port.is_none_or(|port| it.port.target == port));
         (within().next().is_some() && within().all(is_blind)).then(|| within().collect())

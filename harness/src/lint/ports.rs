@@ -1,9 +1,9 @@
 //! Rules that do something else on a port than their authors meant.
 
 use super::finding::{Id, Lead, Severity};
-use super::survey::{Chains, Listener, Site, admits, field, lists, named_ports};
+use super::survey::{Chains, Listener, Site, admits, field, lists};
 use super::witness::{Aim, Quest};
-use crate::istio::{Action, Attribute, Clause, Constraint, Rule};
+use crate::istio::{Action, Attribute, Clause, Constraint, Rule, named_ports};
 use crate::mesh::{Port, Workload};
 use crate::predict::is_http_only;
 
@@ -87,7 +87,7 @@ fn deny_cuts_tcp(site: Site<'_>) -> Option<Lead<'_>> {
         let place = "any TCP port that is added later; the input has none that it cuts";
         return Some(lead(unlimited?, place).graded(Severity::Note));
     }
-    let named = named_ports(rule.constraints()).map(|(port, _)| port);
+    let named = rule.ports();
     (named.filter(|port| NEVER_HTTP.contains(port)))
         .find_map(|port| Some(lead(lost_on(port)?, &format!("port {port}"))))
         .or_else(|| Some(lead(unlimited?, "any TCP port")))

@@ -9,7 +9,9 @@ use super::cover::covers;
 use super::finding::{Id, Lead};
 use super::survey::{POLICY, Site, Survey};
 use super::witness::{Aim, Quest};
-use crate::istio::{Action, Attribute, AuthorizationPolicy, Clause, Constraint, TargetRef};
+use crate::istio::{
+    Action, Attribute, AuthorizationPolicy, Clause, Constraint, TargetRef, selects,
+};
 
 /// How many rules under one key are tried, which keeps the work linear.
 const MAX_TRIED: usize = 32;
@@ -168,7 +170,7 @@ fn selects_all_of(wide: Site, narrow: Site) -> bool {
     match (&over.targets[..], &under.targets[..]) {
         ([], []) => {
             (is_at_home || *namespace == wide.survey.mesh.config.root_namespace)
-                && over.selector.iter().all(|(key, value)| under.selector.get(key) == Some(value))
+                && selects(&over.selector, &under.selector)
         }
         (_, targets) => is_at_home && !targets.is_empty() && targets.iter().all(is_named),
     }

@@ -204,12 +204,6 @@ pub(super) fn holds(clause: &Clause, constraint: &Constraint) -> bool {
     clause.constraints.iter().any(|it| std::ptr::eq(it, constraint))
 }
 
-/// Whether the attribute comes from the caller's certificate.
-pub(super) fn is_identity(attribute: &Attribute) -> bool {
-    use Attribute::{Namespace, Principal, ServiceAccount, TrustDomain};
-    matches!(attribute, Principal | Namespace | ServiceAccount | TrustDomain)
-}
-
 pub(super) fn lists(values: &[Spanned<String>], port: u16) -> bool {
     values.iter().any(|value| value.parse() == Ok(port))
 }
@@ -218,14 +212,6 @@ pub(super) fn lists(values: &[Spanned<String>], port: u16) -> bool {
 pub(super) fn admits(constraints: &[Constraint], port: u16) -> bool {
     (constraints.iter().filter(|it| it.attribute == Attribute::Port))
         .all(|it| (it.values.is_empty() || lists(&it.values, port)) && !lists(&it.not_values, port))
-}
-
-/// The ports that the constraints ask for.
-pub(super) fn named_ports<'c>(
-    constraints: impl IntoIterator<Item = &'c Constraint>,
-) -> impl Iterator<Item = (u16, &'c Spanned<String>)> {
-    let on_ports = constraints.into_iter().filter(|it| it.attribute == Attribute::Port);
-    on_ports.flat_map(|it| &it.values).filter_map(|value| Some((value.parse().ok()?, value)))
 }
 
 /// A constraint's name as it is written, in backticks: `notPaths` when it has no `paths`.

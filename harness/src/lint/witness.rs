@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::finding::Lead;
 use super::sketch::{Sketch, Someone, instance};
-use super::survey::{Listener, Site, admits, holds, is_identity};
-use crate::istio::{Action, Attribute, AuthorizationPolicy, Clause, Constraint, Rule};
+use super::survey::{Listener, Site, admits, holds};
+use crate::istio::{Action, Attribute, AuthorizationPolicy, Clause, Constraint, Rule, is_identity};
 use crate::mesh::{Mesh, Sidecars};
 use crate::model::{Answer, Authorizer, DEFAULT_ENVOY, DryRun, Probe, Token, Verdict};
 use crate::plan;
@@ -105,7 +105,7 @@ impl<'s> Quest<'s> {
     }
 
     fn callers(&self, listener: &Listener) -> &'static [Someone] {
-        let names_a_caller = self.site.rule.constraints().any(|it| is_identity(&it.attribute));
+        let names_a_caller = self.site.rule.reads_identity();
         match listener.server {
             _ if self.plaintext => &[Someone::Unmeshed],
             Some(_) if !names_a_caller => &[Someone::Unmeshed, Someone::Stranger],

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::istio::{Labels, Meta};
+use crate::istio::{Labels, Meta, selects};
 
 /// Objects by namespace and selector. Each is filed under the rarest label of its selector.
 #[derive(Clone, Debug)]
@@ -53,9 +53,7 @@ impl<T> Selectors<T> {
         if let Some(shelf) = self.namespaces.get(namespace) {
             let likely =
                 labels.iter().filter_map(|(key, value)| shelf.by_label.get(key)?.get(value));
-            let holds = |index: &&usize| {
-                self.items[**index].0.iter().all(|(key, value)| labels.get(key) == Some(value))
-            };
+            let holds = |index: &&usize| selects(&self.items[**index].0, labels);
             found.extend(likely.flatten().filter(holds).chain(&shelf.for_all).copied());
             found.sort_unstable();
         }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::istio::PortProtocol;
-use crate::mesh::{Kind, Mesh, Workload};
+use crate::mesh::{Kind, Mesh, Workload, without_port};
 use crate::model::{Caller, DEFAULT_CALLER_IP, Protocol, Target};
 
 pub(crate) const PATH: &str = "/";
@@ -53,8 +53,7 @@ pub(crate) fn is_host(workload: &Workload, host: &str) -> bool {
 
 /// What a client makes of a host: no port, no last dot, and no name at all for an address.
 pub(crate) fn sni(host: &str) -> &str {
-    let with_port = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
-    let name = with_port.map_or(host, |(name, _)| name);
+    let name = without_port(host);
     let is_address = name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
     if is_address { "" } else { name.strip_suffix('.').unwrap_or(name) }
 }

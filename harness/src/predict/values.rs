@@ -1,12 +1,10 @@
 //! What one value of a field matches.
 
-use std::net::IpAddr;
-
 use ipnet::IpNet;
 use serde_json::Value;
 
 use super::view::View;
-use crate::istio::{Attribute, MeshConfig};
+use crate::istio::{Attribute, MeshConfig, network};
 use crate::model::Identity;
 
 /// Istio's usual wildcard: one star, at the start or else at the end.
@@ -204,10 +202,6 @@ fn request_principal(value: &str) -> Test {
         (None, Exact(_)) => (whole, Exact(String::new())),
     };
     Test::RequestPrincipal { issuer, subject }
-}
-
-fn network(value: &str) -> Option<IpNet> {
-    value.parse().ok().or_else(|| value.parse::<IpAddr>().ok().map(IpNet::from))
 }
 
 fn between_stars(value: &str) -> Vec<String> {

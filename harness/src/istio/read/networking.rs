@@ -1,11 +1,9 @@
 //! DestinationRule, ServiceEntry, Sidecar, and both kinds of Gateway.
 
-use std::net::IpAddr;
-
 use super::meta::{annotations, labels, owned};
 use crate::istio::{
     ApiGateway, ApiListener, ClientTls, ClientTlsMode, DestinationRule, Egress, EntryPort, Gateway,
-    GatewayServer, Meta, OutboundMode, PortProtocol, ServerTls, ServiceEntry, Sidecar,
+    GatewayServer, Meta, OutboundMode, PortProtocol, ServerTls, ServiceEntry, Sidecar, network,
 };
 use crate::yaml::Item;
 
@@ -44,14 +42,13 @@ fn client_tls(tls: Item) -> Option<ClientTls> {
 
 pub(super) fn service_entry(meta: Meta, spec: Item) -> ServiceEntry {
     spec.spelt(&["hosts", "ports", "exportTo", "subjectAltNames", "addresses", "resolution"]);
-    let block = |text: &String| text.parse().ok().or(text.parse::<IpAddr>().ok().map(Into::into));
     ServiceEntry {
         meta,
         hosts: spec.get("hosts").texts(),
         export_to: spec.get("exportTo").texts(),
         ports: spec.get("ports").list().filter_map(entry_port).collect(),
         subject_alt_names: spec.get("subjectAltNames").texts(),
-        addresses: spec.get("addresses").texts().iter().filter_map(block).collect(),
+        addresses: spec.get("addresses").texts().iter().filter_map(|it| network(it)).collect(),
         keeps_address: spec.get("resolution").rendered().is_none_or(|it| it == "NONE"),
         selects_pods: spec.get("workloadSelector").is_present(),
     }

@@ -130,10 +130,11 @@ fn fits(front: &Front, declared: PortProtocol, dial: &Dial) -> bool {
 
 /// Whether the request has a header that a sidecar removes on its way out.
 pub(super) fn rewrites_headers(probe: &Probe) -> bool {
-    let touched = |name: &str| {
-        name.starts_with("x-envoy-") || matches!(name, "x-forwarded-client-cert" | "referer")
-    };
-    probe.headers.iter().any(|(name, _)| touched(name))
+    probe.headers.iter().any(|(name, _)| is_rewritten(name))
+}
+
+pub(crate) fn is_rewritten(header: &str) -> bool {
+    header.starts_with("x-envoy-") || matches!(header, "x-forwarded-client-cert" | "referer")
 }
 
 /// Whether the request may be one that Envoy rejects. Such a probe is meant for the server, so it

@@ -2,7 +2,8 @@
 
 use super::registry::{Registry, covers, exported, specificity};
 use super::{Dial, Front, Stop};
-use crate::istio::{ClientTls, ClientTlsMode, DestinationRule, Labels, MtlsMode};
+use crate::istio::{ClientTls, ClientTlsMode, DestinationRule, Labels, MtlsMode, selects};
+use crate::mesh::draft::service_host;
 use crate::mesh::{Kind, Mesh, Port, Workload};
 use crate::model::{Cert, Credential, Identity, Probe, Text};
 
@@ -112,9 +113,10 @@ impl Mesh {
     fn destination_rule(&self, dialer: &Dialer, service: &Service) -> Option<&DestinationRule> {
         let applies = |rule: &DestinationRule| {
             let own = rule.meta.namespace == dialer.namespace;
-            let selected = rule.workload_selector.as_ref().is_none_or(|selector| {
-                own && selector.iter().all(|(key, value)| dialer.labels.get(key) == Some(value))
-            });
+            let selected = rule
+                .workload_selector
+                .as_ref()
+                .is_none_or(|selector| own && selects(selector, dialer.labels));
             selected
                 && exported(&rule.export_to, &rule.meta.namespace, dialer.namespace)
                 && covers(&full_host(rule), service.host)
@@ -134,8 +136,8 @@ impl Mesh {
             let rules = rules.filter(|rule| rule.meta.namespace == namespace && applies(rule));
             // Rules for one host are merged, and the oldest traffic policy among them counts.
             rules.filter(|rule| !private_only || is_private(rule)).min_by_key(|rule| {
-                let selects = rule.workload_selector.is_some();
-                std::cmp::Reverse((specificity(&full_host(rule)), selects, rule.has_policy))
+                let is_selective = rule.workload_selector.is_some();
+                std::cmp::Reverse((specificity(&full_host(rule)), is_selective, rule.has_policy))
             })
         })
     }
@@ -146,11 +148,11 @@ fn full_host(rule: &DestinationRule) -> String {
     if rule.host.contains('.') || rule.host == "*" {
         rule.host.clone()
     } else {
-        format!("{}.{}.svc.cluster.local", rule.host, rule.meta.namespace)
+        service_host(&rule.host, &rule.meta.namespace).to_string()
     }
 }
 
-pub(in crate::mesh) fn without_port(host: &str) -> &str {
+pub(crate) fn without_port(host: &str) -> &str {
     match host.rsplit_once(':') {
         Some((name, port)) if port.parse::<u16>().is_ok() => name,
         _ => host,

@@ -10,8 +10,8 @@ mod table;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-pub(crate) use caller::is_odd;
-pub(super) use dial::without_port;
+pub(crate) use caller::{is_odd, is_rewritten};
+pub(crate) use dial::without_port;
 pub(crate) use registry::{covers, exported};
 pub(crate) use table::Routes;
 
