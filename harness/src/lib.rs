@@ -3,35 +3,16 @@
 //! The library is one function, [`test_cases`], which turns a folder of case files into tests of
 //! `cargo test`. Everything else is the `meshverdict` command.
 
-mod case;
-mod classes;
-mod cli;
-mod compare;
-mod diff;
-mod envoy;
-mod explain;
-mod files;
-mod fuzz;
-mod generate;
-mod identity;
-mod istio;
-mod judge;
-mod lab;
-mod lint;
-mod load;
+mod analysis;
+mod check;
+mod commands;
+mod input;
 mod mesh;
 mod model;
-mod observe;
 mod plan;
 mod predict;
-mod probe;
 mod report;
-mod rig;
-mod run;
-mod serve;
-mod source;
-mod translate;
-mod yaml;
+mod runtime;
+mod xds;
 
-pub use cli::command_line;
-pub use run::test_cases;
+pub use commands::{command_line, test_cases};

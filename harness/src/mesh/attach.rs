@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::selectors::{Selectors, oldest_first};
 use super::{GATEWAY_NAME_LABEL, Kind, Mtls, Workload};
-use crate::istio::{
+use crate::input::load::Input;
+use crate::input::objects::{
     Attachment, AuthorizationPolicy, Labels, Meta, MtlsMode, PeerAuthentication,
     RequestAuthentication, Sidecar,
 };
-use crate::load::Input;
 
 /// Every object that chooses its workloads, indexed.
 #[derive(Clone, Debug)]

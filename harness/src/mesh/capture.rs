@@ -3,7 +3,7 @@
 use super::injection::{items, value};
 use super::notes::{Note, Notes};
 use super::{Kind, Workload};
-use crate::istio::Labels;
+use crate::input::objects::Labels;
 
 /// The inbound listener, which is blackholed, and the status, health and metrics ports, which the
 /// injection template leaves out of the redirection.

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::draft::Draft;
 use super::injection;
 use super::notes::{Note, Notes};
-use crate::istio::{OwnerKind, PodOwner};
-use crate::load::Input;
+use crate::input::load::Input;
+use crate::input::objects::{OwnerKind, PodOwner};
 use crate::model::Word;
 
 type Owners<'a> = HashMap<(&'a str, &'a str, &'a str), &'a PodOwner>;

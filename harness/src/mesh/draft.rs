@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::capture::Capture;
 use super::{Kind, Mtls, Port, Workload};
-use crate::case::PortSpec;
-use crate::istio::{Labels, MeshConfig, MtlsMode, PodOwner, PortProtocol};
+use crate::input::case::PortSpec;
+use crate::input::objects::{Labels, MeshConfig, MtlsMode, PodOwner, PortProtocol};
+use crate::model::source::Span;
 use crate::model::{Identity, Text, WorkloadId};
-use crate::source::Span;
 
 pub(super) struct Draft<'a> {
     pub workload: Workload,

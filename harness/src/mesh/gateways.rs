@@ -6,8 +6,8 @@ use super::draft::Draft;
 use super::notes::{Note, Notes};
 use super::selectors::{Selectors, oldest_first};
 use super::{GATEWAY_NAME_LABEL, Kind, Port, Server, Workload, injection};
-use crate::istio::{ApiGateway, ApiListener, GatewayServer, PortProtocol, ServerTls};
-use crate::load::Input;
+use crate::input::load::Input;
+use crate::input::objects::{ApiGateway, ApiListener, GatewayServer, PortProtocol, ServerTls};
 
 const WAYPOINT_CLASS: &str = "istio-waypoint";
 

@@ -4,7 +4,7 @@ use granit_parser::{Event, Parser};
 
 use super::notes::{Note, Notes};
 use super::{Kind, Workload};
-use crate::istio::{Labels, Pod};
+use crate::input::objects::{Labels, Pod};
 
 const PROXY: &str = "istio-proxy";
 const INJECT: &str = "sidecar.istio.io/inject";

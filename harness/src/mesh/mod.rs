@@ -32,12 +32,12 @@ use self::attach::Attachments;
 use self::draft::Draft;
 use self::names::Names;
 use self::notes::Notes;
-use crate::istio::{
+use crate::input::load::Input;
+use crate::input::objects::{
     AuthorizationPolicy, DestinationRule, Labels, MeshConfig, Provider, ServiceEntry, Sidecar,
 };
-use crate::load::Input;
 use crate::model::WorkloadId;
-use crate::source::{Diagnostics, Span};
+use crate::model::source::{Diagnostics, Span};
 
 /// The label by which a pod belongs to a Gateway-API Gateway.
 pub(crate) const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";

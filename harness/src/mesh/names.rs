@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{GATEWAY_NAME_LABEL, Kind, Mesh, Workload, some_of};
-use crate::case::RESERVED;
+use crate::input::case::RESERVED;
+use crate::model::source::{Diagnostic, Spanned, did_you_mean, quoted};
 use crate::model::{Text, WorkloadId};
-use crate::source::{Diagnostic, Spanned, did_you_mean, quoted};
 
 /// By name, then by namespace.
 type Table = HashMap<String, BTreeMap<String, WorkloadId>>;

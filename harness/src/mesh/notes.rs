@@ -5,8 +5,8 @@ use std::fmt::Display;
 
 use super::draft::Draft;
 use super::{Idle, Kind, Mesh, injection};
-use crate::istio::{Action, Attribute};
-use crate::load::Input;
+use crate::input::load::Input;
+use crate::input::objects::{Action, Attribute};
 
 /// How many names a sentence lists before it counts the rest.
 const LISTED: usize = 8;

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::draft::Draft;
 use super::{Kind, Server, Workload, some_of};
-use crate::case::{PortSpec, WorkloadSpec};
-use crate::istio::{Labels, PortProtocol};
-use crate::load::Input;
+use crate::input::case::{PortSpec, WorkloadSpec};
+use crate::input::load::Input;
+use crate::input::objects::{Labels, PortProtocol};
 use crate::model::Identity;
-use crate::source::{Diagnostic, Diagnostics, Span};
+use crate::model::source::{Diagnostic, Diagnostics, Span};
 
 /// Positions among the drafts, by name and then namespace.
 type Known = HashMap<String, BTreeMap<String, usize>>;

@@ -1,6 +1,6 @@
 //! Which ext_authz providers istiod accepts.
 
-use crate::istio::{HttpProvider, Provider, is_dns_label};
+use crate::input::objects::{HttpProvider, Provider, is_dns_label};
 
 /// Why istiod would reject a provider. Its service is taken to exist.
 pub(crate) fn provider_defect(provider: &Provider) -> Option<&'static str> {

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::{Kind, Mesh, Workload};
-use crate::istio::{Labels, Meta, TargetRef};
-use crate::load::Input;
-use crate::source::Span;
+use crate::input::load::Input;
+use crate::input::objects::{Labels, Meta, TargetRef};
+use crate::model::source::Span;
 
 /// A security object that selects no workload.
 pub(crate) struct Idle<'i> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::istio::{Labels, Meta, selects};
+use crate::input::objects::{Labels, Meta, selects};
 
 /// Objects by namespace and selector. Each is filed under the rarest label of its selector.
 #[derive(Clone, Debug)]

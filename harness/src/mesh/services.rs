@@ -8,8 +8,8 @@ use super::draft::{Draft, service_host};
 use super::notes::{Note, Notes};
 use super::selectors::{Selectors, oldest_first};
 use super::{Kind, Port};
-use crate::istio::{Pod, Service, ServiceType, TargetPort, Transport};
-use crate::load::Input;
+use crate::input::load::Input;
+use crate::input::objects::{Pod, Service, ServiceType, TargetPort, Transport};
 
 fn index(input: &Input) -> Selectors<Arc<Service>> {
     let services = oldest_first(&input.services, |it| &it.meta);

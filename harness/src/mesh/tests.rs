@@ -3,7 +3,7 @@
 use rstest::rstest;
 
 use super::{Mesh, Workload};
-use crate::load::{CaseFile, Loader, Options};
+use crate::input::load::{CaseFile, Loader, Options};
 
 fn mesh(workloads: &str, objects: &[String]) -> Mesh {
     let case =

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use super::capture::Capture;
 use super::route::without_port;
-pub(crate) use crate::case::Kind;
-use crate::istio::{
+pub(crate) use crate::input::case::Kind;
+pub(crate) use crate::input::load::OwnFilters;
+use crate::input::objects::{
     Action, AuthorizationPolicy, JwtRule, Labels, MtlsMode, PortProtocol, ServerTls,
 };
-pub(crate) use crate::load::OwnFilters;
+use crate::model::source::Span;
 use crate::model::{Identity, Text, WorkloadId};
-use crate::source::Span;
 
 /// A pod template, or a host outside the cluster.
 #[derive(Clone, Debug)]

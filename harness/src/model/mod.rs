@@ -5,6 +5,7 @@ mod fault;
 mod identity;
 mod message;
 mod probe;
+pub(crate) mod source;
 mod version;
 
 use std::collections::HashSet;

@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::Findings;
-use crate::case::{Exception, Matrix};
+use crate::input::case::{Exception, Matrix};
 use crate::mesh::{Kind, Mesh, Workload, some_of};
+use crate::model::source::{Diagnostic, Spanned};
 use crate::model::{Caller, Identity, Text};
-use crate::source::{Diagnostic, Spanned};
 
 pub(super) const ANYONE: &str = "anyone";
 const UNMESHED: &str = "unmeshed";

@@ -2,10 +2,10 @@
 
 use super::targets::{self, Address, EVERYWHERE, NONE};
 use super::{Findings, defaults};
-use crate::case::Matrix;
+use crate::input::case::Matrix;
 use crate::mesh::Mesh;
+use crate::model::source::{Diagnostic, Spanned};
 use crate::model::{Protocol, Target, Text};
-use crate::source::{Diagnostic, Spanned};
 
 /// One combination, with the defaults that follow from it.
 pub(super) struct Column {

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Findings;
-use crate::case::ExpectedCounter;
+use crate::input::case::ExpectedCounter;
 use crate::mesh::{Kind, Mesh, Workload};
+use crate::model::source::{Diagnostic, Diagnostics, Spanned};
 use crate::model::{Counters, WorkloadId};
-use crate::source::{Diagnostic, Diagnostics, Spanned};
 
 const ENFORCED: [&str; 2] = ["allowed", "denied"];
 const SHADOW: [&str; 2] = ["shadow_allowed", "shadow_denied"];

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::istio::PortProtocol;
+use crate::input::objects::PortProtocol;
 use crate::mesh::{Kind, Mesh, Workload, without_port};
 use crate::model::{Caller, DEFAULT_CALLER_IP, Protocol, Target};
 

@@ -12,12 +12,12 @@ use super::expect::Names;
 use super::grid::{self, Grid};
 use super::targets::{Address, EVERYWHERE, NONE};
 use super::{Conditional, Findings};
-use crate::case::{Exception, Matrix, RequestKeys};
+use crate::input::case::{Exception, Matrix, RequestKeys};
 use crate::mesh::Mesh;
+use crate::model::source::{Diagnostic, Spanned};
 use crate::model::{
     Authorizer, Caller, Cert, Headers, Identity, Probe, Protocol, Text, Token, WorkloadId,
 };
-use crate::source::{Diagnostic, Spanned};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Fact {

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use super::Findings;
 use super::callers::{Callers, Row};
 use crate::mesh::Mesh;
+use crate::model::source::{Diagnostic, Span, Spanned, did_you_mean};
 use crate::model::{Expectation, Text};
-use crate::source::{Diagnostic, Span, Spanned, did_you_mean};
 
 pub(super) struct Names<'a> {
     pub mesh: &'a Mesh,

@@ -8,10 +8,10 @@ use super::callers::{ANYONE, Callers, Row};
 use super::columns::{Column, columns};
 use super::targets::{EVERYWHERE, NONE};
 use super::{Findings, MAX_PROBES, caveats, defaults};
-use crate::case::{Matrix, RequestKeys};
+use crate::input::case::{Matrix, RequestKeys};
 use crate::mesh::{Mesh, Workload};
+use crate::model::source::{Diagnostic, Spanned, did_you_mean};
 use crate::model::{Authorizer, Cert, Headers, Probe, Protocol, Text, Token};
-use crate::source::{Diagnostic, Spanned, did_you_mean};
 
 pub(super) struct Grid<'a> {
     mesh: &'a Mesh,

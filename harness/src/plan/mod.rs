@@ -25,10 +25,10 @@ use self::callers::Callers;
 use self::except::Expectations;
 use self::expect::Names;
 use self::grid::Grid;
-use crate::case::{Case, Matrix, check_sni};
+use crate::input::case::{Case, Matrix, check_sni};
 use crate::mesh::{Mesh, Sidecars};
+use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
 use crate::model::{Counters, EnvoyVersion, Expectation, Probe, Token};
-use crate::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
 
 /// The most probes that one case may expand to.
 pub(crate) const MAX_PROBES: usize = 5_000_000;

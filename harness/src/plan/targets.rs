@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Findings;
 use crate::mesh::{Kind, Mesh, Port, Workload, some_of};
+use crate::model::source::{Diagnostic, Span, Spanned};
 use crate::model::{Target, Text};
-use crate::source::{Diagnostic, Span, Spanned};
 
 pub(super) const EVERYWHERE: &str = "everywhere";
 pub(super) const NONE: &str = "none";

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::filters::{Step, StepResult};
 use super::{Prediction, Visit};
-use crate::istio::Action;
+use crate::input::objects::Action;
 use crate::mesh::{Front, Stop};
 use crate::model::{Counters, Text, WorkloadId};
 

@@ -7,7 +7,7 @@ use super::jwt::{self, TokenResult};
 use super::rules::RuleModel;
 use super::versions::{Change, Quirks};
 use super::view::View;
-use crate::istio::{Action, AuthorizationPolicy, JwtRule, Provider};
+use crate::input::objects::{Action, AuthorizationPolicy, JwtRule, Provider};
 use crate::mesh::{Mesh, Workload};
 use crate::model::{Authorizer, Probe, RuleRef, Verdict, Word};
 

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::codec::{self, Rejected, is_listed};
 use super::path::normalize;
 use super::versions::{Change, Quirks};
-use crate::istio::Normalization;
+use crate::input::objects::Normalization;
 use crate::model::{Identity, Message, Protocol};
 
 /// After `x-envoy-`: headers that steer Envoy, which no proxy takes from a caller.

@@ -9,7 +9,7 @@ use super::http::{self, Reader, Role};
 use super::transport::{self, Chain, Refusal, Tls};
 use super::view::View;
 use super::{Prediction, Predictor, Visit, jwt};
-use crate::istio::Action;
+use crate::input::objects::Action;
 use crate::mesh::{Front, Outbound, Route, Stop};
 use crate::model::{Answer, DryRun, Identity, Message, Probe, RuleRef, Text, Verdict};
 

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::versions::Change;
 use super::view::View;
-use crate::istio::JwtRule;
+use crate::input::objects::JwtRule;
 use crate::model::{Message, Token, TokenState};
 
 /// Stands for the probe's token wherever the request carries it.

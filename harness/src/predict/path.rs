@@ -1,7 +1,7 @@
 //! Path normalization and path templates.
 
 use super::versions::{Change, Quirks};
-use crate::istio::Normalization;
+use crate::input::objects::Normalization;
 
 /// The request target as filters see it, or `None` if it is rejected.
 pub(super) fn normalize(target: &str, mode: Normalization, quirks: Quirks) -> Option<String> {

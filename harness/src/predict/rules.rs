@@ -2,7 +2,7 @@
 
 use super::values::Test;
 use super::view::View;
-use crate::istio::{Action, Attribute, AuthorizationPolicy, Constraint, MeshConfig, Rule};
+use crate::input::objects::{Action, Attribute, AuthorizationPolicy, Constraint, MeshConfig, Rule};
 use crate::model::RuleRef;
 
 /// Whether a TCP chain has nothing to match the attribute against.
@@ -69,7 +69,7 @@ impl<'m> RuleModel<'m> {
     fn new(policy: &'m AuthorizationPolicy, index: usize, mesh: &MeshConfig) -> Self {
         let rule = &policy.rules[index];
         let check = |constraint: &'m Constraint| {
-            let tests = |values: &[crate::source::Spanned<String>]| {
+            let tests = |values: &[crate::model::source::Spanned<String>]| {
                 let namespace = &policy.meta.namespace;
                 let test = |value: &str| Test::new(&constraint.attribute, value, namespace, mesh);
                 values.iter().filter_map(|value| test(value)).collect()
@@ -77,7 +77,7 @@ impl<'m> RuleModel<'m> {
             let (values, not_values) = (tests(&constraint.values), tests(&constraint.not_values));
             Check { constraint, values, not_values }
         };
-        let clauses = |clauses: &'m [crate::istio::Clause]| -> Vec<Vec<Check>> {
+        let clauses = |clauses: &'m [crate::input::objects::Clause]| -> Vec<Vec<Check>> {
             clauses.iter().map(|clause| clause.constraints.iter().map(check).collect()).collect()
         };
         let (from, to) = (clauses(&rule.from), clauses(&rule.to));

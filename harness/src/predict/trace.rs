@@ -6,7 +6,7 @@ use super::filters::Guard;
 use super::jwt::TOKEN_TEXT;
 use super::values::Test;
 use super::{Predictor, View};
-use crate::istio::{Attribute, AuthorizationPolicy, MeshConfig};
+use crate::input::objects::{Attribute, AuthorizationPolicy, MeshConfig};
 use crate::mesh::{Route, Workload};
 use crate::model::{Probe, WorkloadId};
 

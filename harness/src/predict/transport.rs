@@ -1,6 +1,6 @@
 //! Whether a connection is accepted, on which kind of chain, and under which identity.
 
-use crate::istio::{MtlsMode, PortProtocol, ServerTls};
+use crate::input::objects::{MtlsMode, PortProtocol, ServerTls};
 use crate::mesh::{AppTls, Dial, Front, Mesh, Stop};
 use crate::model::{Cert, Credential, Identity, Text};
 

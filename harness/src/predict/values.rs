@@ -4,7 +4,7 @@ use ipnet::IpNet;
 use serde_json::Value;
 
 use super::view::View;
-use crate::istio::{Attribute, MeshConfig, network};
+use crate::input::objects::{Attribute, MeshConfig, network};
 use crate::model::Identity;
 
 /// Istio's usual wildcard: one star, at the start or else at the end.

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::judge::Field;
+use crate::check::Field;
 use crate::mesh::Mesh;
+use crate::model::source::Span;
 use crate::model::{Answer, DryRun, Expectation, Observation, RuleRef, Word};
-use crate::source::Span;
 
 /// The fields that have a value, in order.
 pub(crate) type Fields = Vec<(Field, Value)>;

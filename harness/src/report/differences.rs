@@ -6,7 +6,7 @@ use super::json::{self, Lazy, Object};
 use super::style::{BAD, GOOD, QUIET, STRONG, WARN, count, grouped, paint};
 use super::text::WRONG;
 use super::{Report, answers, shortlist};
-use crate::judge::{CaseDifferences, Differences, Standing, Subject};
+use crate::check::{CaseDifferences, Differences, Standing, Subject};
 
 /// How many differences a table shows. The JSON holds all of them.
 const MAX_LINES: usize = 200;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use crate::judge::Subject;
+use crate::check::Subject;
 use crate::model::{Probe, Word};
 use crate::plan;
 
@@ -120,8 +120,8 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::load::{CaseFile, Loader, Options};
-    use crate::run::{prepare, select};
+    use crate::check::{prepare, select};
+    use crate::input::load::{CaseFile, Loader, Options};
 
     /// `FIXED | ROW KEYS | COLUMNS`, then each row's labels and the positions of its probes.
     fn draw(request: &str, filter: Option<&str>) -> Vec<String> {

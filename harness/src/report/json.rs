@@ -6,7 +6,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
 use super::{Coverage, Report, answers, differences};
-use crate::judge::{CaseOutcome, ProbeOutcome, RunOutcome, Standing};
+use crate::check::{CaseOutcome, ProbeOutcome, RunOutcome, Standing};
 use crate::mesh::Mesh;
 use crate::model::{Answer, ISTIO_VERSION, Observation, Probe, Word};
 use crate::plan;

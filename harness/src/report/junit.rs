@@ -11,9 +11,9 @@ use super::answers::{self, in_brief};
 use super::style::{columns, count};
 use super::text::{self, Rerun};
 use super::{Report, differences};
-use crate::judge::{CaseDifferences, CaseOutcome, ProbeOutcome, RunOutcome, Standing};
+use crate::check::{CaseDifferences, CaseOutcome, ProbeOutcome, RunOutcome, Standing};
+use crate::model::source::{Diagnostic, printable};
 use crate::model::{Fault, ISTIO_VERSION, Word};
-use crate::source::{Diagnostic, printable};
 
 /// CI systems drop reports of tens of megabytes. A case with more probes than this lists only
 /// those that fail, up to as many, and counts the rest.

@@ -4,7 +4,6 @@ pub(crate) mod answers;
 pub(crate) mod differences;
 pub(crate) mod grid;
 pub(crate) mod html;
-pub(crate) mod inventory;
 pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod shell;
@@ -13,9 +12,9 @@ pub(crate) mod text;
 
 use std::time::Duration;
 
-use crate::judge::{Differences, RunOutcome, Standing};
+use crate::check::{Differences, RunOutcome, Standing};
 use crate::model::RuleRef;
-use crate::source::{Diagnostics, Span};
+use crate::model::source::{Diagnostics, Span};
 
 /// All that one command found.
 #[derive(Default)]

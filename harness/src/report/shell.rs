@@ -1,6 +1,6 @@
 //! Commands that are printed for a user to paste.
 
-use crate::source::printable;
+use crate::model::source::printable;
 
 /// The words as one line that a POSIX shell splits back into them.
 pub(crate) fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {

@@ -8,10 +8,10 @@ use super::answers::{self, in_brief, rule_span};
 use super::grid::Grid;
 use super::shell::shell_line;
 use super::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, count, paint};
-use crate::judge::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Standing};
+use crate::check::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Standing};
+use crate::model::source::printable;
 use crate::model::{DEFAULT_ENVOY, EnvoyInfo, ISTIO_VERSION, Verdict};
 use crate::plan::PlannedMatrix;
-use crate::source::printable;
 
 /// How much of a failing case is shown. The JSON report holds all of it.
 const MAX_MATRICES: usize = 5;

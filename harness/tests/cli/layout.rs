@@ -1,28 +1,58 @@
 //! The import rules that keep the prediction and the observation independent of each other.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::PathBuf;
 
 use rstest::rstest;
 use walkdir::WalkDir;
 
 use crate::support::repo;
 
-/// Each file of a top-level module, without comments and tests, and its depth below the crate.
-fn sources(module: &str) -> Vec<(String, usize)> {
-    let root = repo("harness/src");
-    let files = WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
-    let source = |path: &Path| {
-        let name = path.strip_prefix(&root).ok()?.to_str()?.strip_suffix(".rs")?;
-        let parts: Vec<_> = name.split('/').filter(|part| *part != "mod").collect();
-        (parts[0] == module && !parts.contains(&"tests")).then(|| {
-            let text = std::fs::read_to_string(path).unwrap();
+/// Each folder of `harness/src`, and the others that it may import besides `model`.
+const IMPORTS: [(&str, &str); 11] = [
+    ("model", ""),
+    ("input", ""),
+    ("mesh", "input"),
+    ("plan", "input mesh"),
+    ("predict", "input mesh"),
+    ("analysis", "input mesh plan predict"),
+    ("xds", "input mesh"),
+    ("runtime", "input mesh xds"),
+    ("check", "input mesh plan predict analysis xds runtime"),
+    ("report", "input mesh plan analysis check"),
+    ("commands", "input mesh plan predict analysis xds runtime check report"),
+];
+
+/// A source file without its comments and its tests.
+struct Source {
+    /// Below `harness/src`.
+    path: String,
+    code: String,
+}
+
+impl Source {
+    /// The top-level folders that it names.
+    fn imports(&self) -> BTreeSet<String> {
+        let depth = self.path.trim_end_matches("/mod.rs").split('/').count();
+        named_from_root(&self.code, depth)
+    }
+}
+
+fn sources(folder: &str) -> Vec<Source> {
+    let root = PathBuf::from(repo("harness/src"));
+    let mut sources = Vec::new();
+    for entry in WalkDir::new(root.join(folder)) {
+        let file = entry.unwrap().into_path();
+        let path = file.strip_prefix(&root).unwrap().to_str().unwrap().to_owned();
+        if path.ends_with(".rs") && !path.split(['/', '.']).any(|part| part == "tests") {
+            let text = std::fs::read_to_string(&file).unwrap();
             let lines = text.lines().take_while(|line| *line != "mod tests {");
             let code: Vec<_> = lines.filter(|line| !line.trim_start().starts_with("//")).collect();
-            (code.join("\n"), parts.len())
-        })
-    };
-    files.filter_map(|path| source(&path)).collect()
+            sources.push(Source { path, code: code.join("\n") });
+        }
+    }
+    assert!(!sources.is_empty(), "there is no folder {folder}");
+    sources
 }
 
 /// The first names of the paths that start at the crate's root.
@@ -50,47 +80,37 @@ fn named_from_root(code: &str, depth: usize) -> BTreeSet<String> {
     names
 }
 
-/// Every other module that `module` uses, directly or through others.
-fn reach(module: &str) -> BTreeSet<String> {
-    let (mut reached, mut waiting) = (BTreeSet::new(), vec![module.to_owned()]);
-    while let Some(next) = waiting.pop() {
-        let sources = sources(&next);
-        assert!(!sources.is_empty(), "{module} reaches `crate::{next}`, which is no module");
-        let named = sources.iter().flat_map(|(code, depth)| named_from_root(code, *depth));
-        waiting.extend(named.filter(|name| name != module && reached.insert(name.clone())));
-    }
-    reached
-}
-
-#[rstest]
-#[case::predict("predict", &["translate", "rig", "envoy", "observe"])]
-#[case::translate("translate", &["predict"])]
-#[case::observe("observe", &["predict", "plan", "judge"])]
-#[case::rig("rig", &["predict", "plan", "judge"])]
-#[case::probe("probe", &["predict", "plan", "judge"])]
-#[case::envoy("envoy", &["predict", "plan", "judge"])]
-fn a_module_never_reaches(#[case] module: &str, #[case] forbidden: &[&str]) {
-    let reached = reach(module);
-    assert!(reached.contains("model"));
-    for other in forbidden {
-        assert!(!sources(other).is_empty(), "there is no module {other}");
-        assert!(!reached.contains(*other), "{module} reaches {other}");
-    }
-}
-
-#[rstest]
-fn the_observing_side_names_no_expectation(
-    #[values("observe", "rig", "probe", "envoy")] module: &str,
-) {
-    for (code, depth) in sources(module) {
-        assert!(!code.contains("Expectation") && !code.contains("ExpectedVerdict"), "{code}");
-        assert!(!named_from_root(&code, depth).contains("case"), "{code}");
-    }
+#[test]
+fn every_folder_has_an_import_rule() {
+    let entries = std::fs::read_dir(repo("harness/src")).unwrap();
+    let found: BTreeSet<_> =
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let ruled = IMPORTS.iter().map(|(folder, _)| *folder).chain(["lib.rs", "main.rs"]);
+    assert_eq!(found, ruled.map(String::from).collect());
 }
 
 #[test]
-fn the_model_imports_nothing() {
-    assert_eq!(reach("model"), BTreeSet::new());
+fn a_folder_imports_only_what_its_rule_allows() {
+    let mut broken = Vec::new();
+    for (folder, others) in IMPORTS {
+        let allowed: Vec<_> = others.split(' ').chain(["model", folder]).collect();
+        for source in sources(folder) {
+            let imports = source.imports();
+            let forbidden = imports.iter().filter(|name| !allowed.contains(&name.as_str()));
+            broken.extend(forbidden.map(|name| format!("{} imports {name}", source.path)));
+        }
+    }
+    assert_eq!(broken, [""; 0]);
+}
+
+#[rstest]
+#[case::runtime_sees_no_answer_but_envoys("runtime", &["Expectation", "ExpectedVerdict", "Predict"])]
+fn a_folder_never_names(#[case] folder: &str, #[case] names: &[&str]) {
+    for Source { path, code } in sources(folder) {
+        for name in names {
+            assert!(!code.contains(name), "{path} names {name}");
+        }
+    }
 }
 
 #[rstest]

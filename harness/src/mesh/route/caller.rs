@@ -3,7 +3,7 @@
 use super::dial::{Dialer, Service, without_port};
 use super::registry::Registry;
 use super::{Dial, Front, Known, Outbound, Sidecars, Stop};
-use crate::istio::{Labels, MtlsMode, OutboundMode, PortProtocol, ServerTls};
+use crate::input::objects::{Labels, MtlsMode, OutboundMode, PortProtocol, ServerTls};
 use crate::mesh::{Kind, Mesh};
 use crate::model::{Cert, Credential, Probe};
 

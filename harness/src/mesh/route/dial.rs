@@ -2,7 +2,7 @@
 
 use super::registry::{Registry, covers, exported, specificity};
 use super::{Dial, Front, Stop};
-use crate::istio::{ClientTls, ClientTlsMode, DestinationRule, Labels, MtlsMode, selects};
+use crate::input::objects::{ClientTls, ClientTlsMode, DestinationRule, Labels, MtlsMode, selects};
 use crate::mesh::draft::service_host;
 use crate::mesh::{Kind, Mesh, Port, Workload};
 use crate::model::{Cert, Credential, Identity, Probe, Text};

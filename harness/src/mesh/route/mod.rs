@@ -17,7 +17,7 @@ pub(crate) use table::Routes;
 
 use super::draft::service_host;
 use super::{Kind, Mesh, Port, Server, Workload};
-use crate::istio::{MtlsMode, PortProtocol, ServerTls};
+use crate::input::objects::{MtlsMode, PortProtocol, ServerTls};
 use crate::model::{
     Authorizer, Credential, Message, Probe, Protocol, Target, Text, TokenPlace, WorkloadId,
 };

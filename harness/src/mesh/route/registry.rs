@@ -1,6 +1,6 @@
 //! Which services a proxy knows: `exportTo`, the `Sidecar` resource's egress, and ServiceEntries.
 
-use crate::istio::{EntryPort, PortProtocol, ServiceEntry, Sidecar};
+use crate::input::objects::{EntryPort, PortProtocol, ServiceEntry, Sidecar};
 use crate::mesh::{Kind, Mesh, Port, Workload};
 
 /// Whether `pattern`, a name or `*` and a suffix, covers `host`.

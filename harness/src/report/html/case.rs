@@ -3,9 +3,9 @@
 use maud::{Markup, html};
 
 use super::{Page, WHERE_ALL_IS, badge};
-use crate::judge::{CaseDifferences, CaseOutcome, Standing, Subject};
+use crate::check::{CaseDifferences, CaseOutcome, Standing, Subject};
+use crate::model::source::printable;
 use crate::report::style::count;
-use crate::source::printable;
 
 /// How many failing probes have their answers in view without being selected.
 const MAX_FINDINGS: usize = 3;

@@ -6,13 +6,13 @@ use maud::{Markup, html};
 
 use super::WHERE_ALL_IS;
 use super::case::CaseView;
-use crate::istio::Action;
-use crate::judge::{CaseOutcome, StatOutcome};
+use crate::check::{CaseOutcome, StatOutcome};
+use crate::input::objects::Action;
 use crate::mesh::{Kind, Workload};
+use crate::model::source::printable;
 use crate::model::{Verdict, Word, WorkloadId};
 use crate::report::shortlist;
 use crate::report::style::count;
-use crate::source::printable;
 
 const MAX_WORKLOADS: usize = 40;
 const MAX_LINES: usize = 8;

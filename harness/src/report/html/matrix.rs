@@ -3,10 +3,10 @@
 use maud::{Markup, html};
 
 use super::case::CaseView;
+use crate::model::source::printable;
 use crate::plan::PlannedMatrix;
 use crate::report::grid::{Grid, Row};
 use crate::report::shortlist;
-use crate::source::printable;
 
 /// More rows than this in one case are not read, and the room is better kept for other cases.
 const MAX_ROWS: usize = 500;

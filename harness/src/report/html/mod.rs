@@ -15,9 +15,9 @@ use self::case::CaseView;
 use super::style::count;
 use super::text::Rerun;
 use super::{Coverage, Report, differences};
-use crate::judge::{Differences, RunOutcome, Standing};
+use crate::check::{Differences, RunOutcome, Standing};
+use crate::model::source::{Diagnostic, printable};
 use crate::model::{ISTIO_VERSION, Verdict, Word};
-use crate::source::{Diagnostic, printable};
 
 /// A browser stays quick up to about this many cells, each with its three answers.
 const MAX_PAGE_CELLS: usize = 30_000;

@@ -3,10 +3,10 @@
 use maud::{Markup, html};
 
 use super::case::CaseView;
-use crate::judge::{CaseOutcome, ProbeOutcome};
+use crate::check::{CaseOutcome, ProbeOutcome};
+use crate::model::source::printable;
 use crate::report::answers::{self, in_brief};
 use crate::report::{differences, text};
-use crate::source::printable;
 
 /// What a row of the table says of one Envoy, and whether that is what fails.
 type Say = fn(&CaseOutcome, &ProbeOutcome) -> Option<(String, bool)>;

@@ -1,0 +1,210 @@
+//! Where the three answers meet.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Field, disagreements, unmet};
+use crate::mesh::Mesh;
+use crate::model::source::Spanned;
+use crate::model::{
+    Answer, Counters, EnvoyInfo, EnvoyVersion, Expectation, Fault, FaultKind, Observation,
+    WorkloadId,
+};
+use crate::plan::{Plan, Planned};
+
+/// A case, ready to run on any Envoy.
+pub(crate) struct Subject {
+    pub name: String,
+    pub description: Option<String>,
+    pub path: PathBuf,
+    pub mesh: Mesh,
+    pub plan: Plan,
+}
+
+impl Subject {
+    pub fn assumptions(&self) -> impl Iterator<Item = &String> {
+        self.mesh.assumptions.iter().chain(&self.plan.assumptions)
+    }
+}
+
+/// How something ended. The worse of two is the greater, and decides the exit code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Standing {
+    #[default]
+    Holds,
+    Differs,
+    RigFailed,
+    Unusable,
+}
+
+impl Standing {
+    pub fn of_fault(fault: &Fault) -> Self {
+        if fault.kind == FaultKind::Rejected { Self::Unusable } else { Self::RigFailed }
+    }
+
+    pub fn unless(differs: bool) -> Self {
+        if differs { Self::Differs } else { Self::Holds }
+    }
+
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Holds => 0,
+            Self::Differs => 1,
+            Self::Unusable => 2,
+            Self::RigFailed => 3,
+        }
+    }
+}
+
+/// Every case on one Envoy.
+pub(crate) struct RunOutcome {
+    /// The Envoy as the user named it; absent when only predicting.
+    pub spec: Option<String>,
+    /// Absent when only predicting, or when it never started.
+    pub envoy: Option<EnvoyInfo>,
+    pub cases: Vec<CaseOutcome>,
+}
+
+impl RunOutcome {
+    pub fn standing(&self) -> Standing {
+        self.cases.iter().map(|case| case.standing).max().unwrap_or_default()
+    }
+}
+
+/// One case on one Envoy.
+pub(crate) struct CaseOutcome {
+    pub subject: Arc<Subject>,
+    /// The version that predictions and expectations were taken for.
+    pub version: EnvoyVersion,
+    pub stats: Vec<StatOutcome>,
+    /// What kept the whole case from being observed.
+    pub error: Option<Fault>,
+    /// What might explain a disagreement between the prediction and Envoy.
+    pub hints: Vec<String>,
+    pub standing: Standing,
+    predicted: Vec<Arc<Answer>>,
+    /// Empty when only predicting.
+    observed: Vec<Result<Arc<Observation>, Arc<Fault>>>,
+}
+
+/// One probe's three answers.
+#[derive(Clone, Copy)]
+pub(crate) struct ProbeOutcome<'a> {
+    pub planned: &'a Planned,
+    pub expected: Option<&'a Spanned<Expectation>>,
+    pub predicted: &'a Answer,
+    pub observed: Option<&'a Observation>,
+    pub error: Option<&'a Fault>,
+}
+
+/// One counter's three totals.
+pub(crate) struct StatOutcome {
+    pub workload: WorkloadId,
+    pub name: String,
+    pub expected: Option<u64>,
+    pub predicted: u64,
+    pub observed: Option<u64>,
+}
+
+impl StatOutcome {
+    pub fn holds(&self) -> bool {
+        [self.expected, self.observed].iter().flatten().all(|total| *total == self.predicted)
+    }
+}
+
+impl<'a> ProbeOutcome<'a> {
+    /// What Envoy did or, when only predicting, what it would do. Absent after a fault.
+    pub fn actual(&self) -> Option<&'a Answer> {
+        let predicted = self.error.is_none().then_some(self.predicted);
+        self.observed.map(|observed| &observed.answer).or(predicted)
+    }
+
+    /// Where the policy does not do what its author meant.
+    pub fn unmet(&self) -> Vec<Field> {
+        let both = self.expected.zip(self.actual());
+        both.map(|(expected, actual)| unmet(expected, actual)).unwrap_or_default()
+    }
+
+    /// Where Envoy did not do what was predicted.
+    pub fn disagreements(&self) -> Vec<Field> {
+        self.observed.map(|observed| disagreements(self.predicted, observed)).unwrap_or_default()
+    }
+
+    pub fn standing(&self) -> Standing {
+        match self.error {
+            Some(fault) => Standing::of_fault(fault),
+            None => Standing::unless(!self.unmet().is_empty() || !self.disagreements().is_empty()),
+        }
+    }
+
+    pub fn holds(&self) -> bool {
+        self.standing() == Standing::Holds
+    }
+}
+
+/// What Envoy did with each probe, and its counters or what broke the case.
+pub(crate) type Witnessed = (Vec<Result<Arc<Observation>, Arc<Fault>>>, Result<Counters, Fault>);
+
+impl CaseOutcome {
+    pub fn judge(
+        subject: Arc<Subject>,
+        version: EnvoyVersion,
+        (predicted, predicted_counters): (Vec<Arc<Answer>>, Counters),
+        witnessed: Option<Witnessed>,
+    ) -> Self {
+        let (observed, counters) = witnessed.unzip();
+        let error = counters.as_ref().and_then(|it| it.as_ref().err().cloned());
+        let counters = counters.and_then(Result::ok);
+        let expected = &subject.plan.counters;
+        let names: BTreeSet<_> = [Some(expected), Some(&predicted_counters), counters.as_ref()]
+            .into_iter()
+            .flatten()
+            .flat_map(|counters| counters.keys())
+            .collect();
+        let stat = |key: &(WorkloadId, String)| StatOutcome {
+            workload: key.0,
+            name: key.1.clone(),
+            expected: expected.get(key).copied(),
+            predicted: predicted_counters.get(key).copied().unwrap_or(0),
+            observed: counters.as_ref().map(|totals| totals.get(key).copied().unwrap_or(0)),
+        };
+        let moved = |stat: &StatOutcome| {
+            stat.expected.is_some() || stat.predicted > 0 || stat.observed > Some(0)
+        };
+        let stats = names.into_iter().map(stat).filter(moved).collect();
+        let (observed, hints) = (observed.unwrap_or_default(), Vec::new());
+        let standing = error.as_ref().map(Standing::of_fault).unwrap_or_default();
+        let mut case =
+            Self { subject, version, stats, error, hints, standing, predicted, observed };
+        let of_stats = Standing::unless(!case.stats.iter().all(StatOutcome::holds));
+        case.standing =
+            case.probes().map(|it| it.standing()).fold(standing.max(of_stats), Ord::max);
+        case
+    }
+
+    pub fn holds(&self) -> bool {
+        self.standing == Standing::Holds
+    }
+
+    /// Whether Envoy answered every probe and gave its counters.
+    pub fn is_observed(&self) -> bool {
+        self.error.is_none() && self.probes().all(|probe| probe.observed.is_some())
+    }
+
+    pub fn probe(&self, index: usize) -> ProbeOutcome<'_> {
+        let planned = &self.subject.plan.probes[index];
+        let observed = self.observed.get(index);
+        ProbeOutcome {
+            planned,
+            expected: planned.expectation(&self.version),
+            predicted: &self.predicted[index],
+            observed: observed.and_then(|it| it.as_deref().ok()),
+            error: observed.and_then(|it| it.as_ref().err()).map(|fault| &**fault),
+        }
+    }
+
+    pub fn probes(&self) -> impl ExactSizeIterator<Item = ProbeOutcome<'_>> + Clone {
+        (0..self.predicted.len()).map(|index| self.probe(index))
+    }
+}

@@ -1,0 +1,71 @@
+//! Everything that can be done, and found wrong, before any Envoy starts.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::check::Subject;
+use crate::input::load::{self, CaseFile, Loader};
+use crate::mesh::Mesh;
+use crate::model::source::{Diagnostic, Diagnostics};
+use crate::plan::{self, Plan};
+
+pub(crate) fn prepare(loader: &Loader, file: &CaseFile) -> Result<Subject, Diagnostics> {
+    let input = loader.case(file)?;
+    let mesh = Mesh::build(&input)?;
+    let Some(case) = input.cases.first() else {
+        return Err(vec![Diagnostic::new(format!("`{}` holds no case", file.path.display()))]);
+    };
+    let plan = plan::expand(&mesh, case)?;
+    if plan.probes.is_empty() {
+        return Err(vec![Diagnostic::at(&case.span, "the case has no probe to send")]);
+    }
+    let (name, path, description) =
+        (file.name.clone(), file.path.clone(), case.description.clone());
+    Ok(Subject { name, description, path, mesh, plan })
+}
+
+/// Every case below `paths`, or every error in any of them.
+pub(crate) fn prepare_all(loader: &Loader, paths: &[PathBuf]) -> Result<Vec<Subject>, Diagnostics> {
+    let (mut subjects, mut errors) = (Vec::new(), Vec::new());
+    for file in load::find_cases(paths)? {
+        match prepare(loader, &file) {
+            Ok(subject) => subjects.push(subject),
+            Err(found) => errors.extend(found),
+        }
+    }
+    if errors.is_empty() { Ok(subjects) } else { Err(errors) }
+}
+
+/// The cases whose names hold `filter`, and of the others, the probes whose ids do.
+pub(crate) fn select(
+    mut subjects: Vec<Subject>,
+    filter: Option<&str>,
+) -> Result<Vec<Arc<Subject>>, Diagnostics> {
+    if let Some(filter) = filter {
+        // A whole id means that probe, and not also the longer ids that start with it.
+        let mut ids = subjects.iter().flat_map(|subject| &subject.plan.probes).map(|it| &it.id);
+        let whole = ids.any(|id| id == filter);
+        for subject in subjects.iter_mut().filter(|subject| !subject.name.contains(filter)) {
+            narrow(&mut subject.plan, |id| if whole { id == filter } else { id.contains(filter) });
+        }
+        subjects.retain(|subject| !subject.plan.probes.is_empty());
+        if subjects.is_empty() {
+            let error = Diagnostic::new(format!("no case name and no probe id holds `{filter}`"));
+            return Err(vec![error.help("`--format json --predict-only` lists them all")]);
+        }
+    }
+    Ok(subjects.into_iter().map(Arc::new).collect())
+}
+
+fn narrow(plan: &mut Plan, keep: impl Fn(&str) -> bool) {
+    let mut kept = 0;
+    for matrix in &mut plan.matrices {
+        let count = plan.probes[matrix.probes.clone()].iter().filter(|it| keep(&it.id)).count();
+        matrix.probes = kept..kept + count;
+        kept += count;
+    }
+    if kept < plan.probes.len() && !std::mem::take(&mut plan.counters).is_empty() {
+        plan.assumptions.push("`stats` is not checked, because only some probes are sent".into());
+    }
+    plan.probes.retain(|planned| keep(&planned.id));
+}

@@ -1,0 +1,64 @@
+//! Cases as tests of `cargo test` and nextest.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock};
+
+use libtest_mimic::{Arguments, Failed, Trial};
+
+use crate::check::{check, prepare};
+use crate::input::load::{self, CaseFile, Loader, Options};
+use crate::mesh::Sidecars;
+use crate::model::source::{Diagnostics, render};
+use crate::report::text::{self, Rerun};
+use crate::runtime::Engine;
+use crate::runtime::envoy::Spec;
+
+/// Runs every `*.case.yaml` below `folder` as one test each, on a real Envoy.
+///
+/// Call it from the `main` of a test target that has `harness = false`. It reads the test
+/// runner's arguments, so name filters, `--list` and nextest work as usual. The Envoy is the one
+/// that `MESHVERDICT_ENVOY` names, or else the default version, which is fetched on first use.
+///
+/// A folder with no case in it fails, and so does a case that Envoy could not run.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     meshverdict::test_cases("cases")
+/// }
+/// ```
+#[must_use = "the test target passes unless `main` returns this"]
+pub fn test_cases(folder: impl AsRef<Path>) -> ExitCode {
+    // Nothing starts until a test runs: nextest lists the tests in a process of its own.
+    let shared = Arc::new((Loader::new(Options::default()), OnceLock::new()));
+    let trial = |file: CaseFile| {
+        let shared = shared.clone();
+        Trial::test(file.name.clone(), move || run(&shared.0, &shared.1, &file))
+    };
+    let trials = match load::find_cases(&[folder.as_ref().to_owned()]) {
+        Ok(files) => files.into_iter().map(trial).collect(),
+        Err(errors) => vec![Trial::test("cases", move || Err(unusable(&errors)))],
+    };
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn run(loader: &Loader, engine: &OnceLock<Engine>, file: &CaseFile) -> Result<(), Failed> {
+    let subject = Arc::new(prepare(loader, file).map_err(|errors| unusable(&errors))?);
+    let spec = Spec::from_env()?;
+    let engine = engine.get_or_init(|| Engine::start(spec));
+    let outcome = check(&subject, Some(engine), Sidecars::default(), &|_| ());
+    if outcome.holds() {
+        return Ok(());
+    }
+    let rerun = Rerun { flags: vec!["--envoy".into(), engine.spec().to_string()] };
+    let versions = text::versions(engine.info(), Some(engine.spec().to_string().as_str()));
+    Err(plain(&[versions, text::case(&outcome, &rerun), text::notes(&[outcome])].concat()))
+}
+
+fn unusable(errors: &Diagnostics) -> Failed {
+    plain(&errors.iter().map(render).collect::<Vec<_>>().join("\n"))
+}
+
+fn plain(styled: &str) -> Failed {
+    anstream::adapter::strip_str(styled).into()
+}

@@ -1,0 +1,181 @@
+//! What changed in the observations between two saved runs.
+
+pub(crate) mod baseline;
+pub(super) mod command;
+mod saved;
+mod view;
+
+use std::collections::{BTreeMap, HashMap};
+
+pub(crate) use saved::Saved;
+use saved::{Case, Probe, Run, Seen};
+use serde_json::value::RawValue;
+
+use crate::check::Standing;
+use crate::model::source::{Diagnostic, quoted};
+
+/// Two files, compared. Every pair in it is the old and then the new.
+pub(crate) struct Comparison<'a> {
+    files: [&'a str; 2],
+    /// The versions of each two runs that were compared.
+    envoys: Vec<[&'a str; 2]>,
+    /// Only those with a change or a fault.
+    cases: Vec<CaseChanges<'a>>,
+    /// How many probes were observed in both.
+    compared: usize,
+}
+
+struct CaseChanges<'a> {
+    name: &'a str,
+    /// The new run's.
+    envoy: &'a str,
+    present: [bool; 2],
+    probes: Vec<ProbeChange<'a>>,
+    stats: Vec<StatChange<'a>>,
+    gaps: Vec<Gap<'a>>,
+}
+
+struct ProbeChange<'a> {
+    id: &'a str,
+    request: Option<&'a RawValue>,
+    /// Absent on the side that lacks the probe.
+    observed: [Option<&'a RawValue>; 2],
+}
+
+struct StatChange<'a> {
+    workload: &'a str,
+    name: &'a str,
+    /// Absent on the side that lacks the case.
+    totals: [Option<u64>; 2],
+}
+
+/// A fault in one of the runs, which is neither a change nor an agreement.
+struct Gap<'a> {
+    /// 0 for the old file, 1 for the new.
+    side: usize,
+    /// Absent when the whole case broke.
+    id: Option<&'a str>,
+    message: &'a str,
+}
+
+impl<'a> Comparison<'a> {
+    /// `wanted` picks a run from each file by its Envoy's version.
+    pub fn new(files: [&'a Saved<'a>; 2], wanted: [Option<&str>; 2]) -> Result<Self, Diagnostic> {
+        let names = files.map(|file| file.name);
+        let mut all = Self { files: names, envoys: Vec::new(), cases: Vec::new(), compared: 0 };
+        for runs in pair_runs(files, wanted)? {
+            all.envoys.push(runs.map(Run::version));
+            for (name, cases) in pair_up(runs.map(|run| &run.cases[..]), |case| &case.name) {
+                all.add(name, runs[1].version(), cases);
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn standing(&self) -> Standing {
+        let has_gaps = self.cases.iter().any(|case| !case.gaps.is_empty());
+        if has_gaps { Standing::RigFailed } else { Standing::unless(!self.cases.is_empty()) }
+    }
+
+    fn add(&mut self, name: &'a str, envoy: &'a str, cases: [Option<&'a Case<'a>>; 2]) {
+        let sides = cases.iter().enumerate().filter_map(|(side, case)| Some((side, (*case)?)));
+        let gaps: Vec<_> = sides.flat_map(|(side, case)| gaps(side, case)).collect();
+        let broken = cases.map(|case| case.is_some_and(|case| case.error.is_some()));
+        let mut probes = Vec::new();
+        let lists = cases.map(|case| case.map_or(&[][..], |case| &case.probes));
+        for (id, pair) in pair_up(lists, |probe| &probe.id) {
+            let faulted = |side: usize| pair[side].map_or(broken[side], |it| !is_observed(it));
+            if faulted(0) || faulted(1) {
+                continue;
+            }
+            let observed = pair.map(|probe| probe?.observed);
+            if let [Some(old), Some(new)] = observed {
+                self.compared += 1;
+                if alike(old, new) {
+                    continue;
+                }
+            }
+            let request = pair.iter().rev().find_map(|probe| probe.and_then(|it| it.request));
+            probes.push(ProbeChange { id, request, observed });
+        }
+        // A probe that ended in a fault may or may not have been counted.
+        let stats = if gaps.is_empty() { stats(cases) } else { Vec::new() };
+        if !(probes.is_empty() && stats.is_empty() && gaps.is_empty()) {
+            let present = cases.map(|case| case.is_some());
+            self.cases.push(CaseChanges { name, envoy, present, probes, stats, gaps });
+        }
+    }
+}
+
+fn is_observed(probe: &Probe) -> bool {
+    probe.observed.is_some() && probe.error.is_none()
+}
+
+fn alike(old: &RawValue, new: &RawValue) -> bool {
+    let compared = |text| Seen::of(text).map(|seen| seen.compared());
+    old.get() == new.get() || compared(old) == compared(new)
+}
+
+fn gaps<'a>(side: usize, case: &'a Case) -> Vec<Gap<'a>> {
+    if let Some(error) = &case.error {
+        return vec![Gap { side, id: None, message: &error.message }];
+    }
+    let gap = |probe: &'a Probe| {
+        Some(Gap { side, id: Some(&probe.id), message: &probe.error.as_ref()?.message })
+    };
+    case.probes.iter().filter_map(gap).collect()
+}
+
+/// A counter that a case does not list stayed at zero.
+fn stats<'a>(cases: [Option<&'a Case>; 2]) -> Vec<StatChange<'a>> {
+    let mut counters = BTreeMap::new();
+    for (side, case) in cases.iter().enumerate() {
+        for stat in case.iter().flat_map(|case| &case.stats).filter(|it| it.observed > Some(0)) {
+            let zeros = cases.map(|case| case.map(|_| 0));
+            counters.entry((&*stat.workload, &*stat.name)).or_insert(zeros)[side] = stat.observed;
+        }
+    }
+    let changed = counters.into_iter().filter(|(_, [old, new])| old != new);
+    changed.map(|((workload, name), totals)| StatChange { workload, name, totals }).collect()
+}
+
+/// The items of both lists by name: the new list's in order, then those that only the old has.
+fn pair_up<'a, T>(
+    [old, new]: [&'a [T]; 2],
+    name: impl Fn(&'a T) -> &'a str,
+) -> Vec<(&'a str, [Option<&'a T>; 2])> {
+    let mut unpaired: HashMap<_, _> = old.iter().map(|item| (name(item), item)).collect();
+    let mut pairs: Vec<_> =
+        new.iter().map(|item| (name(item), [unpaired.remove(name(item)), Some(item)])).collect();
+    let removed = old.iter().filter(|item| unpaired.contains_key(name(item)));
+    pairs.extend(removed.map(|item| (name(item), [Some(item), None])));
+    pairs
+}
+
+/// One run with one run, or else each run with that of the same version.
+fn pair_runs<'a>(
+    files: [&'a Saved<'a>; 2],
+    wanted: [Option<&str>; 2],
+) -> Result<Vec<[&'a Run<'a>; 2]>, Diagnostic> {
+    let holds = |file: &Saved| {
+        let versions: Vec<_> = file.runs.iter().map(Run::version).collect();
+        format!("`{}` holds Envoy {}", file.name, versions.join(", "))
+    };
+    let pick = |side: usize| {
+        let wanted = wanted[side].map(|it| it.strip_prefix('v').unwrap_or(it));
+        let fits = |run: &&Run| wanted.is_none_or(|version| version == run.version());
+        let mut runs: Vec<_> = files[side].runs.iter().filter(fits).collect();
+        runs.sort_by_key(|run| run.version());
+        match wanted.filter(|_| runs.is_empty()) {
+            Some(it) => Err(Diagnostic::new(format!("{}, not {}", holds(files[side]), quoted(it)))),
+            None => Ok(runs),
+        }
+    };
+    let (old, new) = (pick(0)?, pick(1)?);
+    let same_envoys = old.iter().map(|it| it.version()).eq(new.iter().map(|it| it.version()));
+    if same_envoys || (old.len(), new.len()) == (1, 1) {
+        return Ok(old.into_iter().zip(new).map(Into::into).collect());
+    }
+    Err(Diagnostic::new(format!("{}, and {}", holds(files[0]), holds(files[1])))
+        .help("pick one run from each with `--old-envoy VERSION` and `--new-envoy VERSION`"))
+}

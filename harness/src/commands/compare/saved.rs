@@ -1,0 +1,197 @@
+//! A saved result, read as far as its observations. Unknown fields and words are let through.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::check::Field;
+use crate::model::Word;
+use crate::model::source::{Diagnostic, SourceFile, quoted};
+use crate::report::answers::{self, Fields};
+use crate::report::json::{FORMAT, Object};
+
+const HOW_TO_SAVE: &str = "save one with `run --report-json FILE` or `run --save-baseline FILE`";
+
+/// The runs of one file.
+pub(crate) struct Saved<'a> {
+    pub name: &'a str,
+    pub(super) runs: Vec<Run<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    format: Option<u64>,
+    runs: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Document<'a> {
+    #[serde(borrow)]
+    runs: Vec<Run<'a>>,
+    errors: Option<Vec<Problem>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Run<'a> {
+    envoy: Option<Envoy>,
+    #[serde(borrow)]
+    pub cases: Vec<Case<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Envoy {
+    version: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Case<'a> {
+    pub name: String,
+    pub error: Option<Problem>,
+    #[serde(borrow)]
+    pub probes: Vec<Probe<'a>>,
+    #[serde(default)]
+    pub stats: Vec<Stat>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Probe<'a> {
+    pub id: String,
+    #[serde(borrow)]
+    pub request: Option<&'a RawValue>,
+    /// Kept as text: most are the same in both files, and are never looked into again.
+    #[serde(borrow)]
+    pub observed: Option<&'a RawValue>,
+    pub error: Option<Problem>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Stat {
+    pub workload: String,
+    pub name: String,
+    pub observed: Option<u64>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Problem {
+    #[serde(default)]
+    pub message: String,
+}
+
+/// A saved observation.
+pub(super) struct Seen(Map<String, Value>);
+
+impl Seen {
+    /// Absent unless it has a verdict, which may be a word of a later release.
+    pub fn of(text: &RawValue) -> Option<Self> {
+        let seen: Map<_, _> = serde_json::from_str(text.get()).ok()?;
+        seen.get("verdict")?.is_string().then_some(Self(seen))
+    }
+
+    fn get(&self, key: &str) -> Option<&Value> {
+        self.0.get(key).filter(|value| !value.is_null())
+    }
+
+    fn answer(&self) -> Fields {
+        let value = |field: Field| self.get(field.word()).cloned().or(answers::quiet_value(field));
+        Field::ALL.iter().filter_map(|field| Some((*field, value(*field)?))).collect()
+    }
+
+    /// What counts as a change, which Envoy's wording does not.
+    pub fn compared(&self) -> Fields {
+        answers::with_entry(self.answer(), self.get("entry").and_then(Value::as_str))
+    }
+
+    /// As `run` writes it, with what a baseline leaves out filled in.
+    pub fn object(&self) -> Object {
+        let mut object = Object::from(self.answer());
+        let text = |key| Some((key, self.get(key)?.clone()));
+        object.0.extend(["body", "detail", "entry"].into_iter().filter_map(text));
+        object
+    }
+}
+
+impl Run<'_> {
+    pub fn version(&self) -> &str {
+        self.envoy.as_ref().map_or("none", |envoy| &envoy.version)
+    }
+}
+
+impl<'a> Saved<'a> {
+    pub fn read(file: &'a SourceFile) -> Result<Self, Diagnostic> {
+        let refuse = |why: String| Diagnostic::new(format!("`{}` {why}", file.name));
+        let no_result = |why: &str| refuse(format!("is not a saved run: {why}")).help(HOW_TO_SAVE);
+        if !file.text.trim_start().starts_with('{') {
+            return Err(no_result("it is not a JSON object"));
+        }
+        let malformed = |error: serde_json::Error| no_result(&describe(&error));
+        match serde_json::from_str(&file.text).map_err(malformed)? {
+            Header { format: None | Some(0), .. } => return Err(no_result("it has no `format`")),
+            Header { format: Some(format), .. } if format > FORMAT.into() => {
+                let why = format!("has format {format}, and this release reads format {FORMAT}");
+                return Err(refuse(why).help("upgrade meshverdict"));
+            }
+            Header { runs: None, .. } => return Err(no_result("it has no `runs`")),
+            Header { .. } => {}
+        }
+        let Document { runs, errors } = serde_json::from_str(&file.text).map_err(malformed)?;
+        if let Some(error) = errors.iter().flatten().next() {
+            return Err(refuse(format!("is of a run whose input was unusable: {}", error.message)));
+        }
+        let is_empty =
+            |run: &Run| run.cases.iter().all(|it| it.probes.is_empty() && it.error.is_none());
+        if runs.is_empty() || runs.iter().any(is_empty) {
+            return Err(refuse("holds no probe".into()));
+        }
+        for run in &runs {
+            check(run).map_err(|why| no_result(&why))?;
+            let mut probes =
+                run.cases.iter().filter(|it| it.error.is_none()).flat_map(|it| &it.probes);
+            if probes.any(|probe| probe.observed.is_none() && probe.error.is_none()) {
+                let error = refuse("holds predictions, not observations".into());
+                return Err(error.help("save a run without `--predict-only`"));
+            }
+        }
+        Ok(Self { name: &file.name, runs })
+    }
+}
+
+/// Serde's own words quote values, and the file may be any file.
+fn describe(error: &serde_json::Error) -> String {
+    let place = format!("line {}, column {}", error.line(), error.column());
+    match error.classify() {
+        serde_json::error::Category::Eof => "it is cut short".into(),
+        serde_json::error::Category::Data => {
+            format!("a field is missing or of the wrong type at {place}")
+        }
+        _ => format!("it is not JSON at {place}"),
+    }
+}
+
+/// Of two things with one name, one would go uncompared.
+fn check(run: &Run) -> Result<(), String> {
+    let (mut names, mut verdicts) = (HashSet::new(), HashSet::new());
+    for case in &run.cases {
+        let name = quoted(&case.name);
+        if !names.insert(&case.name) {
+            return Err(format!("the case {name} is there twice"));
+        }
+        let (mut ids, mut counters) = (HashSet::new(), HashSet::new());
+        for probe in &case.probes {
+            if !ids.insert(&probe.id) {
+                return Err(format!("{} is twice in {name}", quoted(&probe.id)));
+            }
+            let fresh = probe.observed.filter(|text| verdicts.insert(text.get()));
+            if fresh.is_some_and(|text| Seen::of(text).is_none()) {
+                return Err(format!("{} in {name} has no verdict", quoted(&probe.id)));
+            }
+        }
+        if let Some(stat) = case.stats.iter().find(|it| !counters.insert((&it.workload, &it.name)))
+        {
+            return Err(format!("{} is twice in {name}", quoted(&stat.name)));
+        }
+    }
+    Ok(())
+}

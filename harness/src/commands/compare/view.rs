@@ -1,0 +1,179 @@
+//! A comparison as a table and as JSON.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{CaseChanges, Comparison, ProbeChange, Seen};
+use crate::check::Standing;
+use crate::model::source::printable;
+use crate::report::json::{FORMAT, Lazy, Object};
+use crate::report::style::{BAD, GOOD, QUIET, STRONG, count, grouped, paint};
+use crate::report::{answers, shortlist};
+
+/// How many changes the table shows, and how many faults. The JSON holds all of them.
+const MAX_ROWS: usize = 200;
+const MAX_GAPS: usize = 10;
+const SIDES: [&str; 2] = ["old", "new"];
+const ABSENT: &str = "(absent)";
+
+/// A row of the table.
+enum Row<'a> {
+    /// A case that only one file has.
+    Case,
+    Probe(&'a ProbeChange<'a>),
+    Stat(&'a super::StatChange<'a>),
+}
+
+impl Comparison<'_> {
+    pub fn text(&self) -> String {
+        let side = |side: usize| {
+            let versions: Vec<_> = self.envoys.iter().map(|pair| pair[side]).collect();
+            let line =
+                format!("{}: {}, Envoy {}", SIDES[side], self.files[side], versions.join(", "));
+            paint(STRONG, printable(&line))
+        };
+        let lines = [vec![side(0), side(1)], self.table(), self.gaps(), vec![self.summary()]];
+        lines.concat().join("\n") + "\n"
+    }
+
+    fn table(&self) -> Vec<String> {
+        let rows: Vec<_> = self.cases.iter().flat_map(rows).collect();
+        if rows.is_empty() {
+            return Vec::new();
+        }
+        let hidden = rows.len().saturating_sub(MAX_ROWS);
+        let in_both = |(_, row): &(_, Row)| {
+            matches!(row, Row::Probe(ProbeChange { observed: [Some(_), Some(_)], .. }))
+        };
+        let shown = shortlist(rows, MAX_ROWS, in_both).into_iter();
+        let shown = shown.map(|(case, row)| (self.title(case), cells(case, &row))).collect();
+        let mut lines = grouped(["", SIDES[0], SIDES[1]].map(String::from).to_vec(), shown);
+        lines.extend((hidden > 0).then(|| more(hidden)));
+        lines
+    }
+
+    fn title(&self, case: &CaseChanges) -> String {
+        match self.envoys.len() {
+            1 => case.name.to_owned(),
+            _ => format!("{} on Envoy {}", case.name, case.envoy),
+        }
+    }
+
+    fn gaps(&self) -> Vec<String> {
+        let gaps = self.cases.iter().flat_map(|case| case.gaps.iter().map(move |gap| (case, gap)));
+        let hidden = gaps.clone().count().saturating_sub(MAX_GAPS);
+        let lines = gaps.take(MAX_GAPS).map(|(case, gap)| {
+            let probe = gap.id.map(|id| format!(", {id}")).unwrap_or_default();
+            let (side, why) = (SIDES[gap.side], gap.message.lines().next().unwrap_or_default());
+            let what = format!("{}{probe} did not run in the {side} file: {why}", self.title(case));
+            format!("{} {}", paint(BAD, "not compared:"), printable(&what))
+        });
+        lines.chain((hidden > 0).then(|| more(hidden))).collect()
+    }
+
+    fn summary(&self) -> String {
+        let probes = |sides: [bool; 2]| {
+            let all = self.cases.iter().flat_map(|case| &case.probes);
+            all.filter(|probe| probe.observed.map(|it| it.is_some()) == sides).count()
+        };
+        let kept = self.cases.iter().filter(|case| case.present == [true; 2]);
+        let changes = format!(
+            "{} changed, {} added, {} removed; {} changed",
+            probes([true, true]),
+            probes([false, true]),
+            probes([true, false]),
+            count(kept.map(|case| case.stats.len()).sum(), "counter"),
+        );
+        let result = match self.standing() {
+            Standing::Holds => paint(GOOD, "no change"),
+            Standing::Differs => paint(BAD, changes),
+            _ => paint(BAD, format!("{changes}; incomplete, because a run had errors")),
+        };
+        format!("{} compared: {result}", count(self.compared, "probe"))
+    }
+
+    pub fn json(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Document<C, S, G> {
+            format: u32,
+            ok: bool,
+            compared: usize,
+            changes: C,
+            stats: S,
+            unobserved: G,
+        }
+        #[derive(Serialize)]
+        struct Change<'a> {
+            case: &'a str,
+            envoy: &'a str,
+            id: &'a str,
+            request: Option<Value>,
+            old: Option<Object>,
+            new: Option<Object>,
+        }
+        let changes = self.cases.iter().flat_map(|case| {
+            case.probes.iter().map(move |probe| {
+                let [old, new] = probe.observed.map(|text| Some(Seen::of(text?)?.object()));
+                let request = probe.request.and_then(|it| serde_json::from_str(it.get()).ok());
+                Change { case: case.name, envoy: case.envoy, id: probe.id, request, old, new }
+            })
+        });
+        let stats = self.cases.iter().flat_map(|case| {
+            case.stats.iter().map(move |stat| {
+                let [old, new] = stat.totals.map(Value::from);
+                let (workload, name) = (json!(stat.workload), json!(stat.name));
+                of_case(case, [("workload", workload), ("name", name), ("old", old), ("new", new)])
+            })
+        });
+        let gaps = self.cases.iter().flat_map(|case| {
+            case.gaps.iter().map(move |gap| {
+                let (side, message) = (json!(SIDES[gap.side]), json!(gap.message));
+                of_case(case, [("id", json!(gap.id)), ("side", side), ("message", message)])
+            })
+        });
+        Document {
+            format: FORMAT,
+            ok: self.standing() == Standing::Holds,
+            compared: self.compared,
+            changes: Lazy(changes),
+            stats: Lazy(stats),
+            unobserved: Lazy(gaps),
+        }
+    }
+}
+
+fn of_case<const N: usize>(case: &CaseChanges, fields: [(&'static str, Value); N]) -> Object {
+    let place = [("case", json!(case.name)), ("envoy", json!(case.envoy))];
+    Object(place.into_iter().chain(fields).collect())
+}
+
+fn rows<'a>(case: &'a CaseChanges<'a>) -> Vec<(&'a CaseChanges<'a>, Row<'a>)> {
+    if case.present != [true; 2] {
+        return vec![(case, Row::Case)];
+    }
+    let rows = case.probes.iter().map(Row::Probe).chain(case.stats.iter().map(Row::Stat));
+    rows.map(|row| (case, row)).collect()
+}
+
+fn cells(case: &CaseChanges, row: &Row) -> Vec<String> {
+    let (name, sides) = match row {
+        Row::Case => {
+            let name = if case.present[0] { "removed case" } else { "added case" };
+            (name.into(), case.present.map(|it| it.then(|| count(case.probes.len(), "probe"))))
+        }
+        Row::Probe(probe) => {
+            let seen = probe.observed.map(|text| Some(Seen::of(text?)?.compared()));
+            let spell = |own| answers::contrast(own, seen.iter().flatten());
+            (probe.id.into(), seen.each_ref().map(|own| own.as_ref().map(spell)))
+        }
+        Row::Stat(stat) => {
+            let name = format!("counter {} of {}", stat.name, stat.workload);
+            (name, stat.totals.map(|total| total.map(|it| it.to_string())))
+        }
+    };
+    [name].into_iter().chain(sides.map(|it| it.unwrap_or_else(|| ABSENT.into()))).collect()
+}
+
+fn more(hidden: usize) -> String {
+    paint(QUIET, format!("and {hidden} more, which `--format json` lists"))
+}

@@ -1,0 +1,82 @@
+//! `meshverdict diff`.
+
+use std::path::PathBuf;
+
+use crate::commands::Finish;
+use crate::commands::diff::{self, Pair};
+use crate::commands::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
+use crate::commands::output::{self, Progress};
+use crate::input::load::{Input, Loader, Options, is_stdin};
+use crate::model::DEFAULT_ENVOY;
+use crate::model::source::{Diagnostic, Diagnostics};
+
+/// Show the requests whose verdict changes between two sets of manifests
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  meshverdict diff main/deploy deploy\n  \
+                        helm template chart | meshverdict diff released.yaml -\n  \
+                        meshverdict diff deploy --promote-dry-run")]
+pub(in crate::commands) struct Args {
+    /// The manifests before the change: a file, a folder, or - for standard input
+    old: PathBuf,
+    /// The manifests after it
+    #[arg(required_unless_present = "promote_dry_run")]
+    new: Option<PathBuf>,
+    /// Compare OLD with itself once its dry-run policies are enforced
+    #[arg(long, conflicts_with = "new")]
+    promote_dry_run: bool,
+    /// More manifests for both sides, such as the workloads
+    #[arg(long, value_name = "PATH")]
+    include: Vec<PathBuf>,
+    /// Start no Envoy: show the changes as they are predicted
+    #[arg(long, conflicts_with = "envoy")]
+    predict_only: bool,
+    #[command(flatten)]
+    envoy: EnvoyFlag,
+    #[command(flatten)]
+    manifests: ManifestFlags,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+impl Args {
+    pub fn execute(self) -> Finish {
+        let pair = Pair::new(self.inputs()?)?;
+        let engine = (!self.predict_only).then(|| self.envoy.start()).transpose()?;
+        let envoy = engine.as_ref().and_then(|engine| engine.info());
+        let mut diff = diff::compare(&pair, envoy.map_or(&DEFAULT_ENVOY, |info| &info.version));
+        if let Some(engine) = &engine {
+            let probes = diff.changes().flat_map(|change| &change.sides).flatten().count();
+            let progress = Progress::new(probes, "probes");
+            diff::confirm(&mut diff, engine, &|sent| progress.advance(sent));
+        }
+
+        if self.format.is_json() {
+            output::json(&diff::json::document(&diff));
+        } else {
+            output::text(&diff::text::render(&diff));
+        }
+        let unconfirmed = diff.changes().filter(|it| it.is_confirmed() == Some(false)).count();
+        if unconfirmed > 0 {
+            let message = format!("Envoy did not confirm {unconfirmed} of the predicted changes");
+            let help = "go by what Envoy did; `meshverdict explain` shows one request in full";
+            output::errors(&[Diagnostic::new(message).help(help)]);
+        }
+        Ok(diff.standing())
+    }
+
+    fn inputs(&self) -> Result<[Input; 2], Diagnostics> {
+        if is_stdin(&self.old) && self.new.as_deref().is_some_and(is_stdin) {
+            return Err(vec![Diagnostic::new("standard input can be only one of the two sides")]);
+        }
+        let loader =
+            Loader::new(Options { include: self.include.clone(), ..self.manifests.options() });
+        let load = |path: &PathBuf| loader.manifests(std::slice::from_ref(path));
+        match (load(&self.old), self.new.as_ref().map(load)) {
+            (Ok(old), Some(Ok(new))) => Ok([old, new]),
+            (Ok(old), None) => diff::promoted(&old).map(|new| [old, new]).map_err(|it| vec![it]),
+            (old, new) => {
+                Err(old.err().into_iter().chain(new.and_then(Result::err)).flatten().collect())
+            }
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Each predicted change, sent through Envoy before and after.
+
+use super::Diff;
+use crate::mesh::{Routes, Sidecars};
+use crate::runtime::Engine;
+use crate::runtime::observe::Progress;
+
+pub(crate) fn confirm(diff: &mut Diff, engine: &Engine, progress: Progress) {
+    diff.envoy = engine.info().cloned();
+    for (side, mesh) in diff.meshes.into_iter().enumerate() {
+        let changes = diff.groups.iter_mut().flat_map(|group| &mut group.changes);
+        let trials: Vec<_> = changes.filter_map(|change| change.sides[side].as_mut()).collect();
+        if trials.is_empty() {
+            continue;
+        }
+        let probes: Vec<_> = trials.iter().map(|trial| &trial.probe).collect();
+        let routes = Routes::new(mesh, &probes, Sidecars::default());
+        let observations = engine.observe(mesh, &probes, &routes, progress);
+        for (trial, observed) in trials.into_iter().zip(observations.probes) {
+            trial.observed = Some(observed);
+        }
+    }
+    if diff.changes().any(|change| change.is_confirmed() == Some(false)) {
+        diff.doubts.push(
+            "Envoy did not confirm every change, and the proof rests on the prediction".into(),
+        );
+    }
+}

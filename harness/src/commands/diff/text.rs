@@ -1,0 +1,203 @@
+//! The changes, for a reviewer.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::explore::MAX_EXAMPLES;
+use super::{Change, Diff, Direction, Group, Trial};
+use crate::analysis::Door;
+use crate::input::objects::Action;
+use crate::mesh::{Kind, Workload};
+use crate::model::source::printable;
+use crate::model::{TokenState, Verdict, Word};
+use crate::report::answers::{in_brief, rule_span};
+use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, count, paint};
+use crate::report::text::versions;
+
+/// How many requests of a group are shown, besides any that Envoy did not confirm.
+const SHOWN: usize = 6;
+
+const SIDES: [&str; 2] = ["old", "new"];
+
+pub(crate) fn render(diff: &Diff) -> String {
+    let (mut lines, mut place, mut tokens) = (Vec::new(), None, BTreeSet::new());
+    for group in &diff.groups {
+        if place.replace((group.workload, group.door)) != Some((group.workload, group.door)) {
+            let heading = heading(&diff.label(group.workload), group.door);
+            lines.extend([String::new(), paint(STRONG, printable(&heading))]);
+        }
+        lines.push(format!("  {}", title(group.shift.direction())));
+        let reasons = (0..2).filter_map(|side| Some((SIDES[side], reason(diff, group, side)?)));
+        lines.extend(reasons.map(|(side, reason)| format!("    {side}: {}", printable(&reason))));
+
+        let is_shown =
+            |(at, it): &(usize, &Change)| *at < SHOWN || it.is_confirmed() == Some(false);
+        let shown: Vec<_> = group.changes.iter().enumerate().filter(is_shown).collect();
+        for (_, change) in &shown {
+            lines.push(format!("      {}", printable(&change.id)));
+            lines.extend(objections(change));
+            tokens.extend(
+                change.spelling().and_then(|(_, it)| Some(it.token.as_ref()?.name.clone())),
+            );
+        }
+        if shown.len() < group.changes.len() {
+            let more = group.changes.len() - shown.len();
+            let cut =
+                if group.changes.len() < MAX_EXAMPLES { "" } else { "; the list is cut there" };
+            lines.push(paint(QUIET, format!("      and {more} more with --format json{cut}")));
+        }
+    }
+    lines.push(String::new());
+    for token in diff.tokens.iter().filter(|token| tokens.contains(&token.name)) {
+        let state = if token.state == TokenState::Valid {
+            String::new()
+        } else {
+            format!(", {}", token.state)
+        };
+        let claims = Value::from(token.claims.clone()).to_string();
+        lines.push(format!("{}: {}{state}", token.name, printable(&claims)));
+    }
+    let notes = [("assumed", &diff.assumptions), ("ignored", &diff.ignored)];
+    for (kind, sentences) in notes {
+        lines.extend(sentences.iter().map(|it| paint(QUIET, format!("{kind}: {}", printable(it)))));
+    }
+    lines.extend(
+        diff.doubts.iter().map(|it| format!("{} {}", paint(WARN, "sampled:"), printable(it))),
+    );
+    lines.extend(summary(diff));
+    versions(diff.envoy.as_ref(), None) + &lines.join("\n") + "\n"
+}
+
+fn heading(label: &str, Door { port, direct, stands_for_the_rest, via }: Door) -> String {
+    match (stands_for_the_rest, direct, via) {
+        (true, ..) => format!("{label}, any other container port"),
+        (_, true, _) => format!("{label}, container port {port}"),
+        (.., Some(_)) => format!("{label}:{port}, through a gateway"),
+        _ => format!("{label}:{port}"),
+    }
+}
+
+fn title(direction: Direction) -> String {
+    let style = match direction {
+        Direction::Allowed | Direction::Denied => BAD,
+        Direction::Added | Direction::Removed => WARN,
+        Direction::StillBlocked => QUIET,
+    };
+    paint(style, direction.word().replace('-', " "))
+}
+
+/// The verdict on one side, and what decided it.
+fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
+    let mesh = diff.meshes[side];
+    let trial = group.changes.first()?.sides[side].as_ref();
+    let (Some(trial), Some((verdict, rule))) = (trial, &group.shift.0[side]) else {
+        let other = group.changes.first()?.sides[1 - side].as_ref()?;
+        let has_port = |it: &Workload| {
+            group.door.direct || it.port(group.door.port).is_some_and(|it| it.unsupported.is_none())
+        };
+        let is_bypassed = |it: &Workload| {
+            let served = it.port(group.door.port).filter(|_| !group.door.direct);
+            it.bypass(served.map_or(group.door.port, |port| port.target)).is_some()
+        };
+        return Some(match group.workload[side].map(|id| &mesh[id]) {
+            None => "no such workload".into(),
+            Some(workload) if workload.unsupported.is_some() => "not modelled".into(),
+            Some(workload) if is_bypassed(workload) => {
+                "it bypasses the sidecar, and is open to all".into()
+            }
+            Some(workload) if !has_port(workload) || other.probe.from.workload.is_none() => {
+                "no such port".into()
+            }
+            Some(_) => "no such caller".into(),
+        });
+    };
+    let workload = &mesh[trial.probe.to.workload];
+    let mut allows =
+        workload.policies.iter().filter(|it| it.action == Action::Allow && !it.dry_run);
+    let why = match (verdict, rule) {
+        (_, Some(rule)) => {
+            let at = rule_span(mesh, rule).map(|at| format!(" ({at})")).unwrap_or_default();
+            format!("by {rule}{at}")
+        }
+        (Verdict::Allow, None) if matches!(workload.kind, Kind::Unmeshed | Kind::External) => {
+            "it has no proxy".into()
+        }
+        (Verdict::Allow, None) => "no ALLOW policy applies".into(),
+        (Verdict::Deny, None) => {
+            let named: Vec<_> = allows
+                .by_ref()
+                .take(3)
+                .map(|it| format!("{} ({})", it.meta.id, it.meta.span))
+                .collect();
+            let more = match allows.count() {
+                0 => String::new(),
+                more => format!(" and {more} more"),
+            };
+            format!("no rule matches in {}{more}", named.join(", "))
+        }
+        (Verdict::BadToken, None) => match workload.jwt_rules.first() {
+            Some(rule) => format!("RequestAuthentication rejects the token ({})", rule.span),
+            None => "the token is rejected".into(),
+        },
+        (Verdict::BadRequest, None) => "Envoy cannot read it as HTTP".into(),
+        (Verdict::Refused, None) => refusal(workload, trial),
+    };
+    Some(format!("{verdict}, {why}"))
+}
+
+fn refusal(workload: &Workload, trial: &Trial) -> String {
+    let Trial { probe, predicted, .. } = trial;
+    if predicted.at.as_ref() != Some(&workload.label) {
+        return "the caller's own proxy stops it".into();
+    }
+    let port = workload.port(probe.to.port).filter(|_| !probe.direct);
+    let mode = workload.mtls.on(port.map_or(probe.to.port, |port| port.target));
+    match workload.kind {
+        Kind::Sidecar => format!("the connection is not accepted (mTLS is {mode})"),
+        _ => "the connection is not accepted".into(),
+    }
+}
+
+/// Where Envoy did not do as predicted.
+fn objections(change: &Change) -> Vec<String> {
+    if change.is_confirmed() != Some(false) {
+        return Vec::new();
+    }
+    let objection = |(side, trial): (&str, &Option<Trial>)| {
+        let trial = trial.as_ref()?;
+        let seen = match trial.observed.as_ref()? {
+            Ok(observed) => format!("observed {}", in_brief(&observed.answer, &[])),
+            Err(fault) => format!("error: {fault}"),
+        };
+        let both = format!("{side}: predicted {}; {seen}", in_brief(&trial.predicted, &[]));
+        Some(format!("        {} {}", paint(BAD, "NOT CONFIRMED"), printable(&both)))
+    };
+    SIDES.into_iter().zip(&change.sides).filter_map(objection).collect()
+}
+
+fn summary(diff: &Diff) -> Vec<String> {
+    if diff.groups.is_empty() {
+        return vec![match diff.is_exhaustive() {
+            true => paint(GOOD, "no verdict changes (exhaustive)"),
+            false => paint(WARN, "no change found, but that is sampled and not proven"),
+        }];
+    }
+    let tally = Direction::ALL.iter().filter_map(|direction| {
+        let groups = diff.groups.iter().filter(|it| it.shift.direction() == *direction).count();
+        (groups > 0).then(|| format!("{groups} {}", direction.word().replace('-', " ")))
+    });
+    let tally = tally.collect::<Vec<_>>().join(", ");
+    let rest = if diff.is_exhaustive() {
+        "nothing else changes (exhaustive)"
+    } else {
+        "there may be more (sampled)"
+    };
+    let total = count(diff.changes().count(), "request");
+    let checked = match diff.changes().filter(|it| it.is_confirmed() == Some(false)).count() {
+        _ if diff.envoy.is_none() => format!("{total} predicted, and not sent to Envoy"),
+        0 => format!("{total} confirmed on Envoy"),
+        failed => paint(BAD, format!("{failed} of {total} NOT CONFIRMED on Envoy")),
+    };
+    vec![format!("{}: {tally}; {rest}", count(diff.groups.len(), "change")), checked]
+}

@@ -1,0 +1,186 @@
+//! `meshverdict explain`.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::json;
+
+use crate::check::{self, RunOutcome};
+use crate::commands::explain::{self, Claim, Explanation, Promotion, Question};
+use crate::commands::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
+use crate::commands::{Finish, output};
+use crate::input::case::{
+    RequestKeys, check_header, check_host, check_ip, check_method, check_name, check_path,
+    check_sni,
+};
+use crate::input::load::{Input, Loader};
+use crate::mesh::{Mesh, Sidecars};
+use crate::model::source::{SourceFile, Span, Spanned};
+use crate::model::{Authorizer, Cert, Protocol, Text, TokenState, Word};
+use crate::report::{Report, json, text};
+use crate::runtime::Engine;
+
+/// Say why one request is allowed or denied: each hop, policy, rule and field
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  \
+    meshverdict explain k8s/ --from shop/web --to orders:8080 --method POST --path /refunds")]
+pub(in crate::commands) struct Args {
+    /// Manifests or case files: files, folders, or - for standard input
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// Start no Envoy
+    #[arg(long, conflicts_with = "envoy")]
+    predict_only: bool,
+    #[command(flatten)]
+    envoy: EnvoyFlag,
+    #[command(flatten)]
+    manifests: ManifestFlags,
+    #[command(flatten)]
+    format: FormatFlag,
+    #[command(flatten)]
+    request: Request,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The request")]
+struct Request {
+    /// A workload, NAMESPACE/ACCOUNT, a full principal, or `unmeshed`
+    #[arg(long, value_name = "CALLER", value_parser = check_name)]
+    from: Text,
+    /// A workload and its Service port, which may be left out when there is only one
+    #[arg(long, value_name = "WORKLOAD:PORT", value_parser = check_name)]
+    to: Text,
+    /// A gateway that the request crosses first
+    #[arg(long, value_name = "GATEWAY:PORT", value_parser = check_name)]
+    via: Option<Text>,
+    /// Dial the pod's address: the port is a container port, and a meshed caller sends no mTLS
+    #[arg(long)]
+    direct: bool,
+    /// What the calling application speaks [default: what suits the port]
+    #[arg(long, value_parser = word::<Protocol>())]
+    protocol: Option<Protocol>,
+    /// The HTTP method [default: GET, or POST for gRPC]
+    #[arg(long, value_parser = check_method)]
+    method: Option<Text>,
+    /// The path and query, sent byte for byte [default: /]
+    #[arg(long, value_parser = check_path)]
+    path: Option<Text>,
+    /// The Host header [default: the Service's full name]
+    #[arg(long, value_parser = check_host)]
+    host: Option<Text>,
+    /// A header; may be repeated
+    #[arg(long, short = 'H', value_name = "NAME: VALUE", value_parser = check_header)]
+    header: Vec<(Text, Text)>,
+    /// A token that a case file among the paths defines
+    #[arg(long, value_name = "NAME", value_parser = check_name)]
+    token: Option<Text>,
+    /// A claim of the token to send: NAME=TEXT or NAME:=JSON; repeating a name makes a list
+    #[arg(long, value_name = "NAME=VALUE")]
+    claim: Vec<Claim>,
+    /// Whether the token can be verified [default: valid]
+    #[arg(long, value_name = "STATE", value_parser = word::<TokenState>())]
+    token_state: Option<TokenState>,
+    /// The caller's address [default: its workload's, else 192.0.2.10]
+    #[arg(long, value_parser = check_ip)]
+    ip: Option<IpAddr>,
+    /// The server name of the application's own TLS [default: the host]
+    #[arg(long, value_name = "NAME", value_parser = check_sni)]
+    sni: Option<Text>,
+    /// The caller's certificate [default: valid]
+    #[arg(long, value_parser = word::<Cert>())]
+    cert: Option<Cert>,
+    /// What a CUSTOM provider does if it is asked [default: allow]
+    #[arg(long, value_parser = word::<Authorizer>())]
+    authorizer: Option<Authorizer>,
+}
+
+fn word<W: Word + Send + Sync>() -> impl TypedValueParser<Value = W> {
+    PossibleValuesParser::new(W::ALL.iter().map(|it| it.word()))
+        .try_map(|word| W::from_word(&word).ok_or("unknown word"))
+}
+
+impl Args {
+    pub fn execute(self) -> Finish {
+        let started = Instant::now();
+        let loader = Loader::new(self.manifests.options());
+        let prepared = loader.manifests(&self.paths).and_then(|input| {
+            let question = self.request.question(&input);
+            Ok((question.subject(Mesh::build(&input)?)?, question))
+        });
+        let (subject, question) = match prepared {
+            Ok(prepared) => prepared,
+            Err(errors) => {
+                let report = Report { errors, elapsed: started.elapsed(), ..Report::default() };
+                if self.format.is_json() {
+                    output::stream(|out| json::write(&report, &[], out));
+                }
+                return Err(report.errors.into());
+            }
+        };
+        let engine =
+            (!self.predict_only).then(|| self.envoy.start_or_report(&self.format)).transpose()?;
+        let engine = engine.as_ref();
+
+        let mut case = check::check(&subject, engine, Sidecars::default(), &|_| ());
+        let why = Explanation::of(&subject.mesh, &subject.plan.probes[0].probe, &case.version);
+        let promotions = explain::promotions(&question, &subject, engine)?;
+        let envoy = engine.and_then(Engine::info);
+        if !self.format.is_json() {
+            let body = explain::text::whole(&case, &why, &promotions);
+            let notes = text::notes(std::slice::from_ref(&case));
+            let gap = if notes.is_empty() { "" } else { "\n" };
+            output::text(&format!("{}{body}{gap}{notes}", text::versions(envoy, None)));
+        }
+        case.standing =
+            promotions.iter().map(|it| it.outcome.standing).fold(case.standing, Ord::max);
+
+        let spec = engine.map(|engine| engine.spec().to_string());
+        let runs = vec![RunOutcome { spec, envoy: envoy.cloned(), cases: vec![case] }];
+        let report = Report { runs, elapsed: started.elapsed(), ..Report::default() };
+        if self.format.is_json() {
+            let promotions = promotions.iter().map(Promotion::json).collect();
+            let extra = [("explanation", json!(why)), ("promotions", promotions)];
+            output::stream(|out| json::write(&report, &extra, out));
+        }
+        Ok(report.standing())
+    }
+}
+
+impl Request {
+    fn question(self, input: &Input) -> Question {
+        let name = |flag: &str, value: Option<Text>| {
+            let spanned = |value: Text| {
+                let span = command_line(format!("--{flag} {value}"), flag.len() + 3);
+                Spanned { value, span }
+            };
+            Vec::from_iter(value.map(spanned))
+        };
+        let span = command_line(format!("--from {} --to {}", self.from, self.to), 0);
+        let keys = RequestKeys {
+            from: name("from", Some(self.from)),
+            to: name("to", Some(self.to)),
+            via: name("via", self.via),
+            direct: vec![self.direct],
+            protocol: Vec::from_iter(self.protocol),
+            method: Vec::from_iter(self.method),
+            path: Vec::from_iter(self.path),
+            host: Vec::from_iter(self.host),
+            headers: Vec::from_iter((!self.header.is_empty()).then(|| self.header.into())),
+            token: name("token", self.token),
+            ip: Vec::from_iter(self.ip),
+            sni: Vec::from_iter(self.sni),
+            cert: Vec::from_iter(self.cert),
+            authorizer: Vec::from_iter(self.authorizer),
+        };
+        let tokens = input.cases.iter().flat_map(|case| &case.tokens).cloned().collect();
+        Question { keys, claims: self.claim, token_state: self.token_state, tokens, span }
+    }
+}
+
+/// Lets a message point at flags as it would at a line of a file, from the byte `start` on.
+fn command_line(text: String, start: usize) -> Span {
+    let (column, width) = (start as u32 + 1, (text.len() - start) as u32);
+    Span { file: SourceFile::new("<command line>", text), line: 1, column, width }
+}

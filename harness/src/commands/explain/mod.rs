@@ -1,0 +1,192 @@
+//! Why one request gets its verdict: each hop, each filter, each rule and each field.
+//!
+//! The reasons come from the prediction. Envoy confirms the answer that they lead to.
+
+pub(super) mod command;
+mod fields;
+mod promotion;
+mod question;
+mod rules;
+mod steps;
+pub(crate) mod text;
+mod transport;
+
+use serde::Serialize;
+
+pub(crate) use promotion::{Promotion, promotions};
+pub(crate) use question::{Claim, Question};
+
+use self::rules::RuleTrace;
+use self::steps::{Outcome, StepTrace};
+use crate::input::objects::{Action, MtlsMode, ServerTls};
+use crate::mesh::{Front, Kind, Mesh, Sidecars};
+use crate::model::source::Span;
+use crate::model::{Answer, EnvoyVersion, Probe, Text, Verdict, Word, WorkloadId};
+use crate::predict::trace::without_token;
+use crate::predict::{Predictor, View};
+
+/// The reasons for one predicted answer.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Explanation {
+    /// One sentence on what decided.
+    pub reason: String,
+    /// The rule that decided, if one did.
+    pub decider: Option<RuleTrace>,
+    /// After an ALLOW miss, the rule that came nearest to matching.
+    pub closest: Option<RuleTrace>,
+    /// For a request that is allowed, the DENY rule that came nearest to stopping it.
+    pub closest_deny: Option<RuleTrace>,
+    pub hops: Vec<Hop>,
+}
+
+/// A workload that the request reaches.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Hop {
+    #[serde(skip)]
+    id: WorkloadId,
+    workload: Text,
+    kind: Kind,
+    /// The container port, which is what policies see.
+    port: u16,
+    /// How the connection arrives.
+    transport: String,
+    /// On a sidecar.
+    mtls: Option<MtlsMode>,
+    /// On a gateway.
+    server_tls: Option<ServerTls>,
+    /// Absent, like `steps`, when no filter gets to see the request.
+    sees: Option<Seen>,
+    steps: Vec<StepTrace>,
+}
+
+/// What a proxy's filters know of the request.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Seen {
+    identity: Option<String>,
+    source_ip: String,
+    remote_ip: String,
+    sni: Option<Text>,
+    /// Absent on a TCP chain.
+    http: Option<SeenHttp>,
+}
+
+#[derive(Serialize)]
+struct SeenHttp {
+    method: Text,
+    host: Text,
+    /// Normalized, and without its query.
+    path: String,
+}
+
+/// A line of the user's files.
+#[derive(Clone, Serialize)]
+struct Place {
+    file: String,
+    line: u32,
+}
+
+impl From<&Span> for Place {
+    fn from(span: &Span) -> Self {
+        Self { file: span.file.name.clone(), line: span.line }
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+impl Explanation {
+    pub fn of(mesh: &Mesh, probe: &Probe, envoy: &EnvoyVersion) -> Self {
+        let route = mesh.route(probe, Sidecars::default());
+        let predictor = Predictor::new(mesh, envoy);
+        let prediction = predictor.predict(probe, &route);
+        let legs = transport::legs(&route);
+        let stopped = transport::stopped_at(mesh, &legs, &prediction);
+
+        let mut visits = prediction.visits.iter().peekable();
+        let hop = |leg: &transport::Leg| {
+            let workload = &mesh[leg.stop.workload];
+            let visit = visits.next_if(|visit| visit.workload == workload.id);
+            let arrival = visit.and_then(|_| predictor.view_on_arrival(probe, &route, workload.id));
+            let traced = visit.zip(arrival.as_ref());
+            let (mtls, server_tls) = match &leg.stop.front {
+                Front::Sidecar { mode, .. } => (Some(*mode), None),
+                Front::Gateway(server) => (None, server.tls),
+                Front::Bare { .. } => (None, None),
+            };
+            Hop {
+                id: workload.id,
+                workload: workload.label.clone(),
+                kind: workload.kind,
+                port: leg.stop.address.port(),
+                transport: leg.describe(),
+                mtls,
+                server_tls,
+                sees: arrival.as_ref().map(Seen::of),
+                steps: traced.map_or_else(Vec::new, |(visit, on)| steps::trace(mesh, visit, on)),
+            }
+        };
+        let reached = stopped.map_or(0, |last| last + 1);
+        let hops: Vec<_> = legs[..reached].iter().map(hop).collect();
+
+        let answer = &prediction.answer;
+        let steps = || hops.iter().flat_map(|hop| &hop.steps).filter(|step| !step.dry_run);
+        let rules = || steps().flat_map(StepTrace::rules);
+        let decider =
+            answer.rule.as_ref().and_then(|id| rules().rfind(|rule| rule.is(id))).cloned();
+        let halt = steps().find(|step| step.outcome == Outcome::Denied);
+        let closest = halt.filter(|_| decider.is_none()).and_then(|it| rules::closest(it.rules()));
+        let allowed = answer.verdict == Verdict::Allow;
+        let denies = steps().filter(|step| allowed && step.step == Action::Deny.word());
+        let closest_deny = rules::closest(denies.flat_map(StepTrace::rules)).cloned();
+        let reason = match (answer.verdict, halt) {
+            (Verdict::Allow, _) => why_allowed(answer, &hops),
+            (_, Some(step)) => step.why_stopped(answer),
+            (_, None) => transport::why_stopped(mesh, probe, &legs[..reached], answer),
+        };
+        Self { reason, decider, closest: closest.cloned(), closest_deny, hops }
+    }
+
+    /// One sentence for each set of dry-run rules that the request reached.
+    pub fn in_shadow(&self) -> impl Iterator<Item = String> {
+        let steps = self.hops.iter().flat_map(|hop| &hop.steps).filter(|step| step.dry_run);
+        let reached = steps.filter(|it| matches!(it.outcome, Outcome::Passed | Outcome::Denied));
+        reached.map(|step| format!("of the dry-run {} rules, {}", step.step, step.detail))
+    }
+}
+
+fn why_allowed(answer: &Answer, hops: &[Hop]) -> String {
+    let why = match &answer.rule {
+        Some(rule) => format!("no DENY rule stops it, and the ALLOW policy {rule} matches"),
+        None if hops.iter().all(|hop| hop.steps.is_empty()) => {
+            "no proxy on its way applies any policy".into()
+        }
+        None => "no DENY rule stops it, and no ALLOW policy is enforced".into(),
+    };
+    match answer.status {
+        Some(status @ 400..) => format!("{why}; the {status} is the application's own"),
+        _ => why,
+    }
+}
+
+impl Seen {
+    fn of(view: &View) -> Self {
+        let http = view.http.as_ref().map(|http| SeenHttp {
+            method: http.method.clone(),
+            host: http.host.clone(),
+            path: without_token(view.path().unwrap_or_default()),
+        });
+        Self {
+            identity: view.peer.as_ref().map(ToString::to_string),
+            source_ip: view.source.to_string(),
+            remote_ip: view.remote.to_string(),
+            sni: Some(view.sni.clone()).filter(|sni| !sni.is_empty()),
+            http,
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What becomes of a request once dry-run policies are enforced.
+//!
+//! The shadow result does not tell: a dry-run ALLOW is judged alone, and an enforced one together
+//! with the others. So the request is sent again, to a mesh in which they are enforced.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Explanation, Question};
+use crate::check::{self, CaseOutcome, Subject};
+use crate::input::objects::AuthorizationPolicy;
+use crate::mesh::{Mesh, Sidecars};
+use crate::model::source::Diagnostics;
+use crate::model::{Probe, Text};
+use crate::report::json;
+use crate::runtime::Engine;
+
+/// With more dry-run policies than this on the way, they are only promoted all together.
+const MAX_ONE_BY_ONE: usize = 8;
+
+/// The request again, with some dry-run policies enforced.
+pub(crate) struct Promotion {
+    pub policies: Vec<Text>,
+    pub outcome: CaseOutcome,
+    pub explanation: Explanation,
+}
+
+/// Every dry-run policy on the request's way promoted together, and then, of several, each alone.
+pub(crate) fn promotions(
+    question: &Question,
+    subject: &Subject,
+    engine: Option<&Engine>,
+) -> Result<Vec<Promotion>, Diagnostics> {
+    let probe = &subject.plan.probes[0].probe;
+    let hops = || probe.via.iter().chain([&probe.to]).map(|it| &subject.mesh[it.workload]);
+    let on_trial = hops().flat_map(|hop| &hop.policies).filter(|policy| policy.dry_run);
+    let on_trial: BTreeSet<_> = on_trial.map(|policy| policy.meta.id.clone()).collect();
+    let mut sets = Vec::from_iter((!on_trial.is_empty()).then(|| Vec::from_iter(on_trial.clone())));
+    if (2..=MAX_ONE_BY_ONE).contains(&on_trial.len()) {
+        sets.extend(on_trial.into_iter().map(|policy| vec![policy]));
+    }
+    // A `filters` file does not follow the policies, so Envoy could confirm nothing.
+    let engine = engine.filter(|_| hops().all(|hop| hop.filters.is_none()));
+    let promote = |policies: Vec<Text>| {
+        let subject = question.subject(promoted(&subject.mesh, probe, &policies))?;
+        let outcome = check::check(&subject, engine, Sidecars::default(), &|_| ());
+        let explanation = Explanation::of(&subject.mesh, probe, &outcome.version);
+        Ok(Promotion { policies, outcome, explanation })
+    };
+    sets.into_iter().map(promote).collect()
+}
+
+/// `ids` are sorted.
+fn promoted(mesh: &Mesh, probe: &Probe, ids: &[Text]) -> Mesh {
+    let mut mesh = mesh.clone();
+    for hop in probe.via.iter().chain([&probe.to]) {
+        let policies = mesh.workloads[hop.workload.0].policies.iter_mut();
+        for policy in policies.filter(|policy| ids.binary_search(&policy.meta.id).is_ok()) {
+            *policy = Arc::new(AuthorizationPolicy { dry_run: false, ..(**policy).clone() });
+        }
+    }
+    mesh
+}
+
+impl Promotion {
+    pub fn json(&self) -> Value {
+        let probe = self.outcome.probe(0);
+        json!({
+            "policies": self.policies,
+            "ok": self.outcome.holds(),
+            "reason": self.explanation.reason,
+            "predicted": json::answer(probe.predicted),
+            "observed": probe.observed.map(json::observation),
+            "error": self.outcome.error.as_ref().or(probe.error),
+        })
+    }
+}

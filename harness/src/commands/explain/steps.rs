@@ -1,0 +1,192 @@
+//! The filters of one proxy in their order, with those that are absent or never reached.
+
+use serde::Serialize;
+
+use super::Place;
+use super::fields::Scene;
+use super::rules::RuleTrace;
+use crate::input::objects::{Action, AuthorizationPolicy};
+use crate::mesh::{Mesh, Workload, some_of};
+use crate::model::{Answer, Text, Word};
+use crate::predict::trace::TokenResult;
+use crate::predict::{RuleModel, Step, StepResult, View, Visit};
+
+const JWT: &str = "JWT";
+
+crate::model::words! {
+    /// What a step did with a request. A dry-run step only records it.
+    Outcome {
+        Passed = "passed",
+        Denied = "denied",
+        /// Nothing is configured for the step.
+        Absent = "absent",
+        /// It is configured, and is not on this filter chain.
+        Skipped = "skipped",
+        NotReached = "not-reached",
+    }
+}
+
+/// One filter's part in the verdict.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct StepTrace {
+    /// `JWT`, or an action.
+    pub step: &'static str,
+    pub dry_run: bool,
+    pub outcome: Outcome,
+    pub detail: String,
+    pub policies: Vec<PolicyTrace>,
+}
+
+/// A policy that applies. Its rules are listed only if the request reached them.
+#[derive(Serialize)]
+pub(super) struct PolicyTrace {
+    pub policy: Text,
+    #[serde(flatten)]
+    pub place: Place,
+    pub rules: Vec<RuleTrace>,
+}
+
+/// `arrival` is what the filters ahead of the token check see.
+pub(super) fn trace(mesh: &Mesh, visit: &Visit, arrival: &View) -> Vec<StepTrace> {
+    let workload = &mesh[visit.workload];
+    let chain = workload.chain.as_deref().unwrap_or(Action::ALL);
+    let removed = Action::ALL.iter().filter(|action| !chain.contains(action));
+    let mut stages: Vec<_> = chain.iter().chain(removed).copied().map(Some).collect();
+    stages.insert(usize::from(chain.first() == Some(&Action::Custom)), None);
+
+    let (mut steps, mut view, mut halted) = (Vec::new(), arrival, false);
+    for stage in stages {
+        let before = steps.len();
+        for step in &visit.steps {
+            match step {
+                Step::Token(result) if stage.is_none() => {
+                    steps.push(token_step(workload, *result));
+                    view = &visit.view;
+                }
+                Step::Rules { set, matched, result } if stage == Some(set.action) => {
+                    let scene = Scene { config: &mesh.config, view };
+                    let (outcome, detail) =
+                        verdict_of(set.action, &set.policies, *matched, *result);
+                    let policies = set.policies.iter().map(|policy| {
+                        let rules = RuleModel::all(policy, &mesh.config);
+                        PolicyTrace::of(policy, rules.map(|it| RuleTrace::of(&it, scene)).collect())
+                    });
+                    let (step, dry_run) = (set.action.word(), set.dry_run);
+                    let policies = policies.collect();
+                    steps.push(StepTrace { step, dry_run, outcome, detail, policies });
+                }
+                _ => {}
+            }
+        }
+        if steps.len() == before {
+            steps.extend(idle_steps(workload, stage, halted));
+        }
+        halted |= steps[before..].iter().any(|it| it.outcome == Outcome::Denied && !it.dry_run);
+    }
+    steps
+}
+
+fn verdict_of(
+    action: Action,
+    policies: &[&AuthorizationPolicy],
+    matched: Option<&RuleModel>,
+    result: StepResult,
+) -> (Outcome, String) {
+    let stops = matches!(result, StepResult::Denied | StepResult::Asked(Some(_)));
+    let outcome = if stops { Outcome::Denied } else { Outcome::Passed };
+    let Some(RuleModel { id, policy, .. }) = matched else {
+        let empty = policies.iter().all(|policy| policy.rules.is_empty());
+        let detail = if empty { "there is no rule that could match" } else { "no rule matches" };
+        return (outcome, detail.into());
+    };
+    let provider = policy.provider.as_ref().map_or("", |name| name.as_str());
+    let sequel = match (action, result) {
+        (_, StepResult::Asked(None)) => format!(", and `{provider}` lets it go on"),
+        (_, StepResult::Asked(Some(_))) => format!(", and `{provider}` does not approve"),
+        (Action::Custom, _) => {
+            format!(", and its provider `{provider}` is unknown, invalid or one of several")
+        }
+        (Action::Audit, _) => ", which marks the request and decides nothing".into(),
+        _ => String::new(),
+    };
+    (outcome, format!("{id} matches{sequel}"))
+}
+
+fn token_step(workload: &Workload, result: TokenResult) -> StepTrace {
+    let rules = &workload.jwt_rules;
+    let detail = match result {
+        TokenResult::Verified => "the token is verified".into(),
+        TokenResult::Missing => "no token is found, which is no error".into(),
+        TokenResult::Preflight => "a CORS preflight is not checked".into(),
+        TokenResult::Malformed => "the token is not a well-formed JWT".into(),
+        TokenResult::Expired => "the token has expired".into(),
+        TokenResult::Forged => "the token's signature is wrong".into(),
+        TokenResult::UnknownIssuer => {
+            let issuers = rules.iter().map(|it| format!("`{}` ({})", it.issuer, it.span));
+            format!("the token's issuer is none of {}", some_of(issuers))
+        }
+        TokenResult::WrongAudience => {
+            let audiences = rules.iter().flat_map(|it| &it.audiences).map(|it| format!("`{it}`"));
+            format!(
+                "the token's audience is not one that its issuer's rule lists ({})",
+                some_of(audiences)
+            )
+        }
+    };
+    let outcome = if result.status().is_some() { Outcome::Denied } else { Outcome::Passed };
+    StepTrace { step: JWT, dry_run: false, outcome, detail, policies: Vec::new() }
+}
+
+/// A stage that did nothing with the request, and why. `None` is the token check.
+fn idle_steps(workload: &Workload, stage: Option<Action>, halted: bool) -> Vec<StepTrace> {
+    let (outcome, detail) = match (stage, &workload.chain) {
+        (Some(action), Some(chain)) if !chain.contains(&action) => {
+            (Outcome::Skipped, "the case's `chain` leaves it out")
+        }
+        _ if halted => (Outcome::NotReached, "an earlier step stopped the request"),
+        (Some(_), _) => (Outcome::Skipped, "an HTTP provider cannot be asked about a connection"),
+        (None, _) => (Outcome::Skipped, "a TCP chain reads no token"),
+    };
+    let step = |dry_run, outcome, detail: &str, policies| {
+        let step = stage.map_or(JWT, Action::word);
+        StepTrace { step, dry_run, outcome, detail: detail.into(), policies }
+    };
+    let side = |dry_run: bool| {
+        let policies = (workload.policies.iter())
+            .filter(|it| Some(it.action) == stage && it.dry_run == dry_run)
+            .map(|it| PolicyTrace::of(it, Vec::new()));
+        let policies: Vec<_> = policies.collect();
+        (!policies.is_empty()).then(|| step(dry_run, outcome, detail, policies))
+    };
+    let steps: Vec<_> = [true, false].into_iter().filter_map(side).collect();
+    let (outcome, detail) = match stage {
+        _ if !steps.is_empty() => return steps,
+        Some(_) => (Outcome::Absent, "no policy"),
+        None if workload.jwt_rules.is_empty() => (Outcome::Absent, "no RequestAuthentication"),
+        None => (outcome, detail),
+    };
+    vec![step(false, outcome, detail, Vec::new())]
+}
+
+impl PolicyTrace {
+    fn of(policy: &AuthorizationPolicy, rules: Vec<RuleTrace>) -> Self {
+        Self { policy: policy.meta.id.clone(), place: Place::from(&policy.meta.span), rules }
+    }
+}
+
+impl StepTrace {
+    pub fn rules(&self) -> impl DoubleEndedIterator<Item = &RuleTrace> {
+        self.policies.iter().flat_map(|policy| &policy.rules)
+    }
+
+    /// For the step that stopped the request.
+    pub fn why_stopped(&self, answer: &Answer) -> String {
+        let (at, detail) = (answer.at.as_deref().unwrap_or_default(), &self.detail);
+        match (self.step, &answer.rule) {
+            (JWT, _) => format!("at {at}, {detail}"),
+            (action, Some(_)) => format!("at {at}, the {action} policy {detail}"),
+            (_, None) => format!("at {at}, an ALLOW policy applies and {detail}"),
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! An explanation in the terminal: the hops in order, and then what they come to.
+
+use serde_json::Value;
+
+use super::fields::{FieldResult, FieldTrace};
+use super::rules::{RuleResult, RuleTrace};
+use super::steps::{Outcome, StepTrace};
+use super::{Explanation, Hop, Place, Promotion, Seen};
+use crate::check::CaseOutcome;
+use crate::mesh::{Mesh, some_of};
+use crate::model::source::printable;
+use crate::model::{DryRun, Probe, Verdict};
+use crate::report::answers::in_brief;
+use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, paint};
+
+/// How many of a field's values are shown. The JSON holds all of them.
+const MAX_VALUES: usize = 12;
+/// The width of the names of a hop's steps.
+const GUTTER: usize = 15;
+
+/// Whether `file:line` follows each rule and field.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Places {
+    Shown,
+    Hidden,
+}
+
+impl Places {
+    fn of(self, place: &Place) -> String {
+        match self {
+            Self::Shown => format!("  {}", paint(QUIET, printable(&format!("({place})")))),
+            Self::Hidden => String::new(),
+        }
+    }
+}
+
+/// All that `explain` prints between the versions and the notes.
+pub(crate) fn whole(case: &CaseOutcome, why: &Explanation, promotions: &[Promotion]) -> String {
+    let (mesh, outcome) = (&case.subject.mesh, case.probe(0));
+    let heading = paint(STRONG, printable(&outcome.planned.id));
+    let mut blocks = vec![vec![heading]];
+    blocks.extend(why.hops.iter().map(|it| hop(mesh, &outcome.planned.probe, it)));
+
+    let verdict = outcome.predicted.verdict;
+    let style = if verdict == Verdict::Allow { GOOD } else { BAD };
+    let mut conclusion = reasons(why, Places::Shown);
+    conclusion[0] = format!("{}: {}", paint(style, verdict), conclusion[0]);
+    blocks.extend([conclusion, answers(case)]);
+    if !promotions.is_empty() {
+        blocks.push(dry_run(case, promotions));
+    }
+    blocks.iter().map(|lines| format!("\n{}\n", lines.join("\n"))).collect()
+}
+
+/// The sentence on what decided, then the rule that did or came closest.
+pub(crate) fn reasons(why: &Explanation, places: Places) -> Vec<String> {
+    let mut lines = vec![printable(&why.reason).into_owned()];
+    if let Some(rule) = &why.decider {
+        lines[0] += &places.of(&rule.place);
+        lines.extend(indent(2, fields(rule, places, |_| true)));
+    }
+    for (label, rule) in [("closest", &why.closest), ("closest DENY", &why.closest_deny)] {
+        let Some(rule) = rule else { continue };
+        let name = printable(&format!("{} rule {}", rule.policy, rule.rule)).into_owned();
+        lines.push(format!("  {label}: {name} {}{}", fate(rule), places.of(&rule.place)));
+        lines.extend(indent(4, fields(rule, places, |it| it.result != FieldResult::Holds)));
+    }
+    lines
+}
+
+fn indent(width: usize, lines: Vec<String>) -> impl Iterator<Item = String> {
+    lines.into_iter().map(move |line| format!("{:width$}{line}", ""))
+}
+
+fn row(name: &str, text: &str) -> String {
+    format!("  {name:GUTTER$}{text}")
+}
+
+fn hop(mesh: &Mesh, probe: &Probe, hop: &Hop) -> Vec<String> {
+    let title =
+        printable(&format!("{} ({}), port {}", hop.workload, hop.kind, hop.port)).into_owned();
+    let mode = match (hop.mtls, hop.server_tls) {
+        (Some(mode), _) => format!("; the port is {mode}"),
+        (_, Some(mode)) => format!("; the server is {mode}"),
+        _ => String::new(),
+    };
+    let mut lines =
+        vec![paint(STRONG, title), row("transport", &format!("{}{mode}", hop.transport))];
+    let dialled = probe.via.iter().chain([&probe.to]).find(|it| it.workload == hop.id);
+    if let Some(service) = dialled.map(|it| it.port).filter(|port| *port != hop.port) {
+        let text = format!("the Service's {service} arrives as {}, which rules see", hop.port);
+        lines.push(row("port", &text));
+    }
+    lines.extend(hop.sees.iter().flat_map(|seen| sight(mesh, probe, seen)));
+    if mesh[hop.id].filters.is_some() {
+        let text = "Envoy runs the case's `filters` file; the steps below follow the policies";
+        lines.push(row("filters", &paint(WARN, text)));
+    }
+    lines.extend(hop.steps.iter().flat_map(step));
+    lines
+}
+
+fn sight(mesh: &Mesh, probe: &Probe, seen: &Seen) -> Vec<String> {
+    let mut address = seen.source_ip.clone();
+    if seen.remote_ip != seen.source_ip {
+        address += &format!(", forwarded for {}", seen.remote_ip);
+    }
+    let identity = seen.identity.as_deref().unwrap_or("none");
+    let mut rows = vec![("identity", format!("{identity}, at {address}"))];
+    match &seen.http {
+        Some(http) => {
+            rows.push(("request", format!("{} {}, host {}", http.method, http.path, http.host)));
+            if probe.path.split('?').next() != Some(&http.path) {
+                let (sent, mode) = (&probe.path, mesh.config.normalization);
+                rows.push(("path", format!("{sent} is normalized to {} ({mode})", http.path)));
+            }
+        }
+        None => {
+            let sni =
+                seen.sni.as_ref().map(|sni| format!(", server name {sni}")).unwrap_or_default();
+            rows.push(("request", format!("a TCP chain, which reads no HTTP{sni}")));
+        }
+    }
+    rows.iter().map(|(name, text)| row(name, &printable(text))).collect()
+}
+
+fn step(step: &StepTrace) -> Vec<String> {
+    let detail = printable(&step.detail);
+    let text = match (step.outcome, step.dry_run) {
+        (Outcome::Absent, _) => paint(QUIET, detail),
+        (Outcome::NotReached, _) => paint(QUIET, "not reached"),
+        (Outcome::Skipped, _) => paint(QUIET, format!("skipped: {detail}")),
+        (Outcome::Passed, false) => format!("{}: {detail}", paint(GOOD, "passes")),
+        (Outcome::Denied, false) => format!("{}: {detail}", paint(BAD, "stops it")),
+        (Outcome::Passed, true) => format!("passes in shadow: {detail}"),
+        (Outcome::Denied, true) => format!("{}: {detail}", paint(WARN, "denies in shadow")),
+    };
+    let name = format!("{}{}", step.step, if step.dry_run { " dry-run" } else { "" });
+    let mut lines = vec![row(&name, &text)];
+    let at = |place| Places::Shown.of(place);
+    for policy in &step.policies {
+        let name = printable(&policy.policy);
+        if policy.rules.is_empty() {
+            let ran = matches!(step.outcome, Outcome::Passed | Outcome::Denied);
+            let text = if ran { " has no rules, and so matches nothing" } else { "" };
+            lines.push(format!("    {name}{text}{}", at(&policy.place)));
+        }
+        for rule in &policy.rules {
+            lines.push(format!("    {name} rule {} {}{}", rule.rule, fate(rule), at(&rule.place)));
+            lines.extend(indent(6, fields(rule, Places::Shown, |_| true)));
+        }
+    }
+    lines
+}
+
+fn fate(rule: &RuleTrace) -> &'static str {
+    match rule.result {
+        RuleResult::Matches if rule.fields.is_empty() => "is empty, and so matches everything",
+        RuleResult::Matches => "matches",
+        RuleResult::Misses => "does not match",
+        RuleResult::Dropped => "is left out of this filter chain",
+    }
+}
+
+fn fields(rule: &RuleTrace, places: Places, keep: fn(&FieldTrace) -> bool) -> Vec<String> {
+    let line = |field: &FieldTrace| {
+        let (mark, text) = match field.result {
+            FieldResult::Holds => (paint(GOOD, "✓"), comparison(field)),
+            FieldResult::Fails => (paint(BAD, "✗"), comparison(field)),
+            FieldResult::Unreadable if rule.result == RuleResult::Dropped => {
+                (paint(BAD, "✗"), "needs HTTP, so on TCP Istio drops the whole rule".into())
+            }
+            FieldResult::Unreadable => {
+                (paint(WARN, "!"), "needs HTTP, so on TCP Istio drops the field".into())
+            }
+        };
+        let text = format!("{}: {text}", field.field);
+        format!("{mark} {}{}", printable(&text), places.of(&field.place))
+    };
+    rule.fields.iter().filter(|field| keep(field)).map(line).collect()
+}
+
+fn comparison(field: &FieldTrace) -> String {
+    let sent = match &field.sent {
+        Value::Null => field.lack.into(),
+        Value::Bool(_) | Value::Number(_) | Value::Object(_) => {
+            format!("{} (only strings can match)", field.sent)
+        }
+        other => other.to_string(),
+    };
+    let values = field.values.iter().take(MAX_VALUES).map(|it| Value::from(&**it).to_string());
+    let mut values = values.collect::<Vec<_>>().join(", ");
+    if let Some(more @ 1..) = field.values.len().checked_sub(MAX_VALUES) {
+        values += &format!(" and {more} more");
+    }
+    let wants = match (field.negated, field.values.len()) {
+        (false, 1) => "wants",
+        (false, _) => "wants one of",
+        (true, _) => "wants anything but",
+    };
+    format!("sent {sent}, {wants} {values}")
+}
+
+/// The prediction beside what Envoy did, and the counters.
+fn answers(case: &CaseOutcome) -> Vec<String> {
+    let probe = case.probe(0);
+    let differing = probe.disagreements();
+    let mut rows = vec![["predicted".into(), in_brief(probe.predicted, &differing)]];
+    if let Some(observed) = probe.observed {
+        rows.push(["observed".into(), in_brief(&observed.answer, &differing)]);
+        rows.extend(observed.detail.iter().map(|it| ["Envoy's log".into(), it.to_string()]));
+    }
+    for stat in &case.stats {
+        let mut text = format!("{} {}", case.subject.mesh[stat.workload].label, stat.name);
+        text += &format!(" +{}", stat.observed.unwrap_or(stat.predicted));
+        if !stat.holds() {
+            text += &format!(", predicted +{}", stat.predicted);
+        }
+        rows.push(["counter".into(), text]);
+    }
+    let mut lines = columns(rows);
+    lines.extend(trouble(case));
+    lines
+}
+
+/// Whatever keeps Envoy from confirming the prediction.
+fn trouble(case: &CaseOutcome) -> Vec<String> {
+    let message = match case.error.as_ref().or(case.probe(0).error) {
+        Some(fault) => format!("error: {}", fault.message),
+        None if case.holds() => return Vec::new(),
+        None => "Envoy differs from the prediction, so these reasons are not Envoy's".into(),
+    };
+    let hints = case.hints.iter().map(|hint| format!("{} {hint}", paint(WARN, "hint:")));
+    [paint(BAD, printable(&message))].into_iter().chain(hints).collect()
+}
+
+fn dry_run(case: &CaseOutcome, promotions: &[Promotion]) -> Vec<String> {
+    let Some(now) = case.probe(0).actual() else { return Vec::new() };
+    let shadow = match now.dry_run {
+        DryRun::None => "none: the request reaches no dry-run rule".into(),
+        verdict => verdict.to_string(),
+    };
+    let mut lines = vec![paint(STRONG, "dry run")];
+    lines.extend([row("now", &now.verdict.to_string()), row("in shadow", &shadow)]);
+    for Promotion { policies, outcome, explanation } in promotions {
+        let probe = outcome.probe(0);
+        if let Some(answer) = probe.actual() {
+            let by = if probe.observed.is_some() { "observed" } else { "predicted" };
+            let text = format!("{}, with {} enforced ({by})", answer.verdict, some_of(policies));
+            lines.push(row("once promoted", &printable(&text)));
+            lines.extend(indent(GUTTER + 2, reasons(explanation, Places::Shown)));
+        }
+        lines.extend(indent(2, trouble(outcome)));
+    }
+    lines
+}

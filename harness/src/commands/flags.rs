@@ -1,0 +1,95 @@
+//! The flags that several commands share.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use super::{Failure, output};
+use crate::input::load::Options;
+use crate::model::source::Diagnostic;
+use crate::report::{Report, json};
+use crate::runtime::Engine;
+use crate::runtime::envoy::Spec;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub(super) struct FormatFlag {
+    /// What to print on standard output
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+}
+
+impl FormatFlag {
+    pub fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+}
+
+/// For commands that read manifests.
+#[derive(clap::Args)]
+pub(super) struct ManifestFlags {
+    /// The namespace of objects that name none [default: default]
+    #[arg(long, short, value_name = "NS")]
+    pub namespace: Option<String>,
+    /// A MeshConfig, or the ConfigMap that holds one
+    #[arg(long, value_name = "FILE")]
+    pub mesh: Option<PathBuf>,
+}
+
+impl ManifestFlags {
+    pub fn options(&self) -> Options {
+        Options { namespace: self.namespace.clone(), mesh: self.mesh.clone(), ..Options::default() }
+    }
+}
+
+/// For commands that use one Envoy.
+#[derive(clap::Args)]
+pub(super) struct EnvoyFlag {
+    /// A version, a path to a binary, or docker:IMAGE [default: $MESHVERDICT_ENVOY, else 1.38.3]
+    #[arg(long, value_name = "SPEC")]
+    pub envoy: Option<Spec>,
+}
+
+impl EnvoyFlag {
+    /// Starts the Envoy. Call it only once the input is known to be usable.
+    pub fn start(&self) -> Result<Engine, Failure> {
+        let engine = Engine::start(self.envoy.clone().map_or_else(default_spec, Ok)?);
+        engine.fault().cloned().map_or(Ok(engine), |fault| Err(fault.into()))
+    }
+
+    /// As [`Self::start`], for the commands that print `run`'s JSON however they end.
+    pub fn start_or_report(&self, format: &FormatFlag) -> Result<Engine, Failure> {
+        self.start().inspect_err(|failure| {
+            if format.is_json() {
+                let report = Report { errors: failure.errors(), ..Report::default() };
+                output::stream(|out| json::write(&report, &[], out));
+            }
+        })
+    }
+}
+
+pub(super) fn default_spec() -> Result<Spec, Diagnostic> {
+    Spec::from_env().map_err(|error| Diagnostic::new(error.to_string()))
+}
+
+/// For commands that run many cases.
+#[derive(clap::Args)]
+pub(super) struct JobsFlag {
+    /// How many Envoys to run at once [default: one for each core, up to 8]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl JobsFlag {
+    pub fn count(&self) -> usize {
+        // Each Envoy takes a core and about 60 MB, and more than this seldom pays for its start.
+        const MOST: usize = 8;
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        self.jobs.map_or(cores.min(MOST), NonZeroUsize::get)
+    }
+}

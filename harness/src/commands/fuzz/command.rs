@@ -1,0 +1,135 @@
+//! `meshverdict fuzz`.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use serde_json::json;
+
+use crate::check::{self, CaseOutcome, RunOutcome, Standing};
+use crate::commands::flags::{EnvoyFlag, FormatFlag, JobsFlag};
+use crate::commands::fuzz::Campaign;
+use crate::commands::output::{self, Progress};
+use crate::commands::{Failure, Finish, destination};
+use crate::mesh::Sidecars;
+use crate::model::Verdict;
+use crate::report::style::count;
+use crate::report::text::{self, Rerun};
+use crate::report::{Report, json};
+use crate::runtime::Engine;
+
+/// How many cases are held at once.
+const BATCH: usize = 100;
+/// Beyond a few, failures are mostly the same one again, and each takes seconds to cut down.
+const MAX_FAILURES: usize = 5;
+
+/// Try random policies and requests, and save each on which Envoy and the prediction disagree
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  meshverdict fuzz --seed 1 --cases 500 --envoy 1.40.2")]
+pub(in crate::commands) struct Args {
+    /// The same seed gives the same cases [default: a random one, which is printed]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How many cases to try
+    #[arg(long, value_name = "N", default_value = "200")]
+    cases: NonZeroU64,
+    /// About how many probes a case may have
+    #[arg(long, value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u16).range(1..))]
+    probes: u16,
+    /// Where to save the cases that fail, cut down
+    #[arg(long, value_name = "DIR", default_value = "results/fuzz")]
+    out: PathBuf,
+    #[command(flatten)]
+    envoy: EnvoyFlag,
+    #[command(flatten)]
+    jobs: JobsFlag,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+/// What a campaign has found so far.
+#[derive(Default)]
+struct Findings {
+    cases: usize,
+    verdicts: BTreeMap<Verdict, usize>,
+    failures: Vec<(u64, Standing)>,
+    /// Only for JSON, which lists them all.
+    outcomes: Vec<CaseOutcome>,
+}
+
+impl Args {
+    pub fn execute(self) -> Finish {
+        let started = Instant::now();
+        let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
+        let campaign = Campaign { seed, probes: self.probes.into(), folder: self.out.clone() };
+        let engine = self.envoy.start_or_report(&self.format)?;
+        let print =
+            |line: &str| if self.format.is_json() { output::log(line) } else { output::text(line) };
+        print(&format!("{}seed {seed}\n", text::versions(engine.info(), None)));
+
+        let findings = self.search(&campaign, &engine)?;
+        let rerun = Rerun { flags: vec!["--envoy".into(), engine.spec().to_string()] };
+        let mut saved = Vec::new();
+        for &(number, standing) in findings.failures.iter().take(MAX_FAILURES) {
+            output::log(&format!("cutting down case {number}\n"));
+            let shrunk = campaign.shrink(number, standing, &engine)?;
+            let path = &shrunk.outcome.subject.path;
+            destination::save(path, |out| out.write_all(shrunk.text.as_bytes()))?;
+            print(&text::case(&shrunk.outcome, &rerun));
+            saved.push(path.display().to_string());
+        }
+        print(&findings.summary(started));
+
+        let standing = findings.failures.iter().map(|it| it.1).max().unwrap_or_default();
+        if self.format.is_json() {
+            let (spec, envoy) = (Some(engine.spec().to_string()), engine.info().cloned());
+            let runs = vec![RunOutcome { spec, envoy, cases: findings.outcomes }];
+            let report = Report { runs, elapsed: started.elapsed(), ..Report::default() };
+            let extra = [("seed", json!(seed)), ("saved", json!(saved))];
+            output::stream(|out| json::write(&report, &extra, out));
+        }
+        Ok(standing)
+    }
+
+    fn search(&self, campaign: &Campaign, engine: &Engine) -> Result<Findings, Failure> {
+        let progress = Progress::new(self.cases.get() as usize, "cases");
+        let mut findings = Findings::default();
+        let mut numbers = 1..=self.cases.get();
+        while findings.failures.len() < MAX_FAILURES && !numbers.is_empty() {
+            let batch: Vec<_> = numbers.by_ref().take(BATCH).collect();
+            let subjects: Vec<_> =
+                batch.iter().map(|it| campaign.case(*it)).collect::<Result<_, _>>()?;
+            let how = (self.jobs.count(), Sidecars::default());
+            let run =
+                check::check_all(&subjects, Some(engine), how, &|_| (), |_| progress.advance(1));
+            for (number, outcome) in batch.into_iter().zip(run.cases) {
+                findings.add(number, &outcome);
+                findings.outcomes.extend(self.format.is_json().then_some(outcome));
+            }
+        }
+        Ok(findings)
+    }
+}
+
+impl Findings {
+    fn add(&mut self, number: u64, outcome: &CaseOutcome) {
+        self.cases += 1;
+        for observed in outcome.probes().filter_map(|probe| probe.observed) {
+            *self.verdicts.entry(observed.answer.verdict).or_default() += 1;
+        }
+        if !outcome.holds() {
+            self.failures.push((number, outcome.standing));
+        }
+    }
+
+    fn summary(&self, started: Instant) -> String {
+        let probes: usize = self.verdicts.values().sum();
+        let share =
+            |(verdict, total): (&Verdict, &usize)| format!("{}% {verdict}", total * 100 / probes);
+        let shares = self.verdicts.iter().map(share).collect::<Vec<_>>().join(", ");
+        let (cases, probes) = (count(self.cases, "case"), count(probes, "probe"));
+        let (failed, seconds) = (self.failures.len(), started.elapsed().as_secs_f64());
+        format!("{cases}, {probes} ({shares}): {failed} failed in {seconds:.1} s\n")
+    }
+}

@@ -1,0 +1,172 @@
+//! Random meshes, policies and requests, on which the prediction and Envoy must agree.
+
+mod anchor;
+pub(super) mod command;
+mod dice;
+mod draft;
+mod policies;
+mod requests;
+mod shrink;
+mod spelling;
+mod words;
+mod world;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use self::anchor::Anchor;
+use self::dice::Dice;
+use self::draft::Draft;
+use self::world::World;
+use crate::check::{self, CaseOutcome, Standing, Subject};
+use crate::input::load::{CaseFile, Loader, Options};
+use crate::mesh::{Sidecars, is_rewritten};
+use crate::model::source::Diagnostics;
+use crate::runtime::Engine;
+
+/// How long a case is cut down. Only one on which Envoy hangs takes more than seconds.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The widest matrix of probes that each need a handshake.
+const MOST_SLOW_PROBES: usize = 40;
+
+/// The cases of one seed.
+pub(crate) struct Campaign {
+    pub seed: u64,
+    /// About how many probes a case has.
+    pub probes: usize,
+    /// Where cases that fail are saved.
+    pub folder: PathBuf,
+}
+
+/// A failure, cut down.
+pub(crate) struct Shrunk {
+    pub text: String,
+    pub outcome: CaseOutcome,
+}
+
+impl Campaign {
+    pub fn case(&self, number: u64) -> Result<Arc<Subject>, Diagnostics> {
+        prepare(&self.name(number), &self.folder, &self.draft(number))
+    }
+
+    /// The smallest part of a case that still ends in `standing` on `engine`.
+    pub fn shrink(
+        &self,
+        number: u64,
+        standing: Standing,
+        engine: &Engine,
+    ) -> Result<Shrunk, Diagnostics> {
+        let check = |draft: &Draft| {
+            let subject = prepare(&self.free_name(number, draft), &self.folder, draft)?;
+            Ok::<_, Diagnostics>(check::check(&subject, Some(engine), Sidecars::default(), &|_| ()))
+        };
+        let deadline = Instant::now() + PATIENCE;
+        let fails = |draft: &Draft| {
+            Instant::now() < deadline && check(draft).is_ok_and(|it| it.standing == standing)
+        };
+        let mut draft = shrink::shrink(self.draft(number), fails);
+        draft.0[0]["description"] =
+            format!("Cut down from case {number} of seed {}.", self.seed).into();
+        Ok(Shrunk { text: draft.text(), outcome: check(&draft)? })
+    }
+
+    fn name(&self, number: u64) -> String {
+        format!("fuzz-{}-{number}", self.seed)
+    }
+
+    /// One under which nothing else is saved: an earlier find may have been edited since.
+    fn free_name(&self, number: u64, draft: &Draft) -> String {
+        let mut name = self.name(number);
+        while std::fs::read(path(&self.folder, &name))
+            .is_ok_and(|saved| saved != draft.text().as_bytes())
+        {
+            name.push_str("-again");
+        }
+        name
+    }
+
+    fn draft(&self, number: u64) -> Draft {
+        let dice = &mut Dice::new(self.seed, number);
+        let world = World::new(dice);
+        let anchors = dice.several((2, 3), |dice| Anchor::new(&world, dice));
+        let has_jwt = dice.chance(35);
+
+        let objects = world.objects(dice);
+        let steered =
+            objects.iter().any(|it| it["kind"] == "DestinationRule" || it["kind"] == "Sidecar");
+
+        let mut matrices = Vec::new();
+        for (index, anchor) in anchors.iter().enumerate() {
+            let token = has_jwt.then(|| format!("t{index}"));
+            let mut caller = requests::Caller { dice, world: &world, anchor, token };
+            // Through a real sidecar of the caller, each probe costs a handshake.
+            let is_slow = steered || is_rewritten(anchor.header.0);
+            let most = if is_slow { MOST_SLOW_PROBES } else { usize::MAX };
+            matrices.extend(caller.matrices(self.probes.div_ceil(anchors.len()).min(most)));
+        }
+        let mut case = json!({
+            "namespace": "shop",
+            "mesh": world.settings(dice),
+            "workloads": world.workloads(dice),
+            "requests": matrices,
+        });
+        if has_jwt {
+            case["tokens"] = requests::tokens(&anchors, dice).into();
+        }
+
+        let mut documents = vec![case];
+        documents.extend(objects);
+        for host in world.hosts.iter().filter(|host| matches!(host.kind, "sidecar" | "gateway")) {
+            let has_jwt = has_jwt && dice.chance(85);
+            documents.extend(policies::Author { dice, anchors: &anchors, host, has_jwt }.objects());
+        }
+        Draft(documents)
+    }
+}
+
+fn path(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("{name}.case.yaml"))
+}
+
+fn prepare(name: &str, folder: &Path, draft: &Draft) -> Result<Arc<Subject>, Diagnostics> {
+    let file = CaseFile::in_memory(name, path(folder, name), draft.text());
+    check::prepare(&Loader::new(Options::default()), &file).map(Arc::new)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn campaign(seed: u64) -> Campaign {
+        Campaign { seed, probes: 20, folder: PathBuf::new() }
+    }
+
+    #[test]
+    fn a_case_depends_on_its_seed_and_number_alone() {
+        assert_eq!(campaign(1).draft(2), campaign(1).draft(2));
+        assert_ne!(campaign(1).draft(2), campaign(1).draft(3));
+        assert_ne!(campaign(1).draft(2), campaign(2).draft(1));
+    }
+
+    #[test]
+    fn an_edited_find_keeps_its_name() {
+        let folder = tempfile::tempdir().unwrap();
+        let campaign = Campaign { folder: folder.path().into(), ..campaign(1) };
+        let (draft, saved) = (campaign.draft(2), path(folder.path(), "fuzz-1-2"));
+        std::fs::write(&saved, draft.text()).unwrap();
+        assert_eq!(campaign.free_name(2, &draft), "fuzz-1-2");
+        std::fs::write(&saved, draft.text() + "# a note").unwrap();
+        assert_eq!(campaign.free_name(2, &draft), "fuzz-1-2-again");
+    }
+
+    #[test]
+    fn every_case_is_usable() {
+        for number in 0..300 {
+            assert!(campaign(7).case(number).is_ok(), "{:?}", campaign(7).case(number).err());
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! What was understood of a set of manifests, workload by workload.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use serde::Serialize;
+
+use crate::input::load::Input;
+use crate::input::objects::{
+    Action, AuthorizationPolicy, Labels, MtlsMode, PortProtocol, ServerTls,
+};
+use crate::mesh::{Kind, Mesh, Port, Workload};
+use crate::model::source::printable;
+use crate::report::json::FORMAT;
+use crate::report::style::{QUIET, STRONG, WARN, count, paint};
+
+/// It is the JSON document too.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Inventory<'m> {
+    format: u32,
+    /// By namespace and name.
+    workloads: Vec<WorkloadEntry<'m>>,
+    selects_nothing: Vec<IdleEntry<'m>>,
+    assumptions: &'m [String],
+    ignored: &'m [String],
+    skipped: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct WorkloadEntry<'m> {
+    name: &'m str,
+    /// Absent for a host outside the cluster.
+    namespace: Option<&'m str>,
+    kind: Kind,
+    why: &'m str,
+    file: &'m str,
+    line: u32,
+    labels: &'m Labels,
+    /// Absent without a proxy.
+    identity: Option<String>,
+    /// Absent on anything but a sidecar.
+    mtls: Option<MtlsMode>,
+    ports: Vec<PortEntry<'m>>,
+    policies: Vec<PolicyEntry<'m>>,
+    jwt_issuers: BTreeSet<&'m str>,
+    unsupported: Option<&'m str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PortEntry<'m> {
+    port: u16,
+    target_port: u16,
+    /// As the workload's own proxy takes it.
+    protocol: PortProtocol,
+    mtls: Option<MtlsMode>,
+    /// The modes of a gateway's servers.
+    tls: BTreeSet<ServerTls>,
+    host: &'m str,
+    unsupported: Option<&'m str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PolicyEntry<'m> {
+    policy: &'m str,
+    action: Action,
+    dry_run: bool,
+    provider: Option<&'m str>,
+    rules: usize,
+    file: &'m str,
+    line: u32,
+}
+
+#[derive(Serialize)]
+struct IdleEntry<'m> {
+    kind: &'m str,
+    policy: &'m str,
+    file: &'m str,
+    line: u32,
+}
+
+impl<'m> Inventory<'m> {
+    pub fn new(mesh: &'m Mesh, input: &'m Input) -> Self {
+        let mut workloads: Vec<_> = mesh.workloads.iter().map(WorkloadEntry::new).collect();
+        workloads.sort_by_key(|it| (it.namespace.is_none(), it.namespace, it.name));
+        let idle = mesh.idle(input).into_iter().map(|it| IdleEntry {
+            kind: it.kind,
+            policy: &it.meta.id,
+            file: &it.meta.span.file.name,
+            line: it.meta.span.line,
+        });
+        Self {
+            format: FORMAT,
+            workloads,
+            selects_nothing: idle.collect(),
+            assumptions: &mesh.assumptions,
+            ignored: &mesh.ignored,
+            skipped: input.skipped,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.workloads.is_empty() && self.selects_nothing.is_empty()
+    }
+
+    /// What selects nothing is named among what is ignored.
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        self.workloads.iter().for_each(|workload| workload.write(&mut text));
+        text += &notes(self.assumptions, self.ignored);
+        let (workloads, skipped) = (self.workloads.len(), count(self.skipped, "document"));
+        text + &format!(
+            "{}; {skipped} skipped as empty or unrelated\n",
+            count(workloads, "workload")
+        )
+    }
+}
+
+/// A line for each assumption, and for each thing that was ignored.
+pub(crate) fn notes(assumptions: &[String], ignored: &[String]) -> String {
+    let lines = (assumptions.iter().map(|it| (QUIET, "assumed", it)))
+        .chain(ignored.iter().map(|it| (WARN, "ignored", it)));
+    lines
+        .map(|(style, kind, it)| paint(style, format!("{kind}: {}", printable(it))) + "\n")
+        .collect()
+}
+
+impl<'m> WorkloadEntry<'m> {
+    fn new(workload: &'m Workload) -> Self {
+        let has_proxy = matches!(workload.kind, Kind::Sidecar | Kind::Gateway);
+        Self {
+            name: &workload.name,
+            namespace: (workload.kind != Kind::External).then_some(&workload.namespace),
+            kind: workload.kind,
+            why: workload.why,
+            file: &workload.span.file.name,
+            line: workload.span.line,
+            labels: &workload.labels,
+            identity: has_proxy.then(|| workload.identity.to_string()),
+            mtls: (workload.kind == Kind::Sidecar).then_some(workload.mtls.workload),
+            ports: workload.ports.iter().map(|port| PortEntry::new(workload, port)).collect(),
+            policies: workload.policies.iter().map(|it| PolicyEntry::new(it)).collect(),
+            jwt_issuers: workload.jwt_rules.iter().map(|rule| &*rule.issuer).collect(),
+            unsupported: workload.unsupported.as_deref(),
+        }
+    }
+
+    fn write(&self, text: &mut String) {
+        let name = self.namespace.map_or(self.name.into(), |it| format!("{}.{it}", self.name));
+        let place = paint(QUIET, format!("{}:{}", printable(self.file), self.line));
+        let _ = writeln!(text, "{}  {place}", paint(STRONG, printable(&name)));
+        let mut rows = |title: &str, values: &mut dyn Iterator<Item = String>| {
+            for (value, title) in values.zip([title].into_iter().chain(std::iter::repeat(""))) {
+                let _ = writeln!(text, "  {title:<12}{}", printable(&value));
+            }
+        };
+        let none = |is_empty: bool, words: &str| is_empty.then(|| words.to_owned());
+        rows("kind", &mut [format!("{} ({})", self.kind, self.why)].into_iter());
+        rows("unsupported", &mut self.unsupported.iter().map(|why| (*why).into()));
+        rows("identity", &mut self.identity.iter().cloned());
+        rows("mTLS", &mut self.mtls.iter().map(MtlsMode::to_string));
+        let ports = self.ports.iter().map(|port| port.words(self.mtls));
+        rows("ports", &mut ports.chain(none(self.ports.is_empty(), "none: no Service selects it")));
+        let issuer = |issuer: &&str| if issuer.is_empty() { "any" } else { issuer }.to_owned();
+        rows("JWT issuers", &mut self.jwt_issuers.iter().map(issuer));
+        let unguarded = none(self.policies.is_empty(), "none");
+        rows("policies", &mut self.policies.iter().map(PolicyEntry::words).chain(unguarded));
+        text.push('\n');
+    }
+}
+
+impl<'m> PortEntry<'m> {
+    fn new(workload: &Workload, port: &'m Port) -> Self {
+        let is_sidecar = workload.kind == Kind::Sidecar;
+        let inbound = workload.inbound.get(&port.target).copied().unwrap_or(PortProtocol::Auto);
+        Self {
+            port: port.number,
+            target_port: port.target,
+            protocol: if is_sidecar { inbound } else { port.protocol },
+            mtls: is_sidecar.then(|| workload.mtls.on(port.target)),
+            tls: port.servers.iter().filter_map(|server| server.tls).collect(),
+            host: &port.host,
+            unsupported: port.unsupported.as_deref(),
+        }
+    }
+
+    /// `80 -> 8080 http`, and what sets the port apart from a workload in mode `usual`.
+    fn words(&self, usual: Option<MtlsMode>) -> String {
+        let mut words = match self.target_port {
+            target if target == self.port => format!("{target} {}", self.protocol),
+            target => format!("{} -> {target} {}", self.port, self.protocol),
+        };
+        words.extend(self.mtls.filter(|_| self.mtls != usual).map(|mode| format!(", mTLS {mode}")));
+        words.extend(self.tls.iter().map(|mode| format!(", TLS {mode}")));
+        words.extend(self.unsupported.map(|why| format!(" (unsupported: {why})")));
+        words
+    }
+}
+
+impl<'m> PolicyEntry<'m> {
+    fn new(policy: &'m AuthorizationPolicy) -> Self {
+        Self {
+            policy: &policy.meta.id,
+            action: policy.action,
+            dry_run: policy.dry_run,
+            provider: policy.provider.as_ref().map(|name| name.as_str()),
+            rules: policy.rules.len(),
+            file: &policy.meta.span.file.name,
+            line: policy.meta.span.line,
+        }
+    }
+
+    fn words(&self) -> String {
+        let mut words =
+            format!("{:<6} {}, {}", self.action, self.policy, count(self.rules, "rule"));
+        words.extend(self.provider.map(|name| format!(", provider {name}")));
+        words.extend(self.dry_run.then_some(", dry run"));
+        words
+    }
+}

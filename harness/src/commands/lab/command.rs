@@ -1,0 +1,105 @@
+//! `meshverdict lab`.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::check::Standing;
+use crate::commands::flags::{EnvoyFlag, FormatFlag};
+use crate::commands::lab::{self, Breakdown, Console, Ending, Folder, Lesson};
+use crate::commands::{Failure, Finish, output};
+use crate::model::ISTIO_VERSION;
+use crate::report::json::FORMAT;
+use crate::report::style::{STRONG, columns, paint};
+use crate::report::text;
+
+/// Learn by predicting what a real Envoy will do: list the exercises, or take one
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  meshverdict lab first-allow\n  \
+    meshverdict lab filter-chain --solution")]
+pub(in crate::commands) struct Args {
+    /// The lab to take. Answers may be piped in, one a line
+    name: Option<String>,
+    /// Play the model answers, and leave your own files alone
+    #[arg(long, requires = "name", conflicts_with = "restart")]
+    solution: bool,
+    /// Start at the first step again; the files that you edited are kept
+    #[arg(long, requires = "name")]
+    restart: bool,
+    /// Where each lab gets a folder for the files that you edit [default: meshverdict-labs]
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    #[command(flatten)]
+    envoy: EnvoyFlag,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+impl From<Breakdown> for Failure {
+    fn from(breakdown: Breakdown) -> Self {
+        match breakdown {
+            Breakdown::Input(errors) => Self::Input(errors),
+            Breakdown::Rig(fault) => Self::Rig(fault),
+        }
+    }
+}
+
+impl Args {
+    pub fn execute(self) -> Finish {
+        match &self.name {
+            Some(name) => self.take(&Lesson::named(name)?),
+            None => self.list(&Lesson::all()?),
+        }
+    }
+
+    fn list(&self, lessons: &[Lesson]) -> Finish {
+        if self.format.is_json() {
+            let labs = lessons.iter().map(|it| json!({"name": it.name, "title": it.title}));
+            output::json(&json!({"format": FORMAT, "labs": Vec::from_iter(labs)}));
+        } else {
+            let table = columns(lessons.iter().map(|it| [it.name, &it.title])).join("\n");
+            output::text(&format!("{table}\n\nTake one with `meshverdict lab NAME`.\n"));
+        }
+        Ok(Standing::Holds)
+    }
+
+    fn take(&self, lesson: &Lesson) -> Finish {
+        let folder = match self.solution {
+            true => Folder::of_solution(lesson)?,
+            false => Folder::of_learner(lesson, self.dir.as_deref()),
+        };
+        let engine = self.envoy.start()?;
+        if self.restart {
+            folder.forget_progress()?;
+        }
+        let print = |text: &str| {
+            if self.format.is_json() {
+                output::log(text)
+            } else {
+                output::text(text)
+            }
+            // A prompt ends in no line break, and so would stay in the buffer.
+            output::stream(|_| Ok(()));
+        };
+        print(&text::versions(engine.info(), None));
+        print(&format!("{}\n", paint(STRONG, format!("{}: {}", lesson.name, lesson.title))));
+        let (interactive, input) = (io::stdin().is_terminal(), &mut io::stdin().lock());
+        let console = Console { print: &print, input, interactive };
+        let ending = lab::play(lesson, &folder, &engine, console)?;
+        if self.format.is_json() {
+            #[derive(serde::Serialize)]
+            struct Document<'a, E> {
+                format: u32,
+                lab: &'a str,
+                istio: &'a str,
+                envoy: E,
+                #[serde(flatten)]
+                ending: &'a Ending,
+            }
+            let (lab, istio, envoy) = (lesson.name, ISTIO_VERSION, engine.info());
+            output::json(&Document { format: FORMAT, lab, istio, envoy, ending: &ending });
+        }
+        Ok(Standing::unless(!ending.ok))
+    }
+}

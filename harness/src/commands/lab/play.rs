@@ -1,0 +1,223 @@
+//! One sitting of a lab, step by step.
+
+use serde::Serialize;
+
+use super::folder::{Folder, Score};
+use super::lesson::{Ask, Edit, Lesson, Step};
+use super::questions::{self, Question};
+use super::trial::Trial;
+use super::{Breakdown, Console, debrief};
+use crate::check::CaseOutcome;
+use crate::model::source::{printable, quoted};
+use crate::report::style::{BAD, GOOD, QUIET, STRONG, paint};
+use crate::runtime::Engine;
+
+/// How far a lab has come, over all of its sittings.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Ending {
+    /// Whether every step is finished and every prediction was right.
+    pub ok: bool,
+    steps: usize,
+    finished_steps: usize,
+    asked: u32,
+    right: u32,
+}
+
+/// Plays `lesson` from where `folder` left off, until it ends or the learner does.
+pub(crate) fn play(
+    lesson: &Lesson,
+    folder: &Folder,
+    engine: &Engine,
+    console: Console,
+) -> Result<Ending, Breakdown> {
+    let mut sitting = Sitting { lesson, folder, engine, console, shown: None };
+    let mut scores = sitting.resume()?;
+    while let Some(step) = lesson.steps.get(scores.len()) {
+        let title = format!("Step {} of {}: {}", scores.len() + 1, lesson.steps.len(), step.title);
+        sitting.console.say(&paint(STRONG, title));
+        let Some(score) = sitting.step(step)? else { break };
+        scores.push(score);
+        folder.save_progress(&scores)?;
+        if scores.len() < lesson.steps.len() && !sitting.pause() {
+            break;
+        }
+    }
+    let total = |part: fn(&Score) -> u32| scores.iter().map(part).fold(0, u32::saturating_add);
+    let (asked, right) = (total(|it| it.asked), total(|it| it.right));
+    let (steps, finished_steps) = (lesson.steps.len(), scores.len());
+    let ok = finished_steps == steps && asked == right;
+    if finished_steps == steps {
+        folder.forget_progress()?;
+        let result = format!("Finished: {right} of {asked} predictions right.");
+        sitting.console.say(&paint(if ok { GOOD } else { BAD }, result));
+    } else {
+        let sequel =
+            if folder.resumes() { " Run the same command to go on from there." } else { "" };
+        let result = paint(BAD, format!("Step {} of {steps} is unfinished.", finished_steps + 1));
+        sitting.console.say(&format!("{result}{sequel}"));
+    }
+    Ok(Ending { ok, steps, finished_steps, asked, right })
+}
+
+struct Sitting<'a, 'c> {
+    lesson: &'a Lesson,
+    folder: &'a Folder,
+    engine: &'a Engine,
+    console: Console<'c>,
+    /// The manifests of the step before.
+    shown: Option<&'static str>,
+}
+
+impl<'a> Sitting<'a, '_> {
+    fn trial(&self, step: &'a Step) -> Trial<'a> {
+        Trial { step, folder: self.folder, engine: self.engine }
+    }
+
+    /// The finished steps, up to the first whose file no longer does its job.
+    fn resume(&self) -> Result<Vec<Score>, Breakdown> {
+        let mut scores = Vec::new();
+        for (step, score) in self.lesson.steps.iter().zip(self.folder.progress()) {
+            if let Some(edit) = &step.edit {
+                let start = self.folder.lay_out(self.lesson, edit)?;
+                if self.trial(step).attempt(edit, &start)?.is_err() {
+                    break;
+                }
+            }
+            scores.push(score);
+        }
+        if !scores.is_empty() {
+            let text = "Going on from where you left off. `--restart` asks everything again.";
+            self.console.say(&paint(QUIET, text));
+        }
+        Ok(scores)
+    }
+
+    /// `None` if the learner does not finish it.
+    fn step(&mut self, step: &'a Step) -> Result<Option<Score>, Breakdown> {
+        self.console.say(&step.say);
+        if let Some(manifests) = step.manifests().filter(|it| self.shown != Some(it)) {
+            self.console.show(manifests);
+        }
+        self.shown = step.manifests();
+        let outcome = match &step.edit {
+            Some(edit) => self.edit(step, edit)?,
+            None => Some(self.trial(step).run()?),
+        };
+        let Some(outcome) = outcome else { return Ok(None) };
+        if let Some(id) = &step.lint {
+            self.console.say(&match self.trial(step).lint(id)? {
+                Some(findings) => format!("Now read what `meshverdict lint` says:\n\n{findings}"),
+                None => {
+                    format!("You avoided what `meshverdict lint` calls `{id}`. Here is the trap.")
+                }
+            });
+        }
+        let questions = questions::of(&outcome, &step.ask);
+        if step.ask == [Ask::Counters] {
+            let mesh = &outcome.subject.mesh;
+            let sent = outcome.probes().map(|it| questions::request(mesh, &it.planned.probe));
+            self.console.say(&format!("Envoy gets:\n  {}", Vec::from_iter(sent).join("\n  ")));
+        }
+        let Some(answers) = self.collect(&questions) else { return Ok(None) };
+        let score = self.reveal(step, &outcome, &questions, &answers)?;
+        self.console.say(&step.then);
+        Ok(Some(score))
+    }
+
+    /// Waits for a file with which Envoy does what the step asks.
+    fn edit(&mut self, step: &'a Step, edit: &Edit) -> Result<Option<CaseOutcome>, Breakdown> {
+        let name = &edit.solution.name;
+        let path = printable(&self.folder.path(name).to_string_lossy()).into_owned();
+        let mut is_retry = false;
+        loop {
+            let start = self.folder.lay_out(self.lesson, edit)?;
+            match self.trial(step).attempt(edit, &start)? {
+                Ok(outcome) => {
+                    self.console.show(&self.folder.read(name)?);
+                    let verdict =
+                        format!("{} On Envoy, {name} does what is asked.", paint(GOOD, "✓"));
+                    self.console.say(&verdict);
+                    return Ok(Some(outcome));
+                }
+                Err(problem) if problem.is_empty() && is_retry => {
+                    self.console.say("The file is unchanged. Did you save it?")
+                }
+                Err(problem) if problem.is_empty() => {}
+                Err(problem) => self.console.say(&problem),
+            }
+            is_retry = true;
+            self.console.say(&format!("Edit {}", paint(STRONG, &path)));
+            if !self.is_attended()
+                || self.console.ask("Press Enter to run it, or q to stop: ").is_none()
+            {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn is_attended(&self) -> bool {
+        self.console.interactive && !self.folder.is_solution()
+    }
+
+    /// Lets the learner read the moral before the next step scrolls it away.
+    fn pause(&mut self) -> bool {
+        !self.is_attended() || self.console.ask("\nPress Enter to go on, or q to stop: ").is_some()
+    }
+
+    /// All of them before any is revealed, since one answer gives away the next.
+    fn collect(&mut self, questions: &[Question]) -> Option<Vec<String>> {
+        if let Some(first) = questions.first() {
+            self.console.say(&format!("{} {}", paint(STRONG, "Predict."), first.form.help()));
+        }
+        let mut answers = Vec::new();
+        for question in questions {
+            let prompt = format!("  {}  {} ", question.subject, paint(STRONG, question.wording));
+            if self.folder.is_solution() {
+                (self.console.print)(&format!("{prompt}{}\n", question.model));
+                answers.push(question.model.clone());
+                continue;
+            }
+            answers.push(loop {
+                let typed = self.console.ask(&prompt)?;
+                match question.form.read(&typed) {
+                    Some(answer) => break answer,
+                    // Asking again would put every later line of a pipe on the wrong question.
+                    None if !self.console.interactive => break typed,
+                    None => (self.console.print)(&format!("  {}\n", question.form.help())),
+                }
+            });
+        }
+        Some(answers)
+    }
+
+    fn reveal(
+        &self,
+        step: &'a Step,
+        outcome: &CaseOutcome,
+        questions: &[Question],
+        answers: &[String],
+    ) -> Result<Score, Breakdown> {
+        let (mut score, mut explained) = (Score::default(), None);
+        let mut lines = vec![paint(STRONG, "Envoy says:")];
+        for (question, answer) in questions.iter().zip(answers) {
+            let Question { subject, observed, about, .. } = question;
+            let fact = format!("{subject}  {} {observed}", question.wording);
+            score.asked += 1;
+            if answer == observed {
+                score.right += 1;
+                lines.push(format!("{} {fact}", paint(GOOD, "✓")));
+                continue;
+            }
+            lines.push(format!("{} {fact}, not {}", paint(BAD, "✗"), quoted(answer)));
+            if explained.replace(*about) != Some(*about) {
+                let reasons = debrief::miss(self.trial(step), outcome, *about)?;
+                lines.extend(reasons.iter().map(|line| format!("    {line}")));
+            }
+        }
+        if score.asked > 0 {
+            self.console.say(&lines.join("\n"));
+        }
+        Ok(score)
+    }
+}

@@ -1,0 +1,132 @@
+//! Rules whose own shape gives them away: those that cannot match, and those cut in two.
+
+use super::cover::covered;
+use super::finding::{Id, Lead};
+use super::survey::{Chains, Site, field};
+use super::witness::{Aim, Quest};
+use crate::input::objects::{Action, Attribute, Clause, Constraint};
+use crate::model::source::quoted;
+
+/// A constraint that no request meets, why, and the fix.
+type Impasse<'s> = (&'s Constraint, String, &'static str);
+
+pub(super) fn never_matches(site: Site<'_>) -> Option<Lead<'_>> {
+    let rule = site.rule;
+    let lead = |(constraint, why, fix): Impasse| {
+        site.lead(Id::DeadRule, &constraint.span, format!("this rule never matches: {why}"), fix)
+    };
+    let found = (impasse(&rule.when, &rule.when))
+        .or_else(|| closed(&rule.from, &rule.when))
+        .or_else(|| closed(&rule.to, &rule.when));
+    if let Some(found) = found {
+        let meant = meant_value(found.0).map(|it| Quest::new(site, Aim::Missed).with(found.0, it));
+        return Some(Lead { quest: meant, ..lead(found) });
+    }
+
+    let http = site.http_field().filter(|_| site.policy.action == Action::Allow)?;
+    let all_have_ports = site.workloads.iter().all(|workload| !workload.ports.is_empty());
+    site.listeners().next()?;
+    (all_have_ports && site.listeners().all(|it| it.chains == Chains::Tcp)).then(|| {
+        let why = format!("{} needs HTTP, and every selected port is TCP", field(http));
+        let fix = "remove the HTTP fields, or declare the port as HTTP if it is";
+        lead((http, why, fix)).shown_by(Quest::new(site, Aim::Missed).over_tcp())
+    })
+}
+
+/// The first entry's impasse, if every entry has one.
+fn closed<'s>(entries: &'s [Clause], when: &'s [Constraint]) -> Option<Impasse<'s>> {
+    let mut impasses = entries.iter().map(|entry| impasse(&entry.constraints, when));
+    let first = impasses.next()??;
+    impasses.all(|it| it.is_some()).then_some(first)
+}
+
+fn impasse<'s>(constraints: &'s [Constraint], when: &'s [Constraint]) -> Option<Impasse<'s>> {
+    /// Past this many conditions, pairs of them are not compared.
+    const MAX_PAIRED: usize = 32;
+    constraints.iter().filter(|it| !it.values.is_empty()).find_map(|constraint| {
+        let mut others = constraints.iter().take(MAX_PAIRED).chain(when.iter().take(MAX_PAIRED));
+        let contradicted = |other: &Constraint| {
+            let why = if other.attribute == constraint.attribute && excludes(other, constraint) {
+                format!("every value of {} is also excluded", field(constraint))
+            } else if !std::ptr::eq(other, constraint) && are_disjoint(constraint, other) {
+                format!("{} and {} cannot both hold", field(constraint), field(other))
+            } else {
+                return None;
+            };
+            Some((
+                constraint,
+                why,
+                "all fields of an entry must hold: give each its own entry or rule",
+            ))
+        };
+        malformed(constraint).or_else(|| others.find_map(contradicted))
+    })
+}
+
+fn excludes(other: &Constraint, constraint: &Constraint) -> bool {
+    covered(&constraint.attribute, &constraint.values, &other.not_values)
+}
+
+/// For what a request has only one of, and lists without wildcards.
+fn are_disjoint(left: &Constraint, right: &Constraint) -> bool {
+    use Attribute::{Method, Namespace, Port, Principal};
+    let part: fn(&str) -> Option<&str> = match (&left.attribute, &right.attribute) {
+        (Principal, Namespace) => |principal| principal.split_once("/ns/")?.1.split('/').next(),
+        (Method, Method) | (Namespace, Namespace) => |value| Some(value),
+        (Port, Port) => |port| Some(port).filter(|it| !it.starts_with('0')),
+        _ => return false,
+    };
+    let is_plain = |it: &Constraint| {
+        !it.values.is_empty() && !it.values.iter().any(|value| value.contains('*'))
+    };
+    if !is_plain(left) || !is_plain(right) {
+        return false;
+    }
+    let wanted: std::collections::HashSet<&str> = right.values.iter().map(|it| &***it).collect();
+    left.values.iter().all(|value| part(value).is_some_and(|part| !wanted.contains(part)))
+}
+
+/// A list of which no value has the shape of what it is compared with.
+fn malformed(constraint: &Constraint) -> Option<Impasse<'_>> {
+    let lacks_slash: fn(&str) -> bool = |value| !value.contains(['/', '*']);
+    let (is_odd, what, fix): (fn(&str) -> bool, _, _) = match constraint.attribute {
+        Attribute::Path => {
+            (|path| !path.starts_with(['/', '*', '{']), "path", "start the path with `/`")
+        }
+        Attribute::Method => (
+            |method| method.contains(|c: char| c.is_ascii_lowercase()),
+            "method",
+            "write the method in upper case",
+        ),
+        Attribute::Principal => {
+            (lacks_slash, "principal", "write `TRUST-DOMAIN/ns/NAMESPACE/sa/ACCOUNT`")
+        }
+        Attribute::RequestPrincipal => (lacks_slash, "request principal", "write `ISSUER/SUBJECT`"),
+        _ => return None,
+    };
+    let first = constraint.values.first()?;
+    (constraint.values.iter().all(|value| is_odd(value)))
+        .then(|| (constraint, format!("{} is no {what}", quoted(first)), fix))
+}
+
+/// What the author of a malformed path or method will have meant.
+fn meant_value(constraint: &Constraint) -> Option<String> {
+    let first = constraint.values.first().filter(|_| malformed(constraint).is_some())?;
+    match constraint.attribute {
+        Attribute::Path => Some(format!("/{}", first.value)),
+        Attribute::Method => Some(first.to_ascii_uppercase()),
+        _ => None,
+    }
+}
+
+/// Reported on the second half, where the dash is.
+pub(super) fn stray_dash(site: Site<'_>) -> Option<Lead<'_>> {
+    let (before, rule) = (site.policy.rules.get(site.index.checked_sub(1)?)?, site.rule);
+    let only_from = !before.from.is_empty() && before.to.is_empty() && before.when.is_empty();
+    (only_from && rule.from.is_empty() && !rule.to.is_empty()).then(|| {
+        let message = "this `to` is a rule of its own: it holds for every caller, \
+                       and the `from` above it for every request";
+        let fix = "if the two belong together, remove the `-` before `to`";
+        site.lead(Id::StrayDash, &rule.span, message, fix).shown_by(Quest::new(site, Aim::Caught))
+    })
+}

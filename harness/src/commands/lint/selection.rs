@@ -1,0 +1,148 @@
+//! Objects that reach no workload, and CUSTOM policies that reach no authorizer.
+
+use std::collections::HashMap;
+
+use super::finding::{Id, Lead};
+use super::survey::{PEER_AUTHENTICATION, POLICY, Survey};
+use super::witness::{Aim, Quest};
+use crate::input::objects::{Action, AuthorizationPolicy};
+use crate::mesh::{Idle, Kind, Mesh, Workload, provider_defect};
+use crate::model::source::{Spanned, did_you_mean, nearest, quoted};
+
+/// How many workloads are looked at to guess which one a selector was meant for.
+const MAX_GUESSES: usize = 64;
+
+pub(super) fn selects_nothing(survey: &Survey, leads: &mut Vec<Lead>) {
+    if !survey.has_workloads {
+        return;
+    }
+    let mesh = survey.mesh;
+    let is_ambient = mesh.workloads.iter().any(|it| it.unsupported.is_some());
+    let mut hints = None;
+    for idle in mesh.idle(survey.input) {
+        // What a waypoint serves is not modelled.
+        if is_ambient && idle.targets.iter().any(|target| target.kind != "Gateway") {
+            continue;
+        }
+        let message = format!("this {} selects no workload in the input", idle.kind);
+        let fix = hints.get_or_insert_with(|| Hints::new(mesh)).fix(&idle);
+        leads.push(Lead::new(
+            Id::SelectsNothing,
+            (idle.kind, &idle.meta.id),
+            idle.span,
+            message,
+            fix,
+        ));
+    }
+}
+
+/// The workloads that an idle object may have been meant for.
+struct Hints<'m> {
+    root: &'m str,
+    by_label: HashMap<(&'m str, &'m str), Vec<&'m Workload>>,
+    by_namespace: HashMap<&'m str, Vec<&'m Workload>>,
+}
+
+impl<'m> Hints<'m> {
+    fn new(mesh: &'m Mesh) -> Self {
+        let (mut by_label, mut by_namespace) =
+            (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for workload in mesh.workloads.iter().filter(|it| it.kind != Kind::External) {
+            by_namespace.entry(&*workload.namespace).or_default().push(workload);
+            for (key, value) in &workload.labels {
+                by_label.entry((&**key, &**value)).or_default().push(workload);
+            }
+        }
+        Self { root: &mesh.config.root_namespace, by_label, by_namespace }
+    }
+
+    fn fix(&self, idle: &Idle) -> String {
+        let namespace = &*idle.meta.namespace;
+        if let Some(target) = idle.targets.first() {
+            return match &*target.kind {
+                "Gateway" => format!(
+                    "name a Gateway of namespace {namespace}, or add {} to the input",
+                    quoted(&target.name)
+                ),
+                _ => "only a waypoint reads such a target: use a `selector` for sidecars".into(),
+            };
+        }
+        if idle.kind == PEER_AUTHENTICATION && namespace == self.root && !idle.selector.is_empty() {
+            return "Istio ignores its selector here: move it to the workload's namespace".into();
+        }
+        let at_home = self.by_namespace.get(namespace).map_or(&[][..], Vec::as_slice);
+        let labelled = idle.selector.iter().map(|(key, value)| {
+            self.by_label.get(&(&**key, &**value)).map_or(&[][..], Vec::as_slice)
+        });
+        let likely = labelled.min_by_key(|workloads| workloads.len()).unwrap_or(at_home);
+        let fits = |it: &&&Workload| idle.selector.iter().all(|(k, v)| it.labels.get(k) == Some(v));
+        let is_in_reach = |it: &Workload| it.namespace == namespace || namespace == self.root;
+        let fitting = likely.iter().take(MAX_GUESSES).filter(fits);
+        match fitting.min_by_key(|it| !is_in_reach(it)) {
+            Some(it) if !is_in_reach(it) => {
+                format!("move it to namespace {}, where {} has these labels", it.namespace, it.name)
+            }
+            Some(it) if it.kind == Kind::Gateway => {
+                format!("set the TLS mode in the Gateway: {} reads no PeerAuthentication", it.label)
+            }
+            Some(it) => format!("give {} a sidecar; it has none because {}", it.label, it.why),
+            None => slip(idle, at_home).unwrap_or_else(|| {
+                "correct the selector or the namespace, or add the workload to the input".into()
+            }),
+        }
+    }
+}
+
+fn slip(idle: &Idle, workloads: &[&Workload]) -> Option<String> {
+    idle.selector.iter().find_map(|(key, value)| {
+        let values = workloads.iter().take(MAX_GUESSES).filter_map(|it| it.labels.get(key));
+        let meant = nearest(value, values).filter(|meant| *meant != value)?;
+        Some(format!("did you mean {}?", quoted(&format!("{key}: {meant}"))))
+    })
+}
+
+fn provider_of(policy: &AuthorizationPolicy) -> Option<&Spanned<String>> {
+    policy.provider.as_ref().filter(|_| policy.action == Action::Custom)
+}
+
+pub(super) fn bad_providers<'s>(survey: &'s Survey<'s>, leads: &mut Vec<Lead<'s>>) {
+    if !survey.input.config_given {
+        return;
+    }
+    let providers = &survey.mesh.config.providers;
+    let first_provider =
+        |workload: &'s Workload| workload.policies.iter().find_map(|it| provider_of(it));
+    let firsts: Vec<_> = survey.mesh.workloads.iter().map(first_provider).collect();
+    for (policy, workloads) in survey.policies() {
+        let Some(name) = provider_of(policy) else { continue };
+        let rival = |it: &&Workload| firsts[it.id.0].filter(|first| first.value != name.value);
+        let mut shared = None;
+        let (why, fix) = match providers.get(&name.value).map(provider_defect) {
+            None => (
+                "is no authorization provider of the mesh config".into(),
+                did_you_mean(name, providers.keys())
+                    .unwrap_or_else(|| "define it under `extensionProviders`".into()),
+            ),
+            Some(Some(defect)) => {
+                (format!("is invalid ({defect})"), "correct it under `extensionProviders`".into())
+            }
+            Some(None) => {
+                let found = workloads.iter().find_map(|it| Some((*it, rival(it)?)));
+                let Some((workload, other)) = found else { continue };
+                shared = Some(workload.id);
+                (
+                    format!("is a second provider on {}, beside {}", workload.label, quoted(other)),
+                    format!("use one provider on a workload; the other is at {}", other.span),
+                )
+            }
+        };
+        let message = format!("{} {why}, so Istio denies all that these rules match", quoted(name));
+        let lead = Lead::new(Id::BadProvider, (POLICY, &policy.meta.id), &name.span, message, fix);
+        let quest = survey.sites_of(policy, workloads).next().map(|site| {
+            let listeners =
+                site.reached().filter(|it| shared.is_none_or(|id| it.workload.id == id));
+            Quest::new(site, Aim::DeniedUnasked).on(listeners)
+        });
+        leads.push(Lead { quest, ..lead });
+    }
+}

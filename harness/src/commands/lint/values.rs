@@ -1,0 +1,174 @@
+//! Single values that do not mean what they seem to.
+
+use std::collections::HashSet;
+
+use super::finding::{Id, Lead, Severity};
+use super::sketch::instance;
+use super::survey::{Chains, Site};
+use super::witness::{Aim, Quest};
+use crate::input::objects::{Attribute, Constraint, MeshConfig};
+use crate::model::source::{Spanned, quoted};
+
+/// What is wrong with a value, and a text on which it does the unexpected.
+struct Flaw {
+    id: Id,
+    message: String,
+    fix: String,
+    example: String,
+    /// Whether the value matches the example; if not, the surprise is that it does not.
+    matches: bool,
+}
+
+pub(super) fn check<'s>(site: Site<'s>, leads: &mut Vec<Lead<'s>>) {
+    let hosts = [false, true].map(|negated| hosts(site, negated));
+    for constraint in site.rule.constraints() {
+        for negated in [false, true] {
+            for value in list(constraint, negated) {
+                let flaw = match &constraint.attribute {
+                    Attribute::Principal => spiffe_prefix(value),
+                    Attribute::Path => query_in_path(value).or_else(|| prefix_overmatch(value)),
+                    Attribute::Host => host_without_port(site, value, &hosts[usize::from(negated)]),
+                    _ => None,
+                };
+                let config = &site.survey.mesh.config;
+                let star = literal_wildcard(&constraint.attribute, value, config);
+                for Flaw { id, message, fix, example, matches } in flaw.into_iter().chain(star) {
+                    let aim = if matches == negated { Aim::Missed } else { Aim::Caught };
+                    let quest = Quest::new(site, aim).with(constraint, example);
+                    let lead = site.lead(id, &value.span, message, fix).shown_by(quest);
+                    let is_harmless = id == Id::LiteralWildcard
+                        && is_under_a_prefix(value, list(constraint, negated));
+                    leads.push(if is_harmless { lead.graded(Severity::Note) } else { lead });
+                }
+            }
+        }
+    }
+}
+
+fn list(constraint: &Constraint, negated: bool) -> &[Spanned<String>] {
+    if negated { &constraint.not_values } else { &constraint.values }
+}
+
+/// Whether a value beside it matches all that it was meant to, as `/a/*` does for `/a/**`.
+fn is_under_a_prefix(value: &str, beside: &[Spanned<String>]) -> bool {
+    let mut prefixes = beside.iter().filter_map(|it| it.strip_suffix('*'));
+    prefixes.any(|prefix| !prefix.contains('*') && value.starts_with(prefix))
+}
+
+fn spiffe_prefix(value: &str) -> Option<Flaw> {
+    let principal = value.strip_prefix("spiffe://")?;
+    Some(Flaw {
+        id: Id::SpiffePrefix,
+        message: format!("{} matches nobody, as Istio adds `spiffe://` itself", quoted(value)),
+        fix: format!("write {}", quoted(principal)),
+        example: principal.into(),
+        matches: false,
+    })
+}
+
+fn query_in_path(value: &str) -> Option<Flaw> {
+    let (path, _) = value.split_once(['?', '#'])?;
+    Some(Flaw {
+        id: Id::QueryInPath,
+        message: format!(
+            "{} never matches: a path is compared without its query and fragment",
+            quoted(value)
+        ),
+        fix: format!("write {}, and check the rest in the application", quoted(path)),
+        example: instance(&Attribute::Path, value),
+        matches: false,
+    })
+}
+
+/// A prefix that ends in a mark, such as `/v1/` or `/report-`, is meant as one.
+fn prefix_overmatch(value: &str) -> Option<Flaw> {
+    let stem = value.strip_suffix('*').filter(|stem| stem.starts_with('/'))?;
+    if stem.contains(['*', '{']) || !stem.ends_with(char::is_alphanumeric) {
+        return None;
+    }
+    let example = format!("{stem}-other");
+    Some(Flaw {
+        id: Id::PrefixOvermatch,
+        message: format!("{} also matches {}", quoted(value), quoted(&example)),
+        fix: format!("write {} and {}", quoted(stem), quoted(&format!("{stem}/*"))),
+        example,
+        matches: true,
+    })
+}
+
+/// The rule's hosts or its negated ones, in lower case.
+fn hosts(site: Site, negated: bool) -> HashSet<String> {
+    let on_hosts = site.rule.constraints().filter(|it| it.attribute == Attribute::Host);
+    on_hosts.flat_map(|it| list(it, negated)).map(|host| host.to_ascii_lowercase()).collect()
+}
+
+fn host_without_port(site: Site, value: &str, beside: &HashSet<String>) -> Option<Flaw> {
+    if value.contains(['*', ':']) {
+        return None;
+    }
+    let host = value.to_ascii_lowercase();
+    let mut stems = (0..=host.len()).filter_map(|end| host.get(..end));
+    let is_covered = beside.contains(&format!("{host}:*"))
+        || (host.len() < 256 && stems.any(|stem| beside.contains(&format!("{stem}*"))));
+    if is_covered {
+        return None;
+    }
+    let served = site.reached().find(|it| it.chains != Chains::Tcp).map(|it| it.port.number);
+    let mut ports = served.into_iter().chain(8080..=u16::MAX);
+    let port = ports.find(|port| !beside.contains(&format!("{host}:{port}")))?;
+    let example = format!("{value}:{port}");
+    Some(Flaw {
+        id: Id::HostWithoutPort,
+        message: format!("{} does not match the Host {}", quoted(value), quoted(&example)),
+        fix: format!("add {} beside it", quoted(&format!("{value}:*"))),
+        example,
+        matches: false,
+    })
+}
+
+/// Istio consumes one star, at the start or else at the end. Any other stands for itself.
+pub(super) fn has_literal_star(value: &str) -> bool {
+    value.strip_prefix('*').or(value.strip_suffix('*')).unwrap_or(value).contains('*')
+}
+
+fn literal_wildcard(attribute: &Attribute, value: &str, config: &MeshConfig) -> Option<Flaw> {
+    use Attribute::*;
+    if !has_literal_star(value) {
+        return None;
+    }
+    let fix = match attribute {
+        Path if value.contains("{*}") || value.contains("{**}") => return None,
+        Path => "use a template: `{*}` is one segment and `{**}` is any number of them",
+        Principal if only_its_domain_is_a_pattern(value, config) => return None,
+        Principal => "use `namespaces` or `serviceAccounts`, or list the principals",
+        RequestPrincipal => {
+            "write `*` for any token, or match `request.auth.claims[iss]` and `[sub]` under `when`"
+        }
+        // `*/*` is a media type.
+        Header(name) if name.eq_ignore_ascii_case("accept") => return None,
+        Host | Method | Sni | Header(_) | Audiences | Presenter | Claim(_) => {
+            "keep one `*`, at the start or at the end, or list the values"
+        }
+        _ => return None,
+    };
+    Some(Flaw {
+        id: Id::LiteralWildcard,
+        message: format!(
+            "{} has a `*` that matches only a star: a value takes one wildcard, first or last",
+            quoted(value)
+        ),
+        fix: fix.into(),
+        example: instance(attribute, value),
+        matches: false,
+    })
+}
+
+/// Istio replaces `cluster.*` in a full principal with the trust domains that it matches.
+fn only_its_domain_is_a_pattern(value: &str, config: &MeshConfig) -> bool {
+    let Some((stem, rest)) = value.split_once("*/") else { return false };
+    let mut domains = config.trust_domain_aliases.iter().chain([&config.trust_domain]);
+    !stem.is_empty()
+        && domains.any(|domain| domain.starts_with(stem))
+        && rest.split('/').count() == 4
+        && !rest.strip_suffix('*').unwrap_or(rest).contains('*')
+}

@@ -1,0 +1,167 @@
+//! The findings, for a terminal and as JSON.
+
+use std::collections::BTreeMap;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::finding::{Finding, Id};
+use super::witness::Witness;
+use super::{MAX_IN_FULL, Outcome, Severity};
+use crate::commands::inventory::view as inventory;
+use crate::model::source::{printable, quote};
+use crate::model::{Token, Word};
+use crate::report::answers;
+use crate::report::json::{self, FORMAT, Object};
+use crate::report::style::{BAD, GOOD, STRONG, count, paint};
+
+/// `fail_on` colours the summary.
+pub(crate) fn text(outcome: &Outcome, fail_on: Severity) -> String {
+    let renderer = Renderer::styled();
+    let mut text = String::new();
+    let mut seen = BTreeMap::<Id, usize>::new();
+    for finding in &outcome.findings {
+        let count = seen.entry(finding.id).and_modify(|it| *it += 1).or_insert(1);
+        text += &if *count <= MAX_IN_FULL {
+            renderer.render(&[group(finding)])
+        } else {
+            brief(finding)
+        };
+        text += "\n\n";
+    }
+    text += &inventory::notes(&outcome.assumptions, &outcome.ignored);
+
+    let tally = |severity: &Severity| {
+        let number = outcome.findings.iter().filter(|it| it.severity == *severity).count();
+        (number > 0).then(|| count(number, severity.word()))
+    };
+    let tallies: Vec<_> = Severity::ALL.iter().rev().filter_map(tally).collect();
+    let found = match &tallies[..] {
+        [] => paint(GOOD, "no findings"),
+        _ => paint(if outcome.reaches(fail_on) { BAD } else { STRONG }, tallies.join(", ")),
+    };
+    text += &format!("{found} in {}", count(outcome.checked, "object"));
+    if outcome.silenced > 0 {
+        text += &format!("; {} silenced by meshverdict/ignore", outcome.silenced);
+    }
+    text + "\n"
+}
+
+fn brief(Finding { id, severity, span, message, fix, .. }: &Finding) -> String {
+    let title = paint(STRONG, format!("{severity}[{id}]: {}", printable(message)));
+    format!(
+        "{title}\n --> {}:{}\n  = fix: {}",
+        printable(&span.to_string()),
+        span.column,
+        printable(fix)
+    )
+}
+
+fn group(finding: &Finding) -> Group<'_> {
+    let level = match finding.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let title = level.primary_title(printable(&finding.message)).id(finding.id.word());
+    let (span, group) = (&finding.span, Group::with_title(title));
+    let path = printable(&span.file.name);
+    let rule = finding.rule.map(|index| format!(" rule {index}")).unwrap_or_default();
+    let place = format!("{}{rule}", printable(&finding.object));
+    let line = |name, text: &str| Level::HELP.with_name(name).message(printable(text).into_owned());
+    let group = match quote(span) {
+        Some((source, marked)) => group.element(
+            Snippet::source(source)
+                .line_start(span.line as usize)
+                .path(path)
+                .annotation(AnnotationKind::Primary.span(marked).label(place)),
+        ),
+        None => group
+            .element(Origin::path(path).line(span.line as usize).char_column(span.column as usize))
+            .element(line("in", &place)),
+    };
+    let witness = finding.witness.iter().flat_map(|Witness { request, token, answer }| {
+        let tokens = token.as_ref().map(|token| line("tokens", &tokens(token).to_string()));
+        let predicted = line("predicted", &answers::in_brief(answer, &[]));
+        [Some(line("witness", &flow(request))), tokens, Some(predicted)].into_iter().flatten()
+    });
+    group.element(line("fix", &finding.fix)).elements(witness)
+}
+
+/// The keys as one entry of `requests`.
+fn flow(request: &[(&str, Value)]) -> String {
+    let is_plain = |text: &str| {
+        text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
+            && !text.eq_ignore_ascii_case("null")
+    };
+    let pair = |(key, value): &(&str, Value)| match value.as_str().filter(|text| is_plain(text)) {
+        Some(text) => format!("{key}: {text}"),
+        None => format!("{key}: {value}"),
+    };
+    format!("{{{}}}", request.iter().map(pair).collect::<Vec<_>>().join(", "))
+}
+
+/// The value of a case's `tokens`.
+fn tokens(token: &Token) -> Value {
+    json!({&*token.name: {"claims": token.claims}})
+}
+
+pub(crate) fn json(outcome: &Outcome, fail_on: Severity) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Document<'a> {
+        format: u32,
+        ok: bool,
+        findings: Vec<Entry<'a>>,
+        silenced: usize,
+        assumptions: &'a [String],
+        ignored: &'a [String],
+    }
+    Document {
+        format: FORMAT,
+        ok: !outcome.reaches(fail_on),
+        findings: outcome.findings.iter().map(Entry::new).collect(),
+        silenced: outcome.silenced,
+        assumptions: &outcome.assumptions,
+        ignored: &outcome.ignored,
+    }
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    id: Id,
+    severity: Severity,
+    file: &'a str,
+    line: u32,
+    column: u32,
+    kind: &'a str,
+    policy: &'a str,
+    rule: Option<usize>,
+    message: &'a str,
+    fix: &'a str,
+    witness: Option<Object>,
+    tokens: Option<Value>,
+    predicted: Option<Object>,
+}
+
+impl<'a> Entry<'a> {
+    fn new(finding: &'a Finding) -> Self {
+        let witness = finding.witness.as_ref();
+        Self {
+            id: finding.id,
+            severity: finding.severity,
+            file: &finding.span.file.name,
+            line: finding.span.line,
+            column: finding.span.column,
+            kind: finding.kind,
+            policy: &finding.object,
+            rule: finding.rule,
+            message: &finding.message,
+            fix: &finding.fix,
+            witness: witness.map(|it| Object(it.request.clone())),
+            tokens: witness.and_then(|it| it.token.as_deref()).map(tokens),
+            predicted: witness.map(|it| json::answer(&it.answer)),
+        }
+    }
+}

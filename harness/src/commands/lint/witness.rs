@@ -1,0 +1,257 @@
+//! Looks for a request that shows a finding. Each guess counts only once the prediction agrees.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::finding::Lead;
+use super::sketch::{Sketch, Someone, instance};
+use super::survey::{Listener, Site, admits, holds};
+use crate::input::objects::{
+    Action, Attribute, AuthorizationPolicy, Clause, Constraint, Rule, is_identity,
+};
+use crate::mesh::{Mesh, Sidecars};
+use crate::model::{Answer, Authorizer, DEFAULT_ENVOY, DryRun, Probe, Token, Verdict};
+use crate::plan;
+use crate::predict::{Fate, Prediction, Predictor, RuleModel, Step, is_http_only};
+
+/// How many listeners a request is tried on, and with how many ALLOW rules' values.
+const MAX_LISTENERS: usize = 8;
+const MAX_COMPANIONS: usize = 8;
+
+/// A request, and what is predicted to become of it.
+pub(super) struct Witness {
+    pub request: Vec<(&'static str, Value)>,
+    pub token: Option<Arc<Token>>,
+    pub answer: Answer,
+}
+
+/// What a witness must show of its rule.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Aim {
+    /// The rule matches, and that decides.
+    Caught,
+    /// The rule misses, for the reason in question alone, and no other rule makes up for it.
+    Missed,
+    /// The rule matches, and a DENY comes first.
+    Overruled,
+    /// The CUSTOM rule denies without asking anybody.
+    DeniedUnasked,
+}
+
+/// What to look for, and where.
+pub(super) struct Quest<'s> {
+    site: Site<'s>,
+    aim: Aim,
+    /// The constraint that the finding is about.
+    focus: Option<&'s Constraint>,
+    /// What the request has for the focus's attribute.
+    text: Option<String>,
+    /// Without them, those that the rule reaches.
+    listeners: Option<Vec<&'s Listener<'s>>>,
+    tcp: bool,
+    plaintext: bool,
+    bad_token: bool,
+}
+
+impl<'s> Quest<'s> {
+    pub fn new(site: Site<'s>, aim: Aim) -> Self {
+        let (focus, text, listeners) = (None, None, None);
+        Self { site, aim, focus, text, listeners, tcp: false, plaintext: false, bad_token: false }
+    }
+
+    /// For a constraint none of whose values is ever hit: a request that has one of them.
+    pub fn never_hit(site: Site<'s>, focus: &'s Constraint) -> Self {
+        match (focus.values.first(), focus.not_values.first()) {
+            (None, Some(excluded)) => {
+                Self::new(site, Aim::Caught).with(focus, instance(&focus.attribute, excluded))
+            }
+            _ => Self::new(site, Aim::Missed).about(focus),
+        }
+    }
+
+    pub fn about(self, focus: &'s Constraint) -> Self {
+        Self { focus: Some(focus), ..self }
+    }
+
+    pub fn with(self, focus: &'s Constraint, text: String) -> Self {
+        Self { text: Some(text), ..self.about(focus) }
+    }
+
+    pub fn on(self, listeners: impl IntoIterator<Item = &'s Listener<'s>>) -> Self {
+        Self { listeners: Some(listeners.into_iter().take(MAX_LISTENERS).collect()), ..self }
+    }
+
+    pub fn over_tcp(self) -> Self {
+        Self { tcp: true, ..self }
+    }
+
+    /// From a caller with no sidecar. Without such a witness there is no finding.
+    pub fn in_plaintext(self) -> Self {
+        Self { plaintext: true, ..self }
+    }
+
+    /// A token that is turned away shows the finding too.
+    pub fn or_bad_token(self) -> Self {
+        Self { bad_token: true, ..self }
+    }
+
+    /// A request for the rule on `listener`, laid over `sketch`.
+    fn sketch(&self, mut sketch: Sketch, listener: &Listener) -> Sketch {
+        let Site { policy, rule, .. } = self.site;
+        meet(&mut sketch, (policy, rule), listener, self.focus);
+        if let Some((focus, text)) = self.focus.zip(self.text.as_ref()) {
+            sketch.set(&focus.attribute, text, &policy.meta.namespace);
+        }
+        sketch
+    }
+
+    fn callers(&self, listener: &Listener) -> &'static [Someone] {
+        let names_a_caller = self.site.rule.reads_identity();
+        match listener.server {
+            _ if self.plaintext => &[Someone::Unmeshed],
+            Some(_) if !names_a_caller => &[Someone::Unmeshed, Someone::Stranger],
+            _ => &[Someone::Stranger, Someone::Neighbour],
+        }
+    }
+
+    fn is_shown_by(&self, Prediction { answer, visits, .. }: &Prediction) -> bool {
+        let Some(visit) = visits.last() else { return false };
+        // A TCP chain ignores the field whatever it holds, which shows nothing about its values.
+        if visit.view.http.is_none() && self.focus.is_some_and(|it| is_http_only(&it.attribute)) {
+            return false;
+        }
+        if answer.verdict == Verdict::BadToken {
+            return self.bad_token;
+        }
+        let Site { policy, rule, .. } = self.site;
+        let is_ours = |it: &&RuleModel| std::ptr::eq(it.rule, rule);
+        let judged = visit.steps.iter().find_map(|step| match step {
+            Step::Rules { set, matched, .. } => Some((set.rules.iter().find(is_ours)?, *matched)),
+            Step::Token(_) => None,
+        });
+        let is_denied = answer.verdict == Verdict::Deny;
+        let Some((model, first)) = judged else {
+            let config = &self.site.survey.mesh.config;
+            let model = || RuleModel::all(policy, config).nth(self.site.index);
+            return self.aim == Aim::Overruled
+                && is_denied
+                && model().is_some_and(|it| it.matches(&visit.view));
+        };
+        let caught = first.as_ref().is_some_and(is_ours);
+        let missed = || first.is_none() && self.explains(model.fate(&visit.view));
+        let allows = policy.action == Action::Allow;
+        let shows = |matched: bool| match policy.action {
+            Action::Audit => true,
+            _ if self.plaintext && is_denied => false,
+            _ if policy.dry_run => (answer.dry_run == DryRun::Allow) == (matched == allows),
+            _ if matched == allows => answer.verdict == Verdict::Allow,
+            _ => is_denied,
+        };
+        match self.aim {
+            Aim::Caught => caught && shows(true),
+            Aim::Missed => missed() && shows(false),
+            Aim::DeniedUnasked => caught && is_denied && !answer.authorizer_called,
+            Aim::Overruled => false,
+        }
+    }
+
+    /// Whether the rule misses because of the finding, and of nothing else.
+    fn explains(&self, fate: Fate) -> bool {
+        let family = |it: &Attribute| (is_identity(it), super::jwt::reads_token(it));
+        let is_to_blame = |it: &&Constraint| {
+            self.focus.is_some_and(|focus| {
+                let is_kin = family(&focus.attribute) != (false, false)
+                    && family(&focus.attribute) == family(&it.attribute);
+                focus.attribute == it.attribute || (self.text.is_none() && is_kin)
+            })
+        };
+        match fate {
+            Fate::Matches => false,
+            Fate::Misses(failed) => failed.iter().all(is_to_blame),
+            Fate::Dropped(_) => self.tcp,
+        }
+    }
+}
+
+/// Takes the values of one way through a rule: that of `focus`, or else the first for the port.
+fn meet(
+    sketch: &mut Sketch,
+    (policy, rule): (&AuthorizationPolicy, &Rule),
+    listener: &Listener,
+    focus: Option<&Constraint>,
+) {
+    for entries in [&rule.from, &rule.to] {
+        let focused = entries.iter().find(|entry| focus.is_some_and(|it| holds(entry, it)));
+        let is_open = |entry: &&Clause| admits(&entry.constraints, listener.port.target);
+        let entry = focused.or_else(|| entries.iter().find(is_open));
+        for constraint in entry.iter().flat_map(|entry| &entry.constraints) {
+            sketch.meet(constraint, &policy.meta.namespace);
+        }
+    }
+    rule.when.iter().for_each(|it| sketch.meet(it, &policy.meta.namespace));
+}
+
+pub(super) struct Search<'m> {
+    mesh: &'m Mesh,
+    predictor: Predictor<'m>,
+}
+
+impl<'m> Search<'m> {
+    pub fn new(mesh: &'m Mesh) -> Self {
+        Self { mesh, predictor: Predictor::new(mesh, &DEFAULT_ENVOY) }
+    }
+
+    /// False for a finding that stands or falls with its witness, and has none.
+    pub fn confirms(&self, lead: &mut Lead) -> bool {
+        let Some(quest) = lead.quest.take_if(|quest| quest.plaintext) else { return true };
+        lead.finding.witness = self.find(&quest);
+        lead.finding.witness.is_some()
+    }
+
+    pub fn find(&self, quest: &Quest) -> Option<Witness> {
+        let reached = || quest.site.reached().take(MAX_LISTENERS).collect();
+        let listeners = quest.listeners.clone().unwrap_or_else(reached);
+        // What hand-written filters do need not follow from the policies.
+        let mut listeners = listeners.into_iter().filter(|it| it.workload.filters.is_none());
+        listeners.find_map(|listener| {
+            let mut sketches = starts(quest, listener).map(|it| quest.sketch(it, listener));
+            sketches.find_map(|sketch| {
+                let callers = quest.callers(listener).iter();
+                let mut probes =
+                    callers.filter_map(|it| sketch.probe(self.mesh, listener, *it, quest.tcp));
+                probes.find_map(|probe| self.trial(quest, probe))
+            })
+        })
+    }
+
+    fn trial(&self, quest: &Quest, mut probe: Probe) -> Option<Witness> {
+        // An authorizer that says no makes it plain whether it was asked.
+        if quest.site.policy.action == Action::Custom && quest.aim != Aim::DeniedUnasked {
+            probe.authorizer = Authorizer::Deny;
+        }
+        let route = self.mesh.route(&probe, Sidecars::WhereNeeded);
+        let prediction = self.predictor.predict(&probe, &route);
+        quest.is_shown_by(&prediction).then(|| Witness {
+            request: plan::keys(self.mesh, &probe),
+            token: probe.token,
+            answer: prediction.answer,
+        })
+    }
+}
+
+/// A blank request, then one for each ALLOW rule, since what slips past a DENY still needs one.
+fn starts<'a>(quest: &'a Quest, listener: &'a Listener) -> impl Iterator<Item = Sketch> + 'a {
+    let needs_allow = quest.aim == Aim::Missed && quest.site.policy.action != Action::Allow;
+    let policies = listener.workload.policies.iter().take_while(move |_| needs_allow);
+    let allowing = policies.filter(|policy| policy.action == Action::Allow && !policy.dry_run);
+    let rules = allowing.flat_map(|policy| policy.rules.iter().map(move |rule| (&**policy, rule)));
+    let usable =
+        rules.filter(|(_, rule)| !quest.plaintext || super::identity::takes_plaintext(rule));
+    let companions = usable.take(MAX_COMPANIONS).map(|rule| {
+        let mut sketch = Sketch::default();
+        meet(&mut sketch, rule, listener, None);
+        sketch
+    });
+    [Sketch::default()].into_iter().chain(companions)
+}

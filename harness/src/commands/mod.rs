@@ -1,0 +1,136 @@
+//! The command line: one thin file for each command.
+
+mod cargo_test;
+mod compare;
+mod destination;
+mod diff;
+mod envoy;
+mod explain;
+mod flags;
+mod fuzz;
+mod generate;
+mod inventory;
+mod lab;
+mod lint;
+mod output;
+mod run;
+mod serve;
+mod translate;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+pub use cargo_test::test_cases;
+
+use crate::check::Standing;
+use crate::model::Fault;
+use crate::model::source::{Diagnostic, Diagnostics};
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  something was checked, and all of it holds
+  1  a mismatch, a finding or a difference
+  2  the input is unusable
+  3  the rig failed: no Envoy, a crash, a probe that ended in an error";
+
+/// Runs Istio authorization policies on a real Envoy and checks every verdict and counter.
+#[derive(Parser)]
+#[command(name = "meshverdict", version, after_help = EXIT_CODES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Translate(translate::Args),
+    Explain(explain::command::Args),
+    Serve(serve::command::Args),
+    Lint(lint::command::Args),
+    Inventory(inventory::Args),
+    Compare(compare::command::Args),
+    Diff(diff::command::Args),
+    Generate(generate::command::Args),
+    Lab(lab::command::Args),
+    Fuzz(fuzz::command::Args),
+    Envoy(envoy::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  meshverdict completions bash > meshverdict.bash")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Why a command has no result.
+enum Failure {
+    Input(Diagnostics),
+    Rig(Fault),
+}
+
+impl Failure {
+    fn errors(&self) -> Diagnostics {
+        match self {
+            Self::Input(errors) => errors.clone(),
+            Self::Rig(fault) => vec![Diagnostic::new(&fault.message)],
+        }
+    }
+}
+
+impl From<Diagnostics> for Failure {
+    fn from(errors: Diagnostics) -> Self {
+        Self::Input(errors)
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(error: Diagnostic) -> Self {
+        Self::Input(vec![error])
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Rig(fault)
+    }
+}
+
+/// What every command's `execute` gives.
+type Finish = Result<Standing, Failure>;
+
+/// The `meshverdict` program itself, on this process's arguments.
+#[doc(hidden)]
+pub fn command_line() -> ExitCode {
+    let finish = match Arguments::parse().command {
+        Command::Run(args) => args.execute(),
+        Command::Translate(args) => args.execute(),
+        Command::Explain(args) => args.execute(),
+        Command::Serve(args) => args.execute(),
+        Command::Lint(args) => args.execute(),
+        Command::Inventory(args) => args.execute(),
+        Command::Compare(args) => args.execute(),
+        Command::Diff(args) => args.execute(),
+        Command::Generate(args) => args.execute(),
+        Command::Lab(args) => args.execute(),
+        Command::Fuzz(args) => args.execute(),
+        Command::Envoy(args) => args.execute(),
+        Command::Completions { shell } => completions(shell),
+    };
+    let standing = finish.unwrap_or_else(|failure| {
+        output::errors(&failure.errors());
+        match failure {
+            Failure::Input(_) => Standing::Unusable,
+            Failure::Rig(fault) => Standing::of_fault(&fault),
+        }
+    });
+    let unwritten = output::write_failed().then_some(Standing::RigFailed);
+    standing.max(unwritten.unwrap_or_default()).exit_code().into()
+}
+
+fn completions(shell: clap_complete::Shell) -> Finish {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "meshverdict", &mut script);
+    output::stream(|out| out.write_all(&script));
+    Ok(Standing::Holds)
+}

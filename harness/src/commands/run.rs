@@ -1,0 +1,223 @@
+//! `meshverdict run`.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::flags::{FormatFlag, JobsFlag, ManifestFlags, default_spec};
+use super::output::{self, Progress};
+use super::{Finish, destination};
+use crate::check::{self, Differences, RunOutcome, Standing, Subject};
+use crate::commands::compare::baseline;
+use crate::input::load::{Loader, Options};
+use crate::mesh::Sidecars;
+use crate::model::DEFAULT_ENVOY;
+use crate::model::source::{Diagnostic, Diagnostics};
+use crate::report::text::{self, Rerun};
+use crate::report::{Report, differences, html, json, junit};
+use crate::runtime::Engine;
+use crate::runtime::envoy::Spec;
+
+/// Run case files on a real Envoy, and compare what it does with the prediction and `expect`
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  meshverdict run cases/tcp --envoy 1.38.3 --envoy 1.40.2")]
+pub(super) struct Args {
+    /// Case files, folders to search for *.case.yaml, or - for standard input
+    #[arg(value_name = "PATH", default_value = "cases")]
+    paths: Vec<PathBuf>,
+    /// A version, a path to a binary, or docker:IMAGE; repeat it to compare several
+    /// [default: $MESHVERDICT_ENVOY, else 1.38.3]
+    #[arg(long, value_name = "SPEC")]
+    envoy: Vec<String>,
+    /// Run only the cases whose names, or else the probes whose ids, hold this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    #[command(flatten)]
+    jobs: JobsFlag,
+    /// Start no Envoy: compare `expect` with the prediction
+    #[arg(long, conflicts_with = "envoy")]
+    predict_only: bool,
+    /// More manifests for every case
+    #[arg(long, value_name = "PATH")]
+    include: Vec<PathBuf>,
+    /// List the rules that no probe matched
+    #[arg(long)]
+    coverage: bool,
+    /// Send ordinary requests through a real sidecar of the caller too, which is slower
+    #[arg(long)]
+    every_hop: bool,
+    /// Save the results as JSON
+    #[arg(long, value_name = "FILE")]
+    report_json: Option<PathBuf>,
+    /// Save the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    report_junit: Option<PathBuf>,
+    /// Save the results as one self-contained page
+    #[arg(long, value_name = "FILE")]
+    report_html: Option<PathBuf>,
+    /// Save one Envoy's observations for `compare`, unless a probe ended in an error
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["predict_only", "filter"])]
+    save_baseline: Option<PathBuf>,
+    #[command(flatten)]
+    manifests: ManifestFlags,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+/// Writes a report, given how to rerun the cases of each of its runs.
+type Writer = fn(&Report, &[Rerun], &mut dyn Write) -> io::Result<()>;
+
+/// The cases, and the Envoys to run them on. `None` stands for predicting only.
+type Work = (Vec<Arc<Subject>>, Vec<Option<Spec>>);
+
+impl Args {
+    pub fn execute(self) -> Finish {
+        self.check_outputs()?;
+        let started = Instant::now();
+        let loader =
+            Loader::new(Options { include: self.include.clone(), ..self.manifests.options() });
+        let (mut report, mut reruns) = (Report::default(), Vec::new());
+        match self.plan(&loader) {
+            Ok((subjects, envoys)) => {
+                reruns.extend(envoys.iter().map(|spec| self.rerun(spec.as_ref())));
+                report.runs = envoys.into_iter().map(|spec| self.run_on(&subjects, spec)).collect();
+            }
+            // The reports are still written, or yesterday's green ones would stay in place.
+            Err(errors) => report.errors = errors,
+        }
+        output::errors(&report.errors);
+        report.differences = Differences::of(&report.runs);
+        report.coverage = report.runs.first().filter(|_| self.coverage).map(check::coverage);
+        report.elapsed = started.elapsed();
+
+        if !self.format.is_json() {
+            let across = report.differences.iter().map(|it| differences::text(&report, it));
+            let coverage = report.coverage.iter().map(text::coverage);
+            output::text(&coverage.chain(across).collect::<String>());
+        }
+        let saved = self
+            .files()
+            .map(|(to, write)| destination::save(to, |out| write(&report, &reruns, out)));
+        let saved = saved.chain(self.save_baseline.iter().map(|to| save_baseline(&report, to)));
+        let unsaved: Diagnostics = saved.filter_map(Result::err).collect();
+        output::errors(&unsaved);
+        report.errors.extend(unsaved);
+        if self.format.is_json() {
+            output::stream(|out| json::write(&report, &[], out));
+        }
+        Ok(report.standing())
+    }
+
+    /// The report files that were asked for, each with what writes it.
+    fn files(&self) -> impl Iterator<Item = (&PathBuf, Writer)> {
+        let kinds: [(_, Writer); _] = [
+            (&self.report_json, |report, _, out| json::write(report, &[], out)),
+            (&self.report_junit, junit::write),
+            (&self.report_html, html::write),
+        ];
+        kinds.into_iter().filter_map(|(path, write)| Some((path.as_ref()?, write)))
+    }
+
+    fn check_outputs(&self) -> Result<(), Diagnostic> {
+        let inputs = self.paths.iter().chain(&self.include).chain(&self.manifests.mesh);
+        let inputs: Vec<_> =
+            inputs.map(PathBuf::as_path).chain(self.envoy.iter().map(Path::new)).collect();
+        let mut seen = HashSet::new();
+        for path in self.files().map(|(path, _)| path).chain(&self.save_baseline) {
+            destination::check_report(path, &inputs)?;
+            if !seen.insert(destination::resolved(path)) {
+                return Err(Diagnostic::new(format!("`{}` is named twice", path.display()))
+                    .help("give each report a file of its own"));
+            }
+        }
+        Ok(())
+    }
+
+    fn plan(&self, loader: &Loader) -> Result<Work, Diagnostics> {
+        let envoys = self.envoys().map_err(|error| vec![error])?;
+        Ok((
+            check::select(check::prepare_all(loader, &self.paths)?, self.filter.as_deref())?,
+            envoys,
+        ))
+    }
+
+    /// Read here and not by clap, so that an empty variable in CI still gives a red report.
+    fn envoys(&self) -> Result<Vec<Option<Spec>>, Diagnostic> {
+        if self.save_baseline.is_some() && self.envoy.len() > 1 {
+            let error = Diagnostic::new("a baseline holds the observations of one Envoy");
+            return Err(error.help("give `--envoy` once, or save them all with `--report-json`"));
+        }
+        let read = |text: &String| {
+            text.parse::<Spec>().map(Some).map_err(|error| Diagnostic::new(error.to_string()))
+        };
+        match (self.predict_only, &self.envoy[..]) {
+            (true, _) => Ok(vec![None]),
+            (_, []) => Ok(vec![Some(default_spec()?)]),
+            (_, named) => named.iter().map(read).collect(),
+        }
+    }
+
+    fn run_on(&self, subjects: &[Arc<Subject>], spec: Option<Spec>) -> RunOutcome {
+        let started = Instant::now();
+        let rerun = self.rerun(spec.as_ref());
+        let engine = spec.map(Engine::start);
+        let engine = engine.as_ref();
+        let probes = subjects.iter().map(|subject| subject.plan.probes.len()).sum();
+        let progress = Progress::new(probes, "probes");
+        let print = |text: String| {
+            if !self.format.is_json() {
+                progress.text(&text);
+            }
+        };
+
+        let spec = engine.map(|engine| engine.spec().to_string());
+        print(text::versions(engine.and_then(Engine::info), spec.as_deref()));
+        let unavailable = engine.and_then(Engine::fault);
+        output::errors(unavailable.map(|fault| Diagnostic::new(&fault.message)).as_slice());
+        let jobs = self.jobs.count();
+        let sidecars = if self.every_hop { Sidecars::Always } else { Sidecars::WhereNeeded };
+        let run = check::check_all(
+            subjects,
+            engine,
+            (jobs, sidecars),
+            &|n| progress.advance(n),
+            |case| {
+                if unavailable.is_none() {
+                    print(text::case(case, &rerun));
+                }
+            },
+        );
+        print(text::notes(&run.cases) + &text::summary(&run, started.elapsed()));
+        run
+    }
+
+    fn rerun(&self, spec: Option<&Spec>) -> Rerun {
+        let path = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let named = !self.envoy.is_empty() || spec != Some(&Spec::Version(DEFAULT_ENVOY));
+        let valued = (spec.filter(|_| named).map(|spec| ("--envoy", spec.to_string())).into_iter())
+            .chain(self.include.iter().map(|it| ("--include", path(it))))
+            .chain(self.manifests.mesh.iter().map(|it| ("--mesh", path(it))))
+            .chain(self.manifests.namespace.iter().map(|it| ("--namespace", it.clone())));
+        let switches = [("--predict-only", self.predict_only), ("--every-hop", self.every_hop)];
+        let switches = switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned());
+        Rerun {
+            flags: valued.flat_map(|(flag, value)| [flag.into(), value]).chain(switches).collect(),
+        }
+    }
+}
+
+/// A mismatch is still an observation, and is saved. A fault would leave a hole.
+fn save_baseline(report: &Report, path: &Path) -> Result<(), Diagnostic> {
+    match &report.runs[..] {
+        [run] if report.standing() <= Standing::Differs => {
+            destination::save(path, |out| baseline::write(run, out))
+        }
+        _ => {
+            let message = format!("`{}` is not written: not every probe ran", path.display());
+            output::errors(&[Diagnostic::new(message)]);
+            Ok(())
+        }
+    }
+}

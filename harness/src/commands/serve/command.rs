@@ -1,0 +1,60 @@
+//! `meshverdict serve`.
+
+use std::path::PathBuf;
+
+use crate::check;
+use crate::commands::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
+use crate::commands::serve::{Event, Folder, Stopped, serve, view};
+use crate::commands::{Finish, output};
+use crate::input::load::{self, Loader};
+use crate::model::source::Diagnostic;
+
+/// Keep a case's Envoy up on loopback ports, print commands to try, and report each request
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  meshverdict serve cases/order/deny-then-allow.case.yaml")]
+pub(in crate::commands) struct Args {
+    /// A case file, or - for standard input
+    case: PathBuf,
+    /// Where to write the certificates, the tokens and Envoy's config
+    #[arg(long, value_name = "DIR", default_value = "certs")]
+    out: PathBuf,
+    /// Serve only the probes whose ids hold this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    #[command(flatten)]
+    envoy: EnvoyFlag,
+    #[command(flatten)]
+    manifests: ManifestFlags,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+impl Args {
+    pub fn execute(self) -> Finish {
+        let files = load::find_cases(std::slice::from_ref(&self.case))?;
+        let [file] = &files[..] else {
+            let message = format!("`{}` holds {} cases", self.case.display(), files.len());
+            return Err(Diagnostic::new(message).help("name one case file").into());
+        };
+        let mut subject = check::prepare(&Loader::new(self.manifests.options()), file)?;
+        // With one case, a filter can only be meant for its probes.
+        subject.name.clear();
+        let subject = &check::select(vec![subject], self.filter.as_deref())?[0];
+        let folder = Folder::open(&self.out)?;
+
+        let tell = |event: Event| {
+            if self.format.is_json() {
+                output::stream(|out| writeln!(out, "{}", view::json(&subject.mesh, &event)));
+            } else {
+                output::text(&view::text(&subject.mesh, &event));
+            }
+        };
+        let engine = self.envoy.start()?;
+        let Err(stopped) = engine
+            .with_bench(async |bench, keys| serve(subject, (bench, keys), &folder, tell).await)?;
+        Err(match stopped {
+            Stopped::Folder(error) => error.into(),
+            Stopped::Rig(fault) => fault.into(),
+        })
+    }
+}

@@ -1,0 +1,203 @@
+//! The shell commands that send a probe, and the files that they need.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use super::menu::{Item, own_handshake};
+use super::{Folder, Stopped};
+use crate::input::objects::Attribute;
+use crate::mesh::{Dial, Mesh, Route};
+use crate::model::{Cert, Credential, Fault, Message, Probe, Protocol, Text};
+use crate::report::shell::{printf, word};
+use crate::runtime::identity::Keys;
+use crate::runtime::rig::mesh_alpn;
+
+const KEY: &str = "key.pem";
+const ROOT: &str = "mesh-ca.pem";
+/// Printable text would stall Envoy's protocol inspectors.
+const PING: &str = "\0ping\r\n";
+/// The headers that curl adds unasked.
+const CURL_HEADERS: [&str; 2] = ["user-agent", "accept"];
+
+/// A line for a POSIX shell.
+pub(super) struct Example<'s> {
+    /// The probe's.
+    pub id: &'s str,
+    /// Whether the command takes the place of the caller's sidecar too.
+    pub as_sidecar: bool,
+    pub port: u16,
+    pub command: String,
+}
+
+/// Makes commands, and remembers the files that they name.
+pub(super) struct Kit<'a> {
+    mesh: &'a Mesh,
+    keys: &'a Keys,
+    folder: &'a Folder,
+    /// By file name.
+    certificates: BTreeMap<String, Credential>,
+    tokens: BTreeMap<Text, String>,
+}
+
+impl<'a> Kit<'a> {
+    pub fn new(mesh: &'a Mesh, keys: &'a Keys, folder: &'a Folder) -> Self {
+        Self { mesh, keys, folder, certificates: BTreeMap::new(), tokens: BTreeMap::new() }
+    }
+
+    pub fn example<'s>(
+        &mut self,
+        item: &Item<'s>,
+        route: &Route,
+        port: u16,
+    ) -> Result<Example<'s>, Fault> {
+        let (probe, address) = (&item.planned.probe, format!("127.0.0.1:{port}"));
+        // Every caller's certificate is saved, for requests that the user makes up.
+        let own = probe.from.identity.as_ref().and_then(|it| Credential::new(it, probe.cert));
+        own.map(|credential| self.certificate(&credential));
+
+        let message = self.message(probe, route)?;
+        let command = match (own_handshake(route), &route.app_tls) {
+            (Some(Dial::Mesh { credential, sni, .. }), _) => {
+                let reads_http = route.sidecar.as_ref().is_some_and(|it| it.reads_http);
+                let alpn = mesh_alpn(reads_http.then_some(probe.protocol)).join(",");
+                let input = if probe.protocol.is_http() { http1(message) } else { PING.into() };
+                let client = self.s_client(&address, sni, credential.as_ref());
+                let root = word(&self.path(ROOT));
+                format!("{} | {client} -alpn {alpn} -CAfile {root}", printf(&input))
+            }
+            _ if probe.protocol.is_http() => self.curl(&address, route, &message),
+            (_, Some(tls)) => {
+                let client = self.s_client(&address, &tls.sni, tls.credential.as_ref());
+                format!("{} | {client}", printf(PING))
+            }
+            (_, None) => format!("{} | curl -sS --noproxy '*' telnet://{address}", printf(PING)),
+        };
+        Ok(Example {
+            id: &item.planned.id,
+            as_sidecar: own_handshake(route).is_some(),
+            port,
+            command,
+        })
+    }
+
+    /// Writes every file that the examples name, and Envoy's `config`.
+    pub fn save(self, config: Value) -> Result<(), Stopped> {
+        let certificates = &self.keys.certificates;
+        self.folder.write_pem(KEY, &certificates.key_pem())?;
+        self.folder.write_pem(ROOT, &certificates.mesh_root())?;
+        for (name, credential) in &self.certificates {
+            self.folder.write_pem(name, &certificates.leaf(credential)?.pem)?;
+        }
+        self.folder.write_json("tokens.json", json!({"tokens": self.tokens}))?;
+        Ok(self.folder.write_json("envoy.json", config)?)
+    }
+
+    fn message(&mut self, probe: &Probe, route: &Route) -> Result<Message, Fault> {
+        if let Some(token) = probe.token.as_ref().filter(|it| !self.tokens.contains_key(&it.name)) {
+            self.tokens.insert(token.name.clone(), self.keys.tokens.sign(token)?);
+        }
+        let token = probe.token.as_ref().and_then(|token| self.tokens.get(&token.name));
+        Ok(self.mesh.message(probe, route, token.map(String::as_str)))
+    }
+
+    /// No name from the case is resolved: an SNI stands in the URL only beside `--connect-to`.
+    fn curl(&mut self, address: &str, route: &Route, message: &Message) -> String {
+        let mut line = "curl -sSi --noproxy '*'".to_owned();
+        let mut add = |flag: &str, value: &str| _ = write!(line, " {flag} {}", word(value));
+        match &*message.method {
+            "GET" | "HEAD" => {}
+            method => add("-X", method),
+        }
+        let host = [("host".into(), message.host.clone())];
+        for (name, value) in host.iter().chain(&message.headers) {
+            // To curl, `name:` removes a header and `name;` sends an empty one.
+            add(
+                "-H",
+                &if value.is_empty() { format!("{name};") } else { format!("{name}: {value}") },
+            );
+        }
+        // Near Envoy's limit of 100 headers, curl's own would count.
+        let shows = |name: &&&str| self.is_read(name) || message.headers.len() > 90;
+        for name in CURL_HEADERS.iter().filter(|name| !message.has(name)).filter(shows) {
+            add("-H", &format!("{name}:"));
+        }
+        let mut origin = format!("http://{address}");
+        if let Some(tls) = &route.app_tls {
+            add("-k --connect-to", &format!("::{address}"));
+            origin = format!("https://{}", if tls.sni.is_empty() { address } else { &tls.sni });
+            if let Some(credential) = &tls.credential {
+                // A bare colon would start a password.
+                let file = self.certificate(credential).replace('\\', r"\\").replace(':', r"\:");
+                add("--cert", &file);
+                add("--key", &self.path(KEY));
+            }
+        }
+        if survives_in_a_url(&message.path) {
+            origin.push_str(&message.path);
+        } else {
+            add("--request-target", &message.path);
+        }
+        let version = match (route.protocol, &route.app_tls) {
+            (Protocol::Http1, None) => "",
+            (Protocol::Http1, Some(_)) => " --http1.1",
+            (_, None) => " --http2-prior-knowledge",
+            (_, Some(_)) => " --http2",
+        };
+        let head = if &*message.method == "HEAD" { " --head" } else { "" };
+        format!("{line}{version}{head} {}", word(&origin))
+    }
+
+    fn s_client(&mut self, address: &str, sni: &str, credential: Option<&Credential>) -> String {
+        let mut line = format!("openssl s_client -quiet -connect {address}");
+        if !sni.is_empty() {
+            _ = write!(line, " -servername {}", word(sni));
+        }
+        if let Some(file) = credential.map(|credential| self.certificate(credential)) {
+            _ = write!(line, " -cert {} -key {}", word(&file), word(&self.path(KEY)));
+        }
+        line
+    }
+
+    /// Whether a rule could tell that the header is there.
+    fn is_read(&self, header: &str) -> bool {
+        let rules = self.mesh.policies.iter().flat_map(|policy| &policy.rules);
+        rules.flat_map(|rule| rule.constraints()).any(
+            |it| matches!(&it.attribute, Attribute::Header(name) if name.eq_ignore_ascii_case(header)),
+        )
+    }
+
+    /// The path that the certificate will have.
+    fn certificate(&mut self, credential: &Credential) -> String {
+        let Credential { identity, state } = credential;
+        let state = if *state == Cert::Valid { String::new() } else { format!(".{state}") };
+        let stem = format!("{}.{}{state}", identity.namespace, identity.account);
+        let stem = stem.replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
+        // Namesakes of other trust domains are numbered.
+        let (mut name, mut number) = (format!("{stem:.200}.pem"), 1);
+        while self.certificates.get(&name).is_some_and(|other| other != credential) {
+            number += 1;
+            name = format!("{stem:.200}_{number}.pem");
+        }
+        self.certificates.insert(name.clone(), credential.clone());
+        self.path(&name)
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.folder.path.join(name).to_string_lossy().into_owned()
+    }
+}
+
+/// curl removes dot segments and fragments from a URL, and expands brackets.
+fn survives_in_a_url(path: &str) -> bool {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "/-._~?=&".contains(c);
+    path.starts_with('/') && !path.contains("/.") && path.chars().all(plain)
+}
+
+/// Asks Envoy to close afterwards, which is what ends `s_client -quiet`.
+fn http1(Message { method, path, host, headers }: Message) -> String {
+    let headers: String =
+        headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    format!("{method} {path} HTTP/1.1\r\nhost: {host}\r\n{headers}connection: close\r\n\r\n")
+}

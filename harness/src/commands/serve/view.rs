@@ -1,0 +1,127 @@
+//! What `serve` prints, for a terminal and as JSON.
+
+use serde_json::{Value, json};
+
+use super::{Entrance, Event, Ready};
+use crate::mesh::Mesh;
+use crate::model::source::printable;
+use crate::model::{ISTIO_VERSION, Observation, Verdict};
+use crate::report::answers::{in_brief, rule_span};
+use crate::report::json::{FORMAT, observation};
+use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, count, paint};
+use crate::report::text::versions;
+use crate::runtime::observe::Sighting;
+
+pub(crate) fn text(mesh: &Mesh, event: &Event) -> String {
+    match event {
+        Event::Ready(ready) => greeting(mesh, ready),
+        Event::Seen(entrance, sighting) => verdict(mesh, entrance, sighting),
+    }
+}
+
+fn greeting(mesh: &Mesh, ready: &Ready) -> String {
+    let remark = |text: String| paint(QUIET, format!("# {}", printable(&text)));
+    let mut lines = vec![versions(Some(ready.envoy), None)];
+    for example in &ready.examples {
+        let role = if example.as_sidecar { ", with the mTLS of the caller's sidecar" } else { "" };
+        lines.extend([remark(format!("{}{role}", example.id)), example.command.clone()]);
+    }
+    if ready.left_out > 0 {
+        let more = count(ready.left_out, "more probe");
+        lines.push(remark(format!("and {more}; choose among them with --filter")));
+    }
+    lines.push(String::new());
+    let note =
+        |kind, style, sentence: &String| paint(style, format!("{kind}: {}", printable(sentence)));
+    lines.extend(mesh.assumptions.iter().map(|it| note("assumed", QUIET, it)));
+    lines.extend(mesh.ignored.iter().map(|it| note("ignored", WARN, it)));
+    let folder = ready.folder.path.to_string_lossy();
+    lines.push(format!("Certificates, tokens and Envoy's config are in {}", printable(&folder)));
+    lines.push(paint(STRONG, "Ready. Send requests from another terminal; Ctrl-C stops."));
+    lines.join("\n") + "\n\n"
+}
+
+/// The caller: the sidecar's workload, or else the principal that its certificate proved.
+fn caller<'a>(entrance: &'a Entrance, sighting: &'a Sighting) -> Option<&'a str> {
+    let peer = sighting.caption.peer.as_deref().map(|uri| uri.trim_start_matches("spiffe://"));
+    entrance.from.as_deref().or(peer)
+}
+
+fn verdict(mesh: &Mesh, entrance: &Entrance, sighting: &Sighting) -> String {
+    let from = caller(entrance, sighting).unwrap_or("(no identity)");
+    let via = entrance.via.iter().map(|via| format!("via={via}"));
+    let request = sighting.caption.method.iter().chain(&sighting.caption.path);
+    let words = [format!("{from} -> {}", entrance.to)].into_iter().chain(via);
+    let title = words.chain(request.map(|it| it.to_string())).collect::<Vec<_>>().join(" ");
+
+    let mut rows = Vec::new();
+    let label = match &sighting.observation {
+        Ok(observed) => {
+            rows.push(["observed".into(), in_brief(&observed.answer, &[])]);
+            rows.extend(reason(mesh, observed).map(|reason| ["decided by".into(), reason]));
+            let verdict = observed.answer.verdict;
+            paint(if verdict == Verdict::Allow { GOOD } else { BAD }, verdict)
+        }
+        Err(fault) => {
+            rows.push(["error".into(), fault.message.clone()]);
+            paint(WARN, "no verdict")
+        }
+    };
+    rows.extend(sighting.rises.iter().map(|((workload, name), rise)| {
+        ["counter".into(), format!("{} {name} +{rise}", mesh[*workload].label)]
+    }));
+    let body: String = columns(rows).iter().map(|line| format!("  {line}\n")).collect();
+    format!("{label}  {}\n{body}", printable(&title))
+}
+
+fn reason(mesh: &Mesh, observed: &Observation) -> Option<String> {
+    Some(match (&observed.entry, &observed.answer.rule, observed.answer.verdict) {
+        (Some(entry), ..) => format!("the filter entry `{entry}`"),
+        (_, Some(rule), _) => match rule_span(mesh, rule) {
+            Some(span) => format!("{rule}  ({span})"),
+            None => rule.to_string(),
+        },
+        (.., Verdict::Deny) => "no ALLOW rule matched".into(),
+        (.., Verdict::Allow) => "no DENY rule matched, and no ALLOW policy applies".into(),
+        _ => format!("Envoy: {}", observed.detail.as_ref()?),
+    })
+}
+
+pub(crate) fn json(mesh: &Mesh, event: &Event) -> Value {
+    match event {
+        Event::Ready(ready) => {
+            let commands = (ready.examples.iter())
+                .map(|it| json!({"id": it.id, "port": it.port, "command": it.command}));
+            json!({
+                "format": FORMAT,
+                "event": "ready",
+                "envoy": ready.envoy,
+                "istio": ISTIO_VERSION,
+                "out": ready.folder.path.to_string_lossy(),
+                "commands": Value::from_iter(commands),
+                "leftOut": ready.left_out,
+                "assumptions": mesh.assumptions,
+                "ignored": mesh.ignored,
+            })
+        }
+        Event::Seen(entrance, sighting) => {
+            let stats = sighting.rises.iter().map(|((workload, name), rise)| {
+                json!({"workload": mesh[*workload].label, "name": name, "change": rise})
+            });
+            json!({
+                "format": FORMAT,
+                "event": "request",
+                "request": {
+                    "from": caller(entrance, sighting),
+                    "to": entrance.to,
+                    "via": entrance.via,
+                    "method": sighting.caption.method,
+                    "path": sighting.caption.path,
+                },
+                "observed": sighting.observation.as_ref().ok().map(observation),
+                "error": sighting.observation.as_ref().err(),
+                "stats": Value::from_iter(stats),
+            })
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! `meshverdict translate`.
+
+use std::path::PathBuf;
+
+use super::flags::{FormatFlag, ManifestFlags};
+use super::{Finish, output};
+use crate::check::Standing;
+use crate::input::load::{Admission, Loader, Options};
+use crate::input::objects::{Labels, PortProtocol};
+use crate::mesh::{Kind, Mesh, SELECTS_NOTHING, Workload};
+use crate::model::source::{Diagnostic, Span, Spanned, printable, quoted};
+use crate::plan;
+use crate::report::style::{QUIET, paint};
+use crate::xds::builtin::{self, Layer};
+
+const EXAMPLES: &str = "\
+Examples:
+  meshverdict translate manifests/ --to orders:8080
+  meshverdict translate policy.yaml -n shop --labels app=orders,version=v1 --protocol tcp";
+
+/// Print the RBAC and ext_authz filters that istiod would send to a proxy, as a JSON array
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[command(group = clap::ArgGroup::new("proxy").required(true).args(["to", "labels"]))]
+pub(super) struct Args {
+    /// Manifests or case files, folders of them, or - for standard input
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// A workload of the input, and one of its Service ports
+    #[arg(long, value_name = "WORKLOAD:PORT")]
+    to: Option<String>,
+    /// Any sidecar with these labels, in the namespace of --namespace
+    #[arg(long, value_name = "K=V,...", value_parser = labels, requires = "protocol")]
+    labels: Option<Labels>,
+    /// The kind of filter chain [default with --to: the port's own, and http if it has both]
+    #[arg(long, value_enum)]
+    protocol: Option<Protocol>,
+    /// Translate policies that Istio's admission would reject, as istiod does if they get past it
+    #[arg(long)]
+    no_validate: bool,
+    #[command(flatten)]
+    manifests: ManifestFlags,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Protocol {
+    Http,
+    Tcp,
+}
+
+impl Args {
+    pub fn execute(self) -> Finish {
+        let admission = if self.no_validate { Admission::Collect } else { Admission::Enforce };
+        let loader = Loader::new(Options { admission, ..self.manifests.options() });
+        let mesh = Mesh::build(&loader.manifests(&self.paths)?)?;
+        if mesh.policies.is_empty() && mesh.workloads.is_empty() {
+            return Err(Diagnostic::new("the input holds no policy and no workload").into());
+        }
+        let asked = self.protocol.map(|protocol| match protocol {
+            Protocol::Http => Layer::Http,
+            Protocol::Tcp => Layer::Tcp,
+        });
+
+        let anonymous;
+        let (workload, layer) = match &self.to {
+            Some(to) => chain_of(&mesh, to, asked)?,
+            None => {
+                anonymous = mesh.anonymous(&mesh.namespace, self.labels.unwrap_or_default());
+                (&anonymous, asked.unwrap_or(Layer::Http))
+            }
+        };
+        mesh.assumptions.iter().for_each(|it| note(&format!("assumed: {it}")));
+        if workload.policies.is_empty() && self.to.is_none() {
+            note(&format!("no policy selects these labels in namespace {}", mesh.namespace));
+        }
+        // What selects none of the input's workloads may well select the labels.
+        let holds = |it: &&String| self.to.is_some() || !it.contains(SELECTS_NOTHING);
+        mesh.ignored.iter().filter(holds).for_each(|it| note(&format!("ignored: {it}")));
+        if workload.chain.is_some() || workload.filters.is_some() {
+            note("ignored: the case's `chain` or `filters`, which istiod knows nothing of");
+        }
+
+        let filters = builtin::authorization(&mesh, workload, layer);
+        output::json(&filters.into_iter().map(|filter| filter.json).collect::<Vec<_>>());
+        Ok(Standing::Holds)
+    }
+}
+
+/// The proxy that `to` names, and which of the port's chains is meant.
+fn chain_of<'m>(
+    mesh: &'m Mesh,
+    to: &str,
+    asked: Option<Layer>,
+) -> Result<(&'m Workload, Layer), Diagnostic> {
+    let name = Spanned { value: to.into(), span: Span::of_argument("--to", to) };
+    let (workload, port) = plan::service_port(mesh, &name)?;
+    let layer = |reads_http| if reads_http { Layer::Http } else { Layer::Tcp };
+    let layers: Vec<_> = match (workload.kind, workload.inbound.get(&port.target)) {
+        (Kind::Gateway, _) => port.servers.iter().map(|it| layer(it.reads_http)).collect(),
+        (Kind::Sidecar, None | Some(PortProtocol::Auto)) => vec![Layer::Http, Layer::Tcp],
+        (Kind::Sidecar, Some(protocol)) => vec![layer(protocol.is_http())],
+        (kind, _) => {
+            let message = format!("`{}` is {kind}, and so has no filters", workload.label);
+            return Err(Diagnostic::at(&name.span, message).help(workload.why));
+        }
+    };
+    let own = layer(layers.contains(&Layer::Http));
+    if asked.is_some_and(|asked| !layers.contains(&asked)) {
+        let kind = if own == Layer::Http { "HTTP" } else { "TCP" };
+        let message = format!("{} has only {kind} chains", quoted(to));
+        return Err(Diagnostic::at(&name.span, message).help("leave `--protocol` out"));
+    }
+    if asked.is_none() && own == Layer::Http && layers.contains(&Layer::Tcp) {
+        note("these are the port's HTTP filters; `--protocol tcp` prints those of its TCP chain");
+    }
+    Ok((workload, asked.unwrap_or(own)))
+}
+
+fn note(sentence: &str) {
+    output::log(&(paint(QUIET, printable(sentence)) + "\n"));
+}
+
+fn labels(text: &str) -> Result<Labels, String> {
+    let mut labels = Labels::new();
+    for pair in text.split(',').map(str::trim).filter(|pair| !pair.is_empty()) {
+        let (key, value) = (pair.split_once('='))
+            .filter(|(key, value)| !key.is_empty() && !key.ends_with('!') && !value.contains('='))
+            .ok_or_else(|| format!("write a label as `KEY=VALUE`, not {}", quoted(pair)))?;
+        if labels.insert(key.trim().into(), value.trim().into()).is_some() {
+            return Err(format!("the label {} is given twice", quoted(key)));
+        }
+    }
+    Ok(labels)
+}

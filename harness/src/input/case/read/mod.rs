@@ -1,0 +1,124 @@
+//! A case document, read from YAML. Every scalar but a token's claim keeps its text.
+
+mod headers;
+mod requests;
+mod workloads;
+
+use std::sync::Arc;
+
+use super::{Case, ExpectedCounter, RESERVED, check_name};
+use crate::input::objects::{MeshSettings, is_dns_label};
+use crate::input::yaml::Item;
+use crate::model::source::{Diagnostic, Spanned, quoted};
+use crate::model::{Token, TokenState};
+
+/// A case together with the keys that steer loading.
+#[derive(Clone, Debug)]
+pub(crate) struct CaseDocument {
+    pub case: Case,
+    pub namespace: Option<String>,
+    pub include: Vec<Spanned<String>>,
+    pub mesh: Option<MeshSettings>,
+}
+
+impl CaseDocument {
+    pub const KEYS: &[&str] = &[
+        "description",
+        "namespace",
+        "include",
+        "mesh",
+        "workloads",
+        "tokens",
+        "requests",
+        "stats",
+    ];
+
+    pub fn read(document: Item) -> Self {
+        document.only(Self::KEYS);
+        let include = |it: Item| Some(it.spanned(it.required().text()?.into()));
+        let mut budget = headers::MAX_HEADERS;
+        let requests = document.get("requests").list().map(|it| requests::matrix(it, &mut budget));
+        Self {
+            case: Case {
+                description: document.get("description").text().map(|it| it.trim().into()),
+                workloads: document
+                    .get("workloads")
+                    .unique()
+                    .entries()
+                    .map(workloads::read)
+                    .collect(),
+                tokens: document.get("tokens").unique().entries().map(token).collect(),
+                requests: requests.collect(),
+                stats: document.get("stats").unique().entries().flat_map(counters).collect(),
+                span: document.span(),
+            },
+            namespace: namespace(document.get("namespace")),
+            include: document.get("include").one_or_many().filter_map(include).collect(),
+            mesh: document.get("mesh").present().map(MeshSettings::read),
+        }
+    }
+}
+
+/// Passes a scalar's text through `check`, and reports its complaint.
+fn checked<T>(item: Item, check: impl Fn(&str) -> Result<T, String>) -> Option<T> {
+    check(item.text()?).map_err(|message| item.report(message)).ok()
+}
+
+fn namespace(item: Item) -> Option<String> {
+    checked(item, |text| match is_dns_label(text) {
+        true => Ok(text.into()),
+        false => Err(format!("{} is not a valid namespace", quoted(text))),
+    })
+}
+
+fn report_key(item: Item, message: impl Into<String>, help: &str) {
+    item.reader.report(Diagnostic::at(&item.key_span(), message).help(help));
+}
+
+fn refuse_reserved(item: Item, name: &str) {
+    if RESERVED.contains(&name) {
+        report_key(item, format!("`{name}` is a reserved name"), "choose another");
+    }
+}
+
+/// In `{a: b,c}` YAML finds a key `c` without a value, which must not pass for an absent one.
+fn refuse_omitted(item: Item) {
+    if item.is_omitted() {
+        let help =
+            "quote a value that holds a comma or starts with `#`; write `\"\"` for an empty one";
+        report_key(item, format!("{} lacks a value", quoted(item.name)), help);
+    }
+}
+
+fn token(item: Item) -> Arc<Token> {
+    refuse_reserved(item, item.name);
+    if let Err(message) = check_name(item.name) {
+        report_key(item, message, "use printable ASCII without spaces");
+    }
+    let claims = item.only(&["claims", "state"]).get("claims").required().unique();
+    for claim in claims.entries() {
+        refuse_omitted(claim);
+        if matches!(claim.name, "exp" | "nbf") {
+            let message = format!("the claim `{}` cannot be set", claim.name);
+            report_key(claim, message, "a token is valid now, unless it has `state: expired`");
+        }
+    }
+    Arc::new(Token {
+        name: item.name.into(),
+        claims: claims.entries().map(|it| (it.name.into(), it.json())).collect(),
+        state: item.get("state").word().unwrap_or(TokenState::Valid),
+    })
+}
+
+fn counters(workload: Item) -> Vec<ExpectedCounter> {
+    let key = |it: Item| Spanned { value: it.name.into(), span: it.key_span() };
+    let counter = |it: Item| {
+        refuse_omitted(it);
+        Some(ExpectedCounter {
+            workload: key(workload),
+            name: key(it),
+            total: it.number(0..=u64::MAX)?,
+        })
+    };
+    workload.unique().entries().filter_map(counter).collect()
+}

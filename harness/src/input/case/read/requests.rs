@@ -1,0 +1,134 @@
+//! The entries of `requests`.
+
+use super::{checked, headers};
+use crate::input::case::checks::check_versions;
+use crate::input::case::{
+    Exception, Matrix, RequestKeys, check_host, check_ip, check_method, check_name, check_path,
+    check_sni,
+};
+use crate::input::yaml::Item;
+use crate::model::source::Spanned;
+use crate::model::{Expectation, ExpectedVerdict};
+
+const KEYS: &[&str] = &[
+    "from",
+    "to",
+    "via",
+    "direct",
+    "protocol",
+    "method",
+    "path",
+    "host",
+    "headers",
+    "token",
+    "ip",
+    "sni",
+    "cert",
+    "authorizer",
+    "expect",
+];
+
+const EXPECT: &[&str] = &[
+    "verdict",
+    "status",
+    "grpcStatus",
+    "policy",
+    "rule",
+    "dryRun",
+    "audit",
+    "authorizerCalled",
+    "at",
+];
+
+/// `budget` is how many more headers the case's lists may multiply into.
+pub(super) fn matrix(entry: Item, budget: &mut usize) -> Matrix {
+    let errors = entry.reader.error_count();
+    entry.required().only(&[KEYS, &["except"]].concat());
+    if entry.reader.error_count() == errors {
+        entry.get("from").required();
+        entry.get("to").required();
+    }
+    Matrix {
+        keys: keys(entry, budget),
+        expect: expectation(entry.get("expect")),
+        except: entry.get("except").one_or_many().filter_map(|it| exception(it, budget)).collect(),
+        span: entry.span(),
+    }
+}
+
+fn exception(entry: Item, budget: &mut usize) -> Option<Exception> {
+    entry.only(&[KEYS, &["envoy"]].concat());
+    Some(Exception {
+        keys: keys(entry, budget),
+        envoy: values(entry.get("envoy"), |it| checked(it, check_versions)),
+        expect: expectation(entry.get("expect").required())?,
+        span: entry.span(),
+    })
+}
+
+/// One value or a list of them. An empty list would multiply the matrix down to nothing.
+pub(super) fn choices(key: Item<'_>) -> impl Iterator<Item = Item<'_>> {
+    if key.is_list() && key.list().len() == 0 {
+        let message = format!("{} is an empty list", crate::model::source::quoted(key.name));
+        key.report_with(message, "give it a value, or remove it");
+    }
+    key.one_or_many()
+}
+
+fn values<T>(key: Item, read: impl Fn(Item) -> Option<T>) -> Vec<T> {
+    choices(key).filter_map(|it| read(it.required())).collect()
+}
+
+fn keys(entry: Item, budget: &mut usize) -> RequestKeys {
+    let names = |key| values(entry.get(key), |it| Some(it.spanned(checked(it, check_name)?)));
+    RequestKeys {
+        from: names("from"),
+        to: names("to"),
+        via: names("via"),
+        direct: values(entry.get("direct"), |it| it.boolean()),
+        protocol: values(entry.get("protocol"), |it| it.word()),
+        method: values(entry.get("method"), |it| checked(it, check_method)),
+        path: values(entry.get("path"), |it| checked(it, check_path)),
+        host: values(entry.get("host"), |it| checked(it, check_host)),
+        headers: choices(entry.get("headers")).flat_map(|it| headers::sets(it, budget)).collect(),
+        token: names("token"),
+        ip: values(entry.get("ip"), |it| checked(it, check_ip)),
+        sni: values(entry.get("sni"), |it| checked(it, check_sni)),
+        cert: values(entry.get("cert"), |it| it.word()),
+        authorizer: values(entry.get("authorizer"), |it| it.word()),
+    }
+}
+
+fn verdict(item: Item) -> Option<ExpectedVerdict> {
+    let blocked = (item.as_text() == Some("blocked")).then_some(ExpectedVerdict::Blocked);
+    item.word_or(&["blocked"]).map(ExpectedVerdict::Is).or(blocked)
+}
+
+fn expectation(item: Item) -> Option<Spanned<Expectation>> {
+    if !item.present()?.is_map() {
+        return Some(
+            item.spanned(Expectation { verdict: verdict(item), ..Expectation::default() }),
+        );
+    }
+    let errors = item.reader.error_count();
+    item.only(EXPECT);
+    let expectation = Expectation {
+        verdict: verdict(item.get("verdict")),
+        status: item.get("status").number(100..=599),
+        grpc_status: item.get("grpcStatus").number(0..=16),
+        policy: checked(item.get("policy"), check_name)
+            .map(|it| Some(it).filter(|it| &**it != "none")),
+        rule: item.get("rule").number(0..=u16::MAX.into()),
+        dry_run: item.get("dryRun").word(),
+        audit: item.get("audit").boolean(),
+        authorizer_called: item.get("authorizerCalled").boolean(),
+        at: checked(item.get("at"), check_name),
+    };
+    if expectation == Expectation::default() && item.reader.error_count() == errors {
+        item.report_with("`expect` asks nothing", "give it a `verdict`, or remove it");
+    }
+    if expectation.policy == Some(None) && expectation.rule.is_some() {
+        item.get("rule").report("`rule` cannot go with `policy: none`");
+    }
+    Some(item.spanned(expectation))
+}

@@ -1,0 +1,126 @@
+//! The entries of `workloads`.
+
+use super::{checked, namespace, refuse_omitted, refuse_reserved, report_key};
+use crate::input::case::{PortSpec, WorkloadSpec, check_ip};
+use crate::input::objects::{Action, Labels, PortProtocol, is_dns_label, is_dns_name};
+use crate::input::yaml::Item;
+use crate::model::source::{Spanned, quoted};
+
+const KEYS: &[&str] = &[
+    "kind",
+    "namespace",
+    "labels",
+    "serviceAccount",
+    "ip",
+    "ports",
+    "status",
+    "numTrustedProxies",
+    "impostor",
+    "chain",
+    "filters",
+];
+
+const PROTOCOLS: &[&str] = &[
+    "http", "http2", "grpc", "grpc-web", "tcp", "tls", "https", "mysql", "mongo", "redis", "auto",
+];
+
+pub(super) fn read(item: Item) -> WorkloadSpec {
+    item.only(KEYS);
+    let kind = item.get("kind").word();
+    if !is_dns_name(item.name) {
+        let message = format!("{} is not a valid workload name", quoted(item.name));
+        report_key(item, message, "use lower-case letters, digits, `-` and `.`");
+    }
+    let is_host = kind == Some(crate::input::case::Kind::External);
+    refuse_reserved(
+        item,
+        item.name.split_once('.').filter(|_| !is_host).map_or(item.name, |it| it.0),
+    );
+    let (proxies, impostor, filters) =
+        (item.get("numTrustedProxies"), item.get("impostor"), item.get("filters"));
+    WorkloadSpec {
+        key: Spanned { value: item.name.into(), span: item.key_span() },
+        kind,
+        namespace: namespace(item.get("namespace")),
+        labels: item.get("labels").present().map(labels),
+        service_account: checked(item.get("serviceAccount"), account),
+        ip: checked(item.get("ip"), check_ip),
+        ports: item.get("ports").present().map(ports),
+        status: item.get("status").number(200..=599),
+        trusted_proxies: proxies.number(0..=u32::MAX).map(|it| proxies.spanned(it)),
+        impostor: checked(impostor, identity).map(|it| impostor.spanned(it)),
+        chain: item.get("chain").present().map(chain),
+        filters: filters.text().map(|it| filters.spanned(it.into())),
+    }
+}
+
+fn account(text: &str) -> Result<String, String> {
+    match is_dns_name(text) {
+        true => Ok(text.into()),
+        false => Err(format!("{} is not a valid service account", quoted(text))),
+    }
+}
+
+fn identity(text: &str) -> Result<(String, String), String> {
+    let halves = text.split_once('/').filter(|it| is_dns_label(it.0) && is_dns_name(it.1));
+    let halves = halves.map(|(namespace, account)| (namespace.into(), account.into()));
+    halves.ok_or_else(|| format!("`impostor` must be `NAMESPACE/ACCOUNT`, not {}", quoted(text)))
+}
+
+fn labels(map: Item) -> Labels {
+    let label = |it: Item| {
+        refuse_omitted(it);
+        Some((it.name.into(), it.text()?.into()))
+    };
+    map.unique().entries().filter_map(label).collect()
+}
+
+fn ports(map: Item) -> Vec<PortSpec> {
+    if !map.is_map() {
+        map.report_with("`ports` must map each port to its protocol", "write `{8080: http}`");
+        return Vec::new();
+    }
+    map.unique().entries().filter_map(port).collect()
+}
+
+fn port(item: Item) -> Option<PortSpec> {
+    let number = item.key_as_port().map_err(|it| item.reader.report(it)).ok()?;
+    refuse_omitted(item);
+    let (tls, target) = (item.peek("tls"), item.peek("targetPort"));
+    let written = if item.is_map() {
+        item.only(&["protocol", "targetPort", "tls"]).get("protocol")
+    } else {
+        item.present()?
+    };
+    let protocol = match written.text() {
+        None => PortProtocol::Http,
+        Some(name) if name.eq_ignore_ascii_case("auto") => PortProtocol::Auto,
+        Some(name) => PortProtocol::from_name(name).or_else(|| {
+            written.not_one_of(PROTOCOLS);
+            None
+        })?,
+    };
+    if tls.is_present() && !protocol.is_tls() {
+        tls.report("`tls` needs the protocol `tls` or `https`");
+    }
+    Some(PortSpec {
+        number,
+        protocol,
+        target: target.port(),
+        tls: tls.word(),
+        span: item.key_span(),
+    })
+}
+
+fn chain(list: Item) -> Spanned<Vec<Action>> {
+    let mut actions = Vec::new();
+    for item in list.one_or_many() {
+        match item.required().word() {
+            Some(action) if actions.contains(&action) => {
+                item.report(format!("{action} is in the chain twice"))
+            }
+            action => actions.extend(action),
+        }
+    }
+    list.spanned(actions)
+}

@@ -1,0 +1,130 @@
+//! The contents of several files, joined into one [`Input`].
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::stream::Stream;
+use super::{Input, filters};
+use crate::input::case::{CaseDocument, Kind};
+use crate::input::objects::{MeshSettings, Meta, Object};
+use crate::model::source::{Diagnostic, Diagnostics, quoted};
+
+/// One file of a load.
+pub(super) struct Part {
+    /// What its case's paths are relative to.
+    pub folder: PathBuf,
+    pub stream: Arc<Stream>,
+}
+
+pub(super) fn assemble(
+    parts: &[Part],
+    namespace: &str,
+    mesh: Option<&MeshSettings>,
+) -> Result<Input, Diagnostics> {
+    let mut input = Input { namespace: namespace.into(), ..Input::default() };
+    let mut errors = duplicates(parts);
+    let mut config_maps = Vec::new();
+    for Part { folder, stream } in parts {
+        for (_, object) in &stream.objects {
+            match object {
+                Object::Policy(it) => input.policies.push(it.clone()),
+                Object::PeerAuthentication(it) => input.peer_authentications.push(it.clone()),
+                Object::RequestAuthentication(it) => input.request_authentications.push(it.clone()),
+                Object::DestinationRule(it) => input.destination_rules.push(it.clone()),
+                Object::ServiceEntry(it) => input.service_entries.push(it.clone()),
+                Object::Sidecar(it) => input.sidecars.push(it.clone()),
+                Object::Gateway(it) => input.gateways.push(it.clone()),
+                Object::ApiGateway(it) => input.api_gateways.push(it.clone()),
+                Object::PodOwner(it) => input.pod_owners.push(it.clone()),
+                Object::Service(it) => input.services.push(it.clone()),
+                Object::Namespace(it) => input.namespaces.push(it.clone()),
+                Object::Unmodelled(it) => input.unmodelled.push(it.clone()),
+                Object::MeshConfigMap(it) => config_maps.push(&**it),
+            }
+        }
+        input.namespace_used |= stream.namespace_used;
+        input.skipped += stream.skipped;
+        input.warnings.extend_from_slice(&stream.warnings);
+        input.rejections.extend_from_slice(&stream.rejections);
+        if let Some(document) = &stream.case {
+            errors.extend(add_case(&mut input, document, folder, &stream.namespace));
+        }
+    }
+
+    let from_cluster = choose_config_map(config_maps, &mut input.ignored);
+    // A case comes before the cases that it includes, and outranks them.
+    let from_cases = parts.iter().rev().filter_map(|it| it.stream.case.as_ref()?.mesh.as_ref());
+    for settings in from_cluster.into_iter().chain(from_cases).chain(mesh) {
+        settings.apply(&mut input.config);
+        input.config_given = true;
+        input.trust_domain_given |= settings.trust_domain.is_some();
+        input.ignored.extend_from_slice(&settings.ignored);
+        input.unread_settings.extend_from_slice(&settings.unread);
+    }
+    if errors.is_empty() { Ok(input) } else { Err(errors) }
+}
+
+fn duplicates(parts: &[Part]) -> Diagnostics {
+    let mut seen = HashMap::new();
+    let mut errors = Vec::new();
+    for (kind, object) in parts.iter().flat_map(|it| &it.stream.objects) {
+        let meta = object.meta();
+        // What is left empty or ends in `-` is a `generateName`, which the API server completes.
+        // Two policies of one name would still share their RBAC entries here.
+        if !kind.is_security() && (meta.name.is_empty() || meta.name.ends_with('-')) {
+            continue;
+        }
+        if let Some(first) = seen.insert((kind, &meta.id), &meta.span) {
+            let name = if kind.name == "Namespace" { &*meta.name } else { &*meta.id };
+            let message = format!("{} {} is defined twice", kind.name, quoted(name));
+            errors.push(Diagnostic::at(&meta.span, message).help(format!("it is also at {first}")));
+        }
+    }
+    errors
+}
+
+/// Each revision of Istio has its own ConfigMap. That of the default revision is taken.
+fn choose_config_map<'a>(
+    mut all: Vec<&'a (Meta, MeshSettings)>,
+    ignored: &mut Vec<String>,
+) -> Option<&'a MeshSettings> {
+    all.sort_by_key(|(meta, _)| (&meta.name, meta.namespace != "istio-system", &meta.namespace));
+    let ((chosen, settings), others) = all.split_first()?;
+    let sentence = |(other, _): &&(Meta, _)| {
+        format!("the mesh ConfigMap {} ({}), since {} is used", other.id, other.span, chosen.id)
+    };
+    ignored.extend(others.iter().map(sentence));
+    Some(settings)
+}
+
+fn add_case(
+    input: &mut Input,
+    document: &CaseDocument,
+    folder: &Path,
+    namespace: &str,
+) -> Diagnostics {
+    let mut case = document.case.clone();
+    let mut errors = Vec::new();
+    input.namespace_given |= document.namespace.is_some();
+    for workload in &mut case.workloads {
+        let is_bare = !workload.key.contains('.') && workload.kind != Some(Kind::External);
+        if namespace != input.namespace && is_bare {
+            workload.namespace.get_or_insert_with(|| namespace.into());
+        }
+        let Some(path) = &mut workload.filters else { continue };
+        let file = Path::new(".").join(folder).join(&path.value);
+        // Cases in two folders may write one path for two files.
+        if !input.cases.is_empty() {
+            path.value = file.to_string_lossy().into();
+        }
+        if !input.filters.contains_key(&path.value) {
+            match filters::read(&file, &path.span, &mut input.ignored) {
+                Ok(filters) => _ = input.filters.insert(path.value.clone(), filters.into()),
+                Err(found) => errors.extend(found),
+            }
+        }
+    }
+    input.cases.push(case);
+    errors
+}

@@ -1,0 +1,74 @@
+//! The chains of a config dump, by port.
+
+use super::filters::{Chain, FilterLists, OwnFilters, note};
+use crate::input::yaml::Item;
+
+/// The port of `virtualInbound` itself, which Istio blackholes.
+const INBOUND_PORT: u16 = 15006;
+
+/// The listeners of an admin dump or of `istioctl proxy-config listener -o json`. Nothing if the
+/// document is neither.
+pub(super) fn listeners(document: Item<'_>) -> Option<Vec<Item<'_>>> {
+    let configs = document.peek("configs");
+    let entries = if configs.is_list() { configs } else { document };
+    let mut listeners = Vec::new();
+    for entry in entries.one_or_many().filter(|it| it.is_map()) {
+        let nested = entry.field("dynamicListeners").list().chain([entry]);
+        let active = nested.map(|it| it.field("activeState").get("listener"));
+        let fixed = entry.field("staticListeners").list().map(|it| it.get("listener"));
+        listeners
+            .extend(active.chain(fixed).chain([entry]).filter(|it| chains(*it).next().is_some()));
+    }
+    (configs.is_list() || !listeners.is_empty()).then_some(listeners)
+}
+
+fn chains(listener: Item<'_>) -> impl Iterator<Item = Item<'_>> {
+    listener.field("filterChains").list().chain(listener.field("defaultFilterChain").present())
+}
+
+pub(super) fn read(
+    document: Item,
+    listeners: &[Item],
+    filters: &mut OwnFilters,
+    ignored: &mut Vec<String>,
+) {
+    let named = |name| listeners.iter().find(|it| it.get("name").as_text() == Some(name));
+    if let Some(inbound) = named("virtualInbound") {
+        for chain in chains(*inbound) {
+            match chain.field("filterChainMatch").field("destinationPort").port() {
+                Some(INBOUND_PORT) => {}
+                Some(port) => add(filters.ports.entry(port).or_default(), chain, ignored),
+                None => add(&mut filters.others, chain, ignored),
+            }
+        }
+    } else if listeners.is_empty() || named("virtualOutbound").is_some() {
+        document.report_with(
+            "the config dump has no inbound listener",
+            "dump all of the proxy's listeners",
+        );
+    } else {
+        for listener in listeners {
+            let port = listener.get("address").field("socketAddress").field("portValue").port();
+            for (port, chain) in chains(*listener).filter_map(|chain| Some((port?, chain))) {
+                add(filters.ports.entry(port).or_default(), chain, ignored);
+            }
+        }
+    }
+}
+
+/// A port's chains differ in their transport, and Istio gives all of one kind the same filters.
+fn add(lists: &mut FilterLists, item: Item, ignored: &mut Vec<String>) {
+    let chain = Chain::read(item.get("filters").list(), ignored);
+    if chain.reads_http && !chain.tcp.is_empty() {
+        note(ignored, item, "the network authorization filters of an HTTP chain");
+    }
+    let (list, filters) =
+        if chain.reads_http { (&mut lists.http, chain.http) } else { (&mut lists.tcp, chain.tcp) };
+    match list {
+        Some(earlier) if *earlier != filters => item.report_with(
+            "this chain's authorization filters differ from those of another chain on its port",
+            "remove the chains that are not under test",
+        ),
+        _ => *list = Some(filters),
+    }
+}

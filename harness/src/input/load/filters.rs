@@ -1,0 +1,258 @@
+//! A `filters` file: a list of Envoy filters, or a config dump.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::Value as Json;
+
+use super::{dump, files};
+use crate::input::yaml::{self, Item, Piece, Reader};
+use crate::model::source::{Diagnostic, Diagnostics, Span, printable, quoted};
+
+const HTTP_TYPES: [&str; 2] = [
+    "envoy.extensions.filters.http.rbac.v3.RBAC",
+    "envoy.extensions.filters.http.ext_authz.v3.ExtAuthz",
+];
+const TCP_TYPES: [&str; 2] = [
+    "envoy.extensions.filters.network.rbac.v3.RBAC",
+    "envoy.extensions.filters.network.ext_authz.v3.ExtAuthz",
+];
+const CONNECTION_MANAGER: &str =
+    "envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager";
+
+/// The last part of the names of the filters that Istio always adds, and that decide nothing.
+const HARMLESS: &[&str] = &[
+    "router",
+    "tcp_proxy",
+    "metadata_exchange",
+    "peer_metadata",
+    "stats",
+    "stackdriver",
+    "grpc_stats",
+    "grpc_web",
+    "fault",
+    "cors",
+    "alpn",
+    "istio_authn",
+    "set_filter_state",
+    "sni_cluster",
+    "mysql_proxy",
+    "mongo_proxy",
+];
+
+/// Fields whose keys are data rather than field names.
+const MAP_FIELDS: &[&str] = &["policies", "map", "context_extensions"];
+
+/// The RBAC and ext_authz filters of a `filters` file, in proto-JSON with snake-case field names.
+#[derive(Debug)]
+pub(crate) struct OwnFilters {
+    /// A config dump's chains, by the target port that they match.
+    pub ports: BTreeMap<u16, FilterLists>,
+    /// For every other port: a plain list, or a config dump's catch-all chains.
+    pub others: FilterLists,
+    /// Where the case names the file.
+    pub span: Span,
+}
+
+/// The filters of an HTTP chain and of a TCP chain. `None` when a config dump has no such chain.
+#[derive(Debug, Default)]
+pub(crate) struct FilterLists {
+    pub http: Option<Vec<Json>>,
+    pub tcp: Option<Vec<Json>>,
+}
+
+/// Reads the file that a case names at `span`, and adds what it leaves out to `ignored`.
+pub(crate) fn read(
+    path: &Path,
+    span: &Span,
+    ignored: &mut Vec<String>,
+) -> Result<OwnFilters, Diagnostics> {
+    let at_case = |error: Diagnostic| {
+        vec![Diagnostic { span: error.span.clone().or(Some(span.clone())), ..error }]
+    };
+    let path = files::tidy(path);
+    if path.exists() && !path.is_file() {
+        return Err(at_case(Diagnostic::new(format!("`{}` is not a file", path.display()))));
+    }
+    let file = files::read(&path).map_err(at_case)?;
+    let reader = Reader::new(&file);
+    let mut found = None;
+    yaml::parse(&file.text, &reader, &mut |node, piece| {
+        let document = reader.item(node, "the filters file");
+        if piece == Piece::Document && document.is_present() {
+            if found.is_some() {
+                document.report("a filters file holds one document");
+            }
+            found = Some(read_document(document, span, ignored));
+        }
+        false
+    });
+    let empty =
+        || Diagnostic::new(format!("{} is empty", file.name)).help("write `[]` for no filters");
+    reader.finish(found)?.ok_or_else(|| at_case(empty()))
+}
+
+fn read_document(document: Item, span: &Span, ignored: &mut Vec<String>) -> OwnFilters {
+    let mut filters =
+        OwnFilters { ports: BTreeMap::new(), others: FilterLists::default(), span: span.clone() };
+    if let Some(listeners) = dump::listeners(document) {
+        dump::read(document, &listeners, &mut filters, ignored);
+    } else {
+        let chain = Chain::read(document.one_or_many(), ignored);
+        filters.others = FilterLists { http: Some(chain.http), tcp: Some(chain.tcp) };
+    }
+    filters
+}
+
+/// The filters that are kept of one list.
+#[derive(Default)]
+pub(super) struct Chain {
+    pub http: Vec<Json>,
+    pub tcp: Vec<Json>,
+    /// Whether the list has an HTTP connection manager.
+    pub reads_http: bool,
+}
+
+impl Chain {
+    pub fn read<'r>(entries: impl Iterator<Item = Item<'r>>, ignored: &mut Vec<String>) -> Self {
+        let mut chain = Self::default();
+        entries.for_each(|entry| chain.add(entry, ignored));
+        chain
+    }
+
+    fn add(&mut self, entry: Item, ignored: &mut Vec<String>) {
+        let (config, kind) = if entry.is_map() { typed_config(entry) } else { (entry, None) };
+        let name = entry.peek("name").as_text().unwrap_or_default();
+        let is_harmless = name.rsplit('.').next().is_some_and(|it| HARMLESS.contains(&it));
+        let means_to_authorize =
+            |text: &str| ["rbac", "ext_authz"].iter().any(|it| text.to_lowercase().contains(it));
+        match kind {
+            Some(kind) if HTTP_TYPES.contains(&kind) => {
+                self.http.push(convert(entry, config, kind))
+            }
+            Some(kind) if TCP_TYPES.contains(&kind) => self.tcp.push(convert(entry, config, kind)),
+            Some(CONNECTION_MANAGER) => {
+                self.reads_http = true;
+                config.field("httpFilters").list().for_each(|it| self.add(it, ignored));
+                if has_key(config.field("routeConfig"), &|it| means_to_authorize(it.name)) {
+                    note(ignored, entry, "the per-route authorization settings");
+                }
+            }
+            Some(kind) if means_to_authorize(kind) => {
+                let help = format!(
+                    "the types that can be run are {}",
+                    [HTTP_TYPES, TCP_TYPES].concat().join(", ")
+                );
+                entry.report_with(format!("unknown filter type {}", quoted(kind)), help);
+            }
+            _ if is_harmless => {}
+            None if !entry.is_map() || !entry.field("configDiscovery").is_present() => entry
+                .report_with(
+                    "this is neither an Envoy filter nor a config dump",
+                    "a filter has a `name`, and a `typed_config` with an `@type`",
+                ),
+            _ => note(ignored, entry, &format!("the filter {}", quoted(name))),
+        }
+    }
+}
+
+/// Adds a sentence about something in the file, once however many chains have it.
+pub(super) fn note(ignored: &mut Vec<String>, item: Item, what: &str) {
+    let sentence = format!("{what} in {}", printable(&item.span().file.name));
+    if !ignored.contains(&sentence) {
+        ignored.push(sentence);
+    }
+}
+
+/// A filter's configuration and the name of its type, out of a TypedStruct if it is in one.
+fn typed_config(entry: Item<'_>) -> (Item<'_>, Option<&str>) {
+    fn type_name(url: Item<'_>) -> Option<&str> {
+        url.text()?.rsplit('/').next()
+    }
+    let config = entry.field("typedConfig");
+    match type_name(config.get("@type")) {
+        Some(kind) if kind.ends_with(".TypedStruct") => {
+            (config.get("value"), type_name(config.field("typeUrl")))
+        }
+        kind => (config, kind),
+    }
+}
+
+fn has_key(item: Item, test: &impl Fn(Item) -> bool) -> bool {
+    match item.is_map() {
+        true => item.entries().any(|it| test(it) || has_key(it, test)),
+        false => item.is_list() && item.list().any(|it| has_key(it, test)),
+    }
+}
+
+/// Unknown fields are kept, so that Envoy itself rejects them.
+fn convert(entry: Item, config: Item, kind: &str) -> Json {
+    let mut typed = fields(config);
+    typed.insert("@type".into(), format!("type.googleapis.com/{kind}").into());
+    let mut filter = fields(entry);
+    filter.insert("typed_config".into(), typed.into());
+    filter.into()
+}
+
+fn fields(message: Item) -> serde_json::Map<String, Json> {
+    let mut fields = serde_json::Map::new();
+    for field in message.entries().filter(|it| it.is_present()) {
+        let name = snake_case(field.name);
+        refuse_unsupported(&name, field);
+        let value = if MAP_FIELDS.contains(&&*name) && field.is_map() {
+            field.unique().entries().map(|it| (it.name, proto_json(it))).collect()
+        } else {
+            proto_json(field)
+        };
+        if fields.insert(name, value).is_some() {
+            field.reader.report(Diagnostic::at(
+                &field.key_span(),
+                format!("duplicate key {}", quoted(field.name)),
+            ));
+        }
+    }
+    fields
+}
+
+fn proto_json(item: Item) -> Json {
+    match () {
+        () if item.is_map() => fields(item).into(),
+        () if item.is_list() => item.list().map(proto_json).collect(),
+        () => item.json(),
+    }
+}
+
+fn refuse_unsupported(name: &str, field: Item) {
+    let text = field.as_text().unwrap_or_default();
+    let has_control = |text: &str| text.contains(char::is_control);
+    match name {
+        "key" | "filter" if text.starts_with("io.istio.") || text == "istio_authn" => field
+            .report_with(
+                format!("the rule reads {}, which only Istio's own proxy build sets", quoted(text)),
+                "on a plain Envoy it would never match; use a dump whose rules use `authenticated`",
+            ),
+        "google_grpc" => field
+            .report_with("`google_grpc` would dial the address that it names", "use `envoy_grpc`"),
+        // These come back in Envoy's log and counters, one to a line.
+        "policies" if field.is_map() => {
+            for policy in field.entries().filter(|it| has_control(it.name)) {
+                policy.report("a policy's name has a control character");
+            }
+        }
+        _ if name.ends_with("stat_prefix") && has_control(text) => {
+            field.report("a stat prefix has a control character")
+        }
+        _ => {}
+    }
+}
+
+fn snake_case(name: &str) -> String {
+    let mut snake = String::with_capacity(name.len());
+    for c in name.chars() {
+        if c.is_ascii_uppercase() {
+            snake.push('_');
+        }
+        snake.push(c.to_ascii_lowercase());
+    }
+    snake
+}

@@ -1,0 +1,66 @@
+//! What loading yields.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::OwnFilters;
+use crate::input::case::Case;
+use crate::input::objects::{
+    ApiGateway, AuthorizationPolicy, DestinationRule, Gateway, Labels, MeshConfig, Namespace,
+    PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry, Sidecar,
+    Unmodelled,
+};
+use crate::model::Text;
+use crate::model::source::Diagnostic;
+
+/// Everything read for one case, or for one command on manifests.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Input {
+    /// For objects and workloads that name none.
+    pub namespace: String,
+    /// Whether a case or `--namespace` gave `namespace`.
+    pub namespace_given: bool,
+    /// Whether any object names no namespace, and so was put in `namespace`.
+    pub namespace_used: bool,
+    pub config: MeshConfig,
+    /// Whether a mesh ConfigMap, `--mesh` or a case's `mesh` was read.
+    pub config_given: bool,
+    pub trust_domain_given: bool,
+    /// The case documents among the input.
+    pub cases: Vec<Case>,
+    pub policies: Vec<Arc<AuthorizationPolicy>>,
+    pub peer_authentications: Vec<Arc<PeerAuthentication>>,
+    pub request_authentications: Vec<Arc<RequestAuthentication>>,
+    pub destination_rules: Vec<Arc<DestinationRule>>,
+    pub service_entries: Vec<Arc<ServiceEntry>>,
+    pub sidecars: Vec<Arc<Sidecar>>,
+    pub pod_owners: Vec<Arc<PodOwner>>,
+    pub services: Vec<Arc<Service>>,
+    pub namespaces: Vec<Arc<Namespace>>,
+    pub gateways: Vec<Arc<Gateway>>,
+    pub api_gateways: Vec<Arc<ApiGateway>>,
+    pub unmodelled: Vec<Arc<Unmodelled>>,
+    /// The `filters` files, by the path as a workload writes it.
+    pub filters: BTreeMap<String, Arc<OwnFilters>>,
+    /// Settings and filters that can change a verdict and are not modelled, one sentence each.
+    pub ignored: Vec<String>,
+    /// The values of the mesh settings among them.
+    pub unread_settings: Vec<String>,
+    /// How many documents were empty or held an unrelated object.
+    pub skipped: usize,
+    /// What Istio's admission would warn about.
+    pub warnings: Vec<Objection>,
+    /// What Istio's admission would reject. Empty unless such objects were asked for.
+    pub rejections: Vec<Objection>,
+}
+
+/// What Istio's admission says of one object.
+#[derive(Clone, Debug)]
+pub(crate) struct Objection {
+    pub kind: &'static str,
+    /// `NAMESPACE/NAME`.
+    pub id: Text,
+    /// The object's, for `meshverdict/ignore`.
+    pub annotations: Arc<Labels>,
+    pub diagnostic: Diagnostic,
+}

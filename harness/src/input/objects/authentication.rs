@@ -1,0 +1,65 @@
+//! PeerAuthentication and RequestAuthentication.
+
+use std::collections::BTreeMap;
+
+use super::{Attachment, Labels, Meta};
+use crate::model::source::Span;
+
+crate::model::words! {
+    /// Which connections a sidecar accepts. `UNSET` is an absent mode.
+    MtlsMode {
+        Disable = "DISABLE",
+        Permissive = "PERMISSIVE",
+        Strict = "STRICT",
+    }
+}
+
+/// A PeerAuthentication.
+#[derive(Clone, Debug)]
+pub(crate) struct PeerAuthentication {
+    pub meta: Meta,
+    pub selector: Labels,
+    pub mode: Option<MtlsMode>,
+    /// `portLevelMtls`, by target port.
+    pub ports: BTreeMap<u16, Option<MtlsMode>>,
+}
+
+/// A RequestAuthentication.
+#[derive(Clone, Debug)]
+pub(crate) struct RequestAuthentication {
+    pub meta: Meta,
+    pub attachment: Attachment,
+    pub rules: Vec<JwtRule>,
+}
+
+/// One of `jwtRules`. Its keys are not kept: the rig signs with its own.
+#[derive(Clone, Debug)]
+pub(crate) struct JwtRule {
+    /// A digest of `jwks` and `jwksUri`, which tells only that the keys have changed.
+    pub keys: u64,
+    /// Empty when the rule names only a `jwksUri`.
+    pub issuer: String,
+    pub audiences: Vec<String>,
+    pub from_headers: Vec<JwtHeader>,
+    pub from_params: Vec<String>,
+    pub from_cookies: Vec<String>,
+    pub forward_original_token: bool,
+    pub output_payload_to_header: Option<String>,
+    pub output_claim_to_headers: Vec<ClaimToHeader>,
+    pub space_delimited_claims: Vec<String>,
+    pub span: Span,
+}
+
+/// One of `fromHeaders`.
+#[derive(Clone, Debug)]
+pub(crate) struct JwtHeader {
+    pub name: String,
+    pub prefix: String,
+}
+
+/// One of `outputClaimToHeaders`.
+#[derive(Clone, Debug)]
+pub(crate) struct ClaimToHeader {
+    pub header: String,
+    pub claim: String,
+}

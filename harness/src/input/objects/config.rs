@@ -1,0 +1,96 @@
+//! The parts of MeshConfig that can change a verdict.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::model::source::Span;
+use crate::model::words;
+
+words! {
+    /// `pathNormalization.normalization`; `DEFAULT` is read as `BASE`.
+    Normalization {
+        None = "NONE",
+        Base = "BASE",
+        MergeSlashes = "MERGE_SLASHES",
+        DecodeAndMergeSlashes = "DECODE_AND_MERGE_SLASHES",
+    }
+}
+
+words! {
+    /// What a sidecar does with a destination that it does not know.
+    OutboundMode {
+        AllowAny = "ALLOW_ANY",
+        RegistryOnly = "REGISTRY_ONLY",
+    }
+}
+
+/// MeshConfig with Istio's defaults filled in.
+#[derive(Clone, Debug)]
+pub(crate) struct MeshConfig {
+    pub trust_domain: String,
+    /// Sorted, without repeats.
+    pub trust_domain_aliases: Vec<String>,
+    /// All of `caCertificates[].trustDomains`.
+    pub ca_trust_domains: Vec<String>,
+    pub root_namespace: String,
+    pub normalization: Normalization,
+    /// The ext_authz providers by name; of two with one name, the last.
+    pub providers: BTreeMap<String, Provider>,
+    pub outbound: OutboundMode,
+    pub auto_mtls: bool,
+    /// `defaultConfig.gatewayTopology.numTrustedProxies`.
+    pub trusted_proxies: u32,
+}
+
+impl Default for MeshConfig {
+    fn default() -> Self {
+        Self {
+            trust_domain: "cluster.local".into(),
+            trust_domain_aliases: Vec::new(),
+            ca_trust_domains: Vec::new(),
+            root_namespace: "istio-system".into(),
+            normalization: Normalization::Base,
+            providers: BTreeMap::new(),
+            outbound: OutboundMode::AllowAny,
+            auto_mtls: true,
+            trusted_proxies: 0,
+        }
+    }
+}
+
+/// An `envoyExtAuthzHttp` or `envoyExtAuthzGrpc` provider as written; istiod may find it invalid.
+#[derive(Clone, Debug)]
+pub(crate) struct Provider {
+    pub name: String,
+    /// `HOST` or `NAMESPACE/HOST`.
+    pub service: String,
+    pub port: u32,
+    pub timeout: Option<Duration>,
+    pub fail_open: bool,
+    pub status_on_error: Option<String>,
+    pub body: Option<BodyInCheck>,
+    /// Absent for a gRPC provider.
+    pub http: Option<HttpProvider>,
+    pub span: Span,
+}
+
+/// `includeRequestBodyInCheck`.
+#[derive(Clone, Debug)]
+pub(crate) struct BodyInCheck {
+    pub max_request_bytes: u32,
+    pub allow_partial_message: bool,
+    pub pack_as_bytes: bool,
+}
+
+/// The fields that only `envoyExtAuthzHttp` has.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct HttpProvider {
+    pub path_prefix: String,
+    pub include_request_headers: Vec<String>,
+    /// The older `includeHeadersInCheck`.
+    pub include_headers: Vec<String>,
+    pub additional_headers: BTreeMap<String, String>,
+    pub to_upstream_on_allow: Vec<String>,
+    pub to_downstream_on_deny: Vec<String>,
+    pub to_downstream_on_allow: Vec<String>,
+}

@@ -1,0 +1,306 @@
+//! MeshConfig, one layer at a time.
+
+use super::meta::{annotations, identifier, owned};
+use super::values::duration;
+use crate::input::objects::{
+    BodyInCheck, HttpProvider, MeshConfig, Normalization, OutboundMode, Provider,
+};
+use crate::input::yaml::Item;
+use crate::model::source::{is_slip, quoted};
+
+const MODELLED: &[&str] = &[
+    "trustDomain",
+    "trustDomainAliases",
+    "caCertificates",
+    "rootNamespace",
+    "pathNormalization",
+    "extensionProviders",
+    "outboundTrafficPolicy",
+    "enableAutoMtls",
+    "defaultConfig",
+];
+
+/// These can change a verdict.
+const NOT_MODELLED: &[&str] = &[
+    "discoverySelectors",
+    "defaultServiceExportTo",
+    "defaultDestinationRuleExportTo",
+    "protocolDetectionTimeout",
+    "h2UpgradePolicy",
+    "meshMTLS",
+    "tlsDefaults",
+    "configSources",
+    "proxyHttpPort",
+    "serviceScopeConfigs",
+];
+
+const HARMLESS: &[&str] = &[
+    "accessLogEncoding",
+    "accessLogFile",
+    "accessLogFormat",
+    "ca",
+    "certificates",
+    "connectTimeout",
+    "defaultHttpRetryPolicy",
+    "defaultProviders",
+    "defaultVirtualServiceExportTo",
+    "disableEnvoyListenerLog",
+    "dnsRefreshRate",
+    "enableEnvoyAccessLogService",
+    "enablePrometheusMerge",
+    "enableTracing",
+    "inboundClusterStatName",
+    "inboundTrafficPolicy",
+    "ingressClass",
+    "ingressControllerMode",
+    "ingressSelector",
+    "ingressService",
+    "localityLbSetting",
+    "outboundClusterStatName",
+    "proxyInboundListenPort",
+    "proxyListenPort",
+    "serviceSettings",
+    "tcpKeepalive",
+    "verifyCertificateAtClient",
+    "hboneIdleTimeout",
+];
+
+const PROVIDER_KINDS: &[&str] = &[
+    "name",
+    "envoyExtAuthzHttp",
+    "envoyExtAuthzGrpc",
+    "zipkin",
+    "lightstep",
+    "datadog",
+    "stackdriver",
+    "opencensus",
+    "skywalking",
+    "opentelemetry",
+    "prometheus",
+    "envoyFileAccessLog",
+    "envoyHttpAls",
+    "envoyTcpAls",
+    "envoyOtelAls",
+    "sds",
+];
+
+const PROVIDER: &[&str] = &[
+    "service",
+    "port",
+    "timeout",
+    "failOpen",
+    "clearRouteCache",
+    "statusOnError",
+    "includeRequestBodyInCheck",
+];
+
+const HTTP_PROVIDER: &[&str] = &[
+    "pathPrefix",
+    "includeHeadersInCheck",
+    "includeRequestHeadersInCheck",
+    "includeAdditionalHeadersInCheck",
+    "headersToUpstreamOnAllow",
+    "headersToDownstreamOnDeny",
+    "headersToDownstreamOnAllow",
+];
+
+/// What one source says of MeshConfig.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MeshSettings {
+    pub trust_domain: Option<String>,
+    aliases: Option<Vec<String>>,
+    ca_trust_domains: Option<Vec<String>>,
+    root_namespace: Option<String>,
+    normalization: Option<Normalization>,
+    /// By name, in written order. Absent for a provider of another kind than ext_authz.
+    providers: Vec<(String, Option<Provider>)>,
+    outbound: Option<OutboundMode>,
+    auto_mtls: Option<bool>,
+    trusted_proxies: Option<u32>,
+    /// One sentence for each setting that can change a verdict and is not modelled.
+    pub ignored: Vec<String>,
+    /// The values of those settings, by which to tell that one has changed. They are never printed.
+    pub unread: Vec<String>,
+}
+
+/// Who wrote the settings, which decides what an unknown key is.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    /// A mistake.
+    User,
+    /// Perhaps a field of another Istio release.
+    Cluster,
+}
+
+impl MeshSettings {
+    /// Reads a case's `mesh`, or a file of MeshConfig.
+    pub fn read(mesh: Item) -> Self {
+        Self::read_from(mesh, Origin::User)
+    }
+
+    /// Reads the text under a ConfigMap's `mesh` key.
+    pub fn read_embedded(text: Item) -> Self {
+        let mut settings = None;
+        text.embedded(|mesh| {
+            _ = settings.get_or_insert_with(|| Self::read_from(mesh, Origin::Cluster))
+        });
+        settings.unwrap_or_default()
+    }
+
+    fn read_from(mesh: Item, origin: Origin) -> Self {
+        let (mut ignored, mut unread) = (Vec::new(), Vec::new());
+        let mut check = |map: Item, known: &[&str]| {
+            for it in map.unique().entries().filter(|it| !known.contains(&&*it.field_name())) {
+                if origin == Origin::User || known.iter().any(|key| is_slip(it.name, key)) {
+                    it.unknown(known);
+                } else {
+                    ignored.push(format!(
+                        "the unknown mesh setting {} ({})",
+                        quoted(it.name),
+                        it.key_span()
+                    ));
+                }
+            }
+        };
+        check(mesh, &[MODELLED, NOT_MODELLED, HARMLESS].concat());
+        let mut providers = Vec::new();
+        for entry in mesh.field("extensionProviders").list() {
+            check(entry, PROVIDER_KINDS);
+            check(entry.field("envoyExtAuthzGrpc"), PROVIDER);
+            check(entry.field("envoyExtAuthzHttp"), &[PROVIDER, HTTP_PROVIDER].concat());
+            let name = identifier(entry.get("name").required()).unwrap_or_default();
+            providers.push((name.into(), provider(name, entry)));
+        }
+
+        let proxy = mesh.field("defaultConfig").spelt(&["gatewayTopology", "gateway_topology"]);
+        let topology = proxy.field("gatewayTopology");
+        check(topology, &["numTrustedProxies", "forwardClientCertDetails", "proxyProtocol"]);
+        let in_proxy =
+            ["connectionSettings", "runtimeValues", "interceptionMode"].map(|key| proxy.field(key));
+        let others = [
+            topology.field("proxyProtocol"),
+            proxy.field("proxyMetadata").get("ISTIO_META_HTTP10"),
+        ];
+        let unmodelled =
+            NOT_MODELLED.iter().map(|key| mesh.field(key)).chain(in_proxy).chain(others);
+        for it in unmodelled.filter(|it| it.is_present() && !is_default(*it)) {
+            let (name, value) = (quoted(it.name), it.json().to_string());
+            ignored.push(format!("the mesh setting {name} ({})", it.key_span()));
+            unread.push(value);
+        }
+
+        let certificate = |it: Item| {
+            it.only_fields(&["pem", "spiffeBundleUrl", "certSigners", "trustDomains"]);
+            trust_domains(it.field("trustDomains"))
+        };
+        let normalization =
+            mesh.field("pathNormalization").only_fields(&["normalization"]).present();
+        let outbound = mesh.field("outboundTrafficPolicy").only_fields(&["mode"]);
+        Self {
+            trust_domain: trust_domain(mesh.field("trustDomain")),
+            aliases: mesh.field("trustDomainAliases").present().map(trust_domains),
+            ca_trust_domains: mesh
+                .field("caCertificates")
+                .present()
+                .map(|it| it.list().flat_map(certificate).collect()),
+            root_namespace: owned(mesh.field("rootNamespace")),
+            normalization: normalization.map(|it| {
+                it.get("normalization").word_or(&["DEFAULT"]).unwrap_or(Normalization::Base)
+            }),
+            providers,
+            outbound: outbound.get("mode").word(),
+            auto_mtls: mesh.field("enableAutoMtls").boolean(),
+            trusted_proxies: topology.field("numTrustedProxies").number(0..=u32::MAX),
+            ignored,
+            unread,
+        }
+    }
+
+    /// Lays these settings over `config`: each replaces its field, and providers go by name.
+    pub fn apply(&self, config: &mut MeshConfig) {
+        fn set<T: Clone>(field: &mut T, value: &Option<T>) {
+            if let Some(value) = value {
+                field.clone_from(value);
+            }
+        }
+        set(&mut config.trust_domain, &self.trust_domain);
+        set(&mut config.trust_domain_aliases, &self.aliases);
+        config.trust_domain_aliases.sort();
+        config.trust_domain_aliases.dedup();
+        set(&mut config.ca_trust_domains, &self.ca_trust_domains);
+        set(&mut config.root_namespace, &self.root_namespace);
+        set(&mut config.normalization, &self.normalization);
+        set(&mut config.outbound, &self.outbound);
+        set(&mut config.auto_mtls, &self.auto_mtls);
+        set(&mut config.trusted_proxies, &self.trusted_proxies);
+        for (name, provider) in &self.providers {
+            match provider {
+                Some(provider) => config.providers.insert(name.clone(), provider.clone()),
+                None => config.providers.remove(name),
+            };
+        }
+    }
+}
+
+/// Whether a setting that is not modelled only spells out what Istio does anyway.
+fn is_default(setting: Item) -> bool {
+    let mut values = setting.one_or_many().map(Item::as_text);
+    values.all(|it| matches!(it, Some("*" | "0" | "0s" | "DO_NOT_UPGRADE" | "REDIRECT")))
+}
+
+fn trust_domain(item: Item) -> Option<String> {
+    let text = owned(item)?;
+    if !text.chars().all(|c| c.is_ascii_alphanumeric() || "-._*".contains(c)) {
+        let help = "write the bare name, such as `cluster.local`";
+        item.report_with(format!("{} is not a trust domain", quoted(&text)), help);
+    }
+    Some(text)
+}
+
+fn trust_domains(list: Item) -> Vec<String> {
+    list.list().filter_map(|it| trust_domain(it.required())).collect()
+}
+
+fn provider(name: &str, entry: Item) -> Option<Provider> {
+    let (http, grpc) = (entry.field("envoyExtAuthzHttp"), entry.field("envoyExtAuthzGrpc"));
+    if http.is_present() && grpc.is_present() {
+        grpc.report("a provider is either `envoyExtAuthzHttp` or `envoyExtAuthzGrpc`, not both");
+    }
+    let it = http.or(grpc).present()?;
+    let timeout = it.get("timeout");
+    if timeout.rendered().is_some_and(|text| duration(text).is_none()) {
+        timeout.report_with("`timeout` is not a duration", "write it as `0.5s` or `10s`");
+    }
+    Some(Provider {
+        name: name.into(),
+        service: owned(it.get("service")).unwrap_or_default(),
+        port: it.get("port").number(0..=u32::MAX).unwrap_or(0),
+        timeout: timeout.as_text().and_then(duration),
+        fail_open: it.field("failOpen").boolean().unwrap_or(false),
+        status_on_error: owned(it.field("statusOnError")),
+        body: it.field("includeRequestBodyInCheck").present().map(body),
+        http: http.present().map(http_provider),
+        span: entry.get("name").span(),
+    })
+}
+
+fn body(it: Item) -> BodyInCheck {
+    it.only_fields(&["maxRequestBytes", "allowPartialMessage", "packAsBytes"]);
+    BodyInCheck {
+        max_request_bytes: it.field("maxRequestBytes").number(0..=u32::MAX).unwrap_or(0),
+        allow_partial_message: it.field("allowPartialMessage").boolean().unwrap_or(false),
+        pack_as_bytes: it.field("packAsBytes").boolean().unwrap_or(false),
+    }
+}
+
+fn http_provider(it: Item) -> HttpProvider {
+    HttpProvider {
+        path_prefix: owned(it.field("pathPrefix")).unwrap_or_default(),
+        include_request_headers: it.field("includeRequestHeadersInCheck").texts(),
+        include_headers: it.field("includeHeadersInCheck").texts(),
+        additional_headers: annotations(it.field("includeAdditionalHeadersInCheck").unique()),
+        to_upstream_on_allow: it.field("headersToUpstreamOnAllow").texts(),
+        to_downstream_on_deny: it.field("headersToDownstreamOnDeny").texts(),
+        to_downstream_on_allow: it.field("headersToDownstreamOnAllow").texts(),
+    }
+}

@@ -1,0 +1,240 @@
+//! Which object a document is, by API group and kind.
+
+use std::sync::Arc;
+
+use super::{MeshSettings, authentication, authorization, kubernetes, meta, networking};
+use crate::input::objects::{
+    ApiGateway, AuthorizationPolicy, DestinationRule, Gateway, Meta, Namespace, OwnerKind,
+    PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry, Sidecar,
+    Unmodelled,
+};
+use crate::input::yaml::Item;
+use crate::model::Word;
+use crate::model::source::{did_you_mean, is_slip, quoted};
+
+const SECURITY: &str = "security.istio.io";
+const NETWORKING: &str = "networking.istio.io";
+const GATEWAY_API: &str = "gateway.networking.k8s.io";
+
+const SECURITY_KINDS: &[&str] =
+    &["AuthorizationPolicy", "PeerAuthentication", "RequestAuthentication"];
+
+type Table = &'static [(&'static str, &'static [&'static str])];
+
+/// The kinds that are read, by API group.
+const READ: Table = &[
+    (SECURITY, SECURITY_KINDS),
+    (NETWORKING, &["DestinationRule", "ServiceEntry", "Sidecar", "Gateway"]),
+    (GATEWAY_API, &["Gateway"]),
+    ("", &["Pod", "Service", "Namespace", "ConfigMap"]),
+    ("apps", &["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"]),
+    ("batch", &["Job", "CronJob"]),
+];
+
+/// The kinds that can change a verdict in production, and are only reported.
+const REPORTED: Table = &[
+    (NETWORKING, &["VirtualService", "EnvoyFilter", "WorkloadEntry", "ProxyConfig"]),
+    (GATEWAY_API, &["HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute", "UDPRoute"]),
+    (GATEWAY_API, &["BackendTLSPolicy", "ListenerSet"]),
+    ("gateway.networking.x-k8s.io", &["XListenerSet"]),
+    ("", &["ReplicationController"]),
+    ("apps.openshift.io", &["DeploymentConfig"]),
+    ("extensions.istio.io", &["WasmPlugin", "TrafficExtension"]),
+    ("install.istio.io", &["IstioOperator"]),
+    ("networking.k8s.io", &["NetworkPolicy"]),
+    (
+        "policy.networking.k8s.io",
+        &["AdminNetworkPolicy", "BaselineAdminNetworkPolicy", "ClusterNetworkPolicy"],
+    ),
+    ("cilium.io", &["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"]),
+    ("projectcalico.org", &["NetworkPolicy", "GlobalNetworkPolicy"]),
+    ("crd.projectcalico.org", &["NetworkPolicy", "GlobalNetworkPolicy"]),
+    ("argoproj.io", &["Rollout"]),
+];
+
+const TOP_LEVEL: &[&str] = &["apiVersion", "kind", "metadata", "spec", "status"];
+
+/// One of the kinds that matter here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ObjectKind {
+    group: &'static str,
+    pub name: &'static str,
+}
+
+/// An object that was read.
+#[derive(Clone, Debug)]
+pub(crate) enum Object {
+    Policy(Arc<AuthorizationPolicy>),
+    PeerAuthentication(Arc<PeerAuthentication>),
+    RequestAuthentication(Arc<RequestAuthentication>),
+    DestinationRule(Arc<DestinationRule>),
+    ServiceEntry(Arc<ServiceEntry>),
+    Sidecar(Arc<Sidecar>),
+    Gateway(Arc<Gateway>),
+    ApiGateway(Arc<ApiGateway>),
+    PodOwner(Arc<PodOwner>),
+    Service(Arc<Service>),
+    Namespace(Arc<Namespace>),
+    MeshConfigMap(Arc<(Meta, MeshSettings)>),
+    Unmodelled(Arc<Unmodelled>),
+}
+
+impl Object {
+    pub fn meta(&self) -> &Meta {
+        match self {
+            Self::Policy(it) => &it.meta,
+            Self::PeerAuthentication(it) => &it.meta,
+            Self::RequestAuthentication(it) => &it.meta,
+            Self::DestinationRule(it) => &it.meta,
+            Self::ServiceEntry(it) => &it.meta,
+            Self::Sidecar(it) => &it.meta,
+            Self::Gateway(it) => &it.meta,
+            Self::ApiGateway(it) => &it.meta,
+            Self::PodOwner(it) => &it.meta,
+            Self::Service(it) => &it.meta,
+            Self::Namespace(it) => &it.meta,
+            Self::MeshConfigMap(it) => &it.0,
+            Self::Unmodelled(it) => &it.meta,
+        }
+    }
+}
+
+fn kinds(table: Table) -> impl Iterator<Item = ObjectKind> {
+    table.iter().flat_map(|(group, names)| names.iter().map(|name| ObjectKind { group, name }))
+}
+
+fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+impl ObjectKind {
+    pub fn find(api_version: &str, kind: &str) -> Option<Self> {
+        let group = group_of(api_version);
+        kinds(READ).chain(kinds(REPORTED)).find(|it| it.name == kind && it.group == group)
+    }
+
+    /// A document's kind. One that only just misses a kind is reported: skipping it could drop a
+    /// policy without a word.
+    pub fn of(document: Item) -> Option<Self> {
+        let (version, kind) = (document.get("apiVersion"), document.get("kind"));
+        let (Some(version_text), Some(kind_text)) = (version.rendered(), kind.rendered()) else {
+            report_if_incomplete(document);
+            return None;
+        };
+        let found = Self::find(version_text, kind_text);
+        let group = group_of(version_text);
+        let fix = |kind: Self| format!("write `apiVersion: {}`", kind.api_version());
+        let unknown_version =
+            || format!("{} is not served as {}", quoted(kind_text), quoted(version_text));
+        if let Some(found) = found {
+            if found.is_security() && !matches!(&version_text[group.len()..], "/v1" | "/v1beta1") {
+                version.report_with(unknown_version(), fix(found));
+            }
+        } else if let Some(meant) =
+            kinds(READ).find(|it| it.name == kind_text && it.is_meant_by(group))
+        {
+            version.report_with(unknown_version(), fix(meant));
+        } else {
+            let near = |it: &Self| it.is_meant_by(group) && is_slip(kind_text, it.name);
+            let help = match kinds(READ).find(near) {
+                Some(meant) => did_you_mean(meant.name, [meant.name]),
+                None if group == SECURITY => {
+                    Some(format!("its kinds are {}", SECURITY_KINDS.join(", ")))
+                }
+                None => None,
+            };
+            kind.report_with(
+                format!("unknown kind {} in {}", quoted(kind_text), quoted(version_text)),
+                help?,
+            );
+        }
+        found
+    }
+
+    /// Whether an object of this kind under `group` is a mistake rather than another project's.
+    fn is_meant_by(self, group: &str) -> bool {
+        let istio = self.group.ends_with(".istio.io");
+        is_slip(group, self.group)
+            || (group.is_empty() && (istio || matches!(self.group, "apps" | "batch")))
+            || (istio && group.ends_with("istio.io"))
+            || (self.group == "apps" && group == "extensions")
+    }
+
+    fn api_version(self) -> String {
+        format!("{}/v1", self.group).trim_start_matches('/').into()
+    }
+
+    pub fn is_security(self) -> bool {
+        self.group == SECURITY
+    }
+
+    /// Reads `document`, which goes in `namespace` if it names none. Any ConfigMap but the mesh's
+    /// yields nothing.
+    pub fn read(self, document: Item, namespace: &str) -> Option<Object> {
+        if self.name == "ConfigMap" {
+            let name = document.peek("metadata").peek("name").as_text()?;
+            let mesh = document.peek("data").peek("mesh").present()?;
+            return (name == "istio" || name.starts_with("istio-")).then(|| {
+                let meta = meta::read(document, self, namespace);
+                Object::MeshConfigMap(Arc::new((meta, MeshSettings::read_embedded(mesh))))
+            });
+        }
+        if self.is_security() {
+            document.only(TOP_LEVEL)
+        } else {
+            document.spelt(&[TOP_LEVEL, &["specs"]].concat()).unique()
+        };
+        let meta = meta::read(document, self, namespace);
+        let spec = document.get("spec");
+        Some(match self.name {
+            "AuthorizationPolicy" => Object::Policy(authorization::read(meta, document).into()),
+            "PeerAuthentication" => {
+                Object::PeerAuthentication(authentication::peer(meta, document).into())
+            }
+            "RequestAuthentication" => {
+                Object::RequestAuthentication(authentication::request(meta, document).into())
+            }
+            "DestinationRule" => {
+                Object::DestinationRule(networking::destination_rule(meta, spec).into())
+            }
+            "ServiceEntry" => Object::ServiceEntry(networking::service_entry(meta, spec).into()),
+            "Sidecar" => Object::Sidecar(networking::sidecar(meta, spec).into()),
+            "Gateway" if self.group == NETWORKING => {
+                Object::Gateway(networking::gateway(meta, spec).into())
+            }
+            "Gateway" => Object::ApiGateway(networking::api_gateway(meta, spec).into()),
+            "Service" => Object::Service(kubernetes::service(meta, spec).into()),
+            "Namespace" => Object::Namespace(Namespace { meta }.into()),
+            name => match OwnerKind::from_word(name) {
+                Some(kind) => Object::PodOwner(kubernetes::pod_owner(meta, kind, document).into()),
+                None => Object::Unmodelled(Unmodelled { kind: name.into(), meta }.into()),
+            },
+        })
+    }
+}
+
+/// Reports a document that lacks `apiVersion` or `kind` and yet is plainly one of ours.
+fn report_if_incomplete(document: Item) {
+    let near = |key| document.entries().find(|it| is_slip(it.name, key));
+    let (version, kind) = (near("apiVersion"), near("kind"));
+    let spec = document.get("spec");
+    let ours =
+        version.and_then(Item::as_text).is_some_and(|it| group_of(it).ends_with(".istio.io"))
+            || kind.and_then(Item::as_text).is_some_and(|text| {
+                let has_body = near("metadata").or(near("spec")).is_some();
+                kinds(READ).any(|it| it.name == text && (has_body || it.is_security()))
+            })
+            || (kind.is_none()
+                && ["action", "rules", "mtls", "jwtRules"]
+                    .iter()
+                    .any(|key| spec.peek(key).is_present()));
+    if !ours {
+        return;
+    }
+    for (key, found) in [("apiVersion", version), ("kind", kind)] {
+        match found {
+            Some(found) if found.name != key => found.unknown(&[key]),
+            _ => _ = document.get(key).required(),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Pod owners and Services.
+
+use super::meta::{annotations, labels, owned};
+use crate::input::objects::{
+    ContainerPort, Meta, OwnerKind, OwnerRef, Pod, PodOwner, Service, ServicePort, ServiceType,
+    TargetPort, Transport,
+};
+use crate::input::yaml::Item;
+
+pub(super) fn pod_owner(meta: Meta, kind: OwnerKind, document: Item) -> PodOwner {
+    let template = match kind {
+        OwnerKind::Pod => document,
+        OwnerKind::CronJob => {
+            template(document.get("spec").spelt(&["jobTemplate"]).get("jobTemplate"))
+        }
+        _ => template(document),
+    };
+    let owner =
+        |it: Item| Some(OwnerRef { kind: owned(it.get("kind"))?, name: owned(it.get("name"))? });
+    let owners = document.get("metadata").get("ownerReferences").list().filter_map(owner).collect();
+    PodOwner { meta, kind, owners, pod: pod(template) }
+}
+
+fn template(owner: Item<'_>) -> Item<'_> {
+    owner.get("spec").spelt(&["template"]).get("template").spelt(&["metadata", "spec"])
+}
+
+fn pod(template: Item) -> Pod {
+    let metadata = template.get("metadata").spelt(&["labels", "annotations"]);
+    let spec = template.get("spec");
+    spec.spelt(&[
+        "serviceAccountName",
+        "serviceAccount",
+        "hostNetwork",
+        "containers",
+        "initContainers",
+    ]);
+    let (containers, init) = (spec.get("containers"), spec.get("initContainers"));
+    let names = |list: Item| list.list().filter_map(|it| owned(it.get("name"))).collect();
+    let ports = containers.list().chain(init.list()).flat_map(|it| it.get("ports").list());
+    Pod {
+        labels: labels(metadata.get("labels")),
+        annotations: annotations(metadata.get("annotations")),
+        service_account: owned(spec.get("serviceAccountName"))
+            .or_else(|| owned(spec.get("serviceAccount"))),
+        host_network: spec.get("hostNetwork").boolean().unwrap_or(false),
+        containers: names(containers),
+        init_containers: names(init),
+        ports: ports.filter_map(container_port).collect(),
+    }
+}
+
+fn container_port(port: Item) -> Option<ContainerPort> {
+    Some(ContainerPort {
+        name: owned(port.get("name")),
+        number: port.get("containerPort").port()?,
+        transport: transport(port),
+    })
+}
+
+fn transport(port: Item) -> Transport {
+    port.get("protocol").word_or(&[""]).unwrap_or(Transport::Tcp)
+}
+
+pub(super) fn service(meta: Meta, spec: Item) -> Service {
+    spec.spelt(&["selector", "ports"]);
+    let export_to = meta.annotations.get("networking.istio.io/exportTo").map_or("", String::as_str);
+    Service {
+        selector: labels(spec.get("selector")),
+        kind: spec.get("type").word_or(&[""]).unwrap_or(ServiceType::ClusterIp),
+        headless: spec.get("clusterIP").as_text() == Some("None"),
+        ports: spec.get("ports").list().filter_map(service_port).collect(),
+        export_to: export_to
+            .split(',')
+            .map(str::trim)
+            .filter(|it| !it.is_empty())
+            .map(String::from)
+            .collect(),
+        meta,
+    }
+}
+
+fn service_port(port: Item) -> Option<ServicePort> {
+    port.spelt(&["name", "port", "targetPort", "protocol", "appProtocol"]);
+    let number = port.get("port").required().port()?;
+    let target = port.get("targetPort");
+    let target = match target.rendered() {
+        None | Some("" | "0") => TargetPort::Number(number),
+        Some(text) if text.bytes().all(|it| it.is_ascii_digit()) => {
+            TargetPort::Number(target.port()?)
+        }
+        Some(name) => TargetPort::Name(name.into()),
+    };
+    Some(ServicePort {
+        number,
+        name: owned(port.get("name")),
+        app_protocol: port.get("appProtocol").rendered().map(String::from),
+        transport: transport(port),
+        target,
+    })
+}

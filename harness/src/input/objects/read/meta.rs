@@ -1,0 +1,187 @@
+//! `metadata`, selectors and `targetRefs`.
+
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+
+use super::admission::{at_most, no_longer_than};
+use super::{ObjectKind, is_dns_label, is_dns_name};
+use crate::input::objects::{Attachment, Labels, Meta, TargetRef};
+use crate::input::yaml::Item;
+use crate::model::source::{Diagnostic, quoted};
+
+const METADATA: &[&str] = &[
+    "name",
+    "namespace",
+    "labels",
+    "annotations",
+    "creationTimestamp",
+    "generateName",
+    "uid",
+    "resourceVersion",
+    "generation",
+    "selfLink",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "ownerReferences",
+    "finalizers",
+    "managedFields",
+    "clusterName",
+];
+
+/// Repeats the whole object, and is never read.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+pub(super) fn read(document: Item, kind: ObjectKind, default_namespace: &str) -> Meta {
+    let metadata = document.get("metadata");
+    if kind.is_security() {
+        metadata.only(METADATA)
+    } else {
+        metadata.spelt(METADATA)
+    };
+    let name = metadata.get("name").or(metadata.get("generateName"));
+    if kind.name != "IstioOperator" {
+        name.required();
+    }
+    let namespace = metadata.get("namespace");
+    let name_text = identifier(name).unwrap_or_default();
+    let namespace_text = identifier(namespace).filter(|it| !it.is_empty());
+    if kind.is_security() {
+        if name.name == "name" && name.as_text() == Some(name_text) && !is_dns_name(name_text) {
+            reject_name(name, "`-` and `.`");
+        }
+        if namespace_text.is_some_and(|it| !is_dns_label(it)) {
+            reject_name(namespace, "and `-`");
+        }
+        let pairs = metadata.get("labels").entries().chain(metadata.get("annotations").entries());
+        pairs.chain([name, namespace]).for_each(Item::insist_on_string);
+    }
+    let namespace = match kind.name {
+        "Namespace" => name_text,
+        _ => namespace_text.unwrap_or(default_namespace),
+    };
+    Meta {
+        namespace: namespace.into(),
+        name: name_text.into(),
+        id: format!("{namespace}/{name_text}").into(),
+        labels: labels(metadata.get("labels")),
+        annotations: annotations(metadata.get("annotations")),
+        created: timestamp(metadata.get("creationTimestamp")),
+        span: name.span(),
+    }
+}
+
+fn reject_name(name: Item, marks: &str) {
+    let text = quoted(name.as_text().unwrap_or_default());
+    let help = format!("use lower-case letters, digits, {marks}");
+    name.reader.reject(name.diagnostic(format!("{text} is not a valid {}", name.name)).help(help));
+}
+
+/// A name that ends up in certificates, counters and Envoy's log.
+pub(super) fn identifier(item: Item<'_>) -> Option<&str> {
+    let text = item.rendered()?;
+    if text.contains(char::is_control) {
+        item.report(format!("{} has a control character", quoted(item.name)));
+        return None;
+    }
+    Some(text)
+}
+
+pub(super) fn labels(map: Item) -> Labels {
+    map.entries().map(|it| (it.name.into(), it.rendered().unwrap_or_default().into())).collect()
+}
+
+/// Unlike labels they may hold templates, which other tools fill in later.
+pub(super) fn annotations(map: Item) -> Labels {
+    let kept = map.entries().filter(|it| it.name != LAST_APPLIED);
+    kept.map(|it| (it.name.into(), it.text().unwrap_or_default().into())).collect()
+}
+
+fn timestamp(item: Item) -> Option<i64> {
+    let parsed = OffsetDateTime::parse(item.rendered()?, &Rfc3339).ok();
+    if parsed.is_none() {
+        item.report_with("`creationTimestamp` is not a time", "write it as 2026-01-31T12:00:00Z");
+    }
+    parsed.map(OffsetDateTime::unix_timestamp)
+}
+
+/// A security object's `selector`.
+pub(super) fn selector(selector: Item) -> Labels {
+    let map = selector.only(&["matchLabels"]).get("matchLabels").unique();
+    let mut labels = Labels::new();
+    for label in map.entries() {
+        // Kubernetes would drop a null, and the selector would then reach further.
+        let value = label.required().string().unwrap_or_default();
+        if label.name.is_empty() {
+            label.reader.reject(Diagnostic::at(&label.key_span(), "a selector's key is empty"));
+        }
+        if label.name.contains('*') || value.contains('*') {
+            let help = "leave the label out to select every value";
+            label.reader.reject(label.diagnostic("a selector takes no wildcard").help(help));
+        }
+        no_longer_than(63, label);
+        labels.insert(label.name.into(), value.into());
+    }
+    at_most(4096, labels.len(), map);
+    if selector.is_present() && labels.is_empty() {
+        let message = "the selector has no labels, so it selects every workload";
+        selector.reader.warn(selector.diagnostic(message).help("add `matchLabels`, or remove it"));
+    }
+    labels
+}
+
+pub(super) fn attachment(spec: Item) -> Attachment {
+    let (labels, many, one) = (spec.get("selector"), spec.get("targetRefs"), spec.get("targetRef"));
+    at_most(16, many.list().len(), many);
+    let mut targets: Vec<_> = many.list().map(|it| target(it.required())).collect();
+    let written = [labels.present(), (!targets.is_empty()).then_some(many), one.present()];
+    let mut written = written.into_iter().flatten();
+    let first = written.next();
+    if let Some(second) = written.next() {
+        second.reject("only one of `selector`, `targetRef` and `targetRefs` may be set");
+    }
+    let older = one.present().map(target);
+    if targets.is_empty() {
+        targets.extend(older);
+    }
+    Attachment { selector: selector(labels), targets, span: first.map(Item::key_span) }
+}
+
+fn target(item: Item) -> TargetRef {
+    item.only(&["group", "kind", "name", "namespace"]);
+    let text = |key| item.get(key).string().unwrap_or_default();
+    let (group, kind, name) = (text("group"), text("kind"), text("name"));
+    if name.is_empty() {
+        item.get("name").reject("a target needs a `name`");
+    }
+    if !text("namespace").is_empty() {
+        item.get("namespace").reject("a target takes no `namespace`: it is in the policy's own");
+    }
+    no_longer_than(253, item.get("name"));
+    let supported = matches!(
+        (group, kind),
+        ("" | "core", "Service")
+            | ("networking.istio.io", "ServiceEntry")
+            | ("gateway.networking.k8s.io", "Gateway" | "GatewayClass")
+    );
+    if !supported {
+        let message = format!("a target cannot be {} of group {}", quoted(kind), quoted(group));
+        let help = "use Gateway or GatewayClass of gateway.networking.k8s.io, ServiceEntry of networking.istio.io, or Service";
+        item.reader.reject(item.get("kind").diagnostic(message).help(help));
+    }
+    TargetRef { group: group.into(), kind: kind.into(), name: name.into() }
+}
+
+/// The dry-run annotation, if it is there.
+pub(super) fn dry_run(document: Item<'_>) -> Option<Item<'_>> {
+    document
+        .get("metadata")
+        .get("annotations")
+        .entries()
+        .filter(|it| it.name == "istio.io/dry-run")
+        .last()
+}
+
+/// An [`identifier`] that is not empty.
+pub(super) fn owned(item: Item) -> Option<String> {
+    identifier(item).filter(|it| !it.is_empty()).map(String::from)
+}

@@ -1,0 +1,166 @@
+//! DestinationRule, ServiceEntry, Sidecar, and both kinds of Gateway.
+
+use super::meta::{annotations, labels, owned};
+use crate::input::objects::{
+    ApiGateway, ApiListener, ClientTls, ClientTlsMode, DestinationRule, Egress, EntryPort, Gateway,
+    GatewayServer, Meta, OutboundMode, PortProtocol, ServerTls, ServiceEntry, Sidecar, network,
+};
+use crate::input::yaml::Item;
+
+pub(super) fn destination_rule(meta: Meta, spec: Item) -> DestinationRule {
+    spec.only(&["host", "trafficPolicy", "subsets", "exportTo", "workloadSelector"]);
+    let policy = spec.get("trafficPolicy").spelt(&["tls", "portLevelSettings"]);
+    let level = |it: Item| Some((it.get("port").get("number").port()?, client_tls(it.get("tls"))));
+    let selector = spec.get("workloadSelector").present();
+    // Of two settings for one port Istio takes the first.
+    let levels: Vec<_> = policy.get("portLevelSettings").list().filter_map(level).collect();
+    DestinationRule {
+        meta,
+        host: owned(spec.get("host").required()).unwrap_or_default(),
+        export_to: spec.get("exportTo").texts(),
+        workload_selector: selector.map(|it| labels(it.only(&["matchLabels"]).get("matchLabels"))),
+        has_policy: policy.is_present(),
+        has_subset_tls: spec.get("subsets").list().any(|it| sets_tls(it.get("trafficPolicy"))),
+        tls: client_tls(policy.get("tls")),
+        ports: levels.into_iter().rev().collect(),
+    }
+}
+
+fn sets_tls(policy: Item) -> bool {
+    let mut levels = policy.get("portLevelSettings").list().chain([policy]);
+    levels.any(|level| level.get("tls").is_present())
+}
+
+fn client_tls(tls: Item) -> Option<ClientTls> {
+    tls.present()?.spelt(&["mode", "sni", "subjectAltNames"]);
+    Some(ClientTls {
+        mode: tls.get("mode").word().unwrap_or(ClientTlsMode::Disable),
+        sni: owned(tls.get("sni")),
+        subject_alt_names: tls.get("subjectAltNames").texts(),
+    })
+}
+
+pub(super) fn service_entry(meta: Meta, spec: Item) -> ServiceEntry {
+    spec.spelt(&["hosts", "ports", "exportTo", "subjectAltNames", "addresses", "resolution"]);
+    ServiceEntry {
+        meta,
+        hosts: spec.get("hosts").texts(),
+        export_to: spec.get("exportTo").texts(),
+        ports: spec.get("ports").list().filter_map(entry_port).collect(),
+        subject_alt_names: spec.get("subjectAltNames").texts(),
+        addresses: spec.get("addresses").texts().iter().filter_map(|it| network(it)).collect(),
+        keeps_address: spec.get("resolution").rendered().is_none_or(|it| it == "NONE"),
+        selects_pods: spec.get("workloadSelector").is_present(),
+    }
+}
+
+/// Nothing for a UDP port, which no proxy sees.
+fn entry_port(port: Item) -> Option<EntryPort> {
+    port.spelt(&["number", "protocol", "targetPort"]);
+    let protocol = port.get("protocol").rendered().unwrap_or_default();
+    if protocol.eq_ignore_ascii_case("udp") {
+        return None;
+    }
+    Some(EntryPort {
+        number: port.get("number").required().port()?,
+        protocol: PortProtocol::from_name(protocol).unwrap_or(PortProtocol::Auto),
+        target: port.get("targetPort").number(0..=u16::MAX).filter(|it| *it != 0),
+    })
+}
+
+pub(super) fn sidecar(meta: Meta, spec: Item) -> Sidecar {
+    spec.spelt(&["workloadSelector", "ingress", "egress", "outboundTrafficPolicy"]);
+    let selector = spec.get("workloadSelector").present();
+    let egress = |it: Item| Egress {
+        port: it.get("port").get("number").number(0..=u16::MAX).filter(|it| *it != 0),
+        hosts: it.spelt(&["hosts", "port"]).get("hosts").list().filter_map(egress_host).collect(),
+    };
+    Sidecar {
+        meta,
+        selector: selector.map(|it| labels(it.only(&["labels"]).get("labels"))),
+        ingress: spec.get("ingress").list().filter_map(|it| entry_port(it.get("port"))).collect(),
+        egress: spec.get("egress").list().map(egress).collect(),
+        outbound: outbound_mode(spec.get("outboundTrafficPolicy")),
+    }
+}
+
+fn egress_host(host: Item) -> Option<String> {
+    let text = owned(host)?;
+    if !text.contains('/') {
+        host.report_with("an egress host must be `NAMESPACE/HOST`", "write `./` or `*/` before it");
+    }
+    Some(text)
+}
+
+/// A policy that names no mode has protobuf's zero value, which is `REGISTRY_ONLY`.
+fn outbound_mode(policy: Item) -> Option<OutboundMode> {
+    Some(
+        policy.present()?.spelt(&["mode"]).get("mode").word().unwrap_or(OutboundMode::RegistryOnly),
+    )
+}
+
+pub(super) fn gateway(meta: Meta, spec: Item) -> Gateway {
+    spec.spelt(&["selector", "servers"]);
+    Gateway {
+        meta,
+        selector: labels(spec.get("selector")),
+        servers: spec.get("servers").list().filter_map(server).collect(),
+    }
+}
+
+fn server(server: Item) -> Option<GatewayServer> {
+    server.spelt(&["port", "hosts", "tls", "name"]);
+    let port = entry_port(server.get("port"))?;
+    let tls = server.get("tls").spelt(&["mode", "httpsRedirect", "subjectAltNames"]);
+    let auto_passthrough = tls.get("mode").as_text() == Some("AUTO_PASSTHROUGH");
+    let mode = tls.get("mode").word_or(&["AUTO_PASSTHROUGH"]).unwrap_or(ServerTls::Passthrough);
+    Some(GatewayServer {
+        name: owned(server.get("name")),
+        port: port.number,
+        protocol: port.protocol,
+        hosts: server.get("hosts").texts(),
+        tls: (tls.is_present() && !auto_passthrough).then_some(mode),
+        auto_passthrough,
+        https_redirect: tls.get("httpsRedirect").boolean().unwrap_or(false),
+        subject_alt_names: tls.get("subjectAltNames").texts(),
+    })
+}
+
+pub(super) fn api_gateway(meta: Meta, spec: Item) -> ApiGateway {
+    let infrastructure = spec.spelt(&["gatewayClassName", "listeners"]).get("infrastructure");
+    let frontend = spec.get("tls").get("frontend");
+    ApiGateway {
+        meta,
+        class: owned(spec.get("gatewayClassName")).unwrap_or_default(),
+        infrastructure_labels: labels(infrastructure.get("labels")),
+        infrastructure_annotations: annotations(infrastructure.get("annotations")),
+        listeners: spec.get("listeners").list().filter_map(|it| listener(it, frontend)).collect(),
+    }
+}
+
+fn listener(listener: Item, frontend: Item) -> Option<ApiListener> {
+    let port = listener.get("port").required().port()?;
+    let protocol = listener.get("protocol").rendered().and_then(PortProtocol::from_name);
+    let tls = listener.get("tls");
+    let for_port = frontend.get("perPort").list().find(|it| it.get("port").port() == Some(port));
+    let validation = for_port.map_or(frontend.get("default"), |it| it.get("tls")).get("validation");
+    let validation = validation.or(tls.get("frontendValidation"));
+    let option = tls.get("options").get("gateway.istio.io/tls-terminate-mode").rendered();
+    let mode = match (tls.get("mode").rendered(), option) {
+        (Some("Passthrough"), _) => ServerTls::Passthrough,
+        (_, Some("ISTIO_MUTUAL")) => ServerTls::IstioMutual,
+        (_, Some("MUTUAL")) => ServerTls::Mutual,
+        (_, Some("OPTIONAL_MUTUAL")) => ServerTls::OptionalMutual,
+        _ if validation.get("mode").as_text() == Some("AllowInsecureFallback") => {
+            ServerTls::OptionalMutual
+        }
+        _ if validation.is_present() => ServerTls::Mutual,
+        _ => ServerTls::Simple,
+    };
+    Some(ApiListener {
+        hostname: owned(listener.get("hostname")),
+        port,
+        protocol,
+        tls: protocol.is_some_and(PortProtocol::is_tls).then_some(mode),
+    })
+}

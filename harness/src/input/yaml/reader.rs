@@ -1,0 +1,124 @@
+//! Collects what is wrong with one file, so that all of it is reported at once.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use super::Item;
+use super::node::{Node, Place};
+use crate::model::source::{Diagnostic, Diagnostics, SourceFile, Span};
+
+/// Errors listed for one file.
+const MAX_ERRORS: usize = 1000;
+
+/// How places in a text that is itself a value of the file map to places in the file.
+#[derive(Clone, Copy)]
+pub(super) enum Embedding {
+    Shifted {
+        lines: u32,
+        columns: u32,
+    },
+    /// Escapes or folding hide the lines, so everything points at the value.
+    At(Place),
+}
+
+/// The state of reading one file.
+pub(crate) struct Reader {
+    file: Arc<SourceFile>,
+    pub(super) embedding: Cell<Option<Embedding>>,
+    errors: RefCell<Diagnostics>,
+    rejections: RefCell<Diagnostics>,
+    warnings: RefCell<Diagnostics>,
+}
+
+impl Reader {
+    pub fn new(file: &Arc<SourceFile>) -> Self {
+        Self {
+            file: file.clone(),
+            embedding: Cell::default(),
+            errors: RefCell::default(),
+            rejections: RefCell::default(),
+            warnings: RefCell::default(),
+        }
+    }
+
+    /// Starts reading at `node`, which messages call `name`.
+    pub fn item<'r>(&'r self, node: &'r Node<'r>, name: &'r str) -> Item<'r> {
+        Item::new(self, node, name, node.place)
+    }
+
+    pub(super) fn span(&self, place: Place) -> Span {
+        let Place { line, column, width } = match self.embedding.get() {
+            None => place,
+            Some(Embedding::At(place)) => place,
+            Some(Embedding::Shifted { lines, columns }) => {
+                Place { line: place.line + lines, column: place.column + columns, ..place }
+            }
+        };
+        Span { file: self.file.clone(), line, column, width }
+    }
+
+    /// The file cannot be understood as it stands.
+    pub fn report(&self, diagnostic: Diagnostic) {
+        if !self.is_full() {
+            self.errors.borrow_mut().push(diagnostic);
+        }
+    }
+
+    /// The object can be understood, and Istio's admission would reject it.
+    pub fn reject(&self, diagnostic: Diagnostic) {
+        let mut rejections = self.rejections.borrow_mut();
+        if rejections.len() <= MAX_ERRORS {
+            rejections.push(diagnostic);
+        }
+    }
+
+    /// Istio's admission would accept the object with a warning.
+    pub fn warn(&self, diagnostic: Diagnostic) {
+        self.warnings.borrow_mut().push(diagnostic);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.error_count() > MAX_ERRORS
+    }
+
+    pub fn error_count(&self) -> usize {
+        self.errors.borrow().len()
+    }
+
+    /// Takes back the errors reported since there were `count`.
+    pub fn take_errors_since(&self, count: usize) -> Diagnostics {
+        in_order(self.errors.borrow_mut().split_off(count))
+    }
+
+    pub fn take_rejections(&self) -> Diagnostics {
+        in_order(self.rejections.take())
+    }
+
+    pub fn take_warnings(&self) -> Diagnostics {
+        in_order(self.warnings.take())
+    }
+
+    /// `value`, unless anything was reported.
+    pub fn finish<T>(self, value: T) -> Result<T, Diagnostics> {
+        let full = self.is_full();
+        let mut errors = self.take_errors_since(0);
+        if full {
+            errors.truncate(MAX_ERRORS);
+            errors.push(Diagnostic::new(format!(
+                "{} has more errors than are listed",
+                self.file.name
+            )));
+        }
+        if errors.is_empty() { Ok(value) } else { Err(errors) }
+    }
+}
+
+/// Sorted by place, without the repeats that an alias or a second look at a value causes.
+fn in_order(mut diagnostics: Diagnostics) -> Diagnostics {
+    fn key(it: &Diagnostic) -> (Option<(u32, u32)>, &str) {
+        (it.span.as_ref().map(|span| (span.line, span.column)), &it.message)
+    }
+    diagnostics.sort_by(|a, b| key(a).cmp(&key(b)));
+    diagnostics.dedup_by(|a, b| key(a) == key(b));
+    diagnostics
+}

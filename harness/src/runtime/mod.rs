@@ -1,0 +1,12 @@
+//! Runs the proxies' configs in one Envoy, and records what happens to each probe.
+
+pub(crate) mod client;
+pub(crate) mod envoy;
+pub(crate) mod files;
+pub(crate) mod identity;
+mod interrupt;
+pub(crate) mod observe;
+mod pool;
+pub(crate) mod rig;
+
+pub(crate) use pool::Engine;

@@ -1,0 +1,125 @@
+//! A pool of long-lived Envoys of one kind, behind a blocking interface.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use tokio::runtime::Runtime;
+
+use super::interrupt::{self, Stoppable};
+use crate::mesh::{Mesh, Routes};
+use crate::model::{EnvoyInfo, Fault, FaultKind, Probe};
+use crate::runtime::envoy::{Launcher, Spec};
+use crate::runtime::identity::Keys;
+use crate::runtime::observe::{Bench, Observations, Progress};
+
+/// Starts an Envoy for each thread that uses it at once, and stops them all when dropped.
+pub(crate) struct Engine {
+    spec: Spec,
+    /// Or why no Envoy can be had, which is then the answer to every case.
+    pool: Result<Arc<Pool>, Fault>,
+}
+
+struct Pool {
+    // Dropped in this order: a container needs the runtime to stop.
+    idle: Mutex<Vec<Bench>>,
+    launcher: Launcher,
+    runtime: Runtime,
+    keys: Arc<Keys>,
+    info: OnceLock<EnvoyInfo>,
+}
+
+impl Engine {
+    /// Fetches Envoy if need be, and starts the first one.
+    pub fn start(spec: Spec) -> Self {
+        Self { pool: Pool::start(&spec), spec }
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    pub fn info(&self) -> Option<&EnvoyInfo> {
+        self.pool.as_ref().ok()?.info.get()
+    }
+
+    /// Why it did not start, if it did not.
+    pub fn fault(&self) -> Option<&Fault> {
+        self.pool.as_ref().err()
+    }
+
+    /// Sends the probes, which take `routes`, through an Envoy loaded for `mesh`.
+    pub fn observe(
+        &self,
+        mesh: &Mesh,
+        probes: &[&Probe],
+        routes: &Routes,
+        progress: Progress,
+    ) -> Observations {
+        let observed =
+            self.with_bench(async |bench, _| bench.observe(mesh, probes, routes, progress).await);
+        observed.unwrap_or_else(|fault| Observations::none(probes.len(), fault))
+    }
+
+    /// Lends an Envoy, and the run's keys, to `work`.
+    pub fn with_bench<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Bench, &Keys) -> T,
+    ) -> Result<T, Fault> {
+        self.pool.as_ref().map_err(Fault::clone)?.with_bench(work)
+    }
+
+    /// Runs other work on Envoy's binaries or images, and undoes it on Ctrl-C.
+    pub fn block_on<T>(work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        interrupt::block_on(&runtime()?, work)
+    }
+}
+
+/// One thread drives all of it: a probe costs the harness far less than it costs Envoy.
+fn runtime() -> Result<Runtime, Fault> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|error| Fault::new(FaultKind::Io, format!("cannot start: {error}")))
+}
+
+impl Pool {
+    fn start(spec: &Spec) -> Result<Arc<Self>, Fault> {
+        let runtime = runtime()?;
+        let launcher = interrupt::block_on(&runtime, Launcher::prepare(spec))?;
+        let (idle, info, keys) = (Mutex::default(), OnceLock::new(), Arc::new(Keys::mint()?));
+        let pool = Arc::new(Self { idle, launcher, runtime, keys, info });
+        interrupt::register(Arc::downgrade(&pool) as _);
+        pool.with_bench(async |_, _| ())?;
+        Ok(pool)
+    }
+
+    fn with_bench<T>(&self, work: impl AsyncFnOnce(&mut Bench, &Keys) -> T) -> Result<T, Fault> {
+        interrupt::block_on(&self.runtime, async {
+            let idle = self.idle().pop();
+            let mut bench = match idle {
+                Some(bench) => bench,
+                None => Bench::start(&self.launcher, self.keys.clone()).await?,
+            };
+            self.info.get_or_init(|| bench.info().clone());
+            let result = work(&mut bench, &self.keys).await;
+            if bench.is_sound() {
+                self.idle().push(bench);
+            }
+            Ok(result)
+        })
+    }
+
+    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Bench>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Stoppable for Pool {
+    fn stop(&self) {
+        let _context = self.runtime.enter();
+        self.idle().clear();
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        interrupt::uninterrupted(|| self.stop());
+    }
+}

@@ -1,0 +1,142 @@
+//! A workload's policies as RBAC and ext_authz filters.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::aliases::TrustDomains;
+use super::entry::{BAD_CUSTOM_SUFFIX, entry_name, provider_prefix};
+use super::ext_authz::{self, ext_authz};
+use super::rule::{Translator, never};
+use super::{Filter, Layer, without_defaults};
+use crate::input::objects::{Action, AuthorizationPolicy};
+use crate::mesh::{Mesh, Workload};
+
+/// The authorization filters of one of `workload`'s chains, in Istio's order. On an HTTP chain
+/// the JWT filter goes between those of CUSTOM and the rest.
+pub(crate) fn authorization(mesh: &Mesh, workload: &Workload, layer: Layer) -> Vec<Filter> {
+    let builder = Builder { mesh, layer, trust_domains: TrustDomains::of(&mesh.config) };
+    let mut filters = Vec::new();
+    for action in [Action::Custom, Action::Audit, Action::Deny, Action::Allow] {
+        let selected = workload.policies.iter().map(|policy| &**policy);
+        let policies: Vec<_> = selected.filter(|policy| policy.action == action).collect();
+        let built = match action {
+            _ if policies.is_empty() => continue,
+            Action::Custom => builder.custom(&policies),
+            _ => vec![builder.plain(action, &policies)],
+        };
+        filters.extend(built.into_iter().map(|json| Filter { action: Some(action), json }));
+    }
+    filters
+}
+
+type Entries = Map<String, Value>;
+
+/// The entries of the enforced and of the dry-run policies. A side without a policy is absent,
+/// which is not the same as one whose every rule was dropped.
+#[derive(Default)]
+struct RuleSets {
+    enforced: Option<Entries>,
+    dry_run: Option<Entries>,
+}
+
+struct Builder<'a> {
+    mesh: &'a Mesh,
+    layer: Layer,
+    trust_domains: TrustDomains<'a>,
+}
+
+impl Builder<'_> {
+    fn plain(&self, action: Action, policies: &[&AuthorizationPolicy]) -> Value {
+        let RuleSets { enforced, dry_run } = self.rule_sets(policies, |name| name);
+        // istiod takes the prefix from the shadow rules' action, and absent rules read as ALLOW.
+        let shadow_prefix = match (action, &dry_run) {
+            (Action::Deny, Some(_)) => "istio_dry_run_deny_",
+            (Action::Audit, Some(_)) => "",
+            _ => "istio_dry_run_allow_",
+        };
+        self.rbac(action, enforced, dry_run, shadow_prefix)
+    }
+
+    fn custom(&self, policies: &[&AuthorizationPolicy]) -> Vec<Value> {
+        let mut by_provider = BTreeMap::<&str, Vec<_>>::new();
+        for &policy in policies {
+            let name = policy.provider.as_ref().map_or("", |name| name.as_str());
+            by_provider.entry(name).or_default().push(policy);
+        }
+        let alone = by_provider.len() == 1;
+        let mut filters = Vec::new();
+        for (name, policies) in by_provider {
+            let prefix = provider_prefix(name);
+            match self.mesh.provider(name).filter(|_| alone) {
+                // What would have gone to the provider is denied instead, even with `failOpen`.
+                None => {
+                    let name = |entry| format!("{prefix}-{entry}{BAD_CUSTOM_SUFFIX}");
+                    let enforced = self.rule_sets(&policies, name).enforced.unwrap_or_default();
+                    filters.push(self.rbac(Action::Custom, Some(enforced), None, ""));
+                }
+                // An HTTP provider cannot be asked about a connection, so that goes unchecked.
+                Some(provider) if provider.http.is_some() && self.layer == Layer::Tcp => {}
+                // The sides are swapped: a shadow match is what sets off the call, and so the
+                // rules of a dry-run policy, which admission rejects, really deny.
+                Some(provider) => {
+                    let sets = self.rule_sets(&policies, |entry| format!("{prefix}-{entry}"));
+                    let shadow_prefix = ext_authz::SHADOW_PREFIX;
+                    filters.push(self.rbac(
+                        Action::Custom,
+                        sets.dry_run,
+                        sets.enforced,
+                        shadow_prefix,
+                    ));
+                    filters.push(ext_authz(provider, self.layer));
+                }
+            }
+        }
+        filters
+    }
+
+    fn rule_sets(
+        &self,
+        policies: &[&AuthorizationPolicy],
+        name: impl Fn(String) -> String,
+    ) -> RuleSets {
+        let mut sets = RuleSets::default();
+        for &policy in policies {
+            let side = if policy.dry_run { &mut sets.dry_run } else { &mut sets.enforced };
+            let entries = side.get_or_insert_default();
+            if policy.rules.is_empty() {
+                entries.insert(name(entry_name(&policy.meta, 0)), never());
+            }
+            let translator =
+                Translator { policy, layer: self.layer, trust_domains: &self.trust_domains };
+            for (index, rule) in policy.rules.iter().enumerate() {
+                if let Some(entry) = translator.entry(rule) {
+                    entries.insert(name(entry_name(&policy.meta, index)), entry);
+                }
+            }
+        }
+        sets
+    }
+
+    fn rbac(
+        &self,
+        action: Action,
+        rules: Option<Entries>,
+        shadow_rules: Option<Entries>,
+        shadow_prefix: &str,
+    ) -> Value {
+        let mut config = without_defaults(json!({"shadowRulesStatPrefix": shadow_prefix}));
+        for (key, entries) in [("rules", rules), ("shadowRules", shadow_rules)] {
+            let Some(entries) = entries else { continue };
+            config[key] = match action {
+                Action::Allow => json!({}),
+                Action::Audit => json!({"action": "LOG"}),
+                Action::Deny | Action::Custom => json!({"action": "DENY"}),
+            };
+            if !entries.is_empty() {
+                config[key]["policies"] = entries.into();
+            }
+        }
+        self.layer.filter("rbac", "RBAC", config)
+    }
+}

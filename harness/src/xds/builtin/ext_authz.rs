@@ -1,0 +1,152 @@
+//! The filter that asks a CUSTOM provider.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::entry::provider_prefix;
+use super::{Layer, field, matcher, without_defaults};
+use crate::input::objects::{HttpProvider, Provider};
+
+/// Of the RBAC filter in front, whose shadow match opens the gate.
+pub(super) const SHADOW_PREFIX: &str = "istio_ext_authz_";
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// `provider` must be valid, and a gRPC one on TCP.
+pub(super) fn ext_authz(provider: &Provider, layer: Layer) -> Value {
+    let gate = matcher::metadata(
+        &layer.filter_name("rbac"),
+        [format!("{SHADOW_PREFIX}shadow_effective_policy_id").as_str()],
+        field("stringMatch", field("prefix", provider_prefix(&provider.name))),
+    );
+    let mut config = json!({
+        "transportApiVersion": "V3",
+        "failureModeAllow": provider.fail_open,
+        "filterEnabledMetadata": gate,
+    });
+
+    let host = provider.service.split_once('/').map_or(&*provider.service, |(_, host)| host);
+    let cluster = format!("outbound|{}||{host}", provider.port);
+    let timeout = duration(provider.timeout.unwrap_or(DEFAULT_TIMEOUT));
+    if let Some(http) = &provider.http {
+        let uri = json!({"uri": format!("http://{host}"), "cluster": cluster, "timeout": timeout});
+        config["httpService"] = http_service(http, uri);
+        config["allowedHeaders"] = header_patterns(&http.include_request_headers)
+            .or_else(|| header_patterns(&http.include_headers))
+            .into();
+    } else {
+        config["grpcService"] =
+            json!({"envoyGrpc": {"clusterName": cluster, "authority": host}, "timeout": timeout});
+    }
+
+    if layer == Layer::Http {
+        config["statusOnError"] = provider.status_on_error.as_deref().and_then(status).into();
+        if let Some(body) = &provider.body {
+            config["withRequestBody"] = without_defaults(json!({
+                "maxRequestBytes": body.max_request_bytes,
+                "allowPartialMessage": body.allow_partial_message,
+                "packAsBytes": body.pack_as_bytes,
+            }));
+        }
+    }
+    layer.filter("ext_authz", "ExtAuthz", without_defaults(config))
+}
+
+fn http_service(http: &HttpProvider, server_uri: Value) -> Value {
+    let added: Vec<_> = (http.additional_headers.iter())
+        .map(|(key, value)| without_defaults(json!({"key": key, "value": value})))
+        .collect();
+    let request = without_defaults(field("headersToAdd", added));
+    let response = without_defaults(json!({
+        "allowedUpstreamHeaders": header_patterns(&http.to_upstream_on_allow),
+        "allowedClientHeaders": header_patterns(&http.to_downstream_on_deny),
+        "allowedClientHeadersOnSuccess": header_patterns(&http.to_downstream_on_allow),
+    }));
+    let if_set = |message: Value| (message != json!({})).then_some(message);
+    without_defaults(json!({
+        "serverUri": server_uri,
+        "pathPrefix": http.path_prefix,
+        "authorizationRequest": if_set(request),
+        "authorizationResponse": if_set(response),
+    }))
+}
+
+fn header_patterns(names: &[String]) -> Option<Value> {
+    let patterns: Vec<_> = names.iter().map(|name| matcher::string_ignoring_case(name)).collect();
+    (!patterns.is_empty()).then(|| field("patterns", patterns))
+}
+
+/// Proto-JSON writes 0, 3, 6 or 9 decimals.
+pub(super) fn duration(duration: Duration) -> String {
+    let nanos = format!("{:09}", duration.subsec_nanos());
+    match &nanos[..nanos.trim_end_matches('0').len().next_multiple_of(3)] {
+        "" => format!("{}s", duration.as_secs()),
+        fraction => format!("{}.{fraction}s", duration.as_secs()),
+    }
+}
+
+/// An `HttpStatus`, whose code proto-JSON spells by its name in `envoy.type.v3.StatusCode`.
+fn status(code: &str) -> Option<Value> {
+    let name = match code.parse::<i32>().ok()? {
+        0 => return Some(json!({})),
+        100 => "Continue",
+        200 => "OK",
+        201 => "Created",
+        202 => "Accepted",
+        203 => "NonAuthoritativeInformation",
+        204 => "NoContent",
+        205 => "ResetContent",
+        206 => "PartialContent",
+        207 => "MultiStatus",
+        208 => "AlreadyReported",
+        226 => "IMUsed",
+        300 => "MultipleChoices",
+        301 => "MovedPermanently",
+        302 => "Found",
+        303 => "SeeOther",
+        304 => "NotModified",
+        305 => "UseProxy",
+        307 => "TemporaryRedirect",
+        308 => "PermanentRedirect",
+        400 => "BadRequest",
+        401 => "Unauthorized",
+        402 => "PaymentRequired",
+        403 => "Forbidden",
+        404 => "NotFound",
+        405 => "MethodNotAllowed",
+        406 => "NotAcceptable",
+        407 => "ProxyAuthenticationRequired",
+        408 => "RequestTimeout",
+        409 => "Conflict",
+        410 => "Gone",
+        411 => "LengthRequired",
+        412 => "PreconditionFailed",
+        413 => "PayloadTooLarge",
+        414 => "URITooLong",
+        415 => "UnsupportedMediaType",
+        416 => "RangeNotSatisfiable",
+        417 => "ExpectationFailed",
+        421 => "MisdirectedRequest",
+        422 => "UnprocessableEntity",
+        423 => "Locked",
+        424 => "FailedDependency",
+        426 => "UpgradeRequired",
+        428 => "PreconditionRequired",
+        429 => "TooManyRequests",
+        431 => "RequestHeaderFieldsTooLarge",
+        500 => "InternalServerError",
+        501 => "NotImplemented",
+        502 => "BadGateway",
+        503 => "ServiceUnavailable",
+        504 => "GatewayTimeout",
+        505 => "HTTPVersionNotSupported",
+        506 => "VariantAlsoNegotiates",
+        507 => "InsufficientStorage",
+        508 => "LoopDetected",
+        510 => "NotExtended",
+        511 => "NetworkAuthenticationRequired",
+        _ => return None,
+    };
+    Some(field("code", name))
+}

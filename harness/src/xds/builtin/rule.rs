@@ -1,0 +1,197 @@
+//! One rule of an AuthorizationPolicy as one entry of an RBAC filter.
+
+use serde_json::{Value, json};
+
+use super::aliases::TrustDomains;
+use super::{Layer, field, matcher};
+use crate::input::objects::{Action, Attribute, AuthorizationPolicy, Clause, Constraint, Rule};
+use crate::model::source::Spanned;
+
+/// The two halves of an entry, whose combinators differ only in name.
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Permission,
+    Principal,
+}
+
+impl Side {
+    fn of(attribute: &Attribute) -> Self {
+        use Attribute::*;
+        match attribute {
+            Host | Method | Path | Port | DestinationIp | Sni | Experimental { .. } => {
+                Self::Permission
+            }
+            Principal | RequestPrincipal | ServiceAccount | TrustDomain | Namespace | RemoteIp
+            | SourceIp | Header(_) | Audiences | Presenter | Claim(_) => Self::Principal,
+            // They yield no matcher, so either side will do.
+            Malformed | Unknown => Self::Principal,
+        }
+    }
+
+    fn all(self, mut matchers: Vec<Value>) -> Value {
+        if matchers.is_empty() {
+            matchers.push(field("any", true));
+        }
+        match self {
+            Self::Permission => field("andRules", field("rules", matchers)),
+            Self::Principal => field("andIds", field("ids", matchers)),
+        }
+    }
+
+    fn any(self, matchers: Vec<Value>) -> Value {
+        match self {
+            Self::Permission => field("orRules", field("rules", matchers)),
+            Self::Principal => field("orIds", field("ids", matchers)),
+        }
+    }
+
+    fn not(self, matcher: Value) -> Value {
+        match self {
+            Self::Permission => field("notRule", matcher),
+            Self::Principal => field("notId", matcher),
+        }
+    }
+}
+
+/// The entry of a policy without rules.
+pub(super) fn never() -> Value {
+    json!({"permissions": [{"notRule": {"any": true}}], "principals": [{"notId": {"any": true}}]})
+}
+
+/// istiod leaves the whole rule out.
+struct Dropped;
+
+/// What the rules of one policy are translated with.
+pub(super) struct Translator<'a> {
+    pub policy: &'a AuthorizationPolicy,
+    pub layer: Layer,
+    pub trust_domains: &'a TrustDomains<'a>,
+}
+
+impl Translator<'_> {
+    /// The rule's entry, unless istiod drops the rule.
+    pub fn entry(&self, rule: &Rule) -> Option<Value> {
+        let mut entry = field("permissions", self.side(Side::Permission, &rule.to, rule).ok()?);
+        entry["principals"] = self.side(Side::Principal, &rule.from, rule).ok()?.into();
+        Some(entry)
+    }
+
+    /// One alternative for each clause, each ending in the `when` items of that side.
+    fn side(&self, side: Side, clauses: &[Clause], rule: &Rule) -> Result<Vec<Value>, Dropped> {
+        // The clauses share their `when` items, so istiod expands the aliases in them once for each.
+        let when = rule.when.iter().filter(|item| Side::of(&item.attribute) == side);
+        let shared = self.conjuncts(side, when, clauses.len())?;
+        if clauses.is_empty() {
+            return Ok(vec![side.all(shared)]);
+        }
+        let alternative = |clause: &Clause| {
+            let mut matchers = self.conjuncts(side, clause.constraints.iter(), 1)?;
+            matchers.extend_from_slice(&shared);
+            Ok(side.all(matchers))
+        };
+        clauses.iter().map(alternative).collect()
+    }
+
+    fn conjuncts<'c>(
+        &self,
+        side: Side,
+        constraints: impl Iterator<Item = &'c Constraint>,
+        alias_rounds: usize,
+    ) -> Result<Vec<Value>, Dropped> {
+        let mut matchers = Vec::new();
+        for Constraint { attribute, values, not_values, .. } in constraints {
+            if *attribute == Attribute::Unknown {
+                // Whatever the action, so a DENY rule fails open.
+                return Err(Dropped);
+            }
+            matchers.extend(self.any_of(attribute, values, alias_rounds)?);
+            matchers.extend(self.any_of(attribute, not_values, alias_rounds)?.map(|m| side.not(m)));
+        }
+        Ok(matchers)
+    }
+
+    /// Matches when one of `values` does. Absent when none of them is left.
+    fn any_of(
+        &self,
+        attribute: &Attribute,
+        values: &[Spanned<String>],
+        alias_rounds: usize,
+    ) -> Result<Option<Value>, Dropped> {
+        if values.is_empty() {
+            return Ok(None);
+        }
+        if self.layer == Layer::Tcp && needs_http(attribute) {
+            return self.unusable();
+        }
+        let values: Vec<&str> = values.iter().map(|value| value.as_str()).collect();
+        let each = |matcher: &dyn Fn(&str) -> Value| values.iter().map(|v| matcher(v)).collect();
+        let blocks = |name| self.usable(&values, |value| Some(field(name, matcher::cidr(value)?)));
+        let matchers: Vec<Value> = match attribute {
+            Attribute::Principal => {
+                let principals = self.trust_domains.principals(&values, alias_rounds);
+                principals.iter().map(|value| matcher::principal(value)).collect()
+            }
+            Attribute::TrustDomain => {
+                self.trust_domains.domains(&values).into_iter().map(matcher::trust_domain).collect()
+            }
+            Attribute::Namespace => each(&matcher::namespace),
+            Attribute::ServiceAccount => {
+                each(&|value| matcher::service_account(value, &self.policy.meta.namespace))
+            }
+            Attribute::SourceIp => blocks("directRemoteIp")?,
+            Attribute::RemoteIp => blocks("remoteIp")?,
+            Attribute::DestinationIp => blocks("destinationIp")?,
+            Attribute::Port => self.usable(&values, matcher::port)?,
+            Attribute::Host => {
+                each(&|value| matcher::header(":authority", value, matcher::string_ignoring_case))
+            }
+            Attribute::Method => each(&|value| matcher::header(":method", value, matcher::string)),
+            Attribute::Header(name) => each(&|value| matcher::header(name, value, matcher::string)),
+            Attribute::Path => each(&matcher::path),
+            Attribute::Sni => each(&|value| field("requestedServerName", matcher::string(value))),
+            Attribute::RequestPrincipal => {
+                let mut pairs: Vec<Value> =
+                    each(&|value| Side::Principal.all(matcher::request_principal(value).into()));
+                if pairs.len() == 1 {
+                    return Ok(pairs.pop());
+                }
+                pairs
+            }
+            Attribute::Audiences => return Ok(Some(matcher::claim(&["aud"], &values))),
+            Attribute::Presenter => return Ok(Some(matcher::claim(&["azp"], &values))),
+            Attribute::Claim(keys) => return Ok(Some(matcher::claim(keys, &values))),
+            Attribute::Experimental { filter, key } => {
+                return Ok(Some(matcher::experimental(filter, key, &values)));
+            }
+            Attribute::Malformed | Attribute::Unknown => return self.unusable(),
+        };
+        Ok((!matchers.is_empty()).then(|| Side::of(attribute).any(matchers)))
+    }
+
+    /// The matchers of the values that `matcher` can read.
+    fn usable(
+        &self,
+        values: &[&str],
+        matcher: impl Fn(&str) -> Option<Value>,
+    ) -> Result<Vec<Value>, Dropped> {
+        let read = |value: &&str| matcher(value).map(Ok).or_else(|| self.unusable().transpose());
+        values.iter().filter_map(read).collect()
+    }
+
+    /// What cannot be translated costs an ALLOW policy the whole rule. Under any other action it
+    /// is left out, and the rest of the rule stands.
+    fn unusable(&self) -> Result<Option<Value>, Dropped> {
+        match self.policy.action {
+            Action::Allow => Err(Dropped),
+            Action::Custom | Action::Audit | Action::Deny => Ok(None),
+        }
+    }
+}
+
+fn needs_http(attribute: &Attribute) -> bool {
+    use Attribute::*;
+    matches!(
+        attribute,
+        Host | Method | Path | Header(_) | RequestPrincipal | Audiences | Presenter | Claim(_)
+    )
+}

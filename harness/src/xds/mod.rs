@@ -1,0 +1,3 @@
+//! Each proxy's Envoy config.
+
+pub(crate) mod builtin;
