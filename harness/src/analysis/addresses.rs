@@ -5,23 +5,29 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-use super::board::{Atom, Post};
-use super::request::Edit;
-use super::side::DEFAULT_CALLER_V6;
-use crate::mesh::Kind;
+use super::mesh_version::DEFAULT_CALLER_V6;
+use super::request::AxisValue;
+use super::rule_table::{ConstraintRef, Proxy};
+use crate::mesh::WorkloadKind;
 use crate::model::DEFAULT_CALLER_IP;
-use crate::predict::Test;
+use crate::predict::ValueMatcher;
 
 /// No real chain of proxies is longer.
 const MAX_TRUSTED_PROXIES: u32 = 64;
 
-pub(super) fn edits(atoms: &[&Atom], posts: &[Post], doubts: &mut BTreeSet<String>) -> Vec<Edit> {
+pub(super) fn edits(
+    atoms: &[&ConstraintRef],
+    posts: &[Proxy],
+    doubts: &mut BTreeSet<String>,
+) -> Vec<AxisValue> {
     let (mut source, mut remote) = (Vec::new(), Vec::new());
     for test in atoms.iter().flat_map(|atom| atom.tests()) {
         match test {
-            Test::SourceIp(network) => source.push(*network),
-            Test::RemoteIp(network) => remote.push(*network),
-            Test::DestinationIp(_) if posts.iter().any(|post| post.workload.ip.is_none()) => {
+            ValueMatcher::SourceIp(network) => source.push(*network),
+            ValueMatcher::RemoteIp(network) => remote.push(*network),
+            ValueMatcher::DestinationIp(_)
+                if posts.iter().any(|post| post.workload.ip.is_none()) =>
+            {
                 doubts
                     .insert("a rule reads destination.ip, and the workload states no `ip`".into());
             }
@@ -34,8 +40,8 @@ pub(super) fn edits(atoms: &[&Atom], posts: &[Post], doubts: &mut BTreeSet<Strin
     let ips: Vec<_> = samples(&source).into_iter().filter(connects).map(Some).collect();
 
     // A sidecar believes the last entry, and a gateway the one that its trusted proxies wrote.
-    let depth = |post: &Post| match post.workload.kind {
-        Kind::Gateway => post.workload.trusted_proxies,
+    let depth = |post: &Proxy| match post.workload.kind {
+        WorkloadKind::Gateway => post.workload.trusted_proxies,
         _ => 1,
     };
     let depths: BTreeSet<_> = posts.iter().map(depth).filter(|depth| *depth > 0).collect();
@@ -49,7 +55,8 @@ pub(super) fn edits(atoms: &[&Atom], posts: &[Post], doubts: &mut BTreeSet<Strin
         lists.extend(clients.iter().map(|client| Some(format!("{client}{proxies}").into())));
     }
     let with_list = |forwarded: &Option<_>| -> Vec<_> {
-        let edit = |ip: &Option<IpAddr>| Edit::Address { ip: *ip, forwarded: forwarded.clone() };
+        let edit =
+            |ip: &Option<IpAddr>| AxisValue::Address { ip: *ip, forwarded: forwarded.clone() };
         [None].iter().chain(&ips).map(edit).collect()
     };
     lists.iter().flat_map(with_list).collect()

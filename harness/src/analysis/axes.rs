@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::addresses;
-use super::board::{Atom, Board, Post};
-use super::request::{Edit, FORWARDED_FOR, USUAL_METHODS};
+use super::request::{AxisValue, FORWARDED_FOR, USUAL_METHODS};
+use super::rule_table::{ConstraintRef, Proxy, RuleTable};
 use super::strings::{Chars, Glob, Samples, Strings};
 use super::tokens::{self, SUBJECT};
 use crate::input::case::check_header_name;
@@ -14,11 +14,11 @@ use crate::input::case::check_method;
 use crate::input::objects::Attribute;
 use crate::model::Text;
 use crate::model::source::quoted;
-use crate::predict::Test;
+use crate::predict::ValueMatcher;
 
 /// Which axis.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Key {
+pub(super) enum Axis {
     Method,
     Path,
     Host,
@@ -28,9 +28,9 @@ pub(super) enum Key {
     Claim(Vec<String>),
 }
 
-impl Key {
+impl Axis {
     /// `None` for what the entrance settles.
-    pub fn of(attribute: &Attribute, posts: &[Post]) -> Option<Self> {
+    pub fn of(attribute: &Attribute, posts: &[Proxy]) -> Option<Self> {
         let claim = |keys: &[String]| {
             let decides_validity = matches!(keys, [key] if key == "iss" || key == "aud");
             (!decides_validity).then(|| Self::Claim(keys.to_vec()))
@@ -60,26 +60,26 @@ impl Key {
 }
 
 /// The globs of one value that is matched against a single string.
-pub(super) fn globs(test: &Test) -> Vec<Glob> {
+pub(super) fn globs(test: &ValueMatcher) -> Vec<Glob> {
     match test {
-        Test::Claim(_, pattern)
-        | Test::Sni(pattern)
-        | Test::Host(pattern)
-        | Test::Header(_, pattern)
-        | Test::Path(pattern)
-        | Test::RequestPrincipal { subject: pattern, .. } => vec![Glob::of(pattern)],
-        Test::Template(template) => vec![Glob::template(template)],
+        ValueMatcher::Claim(_, pattern)
+        | ValueMatcher::Sni(pattern)
+        | ValueMatcher::Host(pattern)
+        | ValueMatcher::Header(_, pattern)
+        | ValueMatcher::Path(pattern)
+        | ValueMatcher::RequestPrincipal { subject: pattern, .. } => vec![Glob::of(pattern)],
+        ValueMatcher::Template(template) => vec![Glob::template(template)],
         _ => Vec::new(),
     }
 }
 
 /// What the atoms ask of a string. A list of values is one question, except that each request
 /// principal goes with its own issuer.
-pub(super) fn questions(atoms: &[&Atom]) -> Vec<Vec<Glob>> {
+pub(super) fn questions(atoms: &[&ConstraintRef]) -> Vec<Vec<Glob>> {
     let lists = atoms.iter().flat_map(|atom| [&atom.values, &atom.not_values]);
-    let ask = |tests: &Vec<Test>| match tests.first() {
+    let ask = |tests: &Vec<ValueMatcher>| match tests.first() {
         None => Vec::new(),
-        Some(Test::RequestPrincipal { .. }) => tests.iter().map(globs).collect(),
+        Some(ValueMatcher::RequestPrincipal { .. }) => tests.iter().map(globs).collect(),
         Some(_) => vec![tests.iter().flat_map(globs).collect()],
     };
     lists.flat_map(ask).collect()
@@ -87,7 +87,7 @@ pub(super) fn questions(atoms: &[&Atom]) -> Vec<Vec<Glob>> {
 
 /// Makes the values of each axis, and notes why they may not be all that matter.
 pub(super) struct Values<'a, 'm> {
-    pub board: &'a Board<'m>,
+    pub table: &'a RuleTable<'m>,
     pub default_host: &'a str,
     /// Whether the sides normalize paths differently.
     pub paths_differ: bool,
@@ -96,34 +96,40 @@ pub(super) struct Values<'a, 'm> {
 
 impl Values<'_, '_> {
     /// The first edit restores the default.
-    pub fn of(&mut self, axis: usize) -> Vec<Edit> {
-        let board = self.board;
-        let atoms: Vec<_> = board.atoms.iter().filter(|it| it.axis == Some(axis)).collect();
+    pub fn of(&mut self, axis: usize) -> Vec<AxisValue> {
+        let table = self.table;
+        let atoms: Vec<_> = table.atoms.iter().filter(|it| it.axis == Some(axis)).collect();
         let word = |chars| [Glob::default().some(chars)];
-        match &board.axes[axis] {
-            Key::Method => {
+        match &table.axes[axis] {
+            Axis::Method => {
                 let samples = self.samples("methods", &word(Chars::Method), &atoms, &USUAL_METHODS);
                 if samples.all().any(|method| check_method(method).is_err()) {
                     self.doubts.insert("a rule names a method that cannot be sent".into());
                 }
                 optional(samples.all().filter(|it| check_method(it).is_ok()))
-                    .map(Edit::Method)
+                    .map(AxisValue::Method)
                     .collect()
             }
-            Key::Path => self.paths(&atoms),
-            Key::Host => {
+            Axis::Path => self.paths(&atoms),
+            Axis::Host => {
                 let wanted = [self.default_host, "other.example"];
                 let samples = self.samples("hosts", &word(Chars::Host), &atoms, &wanted);
                 let hosts = samples.all().filter(|host| *host != self.default_host);
-                optional(hosts).map(Edit::Host).collect()
+                optional(hosts).map(AxisValue::Host).collect()
             }
-            Key::Address => addresses::edits(&atoms, &board.posts, self.doubts),
-            Key::Header(name) => self.header(name, &atoms),
-            Key::Claim(keys) => self.claim(keys, &atoms),
+            Axis::Address => addresses::edits(&atoms, &table.posts, self.doubts),
+            Axis::Header(name) => self.header(name, &atoms),
+            Axis::Claim(keys) => self.claim(keys, &atoms),
         }
     }
 
-    fn samples(&mut self, what: &str, shape: &[Glob], atoms: &[&Atom], wanted: &[&str]) -> Samples {
+    fn samples(
+        &mut self,
+        what: &str,
+        shape: &[Glob],
+        atoms: &[&ConstraintRef],
+        wanted: &[&str],
+    ) -> Samples {
         let strings = Strings::new(shape, &questions(atoms));
         let samples = strings.samples(wanted.iter().map(|it| (*it).to_owned()));
         if !samples.complete {
@@ -132,7 +138,7 @@ impl Values<'_, '_> {
         samples
     }
 
-    fn paths(&mut self, atoms: &[&Atom]) -> Vec<Edit> {
+    fn paths(&mut self, atoms: &[&ConstraintRef]) -> Vec<AxisValue> {
         let shape = [Glob::exact("/").many(Chars::Path)];
         let samples = self.samples("paths", &shape, atoms, &["/", "/other"]);
         let mut paths: Vec<_> = samples.all().filter(|it| *it != "/").map(String::from).collect();
@@ -144,12 +150,12 @@ impl Values<'_, '_> {
             });
             paths.extend(respelt.chain(["/%00".into()]));
         }
-        optional(paths.iter().map(String::as_str)).map(Edit::Path).collect()
+        optional(paths.iter().map(String::as_str)).map(AxisValue::Path).collect()
     }
 
-    fn header(&mut self, name: &str, atoms: &[&Atom]) -> Vec<Edit> {
+    fn header(&mut self, name: &str, atoms: &[&ConstraintRef]) -> Vec<AxisValue> {
         let edit = |values: &[&str]| {
-            Edit::Header(name.into(), values.iter().map(|it| Text::from(*it)).collect())
+            AxisValue::Header(name.into(), values.iter().map(|it| Text::from(*it)).collect())
         };
         if check_header_name(name).is_err() {
             return vec![edit(&[])];
@@ -161,14 +167,14 @@ impl Values<'_, '_> {
         [Vec::new()].iter().chain(&self.lists(&what, &samples)).map(|it| edit(it)).collect()
     }
 
-    fn claim(&mut self, keys: &[String], atoms: &[&Atom]) -> Vec<Edit> {
-        let edit = |value| Edit::Claim(keys.to_vec(), value);
+    fn claim(&mut self, keys: &[String], atoms: &[&ConstraintRef]) -> Vec<AxisValue> {
+        let edit = |value| AxisValue::Claim(keys.to_vec(), value);
         let (what, top) = (format!("the claim {}", quoted(&keys.join("."))), keys[0].as_str());
         let nested =
-            |key: &Key| matches!(key, Key::Claim(it) if it != keys && it.starts_with(keys));
+            |key: &Axis| matches!(key, Axis::Claim(it) if it != keys && it.starts_with(keys));
         let is_reserved = ["exp", "nbf", "iat"].contains(&top)
             || keys.len() > 1 && ["iss", "sub", "aud", "jti"].contains(&top);
-        if is_reserved || self.board.axes.iter().any(nested) {
+        if is_reserved || self.table.axes.iter().any(nested) {
             self.doubts.insert(format!("a rule reads {what}, which cannot take every value"));
         }
         if is_reserved {
@@ -204,7 +210,7 @@ impl Values<'_, '_> {
 
     /// Rules on headers that depend on another axis, or that a caller cannot set freely.
     pub fn doubt_headers(&mut self) {
-        for atom in &self.board.atoms {
+        for atom in &self.table.atoms {
             let Attribute::Header(name) = &atom.constraint.attribute else { continue };
             let name = name.to_ascii_lowercase();
             let is_stamped = ["x-forwarded-proto", "x-forwarded-client-cert", "x-request-id"]
@@ -212,7 +218,7 @@ impl Values<'_, '_> {
                 || name == FORWARDED_FOR
                 || name.starts_with("x-envoy-");
             let is_unsendable = name != ":method" && check_header_name(&name).is_err();
-            if is_stamped || is_unsendable || tokens::touches(&name, &self.board.posts) {
+            if is_stamped || is_unsendable || tokens::touches(&name, &self.table.posts) {
                 let name = quoted(&name);
                 self.doubts.insert(format!("a rule reads the header {name}, which proxies handle"));
             }

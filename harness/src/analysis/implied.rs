@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::input::case::{Case, Kind, PortSpec, RESERVED, WorkloadSpec};
+use crate::input::case::{Case, PortSpec, RESERVED, WorkloadKind, WorkloadSpec};
 use crate::input::load::Input;
-use crate::input::objects::{Attachment, Attribute, Labels, Meta, PortProtocol, selects};
+use crate::input::objects::{Attachment, Attribute, Labels, ObjectMeta, PortProtocol, selects};
 use crate::mesh::{GATEWAY_NAME_LABEL, Mesh, Workload};
 use crate::model::source::{SourceFile, Span, Spanned};
 
@@ -21,7 +21,7 @@ pub(crate) struct Scope {
 
 impl Scope {
     /// None for an object whose targets only a waypoint serves.
-    pub fn of(meta: &Meta, attachment: &Attachment, root: &str) -> Vec<Self> {
+    pub fn of(meta: &ObjectMeta, attachment: &Attachment, root: &str) -> Vec<Self> {
         let scope =
             |labels, is_mesh_wide| Self { namespace: meta.namespace.clone(), labels, is_mesh_wide };
         if attachment.targets.is_empty() {
@@ -75,13 +75,13 @@ impl Scope {
 
 pub(crate) fn has_proxies(mesh: &Mesh) -> bool {
     let has = |it: &Workload| {
-        matches!(it.kind, Kind::Sidecar | Kind::Gateway) || it.unsupported.is_some()
+        matches!(it.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway) || it.unsupported.is_some()
     };
     mesh.workloads.iter().any(has)
 }
 
 /// Each security object's kind, metadata and scopes.
-pub(crate) fn scopes(input: &Input) -> Vec<(&'static str, &Meta, Vec<Scope>)> {
+pub(crate) fn scopes(input: &Input) -> Vec<(&'static str, &ObjectMeta, Vec<Scope>)> {
     let root = &input.config.root_namespace;
     let of = |kind, meta, attachment: &Attachment| (kind, meta, Scope::of(meta, attachment, root));
     let peers = input.peer_authentications.iter().map(|it| {
@@ -139,7 +139,7 @@ pub(crate) fn imply(scopes: &BTreeSet<Scope>, inputs: &mut [Input]) -> Vec<Workl
             |number| PortSpec { number, protocol, target: None, tls: None, span: span.clone() };
         WorkloadSpec {
             key: Spanned { value: key, span: span.clone() },
-            kind: is_gateway.then_some(Kind::Gateway),
+            kind: is_gateway.then_some(WorkloadKind::Gateway),
             namespace: None,
             labels: Some(scope.labels.clone()),
             service_account: None,

@@ -11,22 +11,22 @@
 
 mod addresses;
 mod axes;
-mod bits;
-mod board;
+mod bit_set;
 mod callers;
-mod entrances;
+mod connections;
 mod implied;
+mod mesh_version;
 mod request;
+mod rule_table;
 mod search;
-mod side;
 mod strings;
 mod tokens;
 
-pub(crate) use bits::Bits;
-pub(crate) use board::Entry;
-pub(crate) use callers::{Sender, senders};
-pub(crate) use entrances::Entrance;
+pub(crate) use bit_set::BitSet;
+pub(crate) use callers::{CallerPair, caller_pairs};
+pub(crate) use connections::ConnectionClass;
 pub(crate) use implied::{Scope, has_proxies, imply, scopes};
-pub(crate) use request::{Door, Request, TokenBook, Twin, twins};
-pub(crate) use search::{Aspect, Goal, Space};
-pub(crate) use side::{Cluster, Side};
+pub(crate) use mesh_version::{MeshPair, MeshVersion};
+pub(crate) use request::{DestinationPort, NamedTokens, Request, WorkloadPair, workload_pairs};
+pub(crate) use rule_table::ProxyRule;
+pub(crate) use search::{Dimension, Query, RequestSpace};

@@ -6,16 +6,16 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::Sender;
+use super::CallerPair;
 use crate::mesh::{Mesh, Workload};
-use crate::model::{Authorizer, Protocol, Text, Token, TokenState, WorkloadId};
+use crate::model::{AuthorizerReply, Protocol, Text, Token, TokenState, WorkloadId};
 
 /// One workload as each side has it. A search has one side or two.
-pub(crate) type Twin = [Option<WorkloadId>; 2];
+pub(crate) type WorkloadPair = [Option<WorkloadId>; 2];
 
 /// Every workload, paired by namespace and name.
-pub(crate) fn twins(meshes: &[&Mesh]) -> Vec<Twin> {
-    let (mut twins, mut places) = (Vec::<Twin>::new(), HashMap::new());
+pub(crate) fn workload_pairs(meshes: &[&Mesh]) -> Vec<WorkloadPair> {
+    let (mut twins, mut places) = (Vec::<WorkloadPair>::new(), HashMap::new());
     for (side, mesh) in meshes.iter().enumerate() {
         for Workload { namespace, name, id, .. } in &mesh.workloads {
             let place = *places.entry((namespace, name)).or_insert_with(|| {
@@ -30,7 +30,7 @@ pub(crate) fn twins(meshes: &[&Mesh]) -> Vec<Twin> {
 
 /// The port that a request is sent to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Door {
+pub(crate) struct DestinationPort {
     pub port: u16,
     pub direct: bool,
     /// Whether it stands for all the container ports that nothing names.
@@ -42,10 +42,10 @@ pub(crate) struct Door {
 /// What is absent is left at its default.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Request {
-    pub from: Arc<Sender>,
-    pub to: Twin,
-    pub gateway: Twin,
-    pub door: Door,
+    pub from: Arc<CallerPair>,
+    pub to: WorkloadPair,
+    pub gateway: WorkloadPair,
+    pub door: DestinationPort,
     pub protocol: Protocol,
     pub method: Option<Text>,
     pub path: Option<Text>,
@@ -55,12 +55,12 @@ pub(crate) struct Request {
     pub token: Option<Arc<Token>>,
     pub ip: Option<IpAddr>,
     pub sni: Option<Text>,
-    pub authorizer: Authorizer,
+    pub authorizer: AuthorizerReply,
 }
 
 /// One value on one axis.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Edit {
+pub(super) enum AxisValue {
     Method(Option<Text>),
     Path(Option<Text>),
     Host(Option<Text>),
@@ -76,24 +76,24 @@ pub(super) const USUAL_METHODS: [&str; 7] =
 pub(super) const FORWARDED_FOR: &str = "x-forwarded-for";
 
 impl Request {
-    pub(super) fn with(&self, edit: &Edit) -> Self {
+    pub(super) fn with(&self, edit: &AxisValue) -> Self {
         let mut request = self.clone();
         match edit {
-            Edit::Method(method) => {
+            AxisValue::Method(method) => {
                 let is_rare = method.as_deref().is_some_and(|it| !USUAL_METHODS.contains(&it));
                 if is_rare && request.protocol == Protocol::Http1 {
                     request.protocol = Protocol::Http2;
                 }
                 request.method.clone_from(method);
             }
-            Edit::Path(path) => request.path.clone_from(path),
-            Edit::Host(host) => request.host.clone_from(host),
-            Edit::Header(name, values) => request.set_header(name, values),
-            Edit::Address { ip, forwarded } => {
+            AxisValue::Path(path) => request.path.clone_from(path),
+            AxisValue::Host(host) => request.host.clone_from(host),
+            AxisValue::Header(name, values) => request.set_header(name, values),
+            AxisValue::Address { ip, forwarded } => {
                 request.ip = *ip;
                 request.set_header(FORWARDED_FOR, forwarded.as_slice());
             }
-            Edit::Claim(keys, value) => {
+            AxisValue::Claim(keys, value) => {
                 if let Some(token) = &mut request.token {
                     set_claim(&mut Arc::make_mut(token).claims, keys, value.as_ref());
                 }
@@ -128,12 +128,12 @@ fn set_claim(claims: &mut Map<String, Value>, keys: &[String], value: Option<&Va
 
 /// The distinct tokens of the requests that are shown, each under a name.
 #[derive(Default)]
-pub(crate) struct TokenBook {
+pub(crate) struct NamedTokens {
     pub tokens: Vec<Arc<Token>>,
     places: HashMap<(String, TokenState), usize>,
 }
 
-impl TokenBook {
+impl NamedTokens {
     pub fn named(&mut self, mut request: Request) -> Request {
         if let Some(token) = &mut request.token {
             let key = (Value::from(token.claims.clone()).to_string(), token.state);

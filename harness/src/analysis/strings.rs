@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
-use crate::predict::Pattern;
+use crate::predict::StringMatch;
 
 /// Ten thousand patterns of ordinary length stay below it; many stars in one pattern do not.
 const MAX_STATES: usize = 200_000;
@@ -95,12 +95,12 @@ impl Glob {
         parts.iter().skip(1).fold(first, |glob, part| glob.many(chars).text(part))
     }
 
-    pub fn of(pattern: &Pattern) -> Self {
+    pub fn of(pattern: &StringMatch) -> Self {
         match pattern {
-            Pattern::NotEmpty => Self::default().some(Chars::Any),
-            Pattern::Suffix(suffix) => Self::default().many(Chars::Any).text(suffix),
-            Pattern::Prefix(prefix) => Self::exact(prefix).many(Chars::Any),
-            Pattern::Exact(text) => Self::exact(text),
+            StringMatch::NotEmpty => Self::default().some(Chars::Any),
+            StringMatch::Suffix(suffix) => Self::default().many(Chars::Any).text(suffix),
+            StringMatch::Prefix(prefix) => Self::exact(prefix).many(Chars::Any),
+            StringMatch::Exact(text) => Self::exact(text),
         }
     }
 
@@ -316,7 +316,7 @@ mod tests {
 
     fn glob(value: &str) -> Vec<Glob> {
         let is_template = value.contains('{');
-        vec![if is_template { Glob::template(value) } else { Glob::of(&Pattern::new(value)) }]
+        vec![if is_template { Glob::template(value) } else { Glob::of(&StringMatch::new(value)) }]
     }
 
     #[rstest]

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde_json::Map;
 
 use super::axes::{claim_value, questions};
-use super::board::{Board, Post};
+use super::rule_table::{Proxy, RuleTable};
 use super::strings::{Chars, Glob, Strings};
 use crate::input::objects::JwtRule;
 use crate::model::{Text, Token, TokenState};
-use crate::predict::Test;
+use crate::predict::ValueMatcher;
 
 pub(super) const SUBJECT: &str = "someone";
 const UNKNOWN_ISSUER: &str = "https://other.example";
@@ -18,7 +18,7 @@ const GARBAGE: &str = "not-a-token";
 
 /// A token, something that is none where a token is looked for, or neither.
 #[derive(Clone, Default)]
-pub(super) struct Bearer {
+pub(super) struct TokenClass {
     pub token: Option<Arc<Token>>,
     pub header: Option<(Text, Text)>,
     pub query: Option<Text>,
@@ -47,19 +47,19 @@ fn places(rule: &JwtRule) -> Vec<Place<'_>> {
     named
 }
 
-fn rules<'m>(posts: &[Post<'m>]) -> Vec<&'m JwtRule> {
+fn rules<'m>(posts: &[Proxy<'m>]) -> Vec<&'m JwtRule> {
     posts.iter().flat_map(|post| &post.workload.jwt_rules).collect()
 }
 
 /// The claim that some proxy copies to the header.
-pub(super) fn claim_copied_to(header: &str, posts: &[Post]) -> Option<Vec<String>> {
+pub(super) fn claim_copied_to(header: &str, posts: &[Proxy]) -> Option<Vec<String>> {
     let mut copies = rules(posts).into_iter().flat_map(|rule| &rule.output_claim_to_headers);
     let copy = copies.find(|copy| copy.header.eq_ignore_ascii_case(header))?;
     Some(copy.claim.split('.').map(String::from).collect())
 }
 
 /// Whether the header and the token check bear on one another.
-pub(super) fn touches(header: &str, posts: &[Post]) -> bool {
+pub(super) fn touches(header: &str, posts: &[Proxy]) -> bool {
     let carries = |place: &Place| match place {
         Place::Header(name, _) => name == header,
         Place::Cookie(_) => header == "cookie",
@@ -74,8 +74,8 @@ pub(super) fn touches(header: &str, posts: &[Post]) -> bool {
 }
 
 /// The first is no token at all.
-pub(super) fn bearers(board: &Board, doubts: &mut BTreeSet<String>) -> Vec<Bearer> {
-    let (rules, mut bearers) = (rules(&board.posts), vec![Bearer::default()]);
+pub(super) fn bearers(table: &RuleTable, doubts: &mut BTreeSet<String>) -> Vec<TokenClass> {
+    let (rules, mut bearers) = (rules(&table.posts), vec![TokenClass::default()]);
     if rules.is_empty() {
         return bearers;
     }
@@ -84,25 +84,28 @@ pub(super) fn bearers(board: &Board, doubts: &mut BTreeSet<String>) -> Vec<Beare
         claims.extend(issuer.map(|issuer| ("iss".into(), issuer.into())));
         claims.extend((!audiences.is_empty()).then(|| ("aud".into(), claim_value(audiences))));
         let token = Some(Arc::new(Token { name: "token".into(), claims, state }));
-        bearers.push(Bearer { token, ..Bearer::default() });
+        bearers.push(TokenClass { token, ..TokenClass::default() });
     };
 
     let anything = [Glob::default().many(Chars::Any)];
     let named = rules.iter().map(|rule| rule.issuer.clone()).filter(|it| !it.is_empty());
     let mut asked: Vec<_> = named.clone().map(|issuer| vec![Glob::exact(&issuer)]).collect();
     let takes_any_issuer = rules.iter().any(|rule| rule.issuer.is_empty());
-    for test in board.atoms.iter().flat_map(|atom| atom.tests()).filter(|_| takes_any_issuer) {
+    for test in table.atoms.iter().flat_map(|atom| atom.tests()).filter(|_| takes_any_issuer) {
         match test {
-            Test::RequestPrincipal { issuer, .. } => asked.push(vec![Glob::of(issuer)]),
-            Test::Claim(keys, issuer) if *keys == ["iss"] => asked.push(vec![Glob::of(issuer)]),
+            ValueMatcher::RequestPrincipal { issuer, .. } => asked.push(vec![Glob::of(issuer)]),
+            ValueMatcher::Claim(keys, issuer) if *keys == ["iss"] => {
+                asked.push(vec![Glob::of(issuer)])
+            }
             _ => {}
         }
     }
     let issuers = Strings::new(&anything, &asked).samples(named.chain([UNKNOWN_ISSUER.into()]));
     let mut complete = issuers.complete;
 
-    let on_audience = |test: &Test| matches!(test, Test::Claim(keys, _) if *keys == ["aud"]);
-    let atoms: Vec<_> = board.atoms.iter().filter(|it| it.tests().any(on_audience)).collect();
+    let on_audience =
+        |test: &ValueMatcher| matches!(test, ValueMatcher::Claim(keys, _) if *keys == ["aud"]);
+    let atoms: Vec<_> = table.atoms.iter().filter(|it| it.tests().any(on_audience)).collect();
     let absent = takes_any_issuer.then_some(None);
     for issuer in issuers.distinct.iter().map(|it| Some(it.as_str())).chain(absent) {
         let own =
@@ -131,7 +134,7 @@ pub(super) fn bearers(board: &Board, doubts: &mut BTreeSet<String>) -> Vec<Beare
     if !complete {
         doubts.insert("issuers and audiences combine in too many ways".into());
     }
-    bearers.extend(moved(&board.posts, doubts));
+    bearers.extend(moved(&table.posts, doubts));
     bearers
 }
 
@@ -146,7 +149,7 @@ fn spellings(audience: &str) -> Vec<Glob> {
 
 /// A probe carries its token wherever the mesh at hand looks for it, which would hide a move. So
 /// each place gets something that is no token, which only a proxy that looks there refuses.
-fn moved(posts: &[Post], doubts: &mut BTreeSet<String>) -> Vec<Bearer> {
+fn moved(posts: &[Proxy], doubts: &mut BTreeSet<String>) -> Vec<TokenClass> {
     let (mut any_differs, mut all) = (false, BTreeSet::new());
     let rules = rules(posts);
     for (at, rule) in rules.iter().enumerate() {
@@ -170,14 +173,16 @@ fn moved(posts: &[Post], doubts: &mut BTreeSet<String>) -> Vec<Bearer> {
     all.retain(|place| is_compared && old.contains(place) != new.contains(place));
     let header = |name: &str, value: String| Some((name.into(), value.into()));
     let garbage = |place| match place {
-        Place::Header(name, prefix) => {
-            Bearer { header: header(&name, format!("{prefix}{GARBAGE}")), ..Bearer::default() }
-        }
-        Place::Cookie(name) => {
-            Bearer { header: header("cookie", format!("{name}={GARBAGE}")), ..Bearer::default() }
-        }
+        Place::Header(name, prefix) => TokenClass {
+            header: header(&name, format!("{prefix}{GARBAGE}")),
+            ..TokenClass::default()
+        },
+        Place::Cookie(name) => TokenClass {
+            header: header("cookie", format!("{name}={GARBAGE}")),
+            ..TokenClass::default()
+        },
         Place::Param(name) => {
-            Bearer { query: Some(format!("{name}={GARBAGE}").into()), ..Bearer::default() }
+            TokenClass { query: Some(format!("{name}={GARBAGE}").into()), ..TokenClass::default() }
         }
     };
     all.into_iter().map(garbage).collect()

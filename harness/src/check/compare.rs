@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Standing, StatOutcome, unmet};
+use super::{CaseOutcome, Field, ProbeOutcome, RunOutcome, StatOutcome, Status, unmet};
 use crate::model::{Observation, WorkloadId};
 
 /// Every probe and counter on which some of the Envoys disagree.
@@ -43,8 +43,8 @@ impl Differences {
     }
 
     /// A fault is no difference, and shows in the standing of its own run.
-    pub fn standing(&self) -> Standing {
-        Standing::unless(!self.cases.iter().all(CaseDifferences::holds))
+    pub fn status(&self) -> Status {
+        Status::unless(!self.cases.iter().all(CaseDifferences::holds))
     }
 
     pub fn of_case(&self, case: usize) -> Option<&CaseDifferences> {

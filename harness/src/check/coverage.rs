@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use crate::check::RunOutcome;
 use crate::mesh::{Routes, Sidecars};
 use crate::model::RuleRef;
-use crate::predict::{Predictor, Step};
+use crate::predict::{FilterResult, Predictor};
 use crate::report::Coverage;
 
 /// Envoy names only the first rule that matches, so the others are taken from the prediction,
@@ -13,16 +13,16 @@ use crate::report::Coverage;
 pub(crate) fn coverage(run: &RunOutcome) -> Coverage {
     let mut rules = BTreeMap::new();
     for case in &run.cases {
-        let mesh = &case.subject.mesh;
-        let probes: Vec<_> = case.subject.plan.probes.iter().map(|it| &it.probe).collect();
+        let mesh = &case.case.mesh;
+        let probes: Vec<_> = case.case.plan.probes.iter().map(|it| &it.probe).collect();
         let routes = Routes::new(mesh, &probes, Sidecars::default());
         let predictor = Predictor::new(mesh, &case.version);
         let mut matched = HashSet::new();
         for (index, probe) in probes.iter().enumerate() {
             for visit in predictor.predict(probe, routes.of(index)).visits {
                 for step in visit.steps {
-                    if let Step::Rules { set, matched: Some(_), .. } = step {
-                        let hits = set.rules.iter().filter(|rule| rule.matches(&visit.view));
+                    if let FilterResult::Rules { set, matched: Some(_), .. } = step {
+                        let hits = set.rules.iter().filter(|rule| rule.matches(&visit.attributes));
                         matched.extend(hits.map(|rule| &rule.id));
                     }
                 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::prepare_all;
-use crate::check::Subject;
+use crate::check::PreparedCase;
 use crate::input::load::{Loader, Options};
 use crate::input::objects::{
     Action, Attribute, AuthorizationPolicy, CLAIMS, Constraint, HEADERS, KEYS, OPERATION, Rule,
@@ -11,7 +11,7 @@ use crate::input::objects::{
 };
 use crate::mesh::{Mesh, Sidecars};
 use crate::model::DEFAULT_ENVOY;
-use crate::predict::{Fate, Predictor, RuleModel, Step, View, is_http_only};
+use crate::predict::{Attributes, FilterResult, Predictor, RuleModel, RuleResult, is_http_only};
 
 /// A field or key as the positive form spells it, whether it is negated, and whether on HTTP.
 type Use = (String, bool, bool);
@@ -31,30 +31,38 @@ fn required() -> BTreeSet<Use> {
 }
 
 /// Whether the constraint's values alone, or its negated ones alone, admit `view`.
-fn half_admits(mesh: &Mesh, rule: &RuleModel, of: &Constraint, negated: bool, view: &View) -> bool {
+fn half_admits(
+    mesh: &Mesh,
+    rule: &RuleModel,
+    of: &Constraint,
+    negated: bool,
+    attributes: &Attributes,
+) -> bool {
     let mut half = of.clone();
     if negated { &mut half.values } else { &mut half.not_values }.clear();
     let rules = vec![Rule { from: vec![], to: vec![], when: vec![half], span: of.span.clone() }];
     let alone = AuthorizationPolicy { rules, action: Action::Deny, ..rule.policy.clone() };
-    RuleModel::all(&alone, &mesh.config).all(|rule| rule.matches(view))
+    RuleModel::all(&alone, &mesh.config).all(|rule| rule.matches(attributes))
 }
 
 /// The uses for which one probe with a written expectation matches a rule, and another misses the
 /// same rule for that reason only. The conformance tests hold these predictions to Envoy.
-fn shown_by(Subject { mesh, plan, .. }: &Subject) -> BTreeSet<Use> {
+fn shown_by(PreparedCase { mesh, plan, .. }: &PreparedCase) -> BTreeSet<Use> {
     let predictor = Predictor::new(mesh, &DEFAULT_ENVOY);
     let (mut hits, mut misses) = (HashSet::new(), HashSet::new());
-    let mut note = |rule: &RuleModel, view: &View| {
-        let (matched, constraints) = match rule.fate(view) {
-            Fate::Matches => (true, rule.rule.constraints().collect()),
-            Fate::Misses(failed) if failed.len() == 1 => (false, failed),
+    let mut note = |rule: &RuleModel, attributes: &Attributes| {
+        let (matched, constraints) = match rule.fate(attributes) {
+            RuleResult::Matches => (true, rule.rule.constraints().collect()),
+            RuleResult::Misses(failed) if failed.len() == 1 => (false, failed),
             _ => return,
         };
         for it in constraints {
             for (negated, values) in [(false, &it.values), (true, &it.not_values)] {
-                if !values.is_empty() && half_admits(mesh, rule, it, negated, view) == matched {
+                if !values.is_empty() && half_admits(mesh, rule, it, negated, attributes) == matched
+                {
                     let name = it.key.split('[').next().unwrap().to_owned();
-                    let found = (std::ptr::from_ref(it), (name, negated, view.http.is_some()));
+                    let found =
+                        (std::ptr::from_ref(it), (name, negated, attributes.http.is_some()));
                     if matched { &mut hits } else { &mut misses }.insert(found);
                 }
             }
@@ -64,11 +72,11 @@ fn shown_by(Subject { mesh, plan, .. }: &Subject) -> BTreeSet<Use> {
         let route = mesh.route(&planned.probe, Sidecars::default());
         for visit in predictor.predict(&planned.probe, &route).visits {
             for step in &visit.steps {
-                let Step::Rules { set, matched, .. } = step else { continue };
+                let FilterResult::Rules { set, matched, .. } = step else { continue };
                 // Beside the rule that Envoy names, the others' fates do not show.
                 match matched {
-                    Some(rule) => note(rule, &visit.view),
-                    None => set.rules.iter().for_each(|rule| note(rule, &visit.view)),
+                    Some(rule) => note(rule, &visit.attributes),
+                    None => set.rules.iter().for_each(|rule| note(rule, &visit.attributes)),
                 }
             }
         }
@@ -79,8 +87,8 @@ fn shown_by(Subject { mesh, plan, .. }: &Subject) -> BTreeSet<Use> {
 #[test]
 fn every_field_and_key_both_matches_and_misses_in_some_case() {
     let cases = concat!(env!("CARGO_MANIFEST_DIR"), "/cases");
-    let subjects = prepare_all(&Loader::new(Options::default()), &[cases.into()]).unwrap();
-    let shown = subjects.iter().flat_map(shown_by).collect();
+    let cases = prepare_all(&Loader::new(Options::default()), &[cases.into()]).unwrap();
+    let shown = cases.iter().flat_map(shown_by).collect();
     let describe = |(name, negated, http): &Use| {
         let form = if *negated { "negated " } else { "" };
         format!("{form}{name} on {}", if *http { "HTTP" } else { "TCP" })

@@ -1,8 +1,8 @@
 //! Answers compared field by field.
 
-use crate::model::{Answer, Expectation, ExpectedVerdict, Observation, Verdict, Word};
+use crate::model::{Answer, Expectation, ExpectedVerdict, Keyword, Observation, Verdict};
 
-crate::model::words! {
+crate::model::keywords! {
     /// A field of an answer, by its name in `expect` and in JSON.
     Field {
         Verdict = "verdict",

@@ -23,9 +23,9 @@ pub(crate) use outcome::*;
 pub(crate) use prepare::{prepare, prepare_all, select};
 
 use crate::mesh::{Routes, Sidecars};
-use crate::model::{Answer, Counters, DEFAULT_ENVOY, Probe, shared};
-use crate::predict::{Change, Predictor, Quirks, Tally};
-use crate::runtime::Engine;
+use crate::model::{Answer, Counters, DEFAULT_ENVOY, Probe, intern};
+use crate::predict::{BehaviourChange, CounterTotals, EnvoyBehaviour, Predictor};
+use crate::runtime::EnvoyPool;
 use crate::runtime::observe::{Observations, Progress};
 
 /// How many disagreements are searched for a row of the version table that would explain them.
@@ -33,18 +33,18 @@ const HINT_SAMPLE: usize = 100;
 
 /// Runs one case on `engine`, or with none, only predicts it for the default Envoy.
 pub(crate) fn check(
-    subject: &Arc<Subject>,
-    engine: Option<&Engine>,
+    subject: &Arc<PreparedCase>,
+    pool: Option<&EnvoyPool>,
     sidecars: Sidecars,
     progress: Progress,
 ) -> CaseOutcome {
     let probes: Vec<&Probe> = subject.plan.probes.iter().map(|planned| &planned.probe).collect();
     let routes = Routes::new(&subject.mesh, &probes, sidecars);
-    let observed = engine.map(|engine| engine.observe(&subject.mesh, &probes, &routes, progress));
-    let version = engine.and_then(Engine::info).map_or(DEFAULT_ENVOY, |info| info.version.clone());
+    let observed = pool.map(|pool| pool.observe(&subject.mesh, &probes, &routes, progress));
+    let version = pool.and_then(EnvoyPool::info).map_or(DEFAULT_ENVOY, |info| info.version.clone());
     let predicted = predict_all(subject, &routes, &Predictor::new(&subject.mesh, &version));
-    let witnessed = observed.map(|Observations { probes, counters }| (probes, counters));
-    let mut outcome = CaseOutcome::judge(subject.clone(), version, predicted, witnessed);
+    let observations = observed.map(|Observations { probes, counters }| (probes, counters));
+    let mut outcome = CaseOutcome::judge(subject.clone(), version, predicted, observations);
     if !outcome.holds() {
         outcome.hints = version_hints(&outcome, &routes);
     }
@@ -53,76 +53,76 @@ pub(crate) fn check(
 
 /// Runs the cases on up to `jobs` Envoys, and shows each outcome to `each` in the cases' order.
 pub(crate) fn check_all(
-    subjects: &[Arc<Subject>],
-    engine: Option<&Engine>,
+    cases: &[Arc<PreparedCase>],
+    pool: Option<&EnvoyPool>,
     (jobs, sidecars): (usize, Sidecars),
     progress: Progress,
     mut each: impl FnMut(&CaseOutcome),
 ) -> RunOutcome {
     let next = AtomicUsize::new(0);
     let (finished, outcomes) = mpsc::channel();
-    let mut cases = Vec::with_capacity(subjects.len());
+    let mut in_order = Vec::with_capacity(cases.len());
     std::thread::scope(|scope| {
-        for finished in vec![finished; jobs.clamp(1, subjects.len().max(1))] {
+        for finished in vec![finished; jobs.clamp(1, cases.len().max(1))] {
             let next = &next;
             scope.spawn(move || {
                 let indexes = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-                for index in indexes.take_while(|index| *index < subjects.len()) {
-                    let _ =
-                        finished.send((index, check(&subjects[index], engine, sidecars, progress)));
+                for index in indexes.take_while(|index| *index < cases.len()) {
+                    let _ = finished.send((index, check(&cases[index], pool, sidecars, progress)));
                 }
             });
         }
         let mut early = std::collections::HashMap::new();
         for (index, outcome) in outcomes {
             early.insert(index, outcome);
-            while let Some(outcome) = early.remove(&cases.len()) {
+            while let Some(outcome) = early.remove(&in_order.len()) {
                 each(&outcome);
-                cases.push(outcome);
+                in_order.push(outcome);
             }
         }
     });
-    let spec = engine.map(|engine| engine.spec().to_string());
-    RunOutcome { spec, envoy: engine.and_then(Engine::info).cloned(), cases }
+    let spec = pool.map(|pool| pool.spec().to_string());
+    RunOutcome { spec, envoy: pool.and_then(EnvoyPool::info).cloned(), cases: in_order }
 }
 
 fn predict_all(
-    subject: &Subject,
+    subject: &PreparedCase,
     routes: &Routes,
     predictor: &Predictor,
 ) -> (Vec<Arc<Answer>>, Counters) {
-    let (mut tally, mut distinct) = (Tally::default(), HashSet::new());
+    let (mut totals, mut distinct) = (CounterTotals::default(), HashSet::new());
     let answers = subject.plan.probes.iter().enumerate().map(|(index, planned)| {
         let prediction = predictor.predict(&planned.probe, routes.of(index));
-        tally.add(&prediction);
-        shared(&mut distinct, prediction.answer)
+        totals.add(&prediction);
+        intern(&mut distinct, prediction.answer)
     });
-    (answers.collect(), tally.totals())
+    (answers.collect(), totals.totals())
 }
 
 /// The rows of the version table which, were they wrong about this Envoy, would explain it.
 fn version_hints(outcome: &CaseOutcome, routes: &Routes) -> Vec<String> {
-    let (quirks, version) = (Quirks::of(&outcome.version), &outcome.version);
+    let (behaviour, version) = (EnvoyBehaviour::of(&outcome.version), &outcome.version);
     let differing = outcome.probes().enumerate().filter(|(_, it)| !it.disagreements().is_empty());
     let differing: Vec<_> = differing.take(HINT_SAMPLE).collect();
     let counters_differ =
         outcome.stats.iter().any(|it| it.observed.is_some_and(|seen| seen != it.predicted));
     let mut hints = BTreeSet::new();
-    for row in Change::table() {
-        let predictor = Predictor::with_quirks(&outcome.subject.mesh, quirks.flipped(row.change));
+    for row in BehaviourChange::table() {
+        let predictor =
+            Predictor::with_behaviour(&outcome.case.mesh, behaviour.flipped(row.change));
         let explains = differing.iter().any(|(index, probe)| {
             let answer = predictor.predict(&probe.planned.probe, routes.of(*index)).answer;
             probe.observed.is_some_and(|observed| disagreements(&answer, observed).is_empty())
         });
         let explains_counters = || {
-            let (_, totals) = predict_all(&outcome.subject, routes, &predictor);
+            let (_, totals) = predict_all(&outcome.case, routes, &predictor);
             let total =
                 |stat: &StatOutcome| totals.get(&(stat.workload, stat.name.clone())).copied();
             outcome.stats.iter().all(|stat| stat.observed == Some(total(stat).unwrap_or(0)))
         };
         if explains || counters_differ && explains_counters() {
             let (name, summary, case) = (row.name, row.summary, row.case);
-            let acts = if quirks.has(row.change) { "lacks" } else { "has" };
+            let acts = if behaviour.has(row.change) { "lacks" } else { "has" };
             hints.insert(format!(
                 "Envoy {version} acts as if it {acts} the change `{name}`, unlike what the \
                  version table says: {summary} (see the case {case})"

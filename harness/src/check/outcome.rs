@@ -11,10 +11,10 @@ use crate::model::{
     Answer, Counters, EnvoyInfo, EnvoyVersion, Expectation, Fault, FaultKind, Observation,
     WorkloadId,
 };
-use crate::plan::{Plan, Planned};
+use crate::plan::{Plan, PlannedProbe};
 
 /// A case, ready to run on any Envoy.
-pub(crate) struct Subject {
+pub(crate) struct PreparedCase {
     pub name: String,
     pub description: Option<String>,
     pub path: PathBuf,
@@ -22,7 +22,7 @@ pub(crate) struct Subject {
     pub plan: Plan,
 }
 
-impl Subject {
+impl PreparedCase {
     pub fn assumptions(&self) -> impl Iterator<Item = &String> {
         self.mesh.assumptions.iter().chain(&self.plan.assumptions)
     }
@@ -30,26 +30,26 @@ impl Subject {
 
 /// How something ended. The worse of two is the greater, and decides the exit code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Standing {
+pub(crate) enum Status {
     #[default]
-    Holds,
+    Passed,
     Differs,
     RigFailed,
     Unusable,
 }
 
-impl Standing {
+impl Status {
     pub fn of_fault(fault: &Fault) -> Self {
         if fault.kind == FaultKind::Rejected { Self::Unusable } else { Self::RigFailed }
     }
 
     pub fn unless(differs: bool) -> Self {
-        if differs { Self::Differs } else { Self::Holds }
+        if differs { Self::Differs } else { Self::Passed }
     }
 
     pub fn exit_code(self) -> u8 {
         match self {
-            Self::Holds => 0,
+            Self::Passed => 0,
             Self::Differs => 1,
             Self::Unusable => 2,
             Self::RigFailed => 3,
@@ -67,14 +67,14 @@ pub(crate) struct RunOutcome {
 }
 
 impl RunOutcome {
-    pub fn standing(&self) -> Standing {
-        self.cases.iter().map(|case| case.standing).max().unwrap_or_default()
+    pub fn status(&self) -> Status {
+        self.cases.iter().map(|case| case.status).max().unwrap_or_default()
     }
 }
 
 /// One case on one Envoy.
 pub(crate) struct CaseOutcome {
-    pub subject: Arc<Subject>,
+    pub case: Arc<PreparedCase>,
     /// The version that predictions and expectations were taken for.
     pub version: EnvoyVersion,
     pub stats: Vec<StatOutcome>,
@@ -82,7 +82,7 @@ pub(crate) struct CaseOutcome {
     pub error: Option<Fault>,
     /// What might explain a disagreement between the prediction and Envoy.
     pub hints: Vec<String>,
-    pub standing: Standing,
+    pub status: Status,
     predicted: Vec<Arc<Answer>>,
     /// Empty when only predicting.
     observed: Vec<Result<Arc<Observation>, Arc<Fault>>>,
@@ -91,7 +91,7 @@ pub(crate) struct CaseOutcome {
 /// One probe's three answers.
 #[derive(Clone, Copy)]
 pub(crate) struct ProbeOutcome<'a> {
-    pub planned: &'a Planned,
+    pub planned: &'a PlannedProbe,
     pub expected: Option<&'a Spanned<Expectation>>,
     pub predicted: &'a Answer,
     pub observed: Option<&'a Observation>,
@@ -131,29 +131,29 @@ impl<'a> ProbeOutcome<'a> {
         self.observed.map(|observed| disagreements(self.predicted, observed)).unwrap_or_default()
     }
 
-    pub fn standing(&self) -> Standing {
+    pub fn status(&self) -> Status {
         match self.error {
-            Some(fault) => Standing::of_fault(fault),
-            None => Standing::unless(!self.unmet().is_empty() || !self.disagreements().is_empty()),
+            Some(fault) => Status::of_fault(fault),
+            None => Status::unless(!self.unmet().is_empty() || !self.disagreements().is_empty()),
         }
     }
 
     pub fn holds(&self) -> bool {
-        self.standing() == Standing::Holds
+        self.status() == Status::Passed
     }
 }
 
 /// What Envoy did with each probe, and its counters or what broke the case.
-pub(crate) type Witnessed = (Vec<Result<Arc<Observation>, Arc<Fault>>>, Result<Counters, Fault>);
+pub(crate) type Observations = (Vec<Result<Arc<Observation>, Arc<Fault>>>, Result<Counters, Fault>);
 
 impl CaseOutcome {
     pub fn judge(
-        subject: Arc<Subject>,
+        subject: Arc<PreparedCase>,
         version: EnvoyVersion,
         (predicted, predicted_counters): (Vec<Arc<Answer>>, Counters),
-        witnessed: Option<Witnessed>,
+        observations: Option<Observations>,
     ) -> Self {
-        let (observed, counters) = witnessed.unzip();
+        let (observed, counters) = observations.unzip();
         let error = counters.as_ref().and_then(|it| it.as_ref().err().cloned());
         let counters = counters.and_then(Result::ok);
         let expected = &subject.plan.counters;
@@ -174,17 +174,24 @@ impl CaseOutcome {
         };
         let stats = names.into_iter().map(stat).filter(moved).collect();
         let (observed, hints) = (observed.unwrap_or_default(), Vec::new());
-        let standing = error.as_ref().map(Standing::of_fault).unwrap_or_default();
-        let mut case =
-            Self { subject, version, stats, error, hints, standing, predicted, observed };
-        let of_stats = Standing::unless(!case.stats.iter().all(StatOutcome::holds));
-        case.standing =
-            case.probes().map(|it| it.standing()).fold(standing.max(of_stats), Ord::max);
+        let status = error.as_ref().map(Status::of_fault).unwrap_or_default();
+        let mut case = Self {
+            case: subject,
+            version,
+            stats,
+            error,
+            hints,
+            status: status,
+            predicted,
+            observed,
+        };
+        let of_stats = Status::unless(!case.stats.iter().all(StatOutcome::holds));
+        case.status = case.probes().map(|it| it.status()).fold(status.max(of_stats), Ord::max);
         case
     }
 
     pub fn holds(&self) -> bool {
-        self.standing == Standing::Holds
+        self.status == Status::Passed
     }
 
     /// Whether Envoy answered every probe and gave its counters.
@@ -193,7 +200,7 @@ impl CaseOutcome {
     }
 
     pub fn probe(&self, index: usize) -> ProbeOutcome<'_> {
-        let planned = &self.subject.plan.probes[index];
+        let planned = &self.case.plan.probes[index];
         let observed = self.observed.get(index);
         ProbeOutcome {
             planned,

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::check::Subject;
+use crate::check::PreparedCase;
 use crate::input::load::{self, CaseFile, Loader};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics};
 use crate::plan::{self, Plan};
 
-pub(crate) fn prepare(loader: &Loader, file: &CaseFile) -> Result<Subject, Diagnostics> {
+pub(crate) fn prepare(loader: &Loader, file: &CaseFile) -> Result<PreparedCase, Diagnostics> {
     let input = loader.case(file)?;
     let mesh = Mesh::build(&input)?;
     let Some(case) = input.cases.first() else {
@@ -21,40 +21,43 @@ pub(crate) fn prepare(loader: &Loader, file: &CaseFile) -> Result<Subject, Diagn
     }
     let (name, path, description) =
         (file.name.clone(), file.path.clone(), case.description.clone());
-    Ok(Subject { name, description, path, mesh, plan })
+    Ok(PreparedCase { name, description, path, mesh, plan })
 }
 
 /// Every case below `paths`, or every error in any of them.
-pub(crate) fn prepare_all(loader: &Loader, paths: &[PathBuf]) -> Result<Vec<Subject>, Diagnostics> {
-    let (mut subjects, mut errors) = (Vec::new(), Vec::new());
+pub(crate) fn prepare_all(
+    loader: &Loader,
+    paths: &[PathBuf],
+) -> Result<Vec<PreparedCase>, Diagnostics> {
+    let (mut cases, mut errors) = (Vec::new(), Vec::new());
     for file in load::find_cases(paths)? {
         match prepare(loader, &file) {
-            Ok(subject) => subjects.push(subject),
+            Ok(subject) => cases.push(subject),
             Err(found) => errors.extend(found),
         }
     }
-    if errors.is_empty() { Ok(subjects) } else { Err(errors) }
+    if errors.is_empty() { Ok(cases) } else { Err(errors) }
 }
 
 /// The cases whose names hold `filter`, and of the others, the probes whose ids do.
 pub(crate) fn select(
-    mut subjects: Vec<Subject>,
+    mut cases: Vec<PreparedCase>,
     filter: Option<&str>,
-) -> Result<Vec<Arc<Subject>>, Diagnostics> {
+) -> Result<Vec<Arc<PreparedCase>>, Diagnostics> {
     if let Some(filter) = filter {
         // A whole id means that probe, and not also the longer ids that start with it.
-        let mut ids = subjects.iter().flat_map(|subject| &subject.plan.probes).map(|it| &it.id);
+        let mut ids = cases.iter().flat_map(|subject| &subject.plan.probes).map(|it| &it.id);
         let whole = ids.any(|id| id == filter);
-        for subject in subjects.iter_mut().filter(|subject| !subject.name.contains(filter)) {
+        for subject in cases.iter_mut().filter(|subject| !subject.name.contains(filter)) {
             narrow(&mut subject.plan, |id| if whole { id == filter } else { id.contains(filter) });
         }
-        subjects.retain(|subject| !subject.plan.probes.is_empty());
-        if subjects.is_empty() {
+        cases.retain(|subject| !subject.plan.probes.is_empty());
+        if cases.is_empty() {
             let error = Diagnostic::new(format!("no case name and no probe id holds `{filter}`"));
             return Err(vec![error.help("`--format json --predict-only` lists them all")]);
         }
     }
-    Ok(subjects.into_iter().map(Arc::new).collect())
+    Ok(cases.into_iter().map(Arc::new).collect())
 }
 
 fn narrow(plan: &mut Plan, keep: impl Fn(&str) -> bool) {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use rstest::rstest;
 
 use super::Field::*;
-use super::Standing::*;
+use super::Status::*;
 use super::*;
 use crate::input::load::{CaseFile, Loader, Options};
-use crate::model::{self, RuleRef, Word};
+use crate::model::{self, Keyword, RuleRef};
 use crate::model::{EnvoyVersion, Fault, FaultKind, Observation, WorkloadId};
 
 const POLICY: &str = "
@@ -20,7 +20,7 @@ spec: {rules: [{}, {}]}";
 const COUNTER: &str = "tcp.rbac.denied";
 
 /// A case of one probe with these request keys and top-level lines.
-fn subject(keys: &str, more: &str) -> Arc<Subject> {
+fn subject(keys: &str, more: &str) -> Arc<PreparedCase> {
     let text =
         format!("workloads: {{a: {{}}}}\nrequests: [{{from: n/x, to: a, {keys}}}]\n{more}{POLICY}");
     let file = CaseFile::in_memory("case", "judge.case.yaml", text);
@@ -32,11 +32,11 @@ fn seen(words: &str) -> Observation {
     let value = |key: &str| words.split(' ').find_map(|it| it.strip_prefix(key)?.strip_prefix('='));
     let rule = |index: &str| RuleRef { policy: "default/p".into(), index: index.parse().unwrap() };
     let answer = Answer {
-        verdict: model::Verdict::from_word(words.split(' ').next().unwrap()).unwrap(),
+        verdict: model::Verdict::from_keyword(words.split(' ').next().unwrap()).unwrap(),
         status: value("status").map(|it| it.parse().unwrap()),
         grpc_status: value("grpcStatus").map(|it| it.parse().unwrap()),
         rule: value("rule").map(rule),
-        dry_run: model::DryRun::from_word(value("dryRun").unwrap_or("none")).unwrap(),
+        dry_run: model::DryRun::from_keyword(value("dryRun").unwrap_or("none")).unwrap(),
         audit: value("audit").is_some(),
         authorizer_called: value("authorizerCalled").is_some(),
         at: value("at").map(Into::into),
@@ -51,18 +51,18 @@ fn totals(total: u64) -> Counters {
 
 /// The outcome on Envoy `1.MINOR.0`. What is observed may be `timeout`.
 fn outcome(
-    subject: &Arc<Subject>,
+    subject: &Arc<PreparedCase>,
     minor: u64,
     (predicted, observed): (&str, &str),
     counted: (u64, u64),
 ) -> CaseOutcome {
-    let observed = match FaultKind::from_word(observed) {
+    let observed = match FaultKind::from_keyword(observed) {
         Some(kind) => Err(Arc::new(Fault::new(kind, "no reply"))),
         None => Ok(Arc::new(seen(observed))),
     };
     let predicted = (vec![Arc::new(seen(predicted).answer)], totals(counted.0));
-    let witnessed = Some((vec![observed], Ok(totals(counted.1))));
-    CaseOutcome::judge(subject.clone(), EnvoyVersion::new(1, minor, 0), predicted, witnessed)
+    let observations = Some((vec![observed], Ok(totals(counted.1))));
+    CaseOutcome::judge(subject.clone(), EnvoyVersion::new(1, minor, 0), predicted, observations)
 }
 
 /// The differences among Envoys 1.1.0, 1.2.0 and so on, each with its answer and its counter's
@@ -119,22 +119,22 @@ fn a_prediction_is_checked(#[case] predicted: &str, #[case] got: &str, #[case] f
 }
 
 #[rstest]
-#[case::agreement("", ("deny", "deny"), (1, 1), Holds)]
+#[case::agreement("", ("deny", "deny"), (1, 1), Passed)]
 #[case::right_but_not_as_predicted("", ("refused", "deny"), (1, 1), Differs)]
 #[case::a_fault_is_not_blocked("", ("deny", "timeout"), (1, 1), RigFailed)]
 #[case::a_fault_outranks_a_mismatch("", ("deny", "timeout"), (1, 0), RigFailed)]
 #[case::rejected_filters("", ("deny", "config-rejected"), (1, 1), Unusable)]
 #[case::a_counter_that_stayed("", ("deny", "deny"), (1, 0), Differs)]
 #[case::an_unpredicted_counter("", ("deny", "deny"), (0, 1), Differs)]
-#[case::a_written_total("stats: {a: {tcp.rbac.denied: 1}}", ("deny", "deny"), (1, 1), Holds)]
+#[case::a_written_total("stats: {a: {tcp.rbac.denied: 1}}", ("deny", "deny"), (1, 1), Passed)]
 #[case::a_wrong_total("stats: {a: {tcp.rbac.denied: 1}}", ("deny", "deny"), (0, 0), Differs)]
 fn a_case_stands(
     #[case] stats: &str,
     #[case] answers: (&str, &str),
     #[case] counted: (u64, u64),
-    #[case] standing: Standing,
+    #[case] status: super::Status,
 ) {
-    assert_eq!(outcome(&subject("expect: blocked", stats), 1, answers, counted).standing, standing);
+    assert_eq!(outcome(&subject("expect: blocked", stats), 1, answers, counted).status, status);
 }
 
 fn first_differs(first: &str, later: &str) -> String {
@@ -182,7 +182,7 @@ fn first_differs(first: &str, later: &str) -> String {
 fn a_probe_differs(#[case] keys: String, #[case] seen: &[&str], #[case] foreseen: Option<bool>) {
     let found = across(&keys, &seen.iter().map(|it| (*it, (0, 0))).collect::<Vec<_>>());
     assert_eq!(found.of_case(0).map(|case| case.probes[&0]), foreseen);
-    assert_eq!(found.standing(), Standing::unless(foreseen == Some(false)));
+    assert_eq!(found.status(), super::Status::unless(foreseen == Some(false)));
     assert_eq!(found.unobserved, usize::from(seen.contains(&"timeout")));
 }
 

@@ -8,25 +8,26 @@ use crate::check::CaseOutcome;
 use crate::input::load::{self, Loader, Options};
 use crate::mesh::{Routes, Sidecars};
 use crate::model::EnvoyVersion;
-use crate::predict::{Change, Predictor, Quirks};
+use crate::predict::{BehaviourChange, EnvoyBehaviour, Predictor};
 
 #[test]
 fn each_row_changes_the_prediction_of_its_case() {
-    for row in Change::table() {
+    for row in BehaviourChange::table() {
         let files = load::find_cases(&[format!("cases/{}.case.yaml", row.case).into()]).unwrap();
         let subject = prepare(&Loader::new(Options::default()), &files[0]).unwrap();
         let probes: Vec<_> = subject.plan.probes.iter().map(|it| &it.probe).collect();
         let routes = Routes::new(&subject.mesh, &probes, Sidecars::default());
-        let with = Quirks::of(&row.since[0]);
-        let predict =
-            |quirks| predict_all(&subject, &routes, &Predictor::with_quirks(&subject.mesh, quirks));
+        let with = EnvoyBehaviour::of(&row.since[0]);
+        let predict = |behaviour| {
+            predict_all(&subject, &routes, &Predictor::with_behaviour(&subject.mesh, behaviour))
+        };
         assert_ne!(predict(with), predict(with.flipped(row.change)), "{}", row.name);
     }
 }
 
 #[test]
 fn the_suite_expects_what_the_table_predicts_on_each_side_of_every_boundary() {
-    let bounds = Change::table().iter().flat_map(|row| row.since.iter().chain(&row.until));
+    let bounds = BehaviourChange::table().iter().flat_map(|row| row.since.iter().chain(&row.until));
     let before = |it: &EnvoyVersion| match it.patch {
         0 => EnvoyVersion::new(it.major, it.minor - 1, 99),
         patch => EnvoyVersion::new(it.major, it.minor, patch - 1),

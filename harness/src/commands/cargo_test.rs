@@ -11,7 +11,7 @@ use crate::input::load::{self, CaseFile, Loader, Options};
 use crate::mesh::Sidecars;
 use crate::model::source::{Diagnostics, render};
 use crate::report::text::{self, Rerun};
-use crate::runtime::Engine;
+use crate::runtime::EnvoyPool;
 use crate::runtime::envoy::Spec;
 
 /// Runs every `*.case.yaml` below `folder` as one test each, on a real Envoy.
@@ -42,16 +42,16 @@ pub fn test_cases(folder: impl AsRef<Path>) -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-fn run(loader: &Loader, engine: &OnceLock<Engine>, file: &CaseFile) -> Result<(), Failed> {
+fn run(loader: &Loader, pool: &OnceLock<EnvoyPool>, file: &CaseFile) -> Result<(), Failed> {
     let subject = Arc::new(prepare(loader, file).map_err(|errors| unusable(&errors))?);
     let spec = Spec::from_env()?;
-    let engine = engine.get_or_init(|| Engine::start(spec));
-    let outcome = check(&subject, Some(engine), Sidecars::default(), &|_| ());
+    let pool = pool.get_or_init(|| EnvoyPool::start(spec));
+    let outcome = check(&subject, Some(pool), Sidecars::default(), &|_| ());
     if outcome.holds() {
         return Ok(());
     }
-    let rerun = Rerun { flags: vec!["--envoy".into(), engine.spec().to_string()] };
-    let versions = text::versions(engine.info(), Some(engine.spec().to_string().as_str()));
+    let rerun = Rerun { flags: vec!["--envoy".into(), pool.spec().to_string()] };
+    let versions = text::versions(pool.info(), Some(pool.spec().to_string().as_str()));
     Err(plain(&[versions, text::case(&outcome, &rerun), text::notes(&[outcome])].concat()))
 }
 

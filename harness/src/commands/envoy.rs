@@ -4,12 +4,12 @@ use serde_json::json;
 
 use super::flags::Format;
 use super::{Finish, output};
-use crate::check::Standing;
+use crate::check::Status;
 use crate::model::source::printable;
 use crate::model::{DEFAULT_ENVOY, EnvoyVersion};
 use crate::report::json::FORMAT;
 use crate::report::style::columns;
-use crate::runtime::Engine;
+use crate::runtime::EnvoyPool;
 use crate::runtime::envoy;
 
 /// Manage the cached Envoy binaries
@@ -48,13 +48,13 @@ impl Args {
     pub fn execute(self) -> Finish {
         let (lines, mut document) = match &self.command {
             Command::Install { versions } => {
-                let install = |version| Engine::block_on(envoy::install(version));
+                let install = |version| EnvoyPool::block_on(envoy::install(version));
                 let paths = versions.iter().map(install).collect::<Result<Vec<_>, _>>()?;
                 let paths: Vec<_> = paths.iter().map(|it| it.display().to_string()).collect();
                 (paths.iter().map(|it| printable(it).into()).collect(), json!({"paths": paths}))
             }
             Command::Image { version } => {
-                let tag = Engine::block_on(envoy::build_image(version))?;
+                let tag = EnvoyPool::block_on(envoy::build_image(version))?;
                 (vec![tag.clone()], json!({"tag": tag}))
             }
             Command::List => list()?,
@@ -64,7 +64,7 @@ impl Args {
             Format::Json => output::json(&document),
             Format::Text => output::text(&(lines.join("\n") + "\n")),
         }
-        Ok(Standing::Holds)
+        Ok(Status::Passed)
     }
 }
 

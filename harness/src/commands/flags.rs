@@ -7,7 +7,7 @@ use super::{Failure, output};
 use crate::input::load::Options;
 use crate::model::source::Diagnostic;
 use crate::report::{Report, json};
-use crate::runtime::Engine;
+use crate::runtime::EnvoyPool;
 use crate::runtime::envoy::Spec;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -57,13 +57,13 @@ pub(super) struct EnvoyFlag {
 
 impl EnvoyFlag {
     /// Starts the Envoy. Call it only once the input is known to be usable.
-    pub fn start(&self) -> Result<Engine, Failure> {
-        let engine = Engine::start(self.envoy.clone().map_or_else(default_spec, Ok)?);
-        engine.fault().cloned().map_or(Ok(engine), |fault| Err(fault.into()))
+    pub fn start(&self) -> Result<EnvoyPool, Failure> {
+        let pool = EnvoyPool::start(self.envoy.clone().map_or_else(default_spec, Ok)?);
+        pool.fault().cloned().map_or(Ok(pool), |fault| Err(fault.into()))
     }
 
     /// As [`Self::start`], for the commands that print `run`'s JSON however they end.
-    pub fn start_or_report(&self, format: &FormatFlag) -> Result<Engine, Failure> {
+    pub fn start_or_report(&self, format: &FormatFlag) -> Result<EnvoyPool, Failure> {
         self.start().inspect_err(|failure| {
             if format.is_json() {
                 let report = Report { errors: failure.errors(), ..Report::default() };

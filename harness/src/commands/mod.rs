@@ -23,7 +23,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 pub use cargo_test::test_cases;
 
-use crate::check::Standing;
+use crate::check::Status;
 use crate::model::Fault;
 use crate::model::source::{Diagnostic, Diagnostics};
 
@@ -97,7 +97,7 @@ impl From<Fault> for Failure {
 }
 
 /// What every command's `execute` gives.
-type Finish = Result<Standing, Failure>;
+type Finish = Result<Status, Failure>;
 
 /// The `meshverdict` program itself, on this process's arguments.
 #[doc(hidden)]
@@ -117,20 +117,20 @@ pub fn command_line() -> ExitCode {
         Command::Envoy(args) => args.execute(),
         Command::Completions { shell } => completions(shell),
     };
-    let standing = finish.unwrap_or_else(|failure| {
+    let status = finish.unwrap_or_else(|failure| {
         output::errors(&failure.errors());
         match failure {
-            Failure::Input(_) => Standing::Unusable,
-            Failure::Rig(fault) => Standing::of_fault(&fault),
+            Failure::Input(_) => Status::Unusable,
+            Failure::Rig(fault) => Status::of_fault(&fault),
         }
     });
-    let unwritten = output::write_failed().then_some(Standing::RigFailed);
-    standing.max(unwritten.unwrap_or_default()).exit_code().into()
+    let unwritten = output::write_failed().then_some(Status::RigFailed);
+    status.max(unwritten.unwrap_or_default()).exit_code().into()
 }
 
 fn completions(shell: clap_complete::Shell) -> Finish {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "meshverdict", &mut script);
     output::stream(|out| out.write_all(&script));
-    Ok(Standing::Holds)
+    Ok(Status::Passed)
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use super::flags::{FormatFlag, JobsFlag, ManifestFlags, default_spec};
 use super::output::{self, Progress};
 use super::{Finish, destination};
-use crate::check::{self, Differences, RunOutcome, Standing, Subject};
+use crate::check::{self, Differences, PreparedCase, RunOutcome, Status};
 use crate::commands::compare::baseline;
 use crate::input::load::{Loader, Options};
 use crate::mesh::Sidecars;
@@ -17,7 +17,7 @@ use crate::model::DEFAULT_ENVOY;
 use crate::model::source::{Diagnostic, Diagnostics};
 use crate::report::text::{self, Rerun};
 use crate::report::{Report, differences, html, json, junit};
-use crate::runtime::Engine;
+use crate::runtime::EnvoyPool;
 use crate::runtime::envoy::Spec;
 
 /// Run case files on a real Envoy, and compare what it does with the prediction and `expect`
@@ -70,7 +70,7 @@ pub(super) struct Args {
 type Writer = fn(&Report, &[Rerun], &mut dyn Write) -> io::Result<()>;
 
 /// The cases, and the Envoys to run them on. `None` stands for predicting only.
-type Work = (Vec<Arc<Subject>>, Vec<Option<Spec>>);
+type Work = (Vec<Arc<PreparedCase>>, Vec<Option<Spec>>);
 
 impl Args {
     pub fn execute(self) -> Finish {
@@ -80,9 +80,9 @@ impl Args {
             Loader::new(Options { include: self.include.clone(), ..self.manifests.options() });
         let (mut report, mut reruns) = (Report::default(), Vec::new());
         match self.plan(&loader) {
-            Ok((subjects, envoys)) => {
+            Ok((cases, envoys)) => {
                 reruns.extend(envoys.iter().map(|spec| self.rerun(spec.as_ref())));
-                report.runs = envoys.into_iter().map(|spec| self.run_on(&subjects, spec)).collect();
+                report.runs = envoys.into_iter().map(|spec| self.run_on(&cases, spec)).collect();
             }
             // The reports are still written, or yesterday's green ones would stay in place.
             Err(errors) => report.errors = errors,
@@ -107,7 +107,7 @@ impl Args {
         if self.format.is_json() {
             output::stream(|out| json::write(&report, &[], out));
         }
-        Ok(report.standing())
+        Ok(report.status())
     }
 
     /// The report files that were asked for, each with what writes it.
@@ -159,12 +159,12 @@ impl Args {
         }
     }
 
-    fn run_on(&self, subjects: &[Arc<Subject>], spec: Option<Spec>) -> RunOutcome {
+    fn run_on(&self, cases: &[Arc<PreparedCase>], spec: Option<Spec>) -> RunOutcome {
         let started = Instant::now();
         let rerun = self.rerun(spec.as_ref());
-        let engine = spec.map(Engine::start);
-        let engine = engine.as_ref();
-        let probes = subjects.iter().map(|subject| subject.plan.probes.len()).sum();
+        let pool = spec.map(EnvoyPool::start);
+        let pool = pool.as_ref();
+        let probes = cases.iter().map(|subject| subject.plan.probes.len()).sum();
         let progress = Progress::new(probes, "probes");
         let print = |text: String| {
             if !self.format.is_json() {
@@ -172,23 +172,18 @@ impl Args {
             }
         };
 
-        let spec = engine.map(|engine| engine.spec().to_string());
-        print(text::versions(engine.and_then(Engine::info), spec.as_deref()));
-        let unavailable = engine.and_then(Engine::fault);
+        let spec = pool.map(|pool| pool.spec().to_string());
+        print(text::versions(pool.and_then(EnvoyPool::info), spec.as_deref()));
+        let unavailable = pool.and_then(EnvoyPool::fault);
         output::errors(unavailable.map(|fault| Diagnostic::new(&fault.message)).as_slice());
         let jobs = self.jobs.count();
         let sidecars = if self.every_hop { Sidecars::Always } else { Sidecars::WhereNeeded };
-        let run = check::check_all(
-            subjects,
-            engine,
-            (jobs, sidecars),
-            &|n| progress.advance(n),
-            |case| {
+        let run =
+            check::check_all(cases, pool, (jobs, sidecars), &|n| progress.advance(n), |case| {
                 if unavailable.is_none() {
                     print(text::case(case, &rerun));
                 }
-            },
-        );
+            });
         print(text::notes(&run.cases) + &text::summary(&run, started.elapsed()));
         run
     }
@@ -211,7 +206,7 @@ impl Args {
 /// A mismatch is still an observation, and is saved. A fault would leave a hole.
 fn save_baseline(report: &Report, path: &Path) -> Result<(), Diagnostic> {
     match &report.runs[..] {
-        [run] if report.standing() <= Standing::Differs => {
+        [run] if report.status() <= Status::Differs => {
             destination::save(path, |out| baseline::write(run, out))
         }
         _ => {

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use super::flags::{FormatFlag, ManifestFlags};
 use super::{Finish, output};
-use crate::check::Standing;
+use crate::check::Status;
 use crate::input::load::{Admission, Loader, Options};
 use crate::input::objects::{Labels, PortProtocol};
-use crate::mesh::{Kind, Mesh, SELECTS_NOTHING, Workload};
+use crate::mesh::{Mesh, SELECTS_NOTHING, Workload, WorkloadKind};
 use crate::model::source::{Diagnostic, Span, Spanned, printable, quoted};
 use crate::plan;
 use crate::report::style::{QUIET, paint};
-use crate::xds::builtin::{self, Layer};
+use crate::xds::builtin::{self, ListenerProtocol};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -59,8 +59,8 @@ impl Args {
             return Err(Diagnostic::new("the input holds no policy and no workload").into());
         }
         let asked = self.protocol.map(|protocol| match protocol {
-            Protocol::Http => Layer::Http,
-            Protocol::Tcp => Layer::Tcp,
+            Protocol::Http => ListenerProtocol::Http,
+            Protocol::Tcp => ListenerProtocol::Tcp,
         });
 
         let anonymous;
@@ -68,7 +68,7 @@ impl Args {
             Some(to) => chain_of(&mesh, to, asked)?,
             None => {
                 anonymous = mesh.anonymous(&mesh.namespace, self.labels.unwrap_or_default());
-                (&anonymous, asked.unwrap_or(Layer::Http))
+                (&anonymous, asked.unwrap_or(ListenerProtocol::Http))
             }
         };
         mesh.assumptions.iter().for_each(|it| note(&format!("assumed: {it}")));
@@ -84,7 +84,7 @@ impl Args {
 
         let filters = builtin::authorization(&mesh, workload, layer);
         output::json(&filters.into_iter().map(|filter| filter.json).collect::<Vec<_>>());
-        Ok(Standing::Holds)
+        Ok(Status::Passed)
     }
 }
 
@@ -92,27 +92,30 @@ impl Args {
 fn chain_of<'m>(
     mesh: &'m Mesh,
     to: &str,
-    asked: Option<Layer>,
-) -> Result<(&'m Workload, Layer), Diagnostic> {
+    asked: Option<ListenerProtocol>,
+) -> Result<(&'m Workload, ListenerProtocol), Diagnostic> {
     let name = Spanned { value: to.into(), span: Span::of_argument("--to", to) };
     let (workload, port) = plan::service_port(mesh, &name)?;
-    let layer = |reads_http| if reads_http { Layer::Http } else { Layer::Tcp };
-    let layers: Vec<_> = match (workload.kind, workload.inbound.get(&port.target)) {
-        (Kind::Gateway, _) => port.servers.iter().map(|it| layer(it.reads_http)).collect(),
-        (Kind::Sidecar, None | Some(PortProtocol::Auto)) => vec![Layer::Http, Layer::Tcp],
-        (Kind::Sidecar, Some(protocol)) => vec![layer(protocol.is_http())],
+    let layer =
+        |reads_http| if reads_http { ListenerProtocol::Http } else { ListenerProtocol::Tcp };
+    let layers: Vec<_> = match (workload.kind, workload.inbound.get(&port.target_port)) {
+        (WorkloadKind::Gateway, _) => port.servers.iter().map(|it| layer(it.reads_http)).collect(),
+        (WorkloadKind::Sidecar, None | Some(PortProtocol::Auto)) => {
+            vec![ListenerProtocol::Http, ListenerProtocol::Tcp]
+        }
+        (WorkloadKind::Sidecar, Some(protocol)) => vec![layer(protocol.is_http())],
         (kind, _) => {
-            let message = format!("`{}` is {kind}, and so has no filters", workload.label);
-            return Err(Diagnostic::at(&name.span, message).help(workload.why));
+            let message = format!("`{}` is {kind}, and so has no filters", workload.short_name);
+            return Err(Diagnostic::at(&name.span, message).help(workload.kind_reason));
         }
     };
-    let own = layer(layers.contains(&Layer::Http));
+    let own = layer(layers.contains(&ListenerProtocol::Http));
     if asked.is_some_and(|asked| !layers.contains(&asked)) {
-        let kind = if own == Layer::Http { "HTTP" } else { "TCP" };
+        let kind = if own == ListenerProtocol::Http { "HTTP" } else { "TCP" };
         let message = format!("{} has only {kind} chains", quoted(to));
         return Err(Diagnostic::at(&name.span, message).help("leave `--protocol` out"));
     }
-    if asked.is_none() && own == Layer::Http && layers.contains(&Layer::Tcp) {
+    if asked.is_none() && own == ListenerProtocol::Http && layers.contains(&ListenerProtocol::Tcp) {
         note("these are the port's HTTP filters; `--protocol tcp` prints those of its TCP chain");
     }
     Ok((workload, asked.unwrap_or(own)))

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::selectors::{Selectors, oldest_first};
-use super::{GATEWAY_NAME_LABEL, Kind, Mtls, Workload};
+use super::selectors::{SelectorIndex, oldest_first};
+use super::{GATEWAY_NAME_LABEL, Mtls, Workload, WorkloadKind};
 use crate::input::load::Input;
 use crate::input::objects::{
-    Attachment, AuthorizationPolicy, Labels, Meta, MtlsMode, PeerAuthentication,
+    Attachment, AuthorizationPolicy, Labels, MtlsMode, ObjectMeta, PeerAuthentication,
     RequestAuthentication, Sidecar,
 };
 
@@ -16,8 +16,8 @@ pub(super) struct Attachments {
     root: String,
     policies: Attached<AuthorizationPolicy>,
     request_authentications: Attached<RequestAuthentication>,
-    peer_authentications: Selectors<Arc<PeerAuthentication>>,
-    sidecars: Selectors<Arc<Sidecar>>,
+    peer_authentications: SelectorIndex<Arc<PeerAuthentication>>,
+    sidecars: SelectorIndex<Arc<Sidecar>>,
 }
 
 impl Attachments {
@@ -32,12 +32,12 @@ impl Attachments {
                 |it| &it.meta,
                 |it| &it.attachment,
             ),
-            peer_authentications: Selectors::new(
+            peer_authentications: SelectorIndex::new(
                 peers
                     .iter()
                     .map(|it| (it.meta.namespace.as_str(), it.selector.clone(), it.clone())),
             ),
-            sidecars: Selectors::new(sidecars.iter().map(|it| {
+            sidecars: SelectorIndex::new(sidecars.iter().map(|it| {
                 (it.meta.namespace.as_str(), it.selector.clone().unwrap_or_default(), it.clone())
             })),
         }
@@ -50,7 +50,7 @@ impl Attachments {
             .flat_map(|it| it.rules.iter().cloned())
             .collect();
         workload.jwt_rules.sort_by(|left, right| left.issuer.cmp(&right.issuer));
-        if workload.kind != Kind::Sidecar {
+        if workload.kind != WorkloadKind::Sidecar {
             return;
         }
         workload.mtls = self.mtls(workload);
@@ -104,18 +104,22 @@ impl Attachments {
 /// Objects that attach by a selector or by `targetRefs`.
 #[derive(Clone, Debug)]
 struct Attached<T> {
-    index: Selectors<Arc<T>>,
+    index: SelectorIndex<Arc<T>>,
     attachment: fn(&T) -> &Attachment,
 }
 
 impl<T> Attached<T> {
-    fn new(objects: &[Arc<T>], meta: fn(&T) -> &Meta, attachment: fn(&T) -> &Attachment) -> Self {
+    fn new(
+        objects: &[Arc<T>],
+        meta: fn(&T) -> &ObjectMeta,
+        attachment: fn(&T) -> &Attachment,
+    ) -> Self {
         let objects = oldest_first(objects, meta);
         let entries = objects.iter().flat_map(|object| {
             let namespace = meta(object).namespace.as_str();
             selectors(attachment(object)).into_iter().map(move |it| (namespace, it, object.clone()))
         });
-        Self { index: Selectors::new(entries), attachment }
+        Self { index: SelectorIndex::new(entries), attachment }
     }
 
     /// The root namespace's, then those of the workload's own.
@@ -126,7 +130,8 @@ impl<T> Attached<T> {
     ) -> impl Iterator<Item = &'s Arc<T>> + use<'s, T> {
         let mut found = Vec::new();
         // An ambient pod has no proxy of its own, but policies still select it.
-        if matches!(workload.kind, Kind::Sidecar | Kind::Gateway) || workload.unsupported.is_some()
+        if matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway)
+            || workload.unsupported.is_some()
         {
             if workload.namespace != root {
                 // A selector in the root namespace reaches everywhere; a target never leaves home.

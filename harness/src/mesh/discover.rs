@@ -2,19 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::draft::Draft;
+use super::builder::WorkloadBuilder;
 use super::injection;
 use super::notes::{Note, Notes};
 use crate::input::load::Input;
 use crate::input::objects::{OwnerKind, PodOwner};
-use crate::model::Word;
+use crate::model::Keyword;
 
 type Owners<'a> = HashMap<(&'a str, &'a str, &'a str), &'a PodOwner>;
 
 /// In the order of namespace and name, whatever the order of the files.
-pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<Draft<'a>> {
+pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<WorkloadBuilder<'a>> {
     let owners: Owners = (input.pod_owners.iter())
-        .map(|it| ((it.meta.namespace.as_str(), it.kind.word(), it.meta.name.as_str()), &**it))
+        .map(|it| ((it.meta.namespace.as_str(), it.kind.keyword(), it.meta.name.as_str()), &**it))
         .collect();
     let mut found: Vec<_> =
         owners.values().copied().filter(|it| is_workload(it, &owners)).collect();
@@ -25,38 +25,38 @@ pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<Draft<'a
     let mut taken: HashSet<_> =
         found.iter().map(|it| (&it.meta.namespace, it.meta.name.clone())).collect();
     let mut previous = None;
-    let mut drafts = Vec::with_capacity(found.len());
+    let mut builders = Vec::with_capacity(found.len());
     for owner in found {
         let (meta, pod) = (&owner.meta, &owner.pod);
         let mut name = meta.name.clone();
         if previous.replace(&meta.id) == Some(&meta.id) {
             while !taken.insert((&meta.namespace, name.clone())) {
-                name = format!("{name}-{}", owner.kind.word().to_lowercase());
+                name = format!("{name}-{}", owner.kind.keyword().to_lowercase());
             }
             notes.add(Note::Renamed, format!("{} {} is {name}", owner.kind, meta.id));
         }
-        let mut draft = Draft::new(&input.config, &meta.namespace, &name, &meta.span);
-        draft.pod = Some(owner);
-        let workload = &mut draft.workload;
+        let mut builder = WorkloadBuilder::new(&input.config, &meta.namespace, &name, &meta.span);
+        builder.pod = Some(owner);
+        let workload = &mut builder.workload;
         workload.labels = pod.labels.clone();
         let account = pod.service_account.as_deref().filter(|account| !account.is_empty());
         workload.identity.account = account.unwrap_or("default").into();
         injection::classify(workload, pod, namespaces.get(meta.namespace.as_str()).copied());
         injection::read_proxy_config(workload, &pod.annotations, notes);
-        drafts.push(draft);
+        builders.push(builder);
     }
-    drafts
+    builders
 }
 
 /// Whether no other workload stands for this object's pods.
 fn is_workload(object: &PodOwner, owners: &Owners) -> bool {
     let find = |kind, name| owners.get(&(object.meta.namespace.as_str(), kind, name)).copied();
     let owned_by = |kind: OwnerKind, child: &PodOwner| {
-        let key = |name| (child.meta.namespace.as_str(), kind.word(), name);
+        let key = |name| (child.meta.namespace.as_str(), kind.keyword(), name);
         child
             .owners
             .iter()
-            .any(|it| it.kind == kind.word() && owners.contains_key(&key(it.name.as_str())))
+            .any(|it| it.kind == kind.keyword() && owners.contains_key(&key(it.name.as_str())))
     };
     match object.kind {
         OwnerKind::Job => !owned_by(OwnerKind::CronJob, object),

@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::draft::Draft;
+use super::builder::WorkloadBuilder;
 use super::notes::{Note, Notes};
-use super::selectors::{Selectors, oldest_first};
-use super::{GATEWAY_NAME_LABEL, Kind, Port, Server, Workload, injection};
+use super::selectors::{SelectorIndex, oldest_first};
+use super::{GATEWAY_NAME_LABEL, Port, Server, Workload, WorkloadKind, injection};
 use crate::input::load::Input;
-use crate::input::objects::{ApiGateway, ApiListener, GatewayServer, PortProtocol, ServerTls};
+use crate::input::objects::{
+    GatewayServer, KubernetesGateway, KubernetesListener, PortProtocol, ServerTls,
+};
 
 const WAYPOINT_CLASS: &str = "istio-waypoint";
 
-fn is_istios(gateway: &ApiGateway) -> bool {
+fn is_istios(gateway: &KubernetesGateway) -> bool {
     matches!(gateway.class.as_str(), "istio" | WAYPOINT_CLASS)
 }
 
@@ -21,9 +23,13 @@ fn parent(workload: &Workload) -> Option<(&str, &str)> {
 }
 
 /// Adds the Deployment that istiod would create for each Gateway-API Gateway that has none.
-pub(super) fn assume_deployments(drafts: &mut Vec<Draft>, input: &Input, notes: &mut Notes) {
-    let deployed: HashSet<_> = drafts.iter().filter_map(|it| parent(&it.workload)).collect();
-    let mut taken: HashSet<_> = drafts.iter().map(|it| it.workload.full_name()).collect();
+pub(super) fn assume_deployments(
+    builders: &mut Vec<WorkloadBuilder>,
+    input: &Input,
+    notes: &mut Notes,
+) {
+    let deployed: HashSet<_> = builders.iter().filter_map(|it| parent(&it.workload)).collect();
+    let mut taken: HashSet<_> = builders.iter().map(|it| it.workload.full_name()).collect();
     let mut assumed = Vec::new();
     for gateway in oldest_first(&input.api_gateways, |it| &it.meta) {
         let meta = &gateway.meta;
@@ -37,13 +43,13 @@ pub(super) fn assume_deployments(drafts: &mut Vec<Draft>, input: &Input, notes: 
         let is_waypoint = gateway.class == WAYPOINT_CLASS;
         let usual = if is_waypoint { meta.name.clone() } else { format!("{}-istio", meta.name) };
         let setting = |key| meta.annotations.get(key).unwrap_or(&usual).as_str();
-        let mut draft = Draft::new(
+        let mut builder = WorkloadBuilder::new(
             &input.config,
             &meta.namespace,
             setting("gateway.istio.io/name-override"),
             &meta.span,
         );
-        let workload = &mut draft.workload;
+        let workload = &mut builder.workload;
         if !taken.insert(workload.full_name()) {
             notes.add(Note::UnservedGateway, &meta.id);
             continue;
@@ -57,38 +63,41 @@ pub(super) fn assume_deployments(drafts: &mut Vec<Draft>, input: &Input, notes: 
         workload.labels = labels.clone();
         workload.labels.insert(GATEWAY_NAME_LABEL.into(), meta.name.clone());
         workload.identity.account = setting("gateway.istio.io/service-account").into();
-        (workload.kind, workload.why) = (Kind::Gateway, "assumed: istiod deploys it for a Gateway");
+        (workload.kind, workload.kind_reason) =
+            (WorkloadKind::Gateway, "assumed: istiod deploys it for a Gateway");
         injection::read_proxy_config(workload, annotations, notes);
         if is_waypoint {
             workload.unsupported = Some(injection::WAYPOINT.into());
         } else {
             notes.add(Note::AssumedGateway, workload.full_name());
         }
-        assumed.push(draft);
+        assumed.push(builder);
     }
-    drafts.extend(assumed);
+    builders.extend(assumed);
 }
 
 /// Gives each port of each gateway of the manifests its servers.
-pub(super) fn add_servers(drafts: &mut [Draft], input: &Input, notes: &mut Notes) {
+pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes: &mut Notes) {
     let classic = oldest_first(&input.gateways, |it| &it.meta);
-    let selectors = Selectors::new(classic.iter().map(|it| ("", it.selector.clone(), it)));
+    let selectors = SelectorIndex::new(classic.iter().map(|it| ("", it.selector.clone(), it)));
     let by_name: HashMap<_, _> = (input.api_gateways.iter().filter(|it| is_istios(it)))
         .map(|it| ((it.meta.namespace.as_str(), it.meta.name.as_str()), it))
         .collect();
 
     let mut used = HashSet::new();
-    for draft in drafts.iter_mut().filter(|draft| draft.workload.kind == Kind::Gateway) {
-        let workload = &mut draft.workload;
+    for builder in
+        builders.iter_mut().filter(|builder| builder.workload.kind == WorkloadKind::Gateway)
+    {
+        let workload = &mut builder.workload;
         let mut servers = Vec::new();
         for gateway in selectors.matching("", &workload.labels) {
             used.insert(&gateway.meta.id);
             servers.extend(gateway.servers.iter().cloned());
-            if draft.is_declared {
+            if builder.is_declared {
                 notes.add(Note::PortsFromCase, format!("Gateway {}", gateway.meta.id));
             }
         }
-        if draft.is_declared {
+        if builder.is_declared {
             continue;
         }
         if let Some(gateway) = parent(workload).and_then(|key| by_name.get(&key)) {
@@ -101,7 +110,7 @@ pub(super) fn add_servers(drafts: &mut [Draft], input: &Input, notes: &mut Notes
     }
 }
 
-fn as_server(listener: &ApiListener) -> Option<GatewayServer> {
+fn as_server(listener: &KubernetesListener) -> Option<GatewayServer> {
     Some(GatewayServer {
         name: None,
         port: listener.port,
@@ -118,17 +127,17 @@ fn as_server(listener: &ApiListener) -> Option<GatewayServer> {
 fn bind(workload: &mut Workload, servers: &[GatewayServer]) {
     let mut listeners = BTreeMap::<u16, Vec<&GatewayServer>>::new();
     for server in servers {
-        let target = workload.port(server.port).map_or(server.port, |port| port.target);
+        let target = workload.port(server.port).map_or(server.port, |port| port.target_port);
         listeners.entry(target).or_default().push(server);
     }
     for &target in listeners.keys() {
-        if workload.ports.iter().all(|port| port.target != target) {
+        if workload.ports.iter().all(|port| port.target_port != target) {
             workload.ports.push(workload.own_port(target, PortProtocol::Tcp));
         }
     }
     workload.ports.sort_by_key(|port| port.number);
     for port in &mut workload.ports {
-        let servers = listeners.get(&port.target).map_or(&[][..], Vec::as_slice);
+        let servers = listeners.get(&port.target_port).map_or(&[][..], Vec::as_slice);
         port.unsupported = serve(port, servers).err().map(str::to_owned);
     }
 }

@@ -3,7 +3,7 @@
 use granit_parser::{Event, Parser};
 
 use super::notes::{Note, Notes};
-use super::{Kind, Workload};
+use super::{Workload, WorkloadKind};
 use crate::input::objects::{Labels, Pod};
 
 const PROXY: &str = "istio-proxy";
@@ -24,23 +24,23 @@ pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
 
 /// Sets `kind`, `why` and `unsupported`. `namespace` is the labels of the pod's Namespace.
 pub(super) fn classify(workload: &mut Workload, pod: &Pod, namespace: Option<&Labels>) {
-    (workload.kind, workload.why) = kind(pod, namespace);
+    (workload.kind, workload.kind_reason) = kind(pod, namespace);
 
     let mode = value(&pod.labels, DATAPLANE_MODE).or_else(|| value(namespace?, DATAPLANE_MODE));
     let is_enrolled = mode == Some("ambient")
         || value(&pod.annotations, "ambient.istio.io/redirection") == Some("enabled");
     // A pod that has a proxy of its own keeps it in an ambient namespace.
-    let has_no_proxy = workload.kind == Kind::Unmeshed || workload.why == ASSUMED;
+    let has_no_proxy = workload.kind == WorkloadKind::Unmeshed || workload.kind_reason == ASSUMED;
     if is_enrolled && has_no_proxy && !pod.host_network {
-        (workload.kind, workload.why) = (Kind::Unmeshed, "it is in ambient mode");
+        (workload.kind, workload.kind_reason) = (WorkloadKind::Unmeshed, "it is in ambient mode");
         workload.unsupported = Some("ambient mode is not modelled".into());
     } else if value(&pod.labels, "gateway.istio.io/managed") == Some("istio.io-mesh-controller") {
-        workload.why = "it is a waypoint";
+        workload.kind_reason = "it is a waypoint";
         workload.unsupported = Some(WAYPOINT.into());
     }
 }
 
-fn kind(pod: &Pod, namespace: Option<&Labels>) -> (Kind, &'static str) {
+fn kind(pod: &Pod, namespace: Option<&Labels>) -> (WorkloadKind, &'static str) {
     let templates = value(&pod.annotations, "inject.istio.io/templates").unwrap_or_default();
     // The label outranks the older annotation, which can only opt out: the webhook selects by label.
     let wish = value(&pod.labels, INJECT).or(value(&pod.annotations, INJECT)).unwrap_or_default();
@@ -48,25 +48,25 @@ fn kind(pod: &Pod, namespace: Option<&Labels>) -> (Kind, &'static str) {
     let of_namespace = |key| value(namespace?, key);
 
     if pod.containers == [PROXY] {
-        (Kind::Gateway, "its only container is istio-proxy")
+        (WorkloadKind::Gateway, "its only container is istio-proxy")
     } else if items(templates).any(|template| template == "gateway") {
-        (Kind::Gateway, "it uses the gateway injection template")
+        (WorkloadKind::Gateway, "it uses the gateway injection template")
     } else if pod.containers.iter().chain(&pod.init_containers).any(|name| name == PROXY) {
-        (Kind::Sidecar, "it has an istio-proxy container")
+        (WorkloadKind::Sidecar, "it has an istio-proxy container")
     } else if opts_out {
-        (Kind::Unmeshed, "it opts out of injection")
+        (WorkloadKind::Unmeshed, "it opts out of injection")
     } else if pod.host_network {
-        (Kind::Unmeshed, "it uses the host network")
+        (WorkloadKind::Unmeshed, "it uses the host network")
     } else if of_namespace("istio-injection").is_some_and(|setting| setting != "enabled") {
-        (Kind::Unmeshed, "its Namespace disables injection")
+        (WorkloadKind::Unmeshed, "its Namespace disables injection")
     } else if of_namespace("istio-injection").or(of_namespace(REVISION)).is_some() {
-        (Kind::Sidecar, "its Namespace enables injection")
+        (WorkloadKind::Sidecar, "its Namespace enables injection")
     } else if value(&pod.labels, INJECT) == Some("true") || pod.labels.contains_key(REVISION) {
-        (Kind::Sidecar, "its labels enable injection")
+        (WorkloadKind::Sidecar, "its labels enable injection")
     } else if namespace.is_some() {
-        (Kind::Unmeshed, "neither it nor its Namespace enables injection")
+        (WorkloadKind::Unmeshed, "neither it nor its Namespace enables injection")
     } else {
-        (Kind::Sidecar, ASSUMED)
+        (WorkloadKind::Sidecar, ASSUMED)
     }
 }
 

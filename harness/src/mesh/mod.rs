@@ -1,11 +1,11 @@
 //! Workloads, and what applies to each: policies, mTLS mode, port protocol.
 
 mod attach;
-mod capture;
+mod builder;
 mod discover;
-mod draft;
 mod gateways;
 mod injection;
+mod interception;
 mod names;
 mod notes;
 mod overlay;
@@ -25,16 +25,17 @@ pub(crate) use gateways::AUTO_PASSTHROUGH;
 pub(crate) use notes::{SELECTS_NOTHING, some_of};
 pub(crate) use providers::provider_defect;
 pub(crate) use route::*;
-pub(crate) use selection::Idle;
+pub(crate) use selection::UnattachedPolicy;
 pub(crate) use workload::*;
 
 use self::attach::Attachments;
-use self::draft::Draft;
+use self::builder::WorkloadBuilder;
 use self::names::Names;
 use self::notes::Notes;
 use crate::input::load::Input;
 use crate::input::objects::{
-    AuthorizationPolicy, DestinationRule, Labels, MeshConfig, Provider, ServiceEntry, Sidecar,
+    AuthorizationPolicy, DestinationRule, ExtensionProvider, Labels, MeshConfig, ServiceEntry,
+    Sidecar,
 };
 use crate::model::WorkloadId;
 use crate::model::source::{Diagnostics, Span};
@@ -71,23 +72,23 @@ impl Mesh {
     /// applies to each.
     pub fn build(input: &Input) -> Result<Self, Diagnostics> {
         let mut notes = Notes::default();
-        let mut drafts = discover::workloads(input, &mut notes);
-        services::add_ports(&mut drafts, input, &mut notes);
-        gateways::assume_deployments(&mut drafts, input, &mut notes);
-        overlay::apply(&mut drafts, input)?;
-        gateways::add_servers(&mut drafts, input, &mut notes);
-        overlay::apply_ports(&mut drafts)?;
-        services::note_unused(&drafts, input, &mut notes);
-        notes.add_kinds(&drafts);
+        let mut builders = discover::workloads(input, &mut notes);
+        services::add_ports(&mut builders, input, &mut notes);
+        gateways::assume_deployments(&mut builders, input, &mut notes);
+        overlay::apply(&mut builders, input)?;
+        gateways::add_servers(&mut builders, input, &mut notes);
+        overlay::apply_ports(&mut builders)?;
+        services::note_unused(&builders, input, &mut notes);
+        notes.add_kinds(&builders);
 
         let attachments = Attachments::new(input);
         let no_annotations = Labels::new();
-        let mut workloads = Vec::with_capacity(drafts.len());
-        for Draft { mut workload, pod, .. } in drafts {
+        let mut workloads = Vec::with_capacity(builders.len());
+        for WorkloadBuilder { mut workload, pod, .. } in builders {
             workload.id = WorkloadId(workloads.len());
             attachments.apply(&mut workload);
             let annotations = pod.map_or(&no_annotations, |owner| &owner.pod.annotations);
-            capture::apply(&mut workload, annotations, &mut notes);
+            interception::apply(&mut workload, annotations, &mut notes);
             workloads.push(workload);
         }
         let names = Names::assign(&mut workloads, &input.namespace);
@@ -119,7 +120,7 @@ impl Mesh {
     /// indexes nothing.
     pub fn anonymous(&self, namespace: &str, labels: Labels) -> Workload {
         let span = Span::of_argument("--labels", "");
-        let mut workload = Draft::new(&self.config, namespace, "default", &span).workload;
+        let mut workload = WorkloadBuilder::new(&self.config, namespace, "default", &span).workload;
         workload.id = WorkloadId(self.workloads.len());
         workload.labels = labels;
         self.attachments.apply(&mut workload);
@@ -127,7 +128,7 @@ impl Mesh {
     }
 
     /// An ext_authz provider, if it is defined and istiod would accept it.
-    pub fn provider(&self, name: &str) -> Option<&Provider> {
+    pub fn provider(&self, name: &str) -> Option<&ExtensionProvider> {
         self.config.providers.get(name).filter(|provider| provider_defect(provider).is_none())
     }
 }

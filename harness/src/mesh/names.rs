@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{GATEWAY_NAME_LABEL, Kind, Mesh, Workload, some_of};
+use super::{GATEWAY_NAME_LABEL, Mesh, Workload, WorkloadKind, some_of};
 use crate::input::case::RESERVED;
 use crate::model::source::{Diagnostic, Spanned, did_you_mean, quoted};
 use crate::model::{Text, WorkloadId};
@@ -27,7 +27,7 @@ impl Names {
                 homes.entry(workload.namespace.clone()).or_insert(workload.id);
             };
             file(&mut names.workloads, &workload.name);
-            if let (Kind::Gateway, Some(name)) =
+            if let (WorkloadKind::Gateway, Some(name)) =
                 (workload.kind, workload.labels.get(GATEWAY_NAME_LABEL))
             {
                 file(&mut names.gateways, name);
@@ -37,7 +37,7 @@ impl Names {
             let name = workload.name.as_str();
             let is_enough = !RESERVED.contains(&name)
                 && find(&names.workloads, name, home) == Some(workload.id);
-            workload.label = if is_enough { name.into() } else { workload.full_name().into() };
+            workload.short_name = if is_enough { name.into() } else { workload.full_name().into() };
         }
         names
     }
@@ -86,19 +86,25 @@ impl Mesh {
 
     fn suggest(&self, text: &str, keywords: &[&str]) -> String {
         let labels = |keep: &dyn Fn(&Workload) -> bool| {
-            some_of(self.workloads.iter().filter(|it| keep(it)).map(|it| format!("`{}`", it.label)))
+            some_of(
+                self.workloads
+                    .iter()
+                    .filter(|it| keep(it))
+                    .map(|it| format!("`{}`", it.short_name)),
+            )
         };
         let is_host = |host: &str| {
             host.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
         let behind = labels(&|it| {
-            it.kind != Kind::External && it.ports.iter().any(|port| is_host(&port.host))
+            it.kind != WorkloadKind::External && it.ports.iter().any(|port| is_host(&port.host))
         });
         if !behind.is_empty() {
             return format!("`{text}` is a Service; name a workload behind it: {behind}");
         }
         let respelt = text.split_once('/').map(|(namespace, name)| format!("{name}.{namespace}"));
-        let spellings = self.workloads.iter().flat_map(|it| [it.label.to_string(), it.full_name()]);
+        let spellings =
+            self.workloads.iter().flat_map(|it| [it.short_name.to_string(), it.full_name()]);
         let candidates = spellings.chain(keywords.iter().map(|it| (*it).to_owned()));
         did_you_mean(respelt.as_deref().unwrap_or(text), candidates).unwrap_or_else(|| {
             if self.workloads.is_empty() {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Display;
 
-use super::draft::Draft;
-use super::{Idle, Kind, Mesh, injection};
+use super::builder::WorkloadBuilder;
+use super::{Mesh, UnattachedPolicy, WorkloadKind, injection};
 use crate::input::load::Input;
 use crate::input::objects::{Action, Attribute};
 
@@ -111,11 +111,11 @@ impl Notes {
         self.0.entry(note).or_default().insert(subject.to_string());
     }
 
-    pub fn add_kinds(&mut self, drafts: &[Draft]) {
-        for Draft { workload, .. } in drafts {
+    pub fn add_kinds(&mut self, builders: &[WorkloadBuilder]) {
+        for WorkloadBuilder { workload, .. } in builders {
             if let Some(why) = &workload.unsupported {
                 self.add(Note::Unsupported(why.clone()), workload.full_name());
-            } else if workload.why == injection::ASSUMED {
+            } else if workload.kind_reason == injection::ASSUMED {
                 self.add(Note::AssumedSidecar, workload.full_name());
             }
         }
@@ -131,8 +131,10 @@ impl Notes {
             self.add(Note::EntrySelector, &entry.meta.id);
         }
         if input.service_entries.iter().any(|it| !it.addresses.is_empty()) {
-            for host in
-                mesh.workloads.iter().filter(|it| it.kind == Kind::External && it.ip.is_none())
+            for host in mesh
+                .workloads
+                .iter()
+                .filter(|it| it.kind == WorkloadKind::External && it.ip.is_none())
             {
                 self.add(Note::EntryAddresses, &host.name);
             }
@@ -162,7 +164,7 @@ impl Notes {
     }
 
     fn add_policies(&mut self, mesh: &Mesh, input: &Input) {
-        for Idle { kind, meta, .. } in mesh.idle(input) {
+        for UnattachedPolicy { kind, meta, .. } in mesh.idle(input) {
             self.add(Note::SelectsNothing(kind), &meta.id);
         }
         let mut authorizing = HashSet::new();

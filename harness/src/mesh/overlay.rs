@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::draft::Draft;
-use super::{Kind, Server, Workload, some_of};
+use super::builder::WorkloadBuilder;
+use super::{Server, Workload, WorkloadKind, some_of};
 use crate::input::case::{PortSpec, WorkloadSpec};
 use crate::input::load::Input;
 use crate::input::objects::{Labels, PortProtocol};
@@ -14,26 +14,26 @@ use crate::model::source::{Diagnostic, Diagnostics, Span};
 type Known = HashMap<String, BTreeMap<String, usize>>;
 
 /// Applies every key but `ports`.
-pub(super) fn apply(drafts: &mut Vec<Draft>, input: &Input) -> Result<(), Diagnostics> {
+pub(super) fn apply(builders: &mut Vec<WorkloadBuilder>, input: &Input) -> Result<(), Diagnostics> {
     let mut known = Known::new();
-    for (index, Draft { workload, .. }) in drafts.iter().enumerate() {
+    for (index, WorkloadBuilder { workload, .. }) in builders.iter().enumerate() {
         known.entry(workload.name.clone()).or_default().insert(workload.namespace.clone(), index);
     }
     let mut errors = Diagnostics::new();
     for case in &input.cases {
         let mut seen = HashSet::new();
         for spec in &case.workloads {
-            let outcome = place(spec, drafts, &known, input).and_then(|(name, namespace)| {
+            let outcome = place(spec, builders, &known, input).and_then(|(name, namespace)| {
                 let homes = known.entry(name.clone()).or_default();
                 let index = *homes.entry(namespace.clone()).or_insert_with(|| {
-                    drafts.push(declare(input, &namespace, &name, &spec.key.span));
-                    drafts.len() - 1
+                    builders.push(declare(input, &namespace, &name, &spec.key.span));
+                    builders.len() - 1
                 });
                 if !seen.insert(index) {
                     let message = format!("`{name}.{namespace}` is listed twice");
                     return Err(Diagnostic::at(&spec.key.span, message));
                 }
-                lay_over(&mut drafts[index], spec, input)
+                lay_over(&mut builders[index], spec, input)
             });
             errors.extend(outcome.err());
         }
@@ -44,15 +44,15 @@ pub(super) fn apply(drafts: &mut Vec<Draft>, input: &Input) -> Result<(), Diagno
 /// The name and namespace that an entry means.
 fn place(
     spec: &WorkloadSpec,
-    drafts: &[Draft],
+    builders: &[WorkloadBuilder],
     known: &Known,
     input: &Input,
 ) -> Result<(String, String), Diagnostic> {
     let key = spec.key.as_str();
     let error = |message: String| Diagnostic::at(&spec.key.span, message);
-    let is_external = spec.kind == Some(Kind::External);
+    let is_external = spec.kind == Some(WorkloadKind::External);
     let in_manifests =
-        known.get(key).into_iter().flatten().filter(|(_, it)| !drafts[**it].is_declared);
+        known.get(key).into_iter().flatten().filter(|(_, it)| !builders[**it].is_declared);
     let homes: Vec<&str> = in_manifests.map(|(namespace, _)| namespace.as_str()).collect();
     let stated = spec.namespace.as_deref();
 
@@ -83,27 +83,32 @@ fn place(
     Ok((name.to_owned(), namespace.to_owned()))
 }
 
-fn declare<'a>(input: &Input, namespace: &str, name: &str, span: &Span) -> Draft<'a> {
-    let mut draft = Draft::new(&input.config, namespace, name, span);
-    draft.workload.labels = Labels::from([("app".to_owned(), name.to_owned())]);
-    draft.is_declared = true;
-    draft
+fn declare<'a>(input: &Input, namespace: &str, name: &str, span: &Span) -> WorkloadBuilder<'a> {
+    let mut builder = WorkloadBuilder::new(&input.config, namespace, name, span);
+    builder.workload.labels = Labels::from([("app".to_owned(), name.to_owned())]);
+    builder.is_declared = true;
+    builder
 }
 
-fn lay_over(draft: &mut Draft, spec: &WorkloadSpec, input: &Input) -> Result<(), Diagnostic> {
-    let workload = &mut draft.workload;
+fn lay_over(
+    builder: &mut WorkloadBuilder,
+    spec: &WorkloadSpec,
+    input: &Input,
+) -> Result<(), Diagnostic> {
+    let workload = &mut builder.workload;
     if let Some(kind) = spec.kind {
-        if kind == Kind::External && !draft.is_declared {
+        if kind == WorkloadKind::External && !builder.is_declared {
             let message =
                 format!("`{}` is in the manifests, and so is not external", workload.name);
             return Err(Diagnostic::at(&spec.key.span, message));
         }
-        (workload.kind, workload.why, workload.unsupported) = (kind, "the case says so", None);
+        (workload.kind, workload.kind_reason, workload.unsupported) =
+            (kind, "the case says so", None);
     }
     check_keys(workload.kind, spec)?;
 
     if let Some(labels) = &spec.labels {
-        if draft.is_declared {
+        if builder.is_declared {
             workload.labels.clear();
         }
         workload.labels.extend(labels.clone());
@@ -128,10 +133,10 @@ fn lay_over(draft: &mut Draft, spec: &WorkloadSpec, input: &Input) -> Result<(),
         workload.filters = Some(input.filters.get(&path.value).ok_or_else(unread)?.clone());
     }
     match &spec.ports {
-        Some(ports) => draft.stated_ports.clone_from(ports),
-        None if draft.is_declared && draft.stated_ports.is_empty() => {
+        Some(ports) => builder.stated_ports.clone_from(ports),
+        None if builder.is_declared && builder.stated_ports.is_empty() => {
             let (protocol, span) = (PortProtocol::Http, spec.key.span.clone());
-            draft.stated_ports.push(PortSpec {
+            builder.stated_ports.push(PortSpec {
                 number: 8080,
                 protocol,
                 target: None,
@@ -144,9 +149,9 @@ fn lay_over(draft: &mut Draft, spec: &WorkloadSpec, input: &Input) -> Result<(),
     Ok(())
 }
 
-fn check_keys(kind: Kind, spec: &WorkloadSpec) -> Result<(), Diagnostic> {
-    let is_gateway = kind == Kind::Gateway;
-    let has_proxy = is_gateway || kind == Kind::Sidecar;
+fn check_keys(kind: WorkloadKind, spec: &WorkloadSpec) -> Result<(), Diagnostic> {
+    let is_gateway = kind == WorkloadKind::Gateway;
+    let has_proxy = is_gateway || kind == WorkloadKind::Sidecar;
     let tls_port = spec.ports.iter().flatten().find(|port| port.tls.is_some());
     let gateway_keys = [
         ("tls", tls_port.map(|port| &port.span)),
@@ -181,9 +186,9 @@ fn check_keys(kind: Kind, spec: &WorkloadSpec) -> Result<(), Diagnostic> {
 }
 
 /// Each stated port replaces the discovered one of its number, and the others stay.
-pub(super) fn apply_ports(drafts: &mut [Draft]) -> Result<(), Diagnostics> {
-    let errors: Diagnostics = (drafts.iter_mut())
-        .filter_map(|draft| lay_ports(&mut draft.workload, &draft.stated_ports).err())
+pub(super) fn apply_ports(builders: &mut [WorkloadBuilder]) -> Result<(), Diagnostics> {
+    let errors: Diagnostics = (builders.iter_mut())
+        .filter_map(|builder| lay_ports(&mut builder.workload, &builder.stated_ports).err())
         .collect();
     if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
@@ -197,32 +202,32 @@ fn lay_ports(workload: &mut Workload, stated: &[PortSpec]) -> Result<(), Diagnos
             .entry(spec.number)
             .or_insert_with(|| workload.own_port(spec.number, spec.protocol));
         (port.protocol, port.unsupported) = (spec.protocol, None);
-        port.target = spec.target.unwrap_or(port.target);
-        if workload.kind == Kind::Gateway {
+        port.target_port = spec.target.unwrap_or(port.target_port);
+        if workload.kind == WorkloadKind::Gateway {
             port.servers = vec![server(spec)?];
         }
         // As among Services, the first port to name a target sets its protocol.
         let (_, servers) =
-            listeners.entry(port.target).or_insert((spec.protocol, port.servers.clone()));
+            listeners.entry(port.target_port).or_insert((spec.protocol, port.servers.clone()));
         if *servers != port.servers {
             let message =
-                format!("container port {} already has another kind of server", port.target);
+                format!("container port {} already has another kind of server", port.target_port);
             return Err(
                 Diagnostic::at(&spec.span, message).help("give this port its own `targetPort`")
             );
         }
     }
-    for port in ports.values_mut().filter(|_| workload.kind == Kind::Gateway) {
-        if let Some((_, servers)) = listeners.get(&port.target) {
+    for port in ports.values_mut().filter(|_| workload.kind == WorkloadKind::Gateway) {
+        if let Some((_, servers)) = listeners.get(&port.target_port) {
             (port.servers, port.unsupported) = (servers.clone(), None);
         }
     }
     workload
         .inbound
         .extend(listeners.into_iter().map(|(target, (protocol, _))| (target, protocol)));
-    workload
-        .inbound
-        .retain(|target, _| stated.is_empty() || ports.values().any(|it| it.target == *target));
+    workload.inbound.retain(|target, _| {
+        stated.is_empty() || ports.values().any(|it| it.target_port == *target)
+    });
     workload.ports = ports.into_values().collect();
     Ok(())
 }

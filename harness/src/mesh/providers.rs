@@ -1,9 +1,9 @@
 //! Which ext_authz providers istiod accepts.
 
-use crate::input::objects::{HttpProvider, Provider, is_dns_label};
+use crate::input::objects::{ExtensionProvider, HttpProvider, is_dns_label};
 
 /// Why istiod would reject a provider. Its service is taken to exist.
-pub(crate) fn provider_defect(provider: &Provider) -> Option<&'static str> {
+pub(crate) fn provider_defect(provider: &ExtensionProvider) -> Option<&'static str> {
     let status = provider.status_on_error.as_deref().filter(|status| !status.is_empty());
     let http = provider.http.as_ref();
     let checks = [

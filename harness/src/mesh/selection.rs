@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::{Kind, Mesh, Workload};
+use super::{Mesh, Workload, WorkloadKind};
 use crate::input::load::Input;
-use crate::input::objects::{Labels, Meta, TargetRef};
+use crate::input::objects::{Labels, ObjectMeta, TargetRef};
 use crate::model::source::Span;
 
 /// A security object that selects no workload.
-pub(crate) struct Idle<'i> {
+pub(crate) struct UnattachedPolicy<'i> {
     pub kind: &'static str,
-    pub meta: &'i Meta,
+    pub meta: &'i ObjectMeta,
     pub selector: &'i Labels,
     pub targets: &'i [TargetRef],
     /// Of its selector or targets, or else of its name.
@@ -20,8 +20,8 @@ pub(crate) struct Idle<'i> {
 impl Mesh {
     /// The AuthorizationPolicies, RequestAuthentications and PeerAuthentications of `input` that
     /// select no workload.
-    pub fn idle<'i>(&self, input: &'i Input) -> Vec<Idle<'i>> {
-        let mut used = HashSet::<*const Meta>::new();
+    pub fn idle<'i>(&self, input: &'i Input) -> Vec<UnattachedPolicy<'i>> {
+        let mut used = HashSet::<*const ObjectMeta>::new();
         for workload in &self.workloads {
             used.extend(self.attached(workload).map(std::ptr::from_ref));
         }
@@ -29,14 +29,14 @@ impl Mesh {
             input.policies.iter().map(|it| ("AuthorizationPolicy", &it.meta, &it.attachment));
         let requests = (input.request_authentications.iter())
             .map(|it| ("RequestAuthentication", &it.meta, &it.attachment));
-        let attached = policies.chain(requests).map(|(kind, meta, attachment)| Idle {
+        let attached = policies.chain(requests).map(|(kind, meta, attachment)| UnattachedPolicy {
             kind,
             meta,
             selector: &attachment.selector,
             targets: &attachment.targets,
             span: attachment.span.as_ref().unwrap_or(&meta.span),
         });
-        let peers = input.peer_authentications.iter().map(|it| Idle {
+        let peers = input.peer_authentications.iter().map(|it| UnattachedPolicy {
             kind: "PeerAuthentication",
             meta: &it.meta,
             selector: &it.selector,
@@ -46,8 +46,8 @@ impl Mesh {
         attached.chain(peers).filter(|it| !used.contains(&std::ptr::from_ref(it.meta))).collect()
     }
 
-    fn attached<'s>(&'s self, workload: &'s Workload) -> impl Iterator<Item = &'s Meta> {
-        let reads_peers = workload.kind == Kind::Sidecar || workload.unsupported.is_some();
+    fn attached<'s>(&'s self, workload: &'s Workload) -> impl Iterator<Item = &'s ObjectMeta> {
+        let reads_peers = workload.kind == WorkloadKind::Sidecar || workload.unsupported.is_some();
         let peers = reads_peers.then(|| self.attachments.peer_authentications(workload));
         (workload.policies.iter().map(|it| &it.meta))
             .chain(self.attachments.request_authentications(workload).map(|it| &it.meta))

@@ -3,22 +3,22 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::input::objects::{Labels, Meta, selects};
+use crate::input::objects::{Labels, ObjectMeta, selects};
 
 /// Objects by namespace and selector. Each is filed under the rarest label of its selector.
 #[derive(Clone, Debug)]
-pub(super) struct Selectors<T> {
+pub(super) struct SelectorIndex<T> {
     items: Vec<(Labels, T)>,
-    namespaces: HashMap<String, Shelf>,
+    namespaces: HashMap<String, Bucket>,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Shelf {
+struct Bucket {
     for_all: Vec<usize>,
     by_label: HashMap<String, HashMap<String, Vec<usize>>>,
 }
 
-impl<T> Selectors<T> {
+impl<T> SelectorIndex<T> {
     /// From each item's namespace and selector. An empty selector matches every pod.
     pub fn new<'a>(items: impl IntoIterator<Item = (&'a str, Labels, T)>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
@@ -26,7 +26,7 @@ impl<T> Selectors<T> {
         for (namespace, selector, _) in &items {
             selector.iter().for_each(|label| *uses.entry((*namespace, label)).or_default() += 1);
         }
-        let mut namespaces = HashMap::<String, Shelf>::new();
+        let mut namespaces = HashMap::<String, Bucket>::new();
         for (index, (namespace, selector, _)) in items.iter().enumerate() {
             let shelf = namespaces.entry((*namespace).to_owned()).or_default();
             let list = match selector.iter().min_by_key(|label| uses[&(*namespace, *label)]) {
@@ -62,8 +62,8 @@ impl<T> Selectors<T> {
 }
 
 /// Istio's order: creation time, then name, then namespace. What is not applied yet comes last.
-pub(super) fn oldest_first<T>(objects: &[Arc<T>], meta: fn(&T) -> &Meta) -> Vec<Arc<T>> {
-    fn age(meta: &Meta) -> (i64, &str, &str) {
+pub(super) fn oldest_first<T>(objects: &[Arc<T>], meta: fn(&T) -> &ObjectMeta) -> Vec<Arc<T>> {
+    fn age(meta: &ObjectMeta) -> (i64, &str, &str) {
         (meta.created.unwrap_or(i64::MAX), &meta.name, &meta.namespace)
     }
     let mut sorted = objects.to_vec();

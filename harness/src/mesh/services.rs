@@ -4,26 +4,26 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use super::draft::{Draft, service_host};
+use super::builder::{WorkloadBuilder, service_host};
 use super::notes::{Note, Notes};
-use super::selectors::{Selectors, oldest_first};
-use super::{Kind, Port};
+use super::selectors::{SelectorIndex, oldest_first};
+use super::{Port, WorkloadKind};
 use crate::input::load::Input;
 use crate::input::objects::{Pod, Service, ServiceType, TargetPort, Transport};
 
-fn index(input: &Input) -> Selectors<Arc<Service>> {
+fn index(input: &Input) -> SelectorIndex<Arc<Service>> {
     let services = oldest_first(&input.services, |it| &it.meta);
     let selecting = services
         .iter()
         .filter(|it| !it.selector.is_empty() && it.kind != ServiceType::ExternalName);
-    Selectors::new(
+    SelectorIndex::new(
         selecting.map(|it| (it.meta.namespace.as_str(), it.selector.clone(), it.clone())),
     )
 }
 
-pub(super) fn add_ports(drafts: &mut [Draft], input: &Input, notes: &mut Notes) {
+pub(super) fn add_ports(builders: &mut [WorkloadBuilder], input: &Input, notes: &mut Notes) {
     let services = index(input);
-    for Draft { workload, pod, .. } in drafts {
+    for WorkloadBuilder { workload, pod, .. } in builders {
         let Some(owner) = pod else { continue };
         let (mut ports, mut shadowed) = (BTreeMap::new(), Vec::new());
         for service in services.matching(&workload.namespace, &workload.labels) {
@@ -37,7 +37,7 @@ pub(super) fn add_ports(drafts: &mut [Draft], input: &Input, notes: &mut Notes) 
                 };
                 workload.inbound.entry(target).or_insert(protocol);
                 let port = Port {
-                    target,
+                    target_port: target,
                     headless: service.headless,
                     host: host.clone(),
                     export_to: service.export_to.clone(),
@@ -58,21 +58,24 @@ pub(super) fn add_ports(drafts: &mut [Draft], input: &Input, notes: &mut Notes) 
             }
         }
         for port in shadowed {
-            if let Some(held) = ports.values_mut().find(|it| it.target == port.target) {
+            if let Some(held) = ports.values_mut().find(|it| it.target_port == port.target_port) {
                 held.headless |= port.headless;
-                held.twins.push(port);
+                held.other_services.push(port);
                 continue;
             }
-            let service =
-                format!("{}:{}", port.host.split('.').next().unwrap_or_default(), port.declared);
-            if workload.kind == Kind::Gateway || ports.contains_key(&port.target) {
+            let service = format!(
+                "{}:{}",
+                port.host.split('.').next().unwrap_or_default(),
+                port.service_port
+            );
+            if workload.kind == WorkloadKind::Gateway || ports.contains_key(&port.target_port) {
                 workload.hides_a_port = true;
                 notes
                     .add(Note::HiddenServicePort, format!("{service} on {}", workload.full_name()));
             } else {
-                let name = format!("{}:{}", workload.full_name(), port.target);
+                let name = format!("{}:{}", workload.full_name(), port.target_port);
                 notes.add(Note::SharedServicePort, format!("{name} is {service}"));
-                ports.insert(port.target, Port { number: port.target, ..port });
+                ports.insert(port.target_port, Port { number: port.target_port, ..port });
             }
         }
         workload.ports = ports.into_values().collect();
@@ -89,10 +92,11 @@ fn container_port(pod: &Pod, target: &TargetPort) -> Option<u16> {
 }
 
 /// A workload that only a case declares takes its ports from the case, whatever selects it.
-pub(super) fn note_unused(drafts: &[Draft], input: &Input, notes: &mut Notes) {
-    let declared = drafts.iter().filter(|it| it.is_declared && it.workload.kind != Kind::External);
+pub(super) fn note_unused(builders: &[WorkloadBuilder], input: &Input, notes: &mut Notes) {
+    let declared =
+        builders.iter().filter(|it| it.is_declared && it.workload.kind != WorkloadKind::External);
     let mut services = None;
-    for Draft { workload, .. } in declared {
+    for WorkloadBuilder { workload, .. } in declared {
         let services = services.get_or_insert_with(|| index(input));
         for service in services.matching(&workload.namespace, &workload.labels) {
             notes.add(Note::PortsFromCase, format!("Service {}", service.meta.id));

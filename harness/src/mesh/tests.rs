@@ -148,7 +148,7 @@ fn ports(workload: &Workload) -> String {
     let describe = |port: &super::Port| {
         let modes = port.servers.iter().filter_map(|it| Some(format!(" {}", it.tls?)));
         let what = port.unsupported.as_ref().map_or(port.protocol.to_string(), |_| "-".into());
-        format!("{}>{} {what}{}", port.number, port.target, modes.collect::<String>())
+        format!("{}>{} {what}{}", port.number, port.target_port, modes.collect::<String>())
     };
     workload.ports.iter().map(describe).collect::<Vec<_>>().join(", ")
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::capture::Capture;
+use super::interception::InboundInterception;
 use super::route::without_port;
-pub(crate) use crate::input::case::Kind;
-pub(crate) use crate::input::load::OwnFilters;
+pub(crate) use crate::input::case::WorkloadKind;
+pub(crate) use crate::input::load::FilterOverride;
 use crate::input::objects::{
     Action, AuthorizationPolicy, JwtRule, Labels, MtlsMode, PortProtocol, ServerTls,
 };
@@ -21,10 +21,10 @@ pub(crate) struct Workload {
     pub name: String,
     pub namespace: String,
     /// The shortest spelling that resolves to it: `NAME`, or else `NAME.NAMESPACE`.
-    pub label: Text,
-    pub kind: Kind,
+    pub short_name: Text,
+    pub kind: WorkloadKind,
     /// Why it is of that kind, in a few words.
-    pub why: &'static str,
+    pub kind_reason: &'static str,
     pub labels: Labels,
     pub identity: Identity,
     /// Only when the case states one.
@@ -35,7 +35,7 @@ pub(crate) struct Workload {
     pub hides_a_port: bool,
     /// What a sidecar's inbound listener takes each target port to carry. Any other is sniffed.
     pub inbound: BTreeMap<u16, PortProtocol>,
-    pub capture: Capture,
+    pub capture: InboundInterception,
     /// What the application answers.
     pub status: u16,
     pub trusted_proxies: u32,
@@ -43,7 +43,7 @@ pub(crate) struct Workload {
     /// The actions whose filters to keep, in order, when the case edits Istio's chain.
     pub chain: Option<Vec<Action>>,
     /// Loaded instead of the translation.
-    pub filters: Option<Arc<OwnFilters>>,
+    pub filters: Option<Arc<FilterOverride>>,
     /// Those that select it: the root namespace's first, then by age and name.
     pub policies: Vec<Arc<AuthorizationPolicy>>,
     /// Pooled from every RequestAuthentication that selects it, and sorted by issuer.
@@ -67,18 +67,18 @@ pub(crate) struct Port {
     /// What a case calls it: `declared`, or `target` if another Service has that number too.
     pub number: u16,
     /// The Service's own number.
-    pub declared: u16,
+    pub service_port: u16,
     /// Whether the Service has no cluster address.
     pub headless: bool,
     /// The container port, which is what policies see.
-    pub target: u16,
+    pub target_port: u16,
     /// As the Service declares it, which is what a caller's sidecar goes by. On a gateway, that of
     /// the first server.
     pub protocol: PortProtocol,
     /// The Service's full name, or an external host's.
     pub host: Text,
     /// The ports of other Services that lead to the same container port and lost their number.
-    pub twins: Vec<Port>,
+    pub other_services: Vec<Port>,
     /// The Service's `networking.istio.io/exportTo`; empty means everywhere.
     pub export_to: Vec<String>,
     /// On a gateway, at least one unless the port is unsupported; elsewhere none.
@@ -90,7 +90,7 @@ pub(crate) struct Port {
 impl Port {
     /// Itself, then its twins.
     pub fn services(&self) -> impl Iterator<Item = &Self> {
-        std::iter::once(self).chain(&self.twins)
+        std::iter::once(self).chain(&self.other_services)
     }
 
     /// Itself or its twin, whichever `host` is a name of.

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{Text, WorkloadId, words};
+use super::{Text, WorkloadId, keywords};
 
-words! {
+keywords! {
     /// What became of a request.
     Verdict {
         Allow = "allow",
@@ -16,7 +16,7 @@ words! {
     }
 }
 
-words! {
+keywords! {
     /// What the dry-run rules that a request reached made of it.
     DryRun {
         None = "none",

@@ -1,6 +1,6 @@
 //! A failure of the rig, which is never a verdict.
 
-super::words! {
+super::keywords! {
     /// What kind of thing broke.
     FaultKind {
         /// No Envoy could be found, fetched or started.

@@ -18,9 +18,9 @@ impl fmt::Display for Identity {
     }
 }
 
-super::words! {
+super::keywords! {
     /// The certificate that a caller presents.
-    Cert {
+    CertState {
         Valid = "valid",
         Expired = "expired",
         Untrusted = "untrusted",
@@ -28,7 +28,7 @@ super::words! {
     }
 }
 
-super::words! {
+super::keywords! {
     /// Whether a token can be verified.
     TokenState {
         Valid = "valid",
@@ -53,7 +53,7 @@ impl Token {
 
 /// Where a request carries its token.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum TokenPlace {
+pub(crate) enum JwtLocation {
     /// The name is in lower case.
     Header {
         name: Text,
@@ -65,14 +65,14 @@ pub(crate) enum TokenPlace {
 
 /// A client certificate: whose it is, and in what state.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Credential {
+pub(crate) struct ClientCert {
     pub identity: Identity,
-    /// Never [`Cert::None`]: that is an absent credential.
-    pub state: Cert,
+    /// Never [`CertState::None`]: that is an absent credential.
+    pub state: CertState,
 }
 
-impl Credential {
-    pub fn new(identity: &Identity, state: Cert) -> Option<Self> {
-        (state != Cert::None).then(|| Self { identity: identity.clone(), state })
+impl ClientCert {
+    pub fn new(identity: &Identity, state: CertState) -> Option<Self> {
+        (state != CertState::None).then(|| Self { identity: identity.clone(), state })
     }
 }

@@ -2,8 +2,8 @@
 
 mod answer;
 mod fault;
+mod http_request;
 mod identity;
-mod message;
 mod probe;
 pub(crate) mod source;
 mod version;
@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 pub(crate) use answer::*;
 pub(crate) use fault::*;
+pub(crate) use http_request::*;
 pub(crate) use identity::*;
-pub(crate) use message::*;
 pub(crate) use probe::*;
 pub(crate) use version::*;
 
@@ -23,7 +23,7 @@ pub(crate) use version::*;
 pub(crate) type Text = Arc<str>;
 
 /// An enum whose variants are words of the case format and of the JSON reports.
-macro_rules! words {
+macro_rules! keywords {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
@@ -31,10 +31,10 @@ macro_rules! words {
             $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)+
         }
 
-        impl $crate::model::Word for $name {
+        impl $crate::model::Keyword for $name {
             const ALL: &'static [Self] = &[$(Self::$variant),+];
 
-            fn word(self) -> &'static str {
+            fn keyword(self) -> &'static str {
                 match self {
                     $(Self::$variant => $word,)+
                 }
@@ -43,21 +43,21 @@ macro_rules! words {
 
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad($crate::model::Word::word(*self))
+                f.pad($crate::model::Keyword::keyword(*self))
             }
         }
     };
 }
-pub(crate) use words;
+pub(crate) use keywords;
 
-/// Implemented by [`words!`].
-pub(crate) trait Word: Copy + 'static {
+/// Implemented by [`keywords!`].
+pub(crate) trait Keyword: Copy + 'static {
     const ALL: &'static [Self];
 
-    fn word(self) -> &'static str;
+    fn keyword(self) -> &'static str;
 
-    fn from_word(word: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|it| it.word() == word)
+    fn from_keyword(word: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|it| it.keyword() == word)
     }
 }
 
@@ -70,7 +70,7 @@ pub(crate) fn as_text<S: serde::Serializer>(
 }
 
 /// One allocation for each distinct value: a million probes have a handful of outcomes.
-pub(crate) fn shared<T: Eq + Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
+pub(crate) fn intern<T: Eq + Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
     known.get(&value).cloned().unwrap_or_else(|| {
         let value = Arc::new(value);
         known.insert(value.clone());

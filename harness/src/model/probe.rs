@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
-use super::{Cert, Identity, Text, Token};
+use super::{CertState, Identity, Text, Token};
 
 /// The address of a caller that states none.
 pub(crate) const DEFAULT_CALLER_IP: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 10));
@@ -12,7 +12,7 @@ pub(crate) const DEFAULT_CALLER_IP: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2,
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct WorkloadId(pub usize);
 
-super::words! {
+super::keywords! {
     /// What the calling application speaks.
     Protocol {
         Http1 = "http1",
@@ -29,9 +29,9 @@ impl Protocol {
     }
 }
 
-super::words! {
+super::keywords! {
     /// What a CUSTOM provider does if it is asked.
-    Authorizer {
+    AuthorizerReply {
         Allow = "allow",
         Deny = "deny",
         Down = "down",
@@ -77,6 +77,6 @@ pub(crate) struct Probe {
     pub token: Option<Arc<Token>>,
     pub ip: IpAddr,
     pub sni: Text,
-    pub cert: Cert,
-    pub authorizer: Authorizer,
+    pub cert: CertState,
+    pub authorizer: AuthorizerReply,
 }

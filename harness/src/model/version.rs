@@ -10,9 +10,9 @@ pub(crate) const DEFAULT_ENVOY: EnvoyVersion = Version::new(1, 38, 3);
 /// The Istio release whose behaviour is modelled.
 pub(crate) const ISTIO_VERSION: &str = "1.30.3";
 
-super::words! {
+super::keywords! {
     /// How an Envoy is run.
-    Runtime {
+    RuntimeKind {
         Process = "process",
         Container = "container",
     }
@@ -25,5 +25,5 @@ pub(crate) struct EnvoyInfo {
     pub version: EnvoyVersion,
     /// The whole version line.
     pub build: String,
-    pub runtime: Runtime,
+    pub runtime: RuntimeKind,
 }

@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::Findings;
+use super::Messages;
 use crate::input::case::{Exception, Matrix};
-use crate::mesh::{Kind, Mesh, Workload, some_of};
+use crate::mesh::{Mesh, Workload, WorkloadKind, some_of};
 use crate::model::source::{Diagnostic, Spanned};
 use crate::model::{Caller, Identity, Text};
 
@@ -15,7 +15,7 @@ const UNMESHED: &str = "unmeshed";
 
 /// One row of a matrix.
 #[derive(Clone)]
-pub(super) struct Row<'a> {
+pub(super) struct CallerRow<'a> {
     pub caller: Arc<Caller>,
     /// A `default` account that `anyone` brings in calls only the targets of its own namespace.
     pub only_within: Option<&'a str>,
@@ -46,9 +46,9 @@ impl<'a> Callers<'a> {
         &self,
         names: &[Spanned<Text>],
         namespaces: &BTreeSet<&'a str>,
-        findings: &mut Findings,
-    ) -> Vec<Row<'a>> {
-        let row = |caller: &Arc<Caller>| Row { caller: caller.clone(), only_within: None };
+        findings: &mut Messages,
+    ) -> Vec<CallerRow<'a>> {
+        let row = |caller: &Arc<Caller>| CallerRow { caller: caller.clone(), only_within: None };
         let mut rows = Vec::new();
         for name in names {
             if &*name.value != ANYONE {
@@ -60,7 +60,7 @@ impl<'a> Callers<'a> {
             for &namespace in namespaces {
                 let caller = self.account(namespace, "default");
                 if !anyone.accounts.contains(&caller.identity) {
-                    rows.push(Row { caller: Arc::new(caller), only_within: Some(namespace) });
+                    rows.push(CallerRow { caller: Arc::new(caller), only_within: Some(namespace) });
                 }
             }
             rows.extend(anyone.outsiders.iter().map(row));
@@ -102,8 +102,8 @@ impl<'a> Callers<'a> {
     pub fn note_shared_identities(
         &self,
         entries: &[Exception],
-        rows: &[Row],
-        findings: &mut Findings,
+        rows: &[CallerRow],
+        findings: &mut Messages,
     ) {
         let names = entries.iter().flat_map(|entry| &entry.keys.from);
         let named: Vec<_> = names.flat_map(|name| self.one(name)).collect();
@@ -126,12 +126,14 @@ impl<'a> Callers<'a> {
     fn workload(&self, name: &Spanned<Text>) -> Result<Caller, Diagnostic> {
         let workload = &self.mesh[self.mesh.resolve_or(name, &[ANYONE, UNMESHED])?];
         let refuse = |why: &str| {
-            Diagnostic::at(&name.span, format!("`{}` cannot call: {why}", workload.label))
+            Diagnostic::at(&name.span, format!("`{}` cannot call: {why}", workload.short_name))
         };
         match &workload.unsupported {
             Some(why) => Err(refuse(why)),
-            None if workload.kind == Kind::External => Err(refuse("it is an external host")
-                .help("for a caller outside the cluster, write `from: unmeshed` and its `ip`")),
+            None if workload.kind == WorkloadKind::External => {
+                Err(refuse("it is an external host")
+                    .help("for a caller outside the cluster, write `from: unmeshed` and its `ip`"))
+            }
             None => Ok(caller_of(workload)),
         }
     }
@@ -146,12 +148,12 @@ impl<'a> Callers<'a> {
         Caller { name, identity: Some(identity), workload: None }
     }
 
-    fn gather(&self, findings: &mut Findings) -> Anyone {
+    fn gather(&self, findings: &mut Messages) -> Anyone {
         let (usable, left_out): (Vec<_>, Vec<_>) = (self.mesh.workloads.iter())
-            .filter(|workload| workload.kind != Kind::External)
+            .filter(|workload| workload.kind != WorkloadKind::External)
             .partition(|workload| workload.unsupported.is_none());
         if !left_out.is_empty() {
-            let names = some_of(left_out.iter().map(|workload| &workload.label));
+            let names = some_of(left_out.iter().map(|workload| &workload.short_name));
             findings.assume(format!("`anyone` leaves out what is unsupported: {names}"));
         }
         let mut known: Vec<_> = usable.into_iter().map(|it| Arc::new(caller_of(it))).collect();
@@ -184,9 +186,9 @@ impl<'a> Callers<'a> {
 
 /// A workload as the sender of a probe.
 pub(crate) fn caller_of(workload: &Workload) -> Caller {
-    let has_proxy = matches!(workload.kind, Kind::Sidecar | Kind::Gateway);
+    let has_proxy = matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway);
     Caller {
-        name: workload.label.clone(),
+        name: workload.short_name.clone(),
         identity: has_proxy.then(|| workload.identity.clone()),
         workload: Some(workload.id),
     }

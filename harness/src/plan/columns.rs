@@ -1,7 +1,7 @@
 //! Where a matrix sends its requests: each combination of `to`, `via` and `direct`.
 
 use super::targets::{self, Address, EVERYWHERE, NONE};
-use super::{Findings, defaults};
+use super::{Messages, defaults};
 use crate::input::case::Matrix;
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Spanned};
@@ -16,7 +16,7 @@ pub(super) struct Column {
     pub host: Text,
 }
 
-pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, findings: &mut Findings) -> Vec<Column> {
+pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, findings: &mut Messages) -> Vec<Column> {
     let keys = &matrix.keys;
     let gateways = gateways(mesh, matrix, findings);
     let directs = if keys.direct.is_empty() { &[false] } else { &keys.direct[..] };
@@ -58,7 +58,7 @@ pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, findings: &mut Findings) -> 
     columns
 }
 
-fn gateways(mesh: &Mesh, matrix: &Matrix, findings: &mut Findings) -> Vec<Option<Target>> {
+fn gateways(mesh: &Mesh, matrix: &Matrix, findings: &mut Messages) -> Vec<Option<Target>> {
     let keys = &matrix.keys;
     let gateway = |name: &Spanned<Text>| match &*name.value {
         NONE => Ok(None),

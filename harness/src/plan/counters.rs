@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::Findings;
+use super::Messages;
 use crate::input::case::ExpectedCounter;
-use crate::mesh::{Kind, Mesh, Workload};
+use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::source::{Diagnostic, Diagnostics, Spanned};
 use crate::model::{Counters, WorkloadId};
 
@@ -14,13 +14,13 @@ const SHADOW_PREFIXES: [&str; 4] =
     ["istio_dry_run_allow_.", "istio_dry_run_deny_.", "istio_ext_authz_.", ""];
 
 pub(super) fn resolve(mesh: &Mesh, lines: &[ExpectedCounter]) -> Result<Counters, Diagnostics> {
-    let mut findings = Findings::default();
+    let mut findings = Messages::default();
     let mut counters = Counters::new();
     for line in lines {
         let Some(workload) = findings.keep(owner(mesh, line)) else { continue };
         if counters.insert((workload, line.name.value.clone()), line.total).is_some() {
             let message =
-                format!("`{}` is listed twice for `{}`", *line.name, mesh[workload].label);
+                format!("`{}` is listed twice for `{}`", *line.name, mesh[workload].short_name);
             findings.errors.push(Diagnostic::at(&line.name.span, message));
         }
     }
@@ -35,8 +35,10 @@ fn owner(mesh: &Mesh, line: &ExpectedCounter) -> Result<WorkloadId, Diagnostic> 
     let written =
         Spanned { value: line.workload.as_str().into(), span: line.workload.span.clone() };
     let workload = &mesh[mesh.resolve(&written)?];
-    let (label, name) = (&workload.label, line.name.as_str());
-    if matches!(workload.kind, Kind::Unmeshed | Kind::External) || workload.unsupported.is_some() {
+    let (label, name) = (&workload.short_name, line.name.as_str());
+    if matches!(workload.kind, WorkloadKind::Unmeshed | WorkloadKind::External)
+        || workload.unsupported.is_some()
+    {
         let why =
             workload.unsupported.clone().unwrap_or_else(|| format!("it is {}", workload.kind));
         return Err(Diagnostic::at(
@@ -73,13 +75,13 @@ fn possible_names(workload: &Workload) -> BTreeSet<String> {
 
 /// The `stat_prefix` of each HTTP connection manager; the semicolon is part of it.
 fn http_prefixes(workload: &Workload) -> Vec<String> {
-    if workload.kind == Kind::Gateway {
+    if workload.kind == WorkloadKind::Gateway {
         let servers =
             workload.ports.iter().flat_map(|port| port.servers.iter().map(move |it| (port, it)));
         return servers
             .map(|(port, server)| match &server.name {
                 Some(name) if server.reads_http && server.tls.is_some() => name.clone(),
-                _ => format!("outbound_0.0.0.0_{};", port.target),
+                _ => format!("outbound_0.0.0.0_{};", port.target_port),
             })
             .collect();
     }

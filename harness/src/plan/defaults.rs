@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::input::objects::PortProtocol;
-use crate::mesh::{Kind, Mesh, Workload, without_port};
+use crate::mesh::{Mesh, Workload, WorkloadKind, without_port};
 use crate::model::{Caller, DEFAULT_CALLER_IP, Protocol, Target};
 
 pub(crate) const PATH: &str = "/";
@@ -22,7 +22,7 @@ pub(crate) fn protocol(mesh: &Mesh, to: &Target, direct: bool, has_http_keys: bo
 
 fn declared(workload: &Workload, number: u16, direct: bool) -> PortProtocol {
     let declared = if direct {
-        let listed = || workload.ports.iter().find(|port| port.target == number);
+        let listed = || workload.ports.iter().find(|port| port.target_port == number);
         workload.inbound.get(&number).copied().or_else(|| Some(listed()?.protocol))
     } else {
         workload.port(number).map(|port| port.protocol)
@@ -37,7 +37,7 @@ pub(crate) fn method(protocol: Protocol) -> &'static str {
 /// In pieces, so that a host can be compared with it without building it.
 fn host_pieces(workload: &Workload) -> [&str; 4] {
     match workload.kind {
-        Kind::External => [&workload.name, "", "", ""],
+        WorkloadKind::External => [&workload.name, "", "", ""],
         _ => [&workload.name, ".", &workload.namespace, ".svc.cluster.local"],
     }
 }

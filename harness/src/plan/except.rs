@@ -9,18 +9,18 @@ use std::sync::Arc;
 
 use super::callers::{ANYONE, Callers};
 use super::expect::Names;
-use super::grid::{self, Grid};
+use super::matrix::{self, ResolvedMatrix};
 use super::targets::{Address, EVERYWHERE, NONE};
-use super::{Conditional, Findings};
+use super::{Messages, VersionedExpectation};
 use crate::input::case::{Exception, Matrix, RequestKeys};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Spanned};
 use crate::model::{
-    Authorizer, Caller, Cert, Headers, Identity, Probe, Protocol, Text, Token, WorkloadId,
+    AuthorizerReply, Caller, CertState, Headers, Identity, Probe, Protocol, Text, Token, WorkloadId,
 };
 
 #[derive(PartialEq, Eq, Hash)]
-enum Fact {
+enum KeyValue {
     FromIdentity(Option<Identity>),
     FromWorkload(WorkloadId),
     To(WorkloadId, Option<u16>),
@@ -35,44 +35,48 @@ enum Fact {
     Token(Option<Text>),
     Ip(IpAddr),
     Sni(Text),
-    Cert(Cert),
-    Authorizer(Authorizer),
+    CertState(CertState),
+    Authorizer(AuthorizerReply),
 }
 
 /// Tells a probe's facts about one request key.
-type Reader = fn(&Probe, &mut Vec<Fact>);
+type Reader = fn(&Probe, &mut Vec<KeyValue>);
 
 /// In the order of [`wanted`].
 const READERS: [Reader; 14] = [
     |probe, facts| {
-        facts.push(Fact::FromIdentity(probe.from.identity.clone()));
-        facts.extend(probe.from.workload.map(Fact::FromWorkload));
+        facts.push(KeyValue::FromIdentity(probe.from.identity.clone()));
+        facts.extend(probe.from.workload.map(KeyValue::FromWorkload));
     },
     |Probe { to, .. }, facts| {
-        facts.extend([None, Some(to.port)].map(|port| Fact::To(to.workload, port)))
+        facts.extend([None, Some(to.port)].map(|port| KeyValue::To(to.workload, port)))
     },
     |probe, facts| match &probe.via {
-        Some(via) => facts.extend([None, Some(via.port)].map(|port| Fact::Via(via.workload, port))),
-        None => facts.push(Fact::NoVia),
+        Some(via) => {
+            facts.extend([None, Some(via.port)].map(|port| KeyValue::Via(via.workload, port)))
+        }
+        None => facts.push(KeyValue::NoVia),
     },
-    |probe, facts| facts.push(Fact::Direct(probe.direct)),
-    |probe, facts| facts.push(Fact::Protocol(probe.protocol)),
-    |probe, facts| facts.push(Fact::Method(probe.method.clone())),
-    |probe, facts| facts.push(Fact::Path(probe.path.clone())),
-    |probe, facts| facts.push(Fact::Host(probe.host.clone())),
+    |probe, facts| facts.push(KeyValue::Direct(probe.direct)),
+    |probe, facts| facts.push(KeyValue::Protocol(probe.protocol)),
+    |probe, facts| facts.push(KeyValue::Method(probe.method.clone())),
+    |probe, facts| facts.push(KeyValue::Path(probe.path.clone())),
+    |probe, facts| facts.push(KeyValue::Host(probe.host.clone())),
     |probe, facts| facts.push(headers(&probe.headers)),
-    |probe, facts| facts.push(Fact::Token(probe.token.as_ref().map(|token| token.name.clone()))),
-    |probe, facts| facts.push(Fact::Ip(probe.ip)),
-    |probe, facts| facts.push(Fact::Sni(probe.sni.clone())),
-    |probe, facts| facts.push(Fact::Cert(probe.cert)),
-    |probe, facts| facts.push(Fact::Authorizer(probe.authorizer)),
+    |probe, facts| {
+        facts.push(KeyValue::Token(probe.token.as_ref().map(|token| token.name.clone())))
+    },
+    |probe, facts| facts.push(KeyValue::Ip(probe.ip)),
+    |probe, facts| facts.push(KeyValue::Sni(probe.sni.clone())),
+    |probe, facts| facts.push(KeyValue::CertState(probe.cert)),
+    |probe, facts| facts.push(KeyValue::Authorizer(probe.authorizer)),
 ];
 
 /// The order of two names in a map means nothing; that of one name's values does.
-fn headers(headers: &Headers) -> Fact {
+fn headers(headers: &Headers) -> KeyValue {
     let mut sorted = headers.to_vec();
     sorted.sort_by(|left, right| left.0.cmp(&right.0));
-    Fact::Headers(sorted)
+    KeyValue::Headers(sorted)
 }
 
 /// For each request key, the facts that would satisfy an entry. An empty list asks nothing.
@@ -81,52 +85,54 @@ fn wanted(
     callers: &Callers,
     tokens: &[Arc<Token>],
     keys: &RequestKeys,
-    findings: &mut Findings,
-) -> [Vec<Fact>; 14] {
-    fn each<T: Clone>(values: &[T], fact: fn(T) -> Fact) -> Vec<Fact> {
+    findings: &mut Messages,
+) -> [Vec<KeyValue>; 14] {
+    fn each<T: Clone>(values: &[T], fact: fn(T) -> KeyValue) -> Vec<KeyValue> {
         values.iter().cloned().map(fact).collect()
     }
     // A pod without a sidecar has no identity to go by, and so stands for itself alone.
     let from = |name: &Spanned<Text>| {
         Ok(vec![match callers.one(name)? {
-            Caller { identity: None, workload: Some(id), .. } => Fact::FromWorkload(id),
-            caller => Fact::FromIdentity(caller.identity),
+            Caller { identity: None, workload: Some(id), .. } => KeyValue::FromWorkload(id),
+            caller => KeyValue::FromIdentity(caller.identity),
         }])
     };
     let to = |name: &Spanned<Text>| {
-        Address::parse(mesh, name, EVERYWHERE).map(|it| vec![Fact::To(it.workload.id, it.port)])
+        Address::parse(mesh, name, EVERYWHERE).map(|it| vec![KeyValue::To(it.workload.id, it.port)])
     };
     let via = |name: &Spanned<Text>| match &*name.value {
-        NONE => Ok(vec![Fact::NoVia]),
-        _ => Address::parse(mesh, name, NONE).map(|it| vec![Fact::Via(it.workload.id, it.port)]),
+        NONE => Ok(vec![KeyValue::NoVia]),
+        _ => {
+            Address::parse(mesh, name, NONE).map(|it| vec![KeyValue::Via(it.workload.id, it.port)])
+        }
     };
     let token = |name: &Spanned<Text>| {
-        Ok(vec![Fact::Token(grid::token(tokens, name)?.map(|token| token.name.clone()))])
+        Ok(vec![KeyValue::Token(matrix::token(tokens, name)?.map(|token| token.name.clone()))])
     };
     [
         named(&keys.from, Some(ANYONE), from, findings),
         named(&keys.to, Some(EVERYWHERE), to, findings),
         named(&keys.via, None, via, findings),
-        each(&keys.direct, Fact::Direct),
-        each(&keys.protocol, Fact::Protocol),
-        each(&keys.method, Fact::Method),
-        each(&keys.path, Fact::Path),
-        each(&keys.host, Fact::Host),
+        each(&keys.direct, KeyValue::Direct),
+        each(&keys.protocol, KeyValue::Protocol),
+        each(&keys.method, KeyValue::Method),
+        each(&keys.path, KeyValue::Path),
+        each(&keys.host, KeyValue::Host),
         keys.headers.iter().map(headers).collect(),
         named(&keys.token, None, token, findings),
-        each(&keys.ip, Fact::Ip),
-        each(&keys.sni, Fact::Sni),
-        each(&keys.cert, Fact::Cert),
-        each(&keys.authorizer, Fact::Authorizer),
+        each(&keys.ip, KeyValue::Ip),
+        each(&keys.sni, KeyValue::Sni),
+        each(&keys.cert, KeyValue::CertState),
+        each(&keys.authorizer, KeyValue::Authorizer),
     ]
 }
 
 fn named(
     names: &[Spanned<Text>],
     wildcard: Option<&str>,
-    resolve: impl Fn(&Spanned<Text>) -> Result<Vec<Fact>, Diagnostic>,
-    findings: &mut Findings,
-) -> Vec<Fact> {
+    resolve: impl Fn(&Spanned<Text>) -> Result<Vec<KeyValue>, Diagnostic>,
+    findings: &mut Messages,
+) -> Vec<KeyValue> {
     let is_wild = |name: &Spanned<Text>| Some(&*name.value) == wildcard;
     let plain = names.iter().filter(|name| !is_wild(name));
     let facts = plain.filter_map(|name| findings.keep(resolve(name))).flatten().collect();
@@ -137,39 +143,39 @@ struct Entry<'a> {
     written: &'a Exception,
     /// Fact numbers, sorted. A probe must have one from each list.
     lists: Vec<Vec<usize>>,
-    expect: Arc<Conditional>,
+    expect: Arc<VersionedExpectation>,
     has_matched: bool,
 }
 
 /// The `expect` and `except` of one matrix.
 #[derive(Default)]
 pub(super) struct Expectations<'a> {
-    base: Option<Arc<Conditional>>,
+    base: Option<Arc<VersionedExpectation>>,
     entries: Vec<Entry<'a>>,
     /// Only those of the keys that some entry has.
     readers: Vec<Reader>,
-    numbers: HashMap<Fact, usize>,
+    numbers: HashMap<KeyValue, usize>,
     /// By fact number, the entries to try on a probe that has the fact.
     filed: Vec<Vec<usize>>,
     /// The entries that ask nothing of a request.
     unfiled: Vec<usize>,
     /// One list for all the probes that match the same entries.
-    shared: HashMap<Vec<usize>, Arc<[Arc<Conditional>]>>,
+    shared: HashMap<Vec<usize>, Arc<[Arc<VersionedExpectation>]>>,
 }
 
 impl<'a> Expectations<'a> {
     pub fn resolve(
         names: &Names,
         callers: &Callers,
-        grid: &Grid,
+        grid: &ResolvedMatrix,
         tokens: &[Arc<Token>],
         matrix: &'a Matrix,
-        findings: &mut Findings,
+        findings: &mut Messages,
     ) -> Self {
         let has_own_filters = grid.hops().any(|hop| hop.filters.is_some());
-        let conditional = |expect, envoy: &[_], findings: &mut Findings| {
+        let conditional = |expect, envoy: &[_], findings: &mut Messages| {
             let expect = names.resolve(expect, callers, &grid.rows, has_own_filters, findings);
-            Arc::new(Conditional { envoy: envoy.to_vec(), expect })
+            Arc::new(VersionedExpectation { envoy: envoy.to_vec(), expect })
         };
         let base = matrix.expect.as_ref().map(|expect| conditional(expect, &[], findings));
         let mut this = Self { base, ..Self::default() };
@@ -193,7 +199,7 @@ impl<'a> Expectations<'a> {
         this
     }
 
-    fn number(&mut self, fact: Fact) -> usize {
+    fn number(&mut self, fact: KeyValue) -> usize {
         let next = self.numbers.len();
         *self.numbers.entry(fact).or_insert(next)
     }
@@ -213,7 +219,7 @@ impl<'a> Expectations<'a> {
     }
 
     /// The matrix's own expectation, then those of the entries that the probe matches.
-    pub fn of(&mut self, probe: &Probe) -> Arc<[Arc<Conditional>]> {
+    pub fn of(&mut self, probe: &Probe) -> Arc<[Arc<VersionedExpectation>]> {
         let mut facts = Vec::new();
         self.readers.iter().for_each(|read| read(probe, &mut facts));
         let facts: Vec<usize> =

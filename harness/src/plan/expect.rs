@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
-use super::Findings;
-use super::callers::{Callers, Row};
+use super::Messages;
+use super::callers::{CallerRow, Callers};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Span, Spanned, did_you_mean};
 use crate::model::{Expectation, Text};
@@ -24,9 +24,9 @@ impl<'a> Names<'a> {
         &self,
         written: &Spanned<Expectation>,
         callers: &Callers,
-        rows: &[Row],
+        rows: &[CallerRow],
         has_own_filters: bool,
-        findings: &mut Findings,
+        findings: &mut Messages,
     ) -> Spanned<Expectation> {
         let mut resolved = written.clone();
         let span = &written.span;
@@ -62,10 +62,10 @@ impl<'a> Names<'a> {
         &self,
         name: &Spanned<Text>,
         callers: &Callers,
-        rows: &[Row],
+        rows: &[CallerRow],
     ) -> Result<Text, Diagnostic> {
         if !name.contains('/') {
-            return Ok(self.mesh[self.mesh.resolve(name)?].label.clone());
+            return Ok(self.mesh[self.mesh.resolve(name)?].short_name.clone());
         }
         let identity = callers.one(name)?.identity;
         let same = rows.iter().map(|row| &row.caller).filter(|caller| caller.identity == identity);

@@ -7,8 +7,8 @@ mod counters;
 pub(crate) mod defaults;
 mod except;
 mod expect;
-mod grid;
-mod spelling;
+mod matrix;
+mod probe_id;
 mod targets;
 
 use std::collections::HashMap;
@@ -17,14 +17,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use callers::caller_of;
+pub(crate) use probe_id::{id, keys};
 use semver::VersionReq;
-pub(crate) use spelling::{id, keys};
 pub(crate) use targets::{service_port, target_of};
 
 use self::callers::Callers;
 use self::except::Expectations;
 use self::expect::Names;
-use self::grid::Grid;
+use self::matrix::ResolvedMatrix;
 use crate::input::case::{Case, Matrix, check_sni};
 use crate::mesh::{Mesh, Sidecars};
 use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
@@ -37,7 +37,7 @@ pub(crate) const MAX_PROBES: usize = 5_000_000;
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
     /// In the order of the file; within a matrix, later keys vary faster.
-    pub probes: Vec<Planned>,
+    pub probes: Vec<PlannedProbe>,
     pub matrices: Vec<PlannedMatrix>,
     /// The `stats` that the author wrote.
     pub counters: Counters,
@@ -54,24 +54,24 @@ pub(crate) struct PlannedMatrix {
 
 /// A probe, its name, and what the author expects of it.
 #[derive(Debug)]
-pub(crate) struct Planned {
+pub(crate) struct PlannedProbe {
     /// Unique in its case: `FROM -> TO`, then `key=value` for each key that is not at its default.
     pub id: String,
     pub probe: Probe,
     /// The matrix's `expect`, then each `except` entry whose request keys match.
-    expectations: Arc<[Arc<Conditional>]>,
+    expectations: Arc<[Arc<VersionedExpectation>]>,
 }
 
 /// An expectation that holds on some Envoy versions, or on all when it names none.
 #[derive(Debug)]
-struct Conditional {
+struct VersionedExpectation {
     envoy: Vec<VersionReq>,
     expect: Spanned<Expectation>,
 }
 
-impl Planned {
+impl PlannedProbe {
     pub fn expectation(&self, envoy: &EnvoyVersion) -> Option<&Spanned<Expectation>> {
-        let holds = |it: &&Arc<Conditional>| {
+        let holds = |it: &&Arc<VersionedExpectation>| {
             it.envoy.is_empty() || it.envoy.iter().any(|range| range.matches(envoy))
         };
         self.expectations.iter().rev().find(holds).map(|it| &it.expect)
@@ -94,16 +94,16 @@ fn expand_matrices(
     tokens: &[Arc<Token>],
     matrices: &[Matrix],
 ) -> Result<Plan, Diagnostics> {
-    let mut findings = Findings::default();
+    let mut findings = Messages::default();
     let callers = Callers::new(mesh, matrices);
     let names = Names::new(mesh);
 
     let mut resolved = Vec::new();
     let mut total = 0_usize;
     for matrix in matrices {
-        let grid = (!grid::is_too_wide(mesh, &matrix.keys))
-            .then(|| Grid::resolve(mesh, &callers, tokens, matrix, &mut findings));
-        total = total.saturating_add(grid.as_ref().map_or(0, Grid::size));
+        let grid = (!matrix::is_too_wide(mesh, &matrix.keys))
+            .then(|| ResolvedMatrix::resolve(mesh, &callers, tokens, matrix, &mut findings));
+        total = total.saturating_add(grid.as_ref().map_or(0, ResolvedMatrix::size));
         let Some(grid) = grid.filter(|_| total <= MAX_PROBES) else {
             let message = format!("the requests multiply to more than {MAX_PROBES} probes");
             let error = Diagnostic::at(&matrix.span, message);
@@ -121,7 +121,7 @@ fn expand_matrices(
         let start = plan.probes.len();
         grid.for_each(|probe| {
             let expectations = expectations.of(&probe);
-            plan.probes.push(Planned { id: id(mesh, &probe), probe, expectations });
+            plan.probes.push(PlannedProbe { id: id(mesh, &probe), probe, expectations });
         });
         findings.errors.extend(expectations.unmatched());
         findings.errors.extend(unsendable_name(mesh, &plan.probes[start..], matrix));
@@ -136,7 +136,7 @@ fn expand_matrices(
 }
 
 /// Any host can be sent in a header, but only a DNS name can stand in for `sni`.
-fn unsendable_name(mesh: &Mesh, probes: &[Planned], matrix: &Matrix) -> Option<Diagnostic> {
+fn unsendable_name(mesh: &Mesh, probes: &[PlannedProbe], matrix: &Matrix) -> Option<Diagnostic> {
     let names = probes.chunk_by(|left, right| left.probe.sni == right.probe.sni);
     let invalid = names.filter(|same| check_sni(&same[0].probe.sni).is_err()).flatten();
     let mut invalid = invalid.map(|planned| &planned.probe);
@@ -145,7 +145,7 @@ fn unsendable_name(mesh: &Mesh, probes: &[Planned], matrix: &Matrix) -> Option<D
     Some(Diagnostic::at(&matrix.span, message).help("add `sni` with a DNS name, or `sni: \"\"`"))
 }
 
-fn number_repeats(probes: &mut [Planned]) {
+fn number_repeats(probes: &mut [PlannedProbe]) {
     let mut seen = HashMap::<&str, u32>::with_capacity(probes.len());
     let ordinals: Vec<u32> = probes
         .iter()
@@ -158,12 +158,12 @@ fn number_repeats(probes: &mut [Planned]) {
 
 /// What expansion has to say besides the probes.
 #[derive(Default)]
-struct Findings {
+struct Messages {
     errors: Diagnostics,
     assumptions: Vec<String>,
 }
 
-impl Findings {
+impl Messages {
     /// The value, or nothing once its error is recorded.
     fn keep<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
         result.map_err(|error| self.errors.push(error)).ok()

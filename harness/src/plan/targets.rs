@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Findings;
-use crate::mesh::{Kind, Mesh, Port, Workload, some_of};
+use super::Messages;
+use crate::mesh::{Mesh, Port, Workload, WorkloadKind, some_of};
 use crate::model::source::{Diagnostic, Span, Spanned};
 use crate::model::{Target, Text};
 
@@ -46,14 +46,14 @@ impl<'a> Address<'a> {
         if let Some(why) = &workload.unsupported {
             return Err(self.error(format_args!("is unsupported: {why}")));
         }
-        if direct && workload.kind == Kind::External {
+        if direct && workload.kind == WorkloadKind::External {
             return Err(self.error("is an external host, and `direct` dials a pod"));
         }
         let of = |port: &'a Port| {
-            (if direct { port.target } else { port.number }, port.unsupported.as_deref())
+            (if direct { port.target_port } else { port.number }, port.unsupported.as_deref())
         };
         let (number, unsupported) = match self.port {
-            Some(number) if direct && workload.kind != Kind::Gateway => {
+            Some(number) if direct && workload.kind != WorkloadKind::Gateway => {
                 (number, workload.bypass(number))
             }
             Some(number) if direct => of(self.listener(number)?),
@@ -71,7 +71,7 @@ impl<'a> Address<'a> {
 
     /// As the value of `via`.
     pub fn gateway(&self) -> Result<Target, Diagnostic> {
-        if self.workload.kind != Kind::Gateway {
+        if self.workload.kind != WorkloadKind::Gateway {
             let error = self.error("is not a gateway");
             return Err(error.help("`via` takes a workload of `kind: gateway`"));
         }
@@ -80,10 +80,10 @@ impl<'a> Address<'a> {
 
     fn service_port(&self, number: u16) -> Result<&'a Port, Diagnostic> {
         self.workload.port(number).ok_or_else(|| {
-            let help = match self.workload.ports.iter().find(|port| port.target == number) {
+            let help = match self.workload.ports.iter().find(|port| port.target_port == number) {
                 Some(port) => format!(
                     "{number} is a container port: write the Service port, `{}:{}`, or add `direct: true`",
-                    self.workload.label, port.number
+                    self.workload.short_name, port.number
                 ),
                 None => self.choices(),
             };
@@ -94,9 +94,9 @@ impl<'a> Address<'a> {
     /// A gateway has no catch-all chain, so a port that it does not listen on has no Envoy to ask.
     fn listener(&self, number: u16) -> Result<&'a Port, Diagnostic> {
         let ports = &self.workload.ports;
-        let found = ports.iter().filter(|port| port.target == number);
+        let found = ports.iter().filter(|port| port.target_port == number);
         found.min_by_key(|port| port.unsupported.is_some()).ok_or_else(|| {
-            let targets = some_of(ports.iter().map(|port| port.target));
+            let targets = some_of(ports.iter().map(|port| port.target_port));
             let error = self.error(format_args!("does not listen on container port {number}"));
             if ports.is_empty() {
                 error
@@ -115,7 +115,7 @@ impl<'a> Address<'a> {
     }
 
     fn choices(&self) -> String {
-        let Workload { label, ports, .. } = self.workload;
+        let Workload { short_name: label, ports, .. } = self.workload;
         if ports.is_empty() {
             return "no Service in the input selects it: include one, list its `ports` under \
                     `workloads`, or name a container port and add `direct: true`"
@@ -125,7 +125,7 @@ impl<'a> Address<'a> {
     }
 
     fn error(&self, predicate: impl std::fmt::Display) -> Diagnostic {
-        Diagnostic::at(self.span, format!("`{}` {predicate}", self.workload.label))
+        Diagnostic::at(self.span, format!("`{}` {predicate}", self.workload.short_name))
     }
 }
 
@@ -141,25 +141,26 @@ pub(crate) fn service_port<'a>(
 
 /// A port of a workload, under the name that a case file would write.
 pub(crate) fn target_of(workload: &Workload, port: u16) -> Target {
-    Target { name: format!("{}:{port}", workload.label).into(), workload: workload.id, port }
+    Target { name: format!("{}:{port}", workload.short_name).into(), workload: workload.id, port }
 }
 
 /// Every port of every workload in the cluster that a request can go to.
-pub(super) fn everywhere(mesh: &Mesh, direct: bool, findings: &mut Findings) -> Vec<Target> {
+pub(super) fn everywhere(mesh: &Mesh, direct: bool, findings: &mut Messages) -> Vec<Target> {
     let mut targets = Vec::new();
     let (mut left_out, mut portless) = (Vec::new(), Vec::new());
-    for workload in mesh.workloads.iter().filter(|workload| workload.kind != Kind::External) {
+    for workload in mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::External)
+    {
         if workload.unsupported.is_some() {
-            left_out.push(workload.label.clone());
+            left_out.push(workload.short_name.clone());
             continue;
         }
-        portless.extend(workload.ports.is_empty().then_some(&workload.label));
+        portless.extend(workload.ports.is_empty().then_some(&workload.short_name));
         let mut numbers = BTreeSet::new();
         for port in &workload.ports {
             if port.unsupported.is_some() {
                 left_out.push(target_of(workload, port.number).name);
             } else {
-                numbers.insert(if direct { port.target } else { port.number });
+                numbers.insert(if direct { port.target_port } else { port.number });
             }
         }
         targets.extend(numbers.into_iter().map(|number| target_of(workload, number)));

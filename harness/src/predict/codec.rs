@@ -1,7 +1,7 @@
 //! Which requests Envoy takes for HTTP, which of them it accepts, and how it stores their headers.
 
-use super::versions::{Change, Quirks};
-use crate::model::{Message, Protocol};
+use super::versions::{BehaviourChange, EnvoyBehaviour};
+use crate::model::{HttpRequest, Protocol};
 
 /// The methods that Envoy's HTTP/1 parser knows. Over HTTP/2 any token will do.
 const HTTP1_METHODS: &str = "ACL BIND CHECKOUT CONNECT COPY DELETE GET HEAD LINK LOCK MERGE \
@@ -48,7 +48,7 @@ impl Rejected {
 
 /// Envoy's default limits, which Istio keeps. The count includes the `fixed` fields that are no
 /// headers to the caller. Sizes are to within a few bytes, or a token's length.
-fn is_too_large(message: &Message, fixed: usize) -> bool {
+fn is_too_large(message: &HttpRequest, fixed: usize) -> bool {
     let headers: usize = message.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
     message.headers.len() + fixed > 100
         || headers + message.path.len() + message.host.len() > 60 * 1024
@@ -63,15 +63,20 @@ fn is_token(text: &str) -> bool {
 }
 
 /// Whether a sniffing listener takes the first bytes for HTTP.
-pub(super) fn looks_like_http(protocol: Protocol, message: &Message, quirks: Quirks) -> bool {
-    let Message { method, path, .. } = message;
+pub(super) fn looks_like_http(
+    protocol: Protocol,
+    message: &HttpRequest,
+    behaviour: EnvoyBehaviour,
+) -> bool {
+    let HttpRequest { method, path, .. } = message;
     let graphic = |path: &str| path.bytes().all(|byte| byte.is_ascii_graphic());
     match protocol {
-        Protocol::Http1 if quirks.has(Change::SniffsAnyMethod) => {
+        Protocol::Http1 if behaviour.has(BehaviourChange::SniffsAnyMethod) => {
             is_token(method) && graphic(path.trim_end_matches(|it| it <= ' '))
         }
         Protocol::Http1 => {
-            let m_search = &**method == "M-SEARCH" && !quirks.has(Change::MSearchIsNotSniffed);
+            let m_search =
+                &**method == "M-SEARCH" && !behaviour.has(BehaviourChange::MSearchIsNotSniffed);
             (m_search || is_listed(HTTP1_METHODS, method)) && graphic(path.trim_end_matches(' '))
         }
         Protocol::Http2 | Protocol::Grpc => true,
@@ -82,15 +87,15 @@ pub(super) fn looks_like_http(protocol: Protocol, message: &Message, quirks: Qui
 /// Checks the request as it is on the wire, and leaves it as Envoy stores it.
 pub(super) fn decode(
     protocol: Protocol,
-    message: &mut Message,
-    quirks: Quirks,
+    message: &mut HttpRequest,
+    behaviour: EnvoyBehaviour,
 ) -> Result<(), Rejected> {
     let in_host =
         |byte: u8| byte.is_ascii_alphanumeric() || b"-._~!$&'()*+,;=:@[]%".contains(&byte);
     let in_value = |byte: u8| byte == b'\t' || !byte.is_ascii_control();
     let values_valid = message.headers.iter().all(|(_, value)| value.bytes().all(in_value));
     let host_valid = message.host.bytes().all(in_host);
-    let is_query = &*message.method == "QUERY" && quirks.has(Change::QueryMethod);
+    let is_query = &*message.method == "QUERY" && behaviour.has(BehaviourChange::QueryMethod);
     if protocol == Protocol::Http1 {
         let path = message.path.trim_end_matches([' ', '\t']);
         let known = is_query || is_listed(HTTP1_METHODS, &message.method);
@@ -121,7 +126,7 @@ pub(super) fn decode(
     }
 }
 
-fn join_single_slots(message: &mut Message) {
+fn join_single_slots(message: &mut HttpRequest) {
     let repeats =
         |name: &str| message.values(name).nth(1).is_some() && is_listed(SINGLE_SLOT, name);
     let names: Vec<_> =
@@ -133,12 +138,12 @@ fn join_single_slots(message: &mut Message) {
 }
 
 /// The value of a single-slot header, in which an empty repeat leaves no comma.
-pub(super) fn joined(message: &Message, name: &str) -> String {
+pub(super) fn joined(message: &HttpRequest, name: &str) -> String {
     message.values(name).filter(|value| !value.is_empty()).collect::<Vec<_>>().join(",")
 }
 
 /// HTTP/2 may split the cookie header, and Envoy puts it together again.
-fn join_cookies(message: &mut Message) {
+fn join_cookies(message: &mut HttpRequest) {
     let crumbs = message.values("cookie").skip_while(|value| value.is_empty());
     let cookie = crumbs.collect::<Vec<_>>().join("; ");
     message.remove("cookie");

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::filters::{Step, StepResult};
-use super::{Prediction, Visit};
+use super::filters::{FilterResult, RbacResult};
+use super::{HopTrace, Prediction};
 use crate::input::objects::Action;
-use crate::mesh::{Front, Stop};
+use crate::mesh::{Endpoint, InboundListener};
 use crate::model::{Counters, Text, WorkloadId};
 
 /// Whose counters a filter chain raises.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Scope {
+pub(super) enum StatPrefix {
     /// Shared by all of a proxy's ports.
     Tcp,
     Inbound(u16),
@@ -19,16 +19,16 @@ pub(super) enum Scope {
     NamedServer(Text),
 }
 
-impl Scope {
-    pub fn of(stop: &Stop, reads_http: bool) -> Self {
+impl StatPrefix {
+    pub fn of(stop: &Endpoint, reads_http: bool) -> Self {
         let port = stop.address.port();
         match &stop.front {
             _ if !reads_http => Self::Tcp,
-            Front::Gateway(server) => match (&server.name, server.tls) {
+            InboundListener::Gateway(server) => match (&server.name, server.tls) {
                 (Some(name), Some(_)) => Self::NamedServer(name.as_str().into()),
                 _ => Self::Gateway(port),
             },
-            Front::Sidecar { catch_all: true, .. } => Self::CatchAll,
+            InboundListener::Sidecar { catch_all: true, .. } => Self::CatchAll,
             _ => Self::Inbound(port),
         }
     }
@@ -46,12 +46,12 @@ impl Scope {
 
 /// Counter totals over many predictions.
 #[derive(Default)]
-pub(crate) struct Tally(HashMap<(WorkloadId, Scope, &'static str), u64>);
+pub(crate) struct CounterTotals(HashMap<(WorkloadId, StatPrefix, &'static str), u64>);
 
-impl Tally {
+impl CounterTotals {
     pub fn add(&mut self, prediction: &Prediction) {
-        for Visit { workload, scope, steps, .. } in
-            prediction.visits.iter().chain(&prediction.bystanders)
+        for HopTrace { workload, scope, steps, .. } in
+            prediction.visits.iter().chain(&prediction.early_connections)
         {
             for name in steps.iter().filter_map(counter) {
                 *self.0.entry((*workload, scope.clone(), name)).or_default() += 1;
@@ -60,7 +60,7 @@ impl Tally {
     }
 
     pub fn totals(self) -> Counters {
-        let named = |((workload, scope, name), total): ((_, Scope, _), _)| {
+        let named = |((workload, scope, name), total): ((_, StatPrefix, _), _)| {
             ((workload, format!("{}.rbac.{name}", scope.prefix())), total)
         };
         self.0.into_iter().map(named).collect()
@@ -68,8 +68,8 @@ impl Tally {
 }
 
 /// Each rule set that a request reaches raises one counter.
-fn counter(step: &Step) -> Option<&'static str> {
-    let Step::Rules { set, result, .. } = step else { return None };
+fn counter(step: &FilterResult) -> Option<&'static str> {
+    let FilterResult::Rules { set, result, .. } = step else { return None };
     let (passed, stopped) = match (set.action, set.dry_run) {
         // The rules that pick requests for the authorizer are shadow rules that deny.
         _ if set.provider.is_some() => {
@@ -81,5 +81,5 @@ fn counter(step: &Step) -> Option<&'static str> {
         (_, true) => ("istio_dry_run_allow_.shadow_allowed", "istio_dry_run_allow_.shadow_denied"),
         (_, false) => ("allowed", "denied"),
     };
-    Some(if *result == StepResult::Passed { passed } else { stopped })
+    Some(if *result == RbacResult::Passed { passed } else { stopped })
 }

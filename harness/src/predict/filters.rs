@@ -2,27 +2,27 @@
 
 use std::collections::BTreeSet;
 
+use super::attributes::Attributes;
 use super::http::has_route;
 use super::jwt::{self, TokenResult};
 use super::rules::RuleModel;
-use super::versions::{Change, Quirks};
-use super::view::View;
-use crate::input::objects::{Action, AuthorizationPolicy, JwtRule, Provider};
+use super::versions::{BehaviourChange, EnvoyBehaviour};
+use crate::input::objects::{Action, AuthorizationPolicy, ExtensionProvider, JwtRule};
 use crate::mesh::{Mesh, Workload};
-use crate::model::{Authorizer, Probe, RuleRef, Verdict, Word};
+use crate::model::{AuthorizerReply, Keyword, Probe, RuleRef, Verdict};
 
 /// Everything that guards one workload.
-pub(super) struct Guard<'m> {
-    stages: Vec<Stage<'m>>,
+pub(super) struct FilterChain<'m> {
+    stages: Vec<Filter<'m>>,
 }
 
-enum Stage<'m> {
+enum Filter<'m> {
     Token(&'m [JwtRule]),
-    Rules(RuleSet<'m>),
+    Rules(RbacFilter<'m>),
 }
 
 /// The rules that are judged together: one action's enforced ones, or its dry-run ones.
-pub(crate) struct RuleSet<'m> {
+pub(crate) struct RbacFilter<'m> {
     pub action: Action,
     pub dry_run: bool,
     /// Those without rules too, which count although they match nothing.
@@ -31,18 +31,18 @@ pub(crate) struct RuleSet<'m> {
     pub rules: Vec<RuleModel<'m>>,
     /// Absent for CUSTOM rules that deny outright: their provider is unknown, invalid, or one of
     /// several.
-    pub provider: Option<&'m Provider>,
+    pub provider: Option<&'m ExtensionProvider>,
 }
 
 /// One thing that a proxy did with a request.
-pub(crate) enum Step<'p> {
+pub(crate) enum FilterResult<'p> {
     Token(TokenResult),
-    Rules { set: &'p RuleSet<'p>, matched: Option<&'p RuleModel<'p>>, result: StepResult },
+    Rules { set: &'p RbacFilter<'p>, matched: Option<&'p RuleModel<'p>>, result: RbacResult },
 }
 
 /// What a rule set made of a request. A dry-run set's result is recorded and has no effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum StepResult {
+pub(crate) enum RbacResult {
     Passed,
     Denied,
     /// The authorizer was asked; the status is that of its denial, if it came to one.
@@ -59,16 +59,17 @@ pub(super) struct Halt {
     pub rule: Option<RuleRef>,
 }
 
-impl<'m> Guard<'m> {
+impl<'m> FilterChain<'m> {
     pub fn new(mesh: &'m Mesh, workload: &'m Workload) -> Self {
         let actions = workload.chain.as_deref().unwrap_or(Action::ALL);
         let mut stages = Vec::new();
-        let mut token = (!workload.jwt_rules.is_empty()).then(|| Stage::Token(&workload.jwt_rules));
+        let mut token =
+            (!workload.jwt_rules.is_empty()).then(|| Filter::Token(&workload.jwt_rules));
         for &action in actions {
             if action != Action::Custom {
                 stages.extend(token.take());
             }
-            stages.extend(rule_sets(mesh, workload, action).into_iter().map(Stage::Rules));
+            stages.extend(rule_sets(mesh, workload, action).into_iter().map(Filter::Rules));
         }
         stages.extend(token);
         Self { stages }
@@ -78,31 +79,31 @@ impl<'m> Guard<'m> {
     pub fn run<'p>(
         &'p self,
         probe: &Probe,
-        view: &mut View,
-        steps: &mut Vec<Step<'p>>,
+        attributes: &mut Attributes,
+        steps: &mut Vec<FilterResult<'p>>,
     ) -> Result<(), Halt> {
         for stage in &self.stages {
             match stage {
-                Stage::Token(_) if view.http.is_none() => {}
-                Stage::Token(rules) => {
-                    let result = jwt::authenticate(rules, probe.token.as_deref(), view);
-                    steps.push(Step::Token(result));
+                Filter::Token(_) if attributes.http.is_none() => {}
+                Filter::Token(rules) => {
+                    let result = jwt::authenticate(rules, probe.token.as_deref(), attributes);
+                    steps.push(FilterResult::Token(result));
                     if let Some(status) = result.status() {
                         return Err(Halt { verdict: Verdict::BadToken, status, rule: None });
                     }
                 }
                 // An HTTP provider cannot be asked about a connection, so nothing checks it.
-                Stage::Rules(RuleSet { provider: Some(provider), .. })
-                    if view.http.is_none() && provider.http.is_some() => {}
-                Stage::Rules(set) => {
-                    let matched = set.rules.iter().find(|rule| rule.matches(view));
-                    let routed = view.http.as_ref().is_none_or(has_route);
+                Filter::Rules(RbacFilter { provider: Some(provider), .. })
+                    if attributes.http.is_none() && provider.http.is_some() => {}
+                Filter::Rules(set) => {
+                    let matched = set.rules.iter().find(|rule| rule.matches(attributes));
+                    let routed = attributes.http.as_ref().is_none_or(has_route);
                     let authorizer = routed.then_some(probe.authorizer);
-                    let result = set.result(matched.is_some(), authorizer, view.quirks);
-                    steps.push(Step::Rules { set, matched, result });
+                    let result = set.result(matched.is_some(), authorizer, attributes.behaviour);
+                    steps.push(FilterResult::Rules { set, matched, result });
                     let status = match result {
-                        StepResult::Denied if !set.dry_run => 403,
-                        StepResult::Asked(Some(status)) => status,
+                        RbacResult::Denied if !set.dry_run => 403,
+                        RbacResult::Asked(Some(status)) => status,
                         _ => continue,
                     };
                     let rule = matched.map(|rule| rule.id.clone());
@@ -114,37 +115,42 @@ impl<'m> Guard<'m> {
     }
 }
 
-impl RuleSet<'_> {
+impl RbacFilter<'_> {
     /// Envoy does not ask the authorizer about a request that has no route.
-    fn result(&self, matched: bool, authorizer: Option<Authorizer>, quirks: Quirks) -> StepResult {
+    fn result(
+        &self,
+        matched: bool,
+        authorizer: Option<AuthorizerReply>,
+        behaviour: EnvoyBehaviour,
+    ) -> RbacResult {
         match (self.action, matched, self.provider) {
             (Action::Custom, true, Some(provider)) => match authorizer {
-                None => StepResult::Unasked,
-                Some(Authorizer::Allow) => StepResult::Asked(None),
-                Some(Authorizer::Deny) => StepResult::Asked(Some(403)),
-                Some(Authorizer::Down) => {
+                None => RbacResult::Unasked,
+                Some(AuthorizerReply::Allow) => RbacResult::Asked(None),
+                Some(AuthorizerReply::Deny) => RbacResult::Asked(Some(403)),
+                Some(AuthorizerReply::Down) => {
                     let status = provider.status_on_error.as_ref().and_then(|it| it.parse().ok());
-                    let ignored =
-                        provider.http.is_some() && quirks.has(Change::StatusOnErrorIgnored);
+                    let ignored = provider.http.is_some()
+                        && behaviour.has(BehaviourChange::StatusOnErrorIgnored);
                     let status = status.filter(|_| !ignored);
-                    StepResult::Asked(Some(status.unwrap_or(403)).filter(|_| !provider.fail_open))
+                    RbacResult::Asked(Some(status.unwrap_or(403)).filter(|_| !provider.fail_open))
                 }
             },
             (Action::Custom | Action::Deny, true, _) | (Action::Allow, false, _) => {
-                StepResult::Denied
+                RbacResult::Denied
             }
-            _ => StepResult::Passed,
+            _ => RbacResult::Passed,
         }
     }
 }
 
-fn rule_sets<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> Vec<RuleSet<'m>> {
+fn rule_sets<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> Vec<RbacFilter<'m>> {
     let policies = workload.policies.iter().map(|it| &**it).filter(|it| it.action == action);
     let set = |dry_run: bool, provider, policies: Vec<&'m AuthorizationPolicy>| {
         let mut rules: Vec<_> =
             policies.iter().flat_map(|policy| RuleModel::all(policy, &mesh.config)).collect();
         rules.sort_by_cached_key(RuleModel::entry_name);
-        (!policies.is_empty()).then_some(RuleSet { action, dry_run, policies, rules, provider })
+        (!policies.is_empty()).then_some(RbacFilter { action, dry_run, policies, rules, provider })
     };
     if action != Action::Custom {
         let side = |dry_run| {

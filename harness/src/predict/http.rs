@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use super::codec::{self, Rejected, is_listed};
 use super::path::normalize;
-use super::versions::{Change, Quirks};
-use crate::input::objects::Normalization;
-use crate::model::{Identity, Message, Protocol};
+use super::versions::{BehaviourChange, EnvoyBehaviour};
+use crate::input::objects::PathNormalization;
+use crate::model::{HttpRequest, Identity, Protocol};
 
 /// After `x-envoy-`: headers that steer Envoy, which no proxy takes from a caller.
 const CONTROL_HEADERS: &str = "expected-rq-timeout-ms force-trace hedge-on-per-try-timeout \
@@ -24,10 +24,10 @@ pub(super) const STREAM_DURATION: &str = "x-envoy-upstream-stream-duration-ms";
 const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
 
 /// A proxy that reads HTTP.
-pub(super) struct Reader<'a> {
-    pub role: Role,
-    pub normalization: Normalization,
-    pub quirks: Quirks,
+pub(super) struct ConnectionManager<'a> {
+    pub role: ProxyRole,
+    pub normalization: PathNormalization,
+    pub behaviour: EnvoyBehaviour,
     pub source: IpAddr,
     pub encrypted: bool,
     /// The caller's identity and the proxy's own, after a handshake with a client certificate.
@@ -35,14 +35,14 @@ pub(super) struct Reader<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum ProxyRole {
     Outbound,
     Inbound,
     Gateway { trusted_proxies: u32 },
 }
 
 /// Whether Envoy answers in gRPC's terms when it stops the request.
-pub(super) fn is_grpc(message: &Message) -> bool {
+pub(super) fn is_grpc(message: &HttpRequest) -> bool {
     let kind = codec::joined(message, "content-type");
     kind == "application/grpc" || kind.starts_with("application/grpc+")
 }
@@ -60,15 +60,15 @@ pub(super) fn grpc_status(status: u16) -> u32 {
 }
 
 /// Envoy looks for no route when the scheme that it was told is empty.
-pub(super) fn has_route(message: &Message) -> bool {
+pub(super) fn has_route(message: &HttpRequest) -> bool {
     message.values("x-forwarded-proto").all(|scheme| !scheme.is_empty())
 }
 
-impl Reader<'_> {
+impl ConnectionManager<'_> {
     /// Rewrites `message` as the proxy does, and gives the address that it takes for the client's.
-    pub fn read(&self, protocol: Protocol, message: &mut Message) -> Result<IpAddr, Rejected> {
-        codec::decode(protocol, message, self.quirks)?;
-        let path = normalize(&message.path, self.normalization, self.quirks);
+    pub fn read(&self, protocol: Protocol, message: &mut HttpRequest) -> Result<IpAddr, Rejected> {
+        codec::decode(protocol, message, self.behaviour)?;
+        let path = normalize(&message.path, self.normalization, self.behaviour);
         message.path = path.ok_or(Rejected::Understood)?.into();
         let remote = self.remote_address(message);
         message.headers.retain(|(name, value)| !self.removes(name, value));
@@ -77,11 +77,11 @@ impl Reader<'_> {
     }
 
     /// A sidecar believes the last forwarded address; a gateway counts its trusted proxies.
-    fn remote_address(&self, message: &Message) -> IpAddr {
+    fn remote_address(&self, message: &HttpRequest) -> IpAddr {
         let from_the_right = match self.role {
-            Role::Gateway { trusted_proxies: 0 } => return self.source,
-            Role::Gateway { trusted_proxies } => trusted_proxies as usize - 1,
-            Role::Inbound | Role::Outbound => 0,
+            ProxyRole::Gateway { trusted_proxies: 0 } => return self.source,
+            ProxyRole::Gateway { trusted_proxies } => trusted_proxies as usize - 1,
+            ProxyRole::Inbound | ProxyRole::Outbound => 0,
         };
         let forwarded = message.values("x-forwarded-for").next();
         let entry = forwarded.and_then(|list| list.rsplit(',').nth(from_the_right));
@@ -91,18 +91,21 @@ impl Reader<'_> {
     fn removes(&self, name: &str, value: &str) -> bool {
         match name.strip_prefix("x-envoy-") {
             None => name == "referer" && !is_referer(value),
-            Some(_) if name == STREAM_DURATION => self.quirks.has(Change::StreamDurationHeader),
+            Some(_) if name == STREAM_DURATION => {
+                self.behaviour.has(BehaviourChange::StreamDurationHeader)
+            }
             Some(name) => {
                 is_listed(CONTROL_HEADERS, name)
-                    || matches!(self.role, Role::Gateway { .. }) && is_listed(EDGE_HEADERS, name)
+                    || matches!(self.role, ProxyRole::Gateway { .. })
+                        && is_listed(EDGE_HEADERS, name)
             }
         }
     }
 
     /// The headers that the proxy adds or replaces.
-    fn stamp(&self, message: &mut Message, remote: IpAddr) {
+    fn stamp(&self, message: &mut HttpRequest, remote: IpAddr) {
         let scheme = if self.encrypted { "https" } else { "http" };
-        if let Role::Gateway { trusted_proxies } = self.role {
+        if let ProxyRole::Gateway { trusted_proxies } = self.role {
             message.add("x-forwarded-for", &self.source.to_string());
             message.set("x-forwarded-for", &codec::joined(message, "x-forwarded-for"));
             message.set("x-envoy-external-address", &remote.to_string());
@@ -115,7 +118,7 @@ impl Reader<'_> {
         message.add_if_absent("x-request-id", REQUEST_ID);
 
         const CLIENT_CERT: &str = "x-forwarded-client-cert";
-        if self.role != Role::Inbound || self.peers.is_none() {
+        if self.role != ProxyRole::Inbound || self.peers.is_none() {
             message.remove(CLIENT_CERT);
         }
         if let Some((peer, own)) = self.peers {

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use super::versions::Change;
-use super::view::View;
+use super::attributes::Attributes;
+use super::versions::BehaviourChange;
 use crate::input::objects::JwtRule;
-use crate::model::{Message, Token, TokenState};
+use crate::model::{HttpRequest, Token, TokenState};
 
 /// Stands for the probe's token wherever the request carries it.
 pub(super) const TOKEN_TEXT: &str = "eyJhbGciOiJFUzI1NiIsInR5cCI6IkpXVCJ9.eyJ-the-claims.signature";
@@ -42,16 +42,16 @@ impl TokenResult {
 pub(super) fn authenticate(
     rules: &[JwtRule],
     token: Option<&Token>,
-    view: &mut View,
+    attributes: &mut Attributes,
 ) -> TokenResult {
-    let Some(message) = &mut view.http else { return TokenResult::Missing };
-    if view.quirks.has(Change::ClaimHeadersAlwaysRemoved) {
+    let Some(message) = &mut attributes.http else { return TokenResult::Missing };
+    if attributes.behaviour.has(BehaviourChange::ClaimHeadersAlwaysRemoved) {
         rules.iter().for_each(|rule| remove_claim_headers(rule, message));
     }
     if is_preflight(message) {
         return TokenResult::Preflight;
     }
-    let mut check = |rule| verify(rule, token, message, &mut view.claims);
+    let mut check = |rule| verify(rule, token, message, &mut attributes.claims);
     let mut results = Vec::new();
     for rule in rules {
         match check(rule) {
@@ -61,7 +61,11 @@ pub(super) fn authenticate(
     }
     // Several rules each get a second turn, by when a good token may have taken a bad one with it.
     if rules.len() > 1 && rules.iter().all(|rule| check(rule).status().is_none()) {
-        return if view.claims.is_some() { TokenResult::Verified } else { TokenResult::Missing };
+        return if attributes.claims.is_some() {
+            TokenResult::Verified
+        } else {
+            TokenResult::Missing
+        };
     }
     // A token of another rule's issuer is the least telling failure.
     let mut failures = results.into_iter().filter(|result| *result != TokenResult::Missing);
@@ -74,14 +78,14 @@ pub(super) fn authenticate(
 }
 
 /// A caller must not be able to supply the headers that stand for claims.
-fn remove_claim_headers(rule: &JwtRule, message: &mut Message) {
+fn remove_claim_headers(rule: &JwtRule, message: &mut HttpRequest) {
     let copies = rule.output_claim_to_headers.iter().map(|copy| &copy.header);
     for name in copies.chain(&rule.output_payload_to_header) {
         message.remove(&name.to_ascii_lowercase());
     }
 }
 
-fn is_preflight(message: &Message) -> bool {
+fn is_preflight(message: &HttpRequest) -> bool {
     let has = |name| message.values(name).any(|value| !value.is_empty());
     &*message.method == "OPTIONS" && has("origin") && has("access-control-request-method")
 }
@@ -96,7 +100,7 @@ fn places(rule: &JwtRule) -> (Vec<(String, &str)>, Vec<&str>) {
 }
 
 /// The texts that `rule` takes for tokens.
-fn candidates(rule: &JwtRule, message: &Message) -> Vec<String> {
+fn candidates(rule: &JwtRule, message: &HttpRequest) -> Vec<String> {
     let (headers, params) = places(rule);
     let in_headers = headers.iter().flat_map(|(name, prefix)| {
         message.values(name).filter_map(|value| after_prefix(value, prefix).map(String::from))
@@ -127,7 +131,7 @@ fn lookup<'a>(pairs: impl Iterator<Item = &'a str>, name: &str) -> Option<String
 fn verify(
     rule: &JwtRule,
     token: Option<&Token>,
-    message: &mut Message,
+    message: &mut HttpRequest,
     claims: &mut Option<Map<String, Value>>,
 ) -> TokenResult {
     remove_claim_headers(rule, message);
@@ -179,7 +183,7 @@ fn bare_audience(audience: &str) -> &str {
 }
 
 /// Edits the request as `rule` says, and gives the claims as policies will see them.
-fn accept(rule: &JwtRule, token: &Token, message: &mut Message) -> Map<String, Value> {
+fn accept(rule: &JwtRule, token: &Token, message: &mut HttpRequest) -> Map<String, Value> {
     if !rule.forward_original_token {
         remove_token(rule, message);
     }
@@ -210,7 +214,7 @@ fn accept(rule: &JwtRule, token: &Token, message: &mut Message) -> Map<String, V
 }
 
 /// A token in a cookie stays.
-fn remove_token(rule: &JwtRule, message: &mut Message) {
+fn remove_token(rule: &JwtRule, message: &mut HttpRequest) {
     let (headers, params) = places(rule);
     for (name, _) in headers {
         if message.values(&name).any(|value| value.contains(TOKEN_TEXT)) {

@@ -1,25 +1,29 @@
 //! Path normalization and path templates.
 
-use super::versions::{Change, Quirks};
-use crate::input::objects::Normalization;
+use super::versions::{BehaviourChange, EnvoyBehaviour};
+use crate::input::objects::PathNormalization;
 
 /// The request target as filters see it, or `None` if it is rejected.
-pub(super) fn normalize(target: &str, mode: Normalization, quirks: Quirks) -> Option<String> {
+pub(super) fn normalize(
+    target: &str,
+    mode: PathNormalization,
+    behaviour: EnvoyBehaviour,
+) -> Option<String> {
     let target = target.split('#').next().unwrap_or_default();
     let (path, query) = target.split_at(target.find('?').unwrap_or(target.len()));
     let mut path = path.to_owned();
-    if mode == Normalization::DecodeAndMergeSlashes {
+    if mode == PathNormalization::DecodeAndMergeSlashes {
         for (escape, slash) in [("%2f", "/"), ("%2F", "/"), ("%5c", "\\"), ("%5C", "\\")] {
             path = path.replace(escape, slash);
         }
     }
-    if mode != Normalization::None {
-        if quirks.has(Change::DotSegmentParameters) && path.contains(';') {
+    if mode != PathNormalization::None {
+        if behaviour.has(BehaviourChange::DotSegmentParameters) && path.contains(';') {
             path = path.split('/').map(without_dot_parameters).collect::<Vec<_>>().join("/");
         }
         path = resolve_dots(&canonical_characters(&path)?);
     }
-    if matches!(mode, Normalization::MergeSlashes | Normalization::DecodeAndMergeSlashes) {
+    if matches!(mode, PathNormalization::MergeSlashes | PathNormalization::DecodeAndMergeSlashes) {
         // Envoy keeps a first and a last slash, even when there is nothing between them.
         let only_slashes = path.len() > 1 && path.bytes().all(|byte| byte == b'/');
         while path.contains("//") {
@@ -111,10 +115,10 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use Normalization::{Base, DecodeAndMergeSlashes as Decode, MergeSlashes as Merge};
+    use PathNormalization::{Base, DecodeAndMergeSlashes as Decode, MergeSlashes as Merge};
 
     #[rstest]
-    #[case::none_keeps_dots(Normalization::None, "/a/../b#f", Some("/a/../b"))]
+    #[case::none_keeps_dots(PathNormalization::None, "/a/../b#f", Some("/a/../b"))]
     #[case::dots(Base, "/a/./%2e%2E/b/.", Some("/b/"))]
     #[case::above_the_root(Base, "/../a", Some("/a"))]
     #[case::backslash(Base, "/a\\b%5c", Some("/a/b%5c"))]
@@ -126,9 +130,13 @@ mod tests {
     #[case::unsafe_characters(Base, "/{é}", Some("/%7B%C3%A9%7D"))]
     #[case::no_new_escape(Base, "/%%32e/%2%65/%%2e/%zz", Some("/%252e/%252e/%./%zz"))]
     #[case::null(Base, "/a%00", None)]
-    fn normalization(#[case] mode: Normalization, #[case] sent: &str, #[case] seen: Option<&str>) {
+    fn normalization(
+        #[case] mode: PathNormalization,
+        #[case] sent: &str,
+        #[case] seen: Option<&str>,
+    ) {
         assert_eq!(
-            normalize(sent, mode, Quirks::of(&crate::model::DEFAULT_ENVOY)).as_deref(),
+            normalize(sent, mode, EnvoyBehaviour::of(&crate::model::DEFAULT_ENVOY)).as_deref(),
             seen
         );
     }

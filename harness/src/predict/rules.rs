@@ -1,7 +1,7 @@
 //! One rule of a policy, as it stands on an HTTP chain and on a TCP chain.
 
-use super::values::Test;
-use super::view::View;
+use super::attributes::Attributes;
+use super::values::ValueMatcher;
 use crate::input::objects::{Action, Attribute, AuthorizationPolicy, Constraint, MeshConfig, Rule};
 use crate::model::RuleRef;
 
@@ -19,9 +19,9 @@ pub(crate) struct RuleModel<'m> {
     pub id: RuleRef,
     pub policy: &'m AuthorizationPolicy,
     pub rule: &'m Rule,
-    from: Vec<Vec<Check<'m>>>,
-    to: Vec<Vec<Check<'m>>>,
-    when: Vec<Check<'m>>,
+    from: Vec<Vec<ConstraintMatcher<'m>>>,
+    to: Vec<Vec<ConstraintMatcher<'m>>>,
+    when: Vec<ConstraintMatcher<'m>>,
     /// The constraint for which istiod drops the whole rule from an HTTP chain.
     dropped_on_http: Option<&'m Constraint>,
     dropped_on_tcp: Option<&'m Constraint>,
@@ -29,7 +29,7 @@ pub(crate) struct RuleModel<'m> {
 
 /// What a rule makes of a request.
 #[derive(Debug)]
-pub(crate) enum Fate<'m> {
+pub(crate) enum RuleResult<'m> {
     Matches,
     /// The constraints that fail: those of the nearest `from` and `to` entries, and of `when`.
     Misses(Vec<&'m Constraint>),
@@ -37,21 +37,22 @@ pub(crate) enum Fate<'m> {
     Dropped(&'m Constraint),
 }
 
-struct Check<'m> {
+struct ConstraintMatcher<'m> {
     constraint: &'m Constraint,
-    values: Vec<Test>,
-    not_values: Vec<Test>,
+    values: Vec<ValueMatcher>,
+    not_values: Vec<ValueMatcher>,
 }
 
-impl Check<'_> {
-    fn admits(&self, view: &View) -> bool {
+impl ConstraintMatcher<'_> {
+    fn admits(&self, attributes: &Attributes) -> bool {
         // Istio drops HTTP-only fields from a rule that is not an ALLOW on a TCP chain, so what
         // remains can match more connections than the author meant.
-        if view.http.is_none() && is_http_only(&self.constraint.attribute) {
+        if attributes.http.is_none() && is_http_only(&self.constraint.attribute) {
             return true;
         }
-        let listed = self.values.is_empty() || self.values.iter().any(|test| test.hits(view));
-        listed && !self.not_values.iter().any(|test| test.hits(view))
+        let listed =
+            self.values.is_empty() || self.values.iter().any(|test| test.matches(attributes));
+        listed && !self.not_values.iter().any(|test| test.matches(attributes))
     }
 
     fn lost_a_value(&self) -> bool {
@@ -71,15 +72,20 @@ impl<'m> RuleModel<'m> {
         let check = |constraint: &'m Constraint| {
             let tests = |values: &[crate::model::source::Spanned<String>]| {
                 let namespace = &policy.meta.namespace;
-                let test = |value: &str| Test::new(&constraint.attribute, value, namespace, mesh);
+                let test =
+                    |value: &str| ValueMatcher::new(&constraint.attribute, value, namespace, mesh);
                 values.iter().filter_map(|value| test(value)).collect()
             };
             let (values, not_values) = (tests(&constraint.values), tests(&constraint.not_values));
-            Check { constraint, values, not_values }
+            ConstraintMatcher { constraint, values, not_values }
         };
-        let clauses = |clauses: &'m [crate::input::objects::Clause]| -> Vec<Vec<Check>> {
-            clauses.iter().map(|clause| clause.constraints.iter().map(check).collect()).collect()
-        };
+        let clauses =
+            |clauses: &'m [crate::input::objects::Clause]| -> Vec<Vec<ConstraintMatcher>> {
+                clauses
+                    .iter()
+                    .map(|clause| clause.constraints.iter().map(check).collect())
+                    .collect()
+            };
         let (from, to) = (clauses(&rule.from), clauses(&rule.to));
         let when: Vec<_> = rule.when.iter().map(check).collect();
 
@@ -94,29 +100,31 @@ impl<'m> RuleModel<'m> {
         Self { id, policy, rule, from, to, when, dropped_on_http, dropped_on_tcp }
     }
 
-    fn dropped_by(&self, view: &View) -> Option<&'m Constraint> {
-        if view.http.is_some() { self.dropped_on_http } else { self.dropped_on_tcp }
+    fn dropped_by(&self, attributes: &Attributes) -> Option<&'m Constraint> {
+        if attributes.http.is_some() { self.dropped_on_http } else { self.dropped_on_tcp }
     }
 
-    pub fn matches(&self, view: &View) -> bool {
-        let all = |checks: &Vec<Check>| checks.iter().all(|check| check.admits(view));
-        let any = |entries: &[Vec<Check>]| entries.is_empty() || entries.iter().any(all);
-        self.dropped_by(view).is_none() && any(&self.to) && any(&self.from) && all(&self.when)
+    pub fn matches(&self, attributes: &Attributes) -> bool {
+        let all =
+            |checks: &Vec<ConstraintMatcher>| checks.iter().all(|check| check.admits(attributes));
+        let any =
+            |entries: &[Vec<ConstraintMatcher>]| entries.is_empty() || entries.iter().any(all);
+        self.dropped_by(attributes).is_none() && any(&self.to) && any(&self.from) && all(&self.when)
     }
 
     /// As [`Self::matches`], with the reason.
-    pub fn fate(&self, view: &View) -> Fate<'m> {
-        if let Some(constraint) = self.dropped_by(view) {
-            return Fate::Dropped(constraint);
+    pub fn fate(&self, attributes: &Attributes) -> RuleResult<'m> {
+        if let Some(constraint) = self.dropped_by(attributes) {
+            return RuleResult::Dropped(constraint);
         }
-        let failing = |checks: &Vec<Check<'m>>| -> Vec<&'m Constraint> {
-            checks.iter().filter(|it| !it.admits(view)).map(|it| it.constraint).collect()
+        let failing = |checks: &Vec<ConstraintMatcher<'m>>| -> Vec<&'m Constraint> {
+            checks.iter().filter(|it| !it.admits(attributes)).map(|it| it.constraint).collect()
         };
-        let nearest = |entries: &[Vec<Check<'m>>]| {
+        let nearest = |entries: &[Vec<ConstraintMatcher<'m>>]| {
             entries.iter().map(failing).min_by_key(Vec::len).unwrap_or_default()
         };
         let failed = [nearest(&self.from), nearest(&self.to), failing(&self.when)].concat();
-        if failed.is_empty() { Fate::Matches } else { Fate::Misses(failed) }
+        if failed.is_empty() { RuleResult::Matches } else { RuleResult::Misses(failed) }
     }
 
     /// Of several rules that match, Envoy names the one for which this is first in byte order.

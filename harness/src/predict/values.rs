@@ -3,20 +3,20 @@
 use ipnet::IpNet;
 use serde_json::Value;
 
-use super::view::View;
+use super::attributes::Attributes;
 use crate::input::objects::{Attribute, MeshConfig, network};
 use crate::model::Identity;
 
 /// Istio's usual wildcard: one star, at the start or else at the end.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Pattern {
+pub(crate) enum StringMatch {
     NotEmpty,
     Suffix(String),
     Prefix(String),
     Exact(String),
 }
 
-impl Pattern {
+impl StringMatch {
     pub fn new(value: &str) -> Self {
         match (value.strip_prefix('*'), value.strip_suffix('*')) {
             (Some(""), _) => Self::NotEmpty,
@@ -52,9 +52,9 @@ impl Pattern {
 
 /// One value, ready to be tried on requests.
 #[derive(Clone, Debug)]
-pub(crate) enum Test {
+pub(crate) enum ValueMatcher {
     /// One for each trust domain that the value stands for.
-    Principal(Vec<Pattern>),
+    Principal(Vec<StringMatch>),
     /// The texts between the stars.
     Namespace(Vec<String>),
     Account {
@@ -63,33 +63,33 @@ pub(crate) enum Test {
     },
     TrustDomain(Vec<Vec<String>>),
     RequestPrincipal {
-        issuer: Pattern,
-        subject: Pattern,
+        issuer: StringMatch,
+        subject: StringMatch,
     },
-    Claim(Vec<String>, Pattern),
+    Claim(Vec<String>, StringMatch),
     SourceIp(IpNet),
     RemoteIp(IpNet),
     DestinationIp(IpNet),
     Port(u16),
-    Sni(Pattern),
+    Sni(StringMatch),
     /// In lower case.
-    Host(Pattern),
-    Header(String, Pattern),
-    Path(Pattern),
+    Host(StringMatch),
+    Header(String, StringMatch),
+    Path(StringMatch),
     Template(String),
     /// Reads metadata that no filter of a sidecar sets.
     Never,
 }
 
-impl Test {
+impl ValueMatcher {
     /// `None` for a value that istiod cannot use. `namespace` is the policy's.
     pub fn new(on: &Attribute, value: &str, namespace: &str, mesh: &MeshConfig) -> Option<Self> {
-        let pattern = || Pattern::new(value);
+        let pattern = || StringMatch::new(value);
         let claim = |key: &str| Self::Claim(vec![key.into()], pattern());
         Some(match on {
-            Attribute::Principal => {
-                Self::Principal(principals(value, mesh).iter().map(|it| Pattern::new(it)).collect())
-            }
+            Attribute::Principal => Self::Principal(
+                principals(value, mesh).iter().map(|it| StringMatch::new(it)).collect(),
+            ),
             Attribute::Namespace => Self::Namespace(between_stars(&format!("*/ns/{value}/*"))),
             Attribute::ServiceAccount => {
                 let (namespace, account) = value.split_once('/').unwrap_or((namespace, value));
@@ -108,7 +108,7 @@ impl Test {
             Attribute::DestinationIp => Self::DestinationIp(network(value)?),
             Attribute::Port => Self::Port(value.parse().ok()?),
             Attribute::Sni => Self::Sni(pattern()),
-            Attribute::Host => Self::Host(Pattern::new(&value.to_ascii_lowercase())),
+            Attribute::Host => Self::Host(StringMatch::new(&value.to_ascii_lowercase())),
             Attribute::Method => Self::Header(":method".into(), pattern()),
             Attribute::Header(name) => Self::Header(name.to_ascii_lowercase(), pattern()),
             Attribute::Path if value.contains("{*}") || value.contains("{**}") => {
@@ -120,9 +120,9 @@ impl Test {
         })
     }
 
-    pub fn hits(&self, view: &View) -> bool {
-        let peer = |test: &dyn Fn(&Identity) -> bool| view.peer.as_ref().is_some_and(test);
-        let text = |key: &str| view.claim(&[key]).and_then(Value::as_str);
+    pub fn matches(&self, attributes: &Attributes) -> bool {
+        let peer = |test: &dyn Fn(&Identity) -> bool| attributes.peer.as_ref().is_some_and(test);
+        let text = |key: &str| attributes.claim(&[key]).and_then(Value::as_str);
         match self {
             Self::Principal(patterns) => peer(&|peer| {
                 let principal = principal(peer);
@@ -140,20 +140,20 @@ impl Test {
                 text("iss").is_some_and(|it| issuer.matches(it))
                     && text("sub").is_some_and(|it| subject.matches(it))
             }
-            Self::Claim(keys, pattern) => pattern.matches_claim(view.claim(keys)),
-            Self::SourceIp(network) => network.contains(&view.source),
-            Self::RemoteIp(network) => network.contains(&view.remote),
-            Self::DestinationIp(network) => network.contains(&view.destination.ip()),
-            Self::Port(port) => view.destination.port() == *port,
-            Self::Sni(pattern) => pattern.matches(&view.sni),
-            Self::Host(pattern) => (view.http.as_ref())
+            Self::Claim(keys, pattern) => pattern.matches_claim(attributes.claim(keys)),
+            Self::SourceIp(network) => network.contains(&attributes.source),
+            Self::RemoteIp(network) => network.contains(&attributes.remote),
+            Self::DestinationIp(network) => network.contains(&attributes.destination.ip()),
+            Self::Port(port) => attributes.destination.port() == *port,
+            Self::Sni(pattern) => pattern.matches(&attributes.sni),
+            Self::Host(pattern) => (attributes.http.as_ref())
                 .is_some_and(|http| pattern.matches_header(&http.host.to_ascii_lowercase())),
             Self::Header(name, pattern) => {
-                view.header(name).iter().any(|value| pattern.matches_header(value))
+                attributes.header(name).iter().any(|value| pattern.matches_header(value))
             }
-            Self::Path(pattern) => view.path().is_some_and(|path| pattern.matches(path)),
+            Self::Path(pattern) => attributes.path().is_some_and(|path| pattern.matches(path)),
             Self::Template(template) => {
-                view.path().is_some_and(|path| super::path::fits_template(template, path))
+                attributes.path().is_some_and(|path| super::path::fits_template(template, path))
             }
             Self::Never => false,
         }
@@ -173,35 +173,35 @@ fn own_domains(mesh: &MeshConfig) -> impl Iterator<Item = &str> {
 fn principals(value: &str, mesh: &MeshConfig) -> Vec<String> {
     let unchanged = || vec![value.to_owned()];
     let Some((domain, rest)) = value.split_once('/') else { return unchanged() };
-    let pattern = Pattern::new(domain);
+    let pattern = StringMatch::new(domain);
     let ours = domain == "cluster.local" || own_domains(mesh).any(|own| pattern.matches(own));
     if rest.split('/').count() != 4 || domain == "*" || !ours {
         return unchanged();
     }
     let in_domain = |own: &str| match pattern {
-        Pattern::Suffix(_) if pattern.matches(own) => value.to_owned(),
+        StringMatch::Suffix(_) if pattern.matches(own) => value.to_owned(),
         _ => format!("{own}/{rest}"),
     };
     own_domains(mesh).map(in_domain).collect()
 }
 
 /// Issuer and subject are matched apart, cut at the last slash.
-fn request_principal(value: &str) -> Test {
-    use Pattern::{Exact, NotEmpty};
-    let whole = Pattern::new(value);
+fn request_principal(value: &str) -> ValueMatcher {
+    use StringMatch::{Exact, NotEmpty};
+    let whole = StringMatch::new(value);
     let (issuer, subject) = match (value.rsplit_once('/'), &whole) {
         (_, NotEmpty) => (NotEmpty, NotEmpty),
-        (Some((iss, sub)), Pattern::Suffix(_)) => (Pattern::new(iss), Exact(sub.into())),
-        (None, Pattern::Suffix(_)) => (NotEmpty, whole),
-        (Some((iss, "*")), Pattern::Prefix(_)) => (Exact(iss.into()), NotEmpty),
-        (Some((iss, sub)), Pattern::Prefix(_)) => {
-            (Exact(iss.into()), Pattern::Prefix(sub[..sub.len() - 1].into()))
+        (Some((iss, sub)), StringMatch::Suffix(_)) => (StringMatch::new(iss), Exact(sub.into())),
+        (None, StringMatch::Suffix(_)) => (NotEmpty, whole),
+        (Some((iss, "*")), StringMatch::Prefix(_)) => (Exact(iss.into()), NotEmpty),
+        (Some((iss, sub)), StringMatch::Prefix(_)) => {
+            (Exact(iss.into()), StringMatch::Prefix(sub[..sub.len() - 1].into()))
         }
-        (None, Pattern::Prefix(_)) => (whole, NotEmpty),
+        (None, StringMatch::Prefix(_)) => (whole, NotEmpty),
         (Some((iss, sub)), Exact(_)) => (Exact(iss.into()), Exact(sub.into())),
         (None, Exact(_)) => (whole, Exact(String::new())),
     };
-    Test::RequestPrincipal { issuer, subject }
+    ValueMatcher::RequestPrincipal { issuer, subject }
 }
 
 fn between_stars(value: &str) -> Vec<String> {

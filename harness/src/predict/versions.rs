@@ -6,7 +6,7 @@ use crate::model::EnvoyVersion;
 
 /// A behaviour that older Envoys lack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Change {
+pub(crate) enum BehaviourChange {
     HeadersOneByOne,
     DotSegmentParameters,
     StatusOnErrorIgnored,
@@ -18,8 +18,8 @@ pub(crate) enum Change {
 }
 
 /// A row of the table.
-pub(crate) struct Row {
-    pub change: Change,
+pub(crate) struct VersionRow {
+    pub change: BehaviourChange,
     pub name: &'static str,
     pub summary: &'static str,
     /// The first version of each release line that has it, oldest first. Every later line has it.
@@ -34,65 +34,65 @@ const fn v(minor: u64, patch: u64) -> Version {
     Version::new(1, minor, patch)
 }
 
-const TABLE: &[Row] = &[
-    Row {
-        change: Change::HeadersOneByOne,
+const TABLE: &[VersionRow] = &[
+    VersionRow {
+        change: BehaviourChange::HeadersOneByOne,
         name: "repeated-headers",
         summary: "each value of a repeated header is matched alone, not joined with commas",
         since: &[v(36, 5), v(37, 1)],
         until: None,
         case: "headers/repeated-header",
     },
-    Row {
-        change: Change::DotSegmentParameters,
+    VersionRow {
+        change: BehaviourChange::DotSegmentParameters,
         name: "dot-segment-parameters",
         summary: "`..;x` and `.;x` are dot segments",
         since: &[v(36, 10), v(37, 6), v(38, 4), v(39, 1)],
         until: None,
         case: "paths/semicolon-parameters",
     },
-    Row {
-        change: Change::StatusOnErrorIgnored,
+    VersionRow {
+        change: BehaviourChange::StatusOnErrorIgnored,
         name: "status-on-error-ignored",
         summary: "an HTTP authorizer that is down gives 403 whatever `statusOnError` says",
         since: &[v(37, 0)],
         until: Some(v(37, 1)),
         case: "custom/status-on-error",
     },
-    Row {
-        change: Change::MSearchIsNotSniffed,
+    VersionRow {
+        change: BehaviourChange::MSearchIsNotSniffed,
         name: "m-search-not-sniffed",
         summary: "on a sniffed port, a plaintext `M-SEARCH` takes the TCP chain, not a 400",
         since: &[v(38, 0)],
         until: None,
         case: "methods/unknown-on-a-sniffed-port",
     },
-    Row {
-        change: Change::SniffsAnyMethod,
+    VersionRow {
+        change: BehaviourChange::SniffsAnyMethod,
         name: "any-method-sniffed",
         summary: "on a sniffed port, plaintext with an unknown method gets a 400, not the TCP chain",
         since: &[v(39, 0)],
         until: None,
         case: "methods/unknown-on-a-sniffed-port",
     },
-    Row {
-        change: Change::QueryMethod,
+    VersionRow {
+        change: BehaviourChange::QueryMethod,
         name: "query-method",
         summary: "`QUERY` is accepted over HTTP/1, and on any protocol needs a content type",
         since: &[v(40, 0)],
         until: None,
         case: "methods/query",
     },
-    Row {
-        change: Change::StreamDurationHeader,
+    VersionRow {
+        change: BehaviourChange::StreamDurationHeader,
         name: "stream-duration-header",
         summary: "a caller's `x-envoy-upstream-stream-duration-ms` is removed before any rule sees it",
         since: &[v(40, 0)],
         until: None,
         case: "headers/removed-by-envoy",
     },
-    Row {
-        change: Change::ClaimHeadersAlwaysRemoved,
+    VersionRow {
+        change: BehaviourChange::ClaimHeadersAlwaysRemoved,
         name: "claim-headers-always-removed",
         summary: "a caller's own copy of a claim's header is removed on a preflight too, and when an earlier JWT rule accepts the token",
         since: &[v(40, 0)],
@@ -101,8 +101,8 @@ const TABLE: &[Row] = &[
     },
 ];
 
-impl Change {
-    pub fn table() -> &'static [Row] {
+impl BehaviourChange {
+    pub fn table() -> &'static [VersionRow] {
         TABLE
     }
 
@@ -111,7 +111,7 @@ impl Change {
     }
 }
 
-impl Row {
+impl VersionRow {
     fn holds_on(&self, envoy: &EnvoyVersion) -> bool {
         let release = Version::new(envoy.major, envoy.minor, envoy.patch);
         if self.until.as_ref().is_some_and(|mended| release >= *mended) {
@@ -127,19 +127,19 @@ impl Row {
 
 /// The changes that one Envoy has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Quirks(u32);
+pub(crate) struct EnvoyBehaviour(u32);
 
-impl Quirks {
+impl EnvoyBehaviour {
     pub fn of(envoy: &EnvoyVersion) -> Self {
         Self(TABLE.iter().filter(|row| row.holds_on(envoy)).map(|row| row.change.bit()).sum())
     }
 
-    pub fn has(self, change: Change) -> bool {
+    pub fn has(self, change: BehaviourChange) -> bool {
         self.0 & change.bit() != 0
     }
 
     /// The same Envoy, had the table been wrong about one row.
-    pub fn flipped(self, change: Change) -> Self {
+    pub fn flipped(self, change: BehaviourChange) -> Self {
         Self(self.0 ^ change.bit())
     }
 }
@@ -158,7 +158,11 @@ mod tests {
     #[case::its_own("1.39.1", true)]
     #[case::every_later_line("1.41.0-dev", true)]
     fn each_release_line_has_its_own_boundary(#[case] version: &str, #[case] has: bool) {
-        assert_eq!(Quirks::of(&version.parse().unwrap()).has(Change::DotSegmentParameters), has);
+        assert_eq!(
+            EnvoyBehaviour::of(&version.parse().unwrap())
+                .has(BehaviourChange::DotSegmentParameters),
+            has
+        );
     }
 
     #[rstest]
@@ -167,7 +171,11 @@ mod tests {
     #[case::mended("1.37.1", false)]
     #[case::a_later_line("1.38.0", false)]
     fn a_regression_ends(#[case] version: &str, #[case] has: bool) {
-        assert_eq!(Quirks::of(&version.parse().unwrap()).has(Change::StatusOnErrorIgnored), has);
+        assert_eq!(
+            EnvoyBehaviour::of(&version.parse().unwrap())
+                .has(BehaviourChange::StatusOnErrorIgnored),
+            has
+        );
     }
 
     #[test]

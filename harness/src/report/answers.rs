@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::check::Field;
 use crate::mesh::Mesh;
 use crate::model::source::Span;
-use crate::model::{Answer, DryRun, Expectation, Observation, RuleRef, Word};
+use crate::model::{Answer, DryRun, Expectation, Keyword, Observation, RuleRef};
 
 /// The fields that have a value, in order.
 pub(crate) type Fields = Vec<(Field, Value)>;

@@ -6,7 +6,7 @@ use super::json::{self, Lazy, Object};
 use super::style::{BAD, GOOD, QUIET, STRONG, WARN, count, grouped, paint};
 use super::text::WRONG;
 use super::{Report, answers, shortlist};
-use crate::check::{CaseDifferences, Differences, Standing, Subject};
+use crate::check::{CaseDifferences, Differences, PreparedCase, Status};
 
 /// How many differences a table shows. The JSON holds all of them.
 const MAX_LINES: usize = 200;
@@ -57,15 +57,15 @@ impl Item {
             Self::Stat(place) => {
                 let stat = &case.stats[place];
                 let totals = stat.totals.iter().map(|total| total.map(|it| it.to_string()));
-                let workload = &subject.mesh[stat.workload].label;
+                let workload = &subject.mesh[stat.workload].short_name;
                 (format!("counter {} of {workload}", stat.name), totals.collect())
             }
         }
     }
 }
 
-fn subject(report: &Report, case: usize) -> &Subject {
-    &report.runs[0].cases[case].subject
+fn subject(report: &Report, case: usize) -> &PreparedCase {
+    &report.runs[0].cases[case].case
 }
 
 /// How many probes and counters differ.
@@ -112,7 +112,7 @@ pub(crate) fn text(report: &Report, found: &Differences) -> String {
     if hidden > 0 {
         out.push(paint(QUIET, format!("and {hidden} more, which `--format json` lists")));
     }
-    let holds = found.standing() == Standing::Holds;
+    let holds = found.status() == Status::Passed;
     out.push(paint(if holds && found.unobserved == 0 { GOOD } else { BAD }, summary(found)));
     out.extend((!holds).then(|| format!("{} {ADVICE}", paint(WARN, "hint:"))));
     out.join("\n") + "\n"
@@ -143,7 +143,7 @@ pub(super) fn json<'a>(report: &'a Report, found: &'a Differences) -> impl Seria
         observed: &'a [Option<u64>],
     }
     let probes = found.cases.iter().flat_map(move |case| {
-        let Subject { name, mesh, plan, .. } = subject(report, case.case);
+        let PreparedCase { name, mesh, plan, .. } = subject(report, case.case);
         case.probes.iter().map(move |(&index, &ok)| {
             let seen = report.runs.iter().map(|run| run.cases[case.case].probe(index).observed);
             let observed = seen.map(|it| it.map(json::observation)).collect();
@@ -153,10 +153,10 @@ pub(super) fn json<'a>(report: &'a Report, found: &'a Differences) -> impl Seria
         })
     });
     let stats = found.cases.iter().flat_map(move |case| {
-        let Subject { name, mesh, .. } = subject(report, case.case);
+        let PreparedCase { name, mesh, .. } = subject(report, case.case);
         case.stats.iter().map(move |stat| Stat {
             case: name,
-            workload: &mesh[stat.workload].label,
+            workload: &mesh[stat.workload].short_name,
             name: &stat.name,
             ok: stat.foreseen,
             observed: &stat.totals,

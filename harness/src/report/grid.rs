@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use crate::check::Subject;
-use crate::model::{Probe, Word};
+use crate::check::PreparedCase;
+use crate::model::{Keyword, Probe};
 use crate::plan;
 
 /// More columns than this do not fit a terminal.
@@ -34,7 +34,7 @@ const KEYS: [(&str, Read); 14] = [
     ("via", |it| it.via.as_ref().map_or("", |via| &via.name).into()),
     ("to", |it| it.to.name.to_string()),
     ("direct", |it| it.direct.to_string()),
-    ("protocol", |it| it.protocol.word().into()),
+    ("protocol", |it| it.protocol.keyword().into()),
     ("method", |it| it.method.to_string()),
     ("path", |it| it.path.to_string()),
     ("host", |it| it.host.to_string()),
@@ -45,12 +45,12 @@ const KEYS: [(&str, Read); 14] = [
     ("token", |it| it.token.as_ref().map_or("none", |token| &token.name).into()),
     ("ip", |it| it.ip.to_string()),
     ("sni", |it| it.sni.to_string()),
-    ("cert", |it| it.cert.word().into()),
-    ("authorizer", |it| it.authorizer.word().into()),
+    ("cert", |it| it.cert.keyword().into()),
+    ("authorizer", |it| it.authorizer.keyword().into()),
 ];
 
 impl Grid {
-    pub fn new(subject: &Subject, range: Range<usize>) -> Self {
+    pub fn new(subject: &PreparedCase, range: Range<usize>) -> Self {
         let probes = || subject.plan.probes[range.clone()].iter().map(|planned| &planned.probe);
         // A key earns its place by telling apart probes that the earlier keys do not. That leaves
         // out what only follows from them, such as each target's default host.

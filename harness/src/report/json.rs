@@ -6,9 +6,9 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
 use super::{Coverage, Report, answers, differences};
-use crate::check::{CaseOutcome, ProbeOutcome, RunOutcome, Standing};
+use crate::check::{CaseOutcome, ProbeOutcome, RunOutcome, Status};
 use crate::mesh::Mesh;
-use crate::model::{Answer, ISTIO_VERSION, Observation, Probe, Word};
+use crate::model::{Answer, ISTIO_VERSION, Keyword, Observation, Probe};
 use crate::plan;
 
 /// The version of every JSON document that a command prints or saves.
@@ -25,7 +25,7 @@ impl Serialize for Object {
 
 impl From<answers::Fields> for Object {
     fn from(fields: answers::Fields) -> Self {
-        Self(fields.into_iter().map(|(field, value)| (field.word(), value)).collect())
+        Self(fields.into_iter().map(|(field, value)| (field.keyword(), value)).collect())
     }
 }
 
@@ -47,7 +47,7 @@ pub(crate) fn write(
     let mut serializer = serde_json::Serializer::new(&mut *out);
     let mut top = serializer.serialize_map(None)?;
     top.serialize_entry("format", &FORMAT)?;
-    top.serialize_entry("ok", &(report.standing() == Standing::Holds))?;
+    top.serialize_entry("ok", &(report.status() == Status::Passed))?;
     top.serialize_entry("istio", ISTIO_VERSION)?;
     top.serialize_entry("runs", &Lazy(report.runs.iter().map(run)))?;
     if let Some(found) = &report.differences {
@@ -116,10 +116,10 @@ fn case(case: &CaseOutcome) -> impl Serialize {
         probes: P,
         stats: S,
     }
-    let (subject, mesh) = (&case.subject, &case.subject.mesh);
+    let (subject, mesh) = (&case.case, &case.case.mesh);
     let stats = case.stats.iter().map(|stat| {
         Object(vec![
-            ("workload", json!(mesh[stat.workload].label)),
+            ("workload", json!(mesh[stat.workload].short_name)),
             ("name", json!(stat.name)),
             ("expected", json!(stat.expected)),
             ("predicted", json!(stat.predicted)),

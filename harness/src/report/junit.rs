@@ -11,9 +11,9 @@ use super::answers::{self, in_brief};
 use super::style::{columns, count};
 use super::text::{self, Rerun};
 use super::{Report, differences};
-use crate::check::{CaseDifferences, CaseOutcome, ProbeOutcome, RunOutcome, Standing};
+use crate::check::{CaseDifferences, CaseOutcome, ProbeOutcome, RunOutcome, Status};
 use crate::model::source::{Diagnostic, printable};
-use crate::model::{Fault, ISTIO_VERSION, Word};
+use crate::model::{Fault, ISTIO_VERSION, Keyword};
 
 /// CI systems drop reports of tens of megabytes. A case with more probes than this lists only
 /// those that fail, up to as many, and counts the rest.
@@ -31,8 +31,8 @@ pub(crate) fn write(report: &Report, reruns: &[Rerun], out: &mut dyn Write) -> i
         for case in &run.cases {
             // With one Envoy the names stay put, so that a test keeps its history over a bump.
             let name = match report.runs.len() {
-                1 => case.subject.name.clone(),
-                _ => format!("{} on Envoy {envoy}", case.subject.name),
+                1 => case.case.name.clone(),
+                _ => format!("{} on Envoy {envoy}", case.case.name),
             };
             let mut suite = suite(&name, tests(case, rerun));
             describe(&mut suite, run, case);
@@ -58,8 +58,8 @@ fn suite(name: &str, tests: impl IntoIterator<Item = TestCase>) -> TestSuite {
 fn describe(suite: &mut TestSuite, run: &RunOutcome, case: &CaseOutcome) {
     let envoy = run.envoy.as_ref().map_or("none", |envoy| &envoy.build);
     suite.add_properties([("envoy", &*legal(envoy)), ("istio", ISTIO_VERSION)]);
-    let assumed = case.subject.assumptions().map(|it| format!("assumed: {it}"));
-    let ignored = case.subject.mesh.ignored.iter().map(|it| format!("ignored: {it}"));
+    let assumed = case.case.assumptions().map(|it| format!("assumed: {it}"));
+    let ignored = case.case.mesh.ignored.iter().map(|it| format!("ignored: {it}"));
     let predicted = run.spec.is_none().then(|| "predictions only: no Envoy ran".to_owned());
     suite.set_system_out(paragraph(predicted.into_iter().chain(assumed).chain(ignored)));
 }
@@ -75,10 +75,10 @@ fn tests(case: &CaseOutcome, rerun: &Rerun) -> Vec<TestCase> {
         if short || (!probe.holds() && tests.len() < MAX_TESTS) {
             tests.push(test(&probe.planned.id, status(case, &probe, rerun)));
         } else {
-            *unlisted.entry(probe.standing()).or_insert(0) += 1;
+            *unlisted.entry(probe.status()).or_insert(0) += 1;
         }
     }
-    tests.extend(unlisted.into_iter().map(|(standing, probes)| rest(standing, probes)));
+    tests.extend(unlisted.into_iter().map(|(status, probes)| rest(status, probes)));
     if case.error.is_none() && !case.stats.is_empty() {
         let status = match case.stats.iter().filter(|stat| !stat.holds()).count() {
             0 => TestCaseStatus::success(),
@@ -97,11 +97,11 @@ fn tests(case: &CaseOutcome, rerun: &Rerun) -> Vec<TestCase> {
 }
 
 /// The probes that have no test of their own.
-fn rest(standing: Standing, probes: usize) -> TestCase {
+fn rest(status: Status, probes: usize) -> TestCase {
     let message = format!("{}, which `--report-json` lists", count(probes, "probe"));
-    let (name, status) = match standing {
-        Standing::Holds => ("probes that pass", TestCaseStatus::success()),
-        Standing::Differs => ("more probes that fail", failure("mismatch", &message, [])),
+    let (name, status) = match status {
+        Status::Passed => ("probes that pass", TestCaseStatus::success()),
+        Status::Differs => ("more probes that fail", failure("mismatch", &message, [])),
         _ => (
             "more probes that could not run",
             problem(NonSuccessKind::Error, "fault", &message, []),
@@ -140,7 +140,7 @@ fn difference(report: &Report, case: &CaseDifferences) -> TestCase {
     let mut table = columns([heading].into_iter().chain(rows));
     let hidden = differences::size(cases).saturating_sub(MAX_DIFFERENCES);
     table.extend((hidden > 0).then(|| format!("and {hidden} more")));
-    let name = &report.runs[0].cases[case.case].subject.name;
+    let name = &report.runs[0].cases[case.case].case.name;
     if case.holds() {
         let mut test = test(name, TestCaseStatus::success());
         test.set_system_out(paragraph(table));
@@ -171,7 +171,7 @@ fn failure(kind: &str, message: &str, lines: impl IntoIterator<Item = String>) -
 }
 
 fn error(fault: &Fault, lines: impl IntoIterator<Item = String>) -> TestCaseStatus {
-    problem(NonSuccessKind::Error, fault.kind.word(), &fault.message, lines)
+    problem(NonSuccessKind::Error, fault.kind.keyword(), &fault.message, lines)
 }
 
 /// Some systems show only the attribute and others only the text, so both hold the message.

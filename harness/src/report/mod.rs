@@ -12,7 +12,7 @@ pub(crate) mod text;
 
 use std::time::Duration;
 
-use crate::check::{Differences, RunOutcome, Standing};
+use crate::check::{Differences, RunOutcome, Status};
 use crate::model::RuleRef;
 use crate::model::source::{Diagnostics, Span};
 
@@ -36,10 +36,10 @@ pub(crate) struct Coverage {
 }
 
 impl Report {
-    pub fn standing(&self) -> Standing {
-        let of_input = (!self.errors.is_empty()).then_some(Standing::Unusable);
-        let across = self.differences.as_ref().map(Differences::standing);
-        let of_runs = self.runs.iter().map(RunOutcome::standing);
+    pub fn status(&self) -> Status {
+        let of_input = (!self.errors.is_empty()).then_some(Status::Unusable);
+        let across = self.differences.as_ref().map(Differences::status);
+        let of_runs = self.runs.iter().map(RunOutcome::status);
         of_runs.chain(across).chain(of_input).max().unwrap_or_default()
     }
 

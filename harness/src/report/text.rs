@@ -8,7 +8,7 @@ use super::answers::{self, in_brief, rule_span};
 use super::grid::Grid;
 use super::shell::shell_line;
 use super::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, count, paint};
-use crate::check::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Standing};
+use crate::check::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Status};
 use crate::model::source::printable;
 use crate::model::{DEFAULT_ENVOY, EnvoyInfo, ISTIO_VERSION, Verdict};
 use crate::plan::PlannedMatrix;
@@ -29,7 +29,7 @@ pub(crate) struct Rerun {
 
 impl Rerun {
     pub(super) fn command(&self, case: &CaseOutcome, filter: Option<&str>) -> String {
-        let path = case.subject.path.to_string_lossy();
+        let path = case.case.path.to_string_lossy();
         let path =
             if path.len() > 1 && path.starts_with('-') { format!("./{path}").into() } else { path };
         let words = ["meshverdict", "run", &path].into_iter();
@@ -49,7 +49,7 @@ pub(crate) fn versions(envoy: Option<&EnvoyInfo>, spec: Option<&str>) -> String 
 }
 
 pub(crate) fn case(case: &CaseOutcome, rerun: &Rerun) -> String {
-    let (name, probes) = (printable(&case.subject.name), count(case.probes().len(), "probe"));
+    let (name, probes) = (printable(&case.case.name), count(case.probes().len(), "probe"));
     if case.holds() {
         return format!(
             "{}     {name} {}\n",
@@ -57,9 +57,9 @@ pub(crate) fn case(case: &CaseOutcome, rerun: &Rerun) -> String {
             paint(QUIET, format!("({probes})"))
         );
     }
-    let label = if case.standing == Standing::Differs { "FAIL " } else { "ERROR" };
+    let label = if case.status == Status::Differs { "FAIL " } else { "ERROR" };
     let mut lines = vec![format!("{}  {}", paint(BAD, label), paint(STRONG, name))];
-    let mut body = Vec::from_iter(case.subject.description.iter().map(|it| printable(it).into()));
+    let mut body = Vec::from_iter(case.case.description.iter().map(|it| printable(it).into()));
     match &case.error {
         Some(fault) => body.extend(broken(case, &fault.message)),
         None => body.extend(evidence(case, rerun)),
@@ -72,8 +72,8 @@ pub(crate) fn case(case: &CaseOutcome, rerun: &Rerun) -> String {
 
 fn broken(case: &CaseOutcome, message: &str) -> Vec<String> {
     let mut lines: Vec<_> = message.lines().map(|line| printable(line).into_owned()).collect();
-    if case.standing == Standing::Unusable {
-        let own = case.subject.mesh.workloads.iter().filter_map(|it| it.filters.as_ref());
+    if case.status == Status::Unusable {
+        let own = case.case.mesh.workloads.iter().filter_map(|it| it.filters.as_ref());
         lines.extend(own.map(|it| format!(" --> {}", printable(&it.span.to_string()))));
     }
     lines
@@ -82,7 +82,7 @@ fn broken(case: &CaseOutcome, message: &str) -> Vec<String> {
 fn evidence(case: &CaseOutcome, rerun: &Rerun) -> Vec<String> {
     let failing = |matrix: &&PlannedMatrix| matrix.probes.clone().any(|it| !case.probe(it).holds());
     let mut lines = Vec::new();
-    for matrix in case.subject.plan.matrices.iter().filter(failing).take(MAX_MATRICES) {
+    for matrix in case.case.plan.matrices.iter().filter(failing).take(MAX_MATRICES) {
         if matrix.probes.len() > 1 {
             lines.push(String::new());
             lines.extend(table(case, matrix));
@@ -104,7 +104,7 @@ fn evidence(case: &CaseOutcome, rerun: &Rerun) -> Vec<String> {
 }
 
 fn table(case: &CaseOutcome, matrix: &PlannedMatrix) -> Vec<String> {
-    let grid = Grid::new(&case.subject, matrix.probes.clone());
+    let grid = Grid::new(&case.case, matrix.probes.clone());
     let fails = |index: &usize| !case.probe(*index).holds();
     let short = grid.rows.len() <= MAX_ROWS;
     let rows = grid.rows.iter().filter(|row| short || row.cells.iter().flatten().any(fails));
@@ -162,7 +162,7 @@ pub(super) fn decider(case: &CaseOutcome, probe: &ProbeOutcome) -> Option<String
         return Some(format!("the filter entry `{entry}`"));
     }
     Some(match (&answer.rule, answer.verdict) {
-        (Some(rule), _) => match rule_span(&case.subject.mesh, rule) {
+        (Some(rule), _) => match rule_span(&case.case.mesh, rule) {
             Some(span) => format!("{rule}  ({span})"),
             None => rule.to_string(),
         },
@@ -175,7 +175,7 @@ pub(super) fn decider(case: &CaseOutcome, probe: &ProbeOutcome) -> Option<String
 pub(super) fn counters(case: &CaseOutcome) -> Vec<String> {
     let total = |total: Option<u64>| total.map_or("-".into(), |total| total.to_string());
     let wrong = case.stats.iter().filter(|stat| !stat.holds()).map(|stat| {
-        let workload = case.subject.mesh[stat.workload].label.to_string();
+        let workload = case.case.mesh[stat.workload].short_name.to_string();
         let totals = [stat.expected, Some(stat.predicted), stat.observed].map(total);
         [WRONG.into(), workload, stat.name.clone()].into_iter().chain(totals).collect::<Vec<_>>()
     });
@@ -192,7 +192,7 @@ pub(super) fn counters(case: &CaseOutcome) -> Vec<String> {
 pub(crate) fn notes(cases: &[CaseOutcome]) -> String {
     let mut order = Vec::new();
     let mut names = HashMap::<_, Vec<&str>>::new();
-    for subject in cases.iter().map(|case| &case.subject) {
+    for subject in cases.iter().map(|case| &case.case) {
         let assumed = subject.assumptions().map(|sentence| ("assumed", sentence));
         for note in assumed.chain(subject.mesh.ignored.iter().map(|it| ("ignored", it))) {
             let names = names.entry(note).or_default();
@@ -214,11 +214,10 @@ pub(crate) fn notes(cases: &[CaseOutcome]) -> String {
 }
 
 pub(crate) fn summary(run: &RunOutcome, elapsed: Duration) -> String {
-    let with = |standing: &[Standing]| {
-        run.cases.iter().filter(|it| standing.contains(&it.standing)).count()
-    };
-    let (passed, failed) = (with(&[Standing::Holds]), with(&[Standing::Differs]));
-    let broken = match with(&[Standing::RigFailed, Standing::Unusable]) {
+    let with =
+        |status: &[Status]| run.cases.iter().filter(|it| status.contains(&it.status)).count();
+    let (passed, failed) = (with(&[Status::Passed]), with(&[Status::Differs]));
+    let broken = match with(&[Status::RigFailed, Status::Unusable]) {
         0 => String::new(),
         cases => format!(", {cases} could not run"),
     };
@@ -229,7 +228,7 @@ pub(crate) fn summary(run: &RunOutcome, elapsed: Duration) -> String {
     let mut answers = run.cases.iter().flat_map(|case| case.probes());
     let is_idle = run.spec.is_none()
         && answers.all(|it| it.expected.is_none())
-        && run.cases.iter().all(|it| it.subject.plan.counters.is_empty());
+        && run.cases.iter().all(|it| it.case.plan.counters.is_empty());
     let caveat = if is_idle {
         "nothing was compared: no Envoy ran, and no request has an `expect`\n"
     } else {

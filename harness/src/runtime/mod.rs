@@ -9,4 +9,4 @@ pub(crate) mod observe;
 mod pool;
 pub(crate) mod rig;
 
-pub(crate) use pool::Engine;
+pub(crate) use pool::EnvoyPool;

@@ -9,10 +9,10 @@ use crate::mesh::{Mesh, Routes};
 use crate::model::{EnvoyInfo, Fault, FaultKind, Probe};
 use crate::runtime::envoy::{Launcher, Spec};
 use crate::runtime::identity::Keys;
-use crate::runtime::observe::{Bench, Observations, Progress};
+use crate::runtime::observe::{LoadedEnvoy, Observations, Progress};
 
 /// Starts an Envoy for each thread that uses it at once, and stops them all when dropped.
-pub(crate) struct Engine {
+pub(crate) struct EnvoyPool {
     spec: Spec,
     /// Or why no Envoy can be had, which is then the answer to every case.
     pool: Result<Arc<Pool>, Fault>,
@@ -20,14 +20,14 @@ pub(crate) struct Engine {
 
 struct Pool {
     // Dropped in this order: a container needs the runtime to stop.
-    idle: Mutex<Vec<Bench>>,
+    idle: Mutex<Vec<LoadedEnvoy>>,
     launcher: Launcher,
     runtime: Runtime,
     keys: Arc<Keys>,
     info: OnceLock<EnvoyInfo>,
 }
 
-impl Engine {
+impl EnvoyPool {
     /// Fetches Envoy if need be, and starts the first one.
     pub fn start(spec: Spec) -> Self {
         Self { pool: Pool::start(&spec), spec }
@@ -55,16 +55,16 @@ impl Engine {
         progress: Progress,
     ) -> Observations {
         let observed =
-            self.with_bench(async |bench, _| bench.observe(mesh, probes, routes, progress).await);
+            self.with_envoy(async |bench, _| bench.observe(mesh, probes, routes, progress).await);
         observed.unwrap_or_else(|fault| Observations::none(probes.len(), fault))
     }
 
     /// Lends an Envoy, and the run's keys, to `work`.
-    pub fn with_bench<T>(
+    pub fn with_envoy<T>(
         &self,
-        work: impl AsyncFnOnce(&mut Bench, &Keys) -> T,
+        work: impl AsyncFnOnce(&mut LoadedEnvoy, &Keys) -> T,
     ) -> Result<T, Fault> {
-        self.pool.as_ref().map_err(Fault::clone)?.with_bench(work)
+        self.pool.as_ref().map_err(Fault::clone)?.with_envoy(work)
     }
 
     /// Runs other work on Envoy's binaries or images, and undoes it on Ctrl-C.
@@ -86,16 +86,19 @@ impl Pool {
         let (idle, info, keys) = (Mutex::default(), OnceLock::new(), Arc::new(Keys::mint()?));
         let pool = Arc::new(Self { idle, launcher, runtime, keys, info });
         interrupt::register(Arc::downgrade(&pool) as _);
-        pool.with_bench(async |_, _| ())?;
+        pool.with_envoy(async |_, _| ())?;
         Ok(pool)
     }
 
-    fn with_bench<T>(&self, work: impl AsyncFnOnce(&mut Bench, &Keys) -> T) -> Result<T, Fault> {
+    fn with_envoy<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut LoadedEnvoy, &Keys) -> T,
+    ) -> Result<T, Fault> {
         interrupt::block_on(&self.runtime, async {
             let idle = self.idle().pop();
             let mut bench = match idle {
                 Some(bench) => bench,
-                None => Bench::start(&self.launcher, self.keys.clone()).await?,
+                None => LoadedEnvoy::start(&self.launcher, self.keys.clone()).await?,
             };
             self.info.get_or_init(|| bench.info().clone());
             let result = work(&mut bench, &self.keys).await;
@@ -106,7 +109,7 @@ impl Pool {
         })
     }
 
-    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Bench>> {
+    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<LoadedEnvoy>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

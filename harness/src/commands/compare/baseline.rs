@@ -16,7 +16,7 @@ pub(crate) fn write(run: &RunOutcome, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, r#"{{"format":{FORMAT},"istio":"{ISTIO_VERSION}","runs":[{{"#)?;
     write!(out, r#""envoy":{},"cases":["#, serde_json::to_string(&run.envoy)?)?;
     for (index, outcome) in run.cases.iter().enumerate() {
-        write!(out, "{}\n{{\"name\":{}", comma(index), json!(outcome.subject.name))?;
+        write!(out, "{}\n{{\"name\":{}", comma(index), json!(outcome.case.name))?;
         case(outcome, out)?;
     }
     writeln!(out, "\n]}}]}}")
@@ -29,7 +29,7 @@ fn case(case: &CaseOutcome, out: &mut dyn Write) -> io::Result<()> {
         observed: Option<Object>,
         request: Object,
     }
-    let mesh = &case.subject.mesh;
+    let mesh = &case.case.mesh;
     let probes = case.probes().map(|probe| Probe {
         id: &probe.planned.id,
         observed: probe.observed.map(brief),
@@ -37,7 +37,7 @@ fn case(case: &CaseOutcome, out: &mut dyn Write) -> io::Result<()> {
     });
     let stats = case.stats.iter().filter(|stat| stat.observed > Some(0)).map(|stat| {
         Object(vec![
-            ("workload", json!(mesh[stat.workload].label)),
+            ("workload", json!(mesh[stat.workload].short_name)),
             ("name", json!(stat.name)),
             ("observed", json!(stat.observed)),
         ])

@@ -45,6 +45,6 @@ impl Args {
         } else {
             output::text(&comparison.text());
         }
-        Ok(comparison.standing())
+        Ok(comparison.status())
     }
 }

@@ -8,10 +8,10 @@ mod view;
 use std::collections::{BTreeMap, HashMap};
 
 pub(crate) use saved::Saved;
-use saved::{Case, Probe, Run, Seen};
+use saved::{Case, Probe, Run, SavedObservation};
 use serde_json::value::RawValue;
 
-use crate::check::Standing;
+use crate::check::Status;
 use crate::model::source::{Diagnostic, quoted};
 
 /// Two files, compared. Every pair in it is the old and then the new.
@@ -32,7 +32,7 @@ struct CaseChanges<'a> {
     present: [bool; 2],
     probes: Vec<ProbeChange<'a>>,
     stats: Vec<StatChange<'a>>,
-    gaps: Vec<Gap<'a>>,
+    gaps: Vec<Unobserved<'a>>,
 }
 
 struct ProbeChange<'a> {
@@ -50,7 +50,7 @@ struct StatChange<'a> {
 }
 
 /// A fault in one of the runs, which is neither a change nor an agreement.
-struct Gap<'a> {
+struct Unobserved<'a> {
     /// 0 for the old file, 1 for the new.
     side: usize,
     /// Absent when the whole case broke.
@@ -72,9 +72,9 @@ impl<'a> Comparison<'a> {
         Ok(all)
     }
 
-    pub fn standing(&self) -> Standing {
+    pub fn status(&self) -> Status {
         let has_gaps = self.cases.iter().any(|case| !case.gaps.is_empty());
-        if has_gaps { Standing::RigFailed } else { Standing::unless(!self.cases.is_empty()) }
+        if has_gaps { Status::RigFailed } else { Status::unless(!self.cases.is_empty()) }
     }
 
     fn add(&mut self, name: &'a str, envoy: &'a str, cases: [Option<&'a Case<'a>>; 2]) {
@@ -112,16 +112,16 @@ fn is_observed(probe: &Probe) -> bool {
 }
 
 fn alike(old: &RawValue, new: &RawValue) -> bool {
-    let compared = |text| Seen::of(text).map(|seen| seen.compared());
+    let compared = |text| SavedObservation::of(text).map(|seen| seen.compared());
     old.get() == new.get() || compared(old) == compared(new)
 }
 
-fn gaps<'a>(side: usize, case: &'a Case) -> Vec<Gap<'a>> {
+fn gaps<'a>(side: usize, case: &'a Case) -> Vec<Unobserved<'a>> {
     if let Some(error) = &case.error {
-        return vec![Gap { side, id: None, message: &error.message }];
+        return vec![Unobserved { side, id: None, message: &error.message }];
     }
     let gap = |probe: &'a Probe| {
-        Some(Gap { side, id: Some(&probe.id), message: &probe.error.as_ref()?.message })
+        Some(Unobserved { side, id: Some(&probe.id), message: &probe.error.as_ref()?.message })
     };
     case.probes.iter().filter_map(gap).collect()
 }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::check::Field;
-use crate::model::Word;
+use crate::model::Keyword;
 use crate::model::source::{Diagnostic, SourceFile, quoted};
 use crate::report::answers::{self, Fields};
 use crate::report::json::{FORMAT, Object};
@@ -81,9 +81,9 @@ pub(super) struct Problem {
 }
 
 /// A saved observation.
-pub(super) struct Seen(Map<String, Value>);
+pub(super) struct SavedObservation(Map<String, Value>);
 
-impl Seen {
+impl SavedObservation {
     /// Absent unless it has a verdict, which may be a word of a later release.
     pub fn of(text: &RawValue) -> Option<Self> {
         let seen: Map<_, _> = serde_json::from_str(text.get()).ok()?;
@@ -95,7 +95,8 @@ impl Seen {
     }
 
     fn answer(&self) -> Fields {
-        let value = |field: Field| self.get(field.word()).cloned().or(answers::quiet_value(field));
+        let value =
+            |field: Field| self.get(field.keyword()).cloned().or(answers::quiet_value(field));
         Field::ALL.iter().filter_map(|field| Some((*field, value(*field)?))).collect()
     }
 
@@ -184,7 +185,7 @@ fn check(run: &Run) -> Result<(), String> {
                 return Err(format!("{} is twice in {name}", quoted(&probe.id)));
             }
             let fresh = probe.observed.filter(|text| verdicts.insert(text.get()));
-            if fresh.is_some_and(|text| Seen::of(text).is_none()) {
+            if fresh.is_some_and(|text| SavedObservation::of(text).is_none()) {
                 return Err(format!("{} in {name} has no verdict", quoted(&probe.id)));
             }
         }

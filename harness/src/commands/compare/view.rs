@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{CaseChanges, Comparison, ProbeChange, Seen};
-use crate::check::Standing;
+use super::{CaseChanges, Comparison, ProbeChange, SavedObservation};
+use crate::check::Status;
 use crate::model::source::printable;
 use crate::report::json::{FORMAT, Lazy, Object};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, count, grouped, paint};
@@ -84,9 +84,9 @@ impl Comparison<'_> {
             probes([true, false]),
             count(kept.map(|case| case.stats.len()).sum(), "counter"),
         );
-        let result = match self.standing() {
-            Standing::Holds => paint(GOOD, "no change"),
-            Standing::Differs => paint(BAD, changes),
+        let result = match self.status() {
+            Status::Passed => paint(GOOD, "no change"),
+            Status::Differs => paint(BAD, changes),
             _ => paint(BAD, format!("{changes}; incomplete, because a run had errors")),
         };
         format!("{} compared: {result}", count(self.compared, "probe"))
@@ -113,7 +113,8 @@ impl Comparison<'_> {
         }
         let changes = self.cases.iter().flat_map(|case| {
             case.probes.iter().map(move |probe| {
-                let [old, new] = probe.observed.map(|text| Some(Seen::of(text?)?.object()));
+                let [old, new] =
+                    probe.observed.map(|text| Some(SavedObservation::of(text?)?.object()));
                 let request = probe.request.and_then(|it| serde_json::from_str(it.get()).ok());
                 Change { case: case.name, envoy: case.envoy, id: probe.id, request, old, new }
             })
@@ -133,7 +134,7 @@ impl Comparison<'_> {
         });
         Document {
             format: FORMAT,
-            ok: self.standing() == Standing::Holds,
+            ok: self.status() == Status::Passed,
             compared: self.compared,
             changes: Lazy(changes),
             stats: Lazy(stats),
@@ -162,7 +163,7 @@ fn cells(case: &CaseChanges, row: &Row) -> Vec<String> {
             (name.into(), case.present.map(|it| it.then(|| count(case.probes.len(), "probe"))))
         }
         Row::Probe(probe) => {
-            let seen = probe.observed.map(|text| Some(Seen::of(text?)?.compared()));
+            let seen = probe.observed.map(|text| Some(SavedObservation::of(text?)?.compared()));
             let spell = |own| answers::contrast(own, seen.iter().flatten());
             (probe.id.into(), seen.each_ref().map(|own| own.as_ref().map(spell)))
         }

@@ -41,13 +41,13 @@ pub(in crate::commands) struct Args {
 impl Args {
     pub fn execute(self) -> Finish {
         let pair = Pair::new(self.inputs()?)?;
-        let engine = (!self.predict_only).then(|| self.envoy.start()).transpose()?;
-        let envoy = engine.as_ref().and_then(|engine| engine.info());
+        let pool = (!self.predict_only).then(|| self.envoy.start()).transpose()?;
+        let envoy = pool.as_ref().and_then(|pool| pool.info());
         let mut diff = diff::compare(&pair, envoy.map_or(&DEFAULT_ENVOY, |info| &info.version));
-        if let Some(engine) = &engine {
+        if let Some(pool) = &pool {
             let probes = diff.changes().flat_map(|change| &change.sides).flatten().count();
             let progress = Progress::new(probes, "probes");
-            diff::confirm(&mut diff, engine, &|sent| progress.advance(sent));
+            diff::confirm(&mut diff, pool, &|sent| progress.advance(sent));
         }
 
         if self.format.is_json() {
@@ -61,7 +61,7 @@ impl Args {
             let help = "go by what Envoy did; `meshverdict explain` shows one request in full";
             output::errors(&[Diagnostic::new(message).help(help)]);
         }
-        Ok(diff.standing())
+        Ok(diff.status())
     }
 
     fn inputs(&self) -> Result<[Input; 2], Diagnostics> {

@@ -2,11 +2,11 @@
 
 use super::Diff;
 use crate::mesh::{Routes, Sidecars};
-use crate::runtime::Engine;
+use crate::runtime::EnvoyPool;
 use crate::runtime::observe::Progress;
 
-pub(crate) fn confirm(diff: &mut Diff, engine: &Engine, progress: Progress) {
-    diff.envoy = engine.info().cloned();
+pub(crate) fn confirm(diff: &mut Diff, pool: &EnvoyPool, progress: Progress) {
+    diff.envoy = pool.info().cloned();
     for (side, mesh) in diff.meshes.into_iter().enumerate() {
         let changes = diff.groups.iter_mut().flat_map(|group| &mut group.changes);
         let trials: Vec<_> = changes.filter_map(|change| change.sides[side].as_mut()).collect();
@@ -15,7 +15,7 @@ pub(crate) fn confirm(diff: &mut Diff, engine: &Engine, progress: Progress) {
         }
         let probes: Vec<_> = trials.iter().map(|trial| &trial.probe).collect();
         let routes = Routes::new(mesh, &probes, Sidecars::default());
-        let observations = engine.observe(mesh, &probes, &routes, progress);
+        let observations = pool.observe(mesh, &probes, &routes, progress);
         for (trial, observed) in trials.into_iter().zip(observations.probes) {
             trial.observed = Some(observed);
         }

@@ -3,66 +3,70 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::sameness::{self, Meaning};
-use super::{Direction, Shift};
-use crate::analysis::{self, Aspect, Door, Entry, Goal, Request, Sender, Side, Space, Twin};
+use super::unchanged::{self, RuleKey};
+use super::{Direction, VerdictChange};
+use crate::analysis::{
+    self, CallerPair, DestinationPort, Dimension, MeshVersion, ProxyRule, Query, Request,
+    RequestSpace, WorkloadPair,
+};
 use crate::input::objects::{Action, Attribute};
-use crate::mesh::{Kind, Workload};
-use crate::model::{Authorizer, Verdict, Word};
-use crate::predict::Step;
+use crate::mesh::{Workload, WorkloadKind};
+use crate::model::{AuthorizerReply, Keyword, Verdict};
+use crate::predict::FilterResult;
 
 /// How many requests of a group are kept, each of which is then sent twice.
 pub(super) const MAX_EXAMPLES: usize = 24;
 
 /// A group before its requests are named.
 pub(super) struct Found {
-    pub door: Door,
-    pub shift: Shift,
+    pub door: DestinationPort,
+    pub shift: VerdictChange,
     pub requests: Vec<Request>,
 }
 
 pub(super) struct Explorer<'s, 'm> {
-    sides: &'s [Side<'m>; 2],
-    everyone: Vec<Arc<Sender>>,
-    changed_callers: Vec<Arc<Sender>>,
+    sides: &'s [MeshVersion<'m>; 2],
+    everyone: Vec<Arc<CallerPair>>,
+    changed_callers: Vec<Arc<CallerPair>>,
     routes_alike: bool,
     /// The gateways that no longer hand on what they did.
-    changed_gateways: Vec<Twin>,
+    changed_gateways: Vec<WorkloadPair>,
 }
 
 /// For each class of callers, the requests that were found.
 type Witnesses = BTreeMap<usize, Vec<Request>>;
 
 impl<'s, 'm> Explorer<'s, 'm> {
-    pub fn new(sides: &'s [Side<'m>; 2], twins: &[Twin]) -> Self {
-        let everyone = analysis::senders(sides, twins);
-        let forwards_anew = |twin: &Twin| match sides.each_ref().map(|side| side.workload(*twin)) {
-            [Some(old), Some(new)] if new.kind == Kind::Gateway => {
-                !sameness::forwards_alike([old, new])
-            }
-            _ => false,
-        };
+    pub fn new(sides: &'s [MeshVersion<'m>; 2], twins: &[WorkloadPair]) -> Self {
+        let everyone = analysis::caller_pairs(sides, twins);
+        let forwards_anew =
+            |twin: &WorkloadPair| match sides.each_ref().map(|side| side.workload(*twin)) {
+                [Some(old), Some(new)] if new.kind == WorkloadKind::Gateway => {
+                    !unchanged::forwards_alike([old, new])
+                }
+                _ => false,
+            };
         Self {
             sides,
             changed_callers: everyone.iter().filter(|it| it.has_changed).cloned().collect(),
             everyone,
-            routes_alike: sameness::routes_alike(sides.each_ref().map(|side| side.mesh)),
+            routes_alike: unchanged::routes_alike(sides.each_ref().map(|side| side.mesh)),
             changed_gateways: twins.iter().copied().filter(forwards_anew).collect(),
         }
     }
 
     /// The groups in the order of the report, and why some may be missing.
-    pub fn workload(&self, twin: Twin) -> (Vec<Found>, BTreeSet<String>) {
+    pub fn workload(&self, twin: WorkloadPair) -> (Vec<Found>, BTreeSet<String>) {
         let workloads = self.sides.each_ref().map(|side| side.workload(twin));
-        let differing = sameness::differing_rules(workloads);
+        let differing = unchanged::differing_rules(workloads);
         let is_level = self.routes_alike
-            && matches!(workloads, [Some(old), Some(new)] if sameness::fronts_alike([old, new]));
+            && matches!(workloads, [Some(old), Some(new)] if unchanged::fronts_alike([old, new]));
         let is_same = is_level && differing.is_empty();
 
         let (mut found, mut doubts) = (Vec::new(), BTreeSet::new());
         if !is_same || !self.changed_callers.is_empty() {
             let callers = if is_same { &self.changed_callers } else { &self.everyone };
-            let space = Space::new(self.sides, [[None; 2], twin], (callers, !is_same));
+            let space = RequestSpace::new(self.sides, [[None; 2], twin], (callers, !is_same));
             let focus = is_level.then_some(&differing);
             self.search(
                 &space,
@@ -71,11 +75,11 @@ impl<'s, 'm> Explorer<'s, 'm> {
                 is_level,
             );
             let is_closed = space.doors().is_empty() || twin.contains(&None) && found.is_empty();
-            let is_new = |it: &&Entry| {
+            let is_new = |it: &&ProxyRule| {
                 !self.changed_callers.is_empty()
-                    || differing.contains(&Meaning::of(it.policy, it.rule))
+                    || differing.contains(&RuleKey::of(it.policy, it.rule))
             };
-            let lacks_callers = |entry: &Entry| {
+            let lacks_callers = |entry: &ProxyRule| {
                 workloads.into_iter().flatten().any(|it| self.is_in_no_service(it, entry))
             };
             let is_blind = space
@@ -104,7 +108,7 @@ impl<'s, 'm> Explorer<'s, 'm> {
         };
         if workloads.into_iter().flatten().any(reads_forwarded) {
             for &gateway in self.changed_gateways.iter().filter(|gateway| **gateway != twin) {
-                let space = Space::new(self.sides, [gateway, twin], (&[], true));
+                let space = RequestSpace::new(self.sides, [gateway, twin], (&[], true));
                 self.search(&space, &mut found, |_| true, false);
                 doubts.insert("a gateway changes what it hands on, and routes are not read".into());
             }
@@ -123,36 +127,40 @@ impl<'s, 'm> Explorer<'s, 'm> {
 
     /// Whether the rule asks for an identity where no caller in the input would show one. A rule
     /// for a whole namespace is not meant for its mere clients, unless no Service is there to tell.
-    fn is_in_no_service(&self, workload: &Workload, Entry { policy, rule, .. }: &Entry) -> bool {
-        let is_served = |port| workload.ports.iter().any(|it| it.target == port);
+    fn is_in_no_service(
+        &self,
+        workload: &Workload,
+        ProxyRule { policy, rule, .. }: &ProxyRule,
+    ) -> bool {
+        let is_served = |port| workload.ports.iter().any(|it| it.target_port == port);
         let is_meant = || {
             let mut all = self.sides.iter().flat_map(|side| &side.mesh.workloads);
             !policy.attachment.selector.is_empty() || all.all(|it| it.ports.is_empty())
         };
         let is_unserved =
             if workload.ports.is_empty() { is_meant() } else { !rule.ports().all(is_served) };
-        workload.kind == Kind::Sidecar && rule.reads_identity() && is_unserved
+        workload.kind == WorkloadKind::Sidecar && rule.reads_identity() && is_unserved
     }
 
     /// Where all else is level, a caller that is unchanged can only fare differently through a rule
     /// that differs.
     fn search(
         &self,
-        space: &Space,
+        space: &RequestSpace,
         found: &mut Vec<Found>,
-        differs: impl Fn(&Meaning) -> bool,
+        differs: impl Fn(&RuleKey) -> bool,
         is_level: bool,
     ) {
         let among = &space.rules(|entry| entry.is_enforced());
-        let focus = space.rules(|it| it.is_enforced() && differs(&Meaning::of(it.policy, it.rule)));
+        let focus = space.rules(|it| it.is_enforced() && differs(&RuleKey::of(it.policy, it.rule)));
         let asks = space.entries().iter().any(|entry| entry.policy.action == Action::Custom);
-        let authorizers = if asks { Authorizer::ALL } else { &[Authorizer::Allow] };
+        let authorizers = if asks { AuthorizerReply::ALL } else { &[AuthorizerReply::Allow] };
         let ports_matter = space.entries().iter().any(|entry| entry.rule.reads_port());
         for door in space.doors() {
-            let mut groups = BTreeMap::<Shift, Witnesses>::new();
+            let mut groups = BTreeMap::<VerdictChange, Witnesses>::new();
             for entrance in space.entrances(door) {
                 let needs = (is_level && !entrance.request.from.has_changed).then_some(&focus);
-                for request in space.explore(&entrance, &Goal { among, needs }) {
+                for request in space.explore(&entrance, &Query { among, needs }) {
                     let mut shifts = Vec::new();
                     for &authorizer in authorizers {
                         let request = Request { authorizer, ..request.clone() };
@@ -185,13 +193,13 @@ impl<'s, 'm> Explorer<'s, 'm> {
 
     /// Whether an earlier group already tells of this change: the same port by way of its Service,
     /// or any port for the ones that nothing names.
-    fn tells(&self, earlier: &Found, door: Door, shift: &Shift) -> bool {
-        let leads_here = |side: &Side| {
+    fn tells(&self, earlier: &Found, door: DestinationPort, shift: &VerdictChange) -> bool {
+        let leads_here = |side: &MeshVersion| {
             let port = earlier
                 .requests
                 .first()
                 .and_then(|it| side.workload(it.to)?.port(earlier.door.port));
-            port.is_some_and(|port| port.target == door.port)
+            port.is_some_and(|port| port.target_port == door.port)
         };
         let is_same_port = door.direct && !earlier.door.direct && self.sides.iter().any(leads_here);
         let is_second_hop = door.via.is_some() && earlier.door.port == door.port;
@@ -199,10 +207,11 @@ impl<'s, 'm> Explorer<'s, 'm> {
     }
 
     /// How the request's verdict changes, if it does and that is worth telling.
-    fn shift(&self, request: &Request) -> Option<Shift> {
+    fn shift(&self, request: &Request) -> Option<VerdictChange> {
         let predictions =
             self.sides.each_ref().map(|side| Some(side.predict(&side.probe(request)?)));
-        let shift = Shift::of(predictions.each_ref().map(|it| it.as_ref().map(|it| &it.answer)))?;
+        let shift =
+            VerdictChange::of(predictions.each_ref().map(|it| it.as_ref().map(|it| &it.answer)))?;
         let is_worth_telling = match &predictions {
             // What the gateway stops on either side is a change at the gateway.
             [Some(old), Some(new)] => {
@@ -228,7 +237,12 @@ impl<'s, 'm> Explorer<'s, 'm> {
 
     /// One request for each class of callers, then the other values that do the same, then more
     /// callers, taking turns so that each kind is among the first few.
-    fn examples(&self, space: &Space, shift: &Shift, witnesses: &Witnesses) -> Vec<Request> {
+    fn examples(
+        &self,
+        space: &RequestSpace,
+        shift: &VerdictChange,
+        witnesses: &Witnesses,
+    ) -> Vec<Request> {
         let Some((_, leading)) = witnesses.first_key_value() else { return Vec::new() };
         let same = |request: &Request| self.shift(request).as_ref() == Some(shift);
         let is_alike =
@@ -237,7 +251,7 @@ impl<'s, 'm> Explorer<'s, 'm> {
         for (at, request) in leading.iter().filter(|it| is_alike(it)).take(MAX_EXAMPLES).enumerate()
         {
             by_value.extend((at > 0).then(|| request.clone()));
-            for aspect in space.aspects().filter(|it| matches!(it, Aspect::Axis(_))) {
+            for aspect in space.aspects().filter(|it| matches!(it, Dimension::Axis(_))) {
                 let mut variations = space.variations(request, aspect).into_iter();
                 // Where the default does it too, the other values add nothing.
                 if variations.next().is_some_and(|plain| !same(&plain)) {
@@ -251,7 +265,8 @@ impl<'s, 'm> Explorer<'s, 'm> {
 
         let leaders = leaders(witnesses).into_iter();
         let peers = witnesses.iter().flat_map(|(class, requests)| {
-            let from = |peer: &Arc<Sender>| Request { from: peer.clone(), ..requests[0].clone() };
+            let from =
+                |peer: &Arc<CallerPair>| Request { from: peer.clone(), ..requests[0].clone() };
             space.peers(*class).iter().skip(1).map(from)
         });
         let (mut by_caller, mut by_value) =
@@ -286,8 +301,8 @@ fn leaders(witnesses: &Witnesses) -> Vec<Request> {
     leaders
 }
 
-fn allows_by_identity(step: &Step) -> bool {
-    let Step::Rules { set, matched: Some(rule), .. } = step else { return false };
+fn allows_by_identity(step: &FilterResult) -> bool {
+    let FilterResult::Rules { set, matched: Some(rule), .. } = step else { return false };
     set.action == Action::Allow && !set.dry_run && rule.rule.reads_identity()
 }
 

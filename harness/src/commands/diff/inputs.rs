@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::{reach, sameness, unread};
-use crate::analysis::{Cluster, Scope, has_proxies, imply, scopes};
+use super::{reach, unchanged, unread};
+use crate::analysis::{MeshPair, Scope, has_proxies, imply, scopes};
 use crate::input::load::Input;
 use crate::mesh::{Mesh, some_of};
 use crate::model::source::{Diagnostic, Diagnostics};
@@ -14,7 +14,7 @@ const MAX_OVERLAPS: usize = 64;
 
 /// The old mesh and the new one.
 pub(crate) struct Pair {
-    pub(super) clusters: [Cluster; 2],
+    pub(super) clusters: [MeshPair; 2],
     pub(super) doubts: Vec<String>,
     pub(super) assumptions: Vec<String>,
     pub(super) ignored: Vec<String>,
@@ -38,7 +38,7 @@ impl Pair {
         let mut meshes = build(&inputs)?;
         let (mut doubts, mut assumptions) = (Vec::new(), Vec::new());
         let changed = changed_objects(&inputs);
-        let routes_alike = sameness::routes_alike(meshes.each_ref());
+        let routes_alike = unchanged::routes_alike(meshes.each_ref());
 
         if !meshes.iter().any(has_proxies) {
             let implied = imply(&implied_scopes(&inputs, &changed), &mut inputs);
@@ -70,7 +70,7 @@ impl Pair {
         doubts.extend(unread::doubts(&inputs, &meshes));
         let ports = meshes.iter().flat_map(|mesh| &mesh.workloads).flat_map(|workload| {
             let closed = workload.ports.iter().filter(|port| port.unsupported.is_some());
-            closed.map(|port| format!("{}:{}", workload.label, port.number))
+            closed.map(|port| format!("{}:{}", workload.short_name, port.number))
         });
         let ports = some_of(ports.collect::<BTreeSet<_>>());
         let mut ignored = either(meshes.each_ref().map(|mesh| &mesh.ignored));
@@ -78,7 +78,7 @@ impl Pair {
             (!ports.is_empty()).then(|| format!("ports with no server that is modelled: {ports}")),
         );
         assumptions.extend(either(meshes.each_ref().map(|mesh| &mesh.assumptions)));
-        Ok(Self { clusters: meshes.map(Cluster::new), doubts, assumptions, ignored })
+        Ok(Self { clusters: meshes.map(MeshPair::new), doubts, assumptions, ignored })
     }
 }
 
@@ -101,7 +101,7 @@ fn either([old, new]: [&Vec<String>; 2]) -> Vec<String> {
 
 /// The security objects that are added, removed or edited, each with its scopes on both sides.
 fn changed_objects(inputs: &[Input; 2]) -> BTreeMap<String, Vec<Scope>> {
-    let edited: HashSet<_> = sameness::edited_objects(inputs.each_ref());
+    let edited: HashSet<_> = unchanged::edited_objects(inputs.each_ref());
     let mut changed = BTreeMap::<_, Vec<_>>::new();
     for (kind, meta, scopes) in inputs.iter().flat_map(scopes) {
         if edited.contains(&(kind, &meta.id)) {

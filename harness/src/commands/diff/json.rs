@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Change, Diff, Direction, Group, Trial};
+use super::{Change, Diff, Direction, Group, ProbeRun};
 use crate::model::{EnvoyInfo, Fault, ISTIO_VERSION, Text};
 use crate::report::answers::rule_span;
 use crate::report::json::{self, FORMAT, Object};
@@ -75,7 +75,7 @@ fn entry<'a>(diff: &Diff, group: &Group, change: &'a Change) -> Entry<'a> {
         }
         Some(object)
     };
-    let predicted = |trial: &Option<Trial>| trial.as_ref().map(|it| json::answer(&it.predicted));
+    let predicted = |trial: &Option<ProbeRun>| trial.as_ref().map(|it| json::answer(&it.predicted));
     let [old, new] = &change.sides;
     let confirmed = change.is_confirmed();
     Entry {

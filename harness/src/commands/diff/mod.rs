@@ -6,10 +6,10 @@ mod explore;
 mod inputs;
 pub(crate) mod json;
 mod reach;
-mod sameness;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
+mod unchanged;
 mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,8 +18,8 @@ use std::sync::Arc;
 pub(crate) use confirm::confirm;
 pub(crate) use inputs::{Pair, promoted};
 
-use crate::analysis::{self, Door, Side, TokenBook, Twin};
-use crate::check::{Standing, disagreements};
+use crate::analysis::{self, DestinationPort, MeshVersion, NamedTokens, WorkloadPair};
+use crate::check::{Status, disagreements};
 use crate::mesh::{Mesh, some_of};
 use crate::model::{Answer, EnvoyInfo, EnvoyVersion, Fault, Probe, RuleRef, Text, Token, Verdict};
 use crate::plan;
@@ -41,9 +41,9 @@ pub(crate) struct Diff<'m> {
 
 /// The requests to one port that change in one way, for one reason.
 pub(crate) struct Group {
-    pub workload: Twin,
-    pub door: Door,
-    pub shift: Shift,
+    pub workload: WorkloadPair,
+    pub door: DestinationPort,
+    pub shift: VerdictChange,
     /// A few of them; never empty.
     pub changes: Vec<Change>,
 }
@@ -53,9 +53,9 @@ pub(crate) type Outcome = (Verdict, Option<RuleRef>);
 
 /// The outcome before and after; absent on a side where the request cannot be made.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Shift(pub [Option<Outcome>; 2]);
+pub(crate) struct VerdictChange(pub [Option<Outcome>; 2]);
 
-crate::model::words! {
+crate::model::keywords! {
     /// In the order of a reviewer's interest.
     Direction {
         Allowed = "newly-allowed",
@@ -66,7 +66,7 @@ crate::model::words! {
     }
 }
 
-impl Shift {
+impl VerdictChange {
     /// `None` when the verdict stays.
     fn of(answers: [Option<&Answer>; 2]) -> Option<Self> {
         let [old, new] = answers.map(|it| it.map(|it| (it.verdict, it.rule.clone())));
@@ -87,11 +87,11 @@ impl Shift {
 /// One request, before and after.
 pub(crate) struct Change {
     pub id: String,
-    pub sides: [Option<Trial>; 2],
+    pub sides: [Option<ProbeRun>; 2],
 }
 
 /// One request in one mesh.
-pub(crate) struct Trial {
+pub(crate) struct ProbeRun {
     pub probe: Probe,
     pub predicted: Answer,
     /// Absent until it has been sent.
@@ -110,7 +110,7 @@ impl Change {
 
     /// Whether Envoy did as predicted on both sides. `None` when it was not asked.
     pub fn is_confirmed(&self) -> Option<bool> {
-        let agrees = |trial: &Trial| {
+        let agrees = |trial: &ProbeRun| {
             let observed = trial.observed.as_ref()?.as_ref();
             Some(observed.is_ok_and(|it| disagreements(&trial.predicted, it).is_empty()))
         };
@@ -128,23 +128,23 @@ impl Diff<'_> {
         self.doubts.is_empty()
     }
 
-    pub fn standing(&self) -> Standing {
-        let faults = self.changes().filter_map(Change::fault).map(Standing::of_fault);
-        faults.fold(Standing::unless(!self.groups.is_empty()), Ord::max)
+    pub fn status(&self) -> Status {
+        let faults = self.changes().filter_map(Change::fault).map(Status::of_fault);
+        faults.fold(Status::unless(!self.groups.is_empty()), Ord::max)
     }
 
     /// As a case file would write it, on the newest side that has it.
-    pub fn label(&self, workload: Twin) -> Text {
-        let on = |side: usize| workload[side].map(|id| self.meshes[side][id].label.clone());
+    pub fn label(&self, workload: WorkloadPair) -> Text {
+        let on = |side: usize| workload[side].map(|id| self.meshes[side][id].short_name.clone());
         on(1).or_else(|| on(0)).unwrap_or_default()
     }
 }
 
 /// Predicts what changes on that version of Envoy.
 pub(crate) fn compare<'m>(pair: &'m Pair, envoy: &EnvoyVersion) -> Diff<'m> {
-    let sides = [0, 1].map(|index| Side::new(&pair.clusters[index], index, envoy));
+    let sides = [0, 1].map(|index| MeshVersion::new(&pair.clusters[index], index, envoy));
     let meshes = sides.each_ref().map(|side| side.mesh);
-    let twins = analysis::twins(&meshes);
+    let twins = analysis::workload_pairs(&meshes);
     let explorer = explore::Explorer::new(&sides, &twins);
     let mut diff = Diff {
         meshes,
@@ -156,7 +156,7 @@ pub(crate) fn compare<'m>(pair: &'m Pair, envoy: &EnvoyVersion) -> Diff<'m> {
         envoy: None,
     };
 
-    let (mut book, mut doubted) = (TokenBook::default(), BTreeMap::<_, BTreeSet<_>>::new());
+    let (mut book, mut doubted) = (NamedTokens::default(), BTreeMap::<_, BTreeSet<_>>::new());
     for &workload in &twins {
         let (found, doubts) = explorer.workload(workload);
         for doubt in doubts {
@@ -166,9 +166,9 @@ pub(crate) fn compare<'m>(pair: &'m Pair, envoy: &EnvoyVersion) -> Diff<'m> {
             let mut changes = Vec::<Change>::new();
             for request in requests {
                 let request = book.named(request);
-                let trial = |side: &Side| {
+                let trial = |side: &MeshVersion| {
                     let probe = side.probe(&request)?;
-                    Some(Trial { predicted: side.predict(&probe).answer, probe, observed: None })
+                    Some(ProbeRun { predicted: side.predict(&probe).answer, probe, observed: None })
                 };
                 let mut change = Change { id: String::new(), sides: sides.each_ref().map(trial) };
                 let id = change.spelling().map(|(side, probe)| plan::id(meshes[side], probe));

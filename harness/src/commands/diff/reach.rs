@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::sameness;
+use super::unchanged;
 use crate::analysis::Scope;
 use crate::input::load::Input;
 use crate::input::objects::{Service, selects};
@@ -29,7 +29,7 @@ pub(super) fn doubts(
     if !idle.is_empty() {
         doubts.push(format!("what changed selects no workload in the input: {idle}"));
     }
-    if !sameness::leaves_alike(meshes.each_ref()) {
+    if !unchanged::leaves_alike(meshes.each_ref()) {
         doubts.push("egress changes, and calls to hosts outside the input are not tried".into());
     }
 
@@ -40,7 +40,7 @@ pub(super) fn doubts(
         doubts.push(format!("what changed may select workloads that are not modelled: {unseen}"));
     }
 
-    let twins = workloads().flat_map(|it| &it.ports).flat_map(|it| &it.twins);
+    let twins = workloads().flat_map(|it| &it.ports).flat_map(|it| &it.other_services);
     let twins = some_of(twins.map(|it| &it.host).collect::<BTreeSet<_>>());
     if !routes_alike && !twins.is_empty() {
         doubts.push(format!(
@@ -71,7 +71,7 @@ fn unseen(input: &Input, mesh: &Mesh, scopes: &[&Scope]) -> Vec<String> {
             && scopes.iter().any(|scope| scope.holds(&meta.namespace, selector))
             && !mesh.workloads.iter().any(is_its_pod)
     });
-    (closed.map(|it| it.label.to_string()))
+    (closed.map(|it| it.short_name.to_string()))
         .chain(owners.map(|it| format!("{} {}", it.kind, it.meta.id)))
         .chain(empty.map(|it| format!("the pods of Service {}", it.meta.id)))
         .collect()

@@ -7,7 +7,7 @@ use proptest::sample::{Index, select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::{Pair, Shift, compare};
+use super::{Pair, VerdictChange, compare};
 use crate::input::load::{CaseFile, Input, Loader, Options};
 use crate::mesh::{Mesh, Routes, Sidecars};
 use crate::model::{Answer, DEFAULT_ENVOY, Probe};
@@ -219,7 +219,7 @@ proptest! {
         prop_assert!(diff.is_exhaustive(), "{:?}", diff.doubts);
 
         for ((id, probe, old), (_, _, new)) in before.iter().zip(&after) {
-            let Some(shift) = Shift::of([Some(old), Some(new)]) else { continue };
+            let Some(shift) = VerdictChange::of([Some(old), Some(new)]) else { continue };
             let mut alike = diff.groups.iter().filter(|it| it.workload[0] == Some(probe.to.workload));
             let is_told = alike.any(|group| {
                 let is_named = group.door.port == probe.to.port;
@@ -232,7 +232,7 @@ proptest! {
             prop_assert!(!group.changes.is_empty());
             for change in &group.changes {
                 let answers = change.sides.each_ref().map(|it| it.as_ref().map(|it| &it.predicted));
-                prop_assert_eq!(Shift::of(answers), Some(group.shift.clone()), "{}", change.id);
+                prop_assert_eq!(VerdictChange::of(answers), Some(group.shift.clone()), "{}", change.id);
             }
         }
     }

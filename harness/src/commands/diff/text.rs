@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::explore::MAX_EXAMPLES;
-use super::{Change, Diff, Direction, Group, Trial};
-use crate::analysis::Door;
+use super::{Change, Diff, Direction, Group, ProbeRun};
+use crate::analysis::DestinationPort;
 use crate::input::objects::Action;
-use crate::mesh::{Kind, Workload};
+use crate::mesh::{Workload, WorkloadKind};
 use crate::model::source::printable;
-use crate::model::{TokenState, Verdict, Word};
+use crate::model::{Keyword, TokenState, Verdict};
 use crate::report::answers::{in_brief, rule_span};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, count, paint};
 use crate::report::text::versions;
@@ -69,7 +69,10 @@ pub(crate) fn render(diff: &Diff) -> String {
     versions(diff.envoy.as_ref(), None) + &lines.join("\n") + "\n"
 }
 
-fn heading(label: &str, Door { port, direct, stands_for_the_rest, via }: Door) -> String {
+fn heading(
+    label: &str,
+    DestinationPort { port, direct, stands_for_the_rest, via }: DestinationPort,
+) -> String {
     match (stands_for_the_rest, direct, via) {
         (true, ..) => format!("{label}, any other container port"),
         (_, true, _) => format!("{label}, container port {port}"),
@@ -84,7 +87,7 @@ fn title(direction: Direction) -> String {
         Direction::Added | Direction::Removed => WARN,
         Direction::StillBlocked => QUIET,
     };
-    paint(style, direction.word().replace('-', " "))
+    paint(style, direction.keyword().replace('-', " "))
 }
 
 /// The verdict on one side, and what decided it.
@@ -98,7 +101,7 @@ fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
         };
         let is_bypassed = |it: &Workload| {
             let served = it.port(group.door.port).filter(|_| !group.door.direct);
-            it.bypass(served.map_or(group.door.port, |port| port.target)).is_some()
+            it.bypass(served.map_or(group.door.port, |port| port.target_port)).is_some()
         };
         return Some(match group.workload[side].map(|id| &mesh[id]) {
             None => "no such workload".into(),
@@ -120,7 +123,9 @@ fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
             let at = rule_span(mesh, rule).map(|at| format!(" ({at})")).unwrap_or_default();
             format!("by {rule}{at}")
         }
-        (Verdict::Allow, None) if matches!(workload.kind, Kind::Unmeshed | Kind::External) => {
+        (Verdict::Allow, None)
+            if matches!(workload.kind, WorkloadKind::Unmeshed | WorkloadKind::External) =>
+        {
             "it has no proxy".into()
         }
         (Verdict::Allow, None) => "no ALLOW policy applies".into(),
@@ -146,15 +151,15 @@ fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
     Some(format!("{verdict}, {why}"))
 }
 
-fn refusal(workload: &Workload, trial: &Trial) -> String {
-    let Trial { probe, predicted, .. } = trial;
-    if predicted.at.as_ref() != Some(&workload.label) {
+fn refusal(workload: &Workload, trial: &ProbeRun) -> String {
+    let ProbeRun { probe, predicted, .. } = trial;
+    if predicted.at.as_ref() != Some(&workload.short_name) {
         return "the caller's own proxy stops it".into();
     }
     let port = workload.port(probe.to.port).filter(|_| !probe.direct);
-    let mode = workload.mtls.on(port.map_or(probe.to.port, |port| port.target));
+    let mode = workload.mtls.on(port.map_or(probe.to.port, |port| port.target_port));
     match workload.kind {
-        Kind::Sidecar => format!("the connection is not accepted (mTLS is {mode})"),
+        WorkloadKind::Sidecar => format!("the connection is not accepted (mTLS is {mode})"),
         _ => "the connection is not accepted".into(),
     }
 }
@@ -164,7 +169,7 @@ fn objections(change: &Change) -> Vec<String> {
     if change.is_confirmed() != Some(false) {
         return Vec::new();
     }
-    let objection = |(side, trial): (&str, &Option<Trial>)| {
+    let objection = |(side, trial): (&str, &Option<ProbeRun>)| {
         let trial = trial.as_ref()?;
         let seen = match trial.observed.as_ref()? {
             Ok(observed) => format!("observed {}", in_brief(&observed.answer, &[])),
@@ -183,11 +188,11 @@ fn summary(diff: &Diff) -> Vec<String> {
             false => paint(WARN, "no change found, but that is sampled and not proven"),
         }];
     }
-    let tally = Direction::ALL.iter().filter_map(|direction| {
+    let totals = Direction::ALL.iter().filter_map(|direction| {
         let groups = diff.groups.iter().filter(|it| it.shift.direction() == *direction).count();
-        (groups > 0).then(|| format!("{groups} {}", direction.word().replace('-', " ")))
+        (groups > 0).then(|| format!("{groups} {}", direction.keyword().replace('-', " ")))
     });
-    let tally = tally.collect::<Vec<_>>().join(", ");
+    let totals = totals.collect::<Vec<_>>().join(", ");
     let rest = if diff.is_exhaustive() {
         "nothing else changes (exhaustive)"
     } else {
@@ -199,5 +204,5 @@ fn summary(diff: &Diff) -> Vec<String> {
         0 => format!("{total} confirmed on Envoy"),
         failed => paint(BAD, format!("{failed} of {total} NOT CONFIRMED on Envoy")),
     };
-    vec![format!("{}: {tally}; {rest}", count(diff.groups.len(), "change")), checked]
+    vec![format!("{}: {totals}; {rest}", count(diff.groups.len(), "change")), checked]
 }

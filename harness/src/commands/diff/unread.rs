@@ -27,7 +27,7 @@ pub(super) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
         let mut keys = BTreeMap::<_, BTreeSet<_>>::new();
         for workload in &mesh.workloads {
             for rule in &workload.jwt_rules {
-                keys.entry((&rule.issuer, &workload.label)).or_default().insert(rule.keys);
+                keys.entry((&rule.issuer, &workload.short_name)).or_default().insert(rule.keys);
             }
         }
         keys
@@ -44,7 +44,7 @@ pub(super) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
     let reassigned = some_of(edited(&old, &new));
 
     let [old, new] = meshes.each_ref().map(|mesh| -> BTreeMap<_, _> {
-        mesh.workloads.iter().map(|it| (&it.label, &it.capture.unread)).collect()
+        mesh.workloads.iter().map(|it| (&it.short_name, &it.capture.unread)).collect()
     });
     let rerouted = some_of(edited(&old, &new));
 

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
 use crate::check::{self, RunOutcome};
-use crate::commands::explain::{self, Claim, Explanation, Promotion, Question};
+use crate::commands::explain::{self, Claim, Explanation, Promotion, RequestFlags};
 use crate::commands::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
 use crate::commands::{Finish, output};
 use crate::input::case::{
@@ -18,9 +18,9 @@ use crate::input::case::{
 use crate::input::load::{Input, Loader};
 use crate::mesh::{Mesh, Sidecars};
 use crate::model::source::{SourceFile, Span, Spanned};
-use crate::model::{Authorizer, Cert, Protocol, Text, TokenState, Word};
+use crate::model::{AuthorizerReply, CertState, Keyword, Protocol, Text, TokenState};
 use crate::report::{Report, json, text};
-use crate::runtime::Engine;
+use crate::runtime::EnvoyPool;
 
 /// Say why one request is allowed or denied: each hop, policy, rule and field
 #[derive(clap::Args)]
@@ -59,7 +59,7 @@ struct Request {
     #[arg(long)]
     direct: bool,
     /// What the calling application speaks [default: what suits the port]
-    #[arg(long, value_parser = word::<Protocol>())]
+    #[arg(long, value_parser = keyword::<Protocol>())]
     protocol: Option<Protocol>,
     /// The HTTP method [default: GET, or POST for gRPC]
     #[arg(long, value_parser = check_method)]
@@ -80,7 +80,7 @@ struct Request {
     #[arg(long, value_name = "NAME=VALUE")]
     claim: Vec<Claim>,
     /// Whether the token can be verified [default: valid]
-    #[arg(long, value_name = "STATE", value_parser = word::<TokenState>())]
+    #[arg(long, value_name = "STATE", value_parser = keyword::<TokenState>())]
     token_state: Option<TokenState>,
     /// The caller's address [default: its workload's, else 192.0.2.10]
     #[arg(long, value_parser = check_ip)]
@@ -89,16 +89,16 @@ struct Request {
     #[arg(long, value_name = "NAME", value_parser = check_sni)]
     sni: Option<Text>,
     /// The caller's certificate [default: valid]
-    #[arg(long, value_parser = word::<Cert>())]
-    cert: Option<Cert>,
+    #[arg(long, value_parser = keyword::<CertState>())]
+    cert: Option<CertState>,
     /// What a CUSTOM provider does if it is asked [default: allow]
-    #[arg(long, value_parser = word::<Authorizer>())]
-    authorizer: Option<Authorizer>,
+    #[arg(long, value_parser = keyword::<AuthorizerReply>())]
+    authorizer: Option<AuthorizerReply>,
 }
 
-fn word<W: Word + Send + Sync>() -> impl TypedValueParser<Value = W> {
-    PossibleValuesParser::new(W::ALL.iter().map(|it| it.word()))
-        .try_map(|word| W::from_word(&word).ok_or("unknown word"))
+fn keyword<W: Keyword + Send + Sync>() -> impl TypedValueParser<Value = W> {
+    PossibleValuesParser::new(W::ALL.iter().map(|it| it.keyword()))
+        .try_map(|word| W::from_keyword(&word).ok_or("unknown word"))
 }
 
 impl Args {
@@ -119,24 +119,23 @@ impl Args {
                 return Err(report.errors.into());
             }
         };
-        let engine =
+        let pool =
             (!self.predict_only).then(|| self.envoy.start_or_report(&self.format)).transpose()?;
-        let engine = engine.as_ref();
+        let pool = pool.as_ref();
 
-        let mut case = check::check(&subject, engine, Sidecars::default(), &|_| ());
+        let mut case = check::check(&subject, pool, Sidecars::default(), &|_| ());
         let why = Explanation::of(&subject.mesh, &subject.plan.probes[0].probe, &case.version);
-        let promotions = explain::promotions(&question, &subject, engine)?;
-        let envoy = engine.and_then(Engine::info);
+        let promotions = explain::promotions(&question, &subject, pool)?;
+        let envoy = pool.and_then(EnvoyPool::info);
         if !self.format.is_json() {
             let body = explain::text::whole(&case, &why, &promotions);
             let notes = text::notes(std::slice::from_ref(&case));
             let gap = if notes.is_empty() { "" } else { "\n" };
             output::text(&format!("{}{body}{gap}{notes}", text::versions(envoy, None)));
         }
-        case.standing =
-            promotions.iter().map(|it| it.outcome.standing).fold(case.standing, Ord::max);
+        case.status = promotions.iter().map(|it| it.outcome.status).fold(case.status, Ord::max);
 
-        let spec = engine.map(|engine| engine.spec().to_string());
+        let spec = pool.map(|pool| pool.spec().to_string());
         let runs = vec![RunOutcome { spec, envoy: envoy.cloned(), cases: vec![case] }];
         let report = Report { runs, elapsed: started.elapsed(), ..Report::default() };
         if self.format.is_json() {
@@ -144,12 +143,12 @@ impl Args {
             let extra = [("explanation", json!(why)), ("promotions", promotions)];
             output::stream(|out| json::write(&report, &extra, out));
         }
-        Ok(report.standing())
+        Ok(report.status())
     }
 }
 
 impl Request {
-    fn question(self, input: &Input) -> Question {
+    fn question(self, input: &Input) -> RequestFlags {
         let name = |flag: &str, value: Option<Text>| {
             let spanned = |value: Text| {
                 let span = command_line(format!("--{flag} {value}"), flag.len() + 3);
@@ -175,7 +174,7 @@ impl Request {
             authorizer: Vec::from_iter(self.authorizer),
         };
         let tokens = input.cases.iter().flat_map(|case| &case.tokens).cloned().collect();
-        Question { keys, claims: self.claim, token_state: self.token_state, tokens, span }
+        RequestFlags { keys, claims: self.claim, token_state: self.token_state, tokens, span }
     }
 }
 

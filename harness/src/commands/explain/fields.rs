@@ -3,13 +3,13 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Place;
+use super::Location;
 use crate::input::objects::{Attribute, AuthorizationPolicy, Constraint, MeshConfig};
 use crate::model::source::Spanned;
 use crate::predict::trace::{hits, without_token};
-use crate::predict::{View, is_http_only};
+use crate::predict::{Attributes, is_http_only};
 
-crate::model::words! {
+crate::model::keywords! {
     /// The part of a rule that a field stands in.
     Section {
         From = "from",
@@ -18,7 +18,7 @@ crate::model::words! {
     }
 }
 
-crate::model::words! {
+crate::model::keywords! {
     /// What a field makes of a request.
     FieldResult {
         Holds = "holds",
@@ -44,14 +44,14 @@ pub(super) struct FieldTrace {
     pub lack: &'static str,
     pub values: Vec<String>,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Location,
 }
 
 /// What fields are held against.
 #[derive(Clone, Copy)]
 pub(super) struct Scene<'a> {
     pub config: &'a MeshConfig,
-    pub view: &'a View,
+    pub view: &'a Attributes,
 }
 
 impl Scene<'_> {
@@ -81,7 +81,7 @@ impl Scene<'_> {
                 result,
                 sent,
                 lack,
-                place: Place::from(&hit.or(values.first())?.span),
+                place: Location::from(&hit.or(values.first())?.span),
                 values: values.iter().map(|value| value.value.clone()).collect(),
             })
         };

@@ -5,7 +5,7 @@
 pub(super) mod command;
 mod fields;
 mod promotion;
-mod question;
+mod request_flags;
 mod rules;
 mod steps;
 pub(crate) mod text;
@@ -14,16 +14,16 @@ mod transport;
 use serde::Serialize;
 
 pub(crate) use promotion::{Promotion, promotions};
-pub(crate) use question::{Claim, Question};
+pub(crate) use request_flags::{Claim, RequestFlags};
 
 use self::rules::RuleTrace;
 use self::steps::{Outcome, StepTrace};
 use crate::input::objects::{Action, MtlsMode, ServerTls};
-use crate::mesh::{Front, Kind, Mesh, Sidecars};
+use crate::mesh::{InboundListener, Mesh, Sidecars, WorkloadKind};
 use crate::model::source::Span;
-use crate::model::{Answer, EnvoyVersion, Probe, Text, Verdict, Word, WorkloadId};
+use crate::model::{Answer, EnvoyVersion, Keyword, Probe, Text, Verdict, WorkloadId};
 use crate::predict::trace::without_token;
-use crate::predict::{Predictor, View};
+use crate::predict::{Attributes, Predictor};
 
 /// The reasons for one predicted answer.
 #[derive(Serialize)]
@@ -47,7 +47,7 @@ pub(crate) struct Hop {
     #[serde(skip)]
     id: WorkloadId,
     workload: Text,
-    kind: Kind,
+    kind: WorkloadKind,
     /// The container port, which is what policies see.
     port: u16,
     /// How the connection arrives.
@@ -83,18 +83,18 @@ struct SeenHttp {
 
 /// A line of the user's files.
 #[derive(Clone, Serialize)]
-struct Place {
+struct Location {
     file: String,
     line: u32,
 }
 
-impl From<&Span> for Place {
+impl From<&Span> for Location {
     fn from(span: &Span) -> Self {
         Self { file: span.file.name.clone(), line: span.line }
     }
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for Location {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
     }
@@ -115,13 +115,13 @@ impl Explanation {
             let arrival = visit.and_then(|_| predictor.view_on_arrival(probe, &route, workload.id));
             let traced = visit.zip(arrival.as_ref());
             let (mtls, server_tls) = match &leg.stop.front {
-                Front::Sidecar { mode, .. } => (Some(*mode), None),
-                Front::Gateway(server) => (None, server.tls),
-                Front::Bare { .. } => (None, None),
+                InboundListener::Sidecar { mode, .. } => (Some(*mode), None),
+                InboundListener::Gateway(server) => (None, server.tls),
+                InboundListener::Bare { .. } => (None, None),
             };
             Hop {
                 id: workload.id,
-                workload: workload.label.clone(),
+                workload: workload.short_name.clone(),
                 kind: workload.kind,
                 port: leg.stop.address.port(),
                 transport: leg.describe(),
@@ -142,7 +142,7 @@ impl Explanation {
         let halt = steps().find(|step| step.outcome == Outcome::Denied);
         let closest = halt.filter(|_| decider.is_none()).and_then(|it| rules::closest(it.rules()));
         let allowed = answer.verdict == Verdict::Allow;
-        let denies = steps().filter(|step| allowed && step.step == Action::Deny.word());
+        let denies = steps().filter(|step| allowed && step.step == Action::Deny.keyword());
         let closest_deny = rules::closest(denies.flat_map(StepTrace::rules)).cloned();
         let reason = match (answer.verdict, halt) {
             (Verdict::Allow, _) => why_allowed(answer, &hops),
@@ -175,7 +175,7 @@ fn why_allowed(answer: &Answer, hops: &[Hop]) -> String {
 }
 
 impl Seen {
-    fn of(view: &View) -> Self {
+    fn of(view: &Attributes) -> Self {
         let http = view.http.as_ref().map(|http| SeenHttp {
             method: http.method.clone(),
             host: http.host.clone(),

@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Explanation, Question};
-use crate::check::{self, CaseOutcome, Subject};
+use super::{Explanation, RequestFlags};
+use crate::check::{self, CaseOutcome, PreparedCase};
 use crate::input::objects::AuthorizationPolicy;
 use crate::mesh::{Mesh, Sidecars};
 use crate::model::source::Diagnostics;
 use crate::model::{Probe, Text};
 use crate::report::json;
-use crate::runtime::Engine;
+use crate::runtime::EnvoyPool;
 
 /// With more dry-run policies than this on the way, they are only promoted all together.
 const MAX_ONE_BY_ONE: usize = 8;
@@ -29,9 +29,9 @@ pub(crate) struct Promotion {
 
 /// Every dry-run policy on the request's way promoted together, and then, of several, each alone.
 pub(crate) fn promotions(
-    question: &Question,
-    subject: &Subject,
-    engine: Option<&Engine>,
+    question: &RequestFlags,
+    subject: &PreparedCase,
+    pool: Option<&EnvoyPool>,
 ) -> Result<Vec<Promotion>, Diagnostics> {
     let probe = &subject.plan.probes[0].probe;
     let hops = || probe.via.iter().chain([&probe.to]).map(|it| &subject.mesh[it.workload]);
@@ -42,10 +42,10 @@ pub(crate) fn promotions(
         sets.extend(on_trial.into_iter().map(|policy| vec![policy]));
     }
     // A `filters` file does not follow the policies, so Envoy could confirm nothing.
-    let engine = engine.filter(|_| hops().all(|hop| hop.filters.is_none()));
+    let pool = pool.filter(|_| hops().all(|hop| hop.filters.is_none()));
     let promote = |policies: Vec<Text>| {
         let subject = question.subject(promoted(&subject.mesh, probe, &policies))?;
-        let outcome = check::check(&subject, engine, Sidecars::default(), &|_| ());
+        let outcome = check::check(&subject, pool, Sidecars::default(), &|_| ());
         let explanation = Explanation::of(&subject.mesh, probe, &outcome.version);
         Ok(Promotion { policies, outcome, explanation })
     };

@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::Place;
+use super::Location;
 use super::fields::{FieldResult, FieldTrace, Scene, Section};
 use crate::input::objects::{Clause, Constraint};
 use crate::model::{RuleRef, Text};
-use crate::predict::{Fate, RuleModel};
+use crate::predict::{self, RuleModel};
 
-crate::model::words! {
+crate::model::keywords! {
     /// What a rule makes of a request.
     RuleResult {
         Matches = "matches",
@@ -25,7 +25,7 @@ pub(crate) struct RuleTrace {
     pub(super) rule: usize,
     pub(super) result: RuleResult,
     #[serde(flatten)]
-    pub(super) place: Place,
+    pub(super) place: Location,
     pub(super) fields: Vec<FieldTrace>,
 }
 
@@ -43,9 +43,9 @@ impl RuleTrace {
         fields.extend(nearest(Section::To, &rule.to));
         fields.extend(read(Section::When, &rule.when));
         let result = match model.fate(scene.view) {
-            Fate::Matches => RuleResult::Matches,
-            Fate::Misses(_) => RuleResult::Misses,
-            Fate::Dropped(cause) => {
+            predict::RuleResult::Matches => RuleResult::Matches,
+            predict::RuleResult::Misses(_) => RuleResult::Misses,
+            predict::RuleResult::Dropped(cause) => {
                 // The cause may stand in an entry other than the nearest.
                 if !fields.iter().any(|field| field.result == FieldResult::Unreadable) {
                     let has = |it: &Clause| it.constraints.iter().any(|it| std::ptr::eq(it, cause));
@@ -57,7 +57,7 @@ impl RuleTrace {
                 RuleResult::Dropped
             }
         };
-        let (policy, place) = (model.id.policy.clone(), Place::from(&rule.span));
+        let (policy, place) = (model.id.policy.clone(), Location::from(&rule.span));
         Self { policy, rule: model.id.index, result, place, fields }
     }
 

@@ -2,18 +2,18 @@
 
 use serde::Serialize;
 
-use super::Place;
+use super::Location;
 use super::fields::Scene;
 use super::rules::RuleTrace;
 use crate::input::objects::{Action, AuthorizationPolicy};
 use crate::mesh::{Mesh, Workload, some_of};
-use crate::model::{Answer, Text, Word};
+use crate::model::{Answer, Keyword, Text};
 use crate::predict::trace::TokenResult;
-use crate::predict::{RuleModel, Step, StepResult, View, Visit};
+use crate::predict::{Attributes, FilterResult, HopTrace, RbacResult, RuleModel};
 
 const JWT: &str = "JWT";
 
-crate::model::words! {
+crate::model::keywords! {
     /// What a step did with a request. A dry-run step only records it.
     Outcome {
         Passed = "passed",
@@ -43,12 +43,12 @@ pub(super) struct StepTrace {
 pub(super) struct PolicyTrace {
     pub policy: Text,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Location,
     pub rules: Vec<RuleTrace>,
 }
 
 /// `arrival` is what the filters ahead of the token check see.
-pub(super) fn trace(mesh: &Mesh, visit: &Visit, arrival: &View) -> Vec<StepTrace> {
+pub(super) fn trace(mesh: &Mesh, visit: &HopTrace, arrival: &Attributes) -> Vec<StepTrace> {
     let workload = &mesh[visit.workload];
     let chain = workload.chain.as_deref().unwrap_or(Action::ALL);
     let removed = Action::ALL.iter().filter(|action| !chain.contains(action));
@@ -60,11 +60,11 @@ pub(super) fn trace(mesh: &Mesh, visit: &Visit, arrival: &View) -> Vec<StepTrace
         let before = steps.len();
         for step in &visit.steps {
             match step {
-                Step::Token(result) if stage.is_none() => {
+                FilterResult::Token(result) if stage.is_none() => {
                     steps.push(token_step(workload, *result));
-                    view = &visit.view;
+                    view = &visit.attributes;
                 }
-                Step::Rules { set, matched, result } if stage == Some(set.action) => {
+                FilterResult::Rules { set, matched, result } if stage == Some(set.action) => {
                     let scene = Scene { config: &mesh.config, view };
                     let (outcome, detail) =
                         verdict_of(set.action, &set.policies, *matched, *result);
@@ -72,7 +72,7 @@ pub(super) fn trace(mesh: &Mesh, visit: &Visit, arrival: &View) -> Vec<StepTrace
                         let rules = RuleModel::all(policy, &mesh.config);
                         PolicyTrace::of(policy, rules.map(|it| RuleTrace::of(&it, scene)).collect())
                     });
-                    let (step, dry_run) = (set.action.word(), set.dry_run);
+                    let (step, dry_run) = (set.action.keyword(), set.dry_run);
                     let policies = policies.collect();
                     steps.push(StepTrace { step, dry_run, outcome, detail, policies });
                 }
@@ -91,9 +91,9 @@ fn verdict_of(
     action: Action,
     policies: &[&AuthorizationPolicy],
     matched: Option<&RuleModel>,
-    result: StepResult,
+    result: RbacResult,
 ) -> (Outcome, String) {
-    let stops = matches!(result, StepResult::Denied | StepResult::Asked(Some(_)));
+    let stops = matches!(result, RbacResult::Denied | RbacResult::Asked(Some(_)));
     let outcome = if stops { Outcome::Denied } else { Outcome::Passed };
     let Some(RuleModel { id, policy, .. }) = matched else {
         let empty = policies.iter().all(|policy| policy.rules.is_empty());
@@ -102,8 +102,8 @@ fn verdict_of(
     };
     let provider = policy.provider.as_ref().map_or("", |name| name.as_str());
     let sequel = match (action, result) {
-        (_, StepResult::Asked(None)) => format!(", and `{provider}` lets it go on"),
-        (_, StepResult::Asked(Some(_))) => format!(", and `{provider}` does not approve"),
+        (_, RbacResult::Asked(None)) => format!(", and `{provider}` lets it go on"),
+        (_, RbacResult::Asked(Some(_))) => format!(", and `{provider}` does not approve"),
         (Action::Custom, _) => {
             format!(", and its provider `{provider}` is unknown, invalid or one of several")
         }
@@ -149,7 +149,7 @@ fn idle_steps(workload: &Workload, stage: Option<Action>, halted: bool) -> Vec<S
         (None, _) => (Outcome::Skipped, "a TCP chain reads no token"),
     };
     let step = |dry_run, outcome, detail: &str, policies| {
-        let step = stage.map_or(JWT, Action::word);
+        let step = stage.map_or(JWT, Action::keyword);
         StepTrace { step, dry_run, outcome, detail: detail.into(), policies }
     };
     let side = |dry_run: bool| {
@@ -171,7 +171,7 @@ fn idle_steps(workload: &Workload, stage: Option<Action>, halted: bool) -> Vec<S
 
 impl PolicyTrace {
     fn of(policy: &AuthorizationPolicy, rules: Vec<RuleTrace>) -> Self {
-        Self { policy: policy.meta.id.clone(), place: Place::from(&policy.meta.span), rules }
+        Self { policy: policy.meta.id.clone(), place: Location::from(&policy.meta.span), rules }
     }
 }
 

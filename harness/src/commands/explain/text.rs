@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::fields::{FieldResult, FieldTrace};
 use super::rules::{RuleResult, RuleTrace};
 use super::steps::{Outcome, StepTrace};
-use super::{Explanation, Hop, Place, Promotion, Seen};
+use super::{Explanation, Hop, Location, Promotion, Seen};
 use crate::check::CaseOutcome;
 use crate::mesh::{Mesh, some_of};
 use crate::model::source::printable;
@@ -26,7 +26,7 @@ pub(crate) enum Places {
 }
 
 impl Places {
-    fn of(self, place: &Place) -> String {
+    fn of(self, place: &Location) -> String {
         match self {
             Self::Shown => format!("  {}", paint(QUIET, printable(&format!("({place})")))),
             Self::Hidden => String::new(),
@@ -36,7 +36,7 @@ impl Places {
 
 /// All that `explain` prints between the versions and the notes.
 pub(crate) fn whole(case: &CaseOutcome, why: &Explanation, promotions: &[Promotion]) -> String {
-    let (mesh, outcome) = (&case.subject.mesh, case.probe(0));
+    let (mesh, outcome) = (&case.case.mesh, case.probe(0));
     let heading = paint(STRONG, printable(&outcome.planned.id));
     let mut blocks = vec![vec![heading]];
     blocks.extend(why.hops.iter().map(|it| hop(mesh, &outcome.planned.probe, it)));
@@ -211,7 +211,7 @@ fn answers(case: &CaseOutcome) -> Vec<String> {
         rows.extend(observed.detail.iter().map(|it| ["Envoy's log".into(), it.to_string()]));
     }
     for stat in &case.stats {
-        let mut text = format!("{} {}", case.subject.mesh[stat.workload].label, stat.name);
+        let mut text = format!("{} {}", case.case.mesh[stat.workload].short_name, stat.name);
         text += &format!(" +{}", stat.observed.unwrap_or(stat.predicted));
         if !stat.holds() {
             text += &format!(", predicted +{}", stat.predicted);

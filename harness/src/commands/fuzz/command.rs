@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use crate::check::{self, CaseOutcome, RunOutcome, Standing};
+use crate::check::{self, CaseOutcome, RunOutcome, Status};
 use crate::commands::flags::{EnvoyFlag, FormatFlag, JobsFlag};
 use crate::commands::fuzz::Campaign;
 use crate::commands::output::{self, Progress};
@@ -17,7 +17,7 @@ use crate::model::Verdict;
 use crate::report::style::count;
 use crate::report::text::{self, Rerun};
 use crate::report::{Report, json};
-use crate::runtime::Engine;
+use crate::runtime::EnvoyPool;
 
 /// How many cases are held at once.
 const BATCH: usize = 100;
@@ -53,7 +53,7 @@ pub(in crate::commands) struct Args {
 struct Findings {
     cases: usize,
     verdicts: BTreeMap<Verdict, usize>,
-    failures: Vec<(u64, Standing)>,
+    failures: Vec<(u64, Status)>,
     /// Only for JSON, which lists them all.
     outcomes: Vec<CaseOutcome>,
 }
@@ -63,46 +63,45 @@ impl Args {
         let started = Instant::now();
         let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
         let campaign = Campaign { seed, probes: self.probes.into(), folder: self.out.clone() };
-        let engine = self.envoy.start_or_report(&self.format)?;
+        let pool = self.envoy.start_or_report(&self.format)?;
         let print =
             |line: &str| if self.format.is_json() { output::log(line) } else { output::text(line) };
-        print(&format!("{}seed {seed}\n", text::versions(engine.info(), None)));
+        print(&format!("{}seed {seed}\n", text::versions(pool.info(), None)));
 
-        let findings = self.search(&campaign, &engine)?;
-        let rerun = Rerun { flags: vec!["--envoy".into(), engine.spec().to_string()] };
+        let findings = self.search(&campaign, &pool)?;
+        let rerun = Rerun { flags: vec!["--envoy".into(), pool.spec().to_string()] };
         let mut saved = Vec::new();
-        for &(number, standing) in findings.failures.iter().take(MAX_FAILURES) {
+        for &(number, status) in findings.failures.iter().take(MAX_FAILURES) {
             output::log(&format!("cutting down case {number}\n"));
-            let shrunk = campaign.shrink(number, standing, &engine)?;
-            let path = &shrunk.outcome.subject.path;
+            let shrunk = campaign.shrink(number, status, &pool)?;
+            let path = &shrunk.outcome.case.path;
             destination::save(path, |out| out.write_all(shrunk.text.as_bytes()))?;
             print(&text::case(&shrunk.outcome, &rerun));
             saved.push(path.display().to_string());
         }
         print(&findings.summary(started));
 
-        let standing = findings.failures.iter().map(|it| it.1).max().unwrap_or_default();
+        let status = findings.failures.iter().map(|it| it.1).max().unwrap_or_default();
         if self.format.is_json() {
-            let (spec, envoy) = (Some(engine.spec().to_string()), engine.info().cloned());
+            let (spec, envoy) = (Some(pool.spec().to_string()), pool.info().cloned());
             let runs = vec![RunOutcome { spec, envoy, cases: findings.outcomes }];
             let report = Report { runs, elapsed: started.elapsed(), ..Report::default() };
             let extra = [("seed", json!(seed)), ("saved", json!(saved))];
             output::stream(|out| json::write(&report, &extra, out));
         }
-        Ok(standing)
+        Ok(status)
     }
 
-    fn search(&self, campaign: &Campaign, engine: &Engine) -> Result<Findings, Failure> {
+    fn search(&self, campaign: &Campaign, pool: &EnvoyPool) -> Result<Findings, Failure> {
         let progress = Progress::new(self.cases.get() as usize, "cases");
         let mut findings = Findings::default();
         let mut numbers = 1..=self.cases.get();
         while findings.failures.len() < MAX_FAILURES && !numbers.is_empty() {
             let batch: Vec<_> = numbers.by_ref().take(BATCH).collect();
-            let subjects: Vec<_> =
+            let cases: Vec<_> =
                 batch.iter().map(|it| campaign.case(*it)).collect::<Result<_, _>>()?;
             let how = (self.jobs.count(), Sidecars::default());
-            let run =
-                check::check_all(&subjects, Some(engine), how, &|_| (), |_| progress.advance(1));
+            let run = check::check_all(&cases, Some(pool), how, &|_| (), |_| progress.advance(1));
             for (number, outcome) in batch.into_iter().zip(run.cases) {
                 findings.add(number, &outcome);
                 findings.outcomes.extend(self.format.is_json().then_some(outcome));
@@ -119,7 +118,7 @@ impl Findings {
             *self.verdicts.entry(observed.answer.verdict).or_default() += 1;
         }
         if !outcome.holds() {
-            self.failures.push((number, outcome.standing));
+            self.failures.push((number, outcome.status));
         }
     }
 

@@ -1,15 +1,15 @@
 //! Random meshes, policies and requests, on which the prediction and Envoy must agree.
 
-mod anchor;
 pub(super) mod command;
-mod dice;
-mod draft;
+mod names;
+mod near_misses;
 mod policies;
+mod random_mesh;
+mod raw_case;
 mod requests;
+mod rng;
+mod seed_request;
 mod shrink;
-mod spelling;
-mod words;
-mod world;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,15 +17,15 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use self::anchor::Anchor;
-use self::dice::Dice;
-use self::draft::Draft;
-use self::world::World;
-use crate::check::{self, CaseOutcome, Standing, Subject};
+use self::random_mesh::RandomMesh;
+use self::raw_case::RawCase;
+use self::rng::Rng;
+use self::seed_request::SeedRequest;
+use crate::check::{self, CaseOutcome, PreparedCase, Status};
 use crate::input::load::{CaseFile, Loader, Options};
 use crate::mesh::{Sidecars, is_rewritten};
 use crate::model::source::Diagnostics;
-use crate::runtime::Engine;
+use crate::runtime::EnvoyPool;
 
 /// How long a case is cut down. Only one on which Envoy hangs takes more than seconds.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -49,7 +49,7 @@ pub(crate) struct Shrunk {
 }
 
 impl Campaign {
-    pub fn case(&self, number: u64) -> Result<Arc<Subject>, Diagnostics> {
+    pub fn case(&self, number: u64) -> Result<Arc<PreparedCase>, Diagnostics> {
         prepare(&self.name(number), &self.folder, &self.draft(number))
     }
 
@@ -57,16 +57,16 @@ impl Campaign {
     pub fn shrink(
         &self,
         number: u64,
-        standing: Standing,
-        engine: &Engine,
+        status: Status,
+        pool: &EnvoyPool,
     ) -> Result<Shrunk, Diagnostics> {
-        let check = |draft: &Draft| {
+        let check = |draft: &RawCase| {
             let subject = prepare(&self.free_name(number, draft), &self.folder, draft)?;
-            Ok::<_, Diagnostics>(check::check(&subject, Some(engine), Sidecars::default(), &|_| ()))
+            Ok::<_, Diagnostics>(check::check(&subject, Some(pool), Sidecars::default(), &|_| ()))
         };
         let deadline = Instant::now() + PATIENCE;
-        let fails = |draft: &Draft| {
-            Instant::now() < deadline && check(draft).is_ok_and(|it| it.standing == standing)
+        let fails = |draft: &RawCase| {
+            Instant::now() < deadline && check(draft).is_ok_and(|it| it.status == status)
         };
         let mut draft = shrink::shrink(self.draft(number), fails);
         draft.0[0]["description"] =
@@ -79,7 +79,7 @@ impl Campaign {
     }
 
     /// One under which nothing else is saved: an earlier find may have been edited since.
-    fn free_name(&self, number: u64, draft: &Draft) -> String {
+    fn free_name(&self, number: u64, draft: &RawCase) -> String {
         let mut name = self.name(number);
         while std::fs::read(path(&self.folder, &name))
             .is_ok_and(|saved| saved != draft.text().as_bytes())
@@ -89,42 +89,43 @@ impl Campaign {
         name
     }
 
-    fn draft(&self, number: u64) -> Draft {
-        let dice = &mut Dice::new(self.seed, number);
-        let world = World::new(dice);
-        let anchors = dice.several((2, 3), |dice| Anchor::new(&world, dice));
-        let has_jwt = dice.chance(35);
+    fn draft(&self, number: u64) -> RawCase {
+        let rng = &mut Rng::new(self.seed, number);
+        let mesh = RandomMesh::new(rng);
+        let seeds = rng.several((2, 3), |rng| SeedRequest::new(&mesh, rng));
+        let has_jwt = rng.chance(35);
 
-        let objects = world.objects(dice);
+        let objects = mesh.objects(rng);
         let steered =
             objects.iter().any(|it| it["kind"] == "DestinationRule" || it["kind"] == "Sidecar");
 
         let mut matrices = Vec::new();
-        for (index, anchor) in anchors.iter().enumerate() {
+        for (index, seed) in seeds.iter().enumerate() {
             let token = has_jwt.then(|| format!("t{index}"));
-            let mut caller = requests::Caller { dice, world: &world, anchor, token };
+            let mut caller = requests::Caller { rng, mesh: &mesh, seed, token };
             // Through a real sidecar of the caller, each probe costs a handshake.
-            let is_slow = steered || is_rewritten(anchor.header.0);
+            let is_slow = steered || is_rewritten(seed.header.0);
             let most = if is_slow { MOST_SLOW_PROBES } else { usize::MAX };
-            matrices.extend(caller.matrices(self.probes.div_ceil(anchors.len()).min(most)));
+            matrices.extend(caller.matrices(self.probes.div_ceil(seeds.len()).min(most)));
         }
         let mut case = json!({
             "namespace": "shop",
-            "mesh": world.settings(dice),
-            "workloads": world.workloads(dice),
+            "mesh": mesh.settings(rng),
+            "workloads": mesh.workloads(rng),
             "requests": matrices,
         });
         if has_jwt {
-            case["tokens"] = requests::tokens(&anchors, dice).into();
+            case["tokens"] = requests::tokens(&seeds, rng).into();
         }
 
         let mut documents = vec![case];
         documents.extend(objects);
-        for host in world.hosts.iter().filter(|host| matches!(host.kind, "sidecar" | "gateway")) {
-            let has_jwt = has_jwt && dice.chance(85);
-            documents.extend(policies::Author { dice, anchors: &anchors, host, has_jwt }.objects());
+        for host in mesh.hosts.iter().filter(|host| matches!(host.kind, "sidecar" | "gateway")) {
+            let has_jwt = has_jwt && rng.chance(85);
+            documents
+                .extend(policies::PolicyGenerator { rng, seeds: &seeds, host, has_jwt }.objects());
         }
-        Draft(documents)
+        RawCase(documents)
     }
 }
 
@@ -132,7 +133,7 @@ fn path(folder: &Path, name: &str) -> PathBuf {
     folder.join(format!("{name}.case.yaml"))
 }
 
-fn prepare(name: &str, folder: &Path, draft: &Draft) -> Result<Arc<Subject>, Diagnostics> {
+fn prepare(name: &str, folder: &Path, draft: &RawCase) -> Result<Arc<PreparedCase>, Diagnostics> {
     let file = CaseFile::in_memory(name, path(folder, name), draft.text());
     check::prepare(&Loader::new(Options::default()), &file).map(Arc::new)
 }

@@ -2,30 +2,30 @@
 
 use serde_json::{Map, Value, json};
 
-use super::anchor::{Anchor, claims};
-use super::dice::Dice;
-use super::spelling::{near_miss, odd_host, odd_path};
-use super::words::*;
-use super::world::World;
+use super::names::*;
+use super::near_misses::{near_miss, odd_host, odd_path};
+use super::random_mesh::RandomMesh;
+use super::rng::Rng;
+use super::seed_request::{SeedRequest, claims};
 
 /// The case's `tokens`: each anchor's own, a stranger's, and two that cannot be verified.
-pub(super) fn tokens(anchors: &[Anchor], dice: &mut Dice) -> Map<String, Value> {
-    let own = anchors
+pub(super) fn tokens(seeds: &[SeedRequest], rng: &mut Rng) -> Map<String, Value> {
+    let own = seeds
         .iter()
         .enumerate()
         .map(|(index, it)| (format!("t{index}"), json!({"claims": it.claims})));
     let mut tokens: Map<_, _> = own.collect();
     for state in ["valid", "expired", "forged"] {
-        tokens.insert(state.into(), json!({"claims": claims(dice), "state": state}));
+        tokens.insert(state.into(), json!({"claims": claims(rng), "state": state}));
     }
     tokens
 }
 
 /// Draws the requests around one anchor.
 pub(super) struct Caller<'a> {
-    pub dice: &'a mut Dice,
-    pub world: &'a World,
-    pub anchor: &'a Anchor<'a>,
+    pub rng: &'a mut Rng,
+    pub mesh: &'a RandomMesh,
+    pub seed: &'a SeedRequest<'a>,
     /// The name of the anchor's token, if any proxy verifies tokens.
     pub token: Option<String>,
 }
@@ -34,55 +34,55 @@ impl Caller<'_> {
     /// One matrix that varies the connection, and one of about `probes` that varies the request.
     pub fn matrices(&mut self, probes: usize) -> [Value; 2] {
         let mut connections = self.base();
-        connections["from"] = self.around(self.anchor.principal(), 3, Self::caller);
-        let pool = if self.world.ipv6 { V6 } else { V4 };
-        match self.dice.between(0, 9) {
-            0..=2 => connections["ip"] = self.around(self.anchor.ip, 2, |it| it.dice.pick(pool)),
+        connections["from"] = self.around(self.seed.principal(), 3, Self::caller);
+        let pool = if self.mesh.ipv6 { V6 } else { V4 };
+        match self.rng.between(0, 9) {
+            0..=2 => connections["ip"] = self.around(self.seed.ip, 2, |it| it.rng.pick(pool)),
             3 => {
                 connections["cert"] =
-                    json!(["valid", self.dice.pick(&["expired", "untrusted", "none"])])
+                    json!(["valid", self.rng.pick(&["expired", "untrusted", "none"])])
             }
             4 => connections["authorizer"] = json!(["allow", "deny", "down"]),
             5 => {
-                connections["sni"] = self
-                    .around(self.anchor.host.clone(), 2, |it| near_miss(&it.anchor.host, it.dice))
+                connections["sni"] =
+                    self.around(self.seed.host.clone(), 2, |it| near_miss(&it.seed.host, it.rng))
             }
-            6 if self.anchor.via.is_none() && self.anchor.target.kind == "sidecar" => {
-                let port = self.dice.pick(&[self.anchor.port.1, 7777]);
-                connections["to"] = format!("{}:{port}", self.anchor.target.name).into();
+            6 if self.seed.via.is_none() && self.seed.target.kind == "sidecar" => {
+                let port = self.rng.pick(&[self.seed.port.1, 7777]);
+                connections["to"] = format!("{}:{port}", self.seed.target.name).into();
                 connections["direct"] = true.into();
             }
             _ => {}
         }
         let is_stream = |protocol| matches!(protocol, "tcp" | "tls" | "https");
-        let streams = self.anchor.guards().iter().all(|guard| is_stream(guard.1.2));
-        if self.dice.chance(if streams { 70 } else { 8 }) {
-            let fitting = if self.anchor.port.2 == "tcp" { "tcp" } else { "tls" };
-            connections["protocol"] = self.dice.pick(&[fitting, fitting, "tcp", "tls"]).into();
+        let streams = self.seed.guards().iter().all(|guard| is_stream(guard.1.2));
+        if self.rng.chance(if streams { 70 } else { 8 }) {
+            let fitting = if self.seed.port.2 == "tcp" { "tcp" } else { "tls" };
+            connections["protocol"] = self.rng.pick(&[fitting, fitting, "tcp", "tls"]).into();
         } else {
             self.add_request(&mut connections, 1);
         }
 
         let mut requests = self.base();
-        if self.dice.chance(15) {
+        if self.rng.chance(15) {
             requests["from"] = "unmeshed".into();
         }
         // Each probe costs handshakes unless one HTTP chain answers them all on one connection.
-        let kept_alive = self.anchor.via.is_none() && !streams;
+        let kept_alive = self.seed.via.is_none() && !streams;
         self.add_request(&mut requests, if kept_alive { probes } else { probes.min(8) });
         [connections, requests]
     }
 
     fn base(&mut self) -> Value {
-        let Anchor { target, port, via, ip, .. } = self.anchor;
+        let SeedRequest { target, port, via, ip, .. } = self.seed;
         let to = format!("{}:{}", target.name, port.0);
         let mut matrix =
-            json!({"from": self.anchor.principal(), "to": to, "ip": ip, "sni": self.anchor.host});
+            json!({"from": self.seed.principal(), "to": to, "ip": ip, "sni": self.seed.host});
         if let Some((gateway, port)) = via {
             matrix["via"] = format!("{}:{}", gateway.name, port.0).into();
         }
-        if self.dice.chance(20) {
-            matrix["authorizer"] = self.dice.pick(&["deny", "down"]).into();
+        if self.rng.chance(20) {
+            matrix["authorizer"] = self.rng.pick(&["deny", "down"]).into();
         }
         matrix
     }
@@ -90,29 +90,29 @@ impl Caller<'_> {
     /// Adds the HTTP keys, as lists that multiply to about `probes`.
     fn add_request(&mut self, matrix: &mut Value, probes: usize) {
         let mut left = probes;
-        let mut share = |dice: &mut Dice, most: usize| {
-            let count = dice.between(1, most.min(left.div_ceil(3)).max(1));
+        let mut share = |rng: &mut Rng, most: usize| {
+            let count = rng.between(1, most.min(left.div_ceil(3)).max(1));
             left = left.div_ceil(count);
             count
         };
         let [headers, tokens, methods, hosts] =
-            [6, if self.token.is_some() { 4 } else { 1 }, 3, 2].map(|most| share(self.dice, most));
-        let (name, value) = self.anchor.header;
+            [6, if self.token.is_some() { 4 } else { 1 }, 3, 2].map(|most| share(self.rng, most));
+        let (name, value) = self.seed.header;
         matrix["headers"] = self.around(json!({name: value}), headers, Self::headers);
         if let Some(token) = self.token.clone() {
             let others = ["none", "none", "valid", "valid", "t0", "expired", "forged"];
-            matrix["token"] = self.around(token, tokens, |it| it.dice.pick(&others).into());
+            matrix["token"] = self.around(token, tokens, |it| it.rng.pick(&others).into());
         }
-        matrix["method"] = self.around(self.anchor.method, methods, |it| {
-            let pool = if it.dice.chance(8) { ODD_METHODS } else { METHODS };
-            it.dice.pick(pool)
+        matrix["method"] = self.around(self.seed.method, methods, |it| {
+            let pool = if it.rng.chance(8) { ODD_METHODS } else { METHODS };
+            it.rng.pick(pool)
         });
         matrix["host"] =
-            self.around(self.anchor.host.clone(), hosts, |it| odd_host(&it.anchor.host, it.dice));
+            self.around(self.seed.host.clone(), hosts, |it| odd_host(&it.seed.host, it.rng));
         matrix["path"] =
-            self.around(self.anchor.path(), left, |it| odd_path(&it.anchor.segments, it.dice));
-        if self.dice.chance(30) {
-            matrix["protocol"] = self.dice.pick(&["http1", "http2", "grpc"]).into();
+            self.around(self.seed.path(), left, |it| odd_path(&it.seed.segments, it.rng));
+        if self.rng.chance(30) {
+            matrix["protocol"] = self.rng.pick(&["http1", "http2", "grpc"]).into();
         }
     }
 
@@ -134,52 +134,52 @@ impl Caller<'_> {
     }
 
     fn caller(&mut self) -> String {
-        let &Anchor { domain, namespace, account, .. } = self.anchor;
-        let dice = &mut *self.dice;
-        let (domain, namespace, account) = match dice.between(0, 8) {
+        let &SeedRequest { domain, namespace, account, .. } = self.seed;
+        let rng = &mut *self.rng;
+        let (domain, namespace, account) = match rng.between(0, 8) {
             0 | 1 => return "unmeshed".into(),
-            2 => return self.world.hosts[0].name.into(),
-            3 => (dice.pick(DOMAINS), namespace, account),
-            4..=6 => (domain, dice.pick(NAMESPACES), account),
-            _ => (domain, namespace, dice.pick(ACCOUNTS)),
+            2 => return self.mesh.hosts[0].name.into(),
+            3 => (rng.pick(DOMAINS), namespace, account),
+            4..=6 => (domain, rng.pick(NAMESPACES), account),
+            _ => (domain, namespace, rng.pick(ACCOUNTS)),
         };
         format!("{domain}/ns/{namespace}/sa/{account}")
     }
 
     fn headers(&mut self) -> Value {
-        let (dice, (name, value)) = (&mut *self.dice, self.anchor.header);
-        let other = dice.pick(HEADER_VALUES);
-        match dice.between(0, 11) {
+        let (rng, (name, value)) = (&mut *self.rng, self.seed.header);
+        let other = rng.pick(HEADER_VALUES);
+        match rng.between(0, 11) {
             0 => json!({}),
             1 => json!({name: ""}),
             2 => json!({name: {"repeat": [value, other]}}),
-            3 => json!({name: {"repeat": [dice.pick(&[other, ""]), value]}}),
+            3 => json!({name: {"repeat": [rng.pick(&[other, ""]), value]}}),
             4 => json!({name.to_uppercase(): value}),
             5 | 6 => {
                 let odd = ["unknown", "10.1.2.3:80", "[2001:db8::1]", "::ffff:10.1.2.3", ""];
                 let pools = [V4, V4, V4, V6, &odd];
-                let entries = dice.several((1, 3), |dice| {
-                    let pool = dice.pick(&pools);
-                    dice.pick(pool)
+                let entries = rng.several((1, 3), |rng| {
+                    let pool = rng.pick(&pools);
+                    rng.pick(pool)
                 });
-                let forwarded = match dice.pick(&[",", ", ", ""]) {
+                let forwarded = match rng.pick(&[",", ", ", ""]) {
                     "" => json!({"repeat": entries}),
                     joint => json!(entries.join(joint).trim()),
                 };
                 json!({name: value, "x-forwarded-for": forwarded})
             }
             7 => {
-                let (added, text) = dice.pick(PROXY_HEADERS);
+                let (added, text) = rng.pick(PROXY_HEADERS);
                 json!({name: value, added: text})
             }
             8 => {
                 json!({"origin": "https://example.test", "access-control-request-method": "GET", "x-user": "alice"})
             }
-            9 if dice.chance(30) => {
+            9 if rng.chance(30) => {
                 let texts = ["Bearer", "Bearer x", "bearer x", "Token x", "x"];
-                json!({dice.pick(&["authorization", "x-token", "cookie"]): dice.pick(&texts)})
+                json!({rng.pick(&["authorization", "x-token", "cookie"]): rng.pick(&texts)})
             }
-            _ => json!({name: near_miss(value, dice).trim()}),
+            _ => json!({name: near_miss(value, rng).trim()}),
         }
     }
 }

@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::draft::Draft;
+use super::raw_case::RawCase;
 
 /// Removes every part of `draft` without which it still `fails`, largest parts first.
-pub(super) fn shrink(draft: Draft, mut fails: impl FnMut(&Draft) -> bool) -> Draft {
+pub(super) fn shrink(draft: RawCase, mut fails: impl FnMut(&RawCase) -> bool) -> RawCase {
     let mut tree = Value::Array(draft.0);
-    let mut fails = |tree: &Value| tree.as_array().is_some_and(|it| fails(&Draft(it.clone())));
+    let mut fails = |tree: &Value| tree.as_array().is_some_and(|it| fails(&RawCase(it.clone())));
     // Removing one part can free another, as a request does the workload that it names.
     while prune(&mut tree, "", &mut fails) {}
-    Draft(tree.as_array().cloned().unwrap_or_default())
+    RawCase(tree.as_array().cloned().unwrap_or_default())
 }
 
 /// Prunes the node at `pointer` and then what is left below it. Says whether anything went.
@@ -69,12 +69,12 @@ mod tests {
 
     #[test]
     fn only_what_the_failure_needs_is_left() {
-        let draft = Draft(vec![
+        let draft = RawCase(vec![
             json!({"a/b": [1, 2, 3, 4, 5, 6, 7], "c": {"d": "left"}}),
             json!({"e": true}),
             json!({"f": ["needed", "spare"]}),
         ]);
-        let fails = |draft: &Draft| draft.text().contains('5') && draft.text().contains("needed");
+        let fails = |draft: &RawCase| draft.text().contains('5') && draft.text().contains("needed");
         assert_eq!(shrink(draft, fails).0, [json!({"a/b": [5]}), json!({"f": ["needed"]})]);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::check::{self, CaseOutcome, Subject};
+use crate::check::{self, CaseOutcome, PreparedCase};
 use crate::commands::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
 use crate::commands::generate::{Source, Suite, check_replaceable, sealed};
 use crate::commands::output::{self, Progress};
@@ -17,7 +17,7 @@ use crate::model::{DEFAULT_ENVOY, Fault};
 use crate::report::json::{FORMAT, Object};
 use crate::report::shell::shell_line;
 use crate::report::style::{QUIET, WARN, count, paint};
-use crate::runtime::Engine;
+use crate::runtime::EnvoyPool;
 
 /// Write a case file whose requests sit on both sides of every rule
 #[derive(clap::Args)]
@@ -59,11 +59,11 @@ impl Args {
         for path in source.piped.iter().map(|(path, _)| path).chain([&self.output]) {
             check_replaceable(path, self.force)?;
         }
-        let engine = self.record.then(|| self.envoy.start()).transpose()?;
-        let envoy = engine.as_ref().and_then(Engine::info);
+        let pool = self.record.then(|| self.envoy.start()).transpose()?;
+        let envoy = pool.as_ref().and_then(EnvoyPool::info);
         let suite = source.suite(envoy.map_or(&DEFAULT_ENVOY, |info| &info.version))?;
         let subject = Arc::new(suite.subject()?);
-        let recorded = engine.as_ref().map(|engine| record(&subject, engine)).transpose()?;
+        let recorded = pool.as_ref().map(|pool| record(&subject, pool)).transpose()?;
 
         let case = (self.output.clone(), suite.text(recorded.as_ref()));
         for (path, text) in source.piped.iter().chain([&case]) {
@@ -75,10 +75,10 @@ impl Args {
                 "Envoy did not do all that was predicted; the case expects what Envoy did";
             output::errors(&[Diagnostic::new(message).help("run the case to see where")]);
         }
-        Ok(recorded.map(|outcome| outcome.standing).unwrap_or_default())
+        Ok(recorded.map(|outcome| outcome.status).unwrap_or_default())
     }
 
-    fn report(&self, source: &Source, suite: &Suite, subject: &Subject) {
+    fn report(&self, source: &Source, suite: &Suite, subject: &PreparedCase) {
         let (file, requests) = (self.output.to_string_lossy(), subject.plan.probes.len());
         let rules: usize = source.mesh().policies.iter().map(|policy| policy.rules.len()).sum();
         let implied = "the input has no workloads, so each selector stands for one".to_owned();
@@ -128,10 +128,9 @@ impl Args {
 }
 
 /// Fails unless Envoy answered every request.
-fn record(subject: &Arc<Subject>, engine: &Engine) -> Result<CaseOutcome, Failure> {
+fn record(subject: &Arc<PreparedCase>, pool: &EnvoyPool) -> Result<CaseOutcome, Failure> {
     let progress = Progress::new(subject.plan.probes.len(), "probes");
-    let outcome =
-        check::check(subject, Some(engine), Sidecars::default(), &|n| progress.advance(n));
+    let outcome = check::check(subject, Some(pool), Sidecars::default(), &|n| progress.advance(n));
     let failed = outcome.probes().find_map(|it| Some((&it.planned.id, it.error?)));
     let fault = outcome.error.clone().or_else(|| {
         let (id, fault) = failed?;

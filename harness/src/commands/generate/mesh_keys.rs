@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::input::objects::{MeshConfig, Provider};
+use crate::input::objects::{ExtensionProvider, MeshConfig};
 
 /// Every setting that can change a verdict. They outrank an included ConfigMap, as `--mesh` did.
 pub(super) fn of(config: &MeshConfig) -> Vec<(&'static str, Value)> {
@@ -23,7 +23,7 @@ pub(super) fn of(config: &MeshConfig) -> Vec<(&'static str, Value)> {
 }
 
 /// Without `includeAdditionalHeadersInCheck`, which may hold a credential and decides nothing here.
-fn provider(provider: &Provider) -> Value {
+fn provider(provider: &ExtensionProvider) -> Value {
     let mut fields = vec![
         ("service", json!(provider.service)),
         ("port", json!(provider.port)),

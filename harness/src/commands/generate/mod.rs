@@ -1,7 +1,7 @@
 //! A case file whose requests sit on both sides of every rule.
 
 pub(super) mod command;
-mod head;
+mod header;
 mod mesh_keys;
 mod paths;
 mod pick;
@@ -14,22 +14,22 @@ use std::sync::Arc;
 pub(crate) use paths::{check_replaceable, sealed};
 pub(crate) use pick::Unreached;
 
-use self::head::Head;
+use self::header::CaseHeader;
 use self::pick::Section;
-use crate::analysis::{Cluster, has_proxies, imply, scopes};
-use crate::check::{self, CaseOutcome, Field, Subject};
+use crate::analysis::{MeshPair, has_proxies, imply, scopes};
+use crate::check::{self, CaseOutcome, Field, PreparedCase};
 use crate::input::load::{CaseFile, Loader, Options};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, printable};
-use crate::model::{Answer, DryRun, EnvoyVersion, Token, Word};
+use crate::model::{Answer, DryRun, EnvoyVersion, Keyword, Token};
 use crate::report::answers;
 
 /// The manifests, loaded as the case that is to be written will load them.
 pub(crate) struct Source {
-    head: Head,
+    head: CaseHeader,
     loader: Loader,
     output: PathBuf,
-    cluster: Cluster,
+    cluster: MeshPair,
     /// What came on standard input, and the file beside the case that is to keep it.
     pub piped: Option<(PathBuf, String)>,
 }
@@ -51,10 +51,10 @@ impl Source {
         // A case file lends its namespace. Those inside a folder are left out, as `include` does.
         let files: Vec<_> = paths.iter().filter(|path| !path.is_dir()).cloned().collect();
         let named = loader.manifests(&files)?;
-        let mut head = Head {
+        let mut head = CaseHeader {
             namespace: named.namespace_given.then_some(named.namespace),
             include: paths::includes(&on_disk, output).map_err(|it| vec![it])?,
-            ..Head::default()
+            ..CaseHeader::default()
         };
         let trial =
             format!("{}requests: [{{from: unmeshed, to: everywhere}}]\n", head.render(None));
@@ -72,7 +72,7 @@ impl Source {
             .map(|_| paths::piped(&input, output))
             .transpose()
             .map_err(|it| vec![it])?;
-        Ok(Self { head, loader, output: output.into(), cluster: Cluster::new(mesh), piped })
+        Ok(Self { head, loader, output: output.into(), cluster: MeshPair::new(mesh), piped })
     }
 
     pub fn mesh(&self) -> &Mesh {
@@ -95,7 +95,7 @@ impl Source {
 
 impl Suite<'_> {
     /// The case, loaded from its own text.
-    pub fn subject(&self) -> Result<Subject, Diagnostics> {
+    pub fn subject(&self) -> Result<PreparedCase, Diagnostics> {
         let Source { head, loader, output, .. } = self.source;
         let text = head.render(None) + &self.body(None);
         check::prepare(loader, &CaseFile::in_memory(output.to_string_lossy(), output, text))
@@ -111,7 +111,7 @@ impl Suite<'_> {
     fn body(&self, recorded: Option<&CaseOutcome>) -> String {
         let mut lines = Vec::new();
         lines.extend((!self.tokens.is_empty()).then(|| "tokens:".to_owned()));
-        lines.extend(self.tokens.iter().map(|token| head::token(token)));
+        lines.extend(self.tokens.iter().map(|token| header::token(token)));
         lines.push("requests:".into());
         // Each entry is one probe, so they pair up in order.
         let mut observed = recorded.into_iter().flat_map(CaseOutcome::probes).map(|it| it.observed);
@@ -151,6 +151,6 @@ fn expectation(answer: &Answer) -> String {
     });
     match &fields[..] {
         [(_, verdict)] => yaml::flow(verdict),
-        _ => yaml::map(fields.iter().map(|(field, value)| (field.word(), yaml::flow(value)))),
+        _ => yaml::map(fields.iter().map(|(field, value)| (field.keyword(), yaml::flow(value)))),
     }
 }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::analysis::{
-    self, Aspect, Cluster, Door, Entrance, Entry, Goal, Request, Side, Space, TokenBook,
+    self, ConnectionClass, DestinationPort, Dimension, MeshPair, MeshVersion, NamedTokens,
+    ProxyRule, Query, Request, RequestSpace,
 };
 use crate::input::objects::Action;
 use crate::model::source::Span;
-use crate::model::{Answer, Authorizer, EnvoyVersion, RuleRef, Token, Verdict};
+use crate::model::{Answer, AuthorizerReply, EnvoyVersion, RuleRef, Token, Verdict};
 use crate::plan;
-use crate::predict::{Fate, RuleModel, Step};
+use crate::predict::{self, FilterResult, RuleModel};
 
 type Keys = Vec<(&'static str, Value)>;
 
@@ -30,7 +31,7 @@ pub(crate) struct Unreached {
 }
 
 /// What a rule makes of a request.
-enum Meeting {
+enum RuleResult {
     Matches(Answer),
     /// With the fields that fail.
     Misses(Answer, String),
@@ -39,29 +40,29 @@ enum Meeting {
 }
 
 /// One rule at one workload.
-struct Picker<'a, 's, 'm> {
-    side: &'a Side<'m>,
-    space: &'a Space<'s, 'm>,
-    entry: &'a Entry<'m>,
+struct RuleExamples<'a, 's, 'm> {
+    side: &'a MeshVersion<'m>,
+    space: &'a RequestSpace<'s, 'm>,
+    entry: &'a ProxyRule<'m>,
     model: RuleModel<'m>,
 }
 
 pub(super) fn requests(
-    cluster: &Cluster,
+    cluster: &MeshPair,
     envoy: &EnvoyVersion,
 ) -> (Vec<Section>, Vec<Arc<Token>>, Vec<Unreached>) {
-    let sides = [Side::new(cluster, 0, envoy)];
+    let sides = [MeshVersion::new(cluster, 0, envoy)];
     let (side, mesh) = (&sides[0], &cluster.mesh);
-    let twins = analysis::twins(&[mesh]);
-    let callers = analysis::senders(&sides, &twins);
-    let (mut sections, mut book) = (Vec::new(), TokenBook::default());
+    let twins = analysis::workload_pairs(&[mesh]);
+    let callers = analysis::caller_pairs(&sides, &twins);
+    let (mut sections, mut book) = (Vec::new(), NamedTokens::default());
     // By rule that selects a workload: why it is not matched, while it is not.
     let mut fates = BTreeMap::<RuleRef, Option<&'static str>>::new();
 
     for (&twin, workload) in twins.iter().zip(&mesh.workloads) {
         let mut callers = callers.clone();
         callers.sort_by_key(|it| it.callers[0].as_ref().is_some_and(|it| it.workload == twin[0]));
-        let space = Space::new(&sides, [[None; 2], twin], (&callers, true));
+        let space = RequestSpace::new(&sides, [[None; 2], twin], (&callers, true));
         let doors = space.doors();
         let entrances: Vec<_> = doors.iter().flat_map(|door| space.entrances(*door)).collect();
         let mut section = |title, requests: Vec<(Request, Option<String>)>| {
@@ -73,7 +74,7 @@ pub(super) fn requests(
             let entries: Vec<_> = requests.into_iter().filter_map(entry).collect();
             sections.extend((!entries.is_empty()).then_some(Section { title, entries }));
         };
-        section(format!("{}, from outsiders", workload.label), outsiders(&entrances));
+        section(format!("{}, from outsiders", workload.short_name), outsiders(&entrances));
 
         let mut entries: Vec<_> = space.entries().iter().collect();
         entries.sort_by_key(|entry| (entry.policy.action, &entry.id));
@@ -83,7 +84,8 @@ pub(super) fn requests(
             }
             let picked =
                 RuleModel::all(entry.policy, &mesh.config).nth(entry.id.index).and_then(|model| {
-                    Picker { side, space: &space, entry, model }.both_sides(&entrances, &doors)
+                    RuleExamples { side, space: &space, entry, model }
+                        .both_sides(&entrances, &doors)
                 });
             let why = if doors.is_empty() {
                 "no request can be sent to the workloads that it selects"
@@ -112,7 +114,7 @@ pub(super) fn requests(
 
 /// To each Service port, a stranger and a caller with no sidecar: they show what holds where no
 /// rule does, and they notice a first or a last ALLOW.
-fn outsiders(entrances: &[Entrance]) -> Vec<(Request, Option<String>)> {
+fn outsiders(entrances: &[ConnectionClass]) -> Vec<(Request, Option<String>)> {
     let mut seen = HashSet::new();
     let is_first = |request: &&Request| {
         let caller = request.from.callers[0].as_ref().filter(|it| it.workload.is_none());
@@ -122,25 +124,26 @@ fn outsiders(entrances: &[Entrance]) -> Vec<(Request, Option<String>)> {
     entrances.iter().map(|it| &it.request).filter(is_first).map(|it| (it.clone(), None)).collect()
 }
 
-impl Picker<'_, '_, '_> {
+impl RuleExamples<'_, '_, '_> {
     fn both_sides(
         &self,
-        entrances: &[Entrance],
-        doors: &[Door],
+        entrances: &[ConnectionClass],
+        doors: &[DestinationPort],
     ) -> Option<Vec<(Request, Option<String>)>> {
         let (hit, answer) = self.hit(entrances)?;
         let mut requests = vec![(hit.clone(), Some("matches".to_owned()))];
         if answer.authorizer_called && self.entry.policy.action == Action::Custom {
             requests.push((
-                Request { authorizer: Authorizer::Deny, ..hit.clone() },
+                Request { authorizer: AuthorizerReply::Deny, ..hit.clone() },
                 Some("matches".into()),
             ));
         }
-        let aspects = self.space.aspects().filter(|it| *it != Aspect::Token || hit.token.is_some());
+        let aspects =
+            self.space.aspects().filter(|it| *it != Dimension::Token || hit.token.is_some());
         let vary = |aspect| {
             let mut list = self.space.variations(&hit, aspect);
             // A wrong value is nearer than none: it also notices a pattern that becomes `*`.
-            if matches!(aspect, Aspect::Axis(_)) && !list.is_empty() {
+            if matches!(aspect, Dimension::Axis(_)) && !list.is_empty() {
                 list.rotate_left(1);
             }
             list
@@ -159,18 +162,18 @@ impl Picker<'_, '_, '_> {
     }
 
     /// At best one that no earlier rule of its kind matches, so that the rule itself decides.
-    fn hit(&self, entrances: &[Entrance]) -> Option<(Request, Answer)> {
+    fn hit(&self, entrances: &[ConnectionClass]) -> Option<(Request, Answer)> {
         let own = self.entry;
         let needs = self.space.rules(|entry| entry.id == own.id);
-        let stops_early = |it: &Entry| it.is_enforced() && it.policy.action < own.policy.action;
-        let rivals = |it: &Entry| it.is_enforced() && it.policy.action == own.policy.action;
+        let stops_early = |it: &ProxyRule| it.is_enforced() && it.policy.action < own.policy.action;
+        let rivals = |it: &ProxyRule| it.is_enforced() && it.policy.action == own.policy.action;
         let alone = self.space.rules(|it| it.id == own.id || stops_early(it));
         let with_rivals = self.space.rules(|it| it.id == own.id || stops_early(it) || rivals(it));
         [with_rivals, alone].iter().find_map(|among| {
-            let goal = Goal { among, needs: Some(&needs) };
+            let goal = Query { among, needs: Some(&needs) };
             let mut requests = entrances.iter().flat_map(|it| self.space.explore(it, &goal));
             requests.find_map(|request| match self.meet(&request) {
-                Meeting::Matches(answer) => Some((request, answer)),
+                RuleResult::Matches(answer) => Some((request, answer)),
                 _ => None,
             })
         })
@@ -180,7 +183,7 @@ impl Picker<'_, '_, '_> {
     fn miss(&self, requests: Vec<Request>, hit: &Answer) -> Option<(Request, Option<String>)> {
         let mut first = None;
         for request in requests {
-            let Meeting::Misses(answer, fields) = self.meet(&request) else { continue };
+            let RuleResult::Misses(answer, fields) = self.meet(&request) else { continue };
             let miss = (request, Some(format!("misses on {fields}")));
             if answer.verdict != hit.verdict
                 && matches!(answer.verdict, Verdict::Allow | Verdict::Deny)
@@ -192,18 +195,18 @@ impl Picker<'_, '_, '_> {
         first
     }
 
-    fn meet(&self, request: &Request) -> Meeting {
-        let Some(probe) = self.side.probe(request) else { return Meeting::Apart };
+    fn meet(&self, request: &Request) -> RuleResult {
+        let Some(probe) = self.side.probe(request) else { return RuleResult::Apart };
         let prediction = self.side.predict(&probe);
-        let holds_rule = |step: &Step| matches!(step, Step::Rules { set, .. } if set.policies.iter().any(|it| it.meta.id == self.entry.id.policy));
+        let holds_rule = |step: &FilterResult| matches!(step, FilterResult::Rules { set, .. } if set.policies.iter().any(|it| it.meta.id == self.entry.id.policy));
         let visit = prediction.visits.iter().find(|visit| visit.steps.iter().any(holds_rule));
-        match visit.map(|visit| self.model.fate(&visit.view)) {
-            Some(Fate::Matches) => Meeting::Matches(prediction.answer),
-            Some(Fate::Misses(failed)) => {
+        match visit.map(|visit| self.model.fate(&visit.attributes)) {
+            Some(predict::RuleResult::Matches) => RuleResult::Matches(prediction.answer),
+            Some(predict::RuleResult::Misses(failed)) => {
                 let fields: Vec<_> = failed.iter().map(|it| it.key.as_str()).collect();
-                Meeting::Misses(prediction.answer, fields.join(", "))
+                RuleResult::Misses(prediction.answer, fields.join(", "))
             }
-            Some(Fate::Dropped(_)) | None => Meeting::Apart,
+            Some(predict::RuleResult::Dropped(_)) | None => RuleResult::Apart,
         }
     }
 }

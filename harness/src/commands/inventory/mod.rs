@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::flags::{FormatFlag, ManifestFlags};
 use super::{Finish, output};
-use crate::check::Standing;
+use crate::check::Status;
 use crate::commands::inventory::view::Inventory;
 use crate::input::load::Loader;
 use crate::mesh::Mesh;
@@ -39,6 +39,6 @@ impl Args {
         } else {
             output::text(&inventory.text());
         }
-        Ok(Standing::Holds)
+        Ok(Status::Passed)
     }
 }

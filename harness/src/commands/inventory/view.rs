@@ -9,7 +9,7 @@ use crate::input::load::Input;
 use crate::input::objects::{
     Action, AuthorizationPolicy, Labels, MtlsMode, PortProtocol, ServerTls,
 };
-use crate::mesh::{Kind, Mesh, Port, Workload};
+use crate::mesh::{Mesh, Port, Workload, WorkloadKind};
 use crate::model::source::printable;
 use crate::report::json::FORMAT;
 use crate::report::style::{QUIET, STRONG, WARN, count, paint};
@@ -33,7 +33,7 @@ struct WorkloadEntry<'m> {
     name: &'m str,
     /// Absent for a host outside the cluster.
     namespace: Option<&'m str>,
-    kind: Kind,
+    kind: WorkloadKind,
     why: &'m str,
     file: &'m str,
     line: u32,
@@ -130,17 +130,17 @@ pub(crate) fn notes(assumptions: &[String], ignored: &[String]) -> String {
 
 impl<'m> WorkloadEntry<'m> {
     fn new(workload: &'m Workload) -> Self {
-        let has_proxy = matches!(workload.kind, Kind::Sidecar | Kind::Gateway);
+        let has_proxy = matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway);
         Self {
             name: &workload.name,
-            namespace: (workload.kind != Kind::External).then_some(&workload.namespace),
+            namespace: (workload.kind != WorkloadKind::External).then_some(&workload.namespace),
             kind: workload.kind,
-            why: workload.why,
+            why: workload.kind_reason,
             file: &workload.span.file.name,
             line: workload.span.line,
             labels: &workload.labels,
             identity: has_proxy.then(|| workload.identity.to_string()),
-            mtls: (workload.kind == Kind::Sidecar).then_some(workload.mtls.workload),
+            mtls: (workload.kind == WorkloadKind::Sidecar).then_some(workload.mtls.workload),
             ports: workload.ports.iter().map(|port| PortEntry::new(workload, port)).collect(),
             policies: workload.policies.iter().map(|it| PolicyEntry::new(it)).collect(),
             jwt_issuers: workload.jwt_rules.iter().map(|rule| &*rule.issuer).collect(),
@@ -174,13 +174,14 @@ impl<'m> WorkloadEntry<'m> {
 
 impl<'m> PortEntry<'m> {
     fn new(workload: &Workload, port: &'m Port) -> Self {
-        let is_sidecar = workload.kind == Kind::Sidecar;
-        let inbound = workload.inbound.get(&port.target).copied().unwrap_or(PortProtocol::Auto);
+        let is_sidecar = workload.kind == WorkloadKind::Sidecar;
+        let inbound =
+            workload.inbound.get(&port.target_port).copied().unwrap_or(PortProtocol::Auto);
         Self {
             port: port.number,
-            target_port: port.target,
+            target_port: port.target_port,
             protocol: if is_sidecar { inbound } else { port.protocol },
-            mtls: is_sidecar.then(|| workload.mtls.on(port.target)),
+            mtls: is_sidecar.then(|| workload.mtls.on(port.target_port)),
             tls: port.servers.iter().filter_map(|server| server.tls).collect(),
             host: &port.host,
             unsupported: port.unsupported.as_deref(),

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::check::Standing;
+use crate::check::Status;
 use crate::commands::flags::{EnvoyFlag, FormatFlag};
-use crate::commands::lab::{self, Breakdown, Console, Ending, Folder, Lesson};
+use crate::commands::lab::{self, Console, Folder, LabError, LabProgress, Lesson};
 use crate::commands::{Failure, Finish, output};
 use crate::model::ISTIO_VERSION;
 use crate::report::json::FORMAT;
@@ -36,11 +36,11 @@ pub(in crate::commands) struct Args {
     format: FormatFlag,
 }
 
-impl From<Breakdown> for Failure {
-    fn from(breakdown: Breakdown) -> Self {
+impl From<LabError> for Failure {
+    fn from(breakdown: LabError) -> Self {
         match breakdown {
-            Breakdown::Input(errors) => Self::Input(errors),
-            Breakdown::Rig(fault) => Self::Rig(fault),
+            LabError::Input(errors) => Self::Input(errors),
+            LabError::Rig(fault) => Self::Rig(fault),
         }
     }
 }
@@ -61,7 +61,7 @@ impl Args {
             let table = columns(lessons.iter().map(|it| [it.name, &it.title])).join("\n");
             output::text(&format!("{table}\n\nTake one with `meshverdict lab NAME`.\n"));
         }
-        Ok(Standing::Holds)
+        Ok(Status::Passed)
     }
 
     fn take(&self, lesson: &Lesson) -> Finish {
@@ -69,7 +69,7 @@ impl Args {
             true => Folder::of_solution(lesson)?,
             false => Folder::of_learner(lesson, self.dir.as_deref()),
         };
-        let engine = self.envoy.start()?;
+        let pool = self.envoy.start()?;
         if self.restart {
             folder.forget_progress()?;
         }
@@ -82,11 +82,11 @@ impl Args {
             // A prompt ends in no line break, and so would stay in the buffer.
             output::stream(|_| Ok(()));
         };
-        print(&text::versions(engine.info(), None));
+        print(&text::versions(pool.info(), None));
         print(&format!("{}\n", paint(STRONG, format!("{}: {}", lesson.name, lesson.title))));
         let (interactive, input) = (io::stdin().is_terminal(), &mut io::stdin().lock());
         let console = Console { print: &print, input, interactive };
-        let ending = lab::play(lesson, &folder, &engine, console)?;
+        let ending = lab::play(lesson, &folder, &pool, console)?;
         if self.format.is_json() {
             #[derive(serde::Serialize)]
             struct Document<'a, E> {
@@ -95,11 +95,11 @@ impl Args {
                 istio: &'a str,
                 envoy: E,
                 #[serde(flatten)]
-                ending: &'a Ending,
+                ending: &'a LabProgress,
             }
-            let (lab, istio, envoy) = (lesson.name, ISTIO_VERSION, engine.info());
+            let (lab, istio, envoy) = (lesson.name, ISTIO_VERSION, pool.info());
             output::json(&Document { format: FORMAT, lab, istio, envoy, ending: &ending });
         }
-        Ok(Standing::unless(!ending.ok))
+        Ok(Status::unless(!ending.ok))
     }
 }

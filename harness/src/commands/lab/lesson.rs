@@ -2,7 +2,7 @@
 
 use include_dir::{Dir, include_dir};
 
-use crate::input::yaml::{self, Item, Piece, Reader};
+use crate::input::yaml::{self, Cursor, Piece, Reader};
 use crate::model::source::{Diagnostic, Diagnostics, SourceFile, did_you_mean, quoted};
 
 static LABS: Dir = include_dir!("$CARGO_MANIFEST_DIR/cases/labs");
@@ -44,7 +44,7 @@ pub(super) struct Edit {
     pub filters_of: Option<String>,
 }
 
-crate::model::words! {
+crate::model::keywords! {
     /// What is asked: a field of each request's answer, or each counter under the case's `stats`.
     Ask {
         Verdict = "verdict",
@@ -101,13 +101,13 @@ fn embedded(path: &str) -> Option<&'static str> {
     LABS.get_file(path)?.contents_utf8()
 }
 
-fn text(item: Item) -> String {
+fn text(item: Cursor) -> String {
     item.required().text().unwrap_or_default().trim_end().into()
 }
 
-fn step(lab: &str, item: Item) -> Option<Step> {
+fn step(lab: &str, item: Cursor) -> Option<Step> {
     item.only(&["title", "case", "say", "edit", "ask", "lint", "then"]);
-    let file = |item: Item| {
+    let file = |item: Cursor| {
         let name = text(item);
         let found = embedded(&format!("{lab}/{name}"));
         if found.is_none() {
@@ -115,7 +115,7 @@ fn step(lab: &str, item: Item) -> Option<Step> {
         }
         Some(Embedded { name, text: found? })
     };
-    let edit = |edit: Item| {
+    let edit = |edit: Cursor| {
         edit.only(&["file", "from", "filtersOf"]);
         let filters_of = edit.get("filtersOf").text().map(String::from);
         Some(Edit { solution: file(edit.get("file"))?, from: file(edit.get("from"))?, filters_of })
@@ -125,7 +125,7 @@ fn step(lab: &str, item: Item) -> Option<Step> {
         case: file(item.get("case"))?,
         say: text(item.get("say")),
         edit: item.get("edit").present().and_then(edit),
-        ask: item.get("ask").list().filter_map(Item::word).collect(),
+        ask: item.get("ask").list().filter_map(Cursor::keyword).collect(),
         lint: item.get("lint").text().map(String::from),
         then: text(item.get("then")),
     })

@@ -5,17 +5,17 @@ use serde::Serialize;
 use super::folder::{Folder, Score};
 use super::lesson::{Ask, Edit, Lesson, Step};
 use super::questions::{self, Question};
-use super::trial::Trial;
-use super::{Breakdown, Console, debrief};
+use super::step_run::StepRun;
+use super::{Console, LabError, feedback};
 use crate::check::CaseOutcome;
 use crate::model::source::{printable, quoted};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, paint};
-use crate::runtime::Engine;
+use crate::runtime::EnvoyPool;
 
 /// How far a lab has come, over all of its sittings.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Ending {
+pub(crate) struct LabProgress {
     /// Whether every step is finished and every prediction was right.
     pub ok: bool,
     steps: usize,
@@ -28,10 +28,10 @@ pub(crate) struct Ending {
 pub(crate) fn play(
     lesson: &Lesson,
     folder: &Folder,
-    engine: &Engine,
+    pool: &EnvoyPool,
     console: Console,
-) -> Result<Ending, Breakdown> {
-    let mut sitting = Sitting { lesson, folder, engine, console, shown: None };
+) -> Result<LabProgress, LabError> {
+    let mut sitting = LabRun { lesson, folder, pool, console, shown: None };
     let mut scores = sitting.resume()?;
     while let Some(step) = lesson.steps.get(scores.len()) {
         let title = format!("Step {} of {}: {}", scores.len() + 1, lesson.steps.len(), step.title);
@@ -57,25 +57,25 @@ pub(crate) fn play(
         let result = paint(BAD, format!("Step {} of {steps} is unfinished.", finished_steps + 1));
         sitting.console.say(&format!("{result}{sequel}"));
     }
-    Ok(Ending { ok, steps, finished_steps, asked, right })
+    Ok(LabProgress { ok, steps, finished_steps, asked, right })
 }
 
-struct Sitting<'a, 'c> {
+struct LabRun<'a, 'c> {
     lesson: &'a Lesson,
     folder: &'a Folder,
-    engine: &'a Engine,
+    pool: &'a EnvoyPool,
     console: Console<'c>,
     /// The manifests of the step before.
     shown: Option<&'static str>,
 }
 
-impl<'a> Sitting<'a, '_> {
-    fn trial(&self, step: &'a Step) -> Trial<'a> {
-        Trial { step, folder: self.folder, engine: self.engine }
+impl<'a> LabRun<'a, '_> {
+    fn trial(&self, step: &'a Step) -> StepRun<'a> {
+        StepRun { step, folder: self.folder, pool: self.pool }
     }
 
     /// The finished steps, up to the first whose file no longer does its job.
-    fn resume(&self) -> Result<Vec<Score>, Breakdown> {
+    fn resume(&self) -> Result<Vec<Score>, LabError> {
         let mut scores = Vec::new();
         for (step, score) in self.lesson.steps.iter().zip(self.folder.progress()) {
             if let Some(edit) = &step.edit {
@@ -94,7 +94,7 @@ impl<'a> Sitting<'a, '_> {
     }
 
     /// `None` if the learner does not finish it.
-    fn step(&mut self, step: &'a Step) -> Result<Option<Score>, Breakdown> {
+    fn step(&mut self, step: &'a Step) -> Result<Option<Score>, LabError> {
         self.console.say(&step.say);
         if let Some(manifests) = step.manifests().filter(|it| self.shown != Some(it)) {
             self.console.show(manifests);
@@ -115,7 +115,7 @@ impl<'a> Sitting<'a, '_> {
         }
         let questions = questions::of(&outcome, &step.ask);
         if step.ask == [Ask::Counters] {
-            let mesh = &outcome.subject.mesh;
+            let mesh = &outcome.case.mesh;
             let sent = outcome.probes().map(|it| questions::request(mesh, &it.planned.probe));
             self.console.say(&format!("Envoy gets:\n  {}", Vec::from_iter(sent).join("\n  ")));
         }
@@ -126,7 +126,7 @@ impl<'a> Sitting<'a, '_> {
     }
 
     /// Waits for a file with which Envoy does what the step asks.
-    fn edit(&mut self, step: &'a Step, edit: &Edit) -> Result<Option<CaseOutcome>, Breakdown> {
+    fn edit(&mut self, step: &'a Step, edit: &Edit) -> Result<Option<CaseOutcome>, LabError> {
         let name = &edit.solution.name;
         let path = printable(&self.folder.path(name).to_string_lossy()).into_owned();
         let mut is_retry = false;
@@ -197,7 +197,7 @@ impl<'a> Sitting<'a, '_> {
         outcome: &CaseOutcome,
         questions: &[Question],
         answers: &[String],
-    ) -> Result<Score, Breakdown> {
+    ) -> Result<Score, LabError> {
         let (mut score, mut explained) = (Score::default(), None);
         let mut lines = vec![paint(STRONG, "Envoy says:")];
         for (question, answer) in questions.iter().zip(answers) {
@@ -211,7 +211,7 @@ impl<'a> Sitting<'a, '_> {
             }
             lines.push(format!("{} {fact}, not {}", paint(BAD, "✗"), quoted(answer)));
             if explained.replace(*about) != Some(*about) {
-                let reasons = debrief::miss(self.trial(step), outcome, *about)?;
+                let reasons = feedback::miss(self.trial(step), outcome, *about)?;
                 lines.extend(reasons.iter().map(|line| format!("    {line}")));
             }
         }

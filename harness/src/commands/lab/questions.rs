@@ -3,7 +3,7 @@
 use super::lesson::Ask;
 use crate::check::{CaseOutcome, ProbeOutcome};
 use crate::mesh::Mesh;
-use crate::model::{DryRun, Probe, Verdict, Word};
+use crate::model::{DryRun, Keyword, Probe, Verdict};
 use crate::report::{answers, json};
 
 /// One thing to predict.
@@ -37,8 +37,8 @@ pub(super) enum Form {
 impl Form {
     fn words(self) -> Vec<&'static str> {
         match self {
-            Self::Verdict => Verdict::ALL.iter().map(|it| it.word()).collect(),
-            Self::Shadow => DryRun::ALL.iter().rev().map(|it| it.word()).collect(),
+            Self::Verdict => Verdict::ALL.iter().map(|it| it.keyword()).collect(),
+            Self::Shadow => DryRun::ALL.iter().rev().map(|it| it.keyword()).collect(),
             Self::YesOrNo => vec!["yes", "no"],
             Self::Number => Vec::new(),
         }
@@ -106,7 +106,7 @@ fn about_probe(
         }
         Ask::Counters => return None,
     };
-    let subject = request(&case.subject.mesh, &probe.planned.probe);
+    let subject = request(&case.case.mesh, &probe.planned.probe);
     Some(Question { about: About::Probe(index), subject, wording, form, observed, model })
 }
 
@@ -115,7 +115,7 @@ pub(super) fn request(mesh: &Mesh, probe: &Probe) -> String {
     let via = probe.via.as_ref().map(|via| format!(" -> {}", via.name)).unwrap_or_default();
     let what = match probe.protocol.is_http() {
         true => format!("{} {}", probe.method, probe.path),
-        false => probe.protocol.word().to_uppercase(),
+        false => probe.protocol.keyword().to_uppercase(),
     };
     let said = ["from", "via", "to", "protocol", "method", "path"];
     let others = json::request(mesh, probe).0.into_iter().filter(|(key, _)| !said.contains(key));

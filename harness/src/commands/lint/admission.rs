@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::finding::{Id, Lead, Severity};
-use super::survey::{PEER_AUTHENTICATION, POLICY, REQUEST_AUTHENTICATION};
-use crate::input::load::{Input, Objection};
-use crate::input::objects::{DENY_ON_TCP, Labels, Meta};
-use crate::model::Word;
+use super::context::{PEER_AUTHENTICATION, POLICY, REQUEST_AUTHENTICATION};
+use super::finding::{Candidate, Id, Severity};
+use crate::input::load::{AdmissionMessage, Input};
+use crate::input::objects::{DENY_ON_TCP, Labels, ObjectMeta};
+use crate::model::Keyword;
 use crate::model::source::{Span, did_you_mean, quoted};
 
 const IGNORE: &str = "meshverdict/ignore";
@@ -16,7 +16,7 @@ const IGNORE: &str = "meshverdict/ignore";
 pub(super) type Name<'i> = (&'static str, &'i str);
 
 /// The security objects that were read, each with its kind.
-pub(super) fn objects(input: &Input) -> impl Iterator<Item = (&'static str, &Meta)> {
+pub(super) fn objects(input: &Input) -> impl Iterator<Item = (&'static str, &ObjectMeta)> {
     (input.policies.iter().map(|it| (POLICY, &it.meta)))
         .chain(input.peer_authentications.iter().map(|it| (PEER_AUTHENTICATION, &it.meta)))
         .chain(input.request_authentications.iter().map(|it| (REQUEST_AUTHENTICATION, &it.meta)))
@@ -31,8 +31,8 @@ pub(super) fn unread(input: &Input) -> BTreeSet<Name<'_>> {
     names
 }
 
-fn lead<'s>(id: Id, objection: &Objection) -> Lead<'s> {
-    let Objection { kind, id: object, diagnostic, .. } = objection;
+fn candidate<'s>(id: Id, objection: &AdmissionMessage) -> Candidate<'s> {
+    let AdmissionMessage { kind, id: object, diagnostic, .. } = objection;
     let span = diagnostic.span.clone().unwrap_or_else(|| Span {
         file: crate::model::source::SourceFile::new(&**object, ""),
         line: 1,
@@ -41,17 +41,17 @@ fn lead<'s>(id: Id, objection: &Objection) -> Lead<'s> {
     });
     let fix =
         diagnostic.help.as_deref().unwrap_or("correct or remove it, or Istio rejects the object");
-    Lead::new(id, (kind, object), &span, &diagnostic.message, fix)
+    Candidate::new(id, (kind, object), &span, &diagnostic.message, fix)
 }
 
-pub(super) fn rejections(input: &Input, leads: &mut Vec<Lead>) {
-    leads.extend(input.rejections.iter().map(|it| lead(Id::Invalid, it)));
+pub(super) fn rejections(input: &Input, candidates: &mut Vec<Candidate>) {
+    candidates.extend(input.rejections.iter().map(|it| candidate(Id::Invalid, it)));
 }
 
 /// Istio's warnings, but for those that a finding among `leads` makes more exactly.
-pub(super) fn warnings(input: &Input, leads: &mut Vec<Lead>) {
+pub(super) fn warnings(input: &Input, candidates: &mut Vec<Candidate>) {
     let place = |span: &Span| (Arc::as_ptr(&span.file), span.line, span.column);
-    let cutting = leads.iter().map(|it| &it.finding).filter(|it| it.id == Id::DenyCutsTcp);
+    let cutting = candidates.iter().map(|it| &it.finding).filter(|it| it.id == Id::DenyCutsTcp);
     let cutting: HashSet<_> = cutting.map(|it| (it.object.clone(), it.rule)).collect();
     let cutting_policies: HashSet<_> = cutting.iter().map(|it| &it.0).collect();
     let policies = input.policies.iter().filter(|it| cutting_policies.contains(&it.meta.id));
@@ -64,18 +64,18 @@ pub(super) fn warnings(input: &Input, leads: &mut Vec<Lead>) {
         .collect();
 
     for warning in &input.warnings {
-        let mut lead = lead(Id::AdmissionWarning, warning);
+        let mut candidate = candidate(Id::AdmissionWarning, warning);
         if warning.diagnostic.message == DENY_ON_TCP {
-            if told.contains(&place(&lead.finding.span)) {
+            if told.contains(&place(&candidate.finding.span)) {
                 continue;
             }
-            lead.finding.message.push_str(", although it cuts none by accident");
-            lead.finding.fix = "to quiet Istio, name `ports` in the rule's `operation`".into();
+            candidate.finding.message.push_str(", although it cuts none by accident");
+            candidate.finding.fix = "to quiet Istio, name `ports` in the rule's `operation`".into();
         } else if warning.diagnostic.message.contains("`jwks`") {
             // Whoever can read the object can sign tokens.
-            lead = lead.graded(Severity::Warning);
+            candidate = candidate.graded(Severity::Warning);
         }
-        leads.push(lead);
+        candidates.push(candidate);
     }
 }
 
@@ -84,10 +84,10 @@ fn listed(annotations: &Labels) -> impl Iterator<Item = &str> {
     words.map(str::trim).filter(|word| !word.is_empty())
 }
 
-pub(super) fn unknown_ignores(input: &Input, leads: &mut Vec<Lead>) {
-    let ids = || Id::ALL.iter().map(|id| id.word());
+pub(super) fn unknown_ignores(input: &Input, candidates: &mut Vec<Candidate>) {
+    let ids = || Id::ALL.iter().map(|id| id.keyword());
     for (kind, meta) in objects(input) {
-        for word in listed(&meta.annotations).filter(|word| Id::from_word(word).is_none()) {
+        for word in listed(&meta.annotations).filter(|word| Id::from_keyword(word).is_none()) {
             let message = format!("`{IGNORE}` lists {}, which is no finding's id", quoted(word));
             let fix = did_you_mean(word, ids()).unwrap_or_else(|| {
                 format!(
@@ -95,22 +95,30 @@ pub(super) fn unknown_ignores(input: &Input, leads: &mut Vec<Lead>) {
                     ids().collect::<Vec<_>>().join(", ")
                 )
             });
-            leads.push(Lead::new(Id::UnknownIgnore, (kind, &meta.id), &meta.span, message, fix));
+            candidates.push(Candidate::new(
+                Id::UnknownIgnore,
+                (kind, &meta.id),
+                &meta.span,
+                message,
+                fix,
+            ));
         }
     }
 }
 
 /// Drops the findings that their objects ask to have ignored, and counts them.
-pub(super) fn silence(input: &Input, leads: &mut Vec<Lead>) -> usize {
+pub(super) fn silence(input: &Input, candidates: &mut Vec<Candidate>) -> usize {
     let read = objects(input).map(|(kind, meta)| ((kind, &*meta.id), &meta.annotations));
     let rejected = input.rejections.iter().map(|it| ((it.kind, &*it.id), &*it.annotations));
     let wishes: HashMap<_, HashSet<_>> = (read.chain(rejected))
         .filter(|(_, annotations)| annotations.contains_key(IGNORE))
-        .map(|(name, annotations)| (name, listed(annotations).filter_map(Id::from_word).collect()))
+        .map(|(name, annotations)| {
+            (name, listed(annotations).filter_map(Id::from_keyword).collect())
+        })
         .collect();
-    let before = leads.len();
-    leads.retain(|Lead { finding, .. }| {
+    let before = candidates.len();
+    candidates.retain(|Candidate { finding, .. }| {
         !wishes.get(&(finding.kind, &*finding.object)).is_some_and(|ids| ids.contains(&finding.id))
     });
-    before - leads.len()
+    before - candidates.len()
 }

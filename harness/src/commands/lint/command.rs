@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::check::Standing;
+use crate::check::Status;
 use crate::commands::flags::{FormatFlag, ManifestFlags};
 use crate::commands::lint::{self, Severity, view};
 use crate::commands::{Finish, output};
 use crate::input::load::{Admission, Loader, Options};
-use crate::model::Word;
+use crate::model::Keyword;
 
 const AFTER_HELP: &str = "\
 The annotation `meshverdict/ignore: ID,ID` silences findings on an object.
@@ -34,8 +34,8 @@ pub(in crate::commands) struct Args {
 }
 
 fn severity() -> impl TypedValueParser<Value = Severity> {
-    PossibleValuesParser::new(Severity::ALL.iter().rev().map(|it| it.word()))
-        .try_map(|word| Severity::from_word(&word).ok_or("not a severity"))
+    PossibleValuesParser::new(Severity::ALL.iter().rev().map(|it| it.keyword()))
+        .try_map(|word| Severity::from_keyword(&word).ok_or("not a severity"))
 }
 
 impl Args {
@@ -48,6 +48,6 @@ impl Args {
         } else {
             output::text(&view::text(&outcome, self.fail_on));
         }
-        Ok(Standing::unless(outcome.reaches(self.fail_on)))
+        Ok(Status::unless(outcome.reaches(self.fail_on)))
     }
 }

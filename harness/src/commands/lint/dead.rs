@@ -1,46 +1,52 @@
 //! Rules whose own shape gives them away: those that cannot match, and those cut in two.
 
+use super::context::{Chains, RuleContext, field};
 use super::cover::covered;
-use super::finding::{Id, Lead};
-use super::survey::{Chains, Site, field};
+use super::finding::{Candidate, Id};
 use super::witness::{Aim, Quest};
 use crate::input::objects::{Action, Attribute, Clause, Constraint};
 use crate::model::source::quoted;
 
 /// A constraint that no request meets, why, and the fix.
-type Impasse<'s> = (&'s Constraint, String, &'static str);
+type Unsatisfiable<'s> = (&'s Constraint, String, &'static str);
 
-pub(super) fn never_matches(site: Site<'_>) -> Option<Lead<'_>> {
-    let rule = site.rule;
-    let lead = |(constraint, why, fix): Impasse| {
-        site.lead(Id::DeadRule, &constraint.span, format!("this rule never matches: {why}"), fix)
+pub(super) fn never_matches(rule_context: RuleContext<'_>) -> Option<Candidate<'_>> {
+    let rule = rule_context.rule;
+    let candidate = |(constraint, why, fix): Unsatisfiable| {
+        rule_context.candidate(
+            Id::DeadRule,
+            &constraint.span,
+            format!("this rule never matches: {why}"),
+            fix,
+        )
     };
     let found = (impasse(&rule.when, &rule.when))
         .or_else(|| closed(&rule.from, &rule.when))
         .or_else(|| closed(&rule.to, &rule.when));
     if let Some(found) = found {
-        let meant = meant_value(found.0).map(|it| Quest::new(site, Aim::Missed).with(found.0, it));
-        return Some(Lead { quest: meant, ..lead(found) });
+        let meant =
+            meant_value(found.0).map(|it| Quest::new(rule_context, Aim::Missed).with(found.0, it));
+        return Some(Candidate { quest: meant, ..candidate(found) });
     }
 
-    let http = site.http_field().filter(|_| site.policy.action == Action::Allow)?;
-    let all_have_ports = site.workloads.iter().all(|workload| !workload.ports.is_empty());
-    site.listeners().next()?;
-    (all_have_ports && site.listeners().all(|it| it.chains == Chains::Tcp)).then(|| {
+    let http = rule_context.http_field().filter(|_| rule_context.policy.action == Action::Allow)?;
+    let all_have_ports = rule_context.workloads.iter().all(|workload| !workload.ports.is_empty());
+    rule_context.listeners().next()?;
+    (all_have_ports && rule_context.listeners().all(|it| it.chains == Chains::Tcp)).then(|| {
         let why = format!("{} needs HTTP, and every selected port is TCP", field(http));
         let fix = "remove the HTTP fields, or declare the port as HTTP if it is";
-        lead((http, why, fix)).shown_by(Quest::new(site, Aim::Missed).over_tcp())
+        candidate((http, why, fix)).shown_by(Quest::new(rule_context, Aim::Missed).over_tcp())
     })
 }
 
 /// The first entry's impasse, if every entry has one.
-fn closed<'s>(entries: &'s [Clause], when: &'s [Constraint]) -> Option<Impasse<'s>> {
+fn closed<'s>(entries: &'s [Clause], when: &'s [Constraint]) -> Option<Unsatisfiable<'s>> {
     let mut impasses = entries.iter().map(|entry| impasse(&entry.constraints, when));
     let first = impasses.next()??;
     impasses.all(|it| it.is_some()).then_some(first)
 }
 
-fn impasse<'s>(constraints: &'s [Constraint], when: &'s [Constraint]) -> Option<Impasse<'s>> {
+fn impasse<'s>(constraints: &'s [Constraint], when: &'s [Constraint]) -> Option<Unsatisfiable<'s>> {
     /// Past this many conditions, pairs of them are not compared.
     const MAX_PAIRED: usize = 32;
     constraints.iter().filter(|it| !it.values.is_empty()).find_map(|constraint| {
@@ -87,7 +93,7 @@ fn are_disjoint(left: &Constraint, right: &Constraint) -> bool {
 }
 
 /// A list of which no value has the shape of what it is compared with.
-fn malformed(constraint: &Constraint) -> Option<Impasse<'_>> {
+fn malformed(constraint: &Constraint) -> Option<Unsatisfiable<'_>> {
     let lacks_slash: fn(&str) -> bool = |value| !value.contains(['/', '*']);
     let (is_odd, what, fix): (fn(&str) -> bool, _, _) = match constraint.attribute {
         Attribute::Path => {
@@ -120,13 +126,16 @@ fn meant_value(constraint: &Constraint) -> Option<String> {
 }
 
 /// Reported on the second half, where the dash is.
-pub(super) fn stray_dash(site: Site<'_>) -> Option<Lead<'_>> {
-    let (before, rule) = (site.policy.rules.get(site.index.checked_sub(1)?)?, site.rule);
+pub(super) fn stray_dash(rule_context: RuleContext<'_>) -> Option<Candidate<'_>> {
+    let (before, rule) =
+        (rule_context.policy.rules.get(rule_context.index.checked_sub(1)?)?, rule_context.rule);
     let only_from = !before.from.is_empty() && before.to.is_empty() && before.when.is_empty();
     (only_from && rule.from.is_empty() && !rule.to.is_empty()).then(|| {
         let message = "this `to` is a rule of its own: it holds for every caller, \
                        and the `from` above it for every request";
         let fix = "if the two belong together, remove the `-` before `to`";
-        site.lead(Id::StrayDash, &rule.span, message, fix).shown_by(Quest::new(site, Aim::Caught))
+        rule_context
+            .candidate(Id::StrayDash, &rule.span, message, fix)
+            .shown_by(Quest::new(rule_context, Aim::Caught))
     })
 }

@@ -1,12 +1,12 @@
 //! One kind of finding by itself, for a reader who is not ready for the others.
 
 use super::{Outcome, Severity, view};
-use crate::model::Word;
+use crate::model::Keyword;
 
 impl Outcome {
     /// The findings with this id, as `lint` prints them, if there are any.
     pub fn excerpt(mut self, id: &str) -> Option<String> {
-        self.findings.retain(|finding| finding.id.word() == id);
+        self.findings.retain(|finding| finding.id.keyword() == id);
         self.assumptions.clear();
         (!self.findings.is_empty()).then(|| view::text(&self, Severity::Warning))
     }

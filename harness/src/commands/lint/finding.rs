@@ -2,9 +2,9 @@
 
 use super::witness::{Quest, Witness};
 use crate::model::source::Span;
-use crate::model::{Text, words};
+use crate::model::{Text, keywords};
 
-words! {
+keywords! {
     /// The least first.
     Severity {
         Note = "note",
@@ -13,7 +13,7 @@ words! {
     }
 }
 
-words! {
+keywords! {
     /// The kinds of finding.
     Id {
         Invalid = "invalid",
@@ -78,12 +78,12 @@ impl Finding {
 }
 
 /// A finding whose witness is still to be looked for.
-pub(super) struct Lead<'s> {
+pub(super) struct Candidate<'s> {
     pub finding: Finding,
     pub quest: Option<Quest<'s>>,
 }
 
-impl<'s> Lead<'s> {
+impl<'s> Candidate<'s> {
     pub fn new(
         id: Id,
         (kind, object): (&'static str, &Text),

@@ -2,57 +2,67 @@
 
 use std::collections::HashMap;
 
-use super::finding::{Id, Lead};
-use super::survey::{Listener, PEER_AUTHENTICATION, Site, admits, field};
+use super::context::{InboundPort, PEER_AUTHENTICATION, RuleContext, admits, field};
+use super::finding::{Candidate, Id};
 use super::witness::{Aim, Quest};
 use crate::input::objects::{Action, Constraint, Labels, MtlsMode, Rule, is_identity};
-use crate::mesh::{Kind, Workload};
+use crate::mesh::{Workload, WorkloadKind};
 use crate::model::WorkloadId;
 use crate::predict::is_http_only;
 
-pub(super) fn invisible_fields<'s>(site: Site<'s>, pods: &mut Pods<'s>, leads: &mut Vec<Lead<'s>>) {
-    let knows_mtls = site.survey.knows(PEER_AUTHENTICATION);
-    let constraints = || site.rule.constraints();
+pub(super) fn invisible_fields<'s>(
+    rule_context: RuleContext<'s>,
+    pods: &mut Pods<'s>,
+    candidates: &mut Vec<Candidate<'s>>,
+) {
+    let knows_mtls = rule_context.context.knows(PEER_AUTHENTICATION);
+    let constraints = || rule_context.rule.constraints();
     let mut identities = constraints().filter(|it| is_identity(&it.attribute));
-    leads.extend(
-        identities.next().filter(|_| knows_mtls).and_then(|it| no_identity(site, it, pods)),
+    candidates.extend(
+        identities.next().filter(|_| knows_mtls).and_then(|it| no_identity(rule_context, it, pods)),
     );
     let mut http = constraints().filter(|it| is_http_only(&it.attribute));
-    if site.listeners().any(Listener::passes_through) {
-        leads.extend(http.find_map(|it| no_http(site, it)));
+    if rule_context.listeners().any(InboundPort::passes_through) {
+        candidates.extend(http.find_map(|it| no_http(rule_context, it)));
     }
 }
 
 /// The listeners to blame: all that the constraint stands on if all are blind, or else those of a
 /// port that the rule names. A rule that works on some ports and names no other is left alone.
 fn blind<'s>(
-    site: Site<'s>,
+    rule_context: RuleContext<'s>,
     constraint: &'s Constraint,
-    is_blind: fn(&Listener) -> bool,
-) -> Option<Vec<&'s Listener<'s>>> {
-    let operation = site.operation_of(constraint).map(|it| &it.constraints[..]);
-    let reached =
-        || site.reached().filter(|it| operation.is_none_or(|own| admits(own, it.port.target)));
-    let named = site.rule.ports().map(Some);
+    is_blind: fn(&InboundPort) -> bool,
+) -> Option<Vec<&'s InboundPort<'s>>> {
+    let operation = rule_context.operation_of(constraint).map(|it| &it.constraints[..]);
+    let reached = || {
+        rule_context
+            .reached()
+            .filter(|it| operation.is_none_or(|own| admits(own, it.port.target_port)))
+    };
+    let named = rule_context.rule.ports().map(Some);
     [None].into_iter().chain(named).find_map(|port| {
-        let within = || reached().filter(|it| port.is_none_or(|port| it.port.target == port));
+        let within = || reached().filter(|it| port.is_none_or(|port| it.port.target_port == port));
         (within().next().is_some() && within().all(is_blind)).then(|| within().collect())
     })
 }
 
 fn no_identity<'s>(
-    site: Site<'s>,
+    rule_context: RuleContext<'s>,
     constraint: &'s Constraint,
     pods: &mut Pods<'s>,
-) -> Option<Lead<'s>> {
+) -> Option<Candidate<'s>> {
     const ENABLE: &str = "set the PeerAuthentication mode to STRICT";
-    if site.listeners().next().is_none() {
-        let exposures = pods.without_ports(site);
-        let is_off = !exposures.is_empty() && exposures.iter().all(|it| *it == Exposure::NoMtls);
+    if rule_context.listeners().next().is_none() {
+        let exposures = pods.without_ports(rule_context);
+        let is_off =
+            !exposures.is_empty() && exposures.iter().all(|it| *it == PlaintextAccess::NoMtls);
         let message = || format!("{} sees no identity with mTLS disabled", field(constraint));
-        return is_off.then(|| site.lead(Id::InvisibleField, &constraint.span, message(), ENABLE));
+        return is_off.then(|| {
+            rule_context.candidate(Id::InvisibleField, &constraint.span, message(), ENABLE)
+        });
     }
-    let listeners = blind(site, constraint, |it| it.mtls == MtlsMode::Disable)?;
+    let listeners = blind(rule_context, constraint, |it| it.mtls == MtlsMode::Disable)?;
     let first = listeners.first()?;
     let (why, fix) = match first.server {
         Some(_) if first.passes_through() => (
@@ -66,26 +76,26 @@ fn no_identity<'s>(
         None => ("has mTLS disabled", ENABLE),
     };
     let message = format!("{} sees no identity on {first}, which {why}", field(constraint));
-    let quest = Quest::never_hit(site, constraint).on(listeners);
-    Some(site.lead(Id::InvisibleField, &constraint.span, message, fix).shown_by(quest))
+    let quest = Quest::never_hit(rule_context, constraint).on(listeners);
+    Some(rule_context.candidate(Id::InvisibleField, &constraint.span, message, fix).shown_by(quest))
 }
 
-fn no_http<'s>(site: Site<'s>, constraint: &'s Constraint) -> Option<Lead<'s>> {
-    let listeners = blind(site, constraint, |it| it.passes_through())?;
+fn no_http<'s>(rule_context: RuleContext<'s>, constraint: &'s Constraint) -> Option<Candidate<'s>> {
+    let listeners = blind(rule_context, constraint, |it| it.passes_through())?;
     let message = format!(
         "{} sees no request on {}, which passes TLS through",
         field(constraint),
         listeners.first()?
     );
     let fix = "match `connection.sni`, terminate TLS at the gateway, or move the rule behind it";
-    let aim = if site.policy.action == Action::Allow { Aim::Missed } else { Aim::Caught };
-    let quest = Quest::new(site, aim).on(listeners).over_tcp();
-    Some(site.lead(Id::InvisibleField, &constraint.span, message, fix).shown_by(quest))
+    let aim = if rule_context.policy.action == Action::Allow { Aim::Missed } else { Aim::Caught };
+    let quest = Quest::new(rule_context, aim).on(listeners).over_tcp();
+    Some(rule_context.candidate(Id::InvisibleField, &constraint.span, message, fix).shown_by(quest))
 }
 
 /// How a workload as a whole stands to callers without a certificate.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Exposure {
+enum PlaintextAccess {
     NoMtls,
     /// It takes mTLS and plaintext, and its policies may let plaintext in.
     Open,
@@ -97,7 +107,7 @@ enum Exposure {
 pub(super) struct Pods<'s> {
     admit_plaintext: HashMap<WorkloadId, bool>,
     /// For an input without workloads: a pod that has just the labels of a selector.
-    imagined: HashMap<(&'s str, &'s Labels), Exposure>,
+    imagined: HashMap<(&'s str, &'s Labels), PlaintextAccess>,
 }
 
 impl<'s> Pods<'s> {
@@ -106,27 +116,30 @@ impl<'s> Pods<'s> {
     }
 
     /// For a policy whose workloads, or their ports, are not in the input.
-    fn without_ports(&mut self, site: Site<'s>) -> Vec<Exposure> {
-        let (namespace, attachment) = (&site.policy.meta.namespace, &site.policy.attachment);
-        if site.survey.has_workloads || !attachment.targets.is_empty() {
-            return site
+    fn without_ports(&mut self, rule_context: RuleContext<'s>) -> Vec<PlaintextAccess> {
+        let (namespace, attachment) =
+            (&rule_context.policy.meta.namespace, &rule_context.policy.attachment);
+        if rule_context.context.has_workloads || !attachment.targets.is_empty() {
+            return rule_context
                 .workloads
                 .iter()
                 .map(|it| exposure(it, self.admits_plaintext(it)))
                 .collect();
         }
         vec![*self.imagined.entry((namespace, &attachment.selector)).or_insert_with(|| {
-            let pod = site.survey.mesh.anonymous(namespace, attachment.selector.clone());
+            let pod = rule_context.context.mesh.anonymous(namespace, attachment.selector.clone());
             exposure(&pod, may_admit_plaintext(&pod))
         })]
     }
 }
 
-fn exposure(workload: &Workload, admits_plaintext: bool) -> Exposure {
+fn exposure(workload: &Workload, admits_plaintext: bool) -> PlaintextAccess {
     match (workload.kind, workload.mtls.workload) {
-        (Kind::Sidecar, MtlsMode::Disable) if workload.mtls.ports.is_empty() => Exposure::NoMtls,
-        (Kind::Sidecar, MtlsMode::Permissive) if admits_plaintext => Exposure::Open,
-        _ => Exposure::Closed,
+        (WorkloadKind::Sidecar, MtlsMode::Disable) if workload.mtls.ports.is_empty() => {
+            PlaintextAccess::NoMtls
+        }
+        (WorkloadKind::Sidecar, MtlsMode::Permissive) if admits_plaintext => PlaintextAccess::Open,
+        _ => PlaintextAccess::Closed,
     }
 }
 
@@ -159,9 +172,13 @@ fn may_admit_plaintext(workload: &Workload) -> bool {
     is_allowed && !is_denied
 }
 
-pub(super) fn plaintext_bypass<'s>(site: Site<'s>, pods: &mut Pods<'s>, leads: &mut Vec<Lead<'s>>) {
-    let rule = site.rule;
-    let (constraint, aim, effect) = match site.policy.action {
+pub(super) fn plaintext_bypass<'s>(
+    rule_context: RuleContext<'s>,
+    pods: &mut Pods<'s>,
+    candidates: &mut Vec<Candidate<'s>>,
+) {
+    let rule = rule_context.rule;
+    let (constraint, aim, effect) = match rule_context.policy.action {
         Action::Deny => {
             (rule.constraints().find(|it| needs_certificate(it)), Aim::Missed, "DENY misses it")
         }
@@ -172,25 +189,28 @@ pub(super) fn plaintext_bypass<'s>(site: Site<'s>, pods: &mut Pods<'s>, leads: &
         }
         _ => return,
     };
-    let Some(constraint) = constraint.filter(|_| site.survey.knows(PEER_AUTHENTICATION)) else {
+    let Some(constraint) = constraint.filter(|_| rule_context.context.knows(PEER_AUTHENTICATION))
+    else {
         return;
     };
-    let lead = || {
+    let candidate = || {
         let message = format!(
             "a plaintext caller has no identity for {} to match, so this {effect}",
             field(constraint)
         );
         let fix = "require mTLS with a STRICT PeerAuthentication, or DENY `notPrincipals: [\"*\"]`";
-        site.lead(Id::PlaintextBypass, &constraint.span, message, fix)
+        rule_context.candidate(Id::PlaintextBypass, &constraint.span, message, fix)
     };
-    if site.listeners().next().is_none() {
-        return leads.extend(pods.without_ports(site).contains(&Exposure::Open).then(lead));
+    if rule_context.listeners().next().is_none() {
+        return candidates.extend(
+            pods.without_ports(rule_context).contains(&PlaintextAccess::Open).then(candidate),
+        );
     }
     let is_open =
-        |it: &&Listener| it.mtls == MtlsMode::Permissive && pods.admits_plaintext(it.workload);
-    let mut open = site.reached().filter(is_open).peekable();
+        |it: &&InboundPort| it.mtls == MtlsMode::Permissive && pods.admits_plaintext(it.workload);
+    let mut open = rule_context.reached().filter(is_open).peekable();
     if open.peek().is_some() {
-        let quest = Quest::new(site, aim).about(constraint).on(open).in_plaintext();
-        leads.push(lead().shown_by(quest));
+        let quest = Quest::new(rule_context, aim).about(constraint).on(open).in_plaintext();
+        candidates.push(candidate().shown_by(quest));
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::finding::{Id, Lead};
-use super::survey::{REQUEST_AUTHENTICATION, Site, Survey, field};
+use super::context::{LintContext, REQUEST_AUTHENTICATION, RuleContext, field};
+use super::finding::{Candidate, Id};
 use super::values::has_literal_star;
 use super::witness::Quest;
 use crate::input::objects::{Attachment, Attribute, Constraint, RequestAuthentication};
 use crate::mesh::some_of;
 use crate::model::source::quoted;
-use crate::predict::Pattern;
+use crate::predict::StringMatch;
 
 pub(super) fn reads_token(attribute: &Attribute) -> bool {
     use Attribute::{Audiences, Claim, Presenter, RequestPrincipal};
@@ -20,28 +20,32 @@ pub(super) fn reads_token(attribute: &Attribute) -> bool {
 pub(super) struct Issuers<'s>(HashMap<&'s str, Vec<&'s RequestAuthentication>>);
 
 impl<'s> Issuers<'s> {
-    pub fn new(survey: &'s Survey) -> Self {
+    pub fn new(context: &'s LintContext) -> Self {
         let mut by_namespace = HashMap::<_, Vec<_>>::new();
-        for object in &survey.input.request_authentications {
+        for object in &context.input.request_authentications {
             by_namespace.entry(&*object.meta.namespace).or_default().push(&**object);
         }
         Self(by_namespace)
     }
 
     /// Those whose tokens are verified on some workload that the policy selects, or could.
-    fn at(&self, site: Site<'s>) -> BTreeSet<&'s str> {
-        if !site.workloads.is_empty() {
-            let rules = site.workloads.iter().flat_map(|workload| &workload.jwt_rules);
+    fn at(&self, rule_context: RuleContext<'s>) -> BTreeSet<&'s str> {
+        if !rule_context.workloads.is_empty() {
+            let rules = rule_context.workloads.iter().flat_map(|workload| &workload.jwt_rules);
             return rules.map(|rule| &*rule.issuer).collect();
         }
-        let (own, root) = (&*site.policy.meta.namespace, &*site.survey.mesh.config.root_namespace);
+        let (own, root) = (
+            &*rule_context.policy.meta.namespace,
+            &*rule_context.context.mesh.config.root_namespace,
+        );
         let near: Vec<_> = if own == root {
             self.0.values().collect()
         } else {
             [own, root].iter().filter_map(|namespace| self.0.get(namespace)).collect()
         };
         let objects = near.into_iter().flatten();
-        let overlapping = objects.filter(|it| may_overlap(&it.attachment, &site.policy.attachment));
+        let overlapping =
+            objects.filter(|it| may_overlap(&it.attachment, &rule_context.policy.attachment));
         overlapping.flat_map(|it| &it.rules).map(|rule| &*rule.issuer).collect()
     }
 }
@@ -50,36 +54,40 @@ fn may_overlap(left: &Attachment, right: &Attachment) -> bool {
     left.selector.iter().all(|(key, value)| right.selector.get(key).is_none_or(|it| it == value))
 }
 
-pub(super) fn check<'s>(site: Site<'s>, issuers: &Issuers<'s>, leads: &mut Vec<Lead<'s>>) {
-    let on_tokens = || site.rule.constraints().filter(|it| reads_token(&it.attribute));
+pub(super) fn check<'s>(
+    rule_context: RuleContext<'s>,
+    issuers: &Issuers<'s>,
+    candidates: &mut Vec<Candidate<'s>>,
+) {
+    let on_tokens = || rule_context.rule.constraints().filter(|it| reads_token(&it.attribute));
     let Some(first) = on_tokens().next() else { return };
-    if !site.survey.knows(REQUEST_AUTHENTICATION) {
+    if !rule_context.context.knows(REQUEST_AUTHENTICATION) {
         return;
     }
-    let known = issuers.at(site);
+    let known = issuers.at(rule_context);
     if known.is_empty() {
         let message = format!(
             "{} never sees a token: no RequestAuthentication with `jwtRules` applies",
             field(first)
         );
         let fix = "add a RequestAuthentication for the issuer that selects the same workloads";
-        let lead = site.lead(Id::JwtNeverMatches, &first.span, message, fix);
-        leads.push(lead.shown_by(Quest::never_hit(site, first)));
+        let candidate = rule_context.candidate(Id::JwtNeverMatches, &first.span, message, fix);
+        candidates.push(candidate.shown_by(Quest::never_hit(rule_context, first)));
     // A rule that names only a `jwksUri` takes any issuer.
     } else if !known.contains("") {
-        leads.extend(on_tokens().filter_map(|it| unknown_issuer(site, it, &known)));
+        candidates.extend(on_tokens().filter_map(|it| unknown_issuer(rule_context, it, &known)));
     }
 }
 
 /// What a value asks of the issuer, if anything. Istio cuts a request principal at its last slash.
-fn issuer_of(attribute: &Attribute, value: &str) -> Option<Pattern> {
+fn issuer_of(attribute: &Attribute, value: &str) -> Option<StringMatch> {
     match (attribute, value.rsplit_once('/')) {
-        (Attribute::Claim(keys), _) if keys == &["iss"] => Some(Pattern::new(value)),
+        (Attribute::Claim(keys), _) if keys == &["iss"] => Some(StringMatch::new(value)),
         (Attribute::RequestPrincipal, cut) => match (cut, value.starts_with('*')) {
-            (Some((issuer, _)), true) => Some(Pattern::new(issuer)),
-            (Some((issuer, _)), false) => Some(Pattern::Exact(issuer.into())),
+            (Some((issuer, _)), true) => Some(StringMatch::new(issuer)),
+            (Some((issuer, _)), false) => Some(StringMatch::Exact(issuer.into())),
             (None, true) => None,
-            (None, false) => Some(Pattern::new(value)),
+            (None, false) => Some(StringMatch::new(value)),
         },
         _ => None,
     }
@@ -87,10 +95,10 @@ fn issuer_of(attribute: &Attribute, value: &str) -> Option<Pattern> {
 
 /// One issuer that is known is enough: a list may be shared between clusters.
 fn unknown_issuer<'s>(
-    site: Site<'s>,
+    rule_context: RuleContext<'s>,
     constraint: &'s Constraint,
     known: &BTreeSet<&str>,
-) -> Option<Lead<'s>> {
+) -> Option<Candidate<'s>> {
     let values =
         [&constraint.values, &constraint.not_values].into_iter().find(|it| !it.is_empty())?;
     let is_unknown = |value: &str| {
@@ -120,6 +128,6 @@ fn unknown_issuer<'s>(
             ),
         ),
     };
-    let lead = site.lead(Id::JwtNeverMatches, &value.span, message, fix);
-    Some(lead.shown_by(Quest::never_hit(site, constraint).or_bad_token()))
+    let candidate = rule_context.candidate(Id::JwtNeverMatches, &value.span, message, fix);
+    Some(candidate.shown_by(Quest::never_hit(rule_context, constraint).or_bad_token()))
 }

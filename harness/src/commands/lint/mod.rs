@@ -2,6 +2,7 @@
 
 mod admission;
 pub(super) mod command;
+mod context;
 mod cover;
 mod dead;
 mod excerpt;
@@ -9,19 +10,18 @@ mod finding;
 mod identity;
 mod jwt;
 mod ports;
+mod redundant;
 mod selection;
-mod shadow;
 mod sketch;
-mod survey;
 mod values;
 pub(crate) mod view;
 mod witness;
 
 use std::collections::{BTreeMap, HashSet};
 
+use context::LintContext;
 pub(crate) use finding::Severity;
-use finding::{Finding, Id, Lead};
-use survey::Survey;
+use finding::{Candidate, Finding, Id};
 use witness::Search;
 
 use crate::input::load::Input;
@@ -59,25 +59,25 @@ pub(crate) fn lint(input: &Input) -> Result<Outcome, Diagnostics> {
         return Err(vec![Diagnostic::new("the input holds nothing to lint").help(help)]);
     }
     let mesh = Mesh::build(input)?;
-    let survey = Survey::new(input, &mesh, &unread);
-    let mut leads = gather(&survey);
+    let context = LintContext::new(input, &mesh, &unread);
+    let mut candidates = gather(&context);
     let search = Search::new(&mesh);
-    leads.retain_mut(|lead| search.confirms(lead));
-    let silenced = admission::silence(input, &mut leads);
+    candidates.retain_mut(|candidate| search.confirms(candidate));
+    let silenced = admission::silence(input, &mut candidates);
 
     let mut outcome = Outcome {
-        findings: Vec::with_capacity(leads.len()),
+        findings: Vec::with_capacity(candidates.len()),
         checked,
         silenced,
         assumptions: mesh.assumptions.clone(),
         ignored: mesh.ignored.clone(),
     };
-    outcome.assumptions.extend(survey.assumptions());
+    outcome.assumptions.extend(context.assumptions());
     let left_out = unread.iter().map(|(kind, id)| format!("{kind} {id}, which cannot be read"));
     outcome.ignored.extend(left_out);
 
     let mut sought = BTreeMap::<Id, usize>::new();
-    for Lead { mut finding, quest } in leads {
+    for Candidate { mut finding, quest } in candidates {
         if let Some(quest) = quest {
             let count = sought.entry(finding.id).and_modify(|it| *it += 1).or_insert(1);
             finding.witness = (*count <= MAX_IN_FULL).then(|| search.find(&quest)).flatten();
@@ -91,34 +91,37 @@ pub(crate) fn lint(input: &Input) -> Result<Outcome, Diagnostics> {
 }
 
 /// Runs every check, and puts what they find in the order of the files.
-fn gather<'s>(survey: &'s Survey<'s>) -> Vec<Lead<'s>> {
-    let mut leads = Vec::new();
-    admission::rejections(survey.input, &mut leads);
-    selection::selects_nothing(survey, &mut leads);
-    selection::bad_providers(survey, &mut leads);
-    let (issuers, mut pods) = (jwt::Issuers::new(survey), identity::Pods::default());
-    let shadows = shadow::Index::new(survey);
-    for site in survey.sites() {
-        let before = leads.len();
-        values::check(site, &mut leads);
-        ports::check(site, &mut leads);
-        identity::invisible_fields(site, &mut pods, &mut leads);
-        identity::plaintext_bypass(site, &mut pods, &mut leads);
-        jwt::check(site, &issuers, &mut leads);
+fn gather<'s>(context: &'s LintContext<'s>) -> Vec<Candidate<'s>> {
+    let mut candidates = Vec::new();
+    admission::rejections(context.input, &mut candidates);
+    selection::selects_nothing(context, &mut candidates);
+    selection::bad_providers(context, &mut candidates);
+    let (issuers, mut pods) = (jwt::Issuers::new(context), identity::Pods::default());
+    let shadows = redundant::Index::new(context);
+    for rule_context in context.sites() {
+        let before = candidates.len();
+        values::check(rule_context, &mut candidates);
+        ports::check(rule_context, &mut candidates);
+        identity::invisible_fields(rule_context, &mut pods, &mut candidates);
+        identity::plaintext_bypass(rule_context, &mut pods, &mut candidates);
+        jwt::check(rule_context, &issuers, &mut candidates);
         // A warning that explains why the rule misses says more than that it is dead.
-        let explained = leads[before..].iter().any(|lead| lead.finding.id.explains_a_miss());
+        let explained =
+            candidates[before..].iter().any(|candidate| candidate.finding.id.explains_a_miss());
         if !explained {
-            leads.extend(dead::never_matches(site).or_else(|| shadows.shadow_of(site)));
+            candidates.extend(
+                dead::never_matches(rule_context).or_else(|| shadows.shadow_of(rule_context)),
+            );
         }
-        leads.extend(dead::stray_dash(site));
+        candidates.extend(dead::stray_dash(rule_context));
     }
-    admission::warnings(survey.input, &mut leads);
-    admission::unknown_ignores(survey.input, &mut leads);
+    admission::warnings(context.input, &mut candidates);
+    admission::unknown_ignores(context.input, &mut candidates);
 
-    leads.sort_by(|left, right| left.finding.order().cmp(&right.finding.order()));
+    candidates.sort_by(|left, right| left.finding.order().cmp(&right.finding.order()));
     // What is wrong with a value that Istio rejects is beside the point.
     let mut rejected = HashSet::new();
-    leads.retain(|Lead { finding, .. }| {
+    candidates.retain(|Candidate { finding, .. }| {
         let span = &finding.span;
         let place = (std::sync::Arc::as_ptr(&span.file), span.line, span.column);
         if finding.id == Id::Invalid {
@@ -126,5 +129,5 @@ fn gather<'s>(survey: &'s Survey<'s>) -> Vec<Lead<'s>> {
         }
         finding.id == Id::Invalid || !rejected.contains(&place)
     });
-    leads
+    candidates
 }

@@ -2,31 +2,31 @@
 
 use std::collections::HashMap;
 
-use super::finding::{Id, Lead};
-use super::survey::{PEER_AUTHENTICATION, POLICY, Survey};
+use super::context::{LintContext, PEER_AUTHENTICATION, POLICY};
+use super::finding::{Candidate, Id};
 use super::witness::{Aim, Quest};
 use crate::input::objects::{Action, AuthorizationPolicy};
-use crate::mesh::{Idle, Kind, Mesh, Workload, provider_defect};
+use crate::mesh::{Mesh, UnattachedPolicy, Workload, WorkloadKind, provider_defect};
 use crate::model::source::{Spanned, did_you_mean, nearest, quoted};
 
 /// How many workloads are looked at to guess which one a selector was meant for.
 const MAX_GUESSES: usize = 64;
 
-pub(super) fn selects_nothing(survey: &Survey, leads: &mut Vec<Lead>) {
-    if !survey.has_workloads {
+pub(super) fn selects_nothing(context: &LintContext, candidates: &mut Vec<Candidate>) {
+    if !context.has_workloads {
         return;
     }
-    let mesh = survey.mesh;
+    let mesh = context.mesh;
     let is_ambient = mesh.workloads.iter().any(|it| it.unsupported.is_some());
     let mut hints = None;
-    for idle in mesh.idle(survey.input) {
+    for idle in mesh.idle(context.input) {
         // What a waypoint serves is not modelled.
         if is_ambient && idle.targets.iter().any(|target| target.kind != "Gateway") {
             continue;
         }
         let message = format!("this {} selects no workload in the input", idle.kind);
         let fix = hints.get_or_insert_with(|| Hints::new(mesh)).fix(&idle);
-        leads.push(Lead::new(
+        candidates.push(Candidate::new(
             Id::SelectsNothing,
             (idle.kind, &idle.meta.id),
             idle.span,
@@ -47,7 +47,7 @@ impl<'m> Hints<'m> {
     fn new(mesh: &'m Mesh) -> Self {
         let (mut by_label, mut by_namespace) =
             (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-        for workload in mesh.workloads.iter().filter(|it| it.kind != Kind::External) {
+        for workload in mesh.workloads.iter().filter(|it| it.kind != WorkloadKind::External) {
             by_namespace.entry(&*workload.namespace).or_default().push(workload);
             for (key, value) in &workload.labels {
                 by_label.entry((&**key, &**value)).or_default().push(workload);
@@ -56,7 +56,7 @@ impl<'m> Hints<'m> {
         Self { root: &mesh.config.root_namespace, by_label, by_namespace }
     }
 
-    fn fix(&self, idle: &Idle) -> String {
+    fn fix(&self, idle: &UnattachedPolicy) -> String {
         let namespace = &*idle.meta.namespace;
         if let Some(target) = idle.targets.first() {
             return match &*target.kind {
@@ -82,10 +82,15 @@ impl<'m> Hints<'m> {
             Some(it) if !is_in_reach(it) => {
                 format!("move it to namespace {}, where {} has these labels", it.namespace, it.name)
             }
-            Some(it) if it.kind == Kind::Gateway => {
-                format!("set the TLS mode in the Gateway: {} reads no PeerAuthentication", it.label)
+            Some(it) if it.kind == WorkloadKind::Gateway => {
+                format!(
+                    "set the TLS mode in the Gateway: {} reads no PeerAuthentication",
+                    it.short_name
+                )
             }
-            Some(it) => format!("give {} a sidecar; it has none because {}", it.label, it.why),
+            Some(it) => {
+                format!("give {} a sidecar; it has none because {}", it.short_name, it.kind_reason)
+            }
             None => slip(idle, at_home).unwrap_or_else(|| {
                 "correct the selector or the namespace, or add the workload to the input".into()
             }),
@@ -93,7 +98,7 @@ impl<'m> Hints<'m> {
     }
 }
 
-fn slip(idle: &Idle, workloads: &[&Workload]) -> Option<String> {
+fn slip(idle: &UnattachedPolicy, workloads: &[&Workload]) -> Option<String> {
     idle.selector.iter().find_map(|(key, value)| {
         let values = workloads.iter().take(MAX_GUESSES).filter_map(|it| it.labels.get(key));
         let meant = nearest(value, values).filter(|meant| *meant != value)?;
@@ -105,15 +110,15 @@ fn provider_of(policy: &AuthorizationPolicy) -> Option<&Spanned<String>> {
     policy.provider.as_ref().filter(|_| policy.action == Action::Custom)
 }
 
-pub(super) fn bad_providers<'s>(survey: &'s Survey<'s>, leads: &mut Vec<Lead<'s>>) {
-    if !survey.input.config_given {
+pub(super) fn bad_providers<'s>(context: &'s LintContext<'s>, candidates: &mut Vec<Candidate<'s>>) {
+    if !context.input.config_given {
         return;
     }
-    let providers = &survey.mesh.config.providers;
+    let providers = &context.mesh.config.providers;
     let first_provider =
         |workload: &'s Workload| workload.policies.iter().find_map(|it| provider_of(it));
-    let firsts: Vec<_> = survey.mesh.workloads.iter().map(first_provider).collect();
-    for (policy, workloads) in survey.policies() {
+    let firsts: Vec<_> = context.mesh.workloads.iter().map(first_provider).collect();
+    for (policy, workloads) in context.policies() {
         let Some(name) = provider_of(policy) else { continue };
         let rival = |it: &&Workload| firsts[it.id.0].filter(|first| first.value != name.value);
         let mut shared = None;
@@ -131,18 +136,23 @@ pub(super) fn bad_providers<'s>(survey: &'s Survey<'s>, leads: &mut Vec<Lead<'s>
                 let Some((workload, other)) = found else { continue };
                 shared = Some(workload.id);
                 (
-                    format!("is a second provider on {}, beside {}", workload.label, quoted(other)),
+                    format!(
+                        "is a second provider on {}, beside {}",
+                        workload.short_name,
+                        quoted(other)
+                    ),
                     format!("use one provider on a workload; the other is at {}", other.span),
                 )
             }
         };
         let message = format!("{} {why}, so Istio denies all that these rules match", quoted(name));
-        let lead = Lead::new(Id::BadProvider, (POLICY, &policy.meta.id), &name.span, message, fix);
-        let quest = survey.sites_of(policy, workloads).next().map(|site| {
+        let candidate =
+            Candidate::new(Id::BadProvider, (POLICY, &policy.meta.id), &name.span, message, fix);
+        let quest = context.sites_of(policy, workloads).next().map(|rule_context| {
             let listeners =
-                site.reached().filter(|it| shared.is_none_or(|id| it.workload.id == id));
-            Quest::new(site, Aim::DeniedUnasked).on(listeners)
+                rule_context.reached().filter(|it| shared.is_none_or(|id| it.workload.id == id));
+            Quest::new(rule_context, Aim::DeniedUnasked).on(listeners)
         });
-        leads.push(Lead { quest, ..lead });
+        candidates.push(Candidate { quest, ..candidate });
     }
 }

@@ -7,14 +7,15 @@ use std::sync::Arc;
 use ipnet::IpNet;
 use serde_json::{Map, Value};
 
-use super::survey::{Chains, Listener};
+use super::context::{Chains, InboundPort};
 use crate::input::case::{
     check_header_name, check_header_value, check_host, check_method, check_path, check_sni,
 };
 use crate::input::objects::{Attribute, Constraint, PortProtocol};
 use crate::mesh::Mesh;
 use crate::model::{
-    Authorizer, Caller, Cert, DEFAULT_CALLER_IP, Identity, Probe, Protocol, Text, Token, TokenState,
+    AuthorizerReply, Caller, CertState, DEFAULT_CALLER_IP, Identity, Probe, Protocol, Text, Token,
+    TokenState,
 };
 use crate::plan::target_of;
 
@@ -130,8 +131,8 @@ impl Sketch {
     }
 
     /// The request, unless a case file could not hold it. Over TCP if `tcp` or the listener says so.
-    pub fn probe(&self, mesh: &Mesh, to: &Listener, from: Someone, tcp: bool) -> Option<Probe> {
-        let Listener { workload, port, server, chains, .. } = to;
+    pub fn probe(&self, mesh: &Mesh, to: &InboundPort, from: Someone, tcp: bool) -> Option<Probe> {
+        let InboundPort { workload, port, server, chains, .. } = to;
         let protocol = match (port.protocol, tcp || *chains == Chains::Tcp) {
             (declared, true) if declared.is_tls() => Protocol::Tls,
             (_, true) => Protocol::Tcp,
@@ -170,8 +171,8 @@ impl Sketch {
             ip,
             sni: named.map_or(Ok(host.clone()), |it| check_sni(&it)).ok()?,
             host,
-            cert: Cert::Valid,
-            authorizer: Authorizer::Allow,
+            cert: CertState::Valid,
+            authorizer: AuthorizerReply::Allow,
         })
     }
 
@@ -202,7 +203,7 @@ impl Sketch {
     }
 
     /// A token that the workload accepts, as far as the rule leaves that open.
-    fn token(&self, to: &Listener) -> Option<Token> {
+    fn token(&self, to: &InboundPort) -> Option<Token> {
         if self.request_principal.is_none() && self.claims.is_empty() {
             return None;
         }

@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::finding::{Id, Lead, Severity};
+use super::context::{Chains, RuleContext};
+use super::finding::{Candidate, Id, Severity};
 use super::sketch::instance;
-use super::survey::{Chains, Site};
 use super::witness::{Aim, Quest};
 use crate::input::objects::{Attribute, Constraint, MeshConfig};
 use crate::model::source::{Spanned, quoted};
 
 /// What is wrong with a value, and a text on which it does the unexpected.
-struct Flaw {
+struct BadValue {
     id: Id,
     message: String,
     fix: String,
@@ -19,26 +19,34 @@ struct Flaw {
     matches: bool,
 }
 
-pub(super) fn check<'s>(site: Site<'s>, leads: &mut Vec<Lead<'s>>) {
-    let hosts = [false, true].map(|negated| hosts(site, negated));
-    for constraint in site.rule.constraints() {
+pub(super) fn check<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Candidate<'s>>) {
+    let hosts = [false, true].map(|negated| hosts(rule_context, negated));
+    for constraint in rule_context.rule.constraints() {
         for negated in [false, true] {
             for value in list(constraint, negated) {
                 let flaw = match &constraint.attribute {
                     Attribute::Principal => spiffe_prefix(value),
                     Attribute::Path => query_in_path(value).or_else(|| prefix_overmatch(value)),
-                    Attribute::Host => host_without_port(site, value, &hosts[usize::from(negated)]),
+                    Attribute::Host => {
+                        host_without_port(rule_context, value, &hosts[usize::from(negated)])
+                    }
                     _ => None,
                 };
-                let config = &site.survey.mesh.config;
+                let config = &rule_context.context.mesh.config;
                 let star = literal_wildcard(&constraint.attribute, value, config);
-                for Flaw { id, message, fix, example, matches } in flaw.into_iter().chain(star) {
+                for BadValue { id, message, fix, example, matches } in flaw.into_iter().chain(star)
+                {
                     let aim = if matches == negated { Aim::Missed } else { Aim::Caught };
-                    let quest = Quest::new(site, aim).with(constraint, example);
-                    let lead = site.lead(id, &value.span, message, fix).shown_by(quest);
+                    let quest = Quest::new(rule_context, aim).with(constraint, example);
+                    let candidate =
+                        rule_context.candidate(id, &value.span, message, fix).shown_by(quest);
                     let is_harmless = id == Id::LiteralWildcard
                         && is_under_a_prefix(value, list(constraint, negated));
-                    leads.push(if is_harmless { lead.graded(Severity::Note) } else { lead });
+                    candidates.push(if is_harmless {
+                        candidate.graded(Severity::Note)
+                    } else {
+                        candidate
+                    });
                 }
             }
         }
@@ -55,9 +63,9 @@ fn is_under_a_prefix(value: &str, beside: &[Spanned<String>]) -> bool {
     prefixes.any(|prefix| !prefix.contains('*') && value.starts_with(prefix))
 }
 
-fn spiffe_prefix(value: &str) -> Option<Flaw> {
+fn spiffe_prefix(value: &str) -> Option<BadValue> {
     let principal = value.strip_prefix("spiffe://")?;
-    Some(Flaw {
+    Some(BadValue {
         id: Id::SpiffePrefix,
         message: format!("{} matches nobody, as Istio adds `spiffe://` itself", quoted(value)),
         fix: format!("write {}", quoted(principal)),
@@ -66,9 +74,9 @@ fn spiffe_prefix(value: &str) -> Option<Flaw> {
     })
 }
 
-fn query_in_path(value: &str) -> Option<Flaw> {
+fn query_in_path(value: &str) -> Option<BadValue> {
     let (path, _) = value.split_once(['?', '#'])?;
-    Some(Flaw {
+    Some(BadValue {
         id: Id::QueryInPath,
         message: format!(
             "{} never matches: a path is compared without its query and fragment",
@@ -81,13 +89,13 @@ fn query_in_path(value: &str) -> Option<Flaw> {
 }
 
 /// A prefix that ends in a mark, such as `/v1/` or `/report-`, is meant as one.
-fn prefix_overmatch(value: &str) -> Option<Flaw> {
+fn prefix_overmatch(value: &str) -> Option<BadValue> {
     let stem = value.strip_suffix('*').filter(|stem| stem.starts_with('/'))?;
     if stem.contains(['*', '{']) || !stem.ends_with(char::is_alphanumeric) {
         return None;
     }
     let example = format!("{stem}-other");
-    Some(Flaw {
+    Some(BadValue {
         id: Id::PrefixOvermatch,
         message: format!("{} also matches {}", quoted(value), quoted(&example)),
         fix: format!("write {} and {}", quoted(stem), quoted(&format!("{stem}/*"))),
@@ -97,12 +105,16 @@ fn prefix_overmatch(value: &str) -> Option<Flaw> {
 }
 
 /// The rule's hosts or its negated ones, in lower case.
-fn hosts(site: Site, negated: bool) -> HashSet<String> {
-    let on_hosts = site.rule.constraints().filter(|it| it.attribute == Attribute::Host);
+fn hosts(rule_context: RuleContext, negated: bool) -> HashSet<String> {
+    let on_hosts = rule_context.rule.constraints().filter(|it| it.attribute == Attribute::Host);
     on_hosts.flat_map(|it| list(it, negated)).map(|host| host.to_ascii_lowercase()).collect()
 }
 
-fn host_without_port(site: Site, value: &str, beside: &HashSet<String>) -> Option<Flaw> {
+fn host_without_port(
+    rule_context: RuleContext,
+    value: &str,
+    beside: &HashSet<String>,
+) -> Option<BadValue> {
     if value.contains(['*', ':']) {
         return None;
     }
@@ -113,11 +125,12 @@ fn host_without_port(site: Site, value: &str, beside: &HashSet<String>) -> Optio
     if is_covered {
         return None;
     }
-    let served = site.reached().find(|it| it.chains != Chains::Tcp).map(|it| it.port.number);
+    let served =
+        rule_context.reached().find(|it| it.chains != Chains::Tcp).map(|it| it.port.number);
     let mut ports = served.into_iter().chain(8080..=u16::MAX);
     let port = ports.find(|port| !beside.contains(&format!("{host}:{port}")))?;
     let example = format!("{value}:{port}");
-    Some(Flaw {
+    Some(BadValue {
         id: Id::HostWithoutPort,
         message: format!("{} does not match the Host {}", quoted(value), quoted(&example)),
         fix: format!("add {} beside it", quoted(&format!("{value}:*"))),
@@ -131,7 +144,7 @@ pub(super) fn has_literal_star(value: &str) -> bool {
     value.strip_prefix('*').or(value.strip_suffix('*')).unwrap_or(value).contains('*')
 }
 
-fn literal_wildcard(attribute: &Attribute, value: &str, config: &MeshConfig) -> Option<Flaw> {
+fn literal_wildcard(attribute: &Attribute, value: &str, config: &MeshConfig) -> Option<BadValue> {
     use Attribute::*;
     if !has_literal_star(value) {
         return None;
@@ -151,7 +164,7 @@ fn literal_wildcard(attribute: &Attribute, value: &str, config: &MeshConfig) -> 
         }
         _ => return None,
     };
-    Some(Flaw {
+    Some(BadValue {
         id: Id::LiteralWildcard,
         message: format!(
             "{} has a `*` that matches only a star: a value takes one wildcard, first or last",

@@ -11,7 +11,7 @@ use super::witness::Witness;
 use super::{MAX_IN_FULL, Outcome, Severity};
 use crate::commands::inventory::view as inventory;
 use crate::model::source::{printable, quote};
-use crate::model::{Token, Word};
+use crate::model::{Keyword, Token};
 use crate::report::answers;
 use crate::report::json::{self, FORMAT, Object};
 use crate::report::style::{BAD, GOOD, STRONG, count, paint};
@@ -32,11 +32,11 @@ pub(crate) fn text(outcome: &Outcome, fail_on: Severity) -> String {
     }
     text += &inventory::notes(&outcome.assumptions, &outcome.ignored);
 
-    let tally = |severity: &Severity| {
+    let totals = |severity: &Severity| {
         let number = outcome.findings.iter().filter(|it| it.severity == *severity).count();
-        (number > 0).then(|| count(number, severity.word()))
+        (number > 0).then(|| count(number, severity.keyword()))
     };
-    let tallies: Vec<_> = Severity::ALL.iter().rev().filter_map(tally).collect();
+    let tallies: Vec<_> = Severity::ALL.iter().rev().filter_map(totals).collect();
     let found = match &tallies[..] {
         [] => paint(GOOD, "no findings"),
         _ => paint(if outcome.reaches(fail_on) { BAD } else { STRONG }, tallies.join(", ")),
@@ -64,7 +64,7 @@ fn group(finding: &Finding) -> Group<'_> {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let title = level.primary_title(printable(&finding.message)).id(finding.id.word());
+    let title = level.primary_title(printable(&finding.message)).id(finding.id.keyword());
     let (span, group) = (&finding.span, Group::with_title(title));
     let path = printable(&span.file.name);
     let rule = finding.rule.map(|index| format!(" rule {index}")).unwrap_or_default();

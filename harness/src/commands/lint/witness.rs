@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::finding::Lead;
+use super::context::{InboundPort, RuleContext, admits, holds};
+use super::finding::Candidate;
 use super::sketch::{Sketch, Someone, instance};
-use super::survey::{Listener, Site, admits, holds};
 use crate::input::objects::{
     Action, Attribute, AuthorizationPolicy, Clause, Constraint, Rule, is_identity,
 };
 use crate::mesh::{Mesh, Sidecars};
-use crate::model::{Answer, Authorizer, DEFAULT_ENVOY, DryRun, Probe, Token, Verdict};
+use crate::model::{Answer, AuthorizerReply, DEFAULT_ENVOY, DryRun, Probe, Token, Verdict};
 use crate::plan;
-use crate::predict::{Fate, Prediction, Predictor, RuleModel, Step, is_http_only};
+use crate::predict::{FilterResult, Prediction, Predictor, RuleModel, RuleResult, is_http_only};
 
 /// How many listeners a request is tried on, and with how many ALLOW rules' values.
 const MAX_LISTENERS: usize = 8;
@@ -41,32 +41,40 @@ pub(super) enum Aim {
 
 /// What to look for, and where.
 pub(super) struct Quest<'s> {
-    site: Site<'s>,
+    rule_context: RuleContext<'s>,
     aim: Aim,
     /// The constraint that the finding is about.
     focus: Option<&'s Constraint>,
     /// What the request has for the focus's attribute.
     text: Option<String>,
     /// Without them, those that the rule reaches.
-    listeners: Option<Vec<&'s Listener<'s>>>,
+    listeners: Option<Vec<&'s InboundPort<'s>>>,
     tcp: bool,
     plaintext: bool,
     bad_token: bool,
 }
 
 impl<'s> Quest<'s> {
-    pub fn new(site: Site<'s>, aim: Aim) -> Self {
+    pub fn new(rule_context: RuleContext<'s>, aim: Aim) -> Self {
         let (focus, text, listeners) = (None, None, None);
-        Self { site, aim, focus, text, listeners, tcp: false, plaintext: false, bad_token: false }
+        Self {
+            rule_context,
+            aim,
+            focus,
+            text,
+            listeners,
+            tcp: false,
+            plaintext: false,
+            bad_token: false,
+        }
     }
 
     /// For a constraint none of whose values is ever hit: a request that has one of them.
-    pub fn never_hit(site: Site<'s>, focus: &'s Constraint) -> Self {
+    pub fn never_hit(rule_context: RuleContext<'s>, focus: &'s Constraint) -> Self {
         match (focus.values.first(), focus.not_values.first()) {
-            (None, Some(excluded)) => {
-                Self::new(site, Aim::Caught).with(focus, instance(&focus.attribute, excluded))
-            }
-            _ => Self::new(site, Aim::Missed).about(focus),
+            (None, Some(excluded)) => Self::new(rule_context, Aim::Caught)
+                .with(focus, instance(&focus.attribute, excluded)),
+            _ => Self::new(rule_context, Aim::Missed).about(focus),
         }
     }
 
@@ -78,7 +86,7 @@ impl<'s> Quest<'s> {
         Self { text: Some(text), ..self.about(focus) }
     }
 
-    pub fn on(self, listeners: impl IntoIterator<Item = &'s Listener<'s>>) -> Self {
+    pub fn on(self, listeners: impl IntoIterator<Item = &'s InboundPort<'s>>) -> Self {
         Self { listeners: Some(listeners.into_iter().take(MAX_LISTENERS).collect()), ..self }
     }
 
@@ -97,8 +105,8 @@ impl<'s> Quest<'s> {
     }
 
     /// A request for the rule on `listener`, laid over `sketch`.
-    fn sketch(&self, mut sketch: Sketch, listener: &Listener) -> Sketch {
-        let Site { policy, rule, .. } = self.site;
+    fn sketch(&self, mut sketch: Sketch, listener: &InboundPort) -> Sketch {
+        let RuleContext { policy, rule, .. } = self.rule_context;
         meet(&mut sketch, (policy, rule), listener, self.focus);
         if let Some((focus, text)) = self.focus.zip(self.text.as_ref()) {
             sketch.set(&focus.attribute, text, &policy.meta.namespace);
@@ -106,8 +114,8 @@ impl<'s> Quest<'s> {
         sketch
     }
 
-    fn callers(&self, listener: &Listener) -> &'static [Someone] {
-        let names_a_caller = self.site.rule.reads_identity();
+    fn callers(&self, listener: &InboundPort) -> &'static [Someone] {
+        let names_a_caller = self.rule_context.rule.reads_identity();
         match listener.server {
             _ if self.plaintext => &[Someone::Unmeshed],
             Some(_) if !names_a_caller => &[Someone::Unmeshed, Someone::Stranger],
@@ -118,28 +126,32 @@ impl<'s> Quest<'s> {
     fn is_shown_by(&self, Prediction { answer, visits, .. }: &Prediction) -> bool {
         let Some(visit) = visits.last() else { return false };
         // A TCP chain ignores the field whatever it holds, which shows nothing about its values.
-        if visit.view.http.is_none() && self.focus.is_some_and(|it| is_http_only(&it.attribute)) {
+        if visit.attributes.http.is_none()
+            && self.focus.is_some_and(|it| is_http_only(&it.attribute))
+        {
             return false;
         }
         if answer.verdict == Verdict::BadToken {
             return self.bad_token;
         }
-        let Site { policy, rule, .. } = self.site;
+        let RuleContext { policy, rule, .. } = self.rule_context;
         let is_ours = |it: &&RuleModel| std::ptr::eq(it.rule, rule);
         let judged = visit.steps.iter().find_map(|step| match step {
-            Step::Rules { set, matched, .. } => Some((set.rules.iter().find(is_ours)?, *matched)),
-            Step::Token(_) => None,
+            FilterResult::Rules { set, matched, .. } => {
+                Some((set.rules.iter().find(is_ours)?, *matched))
+            }
+            FilterResult::Token(_) => None,
         });
         let is_denied = answer.verdict == Verdict::Deny;
         let Some((model, first)) = judged else {
-            let config = &self.site.survey.mesh.config;
-            let model = || RuleModel::all(policy, config).nth(self.site.index);
+            let config = &self.rule_context.context.mesh.config;
+            let model = || RuleModel::all(policy, config).nth(self.rule_context.index);
             return self.aim == Aim::Overruled
                 && is_denied
-                && model().is_some_and(|it| it.matches(&visit.view));
+                && model().is_some_and(|it| it.matches(&visit.attributes));
         };
         let caught = first.as_ref().is_some_and(is_ours);
-        let missed = || first.is_none() && self.explains(model.fate(&visit.view));
+        let missed = || first.is_none() && self.explains(model.fate(&visit.attributes));
         let allows = policy.action == Action::Allow;
         let shows = |matched: bool| match policy.action {
             Action::Audit => true,
@@ -157,7 +169,7 @@ impl<'s> Quest<'s> {
     }
 
     /// Whether the rule misses because of the finding, and of nothing else.
-    fn explains(&self, fate: Fate) -> bool {
+    fn explains(&self, fate: RuleResult) -> bool {
         let family = |it: &Attribute| (is_identity(it), super::jwt::reads_token(it));
         let is_to_blame = |it: &&Constraint| {
             self.focus.is_some_and(|focus| {
@@ -167,9 +179,9 @@ impl<'s> Quest<'s> {
             })
         };
         match fate {
-            Fate::Matches => false,
-            Fate::Misses(failed) => failed.iter().all(is_to_blame),
-            Fate::Dropped(_) => self.tcp,
+            RuleResult::Matches => false,
+            RuleResult::Misses(failed) => failed.iter().all(is_to_blame),
+            RuleResult::Dropped(_) => self.tcp,
         }
     }
 }
@@ -178,12 +190,12 @@ impl<'s> Quest<'s> {
 fn meet(
     sketch: &mut Sketch,
     (policy, rule): (&AuthorizationPolicy, &Rule),
-    listener: &Listener,
+    listener: &InboundPort,
     focus: Option<&Constraint>,
 ) {
     for entries in [&rule.from, &rule.to] {
         let focused = entries.iter().find(|entry| focus.is_some_and(|it| holds(entry, it)));
-        let is_open = |entry: &&Clause| admits(&entry.constraints, listener.port.target);
+        let is_open = |entry: &&Clause| admits(&entry.constraints, listener.port.target_port);
         let entry = focused.or_else(|| entries.iter().find(is_open));
         for constraint in entry.iter().flat_map(|entry| &entry.constraints) {
             sketch.meet(constraint, &policy.meta.namespace);
@@ -203,14 +215,14 @@ impl<'m> Search<'m> {
     }
 
     /// False for a finding that stands or falls with its witness, and has none.
-    pub fn confirms(&self, lead: &mut Lead) -> bool {
-        let Some(quest) = lead.quest.take_if(|quest| quest.plaintext) else { return true };
-        lead.finding.witness = self.find(&quest);
-        lead.finding.witness.is_some()
+    pub fn confirms(&self, candidate: &mut Candidate) -> bool {
+        let Some(quest) = candidate.quest.take_if(|quest| quest.plaintext) else { return true };
+        candidate.finding.witness = self.find(&quest);
+        candidate.finding.witness.is_some()
     }
 
     pub fn find(&self, quest: &Quest) -> Option<Witness> {
-        let reached = || quest.site.reached().take(MAX_LISTENERS).collect();
+        let reached = || quest.rule_context.reached().take(MAX_LISTENERS).collect();
         let listeners = quest.listeners.clone().unwrap_or_else(reached);
         // What hand-written filters do need not follow from the policies.
         let mut listeners = listeners.into_iter().filter(|it| it.workload.filters.is_none());
@@ -227,8 +239,8 @@ impl<'m> Search<'m> {
 
     fn trial(&self, quest: &Quest, mut probe: Probe) -> Option<Witness> {
         // An authorizer that says no makes it plain whether it was asked.
-        if quest.site.policy.action == Action::Custom && quest.aim != Aim::DeniedUnasked {
-            probe.authorizer = Authorizer::Deny;
+        if quest.rule_context.policy.action == Action::Custom && quest.aim != Aim::DeniedUnasked {
+            probe.authorizer = AuthorizerReply::Deny;
         }
         let route = self.mesh.route(&probe, Sidecars::WhereNeeded);
         let prediction = self.predictor.predict(&probe, &route);
@@ -241,8 +253,8 @@ impl<'m> Search<'m> {
 }
 
 /// A blank request, then one for each ALLOW rule, since what slips past a DENY still needs one.
-fn starts<'a>(quest: &'a Quest, listener: &'a Listener) -> impl Iterator<Item = Sketch> + 'a {
-    let needs_allow = quest.aim == Aim::Missed && quest.site.policy.action != Action::Allow;
+fn starts<'a>(quest: &'a Quest, listener: &'a InboundPort) -> impl Iterator<Item = Sketch> + 'a {
+    let needs_allow = quest.aim == Aim::Missed && quest.rule_context.policy.action != Action::Allow;
     let policies = listener.workload.policies.iter().take_while(move |_| needs_allow);
     let allowing = policies.filter(|policy| policy.action == Action::Allow && !policy.dry_run);
     let rules = allowing.flat_map(|policy| policy.rules.iter().map(move |rule| (&**policy, rule)));

@@ -49,9 +49,9 @@ impl Args {
                 output::text(&view::text(&subject.mesh, &event));
             }
         };
-        let engine = self.envoy.start()?;
-        let Err(stopped) = engine
-            .with_bench(async |bench, keys| serve(subject, (bench, keys), &folder, tell).await)?;
+        let pool = self.envoy.start()?;
+        let Err(stopped) = pool
+            .with_envoy(async |bench, keys| serve(subject, (bench, keys), &folder, tell).await)?;
         Err(match stopped {
             Stopped::Folder(error) => error.into(),
             Stopped::Rig(fault) => fault.into(),

@@ -5,11 +5,11 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::menu::{Item, own_handshake};
+use super::ports::{ServedProbe, own_handshake};
 use super::{Folder, Stopped};
 use crate::input::objects::Attribute;
-use crate::mesh::{Dial, Mesh, Route};
-use crate::model::{Cert, Credential, Fault, Message, Probe, Protocol, Text};
+use crate::mesh::{Mesh, Route, UpstreamTls};
+use crate::model::{CertState, ClientCert, Fault, HttpRequest, Probe, Protocol, Text};
 use crate::report::shell::{printf, word};
 use crate::runtime::identity::Keys;
 use crate::runtime::rig::mesh_alpn;
@@ -32,44 +32,44 @@ pub(super) struct Example<'s> {
 }
 
 /// Makes commands, and remembers the files that they name.
-pub(super) struct Kit<'a> {
+pub(super) struct CommandWriter<'a> {
     mesh: &'a Mesh,
     keys: &'a Keys,
     folder: &'a Folder,
     /// By file name.
-    certificates: BTreeMap<String, Credential>,
+    certificates: BTreeMap<String, ClientCert>,
     tokens: BTreeMap<Text, String>,
 }
 
-impl<'a> Kit<'a> {
+impl<'a> CommandWriter<'a> {
     pub fn new(mesh: &'a Mesh, keys: &'a Keys, folder: &'a Folder) -> Self {
         Self { mesh, keys, folder, certificates: BTreeMap::new(), tokens: BTreeMap::new() }
     }
 
     pub fn example<'s>(
         &mut self,
-        item: &Item<'s>,
+        item: &ServedProbe<'s>,
         route: &Route,
         port: u16,
     ) -> Result<Example<'s>, Fault> {
         let (probe, address) = (&item.planned.probe, format!("127.0.0.1:{port}"));
         // Every caller's certificate is saved, for requests that the user makes up.
-        let own = probe.from.identity.as_ref().and_then(|it| Credential::new(it, probe.cert));
-        own.map(|credential| self.certificate(&credential));
+        let own = probe.from.identity.as_ref().and_then(|it| ClientCert::new(it, probe.cert));
+        own.map(|client_cert| self.certificate(&client_cert));
 
         let message = self.message(probe, route)?;
         let command = match (own_handshake(route), &route.app_tls) {
-            (Some(Dial::Mesh { credential, sni, .. }), _) => {
+            (Some(UpstreamTls::Mesh { client_cert, sni, .. }), _) => {
                 let reads_http = route.sidecar.as_ref().is_some_and(|it| it.reads_http);
                 let alpn = mesh_alpn(reads_http.then_some(probe.protocol)).join(",");
                 let input = if probe.protocol.is_http() { http1(message) } else { PING.into() };
-                let client = self.s_client(&address, sni, credential.as_ref());
+                let client = self.s_client(&address, sni, client_cert.as_ref());
                 let root = word(&self.path(ROOT));
                 format!("{} | {client} -alpn {alpn} -CAfile {root}", printf(&input))
             }
             _ if probe.protocol.is_http() => self.curl(&address, route, &message),
             (_, Some(tls)) => {
-                let client = self.s_client(&address, &tls.sni, tls.credential.as_ref());
+                let client = self.s_client(&address, &tls.sni, tls.client_cert.as_ref());
                 format!("{} | {client}", printf(PING))
             }
             (_, None) => format!("{} | curl -sS --noproxy '*' telnet://{address}", printf(PING)),
@@ -87,14 +87,14 @@ impl<'a> Kit<'a> {
         let certificates = &self.keys.certificates;
         self.folder.write_pem(KEY, &certificates.key_pem())?;
         self.folder.write_pem(ROOT, &certificates.mesh_root())?;
-        for (name, credential) in &self.certificates {
-            self.folder.write_pem(name, &certificates.leaf(credential)?.pem)?;
+        for (name, client_cert) in &self.certificates {
+            self.folder.write_pem(name, &certificates.leaf(client_cert)?.pem)?;
         }
         self.folder.write_json("tokens.json", json!({"tokens": self.tokens}))?;
         Ok(self.folder.write_json("envoy.json", config)?)
     }
 
-    fn message(&mut self, probe: &Probe, route: &Route) -> Result<Message, Fault> {
+    fn message(&mut self, probe: &Probe, route: &Route) -> Result<HttpRequest, Fault> {
         if let Some(token) = probe.token.as_ref().filter(|it| !self.tokens.contains_key(&it.name)) {
             self.tokens.insert(token.name.clone(), self.keys.tokens.sign(token)?);
         }
@@ -103,7 +103,7 @@ impl<'a> Kit<'a> {
     }
 
     /// No name from the case is resolved: an SNI stands in the URL only beside `--connect-to`.
-    fn curl(&mut self, address: &str, route: &Route, message: &Message) -> String {
+    fn curl(&mut self, address: &str, route: &Route, message: &HttpRequest) -> String {
         let mut line = "curl -sSi --noproxy '*'".to_owned();
         let mut add = |flag: &str, value: &str| _ = write!(line, " {flag} {}", word(value));
         match &*message.method {
@@ -127,9 +127,9 @@ impl<'a> Kit<'a> {
         if let Some(tls) = &route.app_tls {
             add("-k --connect-to", &format!("::{address}"));
             origin = format!("https://{}", if tls.sni.is_empty() { address } else { &tls.sni });
-            if let Some(credential) = &tls.credential {
+            if let Some(client_cert) = &tls.client_cert {
                 // A bare colon would start a password.
-                let file = self.certificate(credential).replace('\\', r"\\").replace(':', r"\:");
+                let file = self.certificate(client_cert).replace('\\', r"\\").replace(':', r"\:");
                 add("--cert", &file);
                 add("--key", &self.path(KEY));
             }
@@ -149,12 +149,12 @@ impl<'a> Kit<'a> {
         format!("{line}{version}{head} {}", word(&origin))
     }
 
-    fn s_client(&mut self, address: &str, sni: &str, credential: Option<&Credential>) -> String {
+    fn s_client(&mut self, address: &str, sni: &str, client_cert: Option<&ClientCert>) -> String {
         let mut line = format!("openssl s_client -quiet -connect {address}");
         if !sni.is_empty() {
             _ = write!(line, " -servername {}", word(sni));
         }
-        if let Some(file) = credential.map(|credential| self.certificate(credential)) {
+        if let Some(file) = client_cert.map(|client_cert| self.certificate(client_cert)) {
             _ = write!(line, " -cert {} -key {}", word(&file), word(&self.path(KEY)));
         }
         line
@@ -169,18 +169,18 @@ impl<'a> Kit<'a> {
     }
 
     /// The path that the certificate will have.
-    fn certificate(&mut self, credential: &Credential) -> String {
-        let Credential { identity, state } = credential;
-        let state = if *state == Cert::Valid { String::new() } else { format!(".{state}") };
+    fn certificate(&mut self, client_cert: &ClientCert) -> String {
+        let ClientCert { identity, state } = client_cert;
+        let state = if *state == CertState::Valid { String::new() } else { format!(".{state}") };
         let stem = format!("{}.{}{state}", identity.namespace, identity.account);
         let stem = stem.replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
         // Namesakes of other trust domains are numbered.
         let (mut name, mut number) = (format!("{stem:.200}.pem"), 1);
-        while self.certificates.get(&name).is_some_and(|other| other != credential) {
+        while self.certificates.get(&name).is_some_and(|other| other != client_cert) {
             number += 1;
             name = format!("{stem:.200}_{number}.pem");
         }
-        self.certificates.insert(name.clone(), credential.clone());
+        self.certificates.insert(name.clone(), client_cert.clone());
         self.path(&name)
     }
 
@@ -196,7 +196,7 @@ fn survives_in_a_url(path: &str) -> bool {
 }
 
 /// Asks Envoy to close afterwards, which is what ends `s_client -quiet`.
-fn http1(Message { method, path, host, headers }: Message) -> String {
+fn http1(HttpRequest { method, path, host, headers }: HttpRequest) -> String {
     let headers: String =
         headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     format!("{method} {path} HTTP/1.1\r\nhost: {host}\r\n{headers}connection: close\r\n\r\n")

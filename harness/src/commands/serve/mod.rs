@@ -5,7 +5,7 @@
 pub(super) mod command;
 mod commands;
 mod folder;
-mod menu;
+mod ports;
 mod relay;
 pub(crate) mod view;
 
@@ -19,19 +19,19 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 pub(crate) use folder::Folder;
-use menu::{Entrance, Menu};
+use ports::{ServedPort, ServedPorts};
 
-use crate::check::Subject;
+use crate::check::PreparedCase;
 use crate::model::source::Diagnostic;
 use crate::model::{EnvoyInfo, Fault, FaultKind};
 use crate::runtime::identity::Keys;
-use crate::runtime::observe::{Bench, Sighting, Watch};
+use crate::runtime::observe::{LiveLog, LiveRequest, LoadedEnvoy};
 
 /// What there is to tell the user.
 pub(crate) enum Event<'a> {
     /// Every port takes connections.
     Ready(Ready<'a>),
-    Seen(&'a Entrance, Sighting),
+    Seen(&'a ServedPort, LiveRequest),
 }
 
 /// What is being served, and how to try it.
@@ -69,34 +69,34 @@ impl From<io::Error> for Stopped {
 
 /// Serves until it is dropped or Envoy fails.
 pub(crate) async fn serve(
-    subject: &Subject,
-    (bench, keys): (&mut Bench, &Keys),
+    subject: &PreparedCase,
+    (bench, keys): (&mut LoadedEnvoy, &Keys),
     folder: &Folder,
     mut tell: impl FnMut(Event),
 ) -> Result<Infallible, Stopped> {
-    let (menu, envoy) = (Menu::of(subject), bench.info().clone());
-    let mut watch = Watch::begin(bench, &subject.mesh, &menu.routes).await?;
+    let (served, envoy) = (ServedPorts::of(subject), bench.info().clone());
+    let mut watch = LiveLog::begin(bench, &subject.mesh, &served.routes).await?;
     let (mut listeners, mut ports) = (Vec::new(), Vec::new());
-    for _ in &menu.entrances {
+    for _ in &served.entrances {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         ports.push(listener.local_addr()?.port());
         listeners.push(listener);
     }
 
-    let mut kit = commands::Kit::new(&subject.mesh, keys, folder);
-    let examples = (menu.items.iter())
-        .map(|item| kit.example(item, &menu.routes.distinct[item.route], ports[item.entrance]))
+    let mut writer = commands::CommandWriter::new(&subject.mesh, keys, folder);
+    let examples = (served.items.iter())
+        .map(|item| writer.example(item, &served.routes.distinct[item.route], ports[item.entrance]))
         .collect::<Result<_, _>>()?;
     let config = json!({"clusters": watch.rig.clusters, "listeners": watch.rig.listeners});
-    kit.save(config)?;
-    tell(Event::Ready(Ready { envoy: &envoy, folder, examples, left_out: menu.left_out }));
+    writer.save(config)?;
+    tell(Event::Ready(Ready { envoy: &envoy, folder, examples, left_out: served.left_out }));
 
     let mut relays = JoinSet::new();
     loop {
         let callers = select_all(listeners.iter().map(|listener| Box::pin(listener.accept())));
         tokio::select! {
             (accepted, index, _) = callers => {
-                let (entrance, (caller, _)) = (&menu.entrances[index], accepted?);
+                let (entrance, (caller, _)) = (&served.entrances[index], accepted?);
                 let (number, preamble) = watch.admit(index, entrance.route, entrance.addresses)?;
                 let relayed = relay::carry(caller, watch.door(), preamble);
                 relays.spawn(async move { (number, relayed.await) });
@@ -107,7 +107,7 @@ pub(crate) async fn serve(
             waited = watch.wait() => waited?,
         }
         for sighting in watch.sightings().await? {
-            tell(Event::Seen(&menu.entrances[sighting.entrance], sighting));
+            tell(Event::Seen(&served.entrances[sighting.entrance], sighting));
         }
     }
 }

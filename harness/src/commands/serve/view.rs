@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Entrance, Event, Ready};
+use super::{Event, Ready, ServedPort};
 use crate::mesh::Mesh;
 use crate::model::source::printable;
 use crate::model::{ISTIO_VERSION, Observation, Verdict};
@@ -10,7 +10,7 @@ use crate::report::answers::{in_brief, rule_span};
 use crate::report::json::{FORMAT, observation};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, count, paint};
 use crate::report::text::versions;
-use crate::runtime::observe::Sighting;
+use crate::runtime::observe::LiveRequest;
 
 pub(crate) fn text(mesh: &Mesh, event: &Event) -> String {
     match event {
@@ -42,12 +42,12 @@ fn greeting(mesh: &Mesh, ready: &Ready) -> String {
 }
 
 /// The caller: the sidecar's workload, or else the principal that its certificate proved.
-fn caller<'a>(entrance: &'a Entrance, sighting: &'a Sighting) -> Option<&'a str> {
+fn caller<'a>(entrance: &'a ServedPort, sighting: &'a LiveRequest) -> Option<&'a str> {
     let peer = sighting.caption.peer.as_deref().map(|uri| uri.trim_start_matches("spiffe://"));
     entrance.from.as_deref().or(peer)
 }
 
-fn verdict(mesh: &Mesh, entrance: &Entrance, sighting: &Sighting) -> String {
+fn verdict(mesh: &Mesh, entrance: &ServedPort, sighting: &LiveRequest) -> String {
     let from = caller(entrance, sighting).unwrap_or("(no identity)");
     let via = entrance.via.iter().map(|via| format!("via={via}"));
     let request = sighting.caption.method.iter().chain(&sighting.caption.path);
@@ -68,7 +68,7 @@ fn verdict(mesh: &Mesh, entrance: &Entrance, sighting: &Sighting) -> String {
         }
     };
     rows.extend(sighting.rises.iter().map(|((workload, name), rise)| {
-        ["counter".into(), format!("{} {name} +{rise}", mesh[*workload].label)]
+        ["counter".into(), format!("{} {name} +{rise}", mesh[*workload].short_name)]
     }));
     let body: String = columns(rows).iter().map(|line| format!("  {line}\n")).collect();
     format!("{label}  {}\n{body}", printable(&title))
@@ -106,7 +106,7 @@ pub(crate) fn json(mesh: &Mesh, event: &Event) -> Value {
         }
         Event::Seen(entrance, sighting) => {
             let stats = sighting.rises.iter().map(|((workload, name), rise)| {
-                json!({"workload": mesh[*workload].label, "name": name, "change": rise})
+                json!({"workload": mesh[*workload].short_name, "name": name, "change": rise})
             });
             json!({
                 "format": FORMAT,

@@ -26,9 +26,9 @@ pub(crate) struct Case {
     pub span: Span,
 }
 
-crate::model::words! {
+crate::model::keywords! {
     /// What stands in front of a workload.
-    Kind {
+    WorkloadKind {
         Sidecar = "sidecar",
         Gateway = "gateway",
         Unmeshed = "unmeshed",
@@ -41,7 +41,7 @@ crate::model::words! {
 pub(crate) struct WorkloadSpec {
     /// `NAME`, `NAME.NAMESPACE`, or an external host's DNS name.
     pub key: Spanned<String>,
-    pub kind: Option<Kind>,
+    pub kind: Option<WorkloadKind>,
     pub namespace: Option<String>,
     pub labels: Option<Labels>,
     pub service_account: Option<String>,

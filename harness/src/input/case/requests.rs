@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use semver::VersionReq;
 
 use crate::model::source::{Span, Spanned};
-use crate::model::{Authorizer, Cert, Expectation, Headers, Protocol, Text};
+use crate::model::{AuthorizerReply, CertState, Expectation, Headers, Protocol, Text};
 
 /// An entry of `requests`: the product of its lists.
 #[derive(Clone, Debug)]
@@ -44,6 +44,6 @@ pub(crate) struct RequestKeys {
     pub token: Vec<Spanned<Text>>,
     pub ip: Vec<IpAddr>,
     pub sni: Vec<Text>,
-    pub cert: Vec<Cert>,
-    pub authorizer: Vec<Authorizer>,
+    pub cert: Vec<CertState>,
+    pub authorizer: Vec<AuthorizerReply>,
 }

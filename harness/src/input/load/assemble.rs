@@ -6,26 +6,26 @@ use std::sync::Arc;
 
 use super::stream::Stream;
 use super::{Input, filters};
-use crate::input::case::{CaseDocument, Kind};
-use crate::input::objects::{MeshSettings, Meta, Object};
+use crate::input::case::{CaseDocument, WorkloadKind};
+use crate::input::objects::{MeshSettings, Object, ObjectMeta};
 use crate::model::source::{Diagnostic, Diagnostics, quoted};
 
 /// One file of a load.
-pub(super) struct Part {
+pub(super) struct LoadedFile {
     /// What its case's paths are relative to.
     pub folder: PathBuf,
     pub stream: Arc<Stream>,
 }
 
 pub(super) fn assemble(
-    parts: &[Part],
+    parts: &[LoadedFile],
     namespace: &str,
     mesh: Option<&MeshSettings>,
 ) -> Result<Input, Diagnostics> {
     let mut input = Input { namespace: namespace.into(), ..Input::default() };
     let mut errors = duplicates(parts);
     let mut config_maps = Vec::new();
-    for Part { folder, stream } in parts {
+    for LoadedFile { folder, stream } in parts {
         for (_, object) in &stream.objects {
             match object {
                 Object::Policy(it) => input.policies.push(it.clone()),
@@ -65,7 +65,7 @@ pub(super) fn assemble(
     if errors.is_empty() { Ok(input) } else { Err(errors) }
 }
 
-fn duplicates(parts: &[Part]) -> Diagnostics {
+fn duplicates(parts: &[LoadedFile]) -> Diagnostics {
     let mut seen = HashMap::new();
     let mut errors = Vec::new();
     for (kind, object) in parts.iter().flat_map(|it| &it.stream.objects) {
@@ -86,12 +86,12 @@ fn duplicates(parts: &[Part]) -> Diagnostics {
 
 /// Each revision of Istio has its own ConfigMap. That of the default revision is taken.
 fn choose_config_map<'a>(
-    mut all: Vec<&'a (Meta, MeshSettings)>,
+    mut all: Vec<&'a (ObjectMeta, MeshSettings)>,
     ignored: &mut Vec<String>,
 ) -> Option<&'a MeshSettings> {
     all.sort_by_key(|(meta, _)| (&meta.name, meta.namespace != "istio-system", &meta.namespace));
     let ((chosen, settings), others) = all.split_first()?;
-    let sentence = |(other, _): &&(Meta, _)| {
+    let sentence = |(other, _): &&(ObjectMeta, _)| {
         format!("the mesh ConfigMap {} ({}), since {} is used", other.id, other.span, chosen.id)
     };
     ignored.extend(others.iter().map(sentence));
@@ -108,7 +108,7 @@ fn add_case(
     let mut errors = Vec::new();
     input.namespace_given |= document.namespace.is_some();
     for workload in &mut case.workloads {
-        let is_bare = !workload.key.contains('.') && workload.kind != Some(Kind::External);
+        let is_bare = !workload.key.contains('.') && workload.kind != Some(WorkloadKind::External);
         if namespace != input.namespace && is_bare {
             workload.namespace.get_or_insert_with(|| namespace.into());
         }

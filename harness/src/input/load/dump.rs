@@ -1,14 +1,14 @@
 //! The chains of a config dump, by port.
 
-use super::filters::{Chain, FilterLists, OwnFilters, note};
-use crate::input::yaml::Item;
+use super::filters::{Chain, FilterLists, FilterOverride, note};
+use crate::input::yaml::Cursor;
 
 /// The port of `virtualInbound` itself, which Istio blackholes.
 const INBOUND_PORT: u16 = 15006;
 
 /// The listeners of an admin dump or of `istioctl proxy-config listener -o json`. Nothing if the
 /// document is neither.
-pub(super) fn listeners(document: Item<'_>) -> Option<Vec<Item<'_>>> {
+pub(super) fn listeners(document: Cursor<'_>) -> Option<Vec<Cursor<'_>>> {
     let configs = document.peek("configs");
     let entries = if configs.is_list() { configs } else { document };
     let mut listeners = Vec::new();
@@ -22,14 +22,14 @@ pub(super) fn listeners(document: Item<'_>) -> Option<Vec<Item<'_>>> {
     (configs.is_list() || !listeners.is_empty()).then_some(listeners)
 }
 
-fn chains(listener: Item<'_>) -> impl Iterator<Item = Item<'_>> {
+fn chains(listener: Cursor<'_>) -> impl Iterator<Item = Cursor<'_>> {
     listener.field("filterChains").list().chain(listener.field("defaultFilterChain").present())
 }
 
 pub(super) fn read(
-    document: Item,
-    listeners: &[Item],
-    filters: &mut OwnFilters,
+    document: Cursor,
+    listeners: &[Cursor],
+    filters: &mut FilterOverride,
     ignored: &mut Vec<String>,
 ) {
     let named = |name| listeners.iter().find(|it| it.get("name").as_text() == Some(name));
@@ -57,7 +57,7 @@ pub(super) fn read(
 }
 
 /// A port's chains differ in their transport, and Istio gives all of one kind the same filters.
-fn add(lists: &mut FilterLists, item: Item, ignored: &mut Vec<String>) {
+fn add(lists: &mut FilterLists, item: Cursor, ignored: &mut Vec<String>) {
     let chain = Chain::read(item.get("filters").list(), ignored);
     if chain.reads_http && !chain.tcp.is_empty() {
         note(ignored, item, "the network authorization filters of an HTTP chain");

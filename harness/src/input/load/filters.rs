@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value as Json;
 
 use super::{dump, files};
-use crate::input::yaml::{self, Item, Piece, Reader};
+use crate::input::yaml::{self, Cursor, Piece, Reader};
 use crate::model::source::{Diagnostic, Diagnostics, Span, printable, quoted};
 
 const HTTP_TYPES: [&str; 2] = [
@@ -45,7 +45,7 @@ const MAP_FIELDS: &[&str] = &["policies", "map", "context_extensions"];
 
 /// The RBAC and ext_authz filters of a `filters` file, in proto-JSON with snake-case field names.
 #[derive(Debug)]
-pub(crate) struct OwnFilters {
+pub(crate) struct FilterOverride {
     /// A config dump's chains, by the target port that they match.
     pub ports: BTreeMap<u16, FilterLists>,
     /// For every other port: a plain list, or a config dump's catch-all chains.
@@ -66,7 +66,7 @@ pub(crate) fn read(
     path: &Path,
     span: &Span,
     ignored: &mut Vec<String>,
-) -> Result<OwnFilters, Diagnostics> {
+) -> Result<FilterOverride, Diagnostics> {
     let at_case = |error: Diagnostic| {
         vec![Diagnostic { span: error.span.clone().or(Some(span.clone())), ..error }]
     };
@@ -92,9 +92,12 @@ pub(crate) fn read(
     reader.finish(found)?.ok_or_else(|| at_case(empty()))
 }
 
-fn read_document(document: Item, span: &Span, ignored: &mut Vec<String>) -> OwnFilters {
-    let mut filters =
-        OwnFilters { ports: BTreeMap::new(), others: FilterLists::default(), span: span.clone() };
+fn read_document(document: Cursor, span: &Span, ignored: &mut Vec<String>) -> FilterOverride {
+    let mut filters = FilterOverride {
+        ports: BTreeMap::new(),
+        others: FilterLists::default(),
+        span: span.clone(),
+    };
     if let Some(listeners) = dump::listeners(document) {
         dump::read(document, &listeners, &mut filters, ignored);
     } else {
@@ -114,13 +117,13 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    pub fn read<'r>(entries: impl Iterator<Item = Item<'r>>, ignored: &mut Vec<String>) -> Self {
+    pub fn read<'r>(entries: impl Iterator<Item = Cursor<'r>>, ignored: &mut Vec<String>) -> Self {
         let mut chain = Self::default();
         entries.for_each(|entry| chain.add(entry, ignored));
         chain
     }
 
-    fn add(&mut self, entry: Item, ignored: &mut Vec<String>) {
+    fn add(&mut self, entry: Cursor, ignored: &mut Vec<String>) {
         let (config, kind) = if entry.is_map() { typed_config(entry) } else { (entry, None) };
         let name = entry.peek("name").as_text().unwrap_or_default();
         let is_harmless = name.rsplit('.').next().is_some_and(|it| HARMLESS.contains(&it));
@@ -157,7 +160,7 @@ impl Chain {
 }
 
 /// Adds a sentence about something in the file, once however many chains have it.
-pub(super) fn note(ignored: &mut Vec<String>, item: Item, what: &str) {
+pub(super) fn note(ignored: &mut Vec<String>, item: Cursor, what: &str) {
     let sentence = format!("{what} in {}", printable(&item.span().file.name));
     if !ignored.contains(&sentence) {
         ignored.push(sentence);
@@ -165,8 +168,8 @@ pub(super) fn note(ignored: &mut Vec<String>, item: Item, what: &str) {
 }
 
 /// A filter's configuration and the name of its type, out of a TypedStruct if it is in one.
-fn typed_config(entry: Item<'_>) -> (Item<'_>, Option<&str>) {
-    fn type_name(url: Item<'_>) -> Option<&str> {
+fn typed_config(entry: Cursor<'_>) -> (Cursor<'_>, Option<&str>) {
+    fn type_name(url: Cursor<'_>) -> Option<&str> {
         url.text()?.rsplit('/').next()
     }
     let config = entry.field("typedConfig");
@@ -178,7 +181,7 @@ fn typed_config(entry: Item<'_>) -> (Item<'_>, Option<&str>) {
     }
 }
 
-fn has_key(item: Item, test: &impl Fn(Item) -> bool) -> bool {
+fn has_key(item: Cursor, test: &impl Fn(Cursor) -> bool) -> bool {
     match item.is_map() {
         true => item.entries().any(|it| test(it) || has_key(it, test)),
         false => item.is_list() && item.list().any(|it| has_key(it, test)),
@@ -186,7 +189,7 @@ fn has_key(item: Item, test: &impl Fn(Item) -> bool) -> bool {
 }
 
 /// Unknown fields are kept, so that Envoy itself rejects them.
-fn convert(entry: Item, config: Item, kind: &str) -> Json {
+fn convert(entry: Cursor, config: Cursor, kind: &str) -> Json {
     let mut typed = fields(config);
     typed.insert("@type".into(), format!("type.googleapis.com/{kind}").into());
     let mut filter = fields(entry);
@@ -194,7 +197,7 @@ fn convert(entry: Item, config: Item, kind: &str) -> Json {
     filter.into()
 }
 
-fn fields(message: Item) -> serde_json::Map<String, Json> {
+fn fields(message: Cursor) -> serde_json::Map<String, Json> {
     let mut fields = serde_json::Map::new();
     for field in message.entries().filter(|it| it.is_present()) {
         let name = snake_case(field.name);
@@ -214,7 +217,7 @@ fn fields(message: Item) -> serde_json::Map<String, Json> {
     fields
 }
 
-fn proto_json(item: Item) -> Json {
+fn proto_json(item: Cursor) -> Json {
     match () {
         () if item.is_map() => fields(item).into(),
         () if item.is_list() => item.list().map(proto_json).collect(),
@@ -222,7 +225,7 @@ fn proto_json(item: Item) -> Json {
     }
 }
 
-fn refuse_unsupported(name: &str, field: Item) {
+fn refuse_unsupported(name: &str, field: Cursor) {
     let text = field.as_text().unwrap_or_default();
     let has_control = |text: &str| text.contains(char::is_control);
     match name {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::OwnFilters;
+use super::FilterOverride;
 use crate::input::case::Case;
 use crate::input::objects::{
-    ApiGateway, AuthorizationPolicy, DestinationRule, Gateway, Labels, MeshConfig, Namespace,
-    PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry, Sidecar,
+    AuthorizationPolicy, DestinationRule, Gateway, KubernetesGateway, Labels, MeshConfig,
+    Namespace, PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry, Sidecar,
     Unmodelled,
 };
 use crate::model::Text;
@@ -38,10 +38,10 @@ pub(crate) struct Input {
     pub services: Vec<Arc<Service>>,
     pub namespaces: Vec<Arc<Namespace>>,
     pub gateways: Vec<Arc<Gateway>>,
-    pub api_gateways: Vec<Arc<ApiGateway>>,
+    pub api_gateways: Vec<Arc<KubernetesGateway>>,
     pub unmodelled: Vec<Arc<Unmodelled>>,
     /// The `filters` files, by the path as a workload writes it.
-    pub filters: BTreeMap<String, Arc<OwnFilters>>,
+    pub filters: BTreeMap<String, Arc<FilterOverride>>,
     /// Settings and filters that can change a verdict and are not modelled, one sentence each.
     pub ignored: Vec<String>,
     /// The values of the mesh settings among them.
@@ -49,14 +49,14 @@ pub(crate) struct Input {
     /// How many documents were empty or held an unrelated object.
     pub skipped: usize,
     /// What Istio's admission would warn about.
-    pub warnings: Vec<Objection>,
+    pub warnings: Vec<AdmissionMessage>,
     /// What Istio's admission would reject. Empty unless such objects were asked for.
-    pub rejections: Vec<Objection>,
+    pub rejections: Vec<AdmissionMessage>,
 }
 
 /// What Istio's admission says of one object.
 #[derive(Clone, Debug)]
-pub(crate) struct Objection {
+pub(crate) struct AdmissionMessage {
     pub kind: &'static str,
     /// `NAMESPACE/NAME`.
     pub id: Text,

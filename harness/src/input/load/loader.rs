@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::assemble::{Part, assemble};
+use super::assemble::{LoadedFile, assemble};
 use super::files::{self, CASE_SUFFIXES, MANIFEST_SUFFIXES};
-use super::stream::{Context, Role, Stream};
+use super::stream::{Context, FileRole, Stream};
 use super::{CaseFile, Input, mesh_file};
 use crate::input::objects::{MeshSettings, is_dns_label};
 use crate::model::source::{Diagnostic, Diagnostics, SourceFile, Spanned, quoted};
@@ -44,7 +44,7 @@ type Loaded = Result<Arc<Stream>, Diagnostics>;
 /// A file, and what it held each time that it was read in a new way.
 struct Cached {
     file: Result<Arc<SourceFile>, Diagnostic>,
-    readings: Vec<(Role, String, Loaded)>,
+    readings: Vec<(FileRole, String, Loaded)>,
 }
 
 /// Loads cases and manifests, from any number of threads.
@@ -63,7 +63,8 @@ impl Loader {
     /// files that it includes by name, without their requests and counters.
     pub fn case(&self, case: &CaseFile) -> Result<Input, Diagnostics> {
         let file = case.source().map_err(|it| vec![it])?;
-        let stream = Arc::new(Stream::read(&file, self.context(Role::Case, self.namespace()?))?);
+        let stream =
+            Arc::new(Stream::read(&file, self.context(FileRole::Case, self.namespace()?))?);
         let help = "list at least one entry under `requests`, with `from` and `to`";
         let Some(document) = &stream.case else {
             return Err(vec![
@@ -75,7 +76,7 @@ impl Loader {
                 Diagnostic::at(&document.case.span, "the case has no requests").help(help),
             ]);
         }
-        let mut gathering = Gathering::new(self, false);
+        let mut gathering = FileSet::new(self, false);
         gathering.seen.insert(files::identity(&case.path));
         gathering.add(&case.path, stream.clone());
         let mut input = gathering.finish(&stream.namespace)?;
@@ -89,7 +90,7 @@ impl Loader {
     /// The manifests at `paths`. The first case file among them lends them its `namespace`.
     pub fn manifests(&self, paths: &[PathBuf]) -> Result<Input, Diagnostics> {
         let gather = |namespace: &str| {
-            let mut gathering = Gathering::new(self, true);
+            let mut gathering = FileSet::new(self, true);
             paths.iter().for_each(|path| gathering.argument(path, namespace));
             gathering
         };
@@ -111,7 +112,7 @@ impl Loader {
         }
     }
 
-    fn context<'a>(&self, role: Role, namespace: &'a str) -> Context<'a> {
+    fn context<'a>(&self, role: FileRole, namespace: &'a str) -> Context<'a> {
         Context {
             role,
             namespace,
@@ -120,7 +121,7 @@ impl Loader {
         }
     }
 
-    fn stream(&self, path: &Path, identity: PathBuf, role: Role, namespace: &str) -> Loaded {
+    fn stream(&self, path: &Path, identity: PathBuf, role: FileRole, namespace: &str) -> Loaded {
         let slot = self
             .cache
             .lock()
@@ -147,18 +148,18 @@ impl Loader {
 }
 
 /// The files of one load.
-struct Gathering<'l> {
+struct FileSet<'l> {
     loader: &'l Loader,
     /// Whether case files count that are found in a folder named on the command line.
     with_cases: bool,
-    parts: Vec<Part>,
+    parts: Vec<LoadedFile>,
     /// By [`files::identity`].
     seen: HashSet<PathBuf>,
     depth: usize,
     errors: Diagnostics,
 }
 
-impl<'l> Gathering<'l> {
+impl<'l> FileSet<'l> {
     fn new(loader: &'l Loader, with_cases: bool) -> Self {
         Self {
             loader,
@@ -172,7 +173,7 @@ impl<'l> Gathering<'l> {
 
     fn add(&mut self, path: &Path, stream: Arc<Stream>) {
         let folder = path.parent().unwrap_or(path);
-        self.parts.push(Part { folder: folder.into(), stream: stream.clone() });
+        self.parts.push(LoadedFile { folder: folder.into(), stream: stream.clone() });
         self.depth += 1;
         for include in stream.case.iter().flat_map(|it| &it.include) {
             if let Err(error) = self.include(folder, include, &stream.namespace) {
@@ -185,9 +186,9 @@ impl<'l> Gathering<'l> {
     /// Answers whether the file holds anything. One that has errors is taken to.
     fn file(&mut self, path: &Path, named: bool, namespace: &str) -> bool {
         let role = match (files::ends_in(path, CASE_SUFFIXES), named) {
-            (true, _) => Role::Case,
-            (false, true) => Role::Either,
-            (false, false) => Role::Manifests,
+            (true, _) => FileRole::Case,
+            (false, true) => FileRole::Either,
+            (false, false) => FileRole::Manifests,
         };
         let identity = files::identity(path);
         let is_new = self.seen.insert(identity.clone());

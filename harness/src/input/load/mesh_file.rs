@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::files;
 use crate::input::objects::MeshSettings;
-use crate::input::yaml::{self, Item, Reader};
+use crate::input::yaml::{self, Cursor, Reader};
 use crate::model::source::{Diagnostic, Diagnostics};
 
 /// Reads MeshConfig itself, or the ConfigMap, IstioOperator or chart values that hold it.
@@ -30,7 +30,7 @@ pub(super) fn read(path: &Path) -> Result<MeshSettings, Diagnostics> {
     })
 }
 
-fn settings(document: Item) -> Option<MeshSettings> {
+fn settings(document: Cursor) -> Option<MeshSettings> {
     match document.present()?.peek("kind").as_text() {
         Some("ConfigMap") => {
             document.peek("data").peek("mesh").present().map(MeshSettings::read_embedded)

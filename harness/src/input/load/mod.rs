@@ -14,6 +14,6 @@ mod tests;
 
 pub(crate) use cases::{CaseFile, find_cases};
 pub(crate) use files::{is_stdin, read, was_read};
-pub(crate) use filters::{OwnFilters, read as read_filters};
+pub(crate) use filters::{FilterOverride, read as read_filters};
 pub(crate) use input::*;
 pub(crate) use loader::{Admission, Loader, Options};

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Admission, Objection};
+use super::{Admission, AdmissionMessage};
 use crate::input::case::CaseDocument;
 use crate::input::objects::{Object, ObjectKind};
-use crate::input::yaml::{self, Item, Piece, Reader};
+use crate::input::yaml::{self, Cursor, Piece, Reader};
 use crate::model::source::{Diagnostics, SourceFile};
 
 /// Whether a document that is no object is the file's case.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum FileRole {
     /// It is.
     Case,
     /// It is if it looks like one. For a file that the user named.
@@ -22,7 +22,7 @@ pub(super) enum Role {
 /// How a file is to be read.
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
-    pub role: Role,
+    pub role: FileRole,
     /// For objects that name none, unless the file's case names one.
     pub namespace: &'a str,
     /// Whether `namespace` holds even then.
@@ -39,15 +39,15 @@ pub(super) struct Stream {
     pub namespace: String,
     pub namespace_used: bool,
     pub skipped: usize,
-    pub warnings: Vec<Objection>,
-    pub rejections: Vec<Objection>,
+    pub warnings: Vec<AdmissionMessage>,
+    pub rejections: Vec<AdmissionMessage>,
 }
 
 impl Stream {
     pub fn read(file: &Arc<SourceFile>, context: Context) -> Result<Self, Diagnostics> {
         let reader = Reader::new(file);
         let stream = Self { namespace: context.namespace.into(), ..Self::default() };
-        let mut sorter = Sorter { stream, context, case_came_late: false };
+        let mut sorter = DocumentReader { stream, context, case_came_late: false };
         yaml::parse(&file.text, &reader, &mut |node, piece| {
             let item = reader.item(node, "the document");
             // The items of a typed List carry no kind, so they wait for the List's own.
@@ -57,7 +57,7 @@ impl Stream {
             }
             !waits
         });
-        let Sorter { stream, case_came_late, .. } = sorter;
+        let DocumentReader { stream, case_came_late, .. } = sorter;
         if case_came_late {
             return Self::read(
                 file,
@@ -68,16 +68,16 @@ impl Stream {
     }
 }
 
-struct Sorter<'a> {
+struct DocumentReader<'a> {
     stream: Stream,
     context: Context<'a>,
     /// Whether objects were put in a namespace before the case named another.
     case_came_late: bool,
 }
 
-impl Sorter<'_> {
-    fn document(&mut self, document: Item, piece: Piece) {
-        let own = piece == Piece::Document && self.context.role == Role::Case;
+impl DocumentReader<'_> {
+    fn document(&mut self, document: Cursor, piece: Piece) {
+        let own = piece == Piece::Document && self.context.role == FileRole::Case;
         if document.is_list() || document.peek("items").is_list() {
             self.list(document, own);
         } else if !document.is_map() {
@@ -99,7 +99,7 @@ impl Sorter<'_> {
     }
 
     /// What is left of a list once its elements that name a kind have been read.
-    fn list(&mut self, list: Item, own: bool) {
+    fn list(&mut self, list: Cursor, own: bool) {
         let version = list.peek("apiVersion").as_text();
         let kind = list.peek("kind").as_text().and_then(|it| it.strip_suffix("List"));
         let implied = version.zip(kind).and_then(|(version, kind)| ObjectKind::find(version, kind));
@@ -117,19 +117,19 @@ impl Sorter<'_> {
         }
     }
 
-    fn is_case(&self, document: Item) -> bool {
+    fn is_case(&self, document: Cursor) -> bool {
         let has = |key| document.get(key).is_present();
         let looks_like =
             !has("apiVersion") && (document.get("requests").is_list() || has("workloads"));
         let is_object = ["apiVersion", "kind", "metadata", "spec"].into_iter().any(has);
         match self.context.role {
-            Role::Case => looks_like || (!is_object && document.entries().next().is_some()),
-            Role::Either => looks_like && !is_object,
-            Role::Manifests => false,
+            FileRole::Case => looks_like || (!is_object && document.entries().next().is_some()),
+            FileRole::Either => looks_like && !is_object,
+            FileRole::Manifests => false,
         }
     }
 
-    fn case(&mut self, document: Item) {
+    fn case(&mut self, document: Cursor) {
         if let Some(first) = &self.stream.case {
             let help = format!(
                 "the case starts on line {}; an object needs `apiVersion` and `kind`",
@@ -145,7 +145,7 @@ impl Sorter<'_> {
         self.stream.case = Some(case);
     }
 
-    fn object(&mut self, document: Item, kind: Option<ObjectKind>) {
+    fn object(&mut self, document: Cursor, kind: Option<ObjectKind>) {
         let reader = document.reader;
         let errors = reader.error_count();
         let read = kind.and_then(|kind| Some((kind, kind.read(document, &self.stream.namespace)?)));
@@ -170,7 +170,7 @@ impl Sorter<'_> {
             _ => {}
         }
         let (meta, mut annotations) = (object.meta(), None);
-        let mut objection = |diagnostic| Objection {
+        let mut objection = |diagnostic| AdmissionMessage {
             kind: kind.name,
             id: meta.id.clone(),
             annotations: annotations

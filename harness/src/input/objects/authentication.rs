@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Attachment, Labels, Meta};
+use super::{Attachment, Labels, ObjectMeta};
 use crate::model::source::Span;
 
-crate::model::words! {
+crate::model::keywords! {
     /// Which connections a sidecar accepts. `UNSET` is an absent mode.
     MtlsMode {
         Disable = "DISABLE",
@@ -17,7 +17,7 @@ crate::model::words! {
 /// A PeerAuthentication.
 #[derive(Clone, Debug)]
 pub(crate) struct PeerAuthentication {
-    pub meta: Meta,
+    pub meta: ObjectMeta,
     pub selector: Labels,
     pub mode: Option<MtlsMode>,
     /// `portLevelMtls`, by target port.
@@ -27,7 +27,7 @@ pub(crate) struct PeerAuthentication {
 /// A RequestAuthentication.
 #[derive(Clone, Debug)]
 pub(crate) struct RequestAuthentication {
-    pub meta: Meta,
+    pub meta: ObjectMeta,
     pub attachment: Attachment,
     pub rules: Vec<JwtRule>,
 }

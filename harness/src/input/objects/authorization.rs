@@ -1,9 +1,9 @@
 //! AuthorizationPolicy.
 
-use super::{Attachment, Meta};
+use super::{Attachment, ObjectMeta};
 use crate::model::source::{Span, Spanned};
 
-crate::model::words! {
+crate::model::keywords! {
     /// In the order of Istio's filter chain.
     Action {
         Custom = "CUSTOM",
@@ -16,7 +16,7 @@ crate::model::words! {
 /// An AuthorizationPolicy as written; it may hold values that admission rejects.
 #[derive(Clone, Debug)]
 pub(crate) struct AuthorizationPolicy {
-    pub meta: Meta,
+    pub meta: ObjectMeta,
     pub attachment: Attachment,
     pub action: Action,
     pub provider: Option<Spanned<String>>,

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::model::keywords;
 use crate::model::source::Span;
-use crate::model::words;
 
-words! {
+keywords! {
     /// `pathNormalization.normalization`; `DEFAULT` is read as `BASE`.
-    Normalization {
+    PathNormalization {
         None = "NONE",
         Base = "BASE",
         MergeSlashes = "MERGE_SLASHES",
@@ -16,9 +16,9 @@ words! {
     }
 }
 
-words! {
+keywords! {
     /// What a sidecar does with a destination that it does not know.
-    OutboundMode {
+    OutboundTrafficPolicy {
         AllowAny = "ALLOW_ANY",
         RegistryOnly = "REGISTRY_ONLY",
     }
@@ -33,10 +33,10 @@ pub(crate) struct MeshConfig {
     /// All of `caCertificates[].trustDomains`.
     pub ca_trust_domains: Vec<String>,
     pub root_namespace: String,
-    pub normalization: Normalization,
+    pub normalization: PathNormalization,
     /// The ext_authz providers by name; of two with one name, the last.
-    pub providers: BTreeMap<String, Provider>,
-    pub outbound: OutboundMode,
+    pub providers: BTreeMap<String, ExtensionProvider>,
+    pub outbound: OutboundTrafficPolicy,
     pub auto_mtls: bool,
     /// `defaultConfig.gatewayTopology.numTrustedProxies`.
     pub trusted_proxies: u32,
@@ -49,9 +49,9 @@ impl Default for MeshConfig {
             trust_domain_aliases: Vec::new(),
             ca_trust_domains: Vec::new(),
             root_namespace: "istio-system".into(),
-            normalization: Normalization::Base,
+            normalization: PathNormalization::Base,
             providers: BTreeMap::new(),
-            outbound: OutboundMode::AllowAny,
+            outbound: OutboundTrafficPolicy::AllowAny,
             auto_mtls: true,
             trusted_proxies: 0,
         }
@@ -60,7 +60,7 @@ impl Default for MeshConfig {
 
 /// An `envoyExtAuthzHttp` or `envoyExtAuthzGrpc` provider as written; istiod may find it invalid.
 #[derive(Clone, Debug)]
-pub(crate) struct Provider {
+pub(crate) struct ExtensionProvider {
     pub name: String,
     /// `HOST` or `NAMESPACE/HOST`.
     pub service: String,

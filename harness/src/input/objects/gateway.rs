@@ -1,11 +1,11 @@
 //! Istio's Gateway, and that of the Gateway API.
 
-use super::{Labels, Meta, PortProtocol, ServerTls};
+use super::{Labels, ObjectMeta, PortProtocol, ServerTls};
 
 /// A `networking.istio.io` Gateway.
 #[derive(Clone, Debug)]
 pub(crate) struct Gateway {
-    pub meta: Meta,
+    pub meta: ObjectMeta,
     /// Reaches into every namespace. An empty one selects every gateway.
     pub selector: Labels,
     pub servers: Vec<GatewayServer>,
@@ -30,20 +30,20 @@ pub(crate) struct GatewayServer {
 
 /// A `gateway.networking.k8s.io` Gateway.
 #[derive(Clone, Debug)]
-pub(crate) struct ApiGateway {
-    pub meta: Meta,
+pub(crate) struct KubernetesGateway {
+    pub meta: ObjectMeta,
     /// `gatewayClassName`.
     pub class: String,
     /// `infrastructure.labels`.
     pub infrastructure_labels: Labels,
     /// `infrastructure.annotations`.
     pub infrastructure_annotations: Labels,
-    pub listeners: Vec<ApiListener>,
+    pub listeners: Vec<KubernetesListener>,
 }
 
 /// One of a Gateway-API Gateway's `listeners`.
 #[derive(Clone, Debug)]
-pub(crate) struct ApiListener {
+pub(crate) struct KubernetesListener {
     pub hostname: Option<String>,
     pub port: u16,
     /// Absent for one that Istio's gateways do not serve as TCP, such as `UDP` or `HBONE`.

@@ -1,9 +1,9 @@
 //! The Kubernetes objects from which workloads and their ports are discovered.
 
-use super::{Labels, Meta, PortProtocol};
-use crate::model::words;
+use super::{Labels, ObjectMeta, PortProtocol};
+use crate::model::keywords;
 
-words! {
+keywords! {
     /// The kinds that hold a pod or a pod template.
     OwnerKind {
         Deployment = "Deployment",
@@ -19,7 +19,7 @@ words! {
 /// A Pod, or an object that makes pods.
 #[derive(Clone, Debug)]
 pub(crate) struct PodOwner {
-    pub meta: Meta,
+    pub meta: ObjectMeta,
     pub kind: OwnerKind,
     /// `ownerReferences`, which are always in the object's own namespace.
     pub owners: Vec<OwnerRef>,
@@ -57,7 +57,7 @@ pub(crate) struct ContainerPort {
     pub transport: Transport,
 }
 
-words! {
+keywords! {
     /// A port's `protocol` in Kubernetes.
     Transport {
         Tcp = "TCP",
@@ -66,7 +66,7 @@ words! {
     }
 }
 
-words! {
+keywords! {
     /// A Service's `type`.
     ServiceType {
         ClusterIp = "ClusterIP",
@@ -79,7 +79,7 @@ words! {
 /// A Service.
 #[derive(Clone, Debug)]
 pub(crate) struct Service {
-    pub meta: Meta,
+    pub meta: ObjectMeta,
     /// An empty one selects nothing.
     pub selector: Labels,
     pub kind: ServiceType,
@@ -121,12 +121,12 @@ pub(crate) enum TargetPort {
 /// A Namespace. Its name is `meta.name`.
 #[derive(Clone, Debug)]
 pub(crate) struct Namespace {
-    pub meta: Meta,
+    pub meta: ObjectMeta,
 }
 
 /// An object that can change a verdict in production and is not read.
 #[derive(Clone, Debug)]
 pub(crate) struct Unmodelled {
     pub kind: String,
-    pub meta: Meta,
+    pub meta: ObjectMeta,
 }

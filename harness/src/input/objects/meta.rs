@@ -14,7 +14,7 @@ pub(crate) fn selects(selector: &Labels, labels: &Labels) -> bool {
 
 /// An object's `metadata`.
 #[derive(Clone, Debug)]
-pub(crate) struct Meta {
+pub(crate) struct ObjectMeta {
     /// Filled in with the default when the object names none.
     pub namespace: String,
     pub name: String,

@@ -5,10 +5,10 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{Labels, Meta, OutboundMode};
-use crate::model::words;
+use super::{Labels, ObjectMeta, OutboundTrafficPolicy};
+use crate::model::keywords;
 
-words! {
+keywords! {
     /// What a port is declared to carry, as far as Istio treats the names differently.
     PortProtocol {
         Http = "http",
@@ -62,7 +62,7 @@ impl PortProtocol {
     }
 }
 
-words! {
+keywords! {
     /// A gateway server's `tls.mode`.
     ServerTls {
         Passthrough = "PASSTHROUGH",
@@ -73,7 +73,7 @@ words! {
     }
 }
 
-words! {
+keywords! {
     /// A DestinationRule's `tls.mode`.
     ClientTlsMode {
         Disable = "DISABLE",
@@ -94,7 +94,7 @@ pub(crate) struct ClientTls {
 /// A DestinationRule's TLS settings.
 #[derive(Clone, Debug)]
 pub(crate) struct DestinationRule {
-    pub meta: Meta,
+    pub meta: ObjectMeta,
     /// As written: a short name, a full one, or a wildcard.
     pub host: String,
     pub export_to: Vec<String>,
@@ -111,7 +111,7 @@ pub(crate) struct DestinationRule {
 /// A ServiceEntry.
 #[derive(Clone, Debug)]
 pub(crate) struct ServiceEntry {
-    pub meta: Meta,
+    pub meta: ObjectMeta,
     pub hosts: Vec<String>,
     pub export_to: Vec<String>,
     pub ports: Vec<EntryPort>,
@@ -139,18 +139,18 @@ pub(crate) struct EntryPort {
 /// A `Sidecar` resource.
 #[derive(Clone, Debug)]
 pub(crate) struct Sidecar {
-    pub meta: Meta,
+    pub meta: ObjectMeta,
     pub selector: Option<Labels>,
     /// Replaces the ports that come from Services, when it is not empty.
     pub ingress: Vec<EntryPort>,
     /// When empty, every host is in scope.
-    pub egress: Vec<Egress>,
-    pub outbound: Option<OutboundMode>,
+    pub egress: Vec<EgressListener>,
+    pub outbound: Option<OutboundTrafficPolicy>,
 }
 
 /// One of a Sidecar's `egress` listeners.
 #[derive(Clone, Debug)]
-pub(crate) struct Egress {
+pub(crate) struct EgressListener {
     pub port: Option<u16>,
     /// Each `NAMESPACE/HOST`.
     pub hosts: Vec<String>,

@@ -1,12 +1,12 @@
 //! YAML and JSON as trees that keep each value's place, text and quoting.
 
-mod item;
+mod cursor;
 mod node;
 mod parse;
 mod reader;
 mod scalar;
 mod syntax;
 
-pub(crate) use item::Item;
+pub(crate) use cursor::Cursor;
 pub(crate) use parse::{Piece, parse};
 pub(crate) use reader::Reader;

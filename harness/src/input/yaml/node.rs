@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 /// Where a node starts. Counted as a [`crate::model::source::Span`] is.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Place {
+pub(super) struct Position {
     pub line: u32,
     pub column: u32,
     pub width: u32,
@@ -27,7 +27,7 @@ pub(super) enum Style {
 /// A value with its place. Aliases share their anchor's children, and merge keys are resolved.
 #[derive(Clone, Debug)]
 pub(crate) struct Node<'a> {
-    pub(super) place: Place,
+    pub(super) place: Position,
     pub(super) value: Value<'a>,
 }
 
@@ -36,12 +36,12 @@ pub(super) enum Value<'a> {
     Scalar(Cow<'a, str>, Style),
     List(Rc<[Node<'a>]>),
     /// In written order, with any repeated keys.
-    Map(Rc<[Entry<'a>]>),
+    Map(Rc<[MapEntry<'a>]>),
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Entry<'a> {
+pub(super) struct MapEntry<'a> {
     pub key: Cow<'a, str>,
-    pub place: Place,
+    pub place: Position,
     pub value: Node<'a>,
 }

@@ -6,8 +6,8 @@ use std::collections::{HashMap, HashSet};
 use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::Reader;
-use super::node::{Entry, Node, Place, Style, Value};
-use super::syntax::Problem;
+use super::node::{MapEntry, Node, Position, Style, Value};
+use super::syntax::SyntaxError;
 
 /// Documents in a file, a List's items included.
 pub(super) const MAX_DOCUMENTS: usize = 1_000_000;
@@ -67,17 +67,17 @@ struct Builder<'a, 'r> {
 }
 
 impl<'a> Builder<'a, '_> {
-    fn next(&mut self) -> Result<(Event<'a>, Place), Problem> {
+    fn next(&mut self) -> Result<(Event<'a>, Position), SyntaxError> {
         let Some(next) = self.parser.next_event() else {
-            return Ok((Event::stream_end(), Place::default()));
+            return Ok((Event::stream_end(), Position::default()));
         };
-        let (event, span) = next.map_err(|error| Problem::Syntax(Box::new(error)))?;
+        let (event, span) = next.map_err(|error| SyntaxError::Syntax(Box::new(error)))?;
         let one_line = span.start.line() == span.end.line();
         let width = if one_line { span.end.col().saturating_sub(span.start.col()) } else { 1 };
-        Ok((event, Place { width: width as u32, ..Place::from(&span.start) }))
+        Ok((event, Position { width: width as u32, ..Position::from(&span.start) }))
     }
 
-    fn stream(&mut self) -> Result<(), Problem> {
+    fn stream(&mut self) -> Result<(), SyntaxError> {
         loop {
             match self.next()? {
                 (Event::StreamEnd { .. }, _) => return Ok(()),
@@ -93,25 +93,25 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    fn count_document(&mut self, place: Place) -> Result<(), Problem> {
+    fn count_document(&mut self, place: Position) -> Result<(), SyntaxError> {
         self.documents += 1;
-        if self.documents > MAX_DOCUMENTS { Err(Problem::Documents(place)) } else { Ok(()) }
+        if self.documents > MAX_DOCUMENTS { Err(SyntaxError::Documents(place)) } else { Ok(()) }
     }
 
     /// With `offer`, a list's elements are offered one by one.
     fn node(
         &mut self,
         event: Event<'a>,
-        place: Place,
+        place: Position,
         depth: usize,
         offer: bool,
-    ) -> Result<Built<'a>, Problem> {
+    ) -> Result<Built<'a>, SyntaxError> {
         self.values += 1;
         if self.values > MAX_VALUES {
-            return Err(Problem::Values(place));
+            return Err(SyntaxError::Values(place));
         }
         if depth > MAX_DEPTH {
-            return Err(Problem::Depth(place));
+            return Err(SyntaxError::Depth(place));
         }
         let anchor = event.anchor_id();
         let built = match event {
@@ -119,7 +119,7 @@ impl<'a> Builder<'a, '_> {
             Event::Scalar { value, style, tag, .. } => scalar(value, style, tag.as_deref(), place),
             Event::SequenceStart { .. } => self.list(place, depth, offer && anchor.is_none())?,
             Event::MappingStart { .. } => self.map(place, depth)?,
-            _ => return Err(Problem::Unfinished(place)),
+            _ => return Err(SyntaxError::Unfinished(place)),
         };
         if let Some(anchor) = anchor {
             self.anchors.insert(anchor, built.clone());
@@ -127,19 +127,29 @@ impl<'a> Builder<'a, '_> {
         Ok(built)
     }
 
-    fn alias(&mut self, anchor: usize, place: Place, depth: usize) -> Result<Built<'a>, Problem> {
-        let built = self.anchors.get(&anchor).ok_or(Problem::Cycle(place))?;
+    fn alias(
+        &mut self,
+        anchor: usize,
+        place: Position,
+        depth: usize,
+    ) -> Result<Built<'a>, SyntaxError> {
+        let built = self.anchors.get(&anchor).ok_or(SyntaxError::Cycle(place))?;
         self.expansion += built.weight;
         if self.expansion > MAX_EXPANSION {
-            return Err(Problem::Expansion(place));
+            return Err(SyntaxError::Expansion(place));
         }
         if depth + built.height > MAX_DEPTH {
-            return Err(Problem::Depth(place));
+            return Err(SyntaxError::Depth(place));
         }
         Ok(built.clone())
     }
 
-    fn list(&mut self, place: Place, depth: usize, offer: bool) -> Result<Built<'a>, Problem> {
+    fn list(
+        &mut self,
+        place: Position,
+        depth: usize,
+        offer: bool,
+    ) -> Result<Built<'a>, SyntaxError> {
         let (mut items, mut weight, mut height) = (Vec::new(), 1, 0);
         loop {
             let (event, at) = self.next()?;
@@ -162,7 +172,7 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    fn map(&mut self, mut place: Place, depth: usize) -> Result<Built<'a>, Problem> {
+    fn map(&mut self, mut place: Position, depth: usize) -> Result<Built<'a>, SyntaxError> {
         let (mut entries, mut merged, mut weight, mut height) = (Vec::new(), Vec::new(), 1, 0);
         loop {
             let (event, at) = self.next()?;
@@ -170,10 +180,12 @@ impl<'a> Builder<'a, '_> {
                 break;
             }
             if matches!(event, Event::MappingStart { .. } | Event::SequenceStart { .. }) {
-                return Err(Problem::Key(at));
+                return Err(SyntaxError::Key(at));
             }
             let key = self.node(event, at, depth + 1, false)?;
-            let Value::Scalar(name, style) = key.node.value else { return Err(Problem::Key(at)) };
+            let Value::Scalar(name, style) = key.node.value else {
+                return Err(SyntaxError::Key(at));
+            };
             let (event, value_at) = self.next()?;
             let value = self.node(event, value_at, depth + 1, depth == 0 && name == "items")?;
             weight += key.weight + value.weight;
@@ -182,9 +194,9 @@ impl<'a> Builder<'a, '_> {
                 place = at;
             }
             if name == "<<" && style == Style::Plain {
-                merge_sources(&value.node, &mut merged).ok_or(Problem::Merge(at))?;
+                merge_sources(&value.node, &mut merged).ok_or(SyntaxError::Merge(at))?;
             } else {
-                entries.push(Entry { key: name, place: at, value: value.node });
+                entries.push(MapEntry { key: name, place: at, value: value.node });
             }
         }
         if !merged.is_empty() {
@@ -197,7 +209,7 @@ impl<'a> Builder<'a, '_> {
 }
 
 /// Adds the entries of a merge key's value, which must be a map or a list of maps.
-fn merge_sources<'a>(node: &Node<'a>, merged: &mut Vec<Entry<'a>>) -> Option<()> {
+fn merge_sources<'a>(node: &Node<'a>, merged: &mut Vec<MapEntry<'a>>) -> Option<()> {
     let sources = match &node.value {
         Value::List(items) => items,
         _ => std::slice::from_ref(node),
@@ -215,7 +227,7 @@ fn scalar<'a>(
     text: Cow<'a, str>,
     style: ScalarStyle,
     tag: Option<&Tag>,
-    place: Place,
+    place: Position,
 ) -> Built<'a> {
     let written = match style {
         ScalarStyle::Plain { implicit: true, .. } => Style::Omitted,
@@ -234,7 +246,7 @@ fn scalar<'a>(
     Built { node: Node { place, value: Value::Scalar(text, style) }, weight, height: 0 }
 }
 
-impl From<&granit_parser::Marker> for Place {
+impl From<&granit_parser::Marker> for Position {
     fn from(marker: &granit_parser::Marker) -> Self {
         Self { line: marker.line() as u32, column: marker.col() as u32 + 1, width: 1 }
     }

@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use super::Item;
-use super::node::{Node, Place};
+use super::Cursor;
+use super::node::{Node, Position};
 use crate::model::source::{Diagnostic, Diagnostics, SourceFile, Span};
 
 /// Errors listed for one file.
@@ -18,7 +18,7 @@ pub(super) enum Embedding {
         columns: u32,
     },
     /// Escapes or folding hide the lines, so everything points at the value.
-    At(Place),
+    At(Position),
 }
 
 /// The state of reading one file.
@@ -42,16 +42,16 @@ impl Reader {
     }
 
     /// Starts reading at `node`, which messages call `name`.
-    pub fn item<'r>(&'r self, node: &'r Node<'r>, name: &'r str) -> Item<'r> {
-        Item::new(self, node, name, node.place)
+    pub fn item<'r>(&'r self, node: &'r Node<'r>, name: &'r str) -> Cursor<'r> {
+        Cursor::new(self, node, name, node.place)
     }
 
-    pub(super) fn span(&self, place: Place) -> Span {
-        let Place { line, column, width } = match self.embedding.get() {
+    pub(super) fn span(&self, place: Position) -> Span {
+        let Position { line, column, width } = match self.embedding.get() {
             None => place,
             Some(Embedding::At(place)) => place,
             Some(Embedding::Shifted { lines, columns }) => {
-                Place { line: place.line + lines, column: place.column + columns, ..place }
+                Position { line: place.line + lines, column: place.column + columns, ..place }
             }
         };
         Span { file: self.file.clone(), line, column, width }

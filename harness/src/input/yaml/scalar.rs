@@ -6,13 +6,13 @@ use std::str::FromStr;
 
 use serde_json::Value as Json;
 
-use super::Item;
+use super::Cursor;
 use super::node::{Style, Value};
 use super::syntax::{is_template, unrendered};
-use crate::model::Word;
+use crate::model::Keyword;
 use crate::model::source::{Diagnostic, did_you_mean, quoted};
 
-impl<'r> Item<'r> {
+impl<'r> Cursor<'r> {
     /// Its text if it is a scalar, with no complaint if it is not.
     pub fn as_text(self) -> Option<&'r str> {
         match self.value()? {
@@ -118,17 +118,17 @@ impl<'r> Item<'r> {
         })
     }
 
-    pub fn word<W: Word>(self) -> Option<W> {
+    pub fn keyword<W: Keyword>(self) -> Option<W> {
         self.word_or(&[])
     }
 
     /// One of `W`'s words. The `others` are valid too, and yield nothing.
-    pub fn word_or<W: Word>(self, others: &[&str]) -> Option<W> {
+    pub fn word_or<W: Keyword>(self, others: &[&str]) -> Option<W> {
         let text = self.rendered()?;
-        let word = W::from_word(text);
+        let word = W::from_keyword(text);
         if word.is_none() && !others.contains(&text) {
             let all: Vec<_> =
-                W::ALL.iter().map(|it| it.word()).chain(others.iter().copied()).collect();
+                W::ALL.iter().map(|it| it.keyword()).chain(others.iter().copied()).collect();
             self.not_one_of(&all);
         }
         word

@@ -3,23 +3,23 @@
 use granit_parser::{ErrorKind, ScanError};
 
 use super::Reader;
-use super::node::Place;
+use super::node::Position;
 use super::parse::{MAX_DEPTH, MAX_DOCUMENTS, MAX_EXPANSION, MAX_VALUES};
 use crate::model::source::{Diagnostic, Span};
 
-pub(super) enum Problem {
+pub(super) enum SyntaxError {
     Syntax(Box<ScanError>),
-    Unfinished(Place),
-    Key(Place),
-    Merge(Place),
-    Cycle(Place),
-    Documents(Place),
-    Values(Place),
-    Depth(Place),
-    Expansion(Place),
+    Unfinished(Position),
+    Key(Position),
+    Merge(Position),
+    Cycle(Position),
+    Documents(Position),
+    Values(Position),
+    Depth(Position),
+    Expansion(Position),
 }
 
-impl Problem {
+impl SyntaxError {
     /// Reports it, and answers whether the rest of the file should be left unread.
     pub fn report(self, reader: &Reader) -> bool {
         let at = |place, message: &str| Diagnostic::at(&reader.span(place), message);

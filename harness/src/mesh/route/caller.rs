@@ -1,18 +1,18 @@
 //! The caller's sidecar: what it knows of the destination, and whether it has to be a real hop.
 
-use super::dial::{Dialer, Service, without_port};
-use super::registry::Registry;
-use super::{Dial, Front, Known, Outbound, Sidecars, Stop};
-use crate::input::objects::{Labels, MtlsMode, OutboundMode, PortProtocol, ServerTls};
-use crate::mesh::{Kind, Mesh};
-use crate::model::{Cert, Credential, Probe};
+use super::dial::{ClientProxy, Service, without_port};
+use super::registry::SidecarScope;
+use super::{Endpoint, InboundListener, Outbound, Sidecars, UpstreamTls, VisibleService};
+use crate::input::objects::{Labels, MtlsMode, OutboundTrafficPolicy, PortProtocol, ServerTls};
+use crate::mesh::{Mesh, WorkloadKind};
+use crate::model::{CertState, ClientCert, Probe};
 
 impl Mesh {
     /// The sidecar that carries `probe` to `stop`. `in_tls` says that the application encrypts.
     pub(super) fn outbound(
         &self,
         probe: &Probe,
-        stop: &Stop,
+        stop: &Endpoint,
         in_tls: bool,
         sidecars: Sidecars,
     ) -> Option<Outbound> {
@@ -21,31 +21,32 @@ impl Mesh {
         let no_labels = Labels::new();
         let labels = caller.map_or(&no_labels, |caller| &caller.labels);
         let namespace = &*identity.namespace;
-        let is_gateway = caller.is_some_and(|caller| caller.kind == Kind::Gateway);
+        let is_gateway = caller.is_some_and(|caller| caller.kind == WorkloadKind::Gateway);
         let scope = self.sidecar_of(namespace, labels).filter(|_| !is_gateway);
-        let registry = Registry { mesh: self, namespace, scope };
+        let registry = SidecarScope { mesh: self, namespace, scope };
         let policy = scope.and_then(|scope| scope.outbound).unwrap_or(self.config.outbound);
 
         let target = &self[stop.workload];
         let number = probe.via.as_ref().unwrap_or(&probe.to).port;
         let port = target.port(number).filter(|_| !probe.direct);
         let port = port.map(|port| port.named_by(&probe.host).unwrap_or(port));
-        let in_tls = in_tls || matches!(&stop.front, Front::Gateway(it) if public_tls(it.tls));
+        let in_tls =
+            in_tls || matches!(&stop.front, InboundListener::Gateway(it) if public_tls(it.tls));
         let clear_http = probe.protocol.is_http() && !in_tls;
         let reads = |it: PortProtocol| clear_http && (it.is_http() || it == PortProtocol::Auto);
-        let dialer = |reads_http: bool| Dialer {
+        let dialer = |reads_http: bool| ClientProxy {
             namespace,
             labels,
-            credential: Credential::new(identity, probe.cert),
+            client_cert: ClientCert::new(identity, probe.cert),
             host_header: reads_http.then_some(&probe.host),
         };
 
         let mut outbound = Outbound {
-            name: caller.map_or(&probe.from.name, |caller| &caller.label).clone(),
-            played: false,
+            name: caller.map_or(&probe.from.name, |caller| &caller.short_name).clone(),
+            sidecar_skipped: false,
             reads_http: false,
             known: None,
-            registry_only: policy == OutboundMode::RegistryOnly && !is_gateway,
+            registry_only: policy == OutboundTrafficPolicy::RegistryOnly && !is_gateway,
         };
         if let Some(port) = port.filter(|port| registry.has_service(target, port)) {
             outbound.reads_http = reads(port.protocol);
@@ -53,7 +54,7 @@ impl Mesh {
             let service = Service {
                 host: &port.host,
                 namespace: &target.namespace,
-                port: port.declared,
+                port: port.service_port,
                 subject_alt_names: &[],
             };
             let dial = self.dial(&dialer, &service, stop);
@@ -62,11 +63,12 @@ impl Mesh {
                 && target.impostor.is_none()
                 && fits(&stop.front, port.protocol, &dial)
                 && !rewrites_headers(probe);
-            let hand_made =
-                probe.cert != Cert::Valid || !self.trusts(&identity.trust_domain) || is_odd(probe);
-            outbound.played = ordinary && (hand_made || sidecars == Sidecars::WhereNeeded);
-            outbound.known = Some(Known { name: None, dial });
-        } else if let Some(port) = port.filter(|_| target.kind == Kind::External) {
+            let hand_made = probe.cert != CertState::Valid
+                || !self.trusts(&identity.trust_domain)
+                || may_be_malformed(probe);
+            outbound.sidecar_skipped = ordinary && (hand_made || sidecars == Sidecars::WhereNeeded);
+            outbound.known = Some(VisibleService { name: None, dial });
+        } else if let Some(port) = port.filter(|_| target.kind == WorkloadKind::External) {
             // The sidecar picks an external service by the name that it can read, if there is one.
             let read = match (in_tls, clear_http) {
                 (true, _) => Some(&*probe.sni),
@@ -92,7 +94,8 @@ impl Mesh {
                     subject_alt_names: &entry.of.subject_alt_names,
                 };
                 let dial = self.dial(&dialer(outbound.reads_http), &service, stop);
-                outbound.known = Some(Known { name: named.then(|| entry.host.into()), dial });
+                outbound.known =
+                    Some(VisibleService { name: named.then(|| entry.host.into()), dial });
             }
         }
         if outbound.known.is_none() {
@@ -118,13 +121,13 @@ fn public_tls(mode: Option<ServerTls>) -> bool {
 }
 
 /// Whether the server expects what the sidecar sends, so that the sidecar has nothing to report.
-fn fits(front: &Front, declared: PortProtocol, dial: &Dial) -> bool {
+fn fits(front: &InboundListener, declared: PortProtocol, dial: &UpstreamTls) -> bool {
     match front {
-        Front::Sidecar { mode, protocol, .. } => {
-            *protocol == declared && !(*mode == MtlsMode::Strict && *dial == Dial::Plain)
+        InboundListener::Sidecar { mode, protocol, .. } => {
+            *protocol == declared && !(*mode == MtlsMode::Strict && *dial == UpstreamTls::Plain)
         }
-        Front::Bare { .. } => true,
-        Front::Gateway(_) => false,
+        InboundListener::Bare { .. } => true,
+        InboundListener::Gateway(_) => false,
     }
 }
 
@@ -139,7 +142,7 @@ pub(crate) fn is_rewritten(header: &str) -> bool {
 
 /// Whether the request may be one that Envoy rejects. Such a probe is meant for the server, so it
 /// is kept away from the caller's sidecar, which would stop it first.
-pub(crate) fn is_odd(probe: &Probe) -> bool {
+pub(crate) fn may_be_malformed(probe: &Probe) -> bool {
     const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
     let plain = |text: &str, extra: &[u8]| {
         text.bytes().all(|byte| byte.is_ascii_alphanumeric() || extra.contains(&byte))

@@ -1,17 +1,17 @@
 //! How a proxy connects to a service that it knows: its DestinationRule, or else auto mTLS.
 
-use super::registry::{Registry, covers, exported, specificity};
-use super::{Dial, Front, Stop};
+use super::registry::{SidecarScope, covers, exported, specificity};
+use super::{Endpoint, InboundListener, UpstreamTls};
 use crate::input::objects::{ClientTls, ClientTlsMode, DestinationRule, Labels, MtlsMode, selects};
-use crate::mesh::draft::service_host;
-use crate::mesh::{Kind, Mesh, Port, Workload};
-use crate::model::{Cert, Credential, Identity, Probe, Text};
+use crate::mesh::builder::service_host;
+use crate::mesh::{Mesh, Port, Workload, WorkloadKind};
+use crate::model::{CertState, ClientCert, Identity, Probe, Text};
 
 /// The proxy that dials.
-pub(super) struct Dialer<'a> {
+pub(super) struct ClientProxy<'a> {
     pub namespace: &'a str,
     pub labels: &'a Labels,
-    pub credential: Option<Credential>,
+    pub client_cert: Option<ClientCert>,
     /// The request's Host, when the proxy reads HTTP.
     pub host_header: Option<&'a str>,
 }
@@ -27,68 +27,88 @@ pub(super) struct Service<'a> {
 
 impl Mesh {
     /// How the gateway at `stop` dials the probe's destination.
-    pub(super) fn onward(&self, probe: &Probe, stop: &Stop, destination: &Stop) -> Dial {
+    pub(super) fn onward(
+        &self,
+        probe: &Probe,
+        stop: &Endpoint,
+        destination: &Endpoint,
+    ) -> UpstreamTls {
         let (gateway, target) = (&self[stop.workload], &self[destination.workload]);
-        let Some(port) = target.port(probe.to.port) else { return Dial::Plain };
-        let reads_http = matches!(&stop.front, Front::Gateway(server) if server.reads_http);
-        let dialer = Dialer {
+        let Some(port) = target.port(probe.to.port) else { return UpstreamTls::Plain };
+        let reads_http =
+            matches!(&stop.front, InboundListener::Gateway(server) if server.reads_http);
+        let dialer = ClientProxy {
             namespace: &gateway.namespace,
             labels: &gateway.labels,
-            credential: Credential::new(&gateway.identity, Cert::Valid),
+            client_cert: ClientCert::new(&gateway.identity, CertState::Valid),
             host_header: reads_http.then_some(&probe.host),
         };
-        let registry = Registry { mesh: self, namespace: &gateway.namespace, scope: None };
+        let registry = SidecarScope { mesh: self, namespace: &gateway.namespace, scope: None };
         let entry = registry.entry(&port.host, port.number);
-        let entry = entry.filter(|_| target.kind == Kind::External).map(|entry| entry.of);
+        let entry = entry.filter(|_| target.kind == WorkloadKind::External).map(|entry| entry.of);
         let service = Service {
             host: &port.host,
             namespace: entry.map_or(&target.namespace, |entry| &entry.meta.namespace),
-            port: port.declared,
+            port: port.service_port,
             subject_alt_names: entry.map_or(&[], |entry| &entry.subject_alt_names),
         };
         self.dial(&dialer, &service, destination)
     }
 
-    pub(super) fn dial(&self, dialer: &Dialer, service: &Service, stop: &Stop) -> Dial {
+    pub(super) fn dial(
+        &self,
+        dialer: &ClientProxy,
+        service: &Service,
+        stop: &Endpoint,
+    ) -> UpstreamTls {
         let rule = self.destination_rule(dialer, service);
         let tls = rule.and_then(|rule| rule.ports.get(&service.port).unwrap_or(&rule.tls).as_ref());
         let Some(tls) = tls else { return self.auto_dial(dialer, service, stop) };
         let sni = (tls.sni.as_deref()).or(dialer.host_header.map(without_port)).map(Text::from);
         match tls.mode {
-            ClientTlsMode::Disable => Dial::Plain,
+            ClientTlsMode::Disable => UpstreamTls::Plain,
             ClientTlsMode::IstioMutual => self.mesh_dial(dialer, service, stop, Some(tls)),
-            ClientTlsMode::Simple => Dial::Tls { credential: None, sni },
-            ClientTlsMode::Mutual => Dial::Tls { credential: dialer.credential.clone(), sni },
+            ClientTlsMode::Simple => UpstreamTls::Tls { client_cert: None, sni },
+            ClientTlsMode::Mutual => {
+                UpstreamTls::Tls { client_cert: dialer.client_cert.clone(), sni }
+            }
         }
     }
 
     /// Auto mTLS goes by the endpoint's sidecar, so it never reaches a gateway.
-    pub(super) fn auto_dial(&self, dialer: &Dialer, service: &Service, stop: &Stop) -> Dial {
-        let wanted = matches!(stop.front, Front::Sidecar { mode, .. } if mode != MtlsMode::Disable);
+    pub(super) fn auto_dial(
+        &self,
+        dialer: &ClientProxy,
+        service: &Service,
+        stop: &Endpoint,
+    ) -> UpstreamTls {
+        let wanted = matches!(stop.front, InboundListener::Sidecar { mode, .. } if mode != MtlsMode::Disable);
         let Workload { mtls, labels, .. } = &self[stop.workload];
         let offered = labels.get("security.istio.io/tlsMode").is_none_or(|mode| mode == "istio");
         if self.config.auto_mtls && wanted && offered && mtls.namespace != MtlsMode::Disable {
             self.mesh_dial(dialer, service, stop, None)
         } else {
-            Dial::Plain
+            UpstreamTls::Plain
         }
     }
 
     fn mesh_dial(
         &self,
-        dialer: &Dialer,
+        dialer: &ClientProxy,
         service: &Service,
-        stop: &Stop,
+        stop: &Endpoint,
         tls: Option<&ClientTls>,
-    ) -> Dial {
+    ) -> UpstreamTls {
         let sni = tls.and_then(|tls| tls.sni.clone());
         let sni = sni.unwrap_or_else(|| format!("outbound_.{}_._.{}", service.port, service.host));
         let accepts = match tls.map(|tls| &tls.subject_alt_names) {
             Some(names) if !names.is_empty() => names.clone(),
-            _ if self[stop.workload].kind == Kind::External => service.subject_alt_names.to_vec(),
+            _ if self[stop.workload].kind == WorkloadKind::External => {
+                service.subject_alt_names.to_vec()
+            }
             _ => self.endpoint_names(service.host),
         };
-        Dial::Mesh { credential: dialer.credential.clone(), sni: sni.into(), accepts }
+        UpstreamTls::Mesh { client_cert: dialer.client_cert.clone(), sni: sni.into(), accepts }
     }
 
     /// Secure naming: the identities of a Service's endpoints, under every alias.
@@ -110,7 +130,11 @@ impl Mesh {
 
     /// The first namespace with a rule wins: the caller's, the service's, the root. For a caller in
     /// the root namespace, only the rules that are private to it come first.
-    fn destination_rule(&self, dialer: &Dialer, service: &Service) -> Option<&DestinationRule> {
+    fn destination_rule(
+        &self,
+        dialer: &ClientProxy,
+        service: &Service,
+    ) -> Option<&DestinationRule> {
         let applies = |rule: &DestinationRule| {
             let own = rule.meta.namespace == dialer.namespace;
             let selected = rule

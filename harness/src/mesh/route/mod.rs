@@ -10,16 +10,17 @@ mod table;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-pub(crate) use caller::{is_odd, is_rewritten};
+pub(crate) use caller::{is_rewritten, may_be_malformed};
 pub(crate) use dial::without_port;
 pub(crate) use registry::{covers, exported};
 pub(crate) use table::Routes;
 
-use super::draft::service_host;
-use super::{Kind, Mesh, Port, Server, Workload};
+use super::builder::service_host;
+use super::{Mesh, Port, Server, Workload, WorkloadKind};
 use crate::input::objects::{MtlsMode, PortProtocol, ServerTls};
 use crate::model::{
-    Authorizer, Credential, Message, Probe, Protocol, Target, Text, TokenPlace, WorkloadId,
+    AuthorizerReply, ClientCert, HttpRequest, JwtLocation, Probe, Protocol, Target, Text,
+    WorkloadId,
 };
 
 const DEFAULT_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 51, 100, 10));
@@ -44,9 +45,9 @@ pub(crate) struct Route {
     /// Absent for a caller with no sidecar.
     pub sidecar: Option<Outbound>,
     /// The gateway of `via`, and how it dials the destination.
-    pub gateway: Option<(Stop, Dial)>,
-    pub destination: Stop,
-    pub authorizer: Authorizer,
+    pub gateway: Option<(Endpoint, UpstreamTls)>,
+    pub destination: Endpoint,
+    pub authorizer: AuthorizerReply,
 }
 
 /// TLS that the calling application does itself.
@@ -54,7 +55,7 @@ pub(crate) struct Route {
 pub(crate) struct AppTls {
     pub sni: Text,
     /// Only towards a gateway that asks for one.
-    pub credential: Option<Credential>,
+    pub client_cert: Option<ClientCert>,
 }
 
 /// The caller's sidecar.
@@ -63,51 +64,51 @@ pub(crate) struct Outbound {
     /// The caller, as `at` names it.
     pub name: Text,
     /// The probe dials as the sidecar would, and no listener stands for it.
-    pub played: bool,
+    pub sidecar_skipped: bool,
     pub reads_http: bool,
     /// Absent when the sidecar knows no such destination.
-    pub known: Option<Known>,
+    pub known: Option<VisibleService>,
     /// Whether unknown destinations go to `BlackHoleCluster`; if not, they pass as they are.
     pub registry_only: bool,
 }
 
 /// A destination in the caller's registry.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Known {
+pub(crate) struct VisibleService {
     /// The ServiceEntry host that the request's Host or SNI must match, if it goes by name.
     pub name: Option<String>,
-    pub dial: Dial,
+    pub dial: UpstreamTls,
 }
 
 /// How a proxy connects to the next stop.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Dial {
+pub(crate) enum UpstreamTls {
     Plain,
     /// Istio's mTLS. The server's certificate must name one of `accepts`, if there are any.
     Mesh {
-        credential: Option<Credential>,
+        client_cert: Option<ClientCert>,
         sni: Text,
         accepts: Vec<String>,
     },
     /// Ordinary TLS, checked against public roots.
     Tls {
-        credential: Option<Credential>,
+        client_cert: Option<ClientCert>,
         sni: Option<Text>,
     },
 }
 
 /// A workload that a request reaches.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Stop {
+pub(crate) struct Endpoint {
     pub workload: WorkloadId,
     /// With the container port.
     pub address: SocketAddr,
-    pub front: Front,
+    pub front: InboundListener,
 }
 
 /// What answers at a stop.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Front {
+pub(crate) enum InboundListener {
     /// `catch_all` is for a port that has no chains of its own.
     Sidecar {
         mode: MtlsMode,
@@ -123,7 +124,7 @@ pub(crate) enum Front {
 
 impl Route {
     /// Where the caller's connection lands first, beyond its own sidecar.
-    pub fn first_stop(&self) -> &Stop {
+    pub fn first_stop(&self) -> &Endpoint {
         self.gateway.as_ref().map_or(&self.destination, |(stop, _)| stop)
     }
 }
@@ -138,7 +139,7 @@ impl Mesh {
         let port = self[probe.to.workload].port(probe.to.port).filter(|_| !probe.direct);
         let tls_port = port.is_some_and(|port| port.protocol.is_tls());
         let server = match &first.front {
-            Front::Gateway(server) => Some(server),
+            InboundListener::Gateway(server) => Some(server),
             _ => None,
         };
         // A gateway that terminates Istio's mTLS for itself has no application TLS behind it.
@@ -156,12 +157,12 @@ impl Mesh {
         if let Some(dial) = first_dial {
             self.follow(dial, gateway.as_mut().unwrap_or(&mut destination));
         }
-        let originates = matches!(first_dial, Some(Dial::Tls { .. }));
+        let originates = matches!(first_dial, Some(UpstreamTls::Tls { .. }));
         let app_tls = (end_to_end || (to_gateway && !originates)).then(|| AppTls {
             sni: probe.sni.clone(),
-            credential: (probe.from.identity.as_ref())
+            client_cert: (probe.from.identity.as_ref())
                 .filter(|_| asks_for_cert)
-                .and_then(|identity| Credential::new(identity, probe.cert)),
+                .and_then(|identity| ClientCert::new(identity, probe.cert)),
         });
 
         let gateway = gateway.map(|stop| {
@@ -178,7 +179,7 @@ impl Mesh {
             self.redirect(namespace, &mut destination);
         }
         let last_dial = gateway.as_ref().map(|(_, dial)| dial).or(first_dial);
-        if let (Front::Bare { tls_only }, Some(Dial::Tls { .. })) =
+        if let (InboundListener::Bare { tls_only }, Some(UpstreamTls::Tls { .. })) =
             (&mut destination.front, last_dial)
         {
             *tls_only = true;
@@ -193,19 +194,19 @@ impl Mesh {
         }
     }
 
-    fn stop(&self, probe: &Probe, target: &Target) -> Stop {
+    fn stop(&self, probe: &Probe, target: &Target) -> Endpoint {
         let workload = &self[target.workload];
         let port = if probe.direct {
-            workload.ports.iter().find(|port| port.target == target.port)
+            workload.ports.iter().find(|port| port.target_port == target.port)
         } else {
             workload.port(target.port)
         };
-        let number = port.map_or(target.port, |port| port.target);
+        let number = port.map_or(target.port, |port| port.target_port);
         let server = port.and_then(|port| {
             let mut server = server_for(port, &probe.sni)?.clone();
             // A request that names no host stands for one to any host that the gateway serves.
             let destination = &self[probe.to.workload];
-            let unnamed = destination.kind != Kind::External
+            let unnamed = destination.kind != WorkloadKind::External
                 && probe.sni == service_host(&destination.name, &destination.namespace);
             if unnamed && !server.serves(&probe.sni) {
                 server.hosts.push(probe.sni.to_string());
@@ -213,32 +214,33 @@ impl Mesh {
             Some(server)
         });
         let front = match (workload.kind, server) {
-            (Kind::Gateway, Some(server)) => Front::Gateway(server),
-            (Kind::Sidecar, _) => Front::Sidecar {
+            (WorkloadKind::Gateway, Some(server)) => InboundListener::Gateway(server),
+            (WorkloadKind::Sidecar, _) => InboundListener::Sidecar {
                 mode: workload.mtls.on(number),
                 protocol: workload.inbound.get(&number).copied().unwrap_or(PortProtocol::Auto),
                 catch_all: !workload.inbound.contains_key(&number)
                     && !workload.mtls.ports.contains_key(&number),
             },
-            (kind, _) => Front::Bare {
-                tls_only: kind == Kind::External && port.is_some_and(|it| it.protocol.is_tls()),
+            (kind, _) => InboundListener::Bare {
+                tls_only: kind == WorkloadKind::External
+                    && port.is_some_and(|it| it.protocol.is_tls()),
             },
         };
         let default = if probe.ip.is_ipv4() { DEFAULT_V4 } else { DEFAULT_V6 };
         let address = SocketAddr::new(workload.ip.unwrap_or(default), number);
-        Stop { workload: workload.id, address, front }
+        Endpoint { workload: workload.id, address, front }
     }
 
     /// A gateway picks its server by the outermost handshake, which may be that of a proxy.
-    fn follow(&self, dial: &Dial, stop: &mut Stop) {
+    fn follow(&self, dial: &UpstreamTls, stop: &mut Endpoint) {
         let sni = match dial {
-            Dial::Plain => return,
-            Dial::Mesh { sni, .. } => sni,
-            Dial::Tls { sni, .. } => sni.as_deref().unwrap_or_default(),
+            UpstreamTls::Plain => return,
+            UpstreamTls::Mesh { sni, .. } => sni,
+            UpstreamTls::Tls { sni, .. } => sni.as_deref().unwrap_or_default(),
         };
         let mut ports =
-            self[stop.workload].ports.iter().filter(|it| it.target == stop.address.port());
-        if let Front::Gateway(server) = &mut stop.front
+            self[stop.workload].ports.iter().filter(|it| it.target_port == stop.address.port());
+        if let InboundListener::Gateway(server) = &mut stop.front
             && let Some(fitting) =
                 ports.find_map(|port| server_for(port, sni).filter(|it| it.serves(sni)))
         {
@@ -247,45 +249,50 @@ impl Mesh {
     }
 
     /// A proxy in `namespace` dials an external host on its ServiceEntry's `targetPort`.
-    fn redirect(&self, namespace: &str, stop: &mut Stop) {
+    fn redirect(&self, namespace: &str, stop: &mut Endpoint) {
         let host = &self[stop.workload];
-        let registry = registry::Registry { mesh: self, namespace, scope: None };
+        let registry = registry::SidecarScope { mesh: self, namespace, scope: None };
         let entry = registry.entry(&host.name, stop.address.port());
         if let Some(target) =
-            entry.and_then(|it| it.port.target).filter(|_| host.kind == Kind::External)
+            entry.and_then(|it| it.port.target).filter(|_| host.kind == WorkloadKind::External)
         {
             stop.address.set_port(target);
-            stop.front =
-                Front::Bare { tls_only: host.port(target).is_some_and(|it| it.protocol.is_tls()) };
+            stop.front = InboundListener::Bare {
+                tls_only: host.port(target).is_some_and(|it| it.protocol.is_tls()),
+            };
         }
     }
 
     /// The request that leaves the probe, with `token` as the text of its token.
-    pub fn message(&self, probe: &Probe, route: &Route, token: Option<&str>) -> Message {
-        let mut message = Message::of(probe, self.token_place(probe).as_ref().zip(token));
+    pub fn message(&self, probe: &Probe, route: &Route, token: Option<&str>) -> HttpRequest {
+        let mut message = HttpRequest::of(probe, self.jwt_location(probe).as_ref().zip(token));
         // The one thing that a sidecar adds to an ordinary request and the server would not.
-        if route.sidecar.as_ref().is_some_and(|sidecar| sidecar.played && sidecar.reads_http) {
+        if route
+            .sidecar
+            .as_ref()
+            .is_some_and(|sidecar| sidecar.sidecar_skipped && sidecar.reads_http)
+        {
             message.add_if_absent("x-forwarded-proto", "http");
         }
         message
     }
 
     /// Where `probe` carries its token: the first place that a rule for its issuer names.
-    pub fn token_place(&self, probe: &Probe) -> Option<TokenPlace> {
+    pub fn jwt_location(&self, probe: &Probe) -> Option<JwtLocation> {
         let issuer = probe.token.as_ref()?.issuer().unwrap_or_default();
         let stops = probe.via.iter().chain([&probe.to]).map(|target| &self[target.workload]);
         let mut rules = stops.flat_map(|workload: &Workload| &workload.jwt_rules);
         let rule = rules.find(|rule| rule.issuer == issuer || rule.issuer.is_empty());
         let named = rule.and_then(|rule| {
-            let header = rule.from_headers.first().map(|header| TokenPlace::Header {
+            let header = rule.from_headers.first().map(|header| JwtLocation::Header {
                 name: header.name.to_ascii_lowercase().into(),
                 prefix: header.prefix.as_str().into(),
             });
             header
-                .or_else(|| Some(TokenPlace::Param(rule.from_params.first()?.as_str().into())))
-                .or_else(|| Some(TokenPlace::Cookie(rule.from_cookies.first()?.as_str().into())))
+                .or_else(|| Some(JwtLocation::Param(rule.from_params.first()?.as_str().into())))
+                .or_else(|| Some(JwtLocation::Cookie(rule.from_cookies.first()?.as_str().into())))
         });
-        Some(named.unwrap_or_else(|| TokenPlace::Header {
+        Some(named.unwrap_or_else(|| JwtLocation::Header {
             name: "authorization".into(),
             prefix: "Bearer ".into(),
         }))

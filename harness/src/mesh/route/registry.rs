@@ -1,7 +1,7 @@
 //! Which services a proxy knows: `exportTo`, the `Sidecar` resource's egress, and ServiceEntries.
 
 use crate::input::objects::{EntryPort, PortProtocol, ServiceEntry, Sidecar};
-use crate::mesh::{Kind, Mesh, Port, Workload};
+use crate::mesh::{Mesh, Port, Workload, WorkloadKind};
 
 /// Whether `pattern`, a name or `*` and a suffix, covers `host`.
 pub(crate) fn covers(pattern: &str, host: &str) -> bool {
@@ -21,7 +21,7 @@ pub(crate) fn exported(export_to: &[String], owner: &str, viewer: &str) -> bool 
 }
 
 /// The services that one proxy is told about.
-pub(super) struct Registry<'a> {
+pub(super) struct SidecarScope<'a> {
     pub mesh: &'a Mesh,
     pub namespace: &'a str,
     pub scope: Option<&'a Sidecar>,
@@ -34,11 +34,11 @@ pub(super) struct Entry<'a> {
     pub port: &'a EntryPort,
 }
 
-impl<'a> Registry<'a> {
+impl<'a> SidecarScope<'a> {
     pub fn has_service(&self, workload: &Workload, port: &Port) -> bool {
-        workload.kind != Kind::External
+        workload.kind != WorkloadKind::External
             && exported(&port.export_to, &workload.namespace, self.namespace)
-            && self.in_scope(&workload.namespace, &port.host, port.declared)
+            && self.in_scope(&workload.namespace, &port.host, port.service_port)
     }
 
     /// The most specific ServiceEntry host that covers `name` on that port.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::caller::{is_odd, rewrites_headers};
+use super::caller::{may_be_malformed, rewrites_headers};
 use super::{Route, Sidecars};
 use crate::mesh::Mesh;
 use crate::model::Probe;
@@ -26,7 +26,7 @@ impl Routes {
             let key = (
                 (&probe.from, &probe.to, &probe.via, probe.direct, probe.ip.is_ipv4()),
                 (probe.protocol, &probe.host, &probe.sni, probe.cert, probe.authorizer),
-                (is_odd(probe), rewrites_headers(probe)),
+                (may_be_malformed(probe), rewrites_headers(probe)),
             );
             let place = match previous {
                 Some((same, place)) if same == key => place,

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{Page, WHERE_ALL_IS, badge};
-use crate::check::{CaseDifferences, CaseOutcome, Standing, Subject};
+use crate::check::{CaseDifferences, CaseOutcome, PreparedCase, Status};
 use crate::model::source::printable;
 use crate::report::style::count;
 
@@ -13,21 +13,21 @@ const MAX_FINDINGS: usize = 3;
 pub(super) struct CaseView<'a> {
     pub page: &'a Page<'a>,
     pub index: usize,
-    pub subject: &'a Subject,
+    pub subject: &'a PreparedCase,
     /// By run.
     pub outcomes: Vec<&'a CaseOutcome>,
     pub differences: Option<&'a CaseDifferences>,
     /// The worst of the runs, and of their differences.
-    pub standing: Standing,
+    pub status: Status,
 }
 
 impl<'a> CaseView<'a> {
     pub fn new(page: &'a Page<'a>, index: usize) -> Self {
         let outcomes: Vec<_> = page.report.runs.iter().map(|run| &run.cases[index]).collect();
         let differences = page.report.differences.as_ref().and_then(|all| all.of_case(index));
-        let across = Standing::unless(differences.is_some_and(|it| !it.holds()));
-        let standing = outcomes.iter().map(|it| it.standing).fold(across, Ord::max);
-        Self { page, index, subject: &outcomes[0].subject, outcomes, differences, standing }
+        let across = Status::unless(differences.is_some_and(|it| !it.holds()));
+        let status = outcomes.iter().map(|it| it.status).fold(across, Ord::max);
+        Self { page, index, subject: &outcomes[0].case, outcomes, differences, status }
     }
 
     /// If the Envoys differ on the probe, whether the case expects that.
@@ -48,7 +48,7 @@ impl<'a> CaseView<'a> {
 
     /// Takes the cells that it draws out of `room`.
     pub fn draw(&self, room: &mut usize) -> Markup {
-        let (subject, passes) = (self.subject, self.standing == Standing::Holds);
+        let (subject, passes) = (self.subject, self.status == Status::Passed);
         let probes = subject.plan.probes.len();
         let failing: Vec<_> = (0..probes).filter(|probe| self.fails(*probe)).collect();
         let (matrices, drawn) = self.matrices(room);
@@ -60,7 +60,7 @@ impl<'a> CaseView<'a> {
         html! {
             details.case.passes[passes] open[open] {
                 summary {
-                    (badge(self.standing))
+                    (badge(self.status))
                     b { (printable(&subject.name)) }
                     span.about.quiet {
                         (printable(subject.description.as_deref().unwrap_or_default()))

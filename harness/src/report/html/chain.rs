@@ -8,9 +8,9 @@ use super::WHERE_ALL_IS;
 use super::case::CaseView;
 use crate::check::{CaseOutcome, StatOutcome};
 use crate::input::objects::Action;
-use crate::mesh::{Kind, Workload};
+use crate::mesh::{Workload, WorkloadKind};
 use crate::model::source::printable;
-use crate::model::{Verdict, Word, WorkloadId};
+use crate::model::{Keyword, Verdict, WorkloadId};
 use crate::report::shortlist;
 use crate::report::style::count;
 
@@ -29,7 +29,7 @@ enum Stage {
 }
 
 /// How many probes ended at each stage of each workload.
-type Ends = HashMap<(WorkloadId, Stage), usize>;
+type StopCounts = HashMap<(WorkloadId, Stage), usize>;
 
 impl CaseView<'_> {
     pub fn chains(&self) -> Markup {
@@ -38,7 +38,8 @@ impl CaseView<'_> {
         let hops = probes.flat_map(|probe| probe.via.iter().chain([&probe.to]));
         let counted = self.outcomes.iter().flat_map(|it| &it.stats).map(|stat| stat.workload);
         let mut reached: BTreeSet<_> = hops.map(|hop| hop.workload).chain(counted).collect();
-        reached.retain(|id| matches!(mesh[*id].kind, Kind::Sidecar | Kind::Gateway));
+        reached
+            .retain(|id| matches!(mesh[*id].kind, WorkloadKind::Sidecar | WorkloadKind::Gateway));
 
         let stats = self.outcomes.iter().flat_map(|outcome| &outcome.stats);
         let wrong: BTreeSet<_> = stats.filter(|it| !it.holds()).map(|it| it.workload).collect();
@@ -48,7 +49,7 @@ impl CaseView<'_> {
         html! {
             @for id in shown {
                 h3 {
-                    "Filter chain of " code { (printable(&mesh[id].label)) }
+                    "Filter chain of " code { (printable(&mesh[id].short_name)) }
                     " (" (mesh[id].kind) ")"
                 }
                 .proxy { (self.chain(&mesh[id], &ends)) (self.counters(id)) }
@@ -60,7 +61,7 @@ impl CaseView<'_> {
         }
     }
 
-    fn chain(&self, workload: &Workload, ends: &[Ends]) -> Markup {
+    fn chain(&self, workload: &Workload, ends: &[StopCounts]) -> Markup {
         html! {
             ol.chain { @for stage in stages(workload) {
                 @let (title, lines) = describe(workload, stage);
@@ -133,13 +134,13 @@ fn stages(workload: &Workload) -> Vec<Stage> {
         let place = usize::from(filters.first() == Some(&Stage::Rules(Action::Custom)));
         filters.insert(place, Stage::Token);
     }
-    let application = (workload.kind == Kind::Sidecar).then_some(Stage::Application);
+    let application = (workload.kind == WorkloadKind::Sidecar).then_some(Stage::Application);
     [Stage::Listener].into_iter().chain(filters).chain(application).collect()
 }
 
 fn describe(workload: &Workload, stage: Stage) -> (&'static str, Vec<String>) {
     match stage {
-        Stage::Listener if workload.kind == Kind::Gateway => (
+        Stage::Listener if workload.kind == WorkloadKind::Gateway => (
             "Listener",
             workload.ports.iter().map(|port| format!("port {}", port.number)).collect(),
         ),
@@ -158,7 +159,7 @@ fn describe(workload: &Workload, stage: Stage) -> (&'static str, Vec<String>) {
             let lines = policies.map(|policy| {
                 format!("{}{}", policy.meta.id, if policy.dry_run { " (dry run)" } else { "" })
             });
-            (action.word(), lines.collect())
+            (action.keyword(), lines.collect())
         }
         Stage::OwnFilters => {
             ("Filters from a file", workload.filters.iter().map(|it| it.span.to_string()).collect())
@@ -167,15 +168,16 @@ fn describe(workload: &Workload, stage: Stage) -> (&'static str, Vec<String>) {
     }
 }
 
-fn ends(outcome: &CaseOutcome) -> Ends {
-    let policies = &outcome.subject.mesh.policies;
+fn ends(outcome: &CaseOutcome) -> StopCounts {
+    let policies = &outcome.case.mesh.policies;
     let actions: HashMap<_, _> = policies.iter().map(|it| (&it.meta.id, it.action)).collect();
-    let mut ends = Ends::new();
+    let mut ends = StopCounts::new();
     for probe in outcome.probes() {
         let (Some(answer), sent) = (probe.actual(), &probe.planned.probe) else { continue };
-        let hops = sent.via.iter().chain([&sent.to]).map(|hop| &outcome.subject.mesh[hop.workload]);
+        let hops = sent.via.iter().chain([&sent.to]).map(|hop| &outcome.case.mesh[hop.workload]);
         // A request that its caller's own sidecar stopped reached none of these.
-        let Some(last) = hops.rev().find(|it| answer.at.as_ref().is_none_or(|at| *at == it.label))
+        let Some(last) =
+            hops.rev().find(|it| answer.at.as_ref().is_none_or(|at| *at == it.short_name))
         else {
             continue;
         };

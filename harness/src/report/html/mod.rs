@@ -15,9 +15,9 @@ use self::case::CaseView;
 use super::style::count;
 use super::text::Rerun;
 use super::{Coverage, Report, differences};
-use crate::check::{Differences, RunOutcome, Standing};
+use crate::check::{Differences, RunOutcome, Status};
 use crate::model::source::{Diagnostic, printable};
-use crate::model::{ISTIO_VERSION, Verdict, Word};
+use crate::model::{ISTIO_VERSION, Keyword, Verdict};
 
 /// A browser stays quick up to about this many cells, each with its three answers.
 const MAX_PAGE_CELLS: usize = 30_000;
@@ -48,8 +48,8 @@ impl Page<'_> {
         let report = self.report;
         let total = report.runs.first().map_or(0, |run| run.cases.len());
         let mut cases: Vec<_> = (0..total).map(|index| CaseView::new(self, index)).collect();
-        cases.sort_by_key(|case| Reverse((case.standing, case.differences.is_some())));
-        let (standing, mut room) = (report.standing(), MAX_PAGE_CELLS);
+        cases.sort_by_key(|case| Reverse((case.status, case.differences.is_some())));
+        let (status, mut room) = (report.status(), MAX_PAGE_CELLS);
         html! {
             (DOCTYPE)
             html lang="en" {
@@ -57,14 +57,14 @@ impl Page<'_> {
                     meta charset="utf-8";
                     meta http-equiv="Content-Security-Policy" content=(POLICY);
                     meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { "meshverdict: " (word(standing)) }
+                    title { "meshverdict: " (word(status)) }
                     style { (PreEscaped(include_str!("page.css"))) }
                 }
                 body {
                     header {
-                        h1 { "meshverdict " (badge(standing)) }
+                        h1 { "meshverdict " (badge(status)) }
                         .runs { @for (run, name) in report.runs.iter().zip(&self.envoys) {
-                            (tally(run, name))
+                            (totals(run, name))
                         } }
                     }
                     main {
@@ -97,7 +97,7 @@ impl Page<'_> {
                     }
                     @for line in &lines { tr.passes[line.foreseen] {
                         td { a href={ "#case-" (line.case) } {
-                            (printable(&self.report.runs[0].cases[line.case].subject.name))
+                            (printable(&self.report.runs[0].cases[line.case].case.name))
                         } }
                         td { code { (printable(&line.name)) } }
                         @for value in &line.values { td { code { (printable(value)) } } }
@@ -113,23 +113,23 @@ impl Page<'_> {
 
 const WHERE_ALL_IS: &str = "The JSON report holds everything.";
 
-fn word(standing: Standing) -> &'static str {
-    match standing {
-        Standing::Holds => "passed",
-        Standing::Differs => "failed",
-        Standing::RigFailed => "could not run",
-        Standing::Unusable => "unusable input",
+fn word(status: Status) -> &'static str {
+    match status {
+        Status::Passed => "passed",
+        Status::Differs => "failed",
+        Status::RigFailed => "could not run",
+        Status::Unusable => "unusable input",
     }
 }
 
-fn badge(standing: Standing) -> Markup {
-    let (class, mark) = if standing == Standing::Holds { ("good", "✓") } else { ("bad", "✗") };
-    html! { span.badge.(class) { (mark) " " (word(standing)) } }
+fn badge(status: Status) -> Markup {
+    let (class, mark) = if status == Status::Passed { ("good", "✓") } else { ("bad", "✗") };
+    html! { span.badge.(class) { (mark) " " (word(status)) } }
 }
 
-fn tally(run: &RunOutcome, name: &str) -> Markup {
+fn totals(run: &RunOutcome, name: &str) -> Markup {
     let mut cases = BTreeMap::<_, usize>::new();
-    run.cases.iter().for_each(|case| *cases.entry(case.standing).or_default() += 1);
+    run.cases.iter().for_each(|case| *cases.entry(case.status).or_default() += 1);
     let probes = run.cases.iter().map(|case| case.probes().len()).sum();
     html! {
         .run title=[run.envoy.as_ref().map(|envoy| printable(&envoy.build))] {
@@ -141,10 +141,10 @@ fn tally(run: &RunOutcome, name: &str) -> Markup {
             } }
             div {
                 (count(run.cases.len(), "case")) ", " (count(probes, "probe"))
-                @for (place, (standing, cases)) in cases.into_iter().enumerate() {
+                @for (place, (status, cases)) in cases.into_iter().enumerate() {
                     @if place == 0 { ": " } @else { ", " }
-                    span.(if standing == Standing::Holds { "good" } else { "bad" }) {
-                        (cases) " " (word(standing))
+                    span.(if status == Status::Passed { "good" } else { "bad" }) {
+                        (cases) " " (word(status))
                     }
                 }
             }
@@ -153,7 +153,7 @@ fn tally(run: &RunOutcome, name: &str) -> Markup {
 }
 
 fn toolbar(cases: &[CaseView]) -> Markup {
-    let failing = cases.iter().filter(|case| case.standing != Standing::Holds).count();
+    let failing = cases.iter().filter(|case| case.status != Status::Passed).count();
     html! {
         nav {
             label { input #failures-only type="checkbox"; " Failures only (" (failing) ")" }

@@ -9,9 +9,9 @@ use crate::report::answers::{self, in_brief};
 use crate::report::{differences, text};
 
 /// What a row of the table says of one Envoy, and whether that is what fails.
-type Say = fn(&CaseOutcome, &ProbeOutcome) -> Option<(String, bool)>;
+type Cell = fn(&CaseOutcome, &ProbeOutcome) -> Option<(String, bool)>;
 
-const ROWS: [(&str, Say); 6] = [
+const ROWS: [(&str, Cell); 6] = [
     ("expected", |_, probe| {
         let asked = answers::spell(&answers::of_expectation(probe.expected?));
         Some((asked, !probe.unmet().is_empty()))
@@ -33,7 +33,7 @@ const ROWS: [(&str, Say); 6] = [
 impl CaseView<'_> {
     pub fn answers(&self, index: usize) -> Markup {
         let id = &self.subject.plan.probes[index].id;
-        let said = |say: Say| self.outcomes.iter().map(move |case| say(case, &case.probe(index)));
+        let said = |say: Cell| self.outcomes.iter().map(move |case| say(case, &case.probe(index)));
         let rows = ROWS.map(|(name, say)| (name, said(say).collect::<Vec<_>>()));
         let mut runs = self.outcomes.iter().zip(self.page.reruns);
         let failed = runs.find(|(case, _)| !case.probe(index).holds());

@@ -4,11 +4,14 @@ use std::io;
 
 use httparse::Status;
 
-use super::{Reply, Wire, garbled};
-use crate::model::Message;
+use super::{BufferedStream, Reply, garbled};
+use crate::model::HttpRequest;
 
-pub(super) async fn exchange(wire: &mut Wire, message: &Message) -> io::Result<Reply> {
-    let Message { method, path, host, headers } = message;
+pub(super) async fn exchange(
+    wire: &mut BufferedStream,
+    message: &HttpRequest,
+) -> io::Result<Reply> {
+    let HttpRequest { method, path, host, headers } = message;
     let mut request = format!("{method} {path} HTTP/1.1\r\nhost: {host}\r\n");
     for (name, value) in headers {
         request.extend([name, ": ", value, "\r\n"]);
@@ -18,7 +21,7 @@ pub(super) async fn exchange(wire: &mut Wire, message: &Message) -> io::Result<R
     read_reply(wire, &**method == "HEAD").await
 }
 
-pub(super) async fn read_reply(wire: &mut Wire, to_head: bool) -> io::Result<Reply> {
+pub(super) async fn read_reply(wire: &mut BufferedStream, to_head: bool) -> io::Result<Reply> {
     let mut reply = loop {
         if let Some(reply) = parse_head(&mut wire.unread)? {
             break reply;

@@ -5,8 +5,8 @@ use std::io;
 use loona_hpack::Decoder;
 use loona_hpack::encoder::encode_integer;
 
-use super::{Reply, Wire, garbled};
-use crate::model::Message;
+use super::{BufferedStream, Reply, garbled};
+use crate::model::HttpRequest;
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 const MAX_FRAME: usize = 16_384;
@@ -37,8 +37,8 @@ pub(super) struct Session {
 impl Session {
     pub async fn exchange(
         &mut self,
-        wire: &mut Wire,
-        message: &Message,
+        wire: &mut BufferedStream,
+        message: &HttpRequest,
         scheme: &str,
         grpc: bool,
     ) -> io::Result<Reply> {
@@ -67,7 +67,7 @@ impl Session {
         self.read_reply(wire, stream).await
     }
 
-    async fn read_reply(&mut self, wire: &mut Wire, stream: u32) -> io::Result<Reply> {
+    async fn read_reply(&mut self, wire: &mut BufferedStream, stream: u32) -> io::Result<Reply> {
         let mut reply = Reply::default();
         loop {
             let head = wire.take(9).await?;
@@ -106,7 +106,7 @@ fn frame(out: &mut Vec<u8>, kind: u8, flags: u8, stream: u32, payload: &[u8]) {
 }
 
 /// Every field as a literal that is not indexed, so that no table has to be kept.
-fn header_block(message: &Message, scheme: &str) -> Vec<u8> {
+fn header_block(message: &HttpRequest, scheme: &str) -> Vec<u8> {
     let pseudo = [
         (":method", &*message.method),
         (":scheme", scheme),

@@ -16,7 +16,7 @@ use tokio::net::TcpStream;
 
 pub(crate) use tls::TlsLayer;
 
-use crate::model::{Message, Protocol};
+use crate::model::{HttpRequest, Protocol};
 
 /// What a probe that is not HTTP sends. Printable text would stall Envoy's protocol inspectors.
 const PING: &[u8] = b"\x00ping\r\n";
@@ -27,7 +27,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 /// What the caller saw.
 #[derive(Debug)]
-pub(crate) enum Seen {
+pub(crate) enum ClientResult {
     Reply(Reply),
     /// The connection ended with no reply.
     Closed(io::Error),
@@ -61,9 +61,9 @@ pub(crate) async fn dial(door: SocketAddr, preamble: &[u8]) -> io::Result<TcpStr
 }
 
 /// A second handle on a socket, which can end it in good order whatever became of its TLS.
-pub(crate) struct Farewell(std::net::TcpStream);
+pub(crate) struct ShutdownHandle(std::net::TcpStream);
 
-impl Farewell {
+impl ShutdownHandle {
     pub fn prepare(socket: &TcpStream) -> io::Result<Self> {
         Ok(Self(socket.as_fd().try_clone_to_owned()?.into()))
     }
@@ -79,7 +79,7 @@ impl Farewell {
 
 /// One connection, with one request in flight at most.
 pub(crate) struct Connection {
-    wire: Wire,
+    wire: BufferedStream,
     protocol: Protocol,
     scheme: &'static str,
     http2: http2::Session,
@@ -99,12 +99,12 @@ impl Connection {
         for layer in layers {
             stream = layer.wrap(stream).await?;
         }
-        let wire = Wire { stream, unread: Vec::with_capacity(4096) };
+        let wire = BufferedStream { stream, unread: Vec::with_capacity(4096) };
         Ok(Self { wire, protocol, scheme, http2: http2::Session::default() })
     }
 
     /// Sends once and never retries: a second attempt would be counted twice.
-    pub async fn exchange(&mut self, message: &Message) -> Seen {
+    pub async fn exchange(&mut self, message: &HttpRequest) -> ClientResult {
         let wire = &mut self.wire;
         let reply = match self.protocol {
             Protocol::Http1 => http1::exchange(wire, message).await,
@@ -118,17 +118,17 @@ impl Connection {
                 .await
             }
         };
-        reply.map_or_else(Seen::Closed, Seen::Reply)
+        reply.map_or_else(ClientResult::Closed, ClientResult::Reply)
     }
 }
 
 /// A stream and the bytes read from it but not yet used.
-struct Wire {
+struct BufferedStream {
     stream: Box<dyn Stream>,
     unread: Vec<u8>,
 }
 
-impl Wire {
+impl BufferedStream {
     async fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.stream.write_all(bytes).await?;
         self.stream.flush().await

@@ -14,7 +14,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, Server
 use tokio_rustls::rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 
 use super::Stream;
-use crate::model::{Credential, Fault, FaultKind};
+use crate::model::{ClientCert, Fault, FaultKind};
 use crate::runtime::identity::Certificates;
 
 /// What a client offers in one handshake.
@@ -27,7 +27,7 @@ pub(crate) struct TlsLayer {
 impl TlsLayer {
     pub fn new(
         certificates: &Certificates,
-        credential: Option<&Credential>,
+        client_cert: Option<&ClientCert>,
         sni: &str,
         alpn: &[&str],
     ) -> Result<Self, Fault> {
@@ -37,10 +37,10 @@ impl TlsLayer {
             .map_err(broken)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(AnyServer));
-        let mut config = match credential {
+        let mut config = match client_cert {
             None => builder.with_no_client_auth(),
-            Some(credential) => {
-                let chain = vec![certificates.leaf(credential)?.der.clone().into()];
+            Some(client_cert) => {
+                let chain = vec![certificates.leaf(client_cert)?.der.clone().into()];
                 let key = PrivatePkcs8KeyDer::from(certificates.key_der());
                 builder.with_client_auth_cert(chain, key.into()).map_err(broken)?
             }

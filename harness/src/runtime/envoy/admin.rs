@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use serde::Deserialize;
 
 use super::causes;
-use super::config::{DOOR_NAME, Feed};
-use crate::model::{EnvoyInfo, EnvoyVersion, Fault, FaultKind, Runtime};
+use super::config::{DOOR_NAME, ResourceType};
+use crate::model::{EnvoyInfo, EnvoyVersion, Fault, FaultKind, RuntimeKind};
 
 /// Keeps its connection alive. Calls have no deadline of their own.
 pub(super) struct Admin {
@@ -32,7 +32,7 @@ impl Admin {
     }
 
     /// What Envoy says of itself, once its workers run.
-    pub async fn info(&self, runtime: Runtime) -> Result<Option<EnvoyInfo>, Fault> {
+    pub async fn info(&self, runtime: RuntimeKind) -> Result<Option<EnvoyInfo>, Fault> {
         #[derive(Deserialize)]
         struct ServerInfo {
             version: String,
@@ -59,10 +59,10 @@ impl Admin {
             .ok_or_else(|| Fault::new(FaultKind::Unavailable, "Envoy did not open its listener"))
     }
 
-    pub async fn progress(&self, feed: Feed) -> Result<Progress, Fault> {
-        let filter = match feed {
-            Feed::Clusters => "^cluster_manager.(cds.|warming_clusters)",
-            Feed::Listeners => "^listener_manager.(lds.|total_listeners_warming)",
+    pub async fn progress(&self, resource_type: ResourceType) -> Result<Progress, Fault> {
+        let filter = match resource_type {
+            ResourceType::Clusters => "^cluster_manager.(cds.|warming_clusters)",
+            ResourceType::Listeners => "^listener_manager.(lds.|total_listeners_warming)",
         };
         let text = self.get(&format!("stats?usedonly&filter={filter}")).await?;
         let mut progress = Progress::default();

@@ -38,11 +38,11 @@ pub(super) const FLAGS: &[&str] = &[
 
 /// The caller's share of the bootstrap.
 #[derive(Clone)]
-pub(crate) struct Boot {
+pub(crate) struct Bootstrap {
     /// A bootstrap without `node`, `admin` and `dynamic_resources`.
     pub bootstrap: Value,
     /// The listener that [`super::Envoy::door`] leads to, without a name or an address.
-    pub door: Value,
+    pub entry_listener: Value,
 }
 
 /// Where a runtime puts things, as Envoy sees them.
@@ -55,13 +55,13 @@ pub(super) struct Layout<'a> {
     pub cluster: Option<Value>,
 }
 
-impl Boot {
+impl Bootstrap {
     pub(super) fn complete(&self, layout: Layout<'_>) -> Result<Vec<u8>, Fault> {
-        let source = |feed: Feed| {
-            let path = layout.folder.join(feed.file());
+        let source = |resource_type: ResourceType| {
+            let path = layout.folder.join(resource_type.file());
             json!({"path_config_source": {"path": path.to_string_lossy()}})
         };
-        let mut door = self.door.clone();
+        let mut door = self.entry_listener.clone();
         door["name"] = DOOR_NAME.into();
         door["address"] = address(layout.door);
         // With SO_REUSEPORT the kernel may give two Envoys the same free port.
@@ -70,8 +70,7 @@ impl Boot {
         let mut bootstrap = self.bootstrap.clone();
         bootstrap["node"] = json!({"id": "meshverdict", "cluster": "meshverdict"});
         bootstrap["admin"] = json!({"address": address(layout.admin)});
-        bootstrap["dynamic_resources"] =
-            json!({"cds_config": source(Feed::Clusters), "lds_config": source(Feed::Listeners)});
+        bootstrap["dynamic_resources"] = json!({"cds_config": source(ResourceType::Clusters), "lds_config": source(ResourceType::Listeners)});
         let resources = &mut bootstrap["static_resources"];
         append(&mut resources["listeners"], [door].into_iter().chain(layout.listener));
         append(&mut resources["clusters"], layout.cluster);
@@ -102,12 +101,12 @@ pub(crate) fn log_sink(format: &str) -> Value {
 
 /// A file of resources that Envoy reloads when another is renamed over it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Feed {
+pub(super) enum ResourceType {
     Clusters,
     Listeners,
 }
 
-impl Feed {
+impl ResourceType {
     pub const ALL: [Self; 2] = [Self::Clusters, Self::Listeners];
     /// What each file holds at start.
     pub const EMPTY: &[u8] = b"{}";

@@ -20,10 +20,10 @@ use testcontainers::runners::AsyncRunner;
 use testcontainers::{ContainerAsync, ContainerRequest, GenericImage, ImageExt};
 use tokio::sync::oneshot;
 
-use super::config::{Boot, FLAGS, Feed, Layout};
-use super::engine::{Image, failed};
+use super::config::{Bootstrap, FLAGS, Layout, ResourceType};
+use super::control_listener;
+use super::docker::{Image, failed};
 use super::folder::{Folder, unwritable};
-use super::gateway;
 use super::output::{self, Output, Sink};
 use crate::model::{Fault, FaultKind};
 
@@ -39,7 +39,7 @@ const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
 /// Dropping it removes the container.
 pub(super) struct Container {
-    _lease: Lease,
+    _lease: TaskGuard,
     /// Absent if Envoy ended before they could be read.
     ports: Option<Ports>,
     secret: String,
@@ -54,17 +54,19 @@ struct Ports {
 }
 
 impl Container {
-    pub async fn start(image: &Image, boot: &Boot) -> Result<(Self, Output), Fault> {
+    pub async fn start(image: &Image, bootstrap: &Bootstrap) -> Result<(Self, Output), Fault> {
         let secret = random_word()?;
         let name = format!("meshverdict-{}", random_word()?);
         let feeds = empty_feeds()?;
-        let request = request(image, bootstrap(boot, &secret)?, &feeds).with_container_name(&name);
+        let request =
+            request(image, bootstrap_file(bootstrap, &secret)?, &feeds).with_container_name(&name);
 
         let (stdout, stderr, output) = output::channel();
         let status = Arc::new(OnceLock::new());
-        let keeper = Keeper { image: image.clone(), name, stdout, stderr, status: status.clone() };
+        let keeper =
+            ContainerTask { image: image.clone(), name, stdout, stderr, status: status.clone() };
         let (started, ports) = oneshot::channel();
-        let lease = Lease::on_thread(|released| keeper.run(request, feeds, started, released))
+        let lease = TaskGuard::on_thread(|released| keeper.run(request, feeds, started, released))
             .map_err(|error| failed("start a thread", &error))?;
         let ports = ports.await.map_err(|error| failed("start a container", &error))??;
         Ok((Self { _lease: lease, ports, secret, status }, output))
@@ -92,15 +94,15 @@ fn random_word() -> Result<String, Fault> {
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }
 
-fn bootstrap(boot: &Boot, secret: &str) -> Result<Vec<u8>, Fault> {
+fn bootstrap_file(bootstrap: &Bootstrap, secret: &str) -> Result<Vec<u8>, Fault> {
     let admin = (Ipv4Addr::LOCALHOST, ADMIN_PORT).into();
     let bridged = |port| SocketAddr::from((Ipv4Addr::UNSPECIFIED, port));
-    boot.complete(Layout {
+    bootstrap.complete(Layout {
         folder: Path::new(FOLDER),
         admin,
         door: bridged(DOOR_PORT),
-        listener: Some(gateway::listener(bridged(GATEWAY_PORT), secret, FOLDER)),
-        cluster: Some(gateway::cluster(admin)),
+        listener: Some(control_listener::listener(bridged(GATEWAY_PORT), secret, FOLDER)),
+        cluster: Some(control_listener::cluster(admin)),
     })
 }
 
@@ -112,9 +114,9 @@ fn empty_feeds() -> Result<Folder, Fault> {
         let feeds = folder.path().join("feeds");
         fs::create_dir(&feeds)?;
         fs::set_permissions(&feeds, Permissions::from_mode(0o777))?;
-        for feed in Feed::ALL {
-            fs::write(feeds.join(feed.file()), Feed::EMPTY)?;
-            fs::set_permissions(feeds.join(feed.file()), Permissions::from_mode(0o644))?;
+        for resource_type in ResourceType::ALL {
+            fs::write(feeds.join(resource_type.file()), ResourceType::EMPTY)?;
+            fs::set_permissions(feeds.join(resource_type.file()), Permissions::from_mode(0o644))?;
         }
         Ok(folder)
     };
@@ -144,12 +146,12 @@ fn publish_on_loopback(config: &mut HostConfig) {
 
 /// Keeps a task running on a thread and runtime of its own, where neither a dropped future nor
 /// the end of the caller's runtime can cut it short. Dropping it releases the task and waits.
-struct Lease {
+struct TaskGuard {
     release: Option<oneshot::Sender<()>>,
     finished: std::sync::Mutex<mpsc::Receiver<()>>,
 }
 
-impl Lease {
+impl TaskGuard {
     fn on_thread<F: Future<Output = ()> + Send + 'static>(
         task: impl FnOnce(oneshot::Receiver<()>) -> F,
     ) -> std::io::Result<Self> {
@@ -167,7 +169,7 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for TaskGuard {
     fn drop(&mut self) {
         drop(self.release.take());
         if let Ok(finished) = self.finished.get_mut() {
@@ -177,7 +179,7 @@ impl Drop for Lease {
 }
 
 /// Sees one container through from its creation to its removal.
-struct Keeper {
+struct ContainerTask {
     image: Image,
     name: String,
     stdout: Sink,
@@ -185,7 +187,7 @@ struct Keeper {
     status: Arc<OnceLock<String>>,
 }
 
-impl Keeper {
+impl ContainerTask {
     async fn run(
         self,
         request: ContainerRequest<GenericImage>,

@@ -7,7 +7,7 @@ use testcontainers::runners::AsyncBuilder;
 use tokio::process::Command;
 
 use super::cache;
-use super::engine::{connect, failed};
+use super::docker::{connect, failed};
 use super::progress::Progress;
 use crate::model::{EnvoyVersion, Fault, FaultKind};
 

@@ -3,10 +3,10 @@
 use std::net::SocketAddr;
 
 use super::admin::Admin;
-use super::config::Feed;
+use super::config::ResourceType;
 use super::container::Container;
 use super::process::Process;
-use crate::model::{Fault, Runtime};
+use crate::model::{Fault, RuntimeKind};
 
 /// A started Envoy, ready or not. Dropping it leaves nothing behind.
 pub(super) enum Instance {
@@ -15,10 +15,10 @@ pub(super) enum Instance {
 }
 
 impl Instance {
-    pub fn runtime(&self) -> Runtime {
+    pub fn runtime(&self) -> RuntimeKind {
         match self {
-            Self::Process(_) => Runtime::Process,
-            Self::Container(_) => Runtime::Container,
+            Self::Process(_) => RuntimeKind::Process,
+            Self::Container(_) => RuntimeKind::Container,
         }
     }
 
@@ -38,10 +38,15 @@ impl Instance {
     }
 
     /// Renames a new file over the feed's.
-    pub async fn deliver(&self, admin: &Admin, feed: Feed, document: Vec<u8>) -> Result<(), Fault> {
+    pub async fn deliver(
+        &self,
+        admin: &Admin,
+        resource_type: ResourceType,
+        document: Vec<u8>,
+    ) -> Result<(), Fault> {
         match self {
-            Self::Process(process) => process.write(feed.file(), &document),
-            Self::Container(_) => admin.put(feed.file(), document).await,
+            Self::Process(process) => process.write(resource_type.file(), &document),
+            Self::Container(_) => admin.put(resource_type.file(), document).await,
         }
     }
 

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::container::Container;
-use super::engine::Image;
+use super::docker::Image;
 use super::instance::Instance;
 use super::process::Process;
-use super::{Boot, Envoy, Spec, cache, folder};
+use super::{Bootstrap, Envoy, Spec, cache, folder};
 use crate::model::Fault;
 
 /// Starts any number of Envoys of one kind.
@@ -37,14 +37,14 @@ impl Launcher {
     }
 
     /// Returns once Envoy takes connections.
-    pub async fn start(&self, boot: &Boot) -> Result<Envoy, Fault> {
+    pub async fn start(&self, bootstrap: &Bootstrap) -> Result<Envoy, Fault> {
         let (instance, output) = match &self.source {
             Source::Binary(binary) => {
-                let (process, output) = Process::spawn(binary, &std::env::temp_dir(), boot)?;
+                let (process, output) = Process::spawn(binary, &std::env::temp_dir(), bootstrap)?;
                 (Instance::Process(process), output)
             }
             Source::Image(image) => {
-                let (container, output) = Container::start(image, boot).await?;
+                let (container, output) = Container::start(image, bootstrap).await?;
                 (Instance::Container(container), output)
             }
         };

@@ -10,7 +10,7 @@ use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::config::{BOOTSTRAP_FILE, Boot, FLAGS, Feed, Layout};
+use super::config::{BOOTSTRAP_FILE, Bootstrap, FLAGS, Layout, ResourceType};
 use super::folder::{Folder, unwritable};
 use super::output::{self, Output, Sink};
 use crate::model::{Fault, FaultKind};
@@ -38,7 +38,11 @@ struct Group {
 
 impl Process {
     /// Starts Envoy with its folder below `parent`, and does not wait for it.
-    pub fn spawn(binary: &Path, parent: &Path, boot: &Boot) -> Result<(Self, Output), Fault> {
+    pub fn spawn(
+        binary: &Path,
+        parent: &Path,
+        bootstrap: &Bootstrap,
+    ) -> Result<(Self, Output), Fault> {
         let folder = Folder::create(parent).map_err(|error| unwritable(parent, &error))?;
         let group = Group::guarding(folder.path()).map_err(|error| {
             Fault::new(FaultKind::Io, format!("cannot start `/bin/sh` to watch Envoy: {error}"))
@@ -49,9 +53,9 @@ impl Process {
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let layout =
             Layout { folder, admin: any_port, door: any_port, listener: None, cluster: None };
-        process.write(BOOTSTRAP_FILE, &boot.complete(layout)?)?;
-        for feed in Feed::ALL {
-            process.write(feed.file(), Feed::EMPTY)?;
+        process.write(BOOTSTRAP_FILE, &bootstrap.complete(layout)?)?;
+        for resource_type in ResourceType::ALL {
+            process.write(resource_type.file(), ResourceType::EMPTY)?;
         }
 
         let mut command = Command::new(binary);

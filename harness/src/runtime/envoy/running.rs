@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
 
 use super::admin::Admin;
-use super::config::Feed;
+use super::config::ResourceType;
 use super::instance::Instance;
 use super::output::{Messages, Output};
 use crate::model::{EnvoyInfo, Fault, FaultKind};
@@ -26,7 +26,7 @@ const EAGER_POLLS: usize = 3;
 
 /// Dropping it kills Envoy and removes its files.
 pub(crate) struct Envoy {
-    watched: Watched,
+    supervised: Supervised,
     admin: Admin,
     info: EnvoyInfo,
     door: SocketAddr,
@@ -35,12 +35,12 @@ pub(crate) struct Envoy {
     clusters: Option<Vec<Value>>,
     updates: u64,
     /// Updates refused so far, by feed.
-    refused: [u64; Feed::ALL.len()],
+    refused: [u64; ResourceType::ALL.len()],
 }
 
 impl Envoy {
     pub(super) async fn when_ready(instance: Instance, output: Output) -> Result<Self, Fault> {
-        let watched = Watched { instance, messages: output.messages };
+        let watched = Supervised { instance, messages: output.messages };
         let (admin, info, door) = watched
             .within(PATIENCE, "become ready", greet(&watched.instance))
             .await
@@ -49,14 +49,14 @@ impl Envoy {
                 _ => fault,
             })?;
         Ok(Self {
-            watched,
+            supervised: watched,
             admin,
             info,
             door,
             log: Some(output.log),
             clusters: Some(Vec::new()),
             updates: 0,
-            refused: [0; Feed::ALL.len()],
+            refused: [0; ResourceType::ALL.len()],
         })
     }
 
@@ -75,15 +75,15 @@ impl Envoy {
     pub async fn apply(&mut self, clusters: &[Value], listeners: &[Value]) -> Result<(), Fault> {
         if self.clusters.as_deref() != Some(clusters) {
             self.clusters = None;
-            self.update(Feed::Clusters, clusters).await?;
+            self.update(ResourceType::Clusters, clusters).await?;
             self.clusters = Some(clusters.to_vec());
         }
-        self.update(Feed::Listeners, listeners).await
+        self.update(ResourceType::Listeners, listeners).await
     }
 
     /// The counters whose names start with `prefix`, zeros included, under their whole names.
     pub async fn counters(&self, prefix: &str) -> Result<Vec<(String, u64)>, Fault> {
-        self.watched.within(PATIENCE, "report its counters", self.admin.counters(prefix)).await
+        self.supervised.within(PATIENCE, "report its counters", self.admin.counters(prefix)).await
     }
 
     /// Chunks of whole stdout lines, until Envoy ends. A second call gets a closed channel.
@@ -95,23 +95,27 @@ impl Envoy {
     pub async fn exit_fault(&self) -> Option<Fault> {
         match timeout(LAG, self.admin.answers()).await {
             Ok(true) => None,
-            Ok(false) => self.watched.exit_fault(LAG).await,
-            Err(_) => self.watched.exit_fault(Duration::ZERO).await,
+            Ok(false) => self.supervised.exit_fault(LAG).await,
+            Err(_) => self.supervised.exit_fault(Duration::ZERO).await,
         }
     }
 
-    async fn update(&mut self, feed: Feed, resources: &[Value]) -> Result<(), Fault> {
+    async fn update(
+        &mut self,
+        resource_type: ResourceType,
+        resources: &[Value],
+    ) -> Result<(), Fault> {
         self.updates += 1;
         let version = self.updates.to_string();
-        let document = feed.document(&version, resources)?;
+        let document = resource_type.document(&version, resources)?;
         let size = u32::try_from(document.len()).unwrap_or(u32::MAX);
-        let refused_before = self.refused[feed as usize];
+        let refused_before = self.refused[resource_type as usize];
 
         let load = async {
-            self.watched.instance.deliver(&self.admin, feed, document).await?;
+            self.supervised.instance.deliver(&self.admin, resource_type, document).await?;
             let mut polls = 0;
             loop {
-                let progress = self.admin.progress(feed).await?;
+                let progress = self.admin.progress(resource_type).await?;
                 let accepted = progress.version == version;
                 if (accepted && progress.warming == 0)
                     || (!accepted && progress.refused > refused_before)
@@ -125,12 +129,12 @@ impl Envoy {
             }
         };
         let limit = PATIENCE + PATIENCE_PER_BYTE * size;
-        let progress = self.watched.within(limit, "load its configuration", load).await?;
-        self.refused[feed as usize] = progress.refused;
+        let progress = self.supervised.within(limit, "load its configuration", load).await?;
+        self.refused[resource_type as usize] = progress.refused;
         if progress.version == version {
             return Ok(());
         }
-        Err(self.watched.rejection(self.refused.iter().sum()).await)
+        Err(self.supervised.rejection(self.refused.iter().sum()).await)
     }
 }
 
@@ -154,12 +158,12 @@ async fn greet(instance: &Instance) -> Result<(Admin, EnvoyInfo, SocketAddr), Fa
 }
 
 /// An instance and its stderr, which together explain why something failed.
-struct Watched {
+struct Supervised {
     instance: Instance,
     messages: watch::Receiver<Messages>,
 }
 
-impl Watched {
+impl Supervised {
     /// Runs `work`, unless Envoy ends or `limit` passes first.
     async fn within<T>(
         &self,

@@ -10,7 +10,7 @@ use rcgen::{
 use time::{Duration, OffsetDateTime};
 
 use super::cannot_mint;
-use crate::model::{Cert, Credential, Fault};
+use crate::model::{CertState, ClientCert, Fault};
 
 /// Generous, because a container engine's virtual machine can have a clock of its own.
 const LIFETIME: Duration = Duration::days(30);
@@ -24,7 +24,7 @@ pub(crate) struct Certificates {
     /// Shared by all leaves: Envoy tells peers apart by their certificates, never by their keys.
     key: KeyPair,
     public_server: Arc<Leaf>,
-    issued: Mutex<HashMap<Credential, Arc<Leaf>>>,
+    issued: Mutex<HashMap<ClientCert, Arc<Leaf>>>,
 }
 
 /// A signed certificate.
@@ -69,19 +69,19 @@ impl Certificates {
     }
 
     /// A SPIFFE certificate as Istio issues them: one URI and an empty subject.
-    pub fn leaf(&self, credential: &Credential) -> Result<Arc<Leaf>, Fault> {
+    pub fn leaf(&self, client_cert: &ClientCert) -> Result<Arc<Leaf>, Fault> {
         let mut issued = self.issued.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(leaf) = issued.get(credential) {
+        if let Some(leaf) = issued.get(client_cert) {
             return Ok(leaf.clone());
         }
-        let uri = format!("spiffe://{}", credential.identity).try_into().map_err(cannot_mint)?;
-        let (age, issuer) = match credential.state {
-            Cert::Expired => (LIFETIME * 2, &self.mesh),
-            Cert::Untrusted => (Duration::ZERO, &self.outside),
-            Cert::Valid | Cert::None => (Duration::ZERO, &self.mesh),
+        let uri = format!("spiffe://{}", client_cert.identity).try_into().map_err(cannot_mint)?;
+        let (age, issuer) = match client_cert.state {
+            CertState::Expired => (LIFETIME * 2, &self.mesh),
+            CertState::Untrusted => (Duration::ZERO, &self.outside),
+            CertState::Valid | CertState::None => (Duration::ZERO, &self.mesh),
         };
         let leaf = sign(SanType::URI(uri), age, &self.key, issuer)?;
-        issued.insert(credential.clone(), leaf.clone());
+        issued.insert(client_cert.clone(), leaf.clone());
         Ok(leaf)
     }
 }

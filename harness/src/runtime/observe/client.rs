@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::mesh::{Dial, Mesh, Route, Routes};
-use crate::model::{Fault, Message, Probe, Protocol, Text};
+use crate::mesh::{Mesh, Route, Routes, UpstreamTls};
+use crate::model::{Fault, HttpRequest, Probe, Protocol, Text};
 use crate::runtime::client::TlsLayer;
 use crate::runtime::identity::Keys;
 use crate::runtime::rig::mesh_alpn;
@@ -34,7 +34,7 @@ impl<'a> Clients<'a> {
         Ok(Self { mesh, layers: layers.collect::<Result<_, _>>()?, tokens })
     }
 
-    pub fn message(&self, probe: &Probe, route: &Route) -> Message {
+    pub fn message(&self, probe: &Probe, route: &Route) -> HttpRequest {
         let text = probe.token.as_ref().and_then(|token| self.tokens.get(&token.name));
         self.mesh.message(probe, route, text.map(String::as_str))
     }
@@ -43,11 +43,12 @@ impl<'a> Clients<'a> {
 pub(super) fn layers(route: &Route, keys: &Keys) -> Result<Vec<TlsLayer>, Fault> {
     let certificates = &keys.certificates;
     let mut layers = Vec::new();
-    if let Some(sidecar) = route.sidecar.as_ref().filter(|sidecar| sidecar.played)
-        && let Some(Dial::Mesh { credential, sni, .. }) = sidecar.known.as_ref().map(|it| &it.dial)
+    if let Some(sidecar) = route.sidecar.as_ref().filter(|sidecar| sidecar.sidecar_skipped)
+        && let Some(UpstreamTls::Mesh { client_cert, sni, .. }) =
+            sidecar.known.as_ref().map(|it| &it.dial)
     {
         let alpn = mesh_alpn(sidecar.reads_http.then_some(route.protocol));
-        layers.push(TlsLayer::new(certificates, credential.as_ref(), sni, alpn)?);
+        layers.push(TlsLayer::new(certificates, client_cert.as_ref(), sni, alpn)?);
     }
     if let Some(tls) = &route.app_tls {
         let alpn: &[&str] = match route.protocol {
@@ -55,7 +56,7 @@ pub(super) fn layers(route: &Route, keys: &Keys) -> Result<Vec<TlsLayer>, Fault>
             Protocol::Http2 | Protocol::Grpc => &["h2"],
             Protocol::Tcp | Protocol::Tls => &[],
         };
-        layers.push(TlsLayer::new(certificates, tls.credential.as_ref(), &tls.sni, alpn)?);
+        layers.push(TlsLayer::new(certificates, tls.client_cert.as_ref(), &tls.sni, alpn)?);
     }
     Ok(layers)
 }

@@ -2,18 +2,18 @@
 //!
 //! Nothing here sees a prediction or an expectation.
 
-mod bench;
+mod access_log;
 mod client;
-mod ledger;
-mod reading;
+mod live_log;
+mod loaded_envoy;
 mod sender;
 mod trail;
-mod watch;
+mod verdict;
 
 use std::sync::Arc;
 
-pub(crate) use bench::Bench;
-pub(crate) use watch::{Sighting, Watch};
+pub(crate) use live_log::{LiveLog, LiveRequest};
+pub(crate) use loaded_envoy::LoadedEnvoy;
 
 use crate::model::{Counters, Fault, Observation};
 

@@ -9,13 +9,13 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use tokio::time::timeout;
 
+use super::access_log::AccessLog;
 use super::client::Clients;
-use super::ledger::Ledger;
-use super::reading::{self, Glimpse};
+use super::verdict::{self, ClientSummary};
 use super::{Observed, Progress};
-use crate::mesh::{Routes, is_odd};
-use crate::model::{Fault, FaultKind, Observation, Probe, shared};
-use crate::runtime::client::{self, Connection, Farewell, Seen};
+use crate::mesh::{Routes, may_be_malformed};
+use crate::model::{Fault, FaultKind, Observation, Probe, intern};
+use crate::runtime::client::{self, ClientResult, Connection, ShutdownHandle};
 use crate::runtime::rig::{self, Rig, STAND_IN_SERVER};
 
 /// Connections in flight: enough that Envoy's one worker finds several requests each time it wakes.
@@ -41,17 +41,17 @@ struct Sent {
     connection: u32,
     /// How many requests the connection carried before.
     turn: usize,
-    saw: Arc<Glimpse>,
+    saw: Arc<ClientSummary>,
 }
 
 /// A caller that sends probes of one route and address, on one connection while that lasts.
 #[derive(Default)]
 struct Caller {
     open: Option<Connection>,
-    farewell: Option<Farewell>,
+    farewell: Option<ShutdownHandle>,
     connection: u32,
     turn: usize,
-    glimpses: HashSet<Arc<Glimpse>>,
+    glimpses: HashSet<Arc<ClientSummary>>,
 }
 
 /// The observations so far.
@@ -74,7 +74,7 @@ impl<'a> Sender<'a> {
     }
 
     /// An `Err` means that Envoy no longer answers or logs.
-    pub async fn run(&self, ledger: &mut Ledger) -> Result<Vec<Observed>, Fault> {
+    pub async fn run(&self, ledger: &mut AccessLog) -> Result<Vec<Observed>, Fault> {
         self.next_connection.store(ledger.next_connection, Relaxed);
         let mut results =
             Results { probes: vec![None; self.probes.len()], distinct: HashSet::new(), calls: 0 };
@@ -132,7 +132,7 @@ impl<'a> Sender<'a> {
     async fn send_in_turn(
         &self,
         group: &[usize],
-        ledger: &mut Ledger,
+        ledger: &mut AccessLog,
         results: &mut Results,
     ) -> Result<(), Fault> {
         let mut caller = Caller::default();
@@ -154,7 +154,7 @@ impl<'a> Sender<'a> {
         let seen = timeout(PATIENCE, self.exchange(probe, caller)).await.map_err(silent)??;
         let protocol = self.probes[probe].protocol;
         // Network filters judge a connection once, so only one that ends at an HTTP chain is kept.
-        let keep = matches!(&seen, Seen::Reply(reply)
+        let keep = matches!(&seen, ClientResult::Reply(reply)
             if !reply.last && reply.header("server") != Some(STAND_IN_SERVER));
         let first_is_guard = self.course(probe).stations[0].role == rig::StationRole::Guard;
         if !(keep
@@ -168,15 +168,15 @@ impl<'a> Sender<'a> {
             timeout(PATIENCE, farewell.say()).await.map_err(silent)?;
         }
         (self.progress)(1);
-        let saw = shared(&mut caller.glimpses, Glimpse::of(&seen, protocol));
+        let saw = intern(&mut caller.glimpses, ClientSummary::of(&seen, protocol));
         Ok(Sent { probe, connection: caller.connection, turn: caller.turn, saw })
     }
 
-    async fn exchange(&self, index: usize, caller: &mut Caller) -> Result<Seen, Fault> {
+    async fn exchange(&self, index: usize, caller: &mut Caller) -> Result<ClientResult, Fault> {
         let (probe, route) = (self.probes[index], self.routes.of(index));
         let message = self.clients.message(probe, route);
         // A sniffed port picks its chain by a connection's first request, which might have differed.
-        if self.clients.layers[self.routes.index[index]].is_empty() && is_odd(probe) {
+        if self.clients.layers[self.routes.index[index]].is_empty() && may_be_malformed(probe) {
             caller.open = None;
         }
         if let Some(connection) = &mut caller.open {
@@ -188,12 +188,12 @@ impl<'a> Sender<'a> {
         let layers = &self.clients.layers[self.routes.index[index]];
         let dialled = async {
             let preamble =
-                rig::preamble(caller.connection, slot, probe.ip, route.first_stop().address)?;
+                rig::proxy_header(caller.connection, slot, probe.ip, route.first_stop().address)?;
             let socket = client::dial(self.door, &preamble).await?;
             // A TCP proxy on the way must be able to pass on the server's last TLS alert: see
             // `Builder::relayed`.
             if self.course(index).stations.len() > 1 && !layers.is_empty() {
-                caller.farewell = Some(Farewell::prepare(&socket)?);
+                caller.farewell = Some(ShutdownHandle::prepare(&socket)?);
             }
             std::io::Result::Ok(socket)
         };
@@ -203,7 +203,7 @@ impl<'a> Sender<'a> {
         let scheme = if route.app_tls.is_some() { "https" } else { "http" };
         Ok(match Connection::open(socket, layers, probe.protocol, scheme).await {
             Ok(connection) => caller.open.insert(connection).exchange(&message).await,
-            Err(error) => Seen::NoHandshake(error),
+            Err(error) => ClientResult::NoHandshake(error),
         })
     }
 
@@ -211,13 +211,13 @@ impl<'a> Sender<'a> {
     async fn settle(
         &self,
         sent: &Sent,
-        ledger: &mut Ledger,
+        ledger: &mut AccessLog,
         results: &mut Results,
     ) -> Result<(), Fault> {
         let course = self.course(sent.probe);
         let reading = loop {
             let page = ledger.page(sent.connection);
-            match page.and_then(|page| reading::read(course, page, sent.turn, &sent.saw)) {
+            match page.and_then(|page| verdict::read(course, page, sent.turn, &sent.saw)) {
                 Some(reading) => break reading,
                 None => ledger.read_on().await.map_err(|fault| {
                     let Probe { from, to, protocol, .. } = self.probes[sent.probe];
@@ -232,7 +232,7 @@ impl<'a> Sender<'a> {
         results.probes[sent.probe] = Some(match reading.observation {
             Ok(mut observation) => {
                 observation.answer.authorizer_called = called;
-                Ok(shared(&mut results.distinct, observation))
+                Ok(intern(&mut results.distinct, observation))
             }
             Err(fault) => Err(Arc::new(fault)),
         });

@@ -3,14 +3,14 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::ledger::{Entry, Page};
-use super::reading::{self, Deed, Glimpse, Reading};
-use crate::runtime::rig::{Caption, Course, Record, Station, StationRole};
+use super::access_log::{ConnectionLog, Entry};
+use super::verdict::{self, ClientSummary, HopResult, Reading};
+use crate::runtime::rig::{AccessLogEntry, Course, RequestColumns, Station, StationRole};
 
 /// What one listener logged.
 pub(super) struct Mark {
-    pub record: Arc<Record>,
-    pub caption: Caption,
+    pub record: Arc<AccessLogEntry>,
+    pub caption: RequestColumns,
     /// How many calls authorizers had logged before it.
     pub calls: u64,
 }
@@ -25,36 +25,40 @@ pub(super) struct Trail {
 
 impl Trail {
     pub fn add(&mut self, course: &Course, mark: Mark) {
-        let Record { slot, of_request, .. } = *mark.record;
+        let AccessLogEntry { slot, of_request, .. } = *mark.record;
         let Some(station) = course.stations.iter().find(|it| it.slot == slot) else { return };
         // An HTTP chain's connection ends without a reason, and its requests have their own lines.
-        let deed = reading::deed(&mark.record, station.role, &Glimpse::default());
-        if of_request || !matches!(deed, Deed::Unknown) {
+        let deed = verdict::deed(&mark.record, station.role, &ClientSummary::default());
+        if of_request || !matches!(deed, HopResult::Unknown) {
             self.marks.entry((slot, of_request)).or_default().push_back(mark);
         }
     }
 
     /// The oldest request whose lines are all here. `end` is the caller's view, once it has ended.
-    pub fn take(&mut self, course: &Course, end: Option<&Glimpse>) -> Option<(Reading, Caption)> {
+    pub fn take(
+        &mut self,
+        course: &Course,
+        end: Option<&ClientSummary>,
+    ) -> Option<(Reading, RequestColumns)> {
         let way = self.way(course)?;
         let first_request = way.iter().position(|(_, mark)| mark.record.of_request);
-        let end = if first_request == Some(0) { &Glimpse::default() } else { end? };
+        let end = if first_request == Some(0) { &ClientSummary::default() } else { end? };
         if self.told && first_request.is_none() {
             return None;
         }
 
-        let mut page = Page::default();
+        let mut page = ConnectionLog::default();
         for (_, Mark { record, calls, .. }) in &way {
             let entries = if record.of_request { &mut page.requests } else { &mut page.closings };
             entries.push(Entry { record: record.clone(), calls: *calls });
         }
         let (role, last) = way.last()?;
-        let answered = matches!(reading::deed(&last.record, *role, end), Deed::Answered);
-        let saw = if answered { &Glimpse::of_application() } else { end };
+        let answered = matches!(verdict::deed(&last.record, *role, end), HopResult::Answered);
+        let saw = if answered { &ClientSummary::of_application() } else { end };
         // A server whose certificate was refused has nothing to add, so it is not waited for.
         let crossed = course.stations[..way.len()].iter();
         let stations = crossed.map(|it| Station { name: it.name.clone(), ..*it }).collect();
-        let reading = reading::read(&Course { stations, ..*course }, &page, 0, saw)?;
+        let reading = verdict::read(&Course { stations, ..*course }, &page, 0, saw)?;
         let caption = caption(&way);
 
         // Listeners ahead of the first that reads HTTP log once for all the requests behind them.
@@ -73,8 +77,8 @@ impl Trail {
             let oldest = |of_request| self.marks.get(&(station.slot, of_request))?.front();
             let mark = oldest(true).or_else(|| oldest(false))?;
             way.push((station.role, mark));
-            match reading::deed(&mark.record, station.role, &Glimpse::default()) {
-                Deed::Forwarded { refused_server: false } => {}
+            match verdict::deed(&mark.record, station.role, &ClientSummary::default()) {
+                HopResult::Forwarded { refused_server: false } => {}
                 _ => break,
             }
         }
@@ -83,14 +87,14 @@ impl Trail {
 }
 
 /// The status that went back to the caller, and the rest as the first guard saw it.
-fn caption(way: &[(StationRole, &Mark)]) -> Caption {
+fn caption(way: &[(StationRole, &Mark)]) -> RequestColumns {
     let guards = way.iter().filter(|(role, _)| *role != StationRole::CallerSidecar);
     let captions = || guards.clone().chain(way).map(|(_, mark)| &mark.caption);
     let request = captions().find(|caption| caption.path.is_some());
     // A stand-in application answers bytes that are not HTTP with a status too.
     let mut replies =
         way.iter().filter(|(role, _)| request.is_some() || *role != StationRole::Application);
-    Caption {
+    RequestColumns {
         peer: captions().next().and_then(|caption| caption.peer.clone()),
         status: replies.find_map(|(_, mark)| mark.caption.status),
         method: request.and_then(|caption| caption.method.clone()),

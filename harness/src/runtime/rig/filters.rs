@@ -5,12 +5,12 @@
 use serde_json::{Value, json};
 
 use super::Builder;
-use super::evidence::{Keys, WITNESS_PREFIX};
-use super::parts::extension;
+use super::access_log::{MetadataKeys, WITNESS_PREFIX};
+use super::json::extension;
 use crate::input::objects::Action;
-use crate::mesh::{OwnFilters, Stop, Workload};
-use crate::model::{Authorizer, Fault, FaultKind};
-use crate::xds::builtin::{self, Layer};
+use crate::mesh::{Endpoint, FilterOverride, Workload};
+use crate::model::{AuthorizerReply, Fault, FaultKind};
+use crate::xds::builtin::{self, ListenerProtocol};
 
 /// Long enough that only a hang-up, and never a busy machine, makes an authorizer count as down.
 const AUTHORIZER_TIMEOUT: &str = "600s";
@@ -29,23 +29,23 @@ impl Builder<'_> {
     /// The filters of one kind of chain, and the metadata in which they leave their evidence.
     pub(super) fn filters(
         &mut self,
-        stop: &Stop,
-        layer: Layer,
-        authorizer: Option<Authorizer>,
-    ) -> Result<(Vec<Value>, Keys), Fault> {
+        stop: &Endpoint,
+        layer: ListenerProtocol,
+        authorizer: Option<AuthorizerReply>,
+    ) -> Result<(Vec<Value>, MetadataKeys), Fault> {
         let workload = &self.mesh[stop.workload];
         let (mut filters, custom) = match &workload.filters {
             Some(own) => own_filters(own, stop, layer)?,
             None => self.translated(workload, layer),
         };
-        if layer == Layer::Http && !workload.jwt_rules.is_empty() {
+        if layer == ListenerProtocol::Http && !workload.jwt_rules.is_empty() {
             let jwt = builtin::jwt_authn(workload, &self.keys.tokens.jwks());
             filters.splice(custom..custom, jwt.map(|filter| filter.json));
         }
 
-        let mut keys = Keys::for_layer(layer);
+        let mut keys = MetadataKeys::for_layer(layer);
         let mut last_allow = None;
-        let mut overwritten = workload.filters.is_some() || layer == Layer::Tcp;
+        let mut overwritten = workload.filters.is_some() || layer == ListenerProtocol::Tcp;
         for filter in &mut filters {
             let asks = is_ext_authz(filter);
             let is_rbac = type_of(filter).ends_with(".RBAC");
@@ -54,7 +54,7 @@ impl Builder<'_> {
                 *prefix = self.case.stat_prefix(stop.workload, prefix);
             }
             if asks {
-                self.point_at_stand_in(config, authorizer.unwrap_or(Authorizer::Allow))?;
+                self.point_at_stand_in(config, authorizer.unwrap_or(AuthorizerReply::Allow))?;
             } else if is_rbac {
                 use_source_ip(config)?;
                 if field(config, "shadow_rules").or(field(config, "shadow_matcher")).is_some() {
@@ -81,7 +81,7 @@ impl Builder<'_> {
     }
 
     /// The translation as `chain` edits it, and how many CUSTOM filters lead it.
-    fn translated(&self, workload: &Workload, layer: Layer) -> (Vec<Value>, usize) {
+    fn translated(&self, workload: &Workload, layer: ListenerProtocol) -> (Vec<Value>, usize) {
         let mut filters = builtin::authorization(self.mesh, workload, layer);
         if let Some(chain) = &workload.chain {
             let place = |filter: &builtin::Filter| {
@@ -97,7 +97,11 @@ impl Builder<'_> {
     }
 
     /// Replaces the whole address, so that nothing named in the input is ever dialled.
-    fn point_at_stand_in(&mut self, config: &mut Value, does: Authorizer) -> Result<(), Fault> {
+    fn point_at_stand_in(
+        &mut self,
+        config: &mut Value,
+        does: AuthorizerReply,
+    ) -> Result<(), Fault> {
         if let Some(service) = field_mut(config, "grpc_service") {
             let cluster = self.authorizer(does, true)?;
             let grpc = json!({"cluster_name": cluster, "authority": "authorizer"});
@@ -114,12 +118,16 @@ impl Builder<'_> {
 }
 
 /// The file's filters for the chain, and how many of them come before the token check.
-fn own_filters(own: &OwnFilters, stop: &Stop, layer: Layer) -> Result<(Vec<Value>, usize), Fault> {
+fn own_filters(
+    own: &FilterOverride,
+    stop: &Endpoint,
+    layer: ListenerProtocol,
+) -> Result<(Vec<Value>, usize), Fault> {
     let port = stop.address.port();
     let lists = own.ports.get(&port).unwrap_or(&own.others);
     let (filters, kind) = match layer {
-        Layer::Http => (&lists.http, "HTTP"),
-        Layer::Tcp => (&lists.tcp, "TCP"),
+        ListenerProtocol::Http => (&lists.http, "HTTP"),
+        ListenerProtocol::Tcp => (&lists.tcp, "TCP"),
     };
     let filters = filters.clone().ok_or_else(|| {
         let message = format!("the config dump has no {kind} chain for port {port}");
@@ -129,11 +137,11 @@ fn own_filters(own: &OwnFilters, stop: &Stop, layer: Layer) -> Result<(Vec<Value
     Ok((filters, custom))
 }
 
-fn witness(rules: &Value, layer: Layer) -> Value {
+fn witness(rules: &Value, layer: ListenerProtocol) -> Value {
     let mut config = json!({"shadow_rules": rules, "shadow_rules_stat_prefix": WITNESS_PREFIX});
     let family = match layer {
-        Layer::Http => "http",
-        Layer::Tcp => {
+        ListenerProtocol::Http => "http",
+        ListenerProtocol::Tcp => {
             config["stat_prefix"] = "witness".into();
             "network"
         }

@@ -14,13 +14,13 @@
 //! 7. Proxies dial each other with TLS 1.2, in the caller's HTTP version, once per request.
 //! 8. Istio's own filters for peer metadata and telemetry are left out.
 
-mod caption;
-mod door;
-mod evidence;
+mod access_log;
+mod clusters;
+mod entry_listener;
 mod filters;
-mod links;
-mod parts;
+mod json;
 mod proxies;
+mod request_columns;
 mod stand_ins;
 
 use std::collections::HashMap;
@@ -28,14 +28,14 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 pub(crate) use crate::xds::builtin::entry_rule;
-pub(crate) use caption::Caption;
-pub(crate) use door::{bootstrap, door, preamble};
-pub(crate) use evidence::{Line, Record, Tag};
-pub(crate) use links::mesh_alpn;
+pub(crate) use access_log::{AccessLogEntry, CaseId, Line};
+pub(crate) use clusters::mesh_alpn;
+pub(crate) use entry_listener::{bootstrap, entry_listener, proxy_header};
+pub(crate) use request_columns::RequestColumns;
 pub(crate) use stand_ins::{APPLICATION_HEADER, STAND_IN_SERVER};
 
-use crate::mesh::{Dial, Front, Mesh, Outbound, Route, Stop};
-use crate::model::{Authorizer, Fault, Protocol, Text};
+use crate::mesh::{Endpoint, InboundListener, Mesh, Outbound, Route, UpstreamTls};
+use crate::model::{AuthorizerReply, Fault, Protocol, Text};
 use crate::runtime::identity::Keys;
 
 /// One case's listeners and clusters.
@@ -74,9 +74,9 @@ pub(crate) enum StationRole {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Blueprint {
     Outbound { sidecar: Outbound, protocol: Protocol, next: usize },
-    Guard { stop: Stop, authorizer: Option<Authorizer>, onward: Onward },
+    Guard { stop: Endpoint, authorizer: Option<AuthorizerReply>, onward: Onward },
     Application { status: u16, tls_only: bool },
-    Authorizer { does: Authorizer, grpc: bool },
+    Authorizer { does: AuthorizerReply, grpc: bool },
     GrpcBridge { next: usize },
     Relay { next: usize },
 }
@@ -87,7 +87,7 @@ enum Onward {
     /// An HTTP chain answers for the application; a TCP chain needs its listener.
     Application(Option<usize>),
     Hop {
-        dial: Dial,
+        dial: UpstreamTls,
         protocol: Protocol,
         next: usize,
         address: std::net::SocketAddr,
@@ -97,12 +97,12 @@ enum Onward {
 struct Builder<'a> {
     mesh: &'a Mesh,
     keys: &'a Keys,
-    case: Tag,
+    case: CaseId,
     /// Whether any probe can bring TLS to an application.
     brings_tls: bool,
     slots: HashMap<Blueprint, usize>,
     listeners: Vec<Value>,
-    links: links::Links,
+    links: clusters::Links,
 }
 
 impl Rig {
@@ -112,7 +112,7 @@ impl Rig {
         mesh: &Mesh,
         routes: &[Route],
         keys: &Keys,
-        case: Tag,
+        case: CaseId,
         min_slots: usize,
     ) -> Result<Self, Fault> {
         let mut builder = Builder {
@@ -122,7 +122,7 @@ impl Rig {
             brings_tls: routes.iter().any(brings_tls),
             slots: HashMap::new(),
             listeners: Vec::new(),
-            links: links::Links::default(),
+            links: clusters::Links::default(),
         };
         let courses = routes.iter().map(|route| builder.course(route)).collect::<Result<_, _>>()?;
         let slots = builder.listeners.len().max(min_slots).next_power_of_two();
@@ -135,10 +135,10 @@ impl Rig {
 }
 
 fn brings_tls(route: &Route) -> bool {
-    let real_sidecar = route.sidecar.as_ref().filter(|sidecar| !sidecar.played);
+    let real_sidecar = route.sidecar.as_ref().filter(|sidecar| !sidecar.sidecar_skipped);
     let first = real_sidecar.and_then(|sidecar| sidecar.known.as_ref()).map(|known| &known.dial);
     let mut dials = first.into_iter().chain(route.gateway.as_ref().map(|(_, dial)| dial));
-    route.app_tls.is_some() || dials.any(|dial| *dial != Dial::Plain)
+    route.app_tls.is_some() || dials.any(|dial| *dial != UpstreamTls::Plain)
 }
 
 impl Builder<'_> {
@@ -151,18 +151,18 @@ impl Builder<'_> {
 
         let application = |tls_only| Blueprint::Application { status: workload.status, tls_only };
         let application = match &destination.front {
-            Front::Bare { tls_only } => Some(application(*tls_only)),
-            Front::Sidecar { protocol, .. } if protocol.is_http() => None,
-            Front::Gateway(server) if server.reads_http => None,
+            InboundListener::Bare { tls_only } => Some(application(*tls_only)),
+            InboundListener::Sidecar { protocol, .. } if protocol.is_http() => None,
+            InboundListener::Gateway(server) if server.reads_http => None,
             _ => Some(application(false)),
         };
         let role = StationRole::Application;
         let application =
-            application.map(|it| self.station(&mut course, it, &workload.label, role));
+            application.map(|it| self.station(&mut course, it, &workload.short_name, role));
         let application = application.transpose()?;
 
         let mut next = match (&destination.front, application) {
-            (Front::Bare { .. }, Some(slot)) => slot,
+            (InboundListener::Bare { .. }, Some(slot)) => slot,
             _ => self.guard(&mut course, route, destination, Onward::Application(application))?,
         };
         if let Some((gateway, dial)) = &route.gateway {
@@ -171,7 +171,7 @@ impl Builder<'_> {
             let onward = Onward::Hop { dial, protocol: route.protocol, next, address };
             next = self.guard(&mut course, route, gateway, onward)?;
         }
-        if let Some(outbound) = route.sidecar.as_ref().filter(|sidecar| !sidecar.played) {
+        if let Some(outbound) = route.sidecar.as_ref().filter(|sidecar| !sidecar.sidecar_skipped) {
             if let Some(known) = &outbound.known {
                 next = self.relayed(next, &known.dial, route.first_stop())?;
             }
@@ -188,13 +188,18 @@ impl Builder<'_> {
     ///
     /// Before 1.38, a TCP proxy that cannot pass on a server's last TLS alert, because its client is
     /// gone, never closes and so never logs. A relay in front stays to take the alert.
-    fn relayed(&mut self, next: usize, dial: &Dial, stop: &Stop) -> Result<usize, Fault> {
+    fn relayed(
+        &mut self,
+        next: usize,
+        dial: &UpstreamTls,
+        stop: &Endpoint,
+    ) -> Result<usize, Fault> {
         let passes_bytes = match &stop.front {
-            Front::Sidecar { protocol, .. } => !protocol.is_http(),
-            Front::Gateway(server) => !server.reads_http,
-            Front::Bare { .. } => false,
+            InboundListener::Sidecar { protocol, .. } => !protocol.is_http(),
+            InboundListener::Gateway(server) => !server.reads_http,
+            InboundListener::Bare { .. } => false,
         };
-        if passes_bytes && *dial != Dial::Plain {
+        if passes_bytes && *dial != UpstreamTls::Plain {
             self.slot(Blueprint::Relay { next })
         } else {
             Ok(next)
@@ -205,7 +210,7 @@ impl Builder<'_> {
         &mut self,
         course: &mut Course,
         route: &Route,
-        stop: &Stop,
+        stop: &Endpoint,
         onward: Onward,
     ) -> Result<usize, Fault> {
         let workload = &self.mesh[stop.workload];
@@ -213,7 +218,7 @@ impl Builder<'_> {
         course.asks |= asks;
         let authorizer = asks.then_some(route.authorizer);
         let blueprint = Blueprint::Guard { stop: stop.clone(), authorizer, onward };
-        self.station(course, blueprint, &workload.label, StationRole::Guard)
+        self.station(course, blueprint, &workload.short_name, StationRole::Guard)
     }
 
     fn station(
@@ -247,7 +252,7 @@ impl Builder<'_> {
             }
             Blueprint::Authorizer { does, grpc } => Self::authorizer_listener(slot, *does, *grpc),
             Blueprint::GrpcBridge { next } => self.grpc_bridge_listener(slot, *next)?,
-            Blueprint::Relay { next } => parts::relay(slot, *next),
+            Blueprint::Relay { next } => json::relay(slot, *next),
         };
         self.slots.insert(blueprint, slot);
         Ok(slot)

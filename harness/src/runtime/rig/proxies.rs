@@ -5,41 +5,42 @@ use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
-use super::door::{DESTINATION_STATE, SOURCE_PORT, SOURCE_STATE};
-use super::evidence::{self, Keys};
-use super::links::{BLACK_HOLE, validation};
-use super::parts::{
+use super::access_log::{self, MetadataKeys};
+use super::clusters::{BLACK_HOLE, validation};
+use super::entry_listener::{DESTINATION_STATE, SOURCE_PORT, SOURCE_STATE};
+use super::json::{
     chain, forward_to, http_inspector, http_manager, listener, set_state, slot_name, state,
     tcp_proxy, tls_inspector, virtual_host,
 };
 use super::stand_ins::application_route;
 use super::{Builder, Onward};
 use crate::input::objects::ServerTls;
-use crate::mesh::{Dial, Front, Outbound, Server, Stop};
-use crate::model::{Authorizer, Fault, Protocol};
+use crate::mesh::{Endpoint, InboundListener, Outbound, Server, UpstreamTls};
+use crate::model::{AuthorizerReply, Fault, Protocol};
 use crate::xds::builtin::{
-    Layer, Role, SERVER_ALPN_HTTP, SERVER_ALPN_TCP, connection_manager, inbound_chains,
+    ListenerClass, ListenerProtocol, SERVER_ALPN_HTTP, SERVER_ALPN_TCP, connection_manager,
+    inbound_chains,
 };
 
 /// The network filters of one kind of chain, and where their evidence is found.
 #[derive(Clone)]
 struct Body {
     filters: Vec<Value>,
-    keys: Keys,
+    keys: MetadataKeys,
 }
 
 impl Builder<'_> {
     pub(super) fn guard_listener(
         &mut self,
         slot: usize,
-        stop: &Stop,
-        authorizer: Option<Authorizer>,
+        stop: &Endpoint,
+        authorizer: Option<AuthorizerReply>,
         onward: &Onward,
     ) -> Result<Value, Fault> {
         let port = stop.address.port();
         let (mut inspectors, mut plans) = (Vec::new(), Vec::new());
         match &stop.front {
-            Front::Sidecar { mode, protocol, .. } => {
+            InboundListener::Sidecar { mode, protocol, .. } => {
                 let specs = inbound_chains(*mode, *protocol);
                 if specs.iter().any(|spec| spec.transport == "tls") {
                     inspectors.push(tls_inspector());
@@ -57,41 +58,42 @@ impl Builder<'_> {
                     plans.push((matches, tls.transpose()?, spec.layer));
                 }
             }
-            Front::Gateway(server) => {
+            InboundListener::Gateway(server) => {
                 inspectors.extend(server.tls.map(|_| tls_inspector()));
-                let layer = if server.reads_http { Layer::Http } else { Layer::Tcp };
+                let layer =
+                    if server.reads_http { ListenerProtocol::Http } else { ListenerProtocol::Tcp };
                 let any_name = server.tls.is_none() || server.hosts.iter().any(|host| host == "*");
                 let names: BTreeSet<_> =
                     server.hosts.iter().map(|it| it.to_ascii_lowercase()).collect();
                 let matches = if any_name { json!({}) } else { json!({"server_names": names}) };
                 plans.push((matches, self.gateway_socket(stop, server)?, layer));
             }
-            Front::Bare { .. } => {}
+            InboundListener::Bare { .. } => {}
         }
 
-        let (mut chains, mut closing_keys) = (Vec::new(), Keys::default());
-        for layer in [Layer::Http, Layer::Tcp] {
+        let (mut chains, mut closing_keys) = (Vec::new(), MetadataKeys::default());
+        for layer in [ListenerProtocol::Http, ListenerProtocol::Tcp] {
             let mut plans = plans.iter().filter(|plan| plan.2 == layer).peekable();
             if plans.peek().is_none() {
                 continue;
             }
             let body = self.body(slot, stop, layer, authorizer, onward)?;
             chains.extend(plans.map(|it| chain(it.0.clone(), it.1.clone(), body.filters.clone())));
-            if layer == Layer::Tcp {
+            if layer == ListenerProtocol::Tcp {
                 closing_keys = body.keys;
             }
         }
         let mut listener = listener(slot, inspectors, chains);
-        listener["access_log"] = json!([evidence::closing_log(self.case, slot, &closing_keys)]);
+        listener["access_log"] = json!([access_log::closing_log(self.case, slot, &closing_keys)]);
         Ok(listener)
     }
 
     fn body(
         &mut self,
         slot: usize,
-        stop: &Stop,
-        layer: Layer,
-        authorizer: Option<Authorizer>,
+        stop: &Endpoint,
+        layer: ListenerProtocol,
+        authorizer: Option<AuthorizerReply>,
         onward: &Onward,
     ) -> Result<Body, Fault> {
         let workload = &self.mesh[stop.workload];
@@ -103,11 +105,15 @@ impl Builder<'_> {
                 let source = SocketAddr::new(stop.address.ip(), SOURCE_PORT).to_string();
                 let destination = state(DESTINATION_STATE, &address.to_string());
                 filters.push(set_state(&[state(SOURCE_STATE, &source), destination]));
-                Some(self.link(*next, dial, (layer == Layer::Http).then_some(*protocol))?)
+                Some(self.link(
+                    *next,
+                    dial,
+                    (layer == ListenerProtocol::Http).then_some(*protocol),
+                )?)
             }
         };
         let cluster = cluster.as_deref().unwrap_or(BLACK_HOLE);
-        if layer == Layer::Tcp {
+        if layer == ListenerProtocol::Tcp {
             filters.extend(guards.into_iter().chain([tcp_proxy(cluster)]));
             return Ok(Body { filters, keys });
         }
@@ -116,27 +122,29 @@ impl Builder<'_> {
         let action =
             if forwards { forward_to(cluster) } else { application_route(workload.status) };
         let role = match stop.front {
-            Front::Gateway(_) => Role::Gateway { trusted_proxies: workload.trusted_proxies },
-            _ => Role::Inbound,
+            InboundListener::Gateway(_) => {
+                ListenerClass::Gateway { trusted_proxies: workload.trusted_proxies }
+            }
+            _ => ListenerClass::Inbound,
         };
         let mut settings = connection_manager(self.mesh, role);
         settings["stat_prefix"] = self.case.stat_prefix(stop.workload, &http_prefix(stop)).into();
-        settings["access_log"] = json!([evidence::request_log(self.case, slot, &keys, forwards)]);
+        settings["access_log"] = json!([access_log::request_log(self.case, slot, &keys, forwards)]);
         filters.push(http_manager(settings, guards, json!([virtual_host("*", action)])));
         Ok(Body { filters, keys })
     }
 
-    fn sidecar_socket(&self, stop: &Stop, layer: Layer) -> Result<Value, Fault> {
+    fn sidecar_socket(&self, stop: &Endpoint, layer: ListenerProtocol) -> Result<Value, Fault> {
         let workload = &self.mesh[stop.workload];
         let domains: Vec<_> =
             self.mesh.trusted_domains().map(|domain| format!("spiffe://{domain}/")).collect();
         let clients = validation(self.keys.certificates.mesh_root(), "prefix", &domains);
-        let alpn = if layer == Layer::Http { SERVER_ALPN_HTTP } else { SERVER_ALPN_TCP };
+        let alpn = if layer == ListenerProtocol::Http { SERVER_ALPN_HTTP } else { SERVER_ALPN_TCP };
         let own = workload.impostor.as_ref().unwrap_or(&workload.identity);
         self.server_socket(Some(own), alpn, Some((clients, true)))
     }
 
-    fn gateway_socket(&self, stop: &Stop, server: &Server) -> Result<Option<Value>, Fault> {
+    fn gateway_socket(&self, stop: &Endpoint, server: &Server) -> Result<Option<Value>, Fault> {
         let workload = &self.mesh[stop.workload];
         let own = workload.impostor.as_ref().unwrap_or(&workload.identity);
         let clients = |required| {
@@ -169,19 +177,20 @@ impl Builder<'_> {
             targets.push((name, Some(self.link(next, &known.dial, http)?)));
         }
         if targets.iter().all(|(name, _)| *name != "*") {
-            let passthrough = (!sidecar.registry_only).then(|| self.link(next, &Dial::Plain, http));
+            let passthrough =
+                (!sidecar.registry_only).then(|| self.link(next, &UpstreamTls::Plain, http));
             targets.push(("*", passthrough.transpose()?));
         }
 
-        let keys = Keys::default();
+        let keys = MetadataKeys::default();
         let mut listener = if sidecar.reads_http {
             let host = |(name, cluster): &(&str, Option<String>)| {
                 let block = json!({"direct_response": {"status": 502}});
                 virtual_host(name, cluster.as_deref().map_or(block, forward_to))
             };
-            let mut settings = connection_manager(self.mesh, Role::Outbound);
+            let mut settings = connection_manager(self.mesh, ListenerClass::Outbound);
             settings["stat_prefix"] = "outbound".into();
-            settings["access_log"] = json!([evidence::request_log(self.case, slot, &keys, true)]);
+            settings["access_log"] = json!([access_log::request_log(self.case, slot, &keys, true)]);
             let manager = http_manager(settings, Vec::new(), targets.iter().map(host).collect());
             listener(slot, Vec::new(), vec![chain(json!({}), None, vec![manager])])
         } else {
@@ -193,18 +202,18 @@ impl Builder<'_> {
             let inspectors = (targets.len() > 1).then(tls_inspector).into_iter().collect();
             listener(slot, inspectors, targets.iter().map(to_chain).collect())
         };
-        listener["access_log"] = json!([evidence::closing_log(self.case, slot, &keys)]);
+        listener["access_log"] = json!([access_log::closing_log(self.case, slot, &keys)]);
         Ok(listener)
     }
 }
 
 /// The connection manager's stat prefix in production. The semicolon is part of it.
-fn http_prefix(stop: &Stop) -> String {
+fn http_prefix(stop: &Endpoint) -> String {
     let port = stop.address.port();
     match &stop.front {
-        Front::Gateway(Server { name: Some(name), tls: Some(_), .. }) => name.clone(),
-        Front::Gateway(_) => format!("outbound_0.0.0.0_{port};"),
-        Front::Sidecar { catch_all: true, .. } => "InboundPassthroughCluster;".into(),
+        InboundListener::Gateway(Server { name: Some(name), tls: Some(_), .. }) => name.clone(),
+        InboundListener::Gateway(_) => format!("outbound_0.0.0.0_{port};"),
+        InboundListener::Sidecar { catch_all: true, .. } => "InboundPassthroughCluster;".into(),
         _ => format!("inbound_0.0.0.0_{port};"),
     }
 }

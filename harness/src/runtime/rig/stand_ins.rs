@@ -4,13 +4,13 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::evidence::{self, Keys};
-use super::parts::{
+use super::access_log::{self, MetadataKeys};
+use super::json::{
     chain, extension, forward_to, http_manager, listener, set_header, tls_inspector, virtual_host,
 };
 use super::{Blueprint, Builder};
-use crate::mesh::Dial;
-use crate::model::{Authorizer, Fault, Protocol};
+use crate::mesh::UpstreamTls;
+use crate::model::{AuthorizerReply, Fault, Protocol};
 use crate::xds::builtin::SERVER_ALPN_HTTP;
 
 /// On the application's replies and on no others.
@@ -59,7 +59,7 @@ impl Builder<'_> {
             "stat_prefix": "application",
             "use_remote_address": true,
             "server_name": STAND_IN_SERVER,
-            "access_log": [evidence::request_log(self.case, slot, &Keys::default(), false)],
+            "access_log": [access_log::request_log(self.case, slot, &MetadataKeys::default(), false)],
             "local_reply_config": always(status, &[set_header(APPLICATION_HEADER, "answered")]),
         });
         let answer = http_manager(settings, Vec::new(), any_host(application_route(status)));
@@ -75,24 +75,33 @@ impl Builder<'_> {
             chains.push(on("raw_buffer", None));
         }
         let mut listener = listener(slot, inspectors, chains);
-        listener["access_log"] = json!([evidence::closing_log(self.case, slot, &Keys::default())]);
+        listener["access_log"] =
+            json!([access_log::closing_log(self.case, slot, &MetadataKeys::default())]);
         Ok(listener)
     }
 
     /// The cluster of an authorizer that always does the same thing.
-    pub(super) fn authorizer(&mut self, does: Authorizer, grpc: bool) -> Result<String, Fault> {
+    pub(super) fn authorizer(
+        &mut self,
+        does: AuthorizerReply,
+        grpc: bool,
+    ) -> Result<String, Fault> {
         let mut slot = self.slot(Blueprint::Authorizer { does, grpc })?;
-        if grpc && does != Authorizer::Down {
+        if grpc && does != AuthorizerReply::Down {
             slot = self.slot(Blueprint::GrpcBridge { next: slot })?;
         }
-        self.link(slot, &Dial::Plain, Some(if grpc { Protocol::Grpc } else { Protocol::Http1 }))
+        self.link(
+            slot,
+            &UpstreamTls::Plain,
+            Some(if grpc { Protocol::Grpc } else { Protocol::Http1 }),
+        )
     }
 
-    pub(super) fn authorizer_listener(slot: usize, does: Authorizer, grpc: bool) -> Value {
-        let log = json!([evidence::authorizer_log()]);
-        let allows = does == Authorizer::Allow;
+    pub(super) fn authorizer_listener(slot: usize, does: AuthorizerReply, grpc: bool) -> Value {
+        let log = json!([access_log::authorizer_log()]);
+        let allows = does == AuthorizerReply::Allow;
         let mut settings = json!({"stat_prefix": "authorizer", "access_log": log});
-        let answer = if does == Authorizer::Down {
+        let answer = if does == AuthorizerReply::Down {
             let message = "filters.network.direct_response.v3.Config";
             let hang_up = extension("envoy.filters.network.direct_response", message, json!({}));
             let mut listener = listener(slot, vec![], vec![chain(json!({}), None, vec![hang_up])]);
@@ -124,7 +133,8 @@ impl Builder<'_> {
             "filters.http.grpc_http1_reverse_bridge.v3.FilterConfig",
             json!({"content_type": PROTOBUF, "withhold_grpc_frames": true}),
         );
-        let hosts = any_host(forward_to(&self.link(next, &Dial::Plain, Some(Protocol::Http1))?));
+        let hosts =
+            any_host(forward_to(&self.link(next, &UpstreamTls::Plain, Some(Protocol::Http1))?));
         let manager = http_manager(json!({"stat_prefix": "bridge"}), vec![bridge], hosts);
         Ok(listener(slot, Vec::new(), vec![chain(json!({}), None, vec![manager])]))
     }

@@ -4,17 +4,21 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::aliases::TrustDomains;
-use super::entry::{BAD_CUSTOM_SUFFIX, entry_name, provider_prefix};
 use super::ext_authz::{self, ext_authz};
+use super::rbac_policy::{BAD_CUSTOM_SUFFIX, entry_name, provider_prefix};
 use super::rule::{Translator, never};
-use super::{Filter, Layer, without_defaults};
+use super::trust_domain::TrustDomains;
+use super::{Filter, ListenerProtocol, without_defaults};
 use crate::input::objects::{Action, AuthorizationPolicy};
 use crate::mesh::{Mesh, Workload};
 
 /// The authorization filters of one of `workload`'s chains, in Istio's order. On an HTTP chain
 /// the JWT filter goes between those of CUSTOM and the rest.
-pub(crate) fn authorization(mesh: &Mesh, workload: &Workload, layer: Layer) -> Vec<Filter> {
+pub(crate) fn authorization(
+    mesh: &Mesh,
+    workload: &Workload,
+    layer: ListenerProtocol,
+) -> Vec<Filter> {
     let builder = Builder { mesh, layer, trust_domains: TrustDomains::of(&mesh.config) };
     let mut filters = Vec::new();
     for action in [Action::Custom, Action::Audit, Action::Deny, Action::Allow] {
@@ -42,7 +46,7 @@ struct RuleSets {
 
 struct Builder<'a> {
     mesh: &'a Mesh,
-    layer: Layer,
+    layer: ListenerProtocol,
     trust_domains: TrustDomains<'a>,
 }
 
@@ -76,7 +80,8 @@ impl Builder<'_> {
                     filters.push(self.rbac(Action::Custom, Some(enforced), None, ""));
                 }
                 // An HTTP provider cannot be asked about a connection, so that goes unchecked.
-                Some(provider) if provider.http.is_some() && self.layer == Layer::Tcp => {}
+                Some(provider)
+                    if provider.http.is_some() && self.layer == ListenerProtocol::Tcp => {}
                 // The sides are swapped: a shadow match is what sets off the call, and so the
                 // rules of a dry-run policy, which admission rejects, really deny.
                 Some(provider) => {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::entry::provider_prefix;
-use super::{Layer, field, matcher, without_defaults};
-use crate::input::objects::{HttpProvider, Provider};
+use super::rbac_policy::provider_prefix;
+use super::{ListenerProtocol, field, matcher, without_defaults};
+use crate::input::objects::{ExtensionProvider, HttpProvider};
 
 /// Of the RBAC filter in front, whose shadow match opens the gate.
 pub(super) const SHADOW_PREFIX: &str = "istio_ext_authz_";
@@ -14,7 +14,7 @@ pub(super) const SHADOW_PREFIX: &str = "istio_ext_authz_";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// `provider` must be valid, and a gRPC one on TCP.
-pub(super) fn ext_authz(provider: &Provider, layer: Layer) -> Value {
+pub(super) fn ext_authz(provider: &ExtensionProvider, layer: ListenerProtocol) -> Value {
     let gate = matcher::metadata(
         &layer.filter_name("rbac"),
         [format!("{SHADOW_PREFIX}shadow_effective_policy_id").as_str()],
@@ -40,7 +40,7 @@ pub(super) fn ext_authz(provider: &Provider, layer: Layer) -> Value {
             json!({"envoyGrpc": {"clusterName": cluster, "authority": host}, "timeout": timeout});
     }
 
-    if layer == Layer::Http {
+    if layer == ListenerProtocol::Http {
         config["statusOnError"] = provider.status_on_error.as_deref().and_then(status).into();
         if let Some(body) = &provider.body {
             config["withRequestBody"] = without_defaults(json!({

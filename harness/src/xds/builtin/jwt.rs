@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::matcher::PAYLOAD;
-use super::{Filter, Layer, field, without_defaults};
+use super::{Filter, ListenerProtocol, field, without_defaults};
 use crate::input::objects::JwtRule;
-use crate::mesh::{Kind, Workload};
+use crate::mesh::{Workload, WorkloadKind};
 
 /// The JWT filter of `workload`'s HTTP chains, with `jwks` as the keys of every issuer.
 pub(crate) fn jwt_authn(workload: &Workload, jwks: &str) -> Option<Filter> {
@@ -36,7 +36,7 @@ pub(crate) fn jwt_authn(workload: &Workload, jwks: &str) -> Option<Filter> {
     });
     Some(Filter {
         action: None,
-        json: Layer::Http.filter("jwt_authn", "JwtAuthentication", config),
+        json: ListenerProtocol::Http.filter("jwt_authn", "JwtAuthentication", config),
     })
 }
 
@@ -44,7 +44,7 @@ fn any(requirements: Vec<Value>) -> Value {
     field("requiresAny", field("requirements", requirements))
 }
 
-fn provider(rule: &JwtRule, jwks: &str, kind: Kind) -> Value {
+fn provider(rule: &JwtRule, jwks: &str, kind: WorkloadKind) -> Value {
     let from_headers: Vec<_> = (rule.from_headers.iter())
         .map(|header| without_defaults(json!({"name": header.name, "valuePrefix": header.prefix})))
         .collect();
@@ -66,6 +66,6 @@ fn provider(rule: &JwtRule, jwks: &str, kind: Kind) -> Value {
         "payloadInMetadata": PAYLOAD,
         "normalizePayloadInMetadata": {"spaceDelimitedClaims": space_delimited},
         // Only a gateway can route on claims.
-        "clearRouteCache": kind != Kind::Sidecar,
+        "clearRouteCache": kind != WorkloadKind::Sidecar,
     }))
 }

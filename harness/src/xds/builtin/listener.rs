@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::Layer;
-use crate::input::objects::{MtlsMode, Normalization, PortProtocol};
+use super::ListenerProtocol;
+use crate::input::objects::{MtlsMode, PathNormalization, PortProtocol};
 use crate::mesh::Mesh;
 
 /// A list of ALPN protocol names.
@@ -30,22 +30,27 @@ const PLAIN_HTTP: Alpns = &["http/1.1", "h2c"];
 
 /// One filter chain of a sidecar's inbound port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct ChainSpec {
+pub(crate) struct FilterChainMatch {
     /// The transport protocol that it matches: `tls` or `raw_buffer`.
     pub transport: &'static str,
     /// The application protocols that it matches; empty for any.
     pub alpns: Alpns,
     pub terminates_mtls: bool,
-    pub layer: Layer,
+    pub layer: ListenerProtocol,
 }
 
 /// The chains of one inbound port. A connection that matches none is closed.
-pub(crate) fn inbound_chains(mode: MtlsMode, protocol: PortProtocol) -> Vec<ChainSpec> {
-    use Layer::{Http, Tcp};
-    let mtls = |alpns, layer| ChainSpec { transport: "tls", alpns, terminates_mtls: true, layer };
-    let raw =
-        |alpns, layer| ChainSpec { transport: "raw_buffer", alpns, terminates_mtls: false, layer };
-    let own_tls = ChainSpec { terminates_mtls: false, ..mtls(ANY, Tcp) };
+pub(crate) fn inbound_chains(mode: MtlsMode, protocol: PortProtocol) -> Vec<FilterChainMatch> {
+    use ListenerProtocol::{Http, Tcp};
+    let mtls =
+        |alpns, layer| FilterChainMatch { transport: "tls", alpns, terminates_mtls: true, layer };
+    let raw = |alpns, layer| FilterChainMatch {
+        transport: "raw_buffer",
+        alpns,
+        terminates_mtls: false,
+        layer,
+    };
+    let own_tls = FilterChainMatch { terminates_mtls: false, ..mtls(ANY, Tcp) };
     let declared = match protocol {
         PortProtocol::Auto => None,
         _ if protocol.is_http() => Some(Http),
@@ -70,7 +75,7 @@ pub(crate) fn inbound_chains(mode: MtlsMode, protocol: PortProtocol) -> Vec<Chai
 
 /// Where a connection manager stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Role {
+pub(crate) enum ListenerClass {
     Inbound,
     Outbound,
     Gateway { trusted_proxies: u32 },
@@ -78,30 +83,30 @@ pub(crate) enum Role {
 
 /// The connection manager's settings that can touch a verdict, or a header that a policy can
 /// read. Its stat prefix, routes, filters and logs are the caller's to add.
-pub(crate) fn connection_manager(mesh: &Mesh, role: Role) -> Value {
+pub(crate) fn connection_manager(mesh: &Mesh, role: ListenerClass) -> Value {
     let normalization = mesh.config.normalization;
-    let decodes = normalization == Normalization::DecodeAndMergeSlashes;
+    let decodes = normalization == PathNormalization::DecodeAndMergeSlashes;
     let mut manager = json!({
         "@type": "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager",
-        "normalizePath": normalization != Normalization::None,
+        "normalizePath": normalization != PathNormalization::None,
         "pathWithEscapedSlashesAction": if decodes { "UNESCAPE_AND_FORWARD" } else { "KEEP_UNCHANGED" },
         // Without it, the remote address is the last entry of the caller's own X-Forwarded-For.
-        "useRemoteAddress": matches!(role, Role::Gateway { .. }),
+        "useRemoteAddress": matches!(role, ListenerClass::Gateway { .. }),
         "upgradeConfigs": [{"upgradeType": "websocket"}],
         "streamIdleTimeout": "0s",
         "proxy100Continue": true,
     });
-    if decodes || normalization == Normalization::MergeSlashes {
+    if decodes || normalization == PathNormalization::MergeSlashes {
         manager["mergeSlashes"] = true.into();
     }
-    if role != Role::Outbound {
+    if role != ListenerClass::Outbound {
         manager["serverName"] = "istio-envoy".into();
         manager["setCurrentClientCertDetails"] = json!({"subject": true, "uri": true, "dns": true});
     }
     match role {
-        Role::Outbound => {}
-        Role::Inbound => manager["forwardClientCertDetails"] = "APPEND_FORWARD".into(),
-        Role::Gateway { trusted_proxies } => {
+        ListenerClass::Outbound => {}
+        ListenerClass::Inbound => manager["forwardClientCertDetails"] = "APPEND_FORWARD".into(),
+        ListenerClass::Gateway { trusted_proxies } => {
             manager["forwardClientCertDetails"] = "SANITIZE_SET".into();
             manager["setCurrentClientCertDetails"]["cert"] = true.into();
             if trusted_proxies > 0 {

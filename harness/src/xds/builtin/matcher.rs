@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use serde_json::{Value, json};
 
-use super::{Layer, field};
+use super::{ListenerProtocol, field};
 
 /// The key under which the JWT filter leaves a verified token's claims.
 pub(super) const PAYLOAD: &str = "payload";
@@ -153,7 +153,7 @@ pub(super) fn claim(keys: &[impl AsRef<str>], values: &[&str]) -> Value {
 
 fn payload(keys: &[impl AsRef<str>], value: Value) -> Value {
     let path = [PAYLOAD].into_iter().chain(keys.iter().map(AsRef::as_ref));
-    field("metadata", metadata(&Layer::Http.filter_name("jwt_authn"), path, value))
+    field("metadata", metadata(&ListenerProtocol::Http.filter_name("jwt_authn"), path, value))
 }
 
 /// Another filter's metadata. A value in brackets is looked for in a list.

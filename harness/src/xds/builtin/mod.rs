@@ -2,32 +2,32 @@
 //!
 //! Everything is proto-JSON as istiod prints it: camel-case names, defaults left out.
 
-mod aliases;
 mod authorization;
-mod entry;
 mod ext_authz;
 mod jwt;
 mod listener;
 mod matcher;
+mod rbac_policy;
 mod rule;
+mod trust_domain;
 
 use serde_json::{Value, json};
 
 pub(crate) use authorization::authorization;
-pub(crate) use entry::entry_rule;
 pub(crate) use jwt::jwt_authn;
 pub(crate) use listener::*;
+pub(crate) use rbac_policy::entry_rule;
 
 use crate::input::objects::Action;
 
 /// Which kind of filter chain a filter stands in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Layer {
+pub(crate) enum ListenerProtocol {
     Http,
     Tcp,
 }
 
-impl Layer {
+impl ListenerProtocol {
     /// The name of the filter `kind`, which is also the namespace of its metadata.
     fn filter_name(self, kind: &str) -> String {
         format!("envoy.filters.{}.{kind}", self.family())

@@ -2,19 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::aliases::TrustDomains;
-use super::{Layer, field, matcher};
+use super::trust_domain::TrustDomains;
+use super::{ListenerProtocol, field, matcher};
 use crate::input::objects::{Action, Attribute, AuthorizationPolicy, Clause, Constraint, Rule};
 use crate::model::source::Spanned;
 
 /// The two halves of an entry, whose combinators differ only in name.
 #[derive(Clone, Copy, PartialEq)]
-enum Side {
+enum PermissionOrPrincipal {
     Permission,
     Principal,
 }
 
-impl Side {
+impl PermissionOrPrincipal {
     fn of(attribute: &Attribute) -> Self {
         use Attribute::*;
         match attribute {
@@ -64,22 +64,32 @@ struct Dropped;
 /// What the rules of one policy are translated with.
 pub(super) struct Translator<'a> {
     pub policy: &'a AuthorizationPolicy,
-    pub layer: Layer,
+    pub layer: ListenerProtocol,
     pub trust_domains: &'a TrustDomains<'a>,
 }
 
 impl Translator<'_> {
     /// The rule's entry, unless istiod drops the rule.
     pub fn entry(&self, rule: &Rule) -> Option<Value> {
-        let mut entry = field("permissions", self.side(Side::Permission, &rule.to, rule).ok()?);
-        entry["principals"] = self.side(Side::Principal, &rule.from, rule).ok()?.into();
+        let mut entry = field(
+            "permissions",
+            self.side(PermissionOrPrincipal::Permission, &rule.to, rule).ok()?,
+        );
+        entry["principals"] =
+            self.side(PermissionOrPrincipal::Principal, &rule.from, rule).ok()?.into();
         Some(entry)
     }
 
     /// One alternative for each clause, each ending in the `when` items of that side.
-    fn side(&self, side: Side, clauses: &[Clause], rule: &Rule) -> Result<Vec<Value>, Dropped> {
+    fn side(
+        &self,
+        side: PermissionOrPrincipal,
+        clauses: &[Clause],
+        rule: &Rule,
+    ) -> Result<Vec<Value>, Dropped> {
         // The clauses share their `when` items, so istiod expands the aliases in them once for each.
-        let when = rule.when.iter().filter(|item| Side::of(&item.attribute) == side);
+        let when =
+            rule.when.iter().filter(|item| PermissionOrPrincipal::of(&item.attribute) == side);
         let shared = self.conjuncts(side, when, clauses.len())?;
         if clauses.is_empty() {
             return Ok(vec![side.all(shared)]);
@@ -94,7 +104,7 @@ impl Translator<'_> {
 
     fn conjuncts<'c>(
         &self,
-        side: Side,
+        side: PermissionOrPrincipal,
         constraints: impl Iterator<Item = &'c Constraint>,
         alias_rounds: usize,
     ) -> Result<Vec<Value>, Dropped> {
@@ -120,7 +130,7 @@ impl Translator<'_> {
         if values.is_empty() {
             return Ok(None);
         }
-        if self.layer == Layer::Tcp && needs_http(attribute) {
+        if self.layer == ListenerProtocol::Tcp && needs_http(attribute) {
             return self.unusable();
         }
         let values: Vec<&str> = values.iter().map(|value| value.as_str()).collect();
@@ -150,8 +160,9 @@ impl Translator<'_> {
             Attribute::Path => each(&matcher::path),
             Attribute::Sni => each(&|value| field("requestedServerName", matcher::string(value))),
             Attribute::RequestPrincipal => {
-                let mut pairs: Vec<Value> =
-                    each(&|value| Side::Principal.all(matcher::request_principal(value).into()));
+                let mut pairs: Vec<Value> = each(&|value| {
+                    PermissionOrPrincipal::Principal.all(matcher::request_principal(value).into())
+                });
                 if pairs.len() == 1 {
                     return Ok(pairs.pop());
                 }
@@ -165,7 +176,7 @@ impl Translator<'_> {
             }
             Attribute::Malformed | Attribute::Unknown => return self.unusable(),
         };
-        Ok((!matchers.is_empty()).then(|| Side::of(attribute).any(matchers)))
+        Ok((!matchers.is_empty()).then(|| PermissionOrPrincipal::of(attribute).any(matchers)))
     }
 
     /// The matchers of the values that `matcher` can read.

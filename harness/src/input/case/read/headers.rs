@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::requests::choices;
 use super::{checked, refuse_omitted};
 use crate::input::case::{check_header_name, check_header_value};
-use crate::input::yaml::Item;
+use crate::input::yaml::Cursor;
 use crate::model::source::{Diagnostic, quoted};
 use crate::model::{Headers, Text};
 
@@ -16,7 +16,7 @@ pub(super) const MAX_HEADERS: usize = 8_000_000;
 type Lines = Vec<Text>;
 
 /// Every set of headers that `map` stands for. The last name varies fastest.
-pub(super) fn sets(map: Item, budget: &mut usize) -> Vec<Headers> {
+pub(super) fn sets(map: Cursor, budget: &mut usize) -> Vec<Headers> {
     let mut seen = HashSet::new();
     let mut columns: Vec<(Text, Vec<Lines>)> = Vec::new();
     for header in map.entries() {
@@ -57,7 +57,7 @@ pub(super) fn sets(map: Item, budget: &mut usize) -> Vec<Headers> {
     (0..count).map(set).collect()
 }
 
-fn lines(way: Item) -> Lines {
+fn lines(way: Cursor) -> Lines {
     if !way.is_map() {
         return checked(way, check_header_value).into_iter().collect();
     }

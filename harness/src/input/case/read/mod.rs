@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::{Case, ExpectedCounter, RESERVED, check_name};
 use crate::input::objects::{MeshSettings, is_dns_label};
-use crate::input::yaml::Item;
+use crate::input::yaml::Cursor;
 use crate::model::source::{Diagnostic, Spanned, quoted};
 use crate::model::{Token, TokenState};
 
@@ -33,9 +33,9 @@ impl CaseDocument {
         "stats",
     ];
 
-    pub fn read(document: Item) -> Self {
+    pub fn read(document: Cursor) -> Self {
         document.only(Self::KEYS);
-        let include = |it: Item| Some(it.spanned(it.required().text()?.into()));
+        let include = |it: Cursor| Some(it.spanned(it.required().text()?.into()));
         let mut budget = headers::MAX_HEADERS;
         let requests = document.get("requests").list().map(|it| requests::matrix(it, &mut budget));
         Self {
@@ -60,29 +60,29 @@ impl CaseDocument {
 }
 
 /// Passes a scalar's text through `check`, and reports its complaint.
-fn checked<T>(item: Item, check: impl Fn(&str) -> Result<T, String>) -> Option<T> {
+fn checked<T>(item: Cursor, check: impl Fn(&str) -> Result<T, String>) -> Option<T> {
     check(item.text()?).map_err(|message| item.report(message)).ok()
 }
 
-fn namespace(item: Item) -> Option<String> {
+fn namespace(item: Cursor) -> Option<String> {
     checked(item, |text| match is_dns_label(text) {
         true => Ok(text.into()),
         false => Err(format!("{} is not a valid namespace", quoted(text))),
     })
 }
 
-fn report_key(item: Item, message: impl Into<String>, help: &str) {
+fn report_key(item: Cursor, message: impl Into<String>, help: &str) {
     item.reader.report(Diagnostic::at(&item.key_span(), message).help(help));
 }
 
-fn refuse_reserved(item: Item, name: &str) {
+fn refuse_reserved(item: Cursor, name: &str) {
     if RESERVED.contains(&name) {
         report_key(item, format!("`{name}` is a reserved name"), "choose another");
     }
 }
 
 /// In `{a: b,c}` YAML finds a key `c` without a value, which must not pass for an absent one.
-fn refuse_omitted(item: Item) {
+fn refuse_omitted(item: Cursor) {
     if item.is_omitted() {
         let help =
             "quote a value that holds a comma or starts with `#`; write `\"\"` for an empty one";
@@ -90,7 +90,7 @@ fn refuse_omitted(item: Item) {
     }
 }
 
-fn token(item: Item) -> Arc<Token> {
+fn token(item: Cursor) -> Arc<Token> {
     refuse_reserved(item, item.name);
     if let Err(message) = check_name(item.name) {
         report_key(item, message, "use printable ASCII without spaces");
@@ -106,13 +106,13 @@ fn token(item: Item) -> Arc<Token> {
     Arc::new(Token {
         name: item.name.into(),
         claims: claims.entries().map(|it| (it.name.into(), it.json())).collect(),
-        state: item.get("state").word().unwrap_or(TokenState::Valid),
+        state: item.get("state").keyword().unwrap_or(TokenState::Valid),
     })
 }
 
-fn counters(workload: Item) -> Vec<ExpectedCounter> {
-    let key = |it: Item| Spanned { value: it.name.into(), span: it.key_span() };
-    let counter = |it: Item| {
+fn counters(workload: Cursor) -> Vec<ExpectedCounter> {
+    let key = |it: Cursor| Spanned { value: it.name.into(), span: it.key_span() };
+    let counter = |it: Cursor| {
         refuse_omitted(it);
         Some(ExpectedCounter {
             workload: key(workload),

@@ -6,7 +6,7 @@ use crate::input::case::{
     Exception, Matrix, RequestKeys, check_host, check_ip, check_method, check_name, check_path,
     check_sni,
 };
-use crate::input::yaml::Item;
+use crate::input::yaml::Cursor;
 use crate::model::source::Spanned;
 use crate::model::{Expectation, ExpectedVerdict};
 
@@ -41,7 +41,7 @@ const EXPECT: &[&str] = &[
 ];
 
 /// `budget` is how many more headers the case's lists may multiply into.
-pub(super) fn matrix(entry: Item, budget: &mut usize) -> Matrix {
+pub(super) fn matrix(entry: Cursor, budget: &mut usize) -> Matrix {
     let errors = entry.reader.error_count();
     entry.required().only(&[KEYS, &["except"]].concat());
     if entry.reader.error_count() == errors {
@@ -56,7 +56,7 @@ pub(super) fn matrix(entry: Item, budget: &mut usize) -> Matrix {
     }
 }
 
-fn exception(entry: Item, budget: &mut usize) -> Option<Exception> {
+fn exception(entry: Cursor, budget: &mut usize) -> Option<Exception> {
     entry.only(&[KEYS, &["envoy"]].concat());
     Some(Exception {
         keys: keys(entry, budget),
@@ -67,7 +67,7 @@ fn exception(entry: Item, budget: &mut usize) -> Option<Exception> {
 }
 
 /// One value or a list of them. An empty list would multiply the matrix down to nothing.
-pub(super) fn choices(key: Item<'_>) -> impl Iterator<Item = Item<'_>> {
+pub(super) fn choices(key: Cursor<'_>) -> impl Iterator<Item = Cursor<'_>> {
     if key.is_list() && key.list().len() == 0 {
         let message = format!("{} is an empty list", crate::model::source::quoted(key.name));
         key.report_with(message, "give it a value, or remove it");
@@ -75,18 +75,18 @@ pub(super) fn choices(key: Item<'_>) -> impl Iterator<Item = Item<'_>> {
     key.one_or_many()
 }
 
-fn values<T>(key: Item, read: impl Fn(Item) -> Option<T>) -> Vec<T> {
+fn values<T>(key: Cursor, read: impl Fn(Cursor) -> Option<T>) -> Vec<T> {
     choices(key).filter_map(|it| read(it.required())).collect()
 }
 
-fn keys(entry: Item, budget: &mut usize) -> RequestKeys {
+fn keys(entry: Cursor, budget: &mut usize) -> RequestKeys {
     let names = |key| values(entry.get(key), |it| Some(it.spanned(checked(it, check_name)?)));
     RequestKeys {
         from: names("from"),
         to: names("to"),
         via: names("via"),
         direct: values(entry.get("direct"), |it| it.boolean()),
-        protocol: values(entry.get("protocol"), |it| it.word()),
+        protocol: values(entry.get("protocol"), |it| it.keyword()),
         method: values(entry.get("method"), |it| checked(it, check_method)),
         path: values(entry.get("path"), |it| checked(it, check_path)),
         host: values(entry.get("host"), |it| checked(it, check_host)),
@@ -94,17 +94,17 @@ fn keys(entry: Item, budget: &mut usize) -> RequestKeys {
         token: names("token"),
         ip: values(entry.get("ip"), |it| checked(it, check_ip)),
         sni: values(entry.get("sni"), |it| checked(it, check_sni)),
-        cert: values(entry.get("cert"), |it| it.word()),
-        authorizer: values(entry.get("authorizer"), |it| it.word()),
+        cert: values(entry.get("cert"), |it| it.keyword()),
+        authorizer: values(entry.get("authorizer"), |it| it.keyword()),
     }
 }
 
-fn verdict(item: Item) -> Option<ExpectedVerdict> {
+fn verdict(item: Cursor) -> Option<ExpectedVerdict> {
     let blocked = (item.as_text() == Some("blocked")).then_some(ExpectedVerdict::Blocked);
     item.word_or(&["blocked"]).map(ExpectedVerdict::Is).or(blocked)
 }
 
-fn expectation(item: Item) -> Option<Spanned<Expectation>> {
+fn expectation(item: Cursor) -> Option<Spanned<Expectation>> {
     if !item.present()?.is_map() {
         return Some(
             item.spanned(Expectation { verdict: verdict(item), ..Expectation::default() }),
@@ -119,7 +119,7 @@ fn expectation(item: Item) -> Option<Spanned<Expectation>> {
         policy: checked(item.get("policy"), check_name)
             .map(|it| Some(it).filter(|it| &**it != "none")),
         rule: item.get("rule").number(0..=u16::MAX.into()),
-        dry_run: item.get("dryRun").word(),
+        dry_run: item.get("dryRun").keyword(),
         audit: item.get("audit").boolean(),
         authorizer_called: item.get("authorizerCalled").boolean(),
         at: checked(item.get("at"), check_name),

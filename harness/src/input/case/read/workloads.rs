@@ -3,7 +3,7 @@
 use super::{checked, namespace, refuse_omitted, refuse_reserved, report_key};
 use crate::input::case::{PortSpec, WorkloadSpec, check_ip};
 use crate::input::objects::{Action, Labels, PortProtocol, is_dns_label, is_dns_name};
-use crate::input::yaml::Item;
+use crate::input::yaml::Cursor;
 use crate::model::source::{Spanned, quoted};
 
 const KEYS: &[&str] = &[
@@ -24,14 +24,14 @@ const PROTOCOLS: &[&str] = &[
     "http", "http2", "grpc", "grpc-web", "tcp", "tls", "https", "mysql", "mongo", "redis", "auto",
 ];
 
-pub(super) fn read(item: Item) -> WorkloadSpec {
+pub(super) fn read(item: Cursor) -> WorkloadSpec {
     item.only(KEYS);
-    let kind = item.get("kind").word();
+    let kind = item.get("kind").keyword();
     if !is_dns_name(item.name) {
         let message = format!("{} is not a valid workload name", quoted(item.name));
         report_key(item, message, "use lower-case letters, digits, `-` and `.`");
     }
-    let is_host = kind == Some(crate::input::case::Kind::External);
+    let is_host = kind == Some(crate::input::case::WorkloadKind::External);
     refuse_reserved(
         item,
         item.name.split_once('.').filter(|_| !is_host).map_or(item.name, |it| it.0),
@@ -67,15 +67,15 @@ fn identity(text: &str) -> Result<(String, String), String> {
     halves.ok_or_else(|| format!("`impostor` must be `NAMESPACE/ACCOUNT`, not {}", quoted(text)))
 }
 
-fn labels(map: Item) -> Labels {
-    let label = |it: Item| {
+fn labels(map: Cursor) -> Labels {
+    let label = |it: Cursor| {
         refuse_omitted(it);
         Some((it.name.into(), it.text()?.into()))
     };
     map.unique().entries().filter_map(label).collect()
 }
 
-fn ports(map: Item) -> Vec<PortSpec> {
+fn ports(map: Cursor) -> Vec<PortSpec> {
     if !map.is_map() {
         map.report_with("`ports` must map each port to its protocol", "write `{8080: http}`");
         return Vec::new();
@@ -83,7 +83,7 @@ fn ports(map: Item) -> Vec<PortSpec> {
     map.unique().entries().filter_map(port).collect()
 }
 
-fn port(item: Item) -> Option<PortSpec> {
+fn port(item: Cursor) -> Option<PortSpec> {
     let number = item.key_as_port().map_err(|it| item.reader.report(it)).ok()?;
     refuse_omitted(item);
     let (tls, target) = (item.peek("tls"), item.peek("targetPort"));
@@ -107,15 +107,15 @@ fn port(item: Item) -> Option<PortSpec> {
         number,
         protocol,
         target: target.port(),
-        tls: tls.word(),
+        tls: tls.keyword(),
         span: item.key_span(),
     })
 }
 
-fn chain(list: Item) -> Spanned<Vec<Action>> {
+fn chain(list: Cursor) -> Spanned<Vec<Action>> {
     let mut actions = Vec::new();
     for item in list.one_or_many() {
-        match item.required().word() {
+        match item.required().keyword() {
             Some(action) if actions.contains(&action) => {
                 item.report(format!("{action} is in the chain twice"))
             }

@@ -3,15 +3,15 @@
 mod admission;
 mod properties;
 
-use super::stream::{Context, Role, Stream};
-use super::{Admission, Objection};
+use super::stream::{Context, FileRole, Stream};
+use super::{Admission, AdmissionMessage};
 use crate::model::source::{Diagnostic, Diagnostics, SourceFile};
 
 /// Stands in a test's text where a message must point.
 const MARK: char = '»';
 
 fn read(text: &str, admission: Admission) -> Result<Stream, Diagnostics> {
-    let context = Context { role: Role::Either, namespace: "shop", forced: false, admission };
+    let context = Context { role: FileRole::Either, namespace: "shop", forced: false, admission };
     Stream::read(&SourceFile::new("test.yaml", text.replace(MARK, "")), context)
 }
 
@@ -34,6 +34,6 @@ fn assert_points(found: &[Diagnostic], text: &str, words: &str) {
     assert!(found[0].message.contains(words), "{found:#?}");
 }
 
-fn diagnostics(objections: &[Objection]) -> Diagnostics {
+fn diagnostics(objections: &[AdmissionMessage]) -> Diagnostics {
     objections.iter().map(|it| it.diagnostic.clone()).collect()
 }

@@ -7,7 +7,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::{Admission, read};
-use crate::input::load::assemble::{Part, assemble};
+use crate::input::load::assemble::{LoadedFile, assemble};
 use crate::input::load::files::{CASE_SUFFIXES, walk};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostics, render};
@@ -31,7 +31,7 @@ fn load(text: &str) -> Result<(), Diagnostics> {
     let stream = read(text, Admission::Report)?;
     let namespace = stream.namespace.clone();
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/cases/absent").into();
-    let input = assemble(&[Part { folder, stream: stream.into() }], &namespace, None)?;
+    let input = assemble(&[LoadedFile { folder, stream: stream.into() }], &namespace, None)?;
     let mesh = Mesh::build(&input)?;
     input.cases.iter().try_for_each(|case| crate::plan::expand(&mesh, case).map(drop))
 }

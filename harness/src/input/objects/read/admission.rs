@@ -2,7 +2,7 @@
 
 use super::values::{is_ip_block, is_port};
 use crate::input::objects::{Action, Attribute, AuthorizationPolicy, Clause, Constraint, Rule};
-use crate::input::yaml::{Item, Reader};
+use crate::input::yaml::{Cursor, Reader};
 use crate::model::source::{Diagnostic, quoted};
 
 /// The message of Istio's own warning, which has false alarms and misses.
@@ -10,7 +10,7 @@ pub(crate) const DENY_ON_TCP: &str =
     "Istio warns that this DENY rule may deny all traffic on TCP ports";
 
 /// Rejects a list or a map that is longer than the CRD allows.
-pub(super) fn at_most(limit: usize, count: usize, item: Item) {
+pub(super) fn at_most(limit: usize, count: usize, item: Cursor) {
     if count > limit {
         item.reject(format!(
             "{} has {count} entries, and at most {limit} are allowed",
@@ -19,13 +19,13 @@ pub(super) fn at_most(limit: usize, count: usize, item: Item) {
     }
 }
 
-pub(super) fn no_longer_than(limit: usize, item: Item) {
+pub(super) fn no_longer_than(limit: usize, item: Cursor) {
     if item.as_text().is_some_and(|text| text.chars().count() > limit) {
         item.reject(format!("{} is longer than {limit} characters", quoted(item.name)));
     }
 }
 
-pub(super) fn check_policy(policy: &AuthorizationPolicy, spec: Item) {
+pub(super) fn check_policy(policy: &AuthorizationPolicy, spec: Cursor) {
     let (reader, action) = (spec.reader, policy.action);
     let provider = spec.get("provider");
     if action == Action::Custom && policy.provider.is_none() {

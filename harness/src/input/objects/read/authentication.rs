@@ -9,9 +9,10 @@ use super::admission::{at_most, no_longer_than};
 use super::meta;
 use super::values::{duration, is_http_url};
 use crate::input::objects::{
-    ClaimToHeader, JwtHeader, JwtRule, Meta, MtlsMode, PeerAuthentication, RequestAuthentication,
+    ClaimToHeader, JwtHeader, JwtRule, MtlsMode, ObjectMeta, PeerAuthentication,
+    RequestAuthentication,
 };
-use crate::input::yaml::Item;
+use crate::input::yaml::Cursor;
 use crate::model::source::{Diagnostic, quoted};
 
 const JWT_RULE: &[&str] = &[
@@ -30,13 +31,13 @@ const JWT_RULE: &[&str] = &[
     "spaceDelimitedClaims",
 ];
 
-fn reject_dry_run(document: Item) {
+fn reject_dry_run(document: Cursor) {
     if let Some(annotation) = meta::dry_run(document) {
         annotation.reject("`istio.io/dry-run` is only supported on an AuthorizationPolicy");
     }
 }
 
-pub(super) fn peer(meta: Meta, document: Item) -> PeerAuthentication {
+pub(super) fn peer(meta: ObjectMeta, document: Cursor) -> PeerAuthentication {
     reject_dry_run(document);
     let spec = document.get("spec").only(&["selector", "mtls", "portLevelMtls"]);
     let selector = meta::selector(spec.get("selector"));
@@ -56,11 +57,11 @@ pub(super) fn peer(meta: Meta, document: Item) -> PeerAuthentication {
     PeerAuthentication { meta, selector, mode: mode(spec.get("mtls")), ports }
 }
 
-fn mode(mtls: Item) -> Option<MtlsMode> {
+fn mode(mtls: Cursor) -> Option<MtlsMode> {
     mtls.only(&["mode"]).get("mode").word_or(&["UNSET"])
 }
 
-pub(super) fn request(meta: Meta, document: Item) -> RequestAuthentication {
+pub(super) fn request(meta: ObjectMeta, document: Cursor) -> RequestAuthentication {
     reject_dry_run(document);
     let spec = document.get("spec").only(&["selector", "targetRef", "targetRefs", "jwtRules"]);
     let rules = spec.get("jwtRules");
@@ -73,7 +74,7 @@ pub(super) fn request(meta: Meta, document: Item) -> RequestAuthentication {
 }
 
 /// A string that admission does not let be empty or null.
-fn filled(item: Item) -> String {
+fn filled(item: Cursor) -> String {
     item.string();
     if !item.is_present() || item.as_text() == Some("") {
         item.reject(format!("{} needs a value that is not empty", quoted(item.name)));
@@ -81,7 +82,7 @@ fn filled(item: Item) -> String {
     item.as_text().unwrap_or_default().into()
 }
 
-fn jwt_rule(rule: Item) -> JwtRule {
+fn jwt_rule(rule: Cursor) -> JwtRule {
     rule.only(JWT_RULE);
     let list = |key| rule.get(key).list().map(filled).collect::<Vec<_>>();
     check_keys(rule);
@@ -115,7 +116,7 @@ fn jwt_rule(rule: Item) -> JwtRule {
     }
 }
 
-fn header(item: Item) -> JwtHeader {
+fn header(item: Cursor) -> JwtHeader {
     item.only(&["name", "prefix"]);
     JwtHeader {
         name: filled(item.get("name")),
@@ -123,7 +124,7 @@ fn header(item: Item) -> JwtHeader {
     }
 }
 
-fn claim_to_header(item: Item) -> ClaimToHeader {
+fn claim_to_header(item: Cursor) -> ClaimToHeader {
     let header = filled(item.only(&["header", "claim"]).get("header"));
     if !header.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {
         item.get("header").reject(format!("{} is not a valid header name", quoted(&header)));
@@ -132,7 +133,7 @@ fn claim_to_header(item: Item) -> ClaimToHeader {
 }
 
 /// No message here quotes `jwks`, which may hold a private key.
-fn check_keys(rule: Item) {
+fn check_keys(rule: Cursor) {
     let (uri, jwks) = (rule.get("jwksUri").or(rule.get("jwks_uri")), rule.get("jwks"));
     if !uri.is_present() && !rule.get("issuer").is_present() {
         rule.reject("a JWT rule needs an `issuer` or a `jwksUri`");

@@ -3,9 +3,9 @@
 use super::admission::{self, at_most};
 use super::meta;
 use crate::input::objects::{
-    Action, Attribute, AuthorizationPolicy, Clause, Constraint, Meta, Rule,
+    Action, Attribute, AuthorizationPolicy, Clause, Constraint, ObjectMeta, Rule,
 };
-use crate::input::yaml::Item;
+use crate::input::yaml::Cursor;
 use crate::model::source::{Diagnostic, Spanned, did_you_mean, quoted};
 
 /// A field, its negation, and what they look at.
@@ -46,10 +46,10 @@ pub(crate) const KEYS: &[(&str, Attribute)] = &[
 pub(crate) const HEADERS: &str = "request.headers";
 pub(crate) const CLAIMS: &str = "request.auth.claims";
 
-pub(super) fn read(meta: Meta, document: Item) -> AuthorizationPolicy {
+pub(super) fn read(meta: ObjectMeta, document: Cursor) -> AuthorizationPolicy {
     let spec = document.get("spec");
     spec.only(&["selector", "targetRef", "targetRefs", "action", "provider", "rules"]);
-    let action = spec.get("action").word().unwrap_or(Action::Allow);
+    let action = spec.get("action").keyword().unwrap_or(Action::Allow);
     let provider = spec.get("provider").only(&["name"]).get("name");
     let provider = meta::identifier(provider)
         .filter(|it| !it.is_empty())
@@ -68,7 +68,7 @@ pub(super) fn read(meta: Meta, document: Item) -> AuthorizationPolicy {
     policy
 }
 
-fn dry_run(annotation: Item, action: Action) -> bool {
+fn dry_run(annotation: Cursor, action: Action) -> bool {
     if matches!(action, Action::Audit | Action::Custom) {
         annotation.reject(format!("`istio.io/dry-run` is not supported with action {action}"));
     }
@@ -83,7 +83,7 @@ fn dry_run(annotation: Item, action: Action) -> bool {
     false
 }
 
-fn rule(item: Item) -> Rule {
+fn rule(item: Cursor) -> Rule {
     item.only(&["from", "to", "when"]);
     at_most(512, item.get("from").list().len(), item.get("from"));
     let mut when: Vec<_> = item.get("when").list().map(condition).collect();
@@ -101,7 +101,7 @@ fn rule(item: Item) -> Rule {
     }
 }
 
-fn clauses(list: Item, key: &'static str, fields: &[Field]) -> Vec<Clause> {
+fn clauses(list: Cursor, key: &'static str, fields: &[Field]) -> Vec<Clause> {
     if list.is_list() && list.list().len() == 0 {
         let message = format!("`{}` is an empty list", list.name);
         list.reader.reject(list.diagnostic(message).help("remove it to match everything"));
@@ -109,7 +109,7 @@ fn clauses(list: Item, key: &'static str, fields: &[Field]) -> Vec<Clause> {
     list.list().map(|entry| clause(entry, key, fields)).collect()
 }
 
-fn clause(entry: Item, key: &'static str, fields: &[Field]) -> Clause {
+fn clause(entry: Cursor, key: &'static str, fields: &[Field]) -> Clause {
     let errors = entry.reader.error_count();
     let body = entry.only(&[key]).get(key).unique();
     for it in body.entries().filter(|it| !is_in(fields, it.name)) {
@@ -139,9 +139,9 @@ fn is_in(fields: &[Field], key: &str) -> bool {
     fields.iter().any(|(name, negation, _)| key == *name || key == *negation)
 }
 
-fn constraint(attribute: Attribute, key: &str, at: Item, lists: [Item; 2]) -> Constraint {
+fn constraint(attribute: Attribute, key: &str, at: Cursor, lists: [Cursor; 2]) -> Constraint {
     let [values, not_values] = lists.map(|list| {
-        let value = |it: Item| -> Option<Spanned<String>> {
+        let value = |it: Cursor| -> Option<Spanned<String>> {
             Some(it.spanned(if it.is_present() { it.string()? } else { "" }.into()))
         };
         list.list().filter_map(value).collect()
@@ -149,7 +149,7 @@ fn constraint(attribute: Attribute, key: &str, at: Item, lists: [Item; 2]) -> Co
     Constraint { attribute, key: key.into(), values, not_values, span: at.span() }
 }
 
-fn condition(item: Item) -> Constraint {
+fn condition(item: Cursor) -> Constraint {
     let errors = item.reader.error_count();
     let key = item.only(&["key", "values", "notValues"]).get("key");
     let text = key.string().unwrap_or_default();

@@ -3,9 +3,10 @@
 use super::meta::{annotations, identifier, owned};
 use super::values::duration;
 use crate::input::objects::{
-    BodyInCheck, HttpProvider, MeshConfig, Normalization, OutboundMode, Provider,
+    BodyInCheck, ExtensionProvider, HttpProvider, MeshConfig, OutboundTrafficPolicy,
+    PathNormalization,
 };
-use crate::input::yaml::Item;
+use crate::input::yaml::Cursor;
 use crate::model::source::{is_slip, quoted};
 
 const MODELLED: &[&str] = &[
@@ -111,10 +112,10 @@ pub(crate) struct MeshSettings {
     aliases: Option<Vec<String>>,
     ca_trust_domains: Option<Vec<String>>,
     root_namespace: Option<String>,
-    normalization: Option<Normalization>,
+    normalization: Option<PathNormalization>,
     /// By name, in written order. Absent for a provider of another kind than ext_authz.
-    providers: Vec<(String, Option<Provider>)>,
-    outbound: Option<OutboundMode>,
+    providers: Vec<(String, Option<ExtensionProvider>)>,
+    outbound: Option<OutboundTrafficPolicy>,
     auto_mtls: Option<bool>,
     trusted_proxies: Option<u32>,
     /// One sentence for each setting that can change a verdict and is not modelled.
@@ -134,12 +135,12 @@ enum Origin {
 
 impl MeshSettings {
     /// Reads a case's `mesh`, or a file of MeshConfig.
-    pub fn read(mesh: Item) -> Self {
+    pub fn read(mesh: Cursor) -> Self {
         Self::read_from(mesh, Origin::User)
     }
 
     /// Reads the text under a ConfigMap's `mesh` key.
-    pub fn read_embedded(text: Item) -> Self {
+    pub fn read_embedded(text: Cursor) -> Self {
         let mut settings = None;
         text.embedded(|mesh| {
             _ = settings.get_or_insert_with(|| Self::read_from(mesh, Origin::Cluster))
@@ -147,9 +148,9 @@ impl MeshSettings {
         settings.unwrap_or_default()
     }
 
-    fn read_from(mesh: Item, origin: Origin) -> Self {
+    fn read_from(mesh: Cursor, origin: Origin) -> Self {
         let (mut ignored, mut unread) = (Vec::new(), Vec::new());
-        let mut check = |map: Item, known: &[&str]| {
+        let mut check = |map: Cursor, known: &[&str]| {
             for it in map.unique().entries().filter(|it| !known.contains(&&*it.field_name())) {
                 if origin == Origin::User || known.iter().any(|key| is_slip(it.name, key)) {
                     it.unknown(known);
@@ -189,7 +190,7 @@ impl MeshSettings {
             unread.push(value);
         }
 
-        let certificate = |it: Item| {
+        let certificate = |it: Cursor| {
             it.only_fields(&["pem", "spiffeBundleUrl", "certSigners", "trustDomains"]);
             trust_domains(it.field("trustDomains"))
         };
@@ -205,10 +206,10 @@ impl MeshSettings {
                 .map(|it| it.list().flat_map(certificate).collect()),
             root_namespace: owned(mesh.field("rootNamespace")),
             normalization: normalization.map(|it| {
-                it.get("normalization").word_or(&["DEFAULT"]).unwrap_or(Normalization::Base)
+                it.get("normalization").word_or(&["DEFAULT"]).unwrap_or(PathNormalization::Base)
             }),
             providers,
-            outbound: outbound.get("mode").word(),
+            outbound: outbound.get("mode").keyword(),
             auto_mtls: mesh.field("enableAutoMtls").boolean(),
             trusted_proxies: topology.field("numTrustedProxies").number(0..=u32::MAX),
             ignored,
@@ -243,12 +244,12 @@ impl MeshSettings {
 }
 
 /// Whether a setting that is not modelled only spells out what Istio does anyway.
-fn is_default(setting: Item) -> bool {
-    let mut values = setting.one_or_many().map(Item::as_text);
+fn is_default(setting: Cursor) -> bool {
+    let mut values = setting.one_or_many().map(Cursor::as_text);
     values.all(|it| matches!(it, Some("*" | "0" | "0s" | "DO_NOT_UPGRADE" | "REDIRECT")))
 }
 
-fn trust_domain(item: Item) -> Option<String> {
+fn trust_domain(item: Cursor) -> Option<String> {
     let text = owned(item)?;
     if !text.chars().all(|c| c.is_ascii_alphanumeric() || "-._*".contains(c)) {
         let help = "write the bare name, such as `cluster.local`";
@@ -257,11 +258,11 @@ fn trust_domain(item: Item) -> Option<String> {
     Some(text)
 }
 
-fn trust_domains(list: Item) -> Vec<String> {
+fn trust_domains(list: Cursor) -> Vec<String> {
     list.list().filter_map(|it| trust_domain(it.required())).collect()
 }
 
-fn provider(name: &str, entry: Item) -> Option<Provider> {
+fn provider(name: &str, entry: Cursor) -> Option<ExtensionProvider> {
     let (http, grpc) = (entry.field("envoyExtAuthzHttp"), entry.field("envoyExtAuthzGrpc"));
     if http.is_present() && grpc.is_present() {
         grpc.report("a provider is either `envoyExtAuthzHttp` or `envoyExtAuthzGrpc`, not both");
@@ -271,7 +272,7 @@ fn provider(name: &str, entry: Item) -> Option<Provider> {
     if timeout.rendered().is_some_and(|text| duration(text).is_none()) {
         timeout.report_with("`timeout` is not a duration", "write it as `0.5s` or `10s`");
     }
-    Some(Provider {
+    Some(ExtensionProvider {
         name: name.into(),
         service: owned(it.get("service")).unwrap_or_default(),
         port: it.get("port").number(0..=u32::MAX).unwrap_or(0),
@@ -284,7 +285,7 @@ fn provider(name: &str, entry: Item) -> Option<Provider> {
     })
 }
 
-fn body(it: Item) -> BodyInCheck {
+fn body(it: Cursor) -> BodyInCheck {
     it.only_fields(&["maxRequestBytes", "allowPartialMessage", "packAsBytes"]);
     BodyInCheck {
         max_request_bytes: it.field("maxRequestBytes").number(0..=u32::MAX).unwrap_or(0),
@@ -293,7 +294,7 @@ fn body(it: Item) -> BodyInCheck {
     }
 }
 
-fn http_provider(it: Item) -> HttpProvider {
+fn http_provider(it: Cursor) -> HttpProvider {
     HttpProvider {
         path_prefix: owned(it.field("pathPrefix")).unwrap_or_default(),
         include_request_headers: it.field("includeRequestHeadersInCheck").texts(),

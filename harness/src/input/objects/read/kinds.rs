@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::{MeshSettings, authentication, authorization, kubernetes, meta, networking};
 use crate::input::objects::{
-    ApiGateway, AuthorizationPolicy, DestinationRule, Gateway, Meta, Namespace, OwnerKind,
-    PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry, Sidecar,
+    AuthorizationPolicy, DestinationRule, Gateway, KubernetesGateway, Namespace, ObjectMeta,
+    OwnerKind, PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry, Sidecar,
     Unmodelled,
 };
-use crate::input::yaml::Item;
-use crate::model::Word;
+use crate::input::yaml::Cursor;
+use crate::model::Keyword;
 use crate::model::source::{did_you_mean, is_slip, quoted};
 
 const SECURITY: &str = "security.istio.io";
@@ -71,16 +71,16 @@ pub(crate) enum Object {
     ServiceEntry(Arc<ServiceEntry>),
     Sidecar(Arc<Sidecar>),
     Gateway(Arc<Gateway>),
-    ApiGateway(Arc<ApiGateway>),
+    ApiGateway(Arc<KubernetesGateway>),
     PodOwner(Arc<PodOwner>),
     Service(Arc<Service>),
     Namespace(Arc<Namespace>),
-    MeshConfigMap(Arc<(Meta, MeshSettings)>),
+    MeshConfigMap(Arc<(ObjectMeta, MeshSettings)>),
     Unmodelled(Arc<Unmodelled>),
 }
 
 impl Object {
-    pub fn meta(&self) -> &Meta {
+    pub fn meta(&self) -> &ObjectMeta {
         match self {
             Self::Policy(it) => &it.meta,
             Self::PeerAuthentication(it) => &it.meta,
@@ -115,7 +115,7 @@ impl ObjectKind {
 
     /// A document's kind. One that only just misses a kind is reported: skipping it could drop a
     /// policy without a word.
-    pub fn of(document: Item) -> Option<Self> {
+    pub fn of(document: Cursor) -> Option<Self> {
         let (version, kind) = (document.get("apiVersion"), document.get("kind"));
         let (Some(version_text), Some(kind_text)) = (version.rendered(), kind.rendered()) else {
             report_if_incomplete(document);
@@ -170,7 +170,7 @@ impl ObjectKind {
 
     /// Reads `document`, which goes in `namespace` if it names none. Any ConfigMap but the mesh's
     /// yields nothing.
-    pub fn read(self, document: Item, namespace: &str) -> Option<Object> {
+    pub fn read(self, document: Cursor, namespace: &str) -> Option<Object> {
         if self.name == "ConfigMap" {
             let name = document.peek("metadata").peek("name").as_text()?;
             let mesh = document.peek("data").peek("mesh").present()?;
@@ -205,7 +205,7 @@ impl ObjectKind {
             "Gateway" => Object::ApiGateway(networking::api_gateway(meta, spec).into()),
             "Service" => Object::Service(kubernetes::service(meta, spec).into()),
             "Namespace" => Object::Namespace(Namespace { meta }.into()),
-            name => match OwnerKind::from_word(name) {
+            name => match OwnerKind::from_keyword(name) {
                 Some(kind) => Object::PodOwner(kubernetes::pod_owner(meta, kind, document).into()),
                 None => Object::Unmodelled(Unmodelled { kind: name.into(), meta }.into()),
             },
@@ -214,13 +214,13 @@ impl ObjectKind {
 }
 
 /// Reports a document that lacks `apiVersion` or `kind` and yet is plainly one of ours.
-fn report_if_incomplete(document: Item) {
+fn report_if_incomplete(document: Cursor) {
     let near = |key| document.entries().find(|it| is_slip(it.name, key));
     let (version, kind) = (near("apiVersion"), near("kind"));
     let spec = document.get("spec");
     let ours =
-        version.and_then(Item::as_text).is_some_and(|it| group_of(it).ends_with(".istio.io"))
-            || kind.and_then(Item::as_text).is_some_and(|text| {
+        version.and_then(Cursor::as_text).is_some_and(|it| group_of(it).ends_with(".istio.io"))
+            || kind.and_then(Cursor::as_text).is_some_and(|text| {
                 let has_body = near("metadata").or(near("spec")).is_some();
                 kinds(READ).any(|it| it.name == text && (has_body || it.is_security()))
             })

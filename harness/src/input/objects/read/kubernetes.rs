@@ -2,12 +2,12 @@
 
 use super::meta::{annotations, labels, owned};
 use crate::input::objects::{
-    ContainerPort, Meta, OwnerKind, OwnerRef, Pod, PodOwner, Service, ServicePort, ServiceType,
-    TargetPort, Transport,
+    ContainerPort, ObjectMeta, OwnerKind, OwnerRef, Pod, PodOwner, Service, ServicePort,
+    ServiceType, TargetPort, Transport,
 };
-use crate::input::yaml::Item;
+use crate::input::yaml::Cursor;
 
-pub(super) fn pod_owner(meta: Meta, kind: OwnerKind, document: Item) -> PodOwner {
+pub(super) fn pod_owner(meta: ObjectMeta, kind: OwnerKind, document: Cursor) -> PodOwner {
     let template = match kind {
         OwnerKind::Pod => document,
         OwnerKind::CronJob => {
@@ -16,16 +16,16 @@ pub(super) fn pod_owner(meta: Meta, kind: OwnerKind, document: Item) -> PodOwner
         _ => template(document),
     };
     let owner =
-        |it: Item| Some(OwnerRef { kind: owned(it.get("kind"))?, name: owned(it.get("name"))? });
+        |it: Cursor| Some(OwnerRef { kind: owned(it.get("kind"))?, name: owned(it.get("name"))? });
     let owners = document.get("metadata").get("ownerReferences").list().filter_map(owner).collect();
     PodOwner { meta, kind, owners, pod: pod(template) }
 }
 
-fn template(owner: Item<'_>) -> Item<'_> {
+fn template(owner: Cursor<'_>) -> Cursor<'_> {
     owner.get("spec").spelt(&["template"]).get("template").spelt(&["metadata", "spec"])
 }
 
-fn pod(template: Item) -> Pod {
+fn pod(template: Cursor) -> Pod {
     let metadata = template.get("metadata").spelt(&["labels", "annotations"]);
     let spec = template.get("spec");
     spec.spelt(&[
@@ -36,7 +36,7 @@ fn pod(template: Item) -> Pod {
         "initContainers",
     ]);
     let (containers, init) = (spec.get("containers"), spec.get("initContainers"));
-    let names = |list: Item| list.list().filter_map(|it| owned(it.get("name"))).collect();
+    let names = |list: Cursor| list.list().filter_map(|it| owned(it.get("name"))).collect();
     let ports = containers.list().chain(init.list()).flat_map(|it| it.get("ports").list());
     Pod {
         labels: labels(metadata.get("labels")),
@@ -50,7 +50,7 @@ fn pod(template: Item) -> Pod {
     }
 }
 
-fn container_port(port: Item) -> Option<ContainerPort> {
+fn container_port(port: Cursor) -> Option<ContainerPort> {
     Some(ContainerPort {
         name: owned(port.get("name")),
         number: port.get("containerPort").port()?,
@@ -58,11 +58,11 @@ fn container_port(port: Item) -> Option<ContainerPort> {
     })
 }
 
-fn transport(port: Item) -> Transport {
+fn transport(port: Cursor) -> Transport {
     port.get("protocol").word_or(&[""]).unwrap_or(Transport::Tcp)
 }
 
-pub(super) fn service(meta: Meta, spec: Item) -> Service {
+pub(super) fn service(meta: ObjectMeta, spec: Cursor) -> Service {
     spec.spelt(&["selector", "ports"]);
     let export_to = meta.annotations.get("networking.istio.io/exportTo").map_or("", String::as_str);
     Service {
@@ -80,7 +80,7 @@ pub(super) fn service(meta: Meta, spec: Item) -> Service {
     }
 }
 
-fn service_port(port: Item) -> Option<ServicePort> {
+fn service_port(port: Cursor) -> Option<ServicePort> {
     port.spelt(&["name", "port", "targetPort", "protocol", "appProtocol"]);
     let number = port.get("port").required().port()?;
     let target = port.get("targetPort");

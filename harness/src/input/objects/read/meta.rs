@@ -5,8 +5,8 @@ use time::format_description::well_known::Rfc3339;
 
 use super::admission::{at_most, no_longer_than};
 use super::{ObjectKind, is_dns_label, is_dns_name};
-use crate::input::objects::{Attachment, Labels, Meta, TargetRef};
-use crate::input::yaml::Item;
+use crate::input::objects::{Attachment, Labels, ObjectMeta, TargetRef};
+use crate::input::yaml::Cursor;
 use crate::model::source::{Diagnostic, quoted};
 
 const METADATA: &[&str] = &[
@@ -31,7 +31,7 @@ const METADATA: &[&str] = &[
 /// Repeats the whole object, and is never read.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-pub(super) fn read(document: Item, kind: ObjectKind, default_namespace: &str) -> Meta {
+pub(super) fn read(document: Cursor, kind: ObjectKind, default_namespace: &str) -> ObjectMeta {
     let metadata = document.get("metadata");
     if kind.is_security() {
         metadata.only(METADATA)
@@ -53,13 +53,13 @@ pub(super) fn read(document: Item, kind: ObjectKind, default_namespace: &str) ->
             reject_name(namespace, "and `-`");
         }
         let pairs = metadata.get("labels").entries().chain(metadata.get("annotations").entries());
-        pairs.chain([name, namespace]).for_each(Item::insist_on_string);
+        pairs.chain([name, namespace]).for_each(Cursor::insist_on_string);
     }
     let namespace = match kind.name {
         "Namespace" => name_text,
         _ => namespace_text.unwrap_or(default_namespace),
     };
-    Meta {
+    ObjectMeta {
         namespace: namespace.into(),
         name: name_text.into(),
         id: format!("{namespace}/{name_text}").into(),
@@ -70,14 +70,14 @@ pub(super) fn read(document: Item, kind: ObjectKind, default_namespace: &str) ->
     }
 }
 
-fn reject_name(name: Item, marks: &str) {
+fn reject_name(name: Cursor, marks: &str) {
     let text = quoted(name.as_text().unwrap_or_default());
     let help = format!("use lower-case letters, digits, {marks}");
     name.reader.reject(name.diagnostic(format!("{text} is not a valid {}", name.name)).help(help));
 }
 
 /// A name that ends up in certificates, counters and Envoy's log.
-pub(super) fn identifier(item: Item<'_>) -> Option<&str> {
+pub(super) fn identifier(item: Cursor<'_>) -> Option<&str> {
     let text = item.rendered()?;
     if text.contains(char::is_control) {
         item.report(format!("{} has a control character", quoted(item.name)));
@@ -86,17 +86,17 @@ pub(super) fn identifier(item: Item<'_>) -> Option<&str> {
     Some(text)
 }
 
-pub(super) fn labels(map: Item) -> Labels {
+pub(super) fn labels(map: Cursor) -> Labels {
     map.entries().map(|it| (it.name.into(), it.rendered().unwrap_or_default().into())).collect()
 }
 
 /// Unlike labels they may hold templates, which other tools fill in later.
-pub(super) fn annotations(map: Item) -> Labels {
+pub(super) fn annotations(map: Cursor) -> Labels {
     let kept = map.entries().filter(|it| it.name != LAST_APPLIED);
     kept.map(|it| (it.name.into(), it.text().unwrap_or_default().into())).collect()
 }
 
-fn timestamp(item: Item) -> Option<i64> {
+fn timestamp(item: Cursor) -> Option<i64> {
     let parsed = OffsetDateTime::parse(item.rendered()?, &Rfc3339).ok();
     if parsed.is_none() {
         item.report_with("`creationTimestamp` is not a time", "write it as 2026-01-31T12:00:00Z");
@@ -105,7 +105,7 @@ fn timestamp(item: Item) -> Option<i64> {
 }
 
 /// A security object's `selector`.
-pub(super) fn selector(selector: Item) -> Labels {
+pub(super) fn selector(selector: Cursor) -> Labels {
     let map = selector.only(&["matchLabels"]).get("matchLabels").unique();
     let mut labels = Labels::new();
     for label in map.entries() {
@@ -129,7 +129,7 @@ pub(super) fn selector(selector: Item) -> Labels {
     labels
 }
 
-pub(super) fn attachment(spec: Item) -> Attachment {
+pub(super) fn attachment(spec: Cursor) -> Attachment {
     let (labels, many, one) = (spec.get("selector"), spec.get("targetRefs"), spec.get("targetRef"));
     at_most(16, many.list().len(), many);
     let mut targets: Vec<_> = many.list().map(|it| target(it.required())).collect();
@@ -143,10 +143,10 @@ pub(super) fn attachment(spec: Item) -> Attachment {
     if targets.is_empty() {
         targets.extend(older);
     }
-    Attachment { selector: selector(labels), targets, span: first.map(Item::key_span) }
+    Attachment { selector: selector(labels), targets, span: first.map(Cursor::key_span) }
 }
 
-fn target(item: Item) -> TargetRef {
+fn target(item: Cursor) -> TargetRef {
     item.only(&["group", "kind", "name", "namespace"]);
     let text = |key| item.get(key).string().unwrap_or_default();
     let (group, kind, name) = (text("group"), text("kind"), text("name"));
@@ -172,7 +172,7 @@ fn target(item: Item) -> TargetRef {
 }
 
 /// The dry-run annotation, if it is there.
-pub(super) fn dry_run(document: Item<'_>) -> Option<Item<'_>> {
+pub(super) fn dry_run(document: Cursor<'_>) -> Option<Cursor<'_>> {
     document
         .get("metadata")
         .get("annotations")
@@ -182,6 +182,6 @@ pub(super) fn dry_run(document: Item<'_>) -> Option<Item<'_>> {
 }
 
 /// An [`identifier`] that is not empty.
-pub(super) fn owned(item: Item) -> Option<String> {
+pub(super) fn owned(item: Cursor) -> Option<String> {
     identifier(item).filter(|it| !it.is_empty()).map(String::from)
 }

@@ -2,15 +2,17 @@
 
 use super::meta::{annotations, labels, owned};
 use crate::input::objects::{
-    ApiGateway, ApiListener, ClientTls, ClientTlsMode, DestinationRule, Egress, EntryPort, Gateway,
-    GatewayServer, Meta, OutboundMode, PortProtocol, ServerTls, ServiceEntry, Sidecar, network,
+    ClientTls, ClientTlsMode, DestinationRule, EgressListener, EntryPort, Gateway, GatewayServer,
+    KubernetesGateway, KubernetesListener, ObjectMeta, OutboundTrafficPolicy, PortProtocol,
+    ServerTls, ServiceEntry, Sidecar, network,
 };
-use crate::input::yaml::Item;
+use crate::input::yaml::Cursor;
 
-pub(super) fn destination_rule(meta: Meta, spec: Item) -> DestinationRule {
+pub(super) fn destination_rule(meta: ObjectMeta, spec: Cursor) -> DestinationRule {
     spec.only(&["host", "trafficPolicy", "subsets", "exportTo", "workloadSelector"]);
     let policy = spec.get("trafficPolicy").spelt(&["tls", "portLevelSettings"]);
-    let level = |it: Item| Some((it.get("port").get("number").port()?, client_tls(it.get("tls"))));
+    let level =
+        |it: Cursor| Some((it.get("port").get("number").port()?, client_tls(it.get("tls"))));
     let selector = spec.get("workloadSelector").present();
     // Of two settings for one port Istio takes the first.
     let levels: Vec<_> = policy.get("portLevelSettings").list().filter_map(level).collect();
@@ -26,21 +28,21 @@ pub(super) fn destination_rule(meta: Meta, spec: Item) -> DestinationRule {
     }
 }
 
-fn sets_tls(policy: Item) -> bool {
+fn sets_tls(policy: Cursor) -> bool {
     let mut levels = policy.get("portLevelSettings").list().chain([policy]);
     levels.any(|level| level.get("tls").is_present())
 }
 
-fn client_tls(tls: Item) -> Option<ClientTls> {
+fn client_tls(tls: Cursor) -> Option<ClientTls> {
     tls.present()?.spelt(&["mode", "sni", "subjectAltNames"]);
     Some(ClientTls {
-        mode: tls.get("mode").word().unwrap_or(ClientTlsMode::Disable),
+        mode: tls.get("mode").keyword().unwrap_or(ClientTlsMode::Disable),
         sni: owned(tls.get("sni")),
         subject_alt_names: tls.get("subjectAltNames").texts(),
     })
 }
 
-pub(super) fn service_entry(meta: Meta, spec: Item) -> ServiceEntry {
+pub(super) fn service_entry(meta: ObjectMeta, spec: Cursor) -> ServiceEntry {
     spec.spelt(&["hosts", "ports", "exportTo", "subjectAltNames", "addresses", "resolution"]);
     ServiceEntry {
         meta,
@@ -55,7 +57,7 @@ pub(super) fn service_entry(meta: Meta, spec: Item) -> ServiceEntry {
 }
 
 /// Nothing for a UDP port, which no proxy sees.
-fn entry_port(port: Item) -> Option<EntryPort> {
+fn entry_port(port: Cursor) -> Option<EntryPort> {
     port.spelt(&["number", "protocol", "targetPort"]);
     let protocol = port.get("protocol").rendered().unwrap_or_default();
     if protocol.eq_ignore_ascii_case("udp") {
@@ -68,10 +70,10 @@ fn entry_port(port: Item) -> Option<EntryPort> {
     })
 }
 
-pub(super) fn sidecar(meta: Meta, spec: Item) -> Sidecar {
+pub(super) fn sidecar(meta: ObjectMeta, spec: Cursor) -> Sidecar {
     spec.spelt(&["workloadSelector", "ingress", "egress", "outboundTrafficPolicy"]);
     let selector = spec.get("workloadSelector").present();
-    let egress = |it: Item| Egress {
+    let egress = |it: Cursor| EgressListener {
         port: it.get("port").get("number").number(0..=u16::MAX).filter(|it| *it != 0),
         hosts: it.spelt(&["hosts", "port"]).get("hosts").list().filter_map(egress_host).collect(),
     };
@@ -84,7 +86,7 @@ pub(super) fn sidecar(meta: Meta, spec: Item) -> Sidecar {
     }
 }
 
-fn egress_host(host: Item) -> Option<String> {
+fn egress_host(host: Cursor) -> Option<String> {
     let text = owned(host)?;
     if !text.contains('/') {
         host.report_with("an egress host must be `NAMESPACE/HOST`", "write `./` or `*/` before it");
@@ -93,13 +95,18 @@ fn egress_host(host: Item) -> Option<String> {
 }
 
 /// A policy that names no mode has protobuf's zero value, which is `REGISTRY_ONLY`.
-fn outbound_mode(policy: Item) -> Option<OutboundMode> {
+fn outbound_mode(policy: Cursor) -> Option<OutboundTrafficPolicy> {
     Some(
-        policy.present()?.spelt(&["mode"]).get("mode").word().unwrap_or(OutboundMode::RegistryOnly),
+        policy
+            .present()?
+            .spelt(&["mode"])
+            .get("mode")
+            .keyword()
+            .unwrap_or(OutboundTrafficPolicy::RegistryOnly),
     )
 }
 
-pub(super) fn gateway(meta: Meta, spec: Item) -> Gateway {
+pub(super) fn gateway(meta: ObjectMeta, spec: Cursor) -> Gateway {
     spec.spelt(&["selector", "servers"]);
     Gateway {
         meta,
@@ -108,7 +115,7 @@ pub(super) fn gateway(meta: Meta, spec: Item) -> Gateway {
     }
 }
 
-fn server(server: Item) -> Option<GatewayServer> {
+fn server(server: Cursor) -> Option<GatewayServer> {
     server.spelt(&["port", "hosts", "tls", "name"]);
     let port = entry_port(server.get("port"))?;
     let tls = server.get("tls").spelt(&["mode", "httpsRedirect", "subjectAltNames"]);
@@ -126,10 +133,10 @@ fn server(server: Item) -> Option<GatewayServer> {
     })
 }
 
-pub(super) fn api_gateway(meta: Meta, spec: Item) -> ApiGateway {
+pub(super) fn api_gateway(meta: ObjectMeta, spec: Cursor) -> KubernetesGateway {
     let infrastructure = spec.spelt(&["gatewayClassName", "listeners"]).get("infrastructure");
     let frontend = spec.get("tls").get("frontend");
-    ApiGateway {
+    KubernetesGateway {
         meta,
         class: owned(spec.get("gatewayClassName")).unwrap_or_default(),
         infrastructure_labels: labels(infrastructure.get("labels")),
@@ -138,7 +145,7 @@ pub(super) fn api_gateway(meta: Meta, spec: Item) -> ApiGateway {
     }
 }
 
-fn listener(listener: Item, frontend: Item) -> Option<ApiListener> {
+fn listener(listener: Cursor, frontend: Cursor) -> Option<KubernetesListener> {
     let port = listener.get("port").required().port()?;
     let protocol = listener.get("protocol").rendered().and_then(PortProtocol::from_name);
     let tls = listener.get("tls");
@@ -157,7 +164,7 @@ fn listener(listener: Item, frontend: Item) -> Option<ApiListener> {
         _ if validation.is_present() => ServerTls::Mutual,
         _ => ServerTls::Simple,
     };
-    Some(ApiListener {
+    Some(KubernetesListener {
         hostname: owned(listener.get("hostname")),
         port,
         protocol,

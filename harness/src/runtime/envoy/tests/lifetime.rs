@@ -12,7 +12,7 @@ use crate::runtime::envoy::instance::Instance;
 use crate::runtime::envoy::process::Process;
 
 async fn start_in(parent: &Path) -> (Envoy, Pid) {
-    let (process, output) = Process::spawn(&binary().await, parent, &boot()).unwrap();
+    let (process, output) = Process::spawn(&binary().await, parent, &bootstrap()).unwrap();
     let pid = process.pid();
     (Envoy::when_ready(Instance::Process(process), output).await.unwrap(), pid)
 }
@@ -53,7 +53,7 @@ async fn a_frozen_envoy_times_out_and_still_stops() {
 #[tokio::test]
 async fn an_abandoned_start_leaves_nothing() {
     let parent = tempfile::tempdir().unwrap();
-    let (process, output) = Process::spawn(&binary().await, parent.path(), &boot()).unwrap();
+    let (process, output) = Process::spawn(&binary().await, parent.path(), &bootstrap()).unwrap();
     let pid = process.pid();
     let start = Envoy::when_ready(Instance::Process(process), output);
 
@@ -66,7 +66,7 @@ async fn an_abandoned_start_leaves_nothing() {
 async fn the_watchdog_cleans_up_when_no_destructor_runs() {
     let parent = tempfile::tempdir().unwrap();
     let (mut process, mut output) =
-        Process::spawn(&binary().await, parent.path(), &boot()).unwrap();
+        Process::spawn(&binary().await, parent.path(), &bootstrap()).unwrap();
     while process.admin_url().is_none() {
         assert_eq!(process.status(), None);
         tokio::time::sleep(Duration::from_millis(5)).await;
@@ -97,7 +97,7 @@ async fn a_program_that_is_no_envoy_is_a_fault(
     }
     let launcher = Launcher::prepare(&Spec::Binary(path)).await.unwrap();
 
-    let fault = launcher.start(&boot()).await.err().unwrap();
+    let fault = launcher.start(&bootstrap()).await.err().unwrap();
 
     assert_eq!(fault.kind, kind);
     assert!(fault.message.contains(text), "{fault}");
@@ -105,7 +105,7 @@ async fn a_program_that_is_no_envoy_is_a_fault(
 
 #[tokio::test]
 async fn envoys_start_side_by_side_on_other_threads() {
-    let start = || tokio::spawn(async { launcher().await.start(&boot()).await.unwrap() });
+    let start = || tokio::spawn(async { launcher().await.start(&bootstrap()).await.unwrap() });
     let (first, second) = tokio::try_join!(start(), start()).unwrap();
     assert_ne!(first.door(), second.door());
     for mut envoy in [first, second] {

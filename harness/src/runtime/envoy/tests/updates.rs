@@ -15,7 +15,7 @@ async fn serve(envoy: &mut Envoy, stat_prefix: &str, body: &str) {
 
 #[tokio::test]
 async fn each_update_serves_at_once_and_logs_in_order() {
-    let mut envoy = launcher().await.start(&boot()).await.unwrap();
+    let mut envoy = launcher().await.start(&bootstrap()).await.unwrap();
     assert!(envoy.info().build.contains(&format!("/{}/", envoy.info().version)));
     assert!(envoy.door().ip().is_loopback());
     let mut log = envoy.take_log();
@@ -38,7 +38,7 @@ async fn each_update_serves_at_once_and_logs_in_order() {
 
 #[tokio::test]
 async fn counters_are_chosen_by_a_literal_prefix_and_keep_their_zeros() {
-    let mut envoy = launcher().await.start(&boot()).await.unwrap();
+    let mut envoy = launcher().await.start(&bootstrap()).await.unwrap();
     serve(&mut envoy, "t1 a; +[é&", "body").await;
 
     let counters = envoy.counters("http.t1 a; +[é&.downstream_rq_").await.unwrap();
@@ -51,7 +51,7 @@ async fn counters_are_chosen_by_a_literal_prefix_and_keep_their_zeros() {
 
 #[tokio::test]
 async fn an_update_of_megabytes_loads() {
-    let mut envoy = launcher().await.start(&boot()).await.unwrap();
+    let mut envoy = launcher().await.start(&bootstrap()).await.unwrap();
     let mut listener = internal_listener("app", &[echo()]);
     listener["metadata"] = json!({"filter_metadata": {"a": {"padding": "x".repeat(3 << 20)}}});
     envoy.apply(&[internal_cluster("inside", "app")], &[listener]).await.unwrap();
@@ -94,7 +94,7 @@ async fn a_rejection_gives_the_reason_but_no_key_and_envoy_carries_on(
     #[case] value: Value,
     #[case] reason: &str,
 ) {
-    let mut envoy = launcher().await.start(&boot()).await.unwrap();
+    let mut envoy = launcher().await.start(&bootstrap()).await.unwrap();
     let (mut listener, key) = tls_listener();
     listener[field] = value;
 
@@ -108,7 +108,7 @@ async fn a_rejection_gives_the_reason_but_no_key_and_envoy_carries_on(
 
 #[tokio::test]
 async fn clusters_are_sent_again_after_a_rejection() {
-    let mut envoy = launcher().await.start(&boot()).await.unwrap();
+    let mut envoy = launcher().await.start(&bootstrap()).await.unwrap();
     serve(&mut envoy, "t", "before").await;
     let bad = [json!({"name": "bad", "type": "EDS"})];
     for _ in 0..2 {

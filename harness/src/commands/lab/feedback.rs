@@ -1,0 +1,104 @@
+//! Why Envoy did not do what the learner said, or what the step asks.
+
+use super::LabError;
+use super::questions::{About, request};
+use super::step_run::StepRun;
+use crate::check::{CaseOutcome, ProbeOutcome};
+use crate::commands::explain::Explanation;
+use crate::commands::explain::text::{Places, reasons};
+use crate::model::source::printable;
+use crate::report::style::{BAD, columns, count, paint};
+
+/// How many wrong verdicts of a learner's file are shown at once.
+const MAX_SHOWN: usize = 3;
+
+/// The rule and the counters behind an answer that the learner missed.
+pub(super) fn miss(
+    trial: StepRun,
+    case: &CaseOutcome,
+    about: About,
+) -> Result<Vec<String>, LabError> {
+    match about {
+        About::Probe(index) => {
+            let probe = case.probe(index);
+            let mut lines = why(case, probe);
+            let alone = trial.run_alone(&probe.planned.id)?;
+            let moved = alone.stats.iter().filter_map(|stat| {
+                Some(format!("counter {} +{}", stat.name, stat.observed.filter(|it| *it > 0)?))
+            });
+            let moved: Vec<_> = moved.map(|line| printable(&line).into_owned()).collect();
+            lines.extend(moved.is_empty().then(|| "no RBAC counter moved".into()));
+            Ok([lines, moved].concat())
+        }
+        About::Counter(index) => {
+            let counter = &case.stats[index];
+            let share = |probe: ProbeOutcome| {
+                let alone = trial.run_alone(&probe.planned.id)?;
+                let same = alone.stats.iter().find(|stat| stat.name == counter.name);
+                let share = same.and_then(|stat| stat.observed).unwrap_or(0);
+                let request = request(&case.case.mesh, &probe.planned.probe);
+                Ok([format!("+{share}"), request, deed(probe)])
+            };
+            Ok(columns(case.probes().map(share).collect::<Result<Vec<_>, LabError>>()?))
+        }
+    }
+}
+
+/// Where Envoy, running the learner's file, departs from what the case expects.
+pub(super) fn shortfall(case: &CaseOutcome) -> Option<String> {
+    let wrong = || case.probes().filter(|probe| !probe.unmet().is_empty());
+    let mut lines = Vec::new();
+    for probe in wrong().take(MAX_SHOWN) {
+        let request = request(&case.case.mesh, &probe.planned.probe);
+        let wanted = probe.expected?.verdict?;
+        let got = probe.actual()?.verdict;
+        lines.push(format!(
+            "{} {request}: Envoy says {got}, the step wants {wanted}",
+            paint(BAD, "✗")
+        ));
+        lines.extend(why(case, probe).iter().map(|line| format!("    {line}")));
+    }
+    if let Some(more @ 1..) = wrong().count().checked_sub(MAX_SHOWN) {
+        lines.push(format!("and {}", count(more, "more request")));
+    }
+    if lines.is_empty() {
+        let off = case.stats.iter().filter_map(|stat| {
+            let (wanted, got) = stat.expected.zip(stat.observed).filter(|(a, b)| a != b)?;
+            Some(format!("{} {} is {got}, the step wants {wanted}", paint(BAD, "✗"), stat.name))
+        });
+        lines.extend(off);
+        lines.first()?;
+        lines.insert(
+            0,
+            "Every verdict is right, but the counters show other filters than this step's.".into(),
+        );
+    }
+    lines.extend(case.case.mesh.ignored.iter().map(|it| format!("ignored: {}", printable(it))));
+    Some(lines.join("\n"))
+}
+
+/// The policies explain an answer only if Envoy did what they predict.
+fn why(case: &CaseOutcome, probe: ProbeOutcome) -> Vec<String> {
+    if !probe.disagreements().is_empty() {
+        return vec![printable(&deed(probe)).into()];
+    }
+    let explanation = Explanation::of(&case.case.mesh, &probe.planned.probe, &case.version);
+    let mut lines = reasons(&explanation, Places::Hidden);
+    lines.extend(explanation.in_shadow().map(|line| printable(&line).into()));
+    let observed = probe.observed.filter(|it| it.answer.at.is_some());
+    if let Some((status, body)) = observed.and_then(|it| it.answer.status.zip(it.body.as_ref())) {
+        lines.push(printable(&format!("the caller gets {status} `{body}`")).into());
+    }
+    lines
+}
+
+/// What Envoy recorded, in a few words.
+fn deed(probe: ProbeOutcome) -> String {
+    let Some(observed) = probe.observed else { return String::new() };
+    let verdict = observed.answer.verdict;
+    match (&observed.answer.rule, &observed.entry) {
+        (Some(rule), _) => format!("{verdict}, by {rule}"),
+        (_, Some(entry)) => format!("{verdict}, by the entry `{entry}`"),
+        _ => format!("{verdict}, by no rule"),
+    }
+}

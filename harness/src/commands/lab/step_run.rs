@@ -1,0 +1,106 @@
+//! A step's case, run on Envoy with the learner's files in it.
+
+use std::sync::Arc;
+
+use super::folder::Folder;
+use super::lesson::{Edit, Step};
+use super::{LabError, feedback, rejection};
+use crate::check::{self, CaseOutcome, PreparedCase};
+use crate::commands::lint;
+use crate::input::load::{self, CaseFile, Loader, Options};
+use crate::mesh::Sidecars;
+use crate::model::source::{Diagnostics, Spanned, render};
+use crate::model::{Fault, FaultKind};
+use crate::report::style::{BAD, paint};
+use crate::runtime::EnvoyPool;
+
+/// What marks a gap in a skeleton.
+const GAP: &str = "TODO";
+
+/// Runs one step.
+#[derive(Clone, Copy)]
+pub(super) struct StepRun<'a> {
+    pub step: &'a Step,
+    pub folder: &'a Folder,
+    pub pool: &'a EnvoyPool,
+}
+
+/// What Envoy did, or what is wrong with the learner's file, ready to print.
+pub(super) type Attempt = Result<CaseOutcome, String>;
+
+impl StepRun<'_> {
+    /// Sends all of the step's requests.
+    pub fn run(self) -> Result<CaseOutcome, LabError> {
+        self.check(&Arc::new(self.prepare()?)).map_err(LabError::Rig)
+    }
+
+    /// Sends one request alone, so that the counters are its own.
+    pub fn run_alone(self, id: &str) -> Result<CaseOutcome, LabError> {
+        let narrowed = check::select(vec![self.prepare()?], Some(id))?;
+        self.check(&narrowed[0]).map_err(LabError::Rig)
+    }
+
+    /// Runs the learner's file, which began as `start`, and holds Envoy's doings against the case.
+    pub fn attempt(self, edit: &Edit, start: &str) -> Result<Attempt, LabError> {
+        let text = self.folder.read(&edit.solution.name)?;
+        let has_gap = |line: &str| line.split('#').next().is_some_and(|code| code.contains(GAP));
+        if text == start {
+            return Ok(Err(String::new()));
+        }
+        if let Some(index) = text.lines().position(has_gap) {
+            return Ok(Err(format!("Line {} still has a {GAP}.", index + 1)));
+        }
+        Ok(match self.run() {
+            Ok(outcome) => match feedback::shortfall(&outcome) {
+                Some(shortfall) => Err(shortfall),
+                None => Ok(outcome),
+            },
+            Err(LabError::Input(mut errors)) => {
+                // The case is in the binary, where the learner cannot look.
+                for error in &mut errors {
+                    error.span.take_if(|at| at.file.name.ends_with(&self.step.case.name));
+                }
+                Err(errors.iter().map(render).collect::<Vec<_>>().join("\n\n"))
+            }
+            Err(LabError::Rig(Fault { kind: FaultKind::Rejected, message })) => {
+                let reasons = rejection::readable(&message, &text).join("\n  ");
+                Err(format!("{}\n  {reasons}", paint(BAD, "Envoy rejects the file:")))
+            }
+            Err(breakdown) => return Err(breakdown),
+        })
+    }
+
+    /// What `lint` says of the step's manifests under this id. Files go by their bare names.
+    pub fn lint(self, id: &str) -> Result<Option<String>, Diagnostics> {
+        let input = Loader::new(Options::default()).case(&self.case_file())?;
+        let findings = lint::lint(&input)?.excerpt(id);
+        Ok(findings.map(|it| it.trim_end().replace(&*self.folder.path("").to_string_lossy(), "")))
+    }
+
+    /// The case stays in the binary, and finds what it includes in the learner's folder.
+    fn case_file(self) -> CaseFile {
+        let case = &self.step.case;
+        CaseFile::in_memory(&case.name, self.folder.path(&case.name), case.text)
+    }
+
+    fn prepare(self) -> Result<PreparedCase, Diagnostics> {
+        let mut subject = check::prepare(&Loader::new(Options::default()), &self.case_file())?;
+        if let Some(Edit { solution, filters_of: Some(workload), .. }) = &self.step.edit {
+            // The prediction goes on following the case's `chain`, and Envoy gets the file.
+            let (mesh, span) = (&mut subject.mesh, subject.plan.matrices[0].span.clone());
+            let path = self.folder.path(&solution.name);
+            let filters = load::read_filters(&path, &span, &mut mesh.ignored)?;
+            let name = Spanned { value: workload.as_str().into(), span };
+            let id = mesh.resolve(&name).map_err(|error| vec![error])?;
+            mesh.workloads[id.0].filters = Some(Arc::new(filters));
+        }
+        Ok(subject)
+    }
+
+    /// Nothing is graded unless Envoy answered every request.
+    fn check(self, subject: &Arc<PreparedCase>) -> Result<CaseOutcome, Fault> {
+        let outcome = check::check(subject, Some(self.pool), Sidecars::default(), &|_| ());
+        let fault = outcome.error.as_ref().or(outcome.probes().find_map(|probe| probe.error));
+        fault.cloned().map_or(Ok(outcome), Err)
+    }
+}

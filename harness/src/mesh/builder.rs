@@ -1,0 +1,89 @@
+//! A workload while it is being put together.
+
+use std::collections::BTreeMap;
+
+use super::interception::InboundInterception;
+use super::{Mtls, Port, Workload, WorkloadKind};
+use crate::input::case::PortSpec;
+use crate::input::objects::{Labels, MeshConfig, MtlsMode, PodOwner, PortProtocol};
+use crate::model::source::Span;
+use crate::model::{Identity, Text, WorkloadId};
+
+pub(super) struct WorkloadBuilder<'a> {
+    pub workload: Workload,
+    /// The manifest that it comes from, unless a Gateway implies it or a case declares it.
+    pub pod: Option<&'a PodOwner>,
+    /// Whether it is known from a case alone.
+    pub is_declared: bool,
+    /// A case's `ports`, held back until a gateway's servers are known.
+    pub stated_ports: Vec<PortSpec>,
+}
+
+impl WorkloadBuilder<'_> {
+    /// A sidecar with no labels and no ports, whose account has its name.
+    pub fn new(config: &MeshConfig, namespace: &str, name: &str, span: &Span) -> Self {
+        let off = MtlsMode::Disable;
+        let workload = Workload {
+            id: WorkloadId(0),
+            name: name.to_owned(),
+            namespace: namespace.to_owned(),
+            short_name: name.into(),
+            kind: WorkloadKind::Sidecar,
+            kind_reason: "the default for a workload of a case",
+            labels: Labels::new(),
+            identity: Identity {
+                trust_domain: config.trust_domain.as_str().into(),
+                namespace: namespace.into(),
+                account: name.into(),
+            },
+            ip: None,
+            ports: Vec::new(),
+            hides_a_port: false,
+            inbound: BTreeMap::new(),
+            capture: InboundInterception::default(),
+            status: 200,
+            trusted_proxies: config.trusted_proxies,
+            impostor: None,
+            chain: None,
+            filters: None,
+            policies: Vec::new(),
+            jwt_rules: Vec::new(),
+            mtls: Mtls { namespace: off, workload: off, ports: BTreeMap::new() },
+            unsupported: None,
+            span: span.clone(),
+        };
+        Self { workload, pod: None, is_declared: false, stated_ports: Vec::new() }
+    }
+}
+
+impl Workload {
+    /// A port that no Service declares, as if one of the workload's own name did.
+    pub(super) fn own_port(&self, number: u16, protocol: PortProtocol) -> Port {
+        let host = match self.kind {
+            WorkloadKind::External => self.name.as_str().into(),
+            _ => service_host(&self.name, &self.namespace),
+        };
+        let (export_to, servers) = (Vec::new(), Vec::new());
+        Port {
+            number,
+            service_port: number,
+            headless: false,
+            other_services: Vec::new(),
+            target_port: number,
+            protocol,
+            host,
+            export_to,
+            servers,
+            unsupported: None,
+        }
+    }
+
+    /// `NAME.NAMESPACE`.
+    pub(super) fn full_name(&self) -> String {
+        format!("{}.{}", self.name, self.namespace)
+    }
+}
+
+pub(super) fn service_host(name: &str, namespace: &str) -> Text {
+    format!("{name}.{namespace}.svc.cluster.local").into()
+}

@@ -1,0 +1,231 @@
+//! One matrix with its names resolved, and the product of its lists.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::callers::{ANYONE, CallerRow, Callers};
+use super::columns::{Column, columns};
+use super::targets::{EVERYWHERE, NONE};
+use super::{MAX_PROBES, Messages, caveats, defaults};
+use crate::input::case::{Matrix, RequestKeys};
+use crate::mesh::{Mesh, Workload};
+use crate::model::source::{Diagnostic, Spanned, did_you_mean};
+use crate::model::{AuthorizerReply, CertState, Headers, Probe, Protocol, Text, Token};
+
+pub(super) struct ResolvedMatrix<'a> {
+    mesh: &'a Mesh,
+    keys: &'a RequestKeys,
+    pub rows: Vec<CallerRow<'a>>,
+    columns: Vec<Column>,
+    tokens: Vec<Option<Arc<Token>>>,
+}
+
+impl<'a> ResolvedMatrix<'a> {
+    /// Whatever does not resolve is left out and recorded as an error.
+    pub fn resolve(
+        mesh: &'a Mesh,
+        callers: &Callers<'a>,
+        tokens: &[Arc<Token>],
+        matrix: &'a Matrix,
+        findings: &mut Messages,
+    ) -> Self {
+        let keys = &matrix.keys;
+        let errors_before = findings.errors.len();
+        let columns = columns(mesh, matrix, findings);
+        let namespaces: BTreeSet<&str> =
+            columns.iter().map(|column| mesh[column.to.workload].namespace.as_str()).collect();
+        let rows = callers.rows(&keys.from, &namespaces, findings);
+        let tokens =
+            keys.token.iter().filter_map(|name| findings.keep(token(tokens, name))).collect();
+
+        caveats::note(mesh, (&rows, &columns), &keys.host, findings);
+        let grid = Self { mesh, keys, rows, columns, tokens };
+        grid.check_unsent_keys(matrix, findings);
+        grid.check_address_families(matrix, findings);
+        if grid.size() == 0 && findings.errors.len() == errors_before {
+            let error = Diagnostic::at(&matrix.span, "this entry has no request to send");
+            findings.errors.push(error.help("it needs a `from`, and a `to` that has a port"));
+        }
+        grid
+    }
+
+    /// The workloads that the requests go to or through.
+    pub fn hops(&self) -> impl Iterator<Item = &'a Workload> {
+        let targets = self.columns.iter().flat_map(|column| column.via.iter().chain([&column.to]));
+        targets.map(|target| &self.mesh[target.workload])
+    }
+
+    /// How many probes [`Self::for_each`] makes, saturating.
+    pub fn size(&self) -> usize {
+        let mut within = BTreeMap::<&str, usize>::new();
+        for column in &self.columns {
+            *within.entry(&self.mesh[column.to.workload].namespace).or_default() += 1;
+        }
+        let cells = self.rows.iter().map(|row| match row.only_within {
+            Some(namespace) => within.get(namespace).copied().unwrap_or(0),
+            None => self.columns.len(),
+        });
+        let cells = cells.fold(0, usize::saturating_add);
+        self.lengths().into_iter().fold(cells, usize::saturating_mul)
+    }
+
+    /// The lengths of the lists that multiply within one row and column.
+    fn lengths(&self) -> [usize; 10] {
+        let keys = self.keys;
+        [
+            keys.protocol.len(),
+            keys.method.len(),
+            keys.path.len(),
+            keys.host.len(),
+            keys.headers.len(),
+            self.tokens.len(),
+            keys.ip.len(),
+            keys.sni.len(),
+            keys.cert.len(),
+            keys.authorizer.len(),
+        ]
+        .map(|length| length.max(1))
+    }
+
+    pub fn for_each(&self, mut emit: impl FnMut(Probe)) {
+        let (keys, lengths) = (self.keys, self.lengths());
+        let [grpc_method, other_method] = [Protocol::Grpc, Protocol::Http1]
+            .map(|protocol| Text::from(defaults::method(protocol)));
+        let (root, no_headers) = (Text::from(defaults::PATH), Headers::default());
+
+        for row in &self.rows {
+            let own_ip = defaults::ip(self.mesh, &row.caller);
+            let in_reach = |column: &&Column| {
+                row.only_within.is_none_or(|it| it == self.mesh[column.to.workload].namespace)
+            };
+            for column in self.columns.iter().filter(in_reach) {
+                for_each_position(lengths, |position| {
+                    let [protocol, method, path, host, headers, token, ip, sni, cert, authorizer] =
+                        position;
+                    let protocol = *keys.protocol.get(protocol).unwrap_or(&column.protocol);
+                    let own_method =
+                        if protocol == Protocol::Grpc { &grpc_method } else { &other_method };
+                    let host = keys.host.get(host).unwrap_or(&column.host);
+                    emit(Probe {
+                        from: row.caller.clone(),
+                        to: column.to.clone(),
+                        via: column.via.clone(),
+                        direct: column.direct,
+                        protocol,
+                        method: keys.method.get(method).unwrap_or(own_method).clone(),
+                        path: keys.path.get(path).unwrap_or(&root).clone(),
+                        host: host.clone(),
+                        headers: keys.headers.get(headers).unwrap_or(&no_headers).clone(),
+                        token: self.tokens.get(token).cloned().flatten(),
+                        ip: *keys.ip.get(ip).unwrap_or(&own_ip),
+                        sni: keys.sni.get(sni).cloned().unwrap_or_else(|| server_name(host)),
+                        cert: *keys.cert.get(cert).unwrap_or(&CertState::Valid),
+                        authorizer: *keys
+                            .authorizer
+                            .get(authorizer)
+                            .unwrap_or(&AuthorizerReply::Allow),
+                    });
+                });
+            }
+        }
+    }
+
+    /// A key that no probe of the matrix would send is an error; one that only some send is noted.
+    fn check_unsent_keys(&self, matrix: &Matrix, findings: &mut Messages) {
+        let keys = self.keys;
+        let http: fn(&Protocol) -> bool = |protocol| protocol.is_http();
+        // The host is also the default server name of the application's own TLS.
+        let named: fn(&Protocol) -> bool = |protocol| *protocol != Protocol::Tcp;
+        let written = [
+            ("method", !keys.method.is_empty(), http),
+            ("path", !keys.path.is_empty(), http),
+            ("host", !keys.host.is_empty(), named),
+            ("headers", keys.headers.iter().any(|headers| !headers.is_empty()), http),
+            ("token", self.tokens.iter().any(Option::is_some), http),
+        ];
+        for (key, _, sends) in written.into_iter().filter(|(_, is_written, _)| *is_written) {
+            let Some(silent) = keys.protocol.iter().find(|protocol| !sends(protocol)) else {
+                continue;
+            };
+            let sentence = format!("`{key}` is not sent with `protocol: {silent}`");
+            if keys.protocol.iter().any(sends) {
+                findings.assume(sentence);
+            } else {
+                let help = "leave `protocol` out: HTTP can go to any port, and travels inside TLS \
+                            to a `tls` or `https` one";
+                findings.errors.push(Diagnostic::at(&matrix.span, sentence).help(help));
+                return;
+            }
+        }
+    }
+
+    /// A connection cannot join an IPv4 address to an IPv6 one.
+    fn check_address_families(&self, matrix: &Matrix, findings: &mut Messages) {
+        let sources: Vec<IpAddr> = match &self.keys.ip[..] {
+            [] => self.rows.iter().map(|row| defaults::ip(self.mesh, &row.caller)).collect(),
+            stated => stated.to_vec(),
+        };
+        let one_of_each =
+            [IpAddr::is_ipv4, IpAddr::is_ipv6].map(|is| sources.iter().copied().find(is));
+        let clash = self.hops().find_map(|hop| {
+            let ip = hop.ip?;
+            Some((one_of_each[usize::from(ip.is_ipv4())]?, hop, ip))
+        });
+        if let Some((source, hop, ip)) = clash {
+            let message = format!("a caller at {source} cannot reach `{}` at {ip}", hop.short_name);
+            let help = "give the request and the workload an `ip` of the same family";
+            findings.errors.push(Diagnostic::at(&matrix.span, message).help(help));
+        }
+    }
+}
+
+/// Whether the rows or the columns alone are past the limit, told without listing them.
+pub(super) fn is_too_wide(mesh: &Mesh, keys: &RequestKeys) -> bool {
+    let count = |names: &[Spanned<Text>], keyword, each: &dyn Fn(&Workload) -> usize| match names
+        .iter()
+        .filter(|name| &*name.value == keyword)
+        .count()
+    {
+        0 => names.len(),
+        uses => uses.saturating_mul(mesh.workloads.iter().map(each).sum()),
+    };
+    let targets = count(&keys.to, EVERYWHERE, &|workload| workload.ports.len());
+    let ways = keys.via.len().max(1).saturating_mul(keys.direct.len().max(1));
+    count(&keys.from, ANYONE, &|_| 1).max(targets.saturating_mul(ways)) > MAX_PROBES
+}
+
+/// Shares the host's text where it can, as nearly every probe does.
+fn server_name(host: &Text) -> Text {
+    let name = defaults::sni(host);
+    if name == &**host { host.clone() } else { name.into() }
+}
+
+/// Counts through every combination of indexes, the last one fastest.
+fn for_each_position<const N: usize>(lengths: [usize; N], mut visit: impl FnMut([usize; N])) {
+    let mut position = [0; N];
+    loop {
+        visit(position);
+        let Some(turning) = (0..N).rfind(|&axis| position[axis] + 1 < lengths[axis]) else {
+            return;
+        };
+        position[turning] += 1;
+        position[turning + 1..].fill(0);
+    }
+}
+
+/// A value of `token`.
+pub(super) fn token(
+    tokens: &[Arc<Token>],
+    name: &Spanned<Text>,
+) -> Result<Option<Arc<Token>>, Diagnostic> {
+    if &*name.value == NONE {
+        return Ok(None);
+    }
+    let found = tokens.iter().find(|token| token.name == name.value).ok_or_else(|| {
+        let known = tokens.iter().map(|token| &*token.name).chain([NONE]);
+        let help = did_you_mean(name, known).unwrap_or_else(|| "define it under `tokens`".into());
+        Diagnostic::at(&name.span, format!("unknown token `{}`", name.value)).help(help)
+    })?;
+    Ok(Some(found.clone()))
+}

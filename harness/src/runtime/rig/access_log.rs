@@ -1,0 +1,184 @@
+//! What the listeners log about each probe, and how those lines and the counters are read back.
+
+use std::fmt;
+use std::net::SocketAddrV4;
+
+use serde_json::Value;
+
+use super::entry_listener::CONNECTION_STATE;
+use crate::model::{DryRun, Text, WorkloadId};
+use crate::runtime::envoy::log_sink;
+use crate::xds::builtin::ListenerProtocol;
+
+pub(super) const WITNESS_PREFIX: &str = "meshverdict_witness_";
+const CUSTOM_PREFIX: &str = "istio_ext_authz_";
+const AUTHORIZER_LINE: &str = "authorizer";
+
+/// A case's number on one Envoy. Counters of one name live on across updates, so none is reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct CaseId(pub u64);
+
+impl fmt::Display for CaseId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "case{}", self.0)
+    }
+}
+
+impl CaseId {
+    pub(super) fn stat_prefix(self, workload: WorkloadId, production: &str) -> String {
+        format!("{self}.{}.{production}", workload.0)
+    }
+
+    /// The workload and production name of one of this case's RBAC counters.
+    pub fn read_counter(self, name: &str) -> Option<(WorkloadId, String)> {
+        let (family, rest) = name.strip_prefix("http.").map_or(("", name), |it| ("http.", it));
+        let (workload, rest) = rest.strip_prefix(&format!("{self}."))?.split_once('.')?;
+        let wanted = rest.contains(".rbac.") && !rest.contains(WITNESS_PREFIX);
+        wanted.then_some((WorkloadId(workload.parse().ok()?), format!("{family}{rest}")))
+    }
+}
+
+/// The dynamic metadata in which a chain's filters leave their evidence.
+#[derive(Clone, Debug, Default)]
+pub(super) struct MetadataKeys {
+    namespace: &'static str,
+    /// The prefix of the witness, or an empty one where Envoy records the ALLOW rule by itself.
+    pub allowed_by: Option<&'static str>,
+    pub audit: bool,
+    custom: bool,
+    dry_runs: Vec<String>,
+}
+
+impl MetadataKeys {
+    pub fn for_layer(layer: ListenerProtocol) -> Self {
+        let namespace = match layer {
+            ListenerProtocol::Http => "envoy.filters.http.rbac",
+            ListenerProtocol::Tcp => "envoy.filters.network.rbac",
+        };
+        Self { namespace, ..Self::default() }
+    }
+
+    pub fn add_shadow(&mut self, prefix: &str) {
+        if prefix == CUSTOM_PREFIX {
+            self.custom = true;
+        } else {
+            self.dry_runs.push(prefix.into());
+        }
+    }
+
+    /// Empty where no filter would fill them, because each lookup costs time on every request.
+    fn columns(&self) -> String {
+        let read = |key: &str| format!("%DYNAMIC_METADATA({}:{key})%", self.namespace);
+        let shadow_rule = |prefix: &str| read(&format!("{prefix}shadow_effective_policy_id"));
+        let allowed_by = self.allowed_by.map(|prefix| match prefix {
+            "" => read("enforced_effective_policy_id"),
+            _ => shadow_rule(prefix),
+        });
+        let asked_by = self.custom.then(|| shadow_rule(CUSTOM_PREFIX));
+        let audit = self.audit.then(|| "%DYNAMIC_METADATA(envoy.common:access_log_hint)%".into());
+        let dry_runs = self.dry_runs.iter().map(|it| read(&format!("{it}shadow_engine_result")));
+        let columns = [allowed_by, asked_by, audit].map(Option::unwrap_or_default);
+        columns.into_iter().chain(dry_runs).collect::<Vec<_>>().join("\t")
+    }
+}
+
+const UPSTREAM: &str = "%UPSTREAM_CLUSTER%\t%UPSTREAM_TRANSPORT_FAILURE_REASON%";
+
+fn line(kind: &str, case: CaseId, slot: usize, columns: [&str; 3], keys: &MetadataKeys) -> Value {
+    let (columns, keys, case) = (columns.join("\t"), keys.columns(), case.0);
+    log_sink(&format!(
+        "%FILTER_STATE({CONNECTION_STATE}:PLAIN)%\t{case}\t{slot}\t{kind}\t{columns}\t{keys}"
+    ))
+}
+
+/// An HTTP chain's line for each request.
+pub(super) fn request_log(case: CaseId, slot: usize, keys: &MetadataKeys, forwards: bool) -> Value {
+    let upstream = if forwards { UPSTREAM } else { "\t" };
+    line("request", case, slot, ["%RESPONSE_CODE_DETAILS%\t", "\t", upstream], keys)
+}
+
+/// A listener's line for each connection, which is that connection's last.
+pub(super) fn closing_log(case: CaseId, slot: usize, keys: &MetadataKeys) -> Value {
+    let details = "%RESPONSE_CODE_DETAILS%\t%CONNECTION_TERMINATION_DETAILS%";
+    let tls = "%DOWNSTREAM_HANDSHAKE_DURATION%\t%DOWNSTREAM_TRANSPORT_FAILURE_REASON%";
+    line("closing", case, slot, [details, tls, UPSTREAM], keys)
+}
+
+/// An authorizer's line for each call. It cannot tell whose call it was.
+pub(super) fn authorizer_log() -> Value {
+    log_sink(AUTHORIZER_LINE)
+}
+
+/// A line of Envoy's log.
+pub(crate) enum Line<'a> {
+    AuthorizerCalled,
+    /// `record` is the same text for many probes, and so is parsed apart.
+    Evidence {
+        connection: u32,
+        record: &'a str,
+    },
+}
+
+impl<'a> Line<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        if text == AUTHORIZER_LINE {
+            return Some(Self::AuthorizerCalled);
+        }
+        let (connection, record) = text.split_once('\t')?;
+        let connection = connection.parse::<SocketAddrV4>().ok()?.ip().to_bits();
+        Some(Self::Evidence { connection, record })
+    }
+}
+
+/// What one listener recorded of one request or one connection.
+#[derive(Debug)]
+pub(crate) struct AccessLogEntry {
+    pub case: CaseId,
+    pub slot: usize,
+    pub of_request: bool,
+    /// Why the request or the connection ended as it did.
+    pub details: Option<Text>,
+    /// Why a handshake with the previous hop did not finish.
+    pub handshake_failure: Option<Text>,
+    /// The cluster to which it was sent on.
+    pub upstream: Option<Text>,
+    pub upstream_failure: Option<Text>,
+    /// The entry names of the ALLOW rule and of the CUSTOM rule that matched.
+    pub allowed_by: Option<Text>,
+    pub asked_by: Option<Text>,
+    pub audit: bool,
+    pub dry_run: DryRun,
+}
+
+impl AccessLogEntry {
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut columns = text.split('\t').map(|it| Some(it).filter(|it| !matches!(*it, "" | "-")));
+        let (case, slot) = (columns.next()??.parse().ok()?, columns.next()??.parse().ok()?);
+        let of_request = columns.next()?? == "request";
+        let (details, termination) = (columns.next()?, columns.next()?);
+        let (handshake_done, tls_failure) = (columns.next()?.is_some(), columns.next()?);
+        let mut next = || columns.next().map(|column| column.map(Text::from));
+        Some(Self {
+            case: CaseId(case),
+            slot,
+            of_request,
+            details: termination.or(details).map(Text::from),
+            // Plaintext that the TLS inspector has seen gets a reason too, spelt `TLS_error|`.
+            handshake_failure: tls_failure
+                .filter(|reason| !handshake_done && reason.starts_with("TLS_error:"))
+                .map(Text::from),
+            upstream: next()?,
+            upstream_failure: next()?,
+            allowed_by: next()?,
+            asked_by: next()?,
+            audit: next()?.as_deref() == Some("true"),
+            dry_run: columns.flatten().fold(DryRun::None, |worst, result| {
+                worst.max(if result == "denied" { DryRun::Deny } else { DryRun::Allow })
+            }),
+        })
+    }
+
+    pub fn black_holed(&self) -> bool {
+        self.upstream.as_deref() == Some(super::clusters::BLACK_HOLE)
+    }
+}
