@@ -31,7 +31,13 @@ pub fn trials() -> Vec<Trial> {
         ("only_a_dead_owners_container_is_swept", only_a_dead_owners_container_is_swept),
     ];
     let engine = engine_answers();
-    tests.map(|(name, test)| needing(engine, format!("containers::{name}"), test)).into()
+    // CI sets this once it has tried to start an engine, and has said that it could not.
+    let excused = std::env::var_os("MESHVERDICT_NO_DOCKER").is_some();
+    let trial = |(name, test)| {
+        let trial = needing(engine, format!("containers::{name}"), test);
+        if excused { trial.with_ignored_flag(true) } else { trial }
+    };
+    tests.map(trial).into()
 }
 
 fn docker(arguments: &[&str]) -> String {
