@@ -4,8 +4,9 @@ workloads:
 requests:
 - {from: shop/web, to: "web:9090", expect: deny}
 - {from: shop/web, to: "web:8080", expect: allow}
-- {from: shop/web, to: "web:8080", direct: true, expect: deny}
-- {from: shop/web, to: "web:9090", direct: true, expect: allow}
+# A sidecar routes HTTP by Host, so it takes a pod's port for the Service port of that number.
+- {from: shop/web, to: "web:8080", direct: true, expect: allow}
+- {from: shop/web, to: "web:9090", direct: true, expect: deny}
 ---
 apiVersion: security.istio.io/v1
 kind: AuthorizationPolicy

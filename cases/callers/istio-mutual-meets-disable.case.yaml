@@ -2,7 +2,7 @@ description: A DestinationRule with ISTIO_MUTUAL sends mTLS even to a port that 
 workloads: {client: {}, forced: {labels: {mtls: disabled}}, automatic: {labels: {mtls: disabled}}}
 requests:
 - {from: client, to: automatic, expect: allow}
-- {from: client, to: forced, expect: {verdict: blocked, status: 503, at: forced}}
+- {from: client, to: forced, expect: {verdict: refused, status: 503, at: forced}}
 ---
 apiVersion: networking.istio.io/v1
 kind: DestinationRule

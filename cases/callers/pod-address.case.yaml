@@ -1,4 +1,4 @@
-description: A call to a pod's address carries no mTLS, so it escapes a DENY on identity, fails an ALLOW on it and is refused under STRICT.
+description: A TCP call to a pod's address carries no mTLS, so it escapes a DENY on identity, fails an ALLOW on it and is refused under STRICT. An HTTP call goes by its Host, and keeps its mTLS.
 workloads: {barred: {ports: {8080: http, 5432: tcp}}, listed: {ports: {8080: http, 5432: tcp}}, strict: {ports: {8080: http, 5432: tcp}}}
 requests:
 - from: shop/web
@@ -6,9 +6,10 @@ requests:
   direct: [false, true]
   expect: allow
   except:
-  - {to: barred, direct: false, expect: deny}
-  - {to: listed, direct: true, expect: deny}
-  - {to: strict, direct: true, expect: {verdict: refused, at: strict}}
+  - {to: barred, expect: deny}
+  - {to: "barred:5432", direct: true, expect: allow}
+  - {to: "listed:5432", direct: true, expect: deny}
+  - {to: "strict:5432", direct: true, expect: {verdict: refused, at: strict}}
 ---
 apiVersion: security.istio.io/v1
 kind: AuthorizationPolicy

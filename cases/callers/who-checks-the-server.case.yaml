@@ -8,4 +8,6 @@ requests:
 - {from: client, to: "hijacked:5432", expect: {verdict: refused, at: client}}
 - {from: unmeshed, via: "door:80", to: "hijacked:8080", expect: {verdict: refused, status: 503, at: door}}
 - {from: unmeshed, to: ["hijacked:8080", "hijacked:5432"], expect: allow}
-- {from: client, to: ["hijacked:8080", "hijacked:5432"], direct: true, expect: allow}
+# The Host still names the Service, so the sidecar still checks.
+- {from: client, to: "hijacked:8080", direct: true, expect: {verdict: refused, status: 503, at: client}}
+- {from: client, to: "hijacked:5432", direct: true, expect: allow}

@@ -5,7 +5,7 @@ mesh:
 workloads: {web: {}}
 requests:
 - {from: unmeshed, to: web, headers: {x-forwarded-proto: ftp}, authorizer: deny, expect: {verdict: deny, authorizerCalled: true}}
-- {from: unmeshed, to: web, headers: {x-forwarded-proto: ""}, authorizer: deny, expect: {verdict: bad-request, status: 404, authorizerCalled: false}}
+- {from: unmeshed, to: web, headers: {x-forwarded-proto: ""}, authorizer: deny, expect: {verdict: no-route, status: 404, authorizerCalled: false}}
 ---
 apiVersion: security.istio.io/v1
 kind: AuthorizationPolicy

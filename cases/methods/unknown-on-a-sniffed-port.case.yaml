@@ -16,8 +16,14 @@ requests:
   method: M-SEARCH
   expect: {verdict: bad-request, status: 400}
   except: [{envoy: ">=1.38.0, <1.39.0", expect: allow}]
-# A sidecar says in its handshake that it sends HTTP, so nothing is sniffed.
-- {from: shop/client, to: [web, open], method: ERASE, expect: bad-request}
+# The caller's sidecar sniffs too, and sends on as TCP what it does not take for HTTP.
+- from: shop/client
+  to: [web, open]
+  method: ERASE
+  expect: {verdict: bad-request, at: shop/client}
+  except:
+  - {to: web, envoy: "<1.39.0", expect: deny}
+  - {to: open, envoy: "<1.39.0", expect: allow}
 ---
 apiVersion: security.istio.io/v1
 kind: AuthorizationPolicy

@@ -1,13 +1,14 @@
 //! One mesh, and what a request becomes in it.
 
 use std::net::{IpAddr, Ipv6Addr};
+use std::sync::Arc;
 
 use super::{Request, WorkloadPair};
-use crate::mesh::{Mesh, Sidecars, Workload, WorkloadKind};
+use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::{
     CertState, DEFAULT_CALLER_IP, EnvoyVersion, Probe, Target, Text, Verdict, WorkloadId,
 };
-use crate::plan::{defaults, target_of};
+use crate::plan::{call, defaults, target_of};
 use crate::predict::{Attributes, Prediction, Predictor};
 
 /// The address of an IPv6 caller that states none.
@@ -58,7 +59,7 @@ impl<'m> MeshVersion<'m> {
     /// `None` when the caller or a port is not on this side.
     pub fn probe(&self, request: &Request) -> Option<Probe> {
         let from = request.from.callers[self.index].clone()?;
-        let (door, workload) = (request.door, self.workload(request.to)?);
+        let door = request.door;
         let via = match door.via {
             Some(port) => Some(self.target(request.gateway, port, false)?),
             None => None,
@@ -72,10 +73,11 @@ impl<'m> MeshVersion<'m> {
         let usual = [defaults::ip(self.mesh, &from), DEFAULT_CALLER_IP, DEFAULT_CALLER_V6];
         let ip = request.ip.or_else(|| usual.into_iter().find(connects)).filter(connects)?;
 
-        let host = request.host.clone().unwrap_or_else(|| defaults::host(workload).into());
+        let host =
+            request.host.clone().unwrap_or_else(|| defaults::host(self.mesh, &to, door.direct));
         let path = request.path.clone().unwrap_or_else(|| defaults::PATH.into());
         let method = || Text::from(defaults::method(request.protocol));
-        Some(Probe {
+        let probe = Probe {
             from,
             to,
             via,
@@ -90,7 +92,9 @@ impl<'m> MeshVersion<'m> {
             ip,
             cert: CertState::Valid,
             authorizer: request.authorizer,
-        })
+            call: Arc::default(),
+        };
+        Some(Probe { call: call(self.mesh, &probe).into(), ..probe })
     }
 
     fn target(&self, twin: WorkloadPair, number: u16, direct: bool) -> Option<Target> {
@@ -106,17 +110,15 @@ impl<'m> MeshVersion<'m> {
     }
 
     pub fn predict(&self, probe: &Probe) -> Prediction<'_> {
-        self.predictor.predict(probe, &self.mesh.route(probe, Sidecars::default()))
+        self.predictor.predict(probe)
     }
 
     pub(super) fn see(&self, request: &Request) -> Unfiltered {
         let Some(probe) = self.probe(request) else {
             return Unfiltered { verdict: None, attribute_sets: Vec::new() };
         };
-        let route = self.mesh.route(&probe, Sidecars::default());
-        let Prediction { answer, visits, .. } = self.open.predict(&probe, &route);
-        let attribute_sets =
-            visits.into_iter().map(|visit| (visit.workload, visit.attributes)).collect();
+        let Prediction { answer, hops, .. } = self.open.predict(&probe);
+        let attribute_sets = hops.into_iter().map(|hop| (hop.workload, hop.attributes)).collect();
         Unfiltered { verdict: Some(answer.verdict), attribute_sets }
     }
 }

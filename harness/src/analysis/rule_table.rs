@@ -12,7 +12,7 @@ use crate::input::objects::{Action, AuthorizationPolicy, Clause, Constraint, Rul
 use crate::mesh::Workload;
 use crate::model::source::Spanned;
 use crate::model::{RuleRef, Verdict};
-use crate::predict::{Attributes, RuleModel, ValueMatcher, is_http_only};
+use crate::predict::{Attributes, ValueMatcher, is_http_only, rbac};
 
 /// A proxy on one side.
 pub(super) struct Proxy<'m> {
@@ -100,11 +100,11 @@ impl<'m> RuleTable<'m> {
             (policy.action, !policy.dry_run, policy.provider.as_ref().map(|it| &it.value))
         };
         let mut rules: Vec<_> =
-            workload.policies.iter().flat_map(|policy| RuleModel::all(policy, config)).collect();
-        rules.sort_by_cached_key(|rule| (set(rule.policy), rule.entry_name()));
+            workload.policies.iter().flat_map(|policy| rbac::Rule::all(policy, config)).collect();
+        rules.sort_by_cached_key(|rule| (set(rule.policy), rule.rbac_policy_name()));
 
         let first = self.entries.len();
-        for RuleModel { id, policy, rule, .. } in rules {
+        for rbac::Rule { id, policy, written: rule, .. } in rules {
             let clauses = |list: &'m [Clause]| -> Vec<&'m [Constraint]> {
                 if list.is_empty() {
                     vec![&[]]

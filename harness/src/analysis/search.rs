@@ -16,7 +16,6 @@ use super::{BitSet, CallerPair, ConnectionClass, MeshVersion, ProxyRule, Request
 use crate::input::objects::{Attribute, ClientTls, ClientTlsMode};
 use crate::model::source::quoted;
 use crate::model::{Text, Verdict};
-use crate::plan::defaults;
 
 /// How many partial requests are carried from one axis to the next.
 const MAX_STATES: usize = 4096;
@@ -77,7 +76,7 @@ impl<'s, 'm> RequestSpace<'s, 'm> {
             table.axis(Axis::Path);
         }
         let target = sides.iter().find_map(|side| side.workload(to));
-        let default_host = &target.map(defaults::host).unwrap_or_default();
+        let default_host = &target.map(|target| target.own_host().to_string()).unwrap_or_default();
         let mut values = Values { table: &table, default_host, paths_differ, doubts: &mut doubts };
         values.doubt_headers();
         let edits = (0..table.axes.len()).map(|axis| values.of(axis)).collect();

@@ -3,10 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 
 use crate::check::RunOutcome;
-use crate::mesh::{Routes, Sidecars};
 use crate::model::RuleRef;
+use crate::model::source::Span;
 use crate::predict::{FilterResult, Predictor};
-use crate::report::Coverage;
+
+/// Which rules the probes matched.
+pub(crate) struct Coverage {
+    pub rules: usize,
+    pub unmatched: Vec<(RuleRef, Span)>,
+}
 
 /// Envoy names only the first rule that matches, so the others are taken from the prediction,
 /// which the run has checked against Envoy. A rule that several cases include counts once.
@@ -14,15 +19,13 @@ pub(crate) fn coverage(run: &RunOutcome) -> Coverage {
     let mut rules = BTreeMap::new();
     for case in &run.cases {
         let mesh = &case.case.mesh;
-        let probes: Vec<_> = case.case.plan.probes.iter().map(|it| &it.probe).collect();
-        let routes = Routes::new(mesh, &probes, Sidecars::default());
         let predictor = Predictor::new(mesh, &case.version);
         let mut matched = HashSet::new();
-        for (index, probe) in probes.iter().enumerate() {
-            for visit in predictor.predict(probe, routes.of(index)).visits {
-                for step in visit.steps {
+        for planned in &case.case.plan.probes {
+            for hop in predictor.predict(&planned.probe).hops {
+                for step in hop.steps {
                     if let FilterResult::Rules { set, matched: Some(_), .. } = step {
-                        let hits = set.rules.iter().filter(|rule| rule.matches(&visit.attributes));
+                        let hits = set.rules.iter().filter(|rule| rule.matches(&hop.attributes));
                         matched.extend(hits.map(|rule| &rule.id));
                     }
                 }

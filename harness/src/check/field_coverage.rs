@@ -9,9 +9,9 @@ use crate::input::objects::{
     Action, Attribute, AuthorizationPolicy, CLAIMS, Constraint, HEADERS, KEYS, OPERATION, Rule,
     SOURCE,
 };
-use crate::mesh::{Mesh, Sidecars};
+use crate::mesh::Mesh;
 use crate::model::DEFAULT_ENVOY;
-use crate::predict::{Attributes, FilterResult, Predictor, RuleModel, RuleResult, is_http_only};
+use crate::predict::{Attributes, FilterResult, Predictor, RuleResult, is_http_only, rbac};
 
 /// A field or key as the positive form spells it, whether it is negated, and whether on HTTP.
 type Use = (String, bool, bool);
@@ -33,7 +33,7 @@ fn required() -> BTreeSet<Use> {
 /// Whether the constraint's values alone, or its negated ones alone, admit `view`.
 fn half_admits(
     mesh: &Mesh,
-    rule: &RuleModel,
+    rule: &rbac::Rule,
     of: &Constraint,
     negated: bool,
     attributes: &Attributes,
@@ -42,7 +42,7 @@ fn half_admits(
     if negated { &mut half.values } else { &mut half.not_values }.clear();
     let rules = vec![Rule { from: vec![], to: vec![], when: vec![half], span: of.span.clone() }];
     let alone = AuthorizationPolicy { rules, action: Action::Deny, ..rule.policy.clone() };
-    RuleModel::all(&alone, &mesh.config).all(|rule| rule.matches(attributes))
+    rbac::Rule::all(&alone, &mesh.config).all(|rule| rule.matches(attributes))
 }
 
 /// The uses for which one probe with a written expectation matches a rule, and another misses the
@@ -50,9 +50,9 @@ fn half_admits(
 fn shown_by(PreparedCase { mesh, plan, .. }: &PreparedCase) -> BTreeSet<Use> {
     let predictor = Predictor::new(mesh, &DEFAULT_ENVOY);
     let (mut hits, mut misses) = (HashSet::new(), HashSet::new());
-    let mut note = |rule: &RuleModel, attributes: &Attributes| {
-        let (matched, constraints) = match rule.fate(attributes) {
-            RuleResult::Matches => (true, rule.rule.constraints().collect()),
+    let mut note = |rule: &rbac::Rule, attributes: &Attributes| {
+        let (matched, constraints) = match rule.evaluate(attributes) {
+            RuleResult::Matches => (true, rule.written.constraints().collect()),
             RuleResult::Misses(failed) if failed.len() == 1 => (false, failed),
             _ => return,
         };
@@ -69,14 +69,13 @@ fn shown_by(PreparedCase { mesh, plan, .. }: &PreparedCase) -> BTreeSet<Use> {
         }
     };
     for planned in plan.probes.iter().filter(|it| it.expectation(&DEFAULT_ENVOY).is_some()) {
-        let route = mesh.route(&planned.probe, Sidecars::default());
-        for visit in predictor.predict(&planned.probe, &route).visits {
-            for step in &visit.steps {
+        for hop in predictor.predict(&planned.probe).hops {
+            for step in &hop.steps {
                 let FilterResult::Rules { set, matched, .. } = step else { continue };
                 // Beside the rule that Envoy names, the others' fates do not show.
                 match matched {
-                    Some(rule) => note(rule, &visit.attributes),
-                    None => set.rules.iter().for_each(|rule| note(rule, &visit.attributes)),
+                    Some(rule) => note(rule, &hop.attributes),
+                    None => set.rules.iter().for_each(|rule| note(rule, &hop.attributes)),
                 }
             }
         }

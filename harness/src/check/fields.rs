@@ -1,6 +1,7 @@
 //! Answers compared field by field.
 
-use crate::model::{Answer, Expectation, ExpectedVerdict, Keyword, Observation, Verdict};
+use crate::input::case::{Expectation, ExpectedVerdict};
+use crate::model::{Answer, Keyword, Observation, Verdict};
 
 crate::model::keywords! {
     /// A field of an answer, by its name in `expect` and in JSON.
@@ -14,6 +15,8 @@ crate::model::keywords! {
         Audit = "audit",
         AuthorizerCalled = "authorizerCalled",
         At = "at",
+        Reaches = "reaches",
+        Hops = "hops",
     }
 }
 
@@ -41,6 +44,7 @@ pub(crate) fn unmet(expected: &Expectation, answer: &Answer) -> Vec<Field> {
             asked(expected.authorizer_called, Some(answer.authorizer_called))
         }
         Field::At => asked(expected.at.as_ref(), answer.at.as_ref()),
+        Field::Reaches | Field::Hops => true,
     })
 }
 
@@ -60,6 +64,10 @@ pub(crate) fn disagreements(predicted: &Answer, observed: &Observation) -> Vec<F
         Field::Audit => predicted.audit == seen.audit,
         Field::AuthorizerCalled => predicted.authorizer_called == seen.authorizer_called,
         Field::At => predicted.at == seen.at,
+        // With another verdict, or another place, these differ as a matter of course.
+        _ if (predicted.verdict, &predicted.at) != (seen.verdict, &seen.at) => true,
+        Field::Reaches => predicted.reaches == seen.reaches,
+        Field::Hops => predicted.hops == seen.hops,
     })
 }
 

@@ -17,16 +17,17 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 
 pub(crate) use compare::{CaseDifferences, Differences};
-pub(crate) use coverage::coverage;
+pub(crate) use coverage::{Coverage, coverage};
 pub(crate) use fields::{Field, disagreements, unmet};
 pub(crate) use outcome::*;
 pub(crate) use prepare::{prepare, prepare_all, select};
 
-use crate::mesh::{Routes, Sidecars};
+use crate::mesh::Mesh;
 use crate::model::{Answer, Counters, DEFAULT_ENVOY, Probe, intern};
 use crate::predict::{BehaviourChange, CounterTotals, EnvoyBehaviour, Predictor};
-use crate::runtime::EnvoyPool;
 use crate::runtime::observe::{Observations, Progress};
+use crate::runtime::{EnvoyPool, SkipSidecars};
+use crate::xds::{self, Hosts};
 
 /// How many disagreements are searched for a row of the version table that would explain them.
 const HINT_SAMPLE: usize = 100;
@@ -35,27 +36,40 @@ const HINT_SAMPLE: usize = 100;
 pub(crate) fn check(
     subject: &Arc<PreparedCase>,
     pool: Option<&EnvoyPool>,
-    sidecars: Sidecars,
+    skipping: SkipSidecars,
     progress: Progress,
 ) -> CaseOutcome {
     let probes: Vec<&Probe> = subject.plan.probes.iter().map(|planned| &planned.probe).collect();
-    let routes = Routes::new(&subject.mesh, &probes, sidecars);
-    let observed = pool.map(|pool| pool.observe(&subject.mesh, &probes, &routes, progress));
+    let observed = pool.map(|pool| observe(pool, &subject.mesh, &probes, skipping, progress));
     let version = pool.and_then(EnvoyPool::info).map_or(DEFAULT_ENVOY, |info| info.version.clone());
-    let predicted = predict_all(subject, &routes, &Predictor::new(&subject.mesh, &version));
+    let predicted = predict_all(subject, &Predictor::new(&subject.mesh, &version));
     let observations = observed.map(|Observations { probes, counters }| (probes, counters));
     let mut outcome = CaseOutcome::judge(subject.clone(), version, predicted, observations);
     if !outcome.holds() {
-        outcome.hints = version_hints(&outcome, &routes);
+        outcome.hints = version_hints(&outcome);
     }
     outcome
+}
+
+/// What Envoy does with the probes, when it runs the configs of the proxies that they can cross.
+pub(crate) fn observe(
+    pool: &EnvoyPool,
+    mesh: &Mesh,
+    probes: &[&Probe],
+    skipping: SkipSidecars,
+    progress: Progress,
+) -> Observations {
+    match xds::proxy_configs(mesh, probes, Hosts::OfTheProbes) {
+        Ok(configs) => pool.observe((configs, &mesh.network), probes, skipping, progress),
+        Err(fault) => Observations::none(probes.len(), fault),
+    }
 }
 
 /// Runs the cases on up to `jobs` Envoys, and shows each outcome to `each` in the cases' order.
 pub(crate) fn check_all(
     cases: &[Arc<PreparedCase>],
     pool: Option<&EnvoyPool>,
-    (jobs, sidecars): (usize, Sidecars),
+    (jobs, skipping): (usize, SkipSidecars),
     progress: Progress,
     mut each: impl FnMut(&CaseOutcome),
 ) -> RunOutcome {
@@ -68,7 +82,7 @@ pub(crate) fn check_all(
             scope.spawn(move || {
                 let indexes = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
                 for index in indexes.take_while(|index| *index < cases.len()) {
-                    let _ = finished.send((index, check(&cases[index], pool, sidecars, progress)));
+                    let _ = finished.send((index, check(&cases[index], pool, skipping, progress)));
                 }
             });
         }
@@ -85,14 +99,10 @@ pub(crate) fn check_all(
     RunOutcome { spec, envoy: pool.and_then(EnvoyPool::info).cloned(), cases: in_order }
 }
 
-fn predict_all(
-    subject: &PreparedCase,
-    routes: &Routes,
-    predictor: &Predictor,
-) -> (Vec<Arc<Answer>>, Counters) {
+fn predict_all(subject: &PreparedCase, predictor: &Predictor) -> (Vec<Arc<Answer>>, Counters) {
     let (mut totals, mut distinct) = (CounterTotals::default(), HashSet::new());
-    let answers = subject.plan.probes.iter().enumerate().map(|(index, planned)| {
-        let prediction = predictor.predict(&planned.probe, routes.of(index));
+    let answers = subject.plan.probes.iter().map(|planned| {
+        let prediction = predictor.predict(&planned.probe);
         totals.add(&prediction);
         intern(&mut distinct, prediction.answer)
     });
@@ -100,9 +110,9 @@ fn predict_all(
 }
 
 /// The rows of the version table which, were they wrong about this Envoy, would explain it.
-fn version_hints(outcome: &CaseOutcome, routes: &Routes) -> Vec<String> {
+fn version_hints(outcome: &CaseOutcome) -> Vec<String> {
     let (behaviour, version) = (EnvoyBehaviour::of(&outcome.version), &outcome.version);
-    let differing = outcome.probes().enumerate().filter(|(_, it)| !it.disagreements().is_empty());
+    let differing = outcome.probes().filter(|probe| !probe.disagreements().is_empty());
     let differing: Vec<_> = differing.take(HINT_SAMPLE).collect();
     let counters_differ =
         outcome.stats.iter().any(|it| it.observed.is_some_and(|seen| seen != it.predicted));
@@ -110,12 +120,12 @@ fn version_hints(outcome: &CaseOutcome, routes: &Routes) -> Vec<String> {
     for row in BehaviourChange::table() {
         let predictor =
             Predictor::with_behaviour(&outcome.case.mesh, behaviour.flipped(row.change));
-        let explains = differing.iter().any(|(index, probe)| {
-            let answer = predictor.predict(&probe.planned.probe, routes.of(*index)).answer;
+        let explains = differing.iter().any(|probe| {
+            let answer = predictor.predict(&probe.planned.probe).answer;
             probe.observed.is_some_and(|observed| disagreements(&answer, observed).is_empty())
         });
         let explains_counters = || {
-            let (_, totals) = predict_all(&outcome.case, routes, &predictor);
+            let (_, totals) = predict_all(&outcome.case, &predictor);
             let total =
                 |stat: &StatOutcome| totals.get(&(stat.workload, stat.name.clone())).copied();
             outcome.stats.iter().all(|stat| stat.observed == Some(total(stat).unwrap_or(0)))

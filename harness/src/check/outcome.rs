@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Field, disagreements, unmet};
+use crate::input::case::Expectation;
 use crate::mesh::Mesh;
 use crate::model::source::Spanned;
 use crate::model::{
-    Answer, Counters, EnvoyInfo, EnvoyVersion, Expectation, Fault, FaultKind, Observation,
-    WorkloadId,
+    Answer, Counters, EnvoyInfo, EnvoyVersion, Fault, FaultKind, Observation, WorkloadId,
 };
 use crate::plan::{Plan, PlannedProbe};
 

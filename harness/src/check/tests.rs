@@ -40,6 +40,10 @@ fn seen(words: &str) -> Observation {
         audit: value("audit").is_some(),
         authorizer_called: value("authorizerCalled").is_some(),
         at: value("at").map(Into::into),
+        hops: Vec::from_iter(
+            value("hops").map(|name| model::Hop { workload: name.into(), port: 80 }),
+        ),
+        reaches: value("reaches").map(Into::into),
     };
     let text = |key| value(key).map(Into::into);
     Observation { answer, body: text("body"), detail: text("detail"), entry: text("entry") }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::{predict_all, prepare, prepare_all};
 use crate::check::CaseOutcome;
 use crate::input::load::{self, Loader, Options};
-use crate::mesh::{Routes, Sidecars};
 use crate::model::EnvoyVersion;
 use crate::predict::{BehaviourChange, EnvoyBehaviour, Predictor};
 
@@ -15,12 +14,9 @@ fn each_row_changes_the_prediction_of_its_case() {
     for row in BehaviourChange::table() {
         let files = load::find_cases(&[format!("cases/{}.case.yaml", row.case).into()]).unwrap();
         let subject = prepare(&Loader::new(Options::default()), &files[0]).unwrap();
-        let probes: Vec<_> = subject.plan.probes.iter().map(|it| &it.probe).collect();
-        let routes = Routes::new(&subject.mesh, &probes, Sidecars::default());
         let with = EnvoyBehaviour::of(&row.since[0]);
-        let predict = |behaviour| {
-            predict_all(&subject, &routes, &Predictor::with_behaviour(&subject.mesh, behaviour))
-        };
+        let predict =
+            |behaviour| predict_all(&subject, &Predictor::with_behaviour(&subject.mesh, behaviour));
         assert_ne!(predict(with), predict(with.flipped(row.change)), "{}", row.name);
     }
 }
@@ -35,10 +31,8 @@ fn the_suite_expects_what_the_table_predicts_on_each_side_of_every_boundary() {
     let versions: BTreeSet<_> = bounds.flat_map(|it| [before(it), it.clone()]).collect();
     for subject in prepare_all(&Loader::new(Options::default()), &["cases".into()]).unwrap() {
         let subject = Arc::new(subject);
-        let probes: Vec<_> = subject.plan.probes.iter().map(|it| &it.probe).collect();
-        let routes = Routes::new(&subject.mesh, &probes, Sidecars::default());
         for version in &versions {
-            let predicted = predict_all(&subject, &routes, &Predictor::new(&subject.mesh, version));
+            let predicted = predict_all(&subject, &Predictor::new(&subject.mesh, version));
             let outcome = CaseOutcome::judge(subject.clone(), version.clone(), predicted, None);
             assert!(outcome.holds(), "{} on {version}", subject.name);
         }

@@ -8,11 +8,10 @@ use libtest_mimic::{Arguments, Failed, Trial};
 
 use crate::check::{check, prepare};
 use crate::input::load::{self, CaseFile, Loader, Options};
-use crate::mesh::Sidecars;
 use crate::model::source::{Diagnostics, render};
 use crate::report::text::{self, Rerun};
-use crate::runtime::EnvoyPool;
 use crate::runtime::envoy::Spec;
+use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// Runs every `*.case.yaml` below `folder` as one test each, on a real Envoy.
 ///
@@ -46,7 +45,7 @@ fn run(loader: &Loader, pool: &OnceLock<EnvoyPool>, file: &CaseFile) -> Result<(
     let subject = Arc::new(prepare(loader, file).map_err(|errors| unusable(&errors))?);
     let spec = Spec::from_env()?;
     let pool = pool.get_or_init(|| EnvoyPool::start(spec));
-    let outcome = check(&subject, Some(pool), Sidecars::default(), &|_| ());
+    let outcome = check(&subject, Some(pool), SkipSidecars::default(), &|_| ());
     if outcome.holds() {
         return Ok(());
     }

@@ -12,13 +12,12 @@ use super::{Finish, destination};
 use crate::check::{self, Differences, PreparedCase, RunOutcome, Status};
 use crate::commands::compare::baseline;
 use crate::input::load::{Loader, Options};
-use crate::mesh::Sidecars;
 use crate::model::DEFAULT_ENVOY;
 use crate::model::source::{Diagnostic, Diagnostics};
 use crate::report::text::{self, Rerun};
 use crate::report::{Report, differences, html, json, junit};
-use crate::runtime::EnvoyPool;
 use crate::runtime::envoy::Spec;
+use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// Run case files on a real Envoy, and compare what it does with the prediction and `expect`
 #[derive(clap::Args)]
@@ -177,9 +176,10 @@ impl Args {
         let unavailable = pool.and_then(EnvoyPool::fault);
         output::errors(unavailable.map(|fault| Diagnostic::new(&fault.message)).as_slice());
         let jobs = self.jobs.count();
-        let sidecars = if self.every_hop { Sidecars::Always } else { Sidecars::WhereNeeded };
+        let skipping =
+            if self.every_hop { SkipSidecars::ForServerOnly } else { SkipSidecars::WherePossible };
         let run =
-            check::check_all(cases, pool, (jobs, sidecars), &|n| progress.advance(n), |case| {
+            check::check_all(cases, pool, (jobs, skipping), &|n| progress.advance(n), |case| {
                 if unavailable.is_none() {
                     print(text::case(case, &rerun));
                 }

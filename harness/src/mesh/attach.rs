@@ -83,14 +83,17 @@ impl Attachments {
 
     /// Within a level only the oldest policy counts, even when it leaves the mode unset.
     fn mtls(&self, workload: &Workload) -> Mtls {
-        let [mesh, namespace, own] =
-            self.peer_authentications(workload).map(|level| level.first().copied());
-        let mode = |policy: Option<&PeerAuthentication>| policy?.mode;
-        let namespace = mode(namespace).or(mode(mesh)).unwrap_or(MtlsMode::Permissive);
-        let workload = mode(own).unwrap_or(namespace);
+        let [.., own] = self.peer_authentications(workload).map(|level| level.first().copied());
+        let inherited = self.namespace_mtls(&workload.namespace);
+        let workload = own.and_then(|policy| policy.mode).unwrap_or(inherited);
         let ports = own.iter().flat_map(|policy| &policy.ports);
         let ports = ports.map(|(port, mode)| (*port, mode.unwrap_or(workload))).collect();
-        Mtls { namespace, workload, ports }
+        Mtls { workload, ports }
+    }
+
+    pub fn namespace_mtls(&self, namespace: &str) -> MtlsMode {
+        let mode = |within| self.peer_authentications.matching(within, &Labels::new()).next()?.mode;
+        mode(namespace).or_else(|| mode(&self.root)).unwrap_or(MtlsMode::Permissive)
     }
 
     pub fn sidecar(&self, namespace: &str, labels: &Labels) -> Option<&Sidecar> {

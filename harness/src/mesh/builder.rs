@@ -22,7 +22,6 @@ pub(super) struct WorkloadBuilder<'a> {
 impl WorkloadBuilder<'_> {
     /// A sidecar with no labels and no ports, whose account has its name.
     pub fn new(config: &MeshConfig, namespace: &str, name: &str, span: &Span) -> Self {
-        let off = MtlsMode::Disable;
         let workload = Workload {
             id: WorkloadId(0),
             name: name.to_owned(),
@@ -48,7 +47,7 @@ impl WorkloadBuilder<'_> {
             filters: None,
             policies: Vec::new(),
             jwt_rules: Vec::new(),
-            mtls: Mtls { namespace: off, workload: off, ports: BTreeMap::new() },
+            mtls: Mtls { workload: MtlsMode::Disable, ports: BTreeMap::new() },
             unsupported: None,
             span: span.clone(),
         };
@@ -59,10 +58,7 @@ impl WorkloadBuilder<'_> {
 impl Workload {
     /// A port that no Service declares, as if one of the workload's own name did.
     pub(super) fn own_port(&self, number: u16, protocol: PortProtocol) -> Port {
-        let host = match self.kind {
-            WorkloadKind::External => self.name.as_str().into(),
-            _ => service_host(&self.name, &self.namespace),
-        };
+        let host = self.own_host();
         let (export_to, servers) = (Vec::new(), Vec::new());
         Port {
             number,
@@ -75,6 +71,14 @@ impl Workload {
             export_to,
             servers,
             unsupported: None,
+        }
+    }
+
+    /// The host of a Service of its own name, or an external host's DNS name.
+    pub fn own_host(&self) -> Text {
+        match self.kind {
+            WorkloadKind::External => self.name.as_str().into(),
+            _ => service_host(&self.name, &self.namespace),
         }
     }
 

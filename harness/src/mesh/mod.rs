@@ -4,13 +4,16 @@ mod attach;
 mod builder;
 mod discover;
 mod gateways;
+mod hosts;
 mod injection;
 mod interception;
 mod names;
+mod network;
 mod notes;
 mod overlay;
 mod providers;
-mod route;
+mod registry;
+mod scope;
 mod selection;
 mod selectors;
 mod services;
@@ -22,9 +25,11 @@ use std::ops::Index;
 use std::sync::Arc;
 
 pub(crate) use gateways::AUTO_PASSTHROUGH;
+pub(crate) use hosts::{covers, specificity, without_port};
 pub(crate) use notes::{SELECTS_NOTHING, some_of};
 pub(crate) use providers::provider_defect;
-pub(crate) use route::*;
+pub(crate) use registry::{Registry, Service};
+pub(crate) use scope::SidecarScope;
 pub(crate) use selection::UnattachedPolicy;
 pub(crate) use workload::*;
 
@@ -34,11 +39,11 @@ use self::names::Names;
 use self::notes::Notes;
 use crate::input::load::Input;
 use crate::input::objects::{
-    AuthorizationPolicy, DestinationRule, ExtensionProvider, Labels, MeshConfig, ServiceEntry,
-    Sidecar,
+    AuthorizationPolicy, DestinationRule, ExtensionProvider, Labels, MeshConfig, MtlsMode,
+    ServiceEntry, Sidecar,
 };
-use crate::model::WorkloadId;
 use crate::model::source::{Diagnostics, Span};
+use crate::model::{Network, WorkloadId};
 
 /// The label by which a pod belongs to a Gateway-API Gateway.
 pub(crate) const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
@@ -59,6 +64,8 @@ pub(crate) struct Mesh {
     pub service_entries: Vec<Arc<ServiceEntry>>,
     /// The `Sidecar` resources, oldest first.
     pub sidecars: Vec<Arc<Sidecar>>,
+    pub registry: Registry,
+    pub network: Network,
     /// What was taken for granted, one sentence each.
     pub assumptions: Vec<String>,
     /// What is in the input, can change a verdict in production, and is not modelled.
@@ -93,13 +100,17 @@ impl Mesh {
         }
         let names = Names::assign(&mut workloads, &input.namespace);
 
+        let service_entries = selectors::oldest_first(&input.service_entries, |entry| &entry.meta);
+        let registry = Registry::new(&workloads, &service_entries);
         let mut mesh = Self {
+            network: network::build(&workloads, &registry),
+            registry,
             config: input.config.clone(),
             namespace: input.namespace.clone(),
             workloads,
             policies: input.policies.clone(),
             destination_rules: selectors::oldest_first(&input.destination_rules, |it| &it.meta),
-            service_entries: selectors::oldest_first(&input.service_entries, |it| &it.meta),
+            service_entries,
             sidecars: selectors::oldest_first(&input.sidecars, |it| &it.meta),
             assumptions: Vec::new(),
             ignored: Vec::new(),
@@ -114,6 +125,12 @@ impl Mesh {
     /// else the root namespace's.
     pub fn sidecar_of(&self, namespace: &str, labels: &Labels) -> Option<&Sidecar> {
         self.attachments.sidecar(namespace, labels)
+    }
+
+    /// The mode of the mesh and namespace levels alone, which is what auto mTLS reads for a whole
+    /// Service.
+    pub fn namespace_mtls(&self, namespace: &str) -> MtlsMode {
+        self.attachments.namespace_mtls(namespace)
     }
 
     /// A sidecar with no ports, known only by its labels. It is not in the mesh, so its `id`

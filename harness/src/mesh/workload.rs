@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::interception::InboundInterception;
-use super::route::without_port;
+use super::{covers, specificity, without_port};
 pub(crate) use crate::input::case::WorkloadKind;
 pub(crate) use crate::input::load::FilterOverride;
 use crate::input::objects::{
@@ -31,7 +31,7 @@ pub(crate) struct Workload {
     pub ip: Option<IpAddr>,
     /// By Service port, ascending.
     pub ports: Vec<Port>,
-    /// Whether a Service port is missing from them, for want of a free number.
+    /// Whether a Service port was left out of `ports` because another Service uses its number.
     pub hides_a_port: bool,
     /// What a sidecar's inbound listener takes each target port to carry. Any other is sniffed.
     pub inbound: BTreeMap<u16, PortProtocol>,
@@ -59,12 +59,23 @@ impl Workload {
     pub fn port(&self, number: u16) -> Option<&Port> {
         self.ports.iter().find(|port| port.number == number)
     }
+
+    /// The first Service port that leads to a container port.
+    pub fn port_leading_to(&self, target_port: u16) -> Option<&Port> {
+        self.ports.iter().find(|port| port.target_port == target_port)
+    }
+
+    /// Whether the injector labels its pods as taking Istio's mTLS.
+    pub fn has_istio_tls_mode(&self) -> bool {
+        let stated = self.labels.get("security.istio.io/tlsMode");
+        self.kind == WorkloadKind::Sidecar && stated.is_none_or(|mode| mode == "istio")
+    }
 }
 
 /// A Service port.
 #[derive(Clone, Debug)]
 pub(crate) struct Port {
-    /// What a case calls it: `declared`, or `target` if another Service has that number too.
+    /// What a case calls it: `service_port`, or `target_port` if another Service has that number too.
     pub number: u16,
     /// The Service's own number.
     pub service_port: u16,
@@ -88,12 +99,21 @@ pub(crate) struct Port {
 }
 
 impl Port {
-    /// Itself, then its twins.
+    /// Itself, then its other Services.
     pub fn services(&self) -> impl Iterator<Item = &Self> {
         std::iter::once(self).chain(&self.other_services)
     }
 
-    /// Itself or its twin, whichever `host` is a name of.
+    /// The gateway's server whose hosts fit the SNI best or, when none does, its first.
+    pub fn server_for(&self, sni: &str) -> Option<&Server> {
+        let fit = |server: &&Server| {
+            let hosts = server.hosts.iter().filter(|host| covers(host, sni));
+            hosts.map(|host| specificity(host)).max()
+        };
+        self.servers.iter().rev().max_by_key(fit)
+    }
+
+    /// Itself or one of its other Services, whichever `host` is a name of.
     pub fn named_by(&self, host: &str) -> Option<&Self> {
         let host = without_port(host);
         self.services().find(|port| {
@@ -118,11 +138,16 @@ pub(crate) struct Server {
     pub subject_alt_names: Vec<String>,
 }
 
+impl Server {
+    /// Whether a handshake with that SNI finds this server's filter chain.
+    pub fn serves(&self, sni: &str) -> bool {
+        self.hosts.iter().any(|host| covers(host, sni))
+    }
+}
+
 /// The outcome of every PeerAuthentication that reaches a workload.
 #[derive(Clone, Debug)]
 pub(crate) struct Mtls {
-    /// With the mesh and namespace levels only, which is what auto mTLS reads for a whole Service.
-    pub namespace: MtlsMode,
     pub workload: MtlsMode,
     /// By target port.
     pub ports: BTreeMap<u16, MtlsMode>,

@@ -1,4 +1,4 @@
-//! The three answers to a probe: expected, predicted and observed.
+//! What became of a probe, as predicted or as observed.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,6 +13,8 @@ keywords! {
         BadToken = "bad-token",
         BadRequest = "bad-request",
         Refused = "refused",
+        /// A proxy has no route for it, or the route leads to another workload than `to`.
+        NoRoute = "no-route",
     }
 }
 
@@ -31,6 +33,26 @@ pub(crate) struct RuleRef {
     /// `NAMESPACE/NAME`.
     pub policy: Text,
     pub index: usize,
+}
+
+impl RuleRef {
+    /// The rule that one of an RBAC filter's `policies` was made from, if istiod could have
+    /// written that name.
+    pub fn from_rbac_policy(name: &str) -> Option<Self> {
+        let rest = match name.strip_prefix("istio-ext-authz-") {
+            Some(custom) => {
+                let custom =
+                    custom.strip_suffix("-deny-due-to-bad-CUSTOM-action").unwrap_or(custom);
+                // Before Istio 1.30 no provider name stood between the prefix and the namespace.
+                custom.rsplit_once("-ns[").map(|(_, rest)| rest).or(custom.strip_prefix("ns["))?
+            }
+            None => name.strip_prefix("ns[")?,
+        };
+        let (namespace, rest) = rest.split_once("]-policy[")?;
+        let (policy, digits) = rest.strip_suffix(']')?.rsplit_once("]-rule[")?;
+        let index = digits.parse().ok().filter(|index: &usize| index.to_string() == digits)?;
+        Some(Self { policy: format!("{namespace}/{policy}").into(), index })
+    }
 }
 
 impl fmt::Display for RuleRef {
@@ -53,6 +75,19 @@ pub(crate) struct Answer {
     pub authorizer_called: bool,
     /// The workload that stopped the request, by the name that a case file would write.
     pub at: Option<Text>,
+    /// The gateways and servers' sidecars that it was sent to, in order.
+    pub hops: Vec<Hop>,
+    /// The workload whose application got the request.
+    pub reaches: Option<Text>,
+}
+
+/// A proxy that a request was sent to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Hop {
+    /// As [`Answer::at`] names it.
+    pub workload: Text,
+    /// The container port.
+    pub port: u16,
 }
 
 /// What Envoy did with a probe.
@@ -64,39 +99,6 @@ pub(crate) struct Observation {
     pub detail: Option<Text>,
     /// The deciding entry of a hand-written filter, when its name is not that of an Istio rule.
     pub entry: Option<Text>,
-}
-
-/// The verdict that an author may ask for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ExpectedVerdict {
-    Is(Verdict),
-    /// Any verdict but `allow`.
-    Blocked,
-}
-
-impl fmt::Display for ExpectedVerdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Is(verdict) => verdict.fmt(f),
-            Self::Blocked => f.pad("blocked"),
-        }
-    }
-}
-
-/// What the author asks of a probe. An absent field asks nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Expectation {
-    pub verdict: Option<ExpectedVerdict>,
-    pub status: Option<u16>,
-    pub grpc_status: Option<u32>,
-    /// `Some(None)` is `policy: none`.
-    pub policy: Option<Option<Text>>,
-    pub rule: Option<usize>,
-    pub dry_run: Option<DryRun>,
-    pub audit: Option<bool>,
-    pub authorizer_called: Option<bool>,
-    /// Spelt as [`Answer::at`] is.
-    pub at: Option<Text>,
 }
 
 /// RBAC counter totals by workload and production name. A missing counter is zero.

@@ -13,8 +13,8 @@ pub(crate) struct HttpRequest {
 }
 
 impl HttpRequest {
-    /// The probe's request, with the text of its token in the given place.
-    pub fn of(probe: &Probe, token: Option<(&JwtLocation, &str)>) -> Self {
+    /// The probe's request, with `token` as the text of its token.
+    pub fn of(probe: &Probe, token: Option<&str>) -> Self {
         let mut message = Self {
             method: probe.method.clone(),
             path: probe.path.clone(),
@@ -25,7 +25,7 @@ impl HttpRequest {
             message.add_if_absent("content-type", "application/grpc");
             message.add_if_absent("te", "trailers");
         }
-        match token {
+        match probe.call.jwt_location.as_ref().zip(token) {
             None => {}
             Some((JwtLocation::Header { name, prefix }, token)) => {
                 message.add(name, &format!("{prefix}{token}"));

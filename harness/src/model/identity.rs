@@ -72,6 +72,10 @@ pub(crate) struct ClientCert {
 }
 
 impl ClientCert {
+    pub fn valid(identity: &Identity) -> Self {
+        Self { identity: identity.clone(), state: CertState::Valid }
+    }
+
     pub fn new(identity: &Identity, state: CertState) -> Option<Self> {
         (state != CertState::None).then(|| Self { identity: identity.clone(), state })
     }

@@ -4,7 +4,9 @@ mod answer;
 mod fault;
 mod http_request;
 mod identity;
+mod network;
 mod probe;
+pub(crate) mod proxy_config;
 pub(crate) mod source;
 mod version;
 
@@ -16,7 +18,9 @@ pub(crate) use answer::*;
 pub(crate) use fault::*;
 pub(crate) use http_request::*;
 pub(crate) use identity::*;
+pub(crate) use network::*;
 pub(crate) use probe::*;
+pub(crate) use proxy_config::{ProxyConfig, ProxyConfigs};
 pub(crate) use version::*;
 
 /// Cheap to clone: a matrix repeats the same few strings in every probe.

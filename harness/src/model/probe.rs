@@ -1,9 +1,9 @@
 //! One request to send, with its defaults filled in and without its expectation.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use super::{CertState, Identity, Text, Token};
+use super::{CertState, ClientCert, Identity, JwtLocation, Text, Token};
 
 /// The address of a caller that states none.
 pub(crate) const DEFAULT_CALLER_IP: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 10));
@@ -79,4 +79,97 @@ pub(crate) struct Probe {
     pub sni: Text,
     pub cert: CertState,
     pub authorizer: AuthorizerReply,
+    /// Follows from the other fields: see `plan::call`.
+    pub call: Arc<Call>,
+}
+
+/// How the calling application sends a probe.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Call {
+    /// What it dials, as an address of the [`super::Network`].
+    pub address: SocketAddr,
+    /// The host and port of the Service through which it means to reach `to`.
+    pub service: (Text, u16),
+    pub tls: Option<ApplicationTls>,
+    pub jwt_location: Option<JwtLocation>,
+    pub sidecar: SidecarUse,
+}
+
+/// A call to an address that nobody has.
+impl Default for Call {
+    fn default() -> Self {
+        Self {
+            address: (Ipv4Addr::UNSPECIFIED, 0).into(),
+            service: Default::default(),
+            tls: None,
+            jwt_location: None,
+            sidecar: SidecarUse::Required,
+        }
+    }
+}
+
+/// TLS that the calling application does itself.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ApplicationTls {
+    pub sni: Text,
+    /// Only towards a gateway that asks for one.
+    pub client_cert: Option<ClientCert>,
+}
+
+/// Whether a probe has to cross its caller's sidecar.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum SidecarUse {
+    Required,
+    /// A sidecar would pass the request on unchanged, so the client may connect in its place.
+    Optional,
+    /// The probe tests the server with what no working sidecar sends: a bad certificate, or a
+    /// malformed request. The client connects in the sidecar's place.
+    Skipped,
+}
+
+impl Probe {
+    /// What the caller's sidecar presents.
+    pub fn client_cert(&self) -> Option<ClientCert> {
+        ClientCert::new(self.from.identity.as_ref()?, self.cert)
+    }
+
+    /// The workload that the application dials: the gateway of `via`, or else `to`.
+    pub fn first_workload(&self) -> WorkloadId {
+        self.via.as_ref().unwrap_or(&self.to).workload
+    }
+
+    /// Whether the request may be one that Envoy rejects.
+    pub fn may_be_malformed(&self) -> bool {
+        let is_usual = |(name, value): &(Text, Text)| {
+            value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+                && value.trim() == &**value
+                && !(&**name == "x-forwarded-proto" && value.is_empty())
+        };
+        let has_odd_headers = || self.headers.len() >= 90 || !self.headers.iter().all(is_usual);
+        self.protocol.is_http()
+            && (self.has_odd_request_line() || self.has_odd_host() || has_odd_headers())
+    }
+
+    /// Whether its Host has a character that no DNS name has.
+    pub fn has_odd_host(&self) -> bool {
+        !is_made_of(&self.host, b"-._:")
+    }
+
+    /// Whether its method or its path is one that some Envoy may not take for HTTP.
+    pub fn has_odd_request_line(&self) -> bool {
+        const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+        let is_escape = |rest: &str| {
+            let code = rest.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
+            code.is_some_and(|code| code != 0)
+        };
+        self.protocol.is_http()
+            && !(METHODS.contains(&&*self.method)
+                && is_made_of(&self.path, b"-._~!$&'()*+,;=:@/?%\\")
+                && self.path.split('%').skip(1).all(is_escape))
+    }
+}
+
+/// Whether the text has only letters, digits and the `punctuation`.
+fn is_made_of(text: &str, punctuation: &[u8]) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || punctuation.contains(&byte))
 }

@@ -40,7 +40,7 @@ pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, findings: &mut Messages) -> 
             };
             for to in found {
                 let protocol = defaults::protocol(mesh, &to, direct, has_http_keys);
-                let host = Text::from(defaults::host(&mesh[to.workload]));
+                let host = defaults::host(mesh, &to, direct);
                 for via in &gateways {
                     if via.as_ref().is_none_or(|via| via.workload != to.workload) {
                         let (to, via, host) = (to.clone(), via.clone(), host.clone());

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use crate::input::objects::PortProtocol;
-use crate::mesh::{Mesh, Workload, WorkloadKind, without_port};
-use crate::model::{Caller, DEFAULT_CALLER_IP, Protocol, Target};
+use crate::mesh::{Mesh, Workload, without_port};
+use crate::model::{Caller, DEFAULT_CALLER_IP, Protocol, Target, Text};
 
 pub(crate) const PATH: &str = "/";
 
@@ -22,7 +22,7 @@ pub(crate) fn protocol(mesh: &Mesh, to: &Target, direct: bool, has_http_keys: bo
 
 fn declared(workload: &Workload, number: u16, direct: bool) -> PortProtocol {
     let declared = if direct {
-        let listed = || workload.ports.iter().find(|port| port.target_port == number);
+        let listed = || workload.port_leading_to(number);
         workload.inbound.get(&number).copied().or_else(|| Some(listed()?.protocol))
     } else {
         workload.port(number).map(|port| port.protocol)
@@ -34,21 +34,11 @@ pub(crate) fn method(protocol: Protocol) -> &'static str {
     if protocol == Protocol::Grpc { "POST" } else { "GET" }
 }
 
-/// In pieces, so that a host can be compared with it without building it.
-fn host_pieces(workload: &Workload) -> [&str; 4] {
-    match workload.kind {
-        WorkloadKind::External => [&workload.name, "", "", ""],
-        _ => [&workload.name, ".", &workload.namespace, ".svc.cluster.local"],
-    }
-}
-
-pub(crate) fn host(workload: &Workload) -> String {
-    host_pieces(workload).concat()
-}
-
-pub(crate) fn is_host(workload: &Workload, host: &str) -> bool {
-    host_pieces(workload).into_iter().try_fold(host, |rest, piece| rest.strip_prefix(piece))
-        == Some("")
+/// The name of the Service that has the port. Where none has, the workload's own name stands in.
+pub(crate) fn host(mesh: &Mesh, to: &Target, direct: bool) -> Text {
+    let workload = &mesh[to.workload];
+    let port = if direct { workload.port_leading_to(to.port) } else { workload.port(to.port) };
+    port.map_or_else(|| workload.own_host(), |port| port.host.clone())
 }
 
 /// What a client makes of a host: no port, no last dot, and no name at all for an address.

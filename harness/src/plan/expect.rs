@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 
 use super::Messages;
 use super::callers::{CallerRow, Callers};
+use crate::input::case::Expectation;
 use crate::mesh::Mesh;
+use crate::model::Text;
 use crate::model::source::{Diagnostic, Span, Spanned, did_you_mean};
-use crate::model::{Expectation, Text};
 
 pub(super) struct Names<'a> {
     pub mesh: &'a Mesh,

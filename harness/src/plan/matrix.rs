@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::callers::{ANYONE, CallerRow, Callers};
 use super::columns::{Column, columns};
 use super::targets::{EVERYWHERE, NONE};
-use super::{MAX_PROBES, Messages, caveats, defaults};
+use super::{MAX_PROBES, Messages, call, defaults};
 use crate::input::case::{Matrix, RequestKeys};
 use crate::mesh::{Mesh, Workload};
 use crate::model::source::{Diagnostic, Spanned, did_you_mean};
-use crate::model::{AuthorizerReply, CertState, Headers, Probe, Protocol, Text, Token};
+use crate::model::{AuthorizerReply, Call, CertState, Headers, Probe, Protocol, Text, Token};
 
 pub(super) struct ResolvedMatrix<'a> {
     mesh: &'a Mesh,
@@ -39,7 +39,6 @@ impl<'a> ResolvedMatrix<'a> {
         let tokens =
             keys.token.iter().filter_map(|name| findings.keep(token(tokens, name))).collect();
 
-        caveats::note(mesh, (&rows, &columns), &keys.host, findings);
         let grid = Self { mesh, keys, rows, columns, tokens };
         grid.check_unsent_keys(matrix, findings);
         grid.check_address_families(matrix, findings);
@@ -94,6 +93,7 @@ impl<'a> ResolvedMatrix<'a> {
             .map(|protocol| Text::from(defaults::method(protocol)));
         let (root, no_headers) = (Text::from(defaults::PATH), Headers::default());
 
+        let mut last_call = Arc::<Call>::default();
         for row in &self.rows {
             let own_ip = defaults::ip(self.mesh, &row.caller);
             let in_reach = |column: &&Column| {
@@ -107,7 +107,7 @@ impl<'a> ResolvedMatrix<'a> {
                     let own_method =
                         if protocol == Protocol::Grpc { &grpc_method } else { &other_method };
                     let host = keys.host.get(host).unwrap_or(&column.host);
-                    emit(Probe {
+                    let mut probe = Probe {
                         from: row.caller.clone(),
                         to: column.to.clone(),
                         via: column.via.clone(),
@@ -125,7 +125,15 @@ impl<'a> ResolvedMatrix<'a> {
                             .authorizer
                             .get(authorizer)
                             .unwrap_or(&AuthorizerReply::Allow),
-                    });
+                        call: last_call.clone(),
+                    };
+                    // Neighbours in a matrix mostly have the same call, and then share it.
+                    let call = call(self.mesh, &probe);
+                    if call != *last_call {
+                        last_call = Arc::new(call);
+                        probe.call = last_call.clone();
+                    }
+                    emit(probe);
                 });
             }
         }

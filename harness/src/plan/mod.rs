@@ -1,7 +1,7 @@
 //! Matrices expanded into probes and their expectations.
 
+mod call;
 mod callers;
-mod caveats;
 mod columns;
 mod counters;
 pub(crate) mod defaults;
@@ -16,6 +16,7 @@ use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use call::{call, is_removed_by_sidecars};
 pub(crate) use callers::caller_of;
 pub(crate) use probe_id::{id, keys};
 use semver::VersionReq;
@@ -25,10 +26,10 @@ use self::callers::Callers;
 use self::except::Expectations;
 use self::expect::Names;
 use self::matrix::ResolvedMatrix;
-use crate::input::case::{Case, Matrix, check_sni};
-use crate::mesh::{Mesh, Sidecars};
+use crate::input::case::{Case, Expectation, Matrix, check_sni};
+use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
-use crate::model::{Counters, EnvoyVersion, Expectation, Probe, Token};
+use crate::model::{Counters, EnvoyVersion, Probe, Token};
 
 /// The most probes that one case may expand to.
 pub(crate) const MAX_PROBES: usize = 5_000_000;
@@ -124,7 +125,7 @@ fn expand_matrices(
             plan.probes.push(PlannedProbe { id: id(mesh, &probe), probe, expectations });
         });
         findings.errors.extend(expectations.unmatched());
-        findings.errors.extend(unsendable_name(mesh, &plan.probes[start..], matrix));
+        findings.errors.extend(unsendable_name(&plan.probes[start..], matrix));
         plan.matrices
             .push(PlannedMatrix { probes: start..plan.probes.len(), span: matrix.span.clone() });
     }
@@ -136,11 +137,11 @@ fn expand_matrices(
 }
 
 /// Any host can be sent in a header, but only a DNS name can stand in for `sni`.
-fn unsendable_name(mesh: &Mesh, probes: &[PlannedProbe], matrix: &Matrix) -> Option<Diagnostic> {
+fn unsendable_name(probes: &[PlannedProbe], matrix: &Matrix) -> Option<Diagnostic> {
     let names = probes.chunk_by(|left, right| left.probe.sni == right.probe.sni);
     let invalid = names.filter(|same| check_sni(&same[0].probe.sni).is_err()).flatten();
     let mut invalid = invalid.map(|planned| &planned.probe);
-    let probe = invalid.find(|it| mesh.route(it, Sidecars::default()).app_tls.is_some())?;
+    let probe = invalid.find(|probe| probe.call.tls.is_some())?;
     let message = format!("the host {} cannot be the server name of TLS", quoted(&probe.host));
     Some(Diagnostic::at(&matrix.span, message).help("add `sni` with a DNS name, or `sni: \"\"`"))
 }

@@ -19,7 +19,7 @@ fn for_each_stated(mesh: &Mesh, probe: &Probe, mut visit: impl FnMut(&'static st
     let http = [
         ("method", unless(&*probe.method == defaults::method(probe.protocol), &probe.method)),
         ("path", unless(&*probe.path == defaults::PATH, &probe.path)),
-        ("host", unless(defaults::is_host(&mesh[probe.to.workload], &probe.host), &probe.host)),
+        ("host", unless(probe.host == defaults::host(mesh, &probe.to, probe.direct), &probe.host)),
         ("headers", (!probe.headers.is_empty()).then_some(ExplicitValue::Headers(&probe.headers))),
         ("token", probe.token.as_ref().map(|token| ExplicitValue::Text(&token.name))),
     ];
@@ -103,7 +103,7 @@ fn as_sent(mesh: &Mesh, probe: &Probe) -> Probe {
         sent.token = None;
     }
     if probe.protocol == Protocol::Tcp {
-        sent.host = defaults::host(&mesh[probe.to.workload]).into();
+        sent.host = defaults::host(mesh, &probe.to, probe.direct);
     }
     sent
 }

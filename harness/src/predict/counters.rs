@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use super::filters::{FilterResult, RbacResult};
+use super::outbound::{Endpoint, InboundListener};
+use super::transport::ChainMatch;
 use super::{HopTrace, Prediction};
 use crate::input::objects::Action;
-use crate::mesh::{Endpoint, InboundListener};
+use crate::mesh::Server;
 use crate::model::{Counters, Text, WorkloadId};
 
 /// Whose counters a filter chain raises.
@@ -20,15 +22,15 @@ pub(super) enum StatPrefix {
 }
 
 impl StatPrefix {
-    pub fn of(stop: &Endpoint, reads_http: bool) -> Self {
-        let port = stop.address.port();
-        match &stop.front {
-            _ if !reads_http => Self::Tcp,
-            InboundListener::Gateway(server) => match (&server.name, server.tls) {
-                (Some(name), Some(_)) => Self::NamedServer(name.as_str().into()),
-                _ => Self::Gateway(port),
-            },
-            InboundListener::Sidecar { catch_all: true, .. } => Self::CatchAll,
+    pub fn of(endpoint: &Endpoint, chain: &ChainMatch) -> Self {
+        let port = endpoint.address.port();
+        match (endpoint.listener, chain.server) {
+            _ if !chain.reads_http => Self::Tcp,
+            (_, Some(Server { name: Some(name), tls: Some(_), .. })) => {
+                Self::NamedServer(name.as_str().into())
+            }
+            (_, Some(_)) => Self::Gateway(port),
+            (InboundListener::Sidecar { catch_all: true, .. }, _) => Self::CatchAll,
             _ => Self::Inbound(port),
         }
     }
@@ -50,18 +52,18 @@ pub(crate) struct CounterTotals(HashMap<(WorkloadId, StatPrefix, &'static str), 
 
 impl CounterTotals {
     pub fn add(&mut self, prediction: &Prediction) {
-        for HopTrace { workload, scope, steps, .. } in
-            prediction.visits.iter().chain(&prediction.early_connections)
+        for HopTrace { workload, stat_prefix, steps, .. } in
+            prediction.hops.iter().chain(&prediction.early_connections)
         {
             for name in steps.iter().filter_map(counter) {
-                *self.0.entry((*workload, scope.clone(), name)).or_default() += 1;
+                *self.0.entry((*workload, stat_prefix.clone(), name)).or_default() += 1;
             }
         }
     }
 
     pub fn totals(self) -> Counters {
-        let named = |((workload, scope, name), total): ((_, StatPrefix, _), _)| {
-            ((workload, format!("{}.rbac.{name}", scope.prefix())), total)
+        let named = |((workload, stat_prefix, name), total): ((_, StatPrefix, _), _)| {
+            ((workload, format!("{}.rbac.{name}", stat_prefix.prefix())), total)
         };
         self.0.into_iter().map(named).collect()
     }

@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use super::attributes::Attributes;
 use super::http::has_route;
 use super::jwt::{self, TokenResult};
-use super::rules::RuleModel;
+use super::rbac::Rule;
+use super::reason::Reason;
 use super::versions::{BehaviourChange, EnvoyBehaviour};
 use crate::input::objects::{Action, AuthorizationPolicy, ExtensionProvider, JwtRule};
 use crate::mesh::{Mesh, Workload};
-use crate::model::{AuthorizerReply, Keyword, Probe, RuleRef, Verdict};
+use crate::model::{AuthorizerReply, Keyword, Probe};
 
-/// Everything that guards one workload.
+/// One workload's JWT and RBAC filters, in order.
 pub(super) struct FilterChain<'m> {
-    stages: Vec<Filter<'m>>,
+    filters: Vec<Filter<'m>>,
 }
 
 enum Filter<'m> {
@@ -28,7 +29,7 @@ pub(crate) struct RbacFilter<'m> {
     /// Those without rules too, which count although they match nothing.
     pub policies: Vec<&'m AuthorizationPolicy>,
     /// In the order in which Envoy tries them.
-    pub rules: Vec<RuleModel<'m>>,
+    pub rules: Vec<Rule<'m>>,
     /// Absent for CUSTOM rules that deny outright: their provider is unknown, invalid, or one of
     /// several.
     pub provider: Option<&'m ExtensionProvider>,
@@ -37,7 +38,7 @@ pub(crate) struct RbacFilter<'m> {
 /// One thing that a proxy did with a request.
 pub(crate) enum FilterResult<'p> {
     Token(TokenResult),
-    Rules { set: &'p RbacFilter<'p>, matched: Option<&'p RuleModel<'p>>, result: RbacResult },
+    Rules { set: &'p RbacFilter<'p>, matched: Option<&'p Rule<'p>>, result: RbacResult },
 }
 
 /// What a rule set made of a request. A dry-run set's result is recorded and has no effect.
@@ -51,45 +52,48 @@ pub(crate) enum RbacResult {
     Unasked,
 }
 
-/// How a proxy's filters stopped a request.
-pub(super) struct Halt {
-    pub verdict: Verdict,
-    /// On an HTTP chain.
-    pub status: u16,
-    pub rule: Option<RuleRef>,
+/// The order of a workload's filters, with `None` for the JWT filter. That comes first, unless the
+/// CUSTOM filters do.
+pub(crate) fn filter_order(workload: &Workload) -> Vec<Option<Action>> {
+    let actions = workload.chain.as_deref().unwrap_or(Action::ALL);
+    let mut order: Vec<_> = actions.iter().copied().map(Some).collect();
+    order.insert(usize::from(actions.first() == Some(&Action::Custom)), None);
+    order
 }
 
 impl<'m> FilterChain<'m> {
     pub fn new(mesh: &'m Mesh, workload: &'m Workload) -> Self {
-        let actions = workload.chain.as_deref().unwrap_or(Action::ALL);
-        let mut stages = Vec::new();
-        let mut token =
-            (!workload.jwt_rules.is_empty()).then(|| Filter::Token(&workload.jwt_rules));
-        for &action in actions {
-            if action != Action::Custom {
-                stages.extend(token.take());
+        let mut filters = Vec::new();
+        for action in filter_order(workload) {
+            match action {
+                Some(action) => {
+                    filters.extend(
+                        rbac_filters(mesh, workload, action).into_iter().map(Filter::Rules),
+                    );
+                }
+                None if workload.jwt_rules.is_empty() => {}
+                None => filters.push(Filter::Token(&workload.jwt_rules)),
             }
-            stages.extend(rule_sets(mesh, workload, action).into_iter().map(Filter::Rules));
         }
-        stages.extend(token);
-        Self { stages }
+        Self { filters }
     }
 
-    /// Runs the filters on `view`, which the token step may change, and notes each step.
+    /// Runs the filters on `attributes`, which the JWT filter may change, and notes each step. An
+    /// error has the status that an HTTP chain would answer with.
     pub fn run<'p>(
         &'p self,
         probe: &Probe,
         attributes: &mut Attributes,
         steps: &mut Vec<FilterResult<'p>>,
-    ) -> Result<(), Halt> {
-        for stage in &self.stages {
-            match stage {
+    ) -> Result<(), (Reason, u16)> {
+        for filter in &self.filters {
+            match filter {
                 Filter::Token(_) if attributes.http.is_none() => {}
                 Filter::Token(rules) => {
                     let result = jwt::authenticate(rules, probe.token.as_deref(), attributes);
                     steps.push(FilterResult::Token(result));
                     if let Some(status) = result.status() {
-                        return Err(Halt { verdict: Verdict::BadToken, status, rule: None });
+                        return Err((Reason::Token(result), status));
                     }
                 }
                 // An HTTP provider cannot be asked about a connection, so nothing checks it.
@@ -106,8 +110,12 @@ impl<'m> FilterChain<'m> {
                         RbacResult::Asked(Some(status)) => status,
                         _ => continue,
                     };
-                    let rule = matched.map(|rule| rule.id.clone());
-                    return Err(Halt { verdict: Verdict::Deny, status, rule });
+                    let reason = match (matched.map(|rule| rule.id.clone()), result) {
+                        (None, _) => Reason::NoAllowMatched,
+                        (Some(rule), RbacResult::Asked(_)) => Reason::Authorizer(rule),
+                        (Some(rule), _) => Reason::Rule(rule),
+                    };
+                    return Err((reason, status));
                 }
             }
         }
@@ -144,12 +152,12 @@ impl RbacFilter<'_> {
     }
 }
 
-fn rule_sets<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> Vec<RbacFilter<'m>> {
+fn rbac_filters<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> Vec<RbacFilter<'m>> {
     let policies = workload.policies.iter().map(|it| &**it).filter(|it| it.action == action);
     let set = |dry_run: bool, provider, policies: Vec<&'m AuthorizationPolicy>| {
         let mut rules: Vec<_> =
-            policies.iter().flat_map(|policy| RuleModel::all(policy, &mesh.config)).collect();
-        rules.sort_by_cached_key(RuleModel::entry_name);
+            policies.iter().flat_map(|policy| Rule::all(policy, &mesh.config)).collect();
+        rules.sort_by_cached_key(Rule::rbac_policy_name);
         (!policies.is_empty()).then_some(RbacFilter { action, dry_run, policies, rules, provider })
     };
     if action != Action::Custom {

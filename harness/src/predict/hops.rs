@@ -2,244 +2,297 @@
 
 use std::net::IpAddr;
 
+use super::answer::{self, End};
 use super::attributes::Attributes;
 use super::codec::{self, Rejected};
 use super::counters::StatPrefix;
-use super::filters::{FilterResult, RbacResult};
 use super::http::{self, ConnectionManager, ProxyRole};
-use super::transport::{self, ChainMatch, Refusal, Tls};
-use super::{HopTrace, Prediction, Predictor, jwt};
-use crate::input::objects::Action;
-use crate::mesh::{Endpoint, InboundListener, Outbound, Route};
-use crate::model::{Answer, DryRun, HttpRequest, Identity, Probe, RuleRef, Text, Verdict};
+use super::outbound::{self, Endpoint, InboundListener, Outbound, Upstream};
+use super::transport::{self, ChainMatch, Tls};
+use super::{
+    Connection, HopTrace, Prediction, Predictor, ProxyTls, Reason, Sender, TlsFailure, jwt,
+};
+use crate::mesh::{SidecarScope, Workload};
+use crate::model::{HttpRequest, Identity, Probe, Protocol, SidecarUse, Text};
 
-pub(super) fn follow<'p, 'm: 'p>(
-    model: &'p Predictor<'m>,
-    probe: &Probe,
-    route: &Route,
-) -> Prediction<'p> {
-    let place = model.mesh.jwt_location(probe);
-    let message = HttpRequest::of(probe, place.as_ref().map(|place| (place, jwt::TOKEN_TEXT)));
-
-    let mut journey = Journey {
-        model,
+pub(super) fn follow<'p, 'm: 'p>(predictor: &'p Predictor<'m>, probe: &Probe) -> Prediction<'p> {
+    let request = HttpRequest::of(probe, Some(jwt::TOKEN_TEXT));
+    let mut flight = InFlight {
+        predictor,
         probe,
-        grpc: http::is_grpc(&message),
-        message,
-        layers: route.app_tls.iter().map(Tls::of_application).collect(),
+        grpc: http::is_grpc(&request),
+        request,
+        protocol: probe.protocol,
+        layers: probe.call.tls.iter().map(Tls::of_application).collect(),
         source: probe.ip,
         behind_http: false,
-        visits: Vec::new(),
-        bystanders: Vec::new(),
+        connections: Vec::new(),
+        hops: Vec::new(),
+        early_connections: Vec::new(),
     };
-    let end = journey.travel(route).err().unwrap_or_else(|| End {
-        verdict: Verdict::Allow,
-        status: journey.status_from(&route.destination),
-        rule: None,
-        at: None,
-    });
-    let Journey { visits, bystanders, grpc, .. } = journey;
-    let mut answer = answer(end, &visits, probe.protocol.is_http(), grpc);
-    let asks = |step: &FilterResult| {
-        matches!(step, FilterResult::Rules { result: RbacResult::Asked(_), .. })
+    let end = match flight.travel() {
+        Ok(workload) => flight.answered_by(workload),
+        Err(end) => end,
     };
-    answer.authorizer_called = visits.iter().chain(&bystanders).flat_map(|it| &it.steps).any(asks);
-    Prediction { answer, visits, early_connections: bystanders }
+    let InFlight { connections, hops, early_connections, grpc, .. } = flight;
+    answer::conclude(probe, end, grpc, connections, hops, early_connections)
 }
 
-/// Where and how a journey ended.
-struct End {
-    verdict: Verdict,
-    status: Option<u16>,
-    rule: Option<RuleRef>,
-    at: Option<Text>,
-}
-
-/// The request as it now stands.
-struct Journey<'p, 'm, 'r> {
-    model: &'p Predictor<'m>,
+/// The request as it now stands, and what has happened to it so far.
+struct InFlight<'p, 'm, 'r> {
+    predictor: &'p Predictor<'m>,
     probe: &'r Probe,
-    message: HttpRequest,
+    request: HttpRequest,
+    /// A proxy may change the HTTP version.
+    protocol: Protocol,
     /// Whether a reply of Envoy's own comes in gRPC's terms.
     grpc: bool,
     /// Outermost last.
-    layers: Vec<Tls<'r>>,
+    layers: Vec<Tls>,
     source: IpAddr,
     /// Whether an earlier proxy read the request, and so answers 503 if a connection closes.
     behind_http: bool,
-    visits: Vec<HopTrace<'p>>,
-    bystanders: Vec<HopTrace<'p>>,
+    connections: Vec<Connection>,
+    hops: Vec<HopTrace<'p>>,
+    early_connections: Vec<HopTrace<'p>>,
 }
 
-/// A connection that a proxy has accepted.
+/// A connection that has found its filter chain and finished its handshake.
 struct Accepted<'r> {
-    chain: ChainMatch,
-    peer: Option<&'r Identity>,
-    sni: &'r str,
+    endpoint: Endpoint<'r>,
+    chain: ChainMatch<'r>,
+    peer: Option<Identity>,
+    sni: Text,
     source: IpAddr,
 }
 
-impl<'r> Journey<'_, '_, 'r> {
-    fn travel(&mut self, route: &'r Route) -> Result<(), End> {
-        if let Some(sidecar) = &route.sidecar {
-            self.leave(sidecar)?;
-        }
-        let destination = &route.destination;
-        let Some((gateway, dial)) = &route.gateway else {
-            let accepted = self.accept(destination)?;
-            return self.deliver(destination, &accepted);
-        };
-        let reads_http = self.chain(gateway)?.reads_http;
-        let encrypted = !self.layers.is_empty();
-        let at_gateway = self.accept(gateway);
-        let onward = Tls::of_proxy(dial, &self.model.mesh[gateway.workload].short_name, reads_http);
-        self.source = gateway.address.ip();
-        // Plaintext fails a gateway's handshake sooner than an onward one can finish.
-        if !reads_http && (at_gateway.is_ok() || encrypted || onward.is_none()) {
-            return self.relay((gateway, at_gateway), onward, destination);
-        }
-        self.filter(gateway, &at_gateway?)?;
-        self.layers.extend(onward);
-        let accepted = self.accept(destination)?;
-        self.deliver(destination, &accepted)
-    }
-
-    /// Through a gateway's TCP proxy, which connects onward, handshake and all, before it reads
-    /// from the caller. If it then turns the caller away, the destination still judges the connection that it has.
-    fn relay(
-        &mut self,
-        (gateway, at_gateway): (&Endpoint, Result<Accepted, End>),
-        onward: Option<Tls<'r>>,
-        destination: &'r Endpoint,
-    ) -> Result<(), End> {
-        let admit = |journey: &mut Self| journey.filter(gateway, &at_gateway?);
-        let Some(onward) = onward else {
-            let passed = admit(self);
-            if passed.is_err() && transport::judges_silence(destination) {
-                self.layers.clear();
-                let accepted = self.accept(destination)?;
-                self.abandon(destination, &accepted);
+impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
+    /// The workload whose application gets the request.
+    fn travel(&mut self) -> Result<&'r Workload, End> {
+        let (mesh, probe) = (self.predictor.mesh, self.probe);
+        let first = match mesh.scope_of_caller(&probe.from) {
+            Some(scope) => self.leave_sidecar(scope)?,
+            None => {
+                let lost = || self.closed(Reason::NoEndpoint, &probe.from.name);
+                let endpoint = Endpoint::dialled(mesh, probe, None).ok_or_else(lost)?;
+                self.note_connection(&endpoint, Sender::Application);
+                endpoint
             }
-            passed?;
-            let accepted = self.accept(destination)?;
-            return self.deliver(destination, &accepted);
         };
-        self.layers.push(onward);
-        let accepted = self.accept(destination)?;
-        if accepted.chain.terminates {
-            let passed = admit(self);
-            if passed.is_err() && !accepted.chain.reads_http {
-                self.abandon(destination, &accepted);
-            }
-            return passed.and_then(|()| self.deliver(destination, &accepted));
-        }
-        // The handshake is with the application, and so is itself what the destination judges.
-        self.reach_application(destination, &accepted)?;
-        self.bystanders = std::mem::take(&mut self.visits);
-        admit(self)?;
-        self.visits.append(&mut self.bystanders);
-        self.be_answered(destination)
-    }
-
-    /// The end of an empty connection sets off network filters as a first byte would.
-    fn abandon(&mut self, stop: &Endpoint, accepted: &Accepted) {
-        let _ = self.filter(stop, accepted);
-        self.bystanders.extend(self.visits.pop());
+        let is_via = probe.via.as_ref().is_some_and(|via| via.workload == first.workload.id);
+        if is_via { self.cross_gateway(first) } else { self.deliver(first) }
     }
 
     /// Through the caller's own sidecar, which has no policies on its way out.
-    fn leave(&mut self, sidecar: &'r Outbound) -> Result<(), End> {
-        if sidecar.reads_http && sidecar.sidecar_skipped {
-            self.message.add_if_absent("x-forwarded-proto", "http");
-        } else if sidecar.reads_http {
-            self.read_http(&sidecar.name, ProxyRole::Outbound, self.source, false, None)?;
-            self.route_on(&sidecar.name)?;
+    fn leave_sidecar(&mut self, scope: SidecarScope<'r>) -> Result<Endpoint<'r>, End> {
+        let probe = self.probe;
+        let name = probe.from.workload.map_or(&probe.from.name, |id| &scope.mesh[id].short_name);
+        let is_for_server = probe.call.sidecar == SidecarUse::Skipped;
+        let is_http = if is_for_server { probe.protocol.is_http() } else { self.looks_like_http() };
+        let Outbound { reads_http, knows_service, upstream } =
+            outbound::from_sidecar(scope, probe, is_http && self.layers.is_empty());
+
+        let sidecar_skipped = is_for_server && upstream.is_ok();
+        if reads_http && sidecar_skipped {
+            self.request.add_if_absent("x-forwarded-proto", "http");
+        } else if reads_http {
+            self.read_http(name, ProxyRole::Outbound, self.source, false, None)?;
+            self.route(name)?;
         }
-        match &sidecar.known {
-            Some(known) => {
-                self.layers.extend(Tls::of_proxy(&known.dial, &sidecar.name, sidecar.reads_http));
-            }
-            None if sidecar.registry_only => {
-                let status = sidecar.reads_http.then_some(502);
-                return Err(End { status, ..self.closed(Verdict::Refused, &sidecar.name) });
-            }
-            None => {}
-        }
-        Ok(())
+        let mut upstream = upstream.map_err(|reason| {
+            let status = if reason == Reason::BlackHole { 502 } else { 503 };
+            End { status: reads_http.then_some(status), ..self.closed(reason, name) }
+        })?;
+        upstream.version = upstream.version.filter(|_| !sidecar_skipped);
+        Ok(self.connect(upstream, (name, reads_http), Sender::Sidecar { knows_service }))
     }
 
-    fn chain(&self, stop: &Endpoint) -> Result<ChainMatch, End> {
-        let http =
-            || codec::looks_like_http(self.probe.protocol, &self.message, self.model.behaviour);
-        transport::choose_chain(stop, self.layers.last(), http).map_err(|it| self.refused(stop, it))
+    fn cross_gateway(&mut self, gateway: Endpoint<'r>) -> Result<&'r Workload, End> {
+        let (mesh, name) = (self.predictor.mesh, &gateway.workload.short_name);
+        let reads_http = self.choose_chain(&gateway)?.reads_http;
+        let encrypted = !self.layers.is_empty();
+        let at_gateway = self.accept(gateway);
+        let onward = outbound::from_gateway(mesh, self.probe, gateway.workload, reads_http);
+        let Some(onward) = onward else {
+            // A TCP proxy closes the connection before any filter has read from it.
+            if reads_http {
+                self.run_filters(&at_gateway?)?;
+            }
+            return Err(self.closed(Reason::NoEndpoint, name));
+        };
+        self.source = gateway.address.ip();
+        // Plaintext fails a gateway's handshake sooner than an onward one can finish.
+        if !reads_http && (at_gateway.is_ok() || encrypted || onward.tls.is_none()) {
+            return self.cross_tcp_proxy(name, at_gateway, onward);
+        }
+        self.run_filters(&at_gateway?)?;
+        let destination = self.connect(onward, (name, reads_http), Sender::Gateway);
+        self.deliver(destination)
     }
 
-    fn accept(&mut self, stop: &'r Endpoint) -> Result<Accepted<'r>, End> {
-        let chain = self.chain(stop)?;
-        let sni = self.layers.last().filter(|_| chain.sees_sni).map_or("", |tls| tls.sni);
+    /// A gateway's TCP proxy connects onward, handshake and all, before it reads from the caller.
+    /// If it then turns the caller away, the destination's filters still see that connection.
+    fn cross_tcp_proxy(
+        &mut self,
+        name: &Text,
+        at_gateway: Result<Accepted<'r>, End>,
+        onward: Upstream<'r>,
+    ) -> Result<&'r Workload, End> {
+        let admit = |flight: &mut Self| {
+            let admitted = at_gateway.and_then(|accepted| flight.run_filters(&accepted));
+            admitted.inspect_err(|_| flight.connections.truncate(1))
+        };
+        let starts_tls = onward.tls.is_some();
+        let destination = self.connect(onward, (name, false), Sender::Gateway);
+        if !starts_tls {
+            let admitted = admit(self);
+            if admitted.is_err() && transport::filters_empty_connections(&destination) {
+                self.layers.clear();
+                let accepted = self.accept(destination)?;
+                self.close_unused(&accepted);
+            }
+            return admitted.and_then(|()| self.deliver(destination));
+        }
+        let accepted = self.accept(destination)?;
+        if accepted.chain.terminates {
+            let admitted = admit(self);
+            if admitted.is_err() && !accepted.chain.reads_http {
+                self.close_unused(&accepted);
+            }
+            admitted?;
+            self.reach_application(&accepted)?;
+        } else {
+            // The handshake is with the application, so the destination's filters see it first.
+            self.reach_application(&accepted)?;
+            self.early_connections = std::mem::take(&mut self.hops);
+            admit(self)?;
+            self.hops.append(&mut self.early_connections);
+        }
+        self.read_by_application(&destination)
+    }
+
+    /// The end of an empty connection sets off network filters as a first byte would.
+    fn close_unused(&mut self, accepted: &Accepted) {
+        let _ = self.run_filters(accepted);
+        self.early_connections.extend(self.hops.pop());
+    }
+
+    /// Opens a proxy's upstream connection.
+    fn connect(
+        &mut self,
+        Upstream { endpoint, tls, version }: Upstream<'r>,
+        (name, reads_http): (&Text, bool),
+        sender: Sender,
+    ) -> Endpoint<'r> {
+        self.protocol = version.filter(|_| reads_http).unwrap_or(self.protocol);
+        self.layers.extend(tls.map(|tls| Tls::of_proxy(tls, name, reads_http)));
+        self.note_connection(&endpoint, sender);
+        endpoint
+    }
+
+    fn note_connection(&mut self, endpoint: &Endpoint, sender: Sender) {
+        let outermost = self.layers.last();
+        let sni = outermost.map_or("", |tls| &tls.sni);
+        let (mtls, server_tls) = match endpoint.listener {
+            InboundListener::Sidecar { mode, .. } => (Some(mode), None),
+            InboundListener::Gateway(port) => {
+                (None, port.server_for(sni).and_then(|server| server.tls))
+            }
+            InboundListener::Application { .. } => (None, None),
+        };
+        let by_proxy = outermost.filter(|tls| !tls.is_applications());
+        self.connections.push(Connection {
+            workload: endpoint.workload.id,
+            name: endpoint.workload.short_name.clone(),
+            port: endpoint.address.port(),
+            has_proxy: !matches!(endpoint.listener, InboundListener::Application { .. }),
+            sender,
+            proxy_tls: by_proxy
+                .map(|tls| if tls.is_istio() { ProxyTls::Istio } else { ProxyTls::Ordinary }),
+            application_tls: self.layers.first().is_some_and(Tls::is_applications),
+            mtls,
+            server_tls,
+        });
+    }
+
+    fn looks_like_http(&self) -> bool {
+        codec::looks_like_http(self.protocol, &self.request, self.predictor.behaviour)
+    }
+
+    fn choose_chain(&self, endpoint: &Endpoint<'r>) -> Result<ChainMatch<'r>, End> {
+        transport::choose_chain(endpoint, self.layers.last(), || self.looks_like_http())
+            .map_err(|failure| self.refused(endpoint, failure))
+    }
+
+    fn accept(&mut self, endpoint: Endpoint<'r>) -> Result<Accepted<'r>, End> {
+        let chain = self.choose_chain(&endpoint)?;
+        let sni = self.layers.last().filter(|_| chain.sees_sni).map(|tls| tls.sni.clone());
         let mut peer = None;
         if chain.terminates {
-            let tls = self.layers.pop();
-            peer = transport::shake_hands(self.model.mesh, stop, tls.as_ref())
-                .map_err(|refusal| self.refused(stop, refusal))?;
+            let (mesh, tls) = (self.predictor.mesh, self.layers.pop());
+            peer = transport::shake_hands(mesh, &endpoint, chain.server, tls)
+                .map_err(|failure| self.refused(&endpoint, failure))?;
         }
-        Ok(Accepted { chain, peer, sni, source: self.source })
+        Ok(Accepted { endpoint, chain, peer, sni: sni.unwrap_or_default(), source: self.source })
     }
 
-    fn filter(&mut self, stop: &Endpoint, accepted: &Accepted) -> Result<(), End> {
-        let workload = &self.model.mesh[stop.workload];
-        let Accepted { chain, peer, source, .. } = accepted;
+    fn run_filters(&mut self, accepted: &Accepted) -> Result<(), End> {
+        let Accepted { endpoint, chain, peer, source, sni } = accepted;
+        let (workload, name) = (endpoint.workload, &endpoint.workload.short_name);
         let mut remote = *source;
         if chain.reads_http {
-            let role = match stop.front {
-                InboundListener::Gateway(_) => {
-                    ProxyRole::Gateway { trusted_proxies: workload.trusted_proxies }
-                }
-                _ => ProxyRole::Inbound,
+            let role = match chain.server {
+                Some(_) => ProxyRole::Gateway { trusted_proxies: workload.trusted_proxies },
+                None => ProxyRole::Inbound,
             };
             let own = workload.impostor.as_ref().unwrap_or(&workload.identity);
-            let peers = peer.map(|peer| (peer, own));
-            remote =
-                self.read_http(&workload.short_name, role, *source, chain.terminates, peers)?;
+            let peers = peer.as_ref().map(|peer| (peer, own));
+            remote = self.read_http(name, role, *source, chain.terminates, peers)?;
         }
-        let scheme = match self.message.values("x-forwarded-proto").next() {
+        let scheme = match self.request.values("x-forwarded-proto").next() {
             Some(told) if told.eq_ignore_ascii_case("http") => "http",
             Some(told) if told.eq_ignore_ascii_case("https") => "https",
             _ if chain.terminates => "https",
             _ => "http",
         };
         let mut attributes = Attributes {
-            peer: peer.cloned(),
+            peer: peer.clone(),
             source: *source,
             remote,
-            destination: stop.address,
-            sni: accepted.sni.to_ascii_lowercase().into(),
-            http: chain.reads_http.then(|| self.message.clone()),
+            destination: endpoint.address,
+            sni: sni.to_ascii_lowercase().into(),
+            http: chain.reads_http.then(|| self.request.clone()),
             claims: None,
             scheme,
-            behaviour: self.model.behaviour,
+            behaviour: self.predictor.behaviour,
         };
+
+        let reads_tokens = chain.reads_http && !workload.jwt_rules.is_empty();
+        let before_token = reads_tokens.then(|| Box::new(attributes.clone()));
         let mut steps = Vec::new();
-        let result = self.model.guard(stop.workload).run(self.probe, &mut attributes, &mut steps);
-        if let Some(edited) = attributes.http.as_ref().filter(|_| !workload.jwt_rules.is_empty()) {
-            self.message = edited.clone();
+        let filters = self.predictor.filter_chain(workload.id);
+        let result = filters.run(self.probe, &mut attributes, &mut steps);
+        if let Some(edited) = attributes.http.as_ref().filter(|_| reads_tokens) {
+            self.request = edited.clone();
         }
-        let scope = StatPrefix::of(stop, chain.reads_http);
-        self.visits.push(HopTrace { workload: stop.workload, attributes, steps, scope });
-        result.map_err(|halt| {
-            let closed = self.closed(halt.verdict, &workload.short_name);
-            let status = if chain.reads_http { Some(halt.status) } else { closed.status };
-            End { status, rule: halt.rule, ..closed }
+        let stat_prefix = StatPrefix::of(endpoint, chain);
+        let workload = workload.id;
+        self.hops.push(HopTrace { workload, attributes, steps, before_token, stat_prefix });
+        result.map_err(|(reason, status)| {
+            let closed = self.closed(reason, name);
+            End { status: if chain.reads_http { Some(status) } else { closed.status }, ..closed }
         })?;
-        if chain.reads_http { self.route_on(&workload.short_name) } else { Ok(()) }
+        if chain.reads_http { self.route(name) } else { Ok(()) }
     }
 
-    fn route_on(&mut self, name: &Text) -> Result<(), End> {
-        self.message.remove(http::STREAM_DURATION);
-        let lost = || End { status: Some(404), ..self.closed(Verdict::BadRequest, name) };
-        http::has_route(&self.message).then_some(()).ok_or_else(lost)
+    /// The router's part, after the last filter.
+    fn route(&mut self, name: &Text) -> Result<(), End> {
+        self.request.remove(http::STREAM_DURATION);
+        let lost = || End { status: Some(404), ..self.closed(Reason::NoRoute, name) };
+        http::has_route(&self.request).then_some(()).ok_or_else(lost)
     }
 
+    /// The connection manager's part, ahead of the first filter. Gives the remote address.
     fn read_http(
         &mut self,
         name: &Text,
@@ -248,93 +301,84 @@ impl<'r> Journey<'_, '_, 'r> {
         encrypted: bool,
         peers: Option<(&Identity, &Identity)>,
     ) -> Result<IpAddr, End> {
-        if !self.layers.is_empty() || !self.probe.protocol.is_http() {
-            return Err(self.closed(Verdict::BadRequest, name));
+        if self.layers.last().is_some_and(|tls| !tls.is_applications()) {
+            return Err(self.closed(Reason::Tls(TlsFailure::TlsToPlaintext), name));
+        }
+        if !self.protocol.is_http() {
+            return Err(self.closed(Reason::NotHttp, name));
+        }
+        if !self.layers.is_empty() {
+            return Err(self.closed(Reason::StillEncrypted, name));
         }
         let (normalization, behaviour) =
-            (self.model.mesh.config.normalization, self.model.behaviour);
-        let reader = ConnectionManager { role, normalization, behaviour, source, encrypted, peers };
-        let remote = reader.read(self.probe.protocol, &mut self.message).map_err(|rejected| {
+            (self.predictor.mesh.config.normalization, self.predictor.behaviour);
+        let manager =
+            ConnectionManager { role, normalization, behaviour, source, encrypted, peers };
+        let remote = manager.read(self.protocol, &mut self.request).map_err(|rejected| {
             self.grpc &= rejected.is_read();
-            let closed = self.closed(Verdict::BadRequest, name);
+            let closed = self.closed(Reason::Malformed, name);
             End { status: rejected.status().or(closed.status), ..closed }
         })?;
         self.behind_http = true;
         Ok(remote)
     }
 
-    fn deliver(&mut self, stop: &Endpoint, accepted: &Accepted) -> Result<(), End> {
-        self.reach_application(stop, accepted)?;
-        self.be_answered(stop)
+    /// The last hop.
+    fn deliver(&mut self, endpoint: Endpoint<'r>) -> Result<&'r Workload, End> {
+        let accepted = self.accept(endpoint)?;
+        self.reach_application(&accepted)?;
+        self.read_by_application(&endpoint)
     }
 
     /// Through the destination's proxy, if it has one. The application has a public certificate,
-    /// which a proxy that dials Istio's mTLS refuses.
-    fn reach_application(&mut self, stop: &Endpoint, accepted: &Accepted) -> Result<(), End> {
-        if !matches!(stop.front, InboundListener::Bare { .. }) {
-            self.filter(stop, accepted)?;
+    /// which a proxy that connects with Istio's mTLS refuses.
+    fn reach_application(&mut self, accepted: &Accepted) -> Result<(), End> {
+        let endpoint = &accepted.endpoint;
+        if !matches!(endpoint.listener, InboundListener::Application { .. }) {
+            self.run_filters(accepted)?;
         }
-        let checked = self.layers.last().map_or(Ok(()), |tls| tls.check_server(None));
-        checked.map_err(|refusal| self.refused(stop, refusal))
+        let checked = self.layers.last().map_or(Ok(()), |tls| tls.check_server(endpoint, false));
+        checked.map_err(|failure| self.refused(endpoint, failure))
     }
 
-    /// The application takes off one layer of TLS: with two, it finds a handshake for a request.
-    fn be_answered(&self, stop: &Endpoint) -> Result<(), End> {
-        match (self.layers.len(), stop.front == InboundListener::Bare { tls_only: true }) {
-            (1, _) | (0, false) => Ok(()),
-            _ => Err(self.refused(stop, Refusal::Server)),
+    /// The application terminates one layer of TLS at most.
+    fn read_by_application(&self, endpoint: &Endpoint<'r>) -> Result<&'r Workload, End> {
+        let tls_only = matches!(endpoint.listener, InboundListener::Application { tls_only: true });
+        match self.layers.len() {
+            0 if tls_only => Err(self.refused(endpoint, TlsFailure::PlaintextToApplication)),
+            0 | 1 => Ok(endpoint.workload),
+            _ => Err(self.refused(endpoint, TlsFailure::EncryptedTwice)),
         }
     }
 
     /// The stand-in application is an Envoy too, and reads what no proxy has read as one would.
-    fn status_from(&mut self, stop: &Endpoint) -> Option<u16> {
-        if !self.behind_http {
-            match codec::decode(self.probe.protocol, &mut self.message, self.model.behaviour) {
-                Err(Rejected::Closed) => return None,
+    fn answered_by(&mut self, workload: &Workload) -> End {
+        let name = &workload.short_name;
+        let mut status = Some(workload.status);
+        // A sidecar or gateway that reads HTTP answers for its own application.
+        let last = self.hops.last().filter(|hop| hop.workload == workload.id);
+        if last.is_none_or(|hop| hop.attributes.http.is_none()) {
+            match codec::decode(self.protocol, &mut self.request, self.predictor.behaviour) {
+                Err(Rejected::Closed) => status = self.behind_http.then_some(503),
                 Err(rejected) => self.grpc &= rejected.is_read(),
                 Ok(()) => {}
             }
         }
-        Some(self.model.mesh[stop.workload].status)
+        let is_other = workload.id != self.probe.to.workload;
+        let reason = is_other.then(|| Reason::OtherWorkload(name.clone()));
+        End { reason, status, at: None, reaches: Some(name.clone()) }
     }
 
-    fn refused(&self, stop: &Endpoint, refusal: Refusal) -> End {
-        match refusal {
-            Refusal::Client(Some(name)) => self.closed(Verdict::Refused, &name),
-            _ => self.closed(Verdict::Refused, &self.model.mesh[stop.workload].short_name),
-        }
+    fn refused(&self, endpoint: &Endpoint, failure: TlsFailure) -> End {
+        let at = match &failure {
+            TlsFailure::ServerCertRejected { client, .. } => client.clone(),
+            _ => endpoint.workload.short_name.clone(),
+        };
+        self.closed(Reason::Tls(failure), &at)
     }
 
-    fn closed(&self, verdict: Verdict, at: &Text) -> End {
-        End { verdict, status: self.behind_http.then_some(503), rule: None, at: Some(at.clone()) }
+    fn closed(&self, reason: Reason, at: &Text) -> End {
+        let status = self.behind_http.then_some(503);
+        End { reason: Some(reason), status, at: Some(at.clone()), reaches: None }
     }
-}
-
-fn answer(end: End, visits: &[HopTrace], is_http: bool, grpc: bool) -> Answer {
-    let status = end.status.filter(|_| is_http);
-    let grpc_status = status.filter(|_| grpc).map(|status| match (end.verdict, status) {
-        (Verdict::Allow, 200) => 0,
-        _ => http::grpc_status(status),
-    });
-    let mut answer = Answer {
-        verdict: end.verdict,
-        status: grpc_status.map_or(status, |_| Some(200)),
-        grpc_status,
-        rule: end.rule,
-        dry_run: DryRun::None,
-        audit: false,
-        authorizer_called: false,
-        at: end.at,
-    };
-    for step in visits.iter().flat_map(|visit| &visit.steps) {
-        let FilterResult::Rules { set, matched, result } = step else { continue };
-        if set.dry_run {
-            let shadow = if *result == RbacResult::Denied { DryRun::Deny } else { DryRun::Allow };
-            answer.dry_run = answer.dry_run.max(shadow);
-        } else if set.action == Action::Allow && answer.verdict == Verdict::Allow {
-            answer.rule = matched.map(|rule| rule.id.clone());
-        }
-        answer.audit |= set.action == Action::Audit && matched.is_some();
-    }
-    answer
 }

@@ -10,6 +10,11 @@ use crate::model::{HttpRequest, Token, TokenState};
 /// Stands for the probe's token wherever the request carries it.
 pub(super) const TOKEN_TEXT: &str = "eyJhbGciOiJFUzI1NiIsInR5cCI6IkpXVCJ9.eyJ-the-claims.signature";
 
+/// `text` with a placeholder where the request carries its token.
+pub(crate) fn without_token(text: &str) -> String {
+    text.replace(TOKEN_TEXT, "<token>")
+}
+
 /// Stands for a header value that is encoded from the token.
 const ENCODED: &str = "eyJ-encoded";
 

@@ -1,5 +1,6 @@
-//! What Istio's rules say should become of a probe, worked out without any Envoy config. Pure.
+//! What Istio's rules say should become of a probe, worked out without any Envoy config.
 
+mod answer;
 mod attributes;
 mod codec;
 mod counters;
@@ -7,9 +8,10 @@ mod filters;
 mod hops;
 mod http;
 mod jwt;
+mod outbound;
 mod path;
-mod rules;
-pub(crate) mod trace;
+pub(crate) mod rbac;
+mod reason;
 mod transport;
 mod values;
 mod versions;
@@ -18,30 +20,72 @@ use std::sync::OnceLock;
 
 pub(crate) use attributes::Attributes;
 pub(crate) use counters::CounterTotals;
-pub(crate) use filters::{FilterResult, RbacResult};
-pub(crate) use rules::{RuleModel, RuleResult, is_http_only};
+pub(crate) use filters::{FilterResult, RbacResult, filter_order};
+pub(crate) use jwt::{TokenResult, without_token};
+pub(crate) use rbac::{RuleResult, is_http_only};
+pub(crate) use reason::{Reason, TlsFailure};
 pub(crate) use values::{StringMatch, ValueMatcher};
 pub(crate) use versions::{BehaviourChange, EnvoyBehaviour};
 
-use crate::mesh::{Mesh, Route};
-use crate::model::{Answer, EnvoyVersion, Probe, WorkloadId};
-use filters::FilterChain;
+use self::filters::FilterChain;
+use crate::input::objects::{MtlsMode, ServerTls};
+use crate::mesh::Mesh;
+use crate::model::{Answer, EnvoyVersion, Probe, Text, WorkloadId};
 
 /// Predicts for one mesh on one Envoy version.
 pub(crate) struct Predictor<'m> {
     mesh: &'m Mesh,
     behaviour: EnvoyBehaviour,
     /// By workload, prepared when a probe first reaches it.
-    guards: Vec<OnceLock<FilterChain<'m>>>,
+    filter_chains: Vec<OnceLock<FilterChain<'m>>>,
 }
 
 /// An answer and the reasons for it.
 pub(crate) struct Prediction<'p> {
     pub answer: Answer,
+    /// Absent when the request is allowed.
+    pub reason: Option<Reason>,
+    /// Each connection that the request took beyond its caller's own pod, in order.
+    pub connections: Vec<Connection>,
     /// Each proxy whose filters the request reached, in order.
-    pub visits: Vec<HopTrace<'p>>,
-    /// A proxy that judged the connection which a gateway opened before it denied the request.
+    pub hops: Vec<HopTrace<'p>>,
+    /// A proxy whose filters saw the connection that a gateway opened before it denied the request.
     early_connections: Vec<HopTrace<'p>>,
+}
+
+/// A connection, as it arrives at a workload.
+pub(crate) struct Connection {
+    pub workload: WorkloadId,
+    name: Text,
+    /// The container port.
+    pub port: u16,
+    has_proxy: bool,
+    pub sender: Sender,
+    pub proxy_tls: Option<ProxyTls>,
+    /// Whether the calling application's own TLS is still on it.
+    pub application_tls: bool,
+    /// At a sidecar.
+    pub mtls: Option<MtlsMode>,
+    /// At a gateway.
+    pub server_tls: Option<ServerTls>,
+}
+
+/// Who opens a connection.
+#[derive(Clone, Copy)]
+pub(crate) enum Sender {
+    /// A caller with no sidecar.
+    Application,
+    Sidecar {
+        knows_service: bool,
+    },
+    Gateway,
+}
+
+/// The TLS that a proxy puts around a connection.
+#[derive(Clone, Copy)]
+pub(crate) enum ProxyTls {
+    Istio,
+    Ordinary,
 }
 
 /// A request's way through one proxy's filters.
@@ -50,7 +94,16 @@ pub(crate) struct HopTrace<'p> {
     /// What the last filter that ran could see.
     pub attributes: Attributes,
     pub steps: Vec<FilterResult<'p>>,
-    scope: counters::StatPrefix,
+    /// Where there is a JWT filter, which may edit the request.
+    before_token: Option<Box<Attributes>>,
+    stat_prefix: counters::StatPrefix,
+}
+
+impl HopTrace<'_> {
+    /// What the first filter could see.
+    pub fn on_arrival(&self) -> &Attributes {
+        self.before_token.as_deref().unwrap_or(&self.attributes)
+    }
 }
 
 impl<'m> Predictor<'m> {
@@ -59,14 +112,16 @@ impl<'m> Predictor<'m> {
     }
 
     pub fn with_behaviour(mesh: &'m Mesh, behaviour: EnvoyBehaviour) -> Self {
-        Self { mesh, behaviour, guards: mesh.workloads.iter().map(|_| OnceLock::new()).collect() }
+        let filter_chains = mesh.workloads.iter().map(|_| OnceLock::new()).collect();
+        Self { mesh, behaviour, filter_chains }
     }
 
-    pub fn predict(&self, probe: &Probe, route: &Route) -> Prediction<'_> {
-        hops::follow(self, probe, route)
+    pub fn predict(&self, probe: &Probe) -> Prediction<'_> {
+        hops::follow(self, probe)
     }
 
-    fn guard(&self, workload: WorkloadId) -> &FilterChain<'m> {
-        self.guards[workload.0].get_or_init(|| FilterChain::new(self.mesh, &self.mesh[workload]))
+    fn filter_chain(&self, workload: WorkloadId) -> &FilterChain<'m> {
+        let build = || FilterChain::new(self.mesh, &self.mesh[workload]);
+        self.filter_chains[workload.0].get_or_init(build)
     }
 }

@@ -1,125 +1,140 @@
-//! Whether a connection is accepted, on which kind of chain, and under which identity.
+//! Whether a connection is accepted, on which kind of filter chain, and under which identity.
 
+use super::outbound::{Endpoint, InboundListener, UpstreamTls, is_among};
+use super::reason::TlsFailure;
 use crate::input::objects::{MtlsMode, PortProtocol, ServerTls};
-use crate::mesh::{AppTls, Endpoint, InboundListener, Mesh, UpstreamTls};
-use crate::model::{CertState, ClientCert, Identity, Text};
+use crate::mesh::{Mesh, Server};
+use crate::model::{ApplicationTls, CertState, ClientCert, Identity, Text};
 
 /// One layer of TLS around what a connection carries.
-#[derive(Clone)]
-pub(super) struct Tls<'r> {
-    pub sni: &'r str,
-    client_cert: Option<&'r ClientCert>,
-    offer: Alpn,
-    trusts: ValidationContext<'r>,
-    /// The proxy that started it, which is the one to refuse a wrong server.
-    client: Option<Text>,
+pub(super) struct Tls {
+    pub sni: Text,
+    client_cert: Option<ClientCert>,
+    alpn: Alpn,
+    validation: ValidationContext,
 }
 
-/// What the ALPN list tells a sidecar.
+/// What the client's ALPN list tells a sidecar.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Alpn {
-    MeshHttp,
-    MeshTcp,
+    IstioHttp,
+    IstioTcp,
     Other,
 }
 
+/// Which servers a client accepts. `client` is the proxy that checks.
+enum ValidationContext {
+    /// A calling application checks nothing.
+    None,
+    PublicRoots {
+        client: Text,
+    },
+    MeshRoot {
+        client: Text,
+        accepts_identity: bool,
+    },
+}
+
+/// The filter chain that a connection lands on.
 #[derive(Clone, Copy)]
-enum ValidationContext<'r> {
-    Anyone,
-    PublicRoots,
-    /// The mesh's root, and one of these names if there are any.
-    Mesh(&'r [String]),
-}
-
-/// Which end gave up on a connection.
-pub(super) enum Refusal {
-    Client(Option<Text>),
-    Server,
-}
-
-/// The chain that a connection lands on.
-pub(super) struct ChainMatch {
+pub(super) struct ChainMatch<'m> {
     pub reads_http: bool,
     /// Whether it takes off the outermost layer of TLS.
     pub terminates: bool,
     pub sees_sni: bool,
+    /// On a gateway.
+    pub server: Option<&'m Server>,
 }
 
-impl<'r> Tls<'r> {
-    pub fn of_application(tls: &'r AppTls) -> Self {
-        let client_cert = tls.client_cert.as_ref();
-        Self {
-            sni: &tls.sni,
-            client_cert,
-            offer: Alpn::Other,
-            trusts: ValidationContext::Anyone,
-            client: None,
-        }
+impl Tls {
+    pub fn of_application(tls: &ApplicationTls) -> Self {
+        let ApplicationTls { sni, client_cert } = tls.clone();
+        Self { sni, client_cert, alpn: Alpn::Other, validation: ValidationContext::None }
     }
 
-    pub fn of_proxy(dial: &'r UpstreamTls, name: &Text, reads_http: bool) -> Option<Self> {
-        let (sni, client_cert, offer, trusts) = match dial {
-            UpstreamTls::Plain => return None,
-            UpstreamTls::Mesh { client_cert, sni, accepts } => {
-                let offer = if reads_http { Alpn::MeshHttp } else { Alpn::MeshTcp };
-                (&**sni, client_cert, offer, ValidationContext::Mesh(accepts))
-            }
-            UpstreamTls::Tls { client_cert, sni } => (
-                sni.as_deref().unwrap_or_default(),
-                client_cert,
-                Alpn::Other,
-                ValidationContext::PublicRoots,
+    pub fn of_proxy(tls: UpstreamTls, name: &Text, reads_http: bool) -> Self {
+        let (UpstreamTls { sni, client_cert, is_istio, accepts_identity }, client) =
+            (tls, name.clone());
+        let (alpn, validation) = match (is_istio, reads_http) {
+            (false, _) => (Alpn::Other, ValidationContext::PublicRoots { client }),
+            (true, _) => (
+                if reads_http { Alpn::IstioHttp } else { Alpn::IstioTcp },
+                ValidationContext::MeshRoot { client, accepts_identity },
             ),
         };
-        let (client_cert, client) = (client_cert.as_ref(), Some(name.clone()));
-        Some(Self { sni, client_cert, offer, trusts, client })
+        Self { sni, client_cert, alpn, validation }
     }
 
-    /// `server` is the identity in the server's certificate; none for a public one.
-    pub fn check_server(&self, server: Option<&Identity>) -> Result<(), Refusal> {
-        let trusted = match (self.trusts, server) {
-            (ValidationContext::Anyone, _) | (ValidationContext::PublicRoots, None) => true,
-            (ValidationContext::Mesh(names), Some(server)) => {
-                names.is_empty() || is_among(server, names)
+    pub fn is_istio(&self) -> bool {
+        self.alpn != Alpn::Other
+    }
+
+    pub fn is_applications(&self) -> bool {
+        matches!(self.validation, ValidationContext::None)
+    }
+
+    /// The server presents its workload's SPIFFE certificate, or else a public one.
+    pub fn check_server(&self, server: &Endpoint, is_spiffe: bool) -> Result<(), TlsFailure> {
+        let (client, accepted) = match &self.validation {
+            ValidationContext::None => return Ok(()),
+            ValidationContext::PublicRoots { client } => (client, !is_spiffe),
+            ValidationContext::MeshRoot { client, accepts_identity } => {
+                (client, is_spiffe && *accepts_identity)
             }
-            _ => false,
         };
-        if trusted { Ok(()) } else { Err(Refusal::Client(self.client.clone())) }
+        if accepted {
+            return Ok(());
+        }
+        let (client, server) = (client.clone(), server.workload.short_name.clone());
+        Err(TlsFailure::ServerCertRejected { client, server })
     }
 }
 
-fn is_among(identity: &Identity, names: &[String]) -> bool {
-    names.contains(&format!("spiffe://{identity}"))
-}
-
-/// The chain for a connection whose first bytes are `tls`, or else HTTP or not.
-pub(super) fn choose_chain(
-    stop: &Endpoint,
+/// The chain for a connection whose first bytes are `tls`, or else HTTP or not. A sidecar's chains
+/// are those of `getFilterChainMatchOptions` in
+/// istio/pilot/pkg/networking/core/filterchain_options.go.
+pub(super) fn choose_chain<'m>(
+    endpoint: &Endpoint<'m>,
     tls: Option<&Tls>,
-    http: impl Fn() -> bool,
-) -> Result<ChainMatch, Refusal> {
-    let chain = |reads_http, terminates| ChainMatch { reads_http, terminates, sees_sni: true };
-    let blind = |reads_http| ChainMatch { reads_http, terminates: false, sees_sni: false };
-    match &stop.front {
-        InboundListener::Bare { .. } => Ok(blind(false)),
-        InboundListener::Gateway(server) => match server.tls {
-            None => Ok(blind(server.reads_http)),
-            Some(_) if !server.serves(tls.map_or("", |tls| tls.sni)) => Err(Refusal::Server),
-            Some(ServerTls::Passthrough) => Ok(chain(false, false)),
-            Some(_) => Ok(chain(server.reads_http, true)),
-        },
+    looks_like_http: impl Fn() -> bool,
+) -> Result<ChainMatch<'m>, TlsFailure> {
+    let chain = |reads_http, terminates| ChainMatch {
+        reads_http,
+        terminates,
+        sees_sni: true,
+        server: None,
+    };
+    let uninspected = |reads_http| ChainMatch { sees_sni: false, ..chain(reads_http, false) };
+    match endpoint.listener {
+        InboundListener::Application { .. } => Ok(uninspected(false)),
+        InboundListener::Gateway(port) => {
+            let sni = tls.map_or("", |tls| &tls.sni);
+            let unknown = || match tls {
+                Some(_) => TlsFailure::UnknownServerName(sni.into()),
+                None => TlsFailure::PlaintextToGateway,
+            };
+            let server = port.server_for(sni).ok_or_else(unknown)?;
+            let chain = match server.tls {
+                None => uninspected(server.reads_http),
+                Some(_) if !server.serves(sni) => return Err(unknown()),
+                Some(ServerTls::Passthrough) => chain(false, false),
+                Some(_) => chain(server.reads_http, true),
+            };
+            Ok(ChainMatch { server: Some(server), ..chain })
+        }
         InboundListener::Sidecar { mode, protocol, .. } => {
-            let sniffed =
-                |is_http| protocol.is_http() || *protocol == PortProtocol::Auto && is_http;
-            match (mode, tls.map(|tls| tls.offer)) {
-                (MtlsMode::Strict, None) => Err(Refusal::Server),
-                (MtlsMode::Disable, _) | (_, None) => Ok(blind(sniffed(tls.is_none() && http()))),
+            let reads = |is_http| protocol.is_http() || protocol == PortProtocol::Auto && is_http;
+            match (mode, tls.map(|tls| tls.alpn)) {
+                (MtlsMode::Strict, None) => Err(TlsFailure::PlaintextToStrict),
+                (MtlsMode::Disable, _) | (_, None) => {
+                    Ok(uninspected(reads(tls.is_none() && looks_like_http())))
+                }
                 // The application's own TLS passes through, where there is a TCP chain for it.
                 (MtlsMode::Permissive, Some(Alpn::Other)) if protocol.is_http() => {
-                    Err(Refusal::Server)
+                    Err(TlsFailure::ForeignTls)
                 }
                 (MtlsMode::Permissive, Some(Alpn::Other)) => Ok(chain(false, false)),
-                (_, Some(offer)) => Ok(chain(sniffed(offer == Alpn::MeshHttp), true)),
+                (_, Some(alpn)) => Ok(chain(reads(alpn == Alpn::IstioHttp), true)),
             }
         }
     }
@@ -127,41 +142,44 @@ pub(super) fn choose_chain(
 
 /// Whether a plaintext connection that closes without a byte reaches network filters. Where an
 /// inspector waits for bytes, no chain is ever chosen.
-pub(super) fn judges_silence(stop: &Endpoint) -> bool {
-    match &stop.front {
-        InboundListener::Bare { .. } => false,
-        InboundListener::Gateway(server) => server.tls.is_none() && !server.reads_http,
+pub(super) fn filters_empty_connections(endpoint: &Endpoint) -> bool {
+    match endpoint.listener {
+        InboundListener::Application { .. } => false,
+        InboundListener::Gateway(port) => {
+            port.servers.iter().all(|server| server.tls.is_none() && !server.reads_http)
+        }
         InboundListener::Sidecar { mode, protocol, .. } => {
-            *mode == MtlsMode::Disable && !protocol.is_http() && *protocol != PortProtocol::Auto
+            mode == MtlsMode::Disable && !protocol.is_http() && protocol != PortProtocol::Auto
         }
     }
 }
 
-/// The caller's identity after a handshake that the proxy at `stop` terminates.
-pub(super) fn shake_hands<'r>(
+/// The caller's identity after a handshake that the endpoint's proxy terminates.
+pub(super) fn shake_hands(
     mesh: &Mesh,
-    stop: &Endpoint,
-    tls: Option<&Tls<'r>>,
-) -> Result<Option<&'r Identity>, Refusal> {
-    let tls = tls.ok_or(Refusal::Server)?;
-    let workload = &mesh[stop.workload];
-    let server = match &stop.front {
-        InboundListener::Gateway(server) => Some(server),
-        _ => None,
-    };
+    endpoint: &Endpoint,
+    server: Option<&Server>,
+    tls: Option<Tls>,
+) -> Result<Option<Identity>, TlsFailure> {
+    let tls = tls.ok_or(TlsFailure::PlaintextToGateway)?;
     let mode = server.and_then(|server| server.tls).unwrap_or(ServerTls::IstioMutual);
-    let own = workload.impostor.as_ref().unwrap_or(&workload.identity);
-    tls.check_server((mode == ServerTls::IstioMutual).then_some(own))?;
+    tls.check_server(endpoint, mode == ServerTls::IstioMutual)?;
 
     let caller = match (mode, tls.client_cert) {
         (ServerTls::Simple, _) | (ServerTls::OptionalMutual, None) => return Ok(None),
-        (_, Some(ClientCert { identity, state: CertState::Valid })) => identity,
-        _ => return Err(Refusal::Server),
+        (_, None) => return Err(TlsFailure::NoClientCert),
+        (_, Some(ClientCert { identity, state })) => match state {
+            CertState::Valid => identity,
+            CertState::Expired => return Err(TlsFailure::ExpiredClientCert),
+            CertState::Untrusted | CertState::None => return Err(TlsFailure::UntrustedClientCert),
+        },
     };
-    // Only a sidecar checks the trust domain; a gateway has its own list of names, or none.
-    let accepted = match server.map(|server| &server.subject_alt_names) {
-        Some(names) => names.is_empty() || is_among(caller, names),
-        None => mesh.trusted_domains().any(|domain| **domain == *caller.trust_domain),
-    };
-    if accepted { Ok(Some(caller)) } else { Err(Refusal::Server) }
+    // Only a sidecar checks the trust domain. A gateway has its own list of names, or none.
+    match server.map(|server| &server.subject_alt_names) {
+        Some(names) if !names.is_empty() && !is_among(&caller, names) => {
+            Err(TlsFailure::UnlistedClient)
+        }
+        None if !mesh.trusts(&caller) => Err(TlsFailure::ForeignTrustDomain(caller.trust_domain)),
+        _ => Ok(Some(caller)),
+    }
 }

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::check::Field;
+use crate::input::case::Expectation;
 use crate::mesh::Mesh;
 use crate::model::source::Span;
-use crate::model::{Answer, DryRun, Expectation, Keyword, Observation, RuleRef};
+use crate::model::{Answer, DryRun, Keyword, Observation, RuleRef, Verdict};
 
 /// The fields that have a value, in order.
 pub(crate) type Fields = Vec<(Field, Value)>;
@@ -27,6 +28,11 @@ pub(crate) fn of_answer(answer: &Answer) -> Fields {
         Field::Audit => json!(answer.audit),
         Field::AuthorizerCalled => json!(answer.authorizer_called),
         Field::At => json!(answer.at),
+        // For any other verdict it is `to`, or nothing.
+        Field::Reaches => {
+            json!(answer.reaches.as_ref().filter(|_| answer.verdict == Verdict::NoRoute))
+        }
+        Field::Hops => Value::Null,
     })
 }
 
@@ -85,6 +91,7 @@ pub(crate) fn of_expectation(expected: &Expectation) -> Fields {
         Field::Audit => json!(expected.audit),
         Field::AuthorizerCalled => json!(expected.authorizer_called),
         Field::At => json!(expected.at),
+        Field::Reaches | Field::Hops => Value::Null,
     })
 }
 
@@ -114,6 +121,11 @@ pub(crate) fn in_brief(answer: &Answer, shown: &[Field]) -> String {
                 _ => true,
             }
     });
+    if shown.contains(&Field::Hops) {
+        let hops: Vec<_> =
+            answer.hops.iter().map(|hop| format!("{}:{}", hop.workload, hop.port)).collect();
+        fields.push((Field::Hops, json!(hops.join(","))));
+    }
     spell(&fields)
 }
 

@@ -12,9 +12,8 @@ pub(crate) mod text;
 
 use std::time::Duration;
 
-use crate::check::{Differences, RunOutcome, Status};
-use crate::model::RuleRef;
-use crate::model::source::{Diagnostics, Span};
+use crate::check::{Coverage, Differences, RunOutcome, Status};
+use crate::model::source::Diagnostics;
 
 /// All that one command found.
 #[derive(Default)]
@@ -27,12 +26,6 @@ pub(crate) struct Report {
     pub errors: Diagnostics,
     pub coverage: Option<Coverage>,
     pub elapsed: Duration,
-}
-
-/// Which rules the probes matched.
-pub(crate) struct Coverage {
-    pub rules: usize,
-    pub unmatched: Vec<(RuleRef, Span)>,
 }
 
 impl Report {

@@ -10,3 +10,4 @@ mod pool;
 pub(crate) mod rig;
 
 pub(crate) use pool::EnvoyPool;
+pub(crate) use rig::SkipSidecars;

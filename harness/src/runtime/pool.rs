@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tokio::runtime::Runtime;
 
+use super::SkipSidecars;
 use super::interrupt::{self, Stoppable};
-use crate::mesh::{Mesh, Routes};
-use crate::model::{EnvoyInfo, Fault, FaultKind, Probe};
+use crate::model::{EnvoyInfo, Fault, FaultKind, Network, Probe, ProxyConfigs};
 use crate::runtime::envoy::{Launcher, Spec};
 use crate::runtime::identity::Keys;
 use crate::runtime::observe::{LoadedEnvoy, Observations, Progress};
@@ -46,16 +46,16 @@ impl EnvoyPool {
         self.pool.as_ref().err()
     }
 
-    /// Sends the probes, which take `routes`, through an Envoy loaded for `mesh`.
+    /// Sends the probes through an Envoy that is loaded with the configs made for them.
     pub fn observe(
         &self,
-        mesh: &Mesh,
+        mesh: (ProxyConfigs, &Network),
         probes: &[&Probe],
-        routes: &Routes,
+        skipping: SkipSidecars,
         progress: Progress,
     ) -> Observations {
         let observed =
-            self.with_envoy(async |bench, _| bench.observe(mesh, probes, routes, progress).await);
+            self.with_envoy(async |envoy, _| envoy.observe(mesh, probes, skipping, progress).await);
         observed.unwrap_or_else(|fault| Observations::none(probes.len(), fault))
     }
 
@@ -96,14 +96,14 @@ impl Pool {
     ) -> Result<T, Fault> {
         interrupt::block_on(&self.runtime, async {
             let idle = self.idle().pop();
-            let mut bench = match idle {
-                Some(bench) => bench,
+            let mut loaded = match idle {
+                Some(loaded) => loaded,
                 None => LoadedEnvoy::start(&self.launcher, self.keys.clone()).await?,
             };
-            self.info.get_or_init(|| bench.info().clone());
-            let result = work(&mut bench, &self.keys).await;
-            if bench.is_sound() {
-                self.idle().push(bench);
+            self.info.get_or_init(|| loaded.info().clone());
+            let result = work(&mut loaded, &self.keys).await;
+            if loaded.is_sound() {
+                self.idle().push(loaded);
             }
             Ok(result)
         })

@@ -1,3 +1,95 @@
-//! Each proxy's Envoy config.
+//! Each proxy's Envoy config, limited to what a list of probes can reach.
 
 pub(crate) mod builtin;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use self::builtin::OutboundScope;
+use crate::mesh::Mesh;
+use crate::model::{Fault, Probe, ProxyConfig, ProxyConfigs, WorkloadId, WorkloadPort};
+
+/// Which Hosts the requests will have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hosts {
+    OfTheProbes,
+    /// Somebody sends requests by hand. One for a Service that no probe calls ends in a fault.
+    Any,
+}
+
+/// The part of a gateway's or a server's config that is in use: by container port, the workloads
+/// and Service ports that requests go on to.
+type ServerScope = BTreeMap<u16, BTreeSet<(WorkloadId, u16)>>;
+
+/// The configs of the probes' callers, and of every proxy that their endpoints lead to.
+pub(crate) fn proxy_configs(
+    mesh: &Mesh,
+    probes: &[&Probe],
+    hosts: Hosts,
+) -> Result<ProxyConfigs, Fault> {
+    let (configs, callers, servers) = Default::default();
+    let mut walk = Walk { mesh, hosts, configs, callers, servers };
+    let mut seen = HashMap::new();
+    let mut previous = None;
+    for probe in probes {
+        let key = (&probe.from, &probe.call, &probe.host, &probe.via, &probe.to);
+        let caller = match previous {
+            Some((same, caller)) if same == key => caller,
+            _ => *seen.entry(key).or_insert_with(|| walk.add(probe)),
+        };
+        previous = Some((key, caller));
+        walk.configs.caller_of.push(caller);
+    }
+    walk.finish()
+}
+
+/// Follows probes from their callers to their servers.
+struct Walk<'m> {
+    mesh: &'m Mesh,
+    hosts: Hosts,
+    configs: ProxyConfigs,
+    callers: HashMap<OutboundScope<'m>, u32>,
+    servers: BTreeMap<WorkloadId, ServerScope>,
+}
+
+impl<'m> Walk<'m> {
+    /// The position of the caller's config, if it has a sidecar.
+    fn add(&mut self, probe: &'m Probe) -> Option<u32> {
+        let mesh = self.mesh;
+        if let Some(dialled) = mesh.network.resolve(probe.call.address, probe.first_workload()) {
+            let onward = self.serve(dialled);
+            onward.extend(probe.via.as_ref().map(|_| (probe.to.workload, probe.to.port)));
+        }
+        if let Some(port) = probe.via.as_ref().and(mesh[probe.to.workload].port(probe.to.port)) {
+            self.serve(WorkloadPort { workload: probe.to.workload, port: port.target_port });
+        }
+        let scope = OutboundScope::new(mesh.scope_of_caller(&probe.from)?, probe, self.hosts);
+        if let Some(known) = self.callers.get(&scope) {
+            return Some(*known);
+        }
+        let (config, position) = (scope.config(mesh), self.configs.callers.len() as u32);
+        self.follow_endpoints(&config);
+        self.configs.callers.push(config);
+        self.callers.insert(scope, position);
+        Some(position)
+    }
+
+    fn follow_endpoints(&mut self, config: &ProxyConfig) {
+        for endpoint in config.clusters.iter().flat_map(|cluster| config.endpoints_of(cluster)) {
+            if let Some(workload) = self.mesh.network.host_of_endpoint(endpoint.host) {
+                self.serve(WorkloadPort { workload, port: endpoint.port });
+            }
+        }
+    }
+
+    fn serve(&mut self, at: WorkloadPort) -> &mut BTreeSet<(WorkloadId, u16)> {
+        self.servers.entry(at.workload).or_default().entry(at.port).or_default()
+    }
+
+    fn finish(mut self) -> Result<ProxyConfigs, Fault> {
+        for (workload, scope) in &self.servers {
+            let config = builtin::server_config(self.mesh, &self.mesh[*workload], scope)?;
+            self.configs.servers.extend(config.map(|config| (*workload, config)));
+        }
+        Ok(self.configs)
+    }
+}

@@ -28,14 +28,7 @@ fn run(request: &str, objects: &str) -> crate::support::Ran {
 }
 
 #[rstest]
-#[case::foreign_host("to: web, host: web.test", WEB.into(), "a route from each `host`")]
-#[case::headless("to: 'web:80', direct: true", WEB.replace("ports:", "clusterIP: None, ports:"), "headless")]
 #[case::no_service("to: everywhere", WEB.replace("selector: {app: web}", "selector: {a: b}"), "no Service port: web")]
-#[case::not_exported(
-    "to: web, via: edge",
-    WEB.replace("web}, spec: {sel", "web, annotations: {networking.istio.io/exportTo: .}}, spec: {sel"),
-    "`exportTo` hides it"
-)]
 #[case::revision(
     "to: web",
     with("AuthorizationPolicy", "name: p, labels: {istio.io/rev: canary}", ""),

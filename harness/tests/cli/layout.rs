@@ -17,7 +17,7 @@ const IMPORTS: [(&str, &str); 11] = [
     ("predict", "input mesh"),
     ("analysis", "input mesh plan predict"),
     ("xds", "input mesh"),
-    ("runtime", "input mesh xds"),
+    ("runtime", ""),
     ("check", "input mesh plan predict analysis xds runtime"),
     ("report", "input mesh plan analysis check"),
     ("commands", "input mesh plan predict analysis xds runtime check report"),
@@ -104,13 +104,30 @@ fn a_folder_imports_only_what_its_rule_allows() {
 }
 
 #[rstest]
-#[case::runtime_sees_no_answer_but_envoys("runtime", &["Expectation", "ExpectedVerdict", "Predict"])]
+#[case::the_prediction_reads_no_envoy_config("predict", &["ProxyConfig", "proxy_config"])]
+#[case::the_analysis_reads_no_envoy_config("analysis", &["ProxyConfig", "proxy_config"])]
+#[case::what_both_sides_share_follows_no_request("mesh", &["Probe", "HttpRequest"])]
+#[case::the_runtime_sees_no_answer_but_envoys("runtime", &["Expectation", "ExpectedVerdict", "Predict"])]
 fn a_folder_never_names(#[case] folder: &str, #[case] names: &[&str]) {
+    assert_absent(folder, names);
+}
+
+fn assert_absent(folder: &str, names: &[&str]) {
     for Source { path, code } in sources(folder) {
         for name in names {
             assert!(!code.contains(name), "{path} names {name}");
         }
     }
+}
+
+#[rstest]
+fn a_pure_folder_does_no_io(
+    #[values("model", "input", "mesh", "plan", "predict", "analysis")] folder: &str,
+) {
+    let files = (folder != "input").then_some("fs::");
+    let names =
+        ["async ", "tokio", "TcpStream", "TcpListener", "process::"].into_iter().chain(files);
+    assert_absent(folder, &Vec::from_iter(names));
 }
 
 #[rstest]

@@ -1,9 +1,9 @@
 //! Each predicted change, sent through Envoy before and after.
 
 use super::Diff;
-use crate::mesh::{Routes, Sidecars};
-use crate::runtime::EnvoyPool;
+use crate::check;
 use crate::runtime::observe::Progress;
+use crate::runtime::{EnvoyPool, SkipSidecars};
 
 pub(crate) fn confirm(diff: &mut Diff, pool: &EnvoyPool, progress: Progress) {
     diff.envoy = pool.info().cloned();
@@ -14,8 +14,7 @@ pub(crate) fn confirm(diff: &mut Diff, pool: &EnvoyPool, progress: Progress) {
             continue;
         }
         let probes: Vec<_> = trials.iter().map(|trial| &trial.probe).collect();
-        let routes = Routes::new(mesh, &probes, Sidecars::default());
-        let observations = pool.observe(mesh, &probes, &routes, progress);
+        let observations = check::observe(pool, mesh, &probes, SkipSidecars::default(), progress);
         for (trial, observed) in trials.into_iter().zip(observations.probes) {
             trial.observed = Some(observed);
         }

@@ -218,13 +218,13 @@ impl<'s, 'm> Explorer<'s, 'm> {
                 request.door.via.is_none()
                     || [old, new]
                         .iter()
-                        .all(|it| it.answer.verdict == Verdict::Allow || it.visits.len() > 1)
+                        .all(|it| it.answer.verdict == Verdict::Allow || it.hops.len() > 1)
             }
             // Of a caller that comes or goes, what its identity opens. The rest is open to anyone.
             [only, None] | [None, only] if request.from.callers.contains(&None) => {
                 only.as_ref().is_some_and(|only| {
                     only.answer.verdict == Verdict::Allow
-                        && only.visits.iter().flat_map(|it| &it.steps).any(allows_by_identity)
+                        && only.hops.iter().flat_map(|it| &it.steps).any(allows_by_identity)
                 })
             }
             // Of a port that comes or goes, all but the wrong protocol and the failed handshake.
@@ -303,7 +303,7 @@ fn leaders(witnesses: &Witnesses) -> Vec<Request> {
 
 fn allows_by_identity(step: &FilterResult) -> bool {
     let FilterResult::Rules { set, matched: Some(rule), .. } = step else { return false };
-    set.action == Action::Allow && !set.dry_run && rule.rule.reads_identity()
+    set.action == Action::Allow && !set.dry_run && rule.written.reads_identity()
 }
 
 /// Why the prediction does not speak for the workload.

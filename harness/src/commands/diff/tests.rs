@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Pair, VerdictChange, compare};
 use crate::input::load::{CaseFile, Input, Loader, Options};
-use crate::mesh::{Mesh, Routes, Sidecars};
+use crate::mesh::Mesh;
 use crate::model::{Answer, DEFAULT_ENVOY, Probe};
 use crate::plan;
 use crate::predict::Predictor;
@@ -190,12 +190,12 @@ requests:
 fn brute_force(input: &Input) -> Vec<(String, Probe, Answer)> {
     let mesh = Mesh::build(input).unwrap();
     let planned = plan::expand(&mesh, &input.cases[0]).unwrap().probes;
-    let probes: Vec<_> = planned.iter().map(|it| &it.probe).collect();
-    let routes = Routes::new(&mesh, &probes, Sidecars::default());
     let predictor = Predictor::new(&mesh, &DEFAULT_ENVOY);
-    let answer = |at, probe: &Probe| predictor.predict(probe, routes.of(at)).answer;
-    let tried = planned.iter().enumerate();
-    tried.map(|(at, it)| (it.id.clone(), it.probe.clone(), answer(at, &it.probe))).collect()
+    let answer = |probe: &Probe| predictor.predict(probe).answer;
+    planned
+        .into_iter()
+        .map(|planned| (planned.id, planned.probe.clone(), answer(&planned.probe)))
+        .collect()
 }
 
 fn config() -> Config {

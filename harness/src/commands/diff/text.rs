@@ -146,6 +146,7 @@ fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
             None => "the token is rejected".into(),
         },
         (Verdict::BadRequest, None) => "Envoy cannot read it as HTTP".into(),
+        (Verdict::NoRoute, None) => "no route leads to it".into(),
         (Verdict::Refused, None) => refusal(workload, trial),
     };
     Some(format!("{verdict}, {why}"))

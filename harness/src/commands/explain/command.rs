@@ -16,11 +16,11 @@ use crate::input::case::{
     check_sni,
 };
 use crate::input::load::{Input, Loader};
-use crate::mesh::{Mesh, Sidecars};
+use crate::mesh::Mesh;
 use crate::model::source::{SourceFile, Span, Spanned};
 use crate::model::{AuthorizerReply, CertState, Keyword, Protocol, Text, TokenState};
 use crate::report::{Report, json, text};
-use crate::runtime::EnvoyPool;
+use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// Say why one request is allowed or denied: each hop, policy, rule and field
 #[derive(clap::Args)]
@@ -123,7 +123,7 @@ impl Args {
             (!self.predict_only).then(|| self.envoy.start_or_report(&self.format)).transpose()?;
         let pool = pool.as_ref();
 
-        let mut case = check::check(&subject, pool, Sidecars::default(), &|_| ());
+        let mut case = check::check(&subject, pool, SkipSidecars::default(), &|_| ());
         let why = Explanation::of(&subject.mesh, &subject.plan.probes[0].probe, &case.version);
         let promotions = explain::promotions(&question, &subject, pool)?;
         let envoy = pool.and_then(EnvoyPool::info);

@@ -4,10 +4,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Location;
-use crate::input::objects::{Attribute, AuthorizationPolicy, Constraint, MeshConfig};
-use crate::model::source::Spanned;
-use crate::predict::trace::{hits, without_token};
-use crate::predict::{Attributes, is_http_only};
+use crate::input::objects::Attribute;
+use crate::predict::rbac::{ConstraintMatcher, ValueList};
+use crate::predict::{Attributes, without_token};
 
 crate::model::keywords! {
     /// The part of a rule that a field stands in.
@@ -44,63 +43,47 @@ pub(super) struct FieldTrace {
     pub lack: &'static str,
     pub values: Vec<String>,
     #[serde(flatten)]
-    pub place: Location,
+    pub location: Location,
 }
 
-/// What fields are held against.
-#[derive(Clone, Copy)]
-pub(super) struct Scene<'a> {
-    pub config: &'a MeshConfig,
-    pub view: &'a Attributes,
-}
-
-impl Scene<'_> {
+impl FieldTrace {
     /// The constraint's values, then its negated ones.
-    pub fn read(
-        self,
-        policy: &AuthorizationPolicy,
-        section: Section,
-        constraint: &Constraint,
-    ) -> Vec<FieldTrace> {
-        let attribute = &constraint.attribute;
-        let side = |(values, negated): (&Vec<Spanned<String>>, bool)| {
-            let hit =
-                values.iter().find(|it| hits((attribute, it), policy, self.config, self.view));
-            let result = if self.view.http.is_none() && is_http_only(attribute) {
-                FieldResult::Unreadable
-            } else if hit.is_some() != negated {
-                FieldResult::Holds
-            } else {
-                FieldResult::Fails
+    pub fn of(matcher: &ConstraintMatcher, section: Section, attributes: &Attributes) -> Vec<Self> {
+        let constraint = matcher.constraint;
+        let field = |list: &ValueList| {
+            let result = match (matcher.is_left_out(attributes), list.admits(attributes)) {
+                (true, _) => FieldResult::Unreadable,
+                (_, true) => FieldResult::Holds,
+                (_, false) => FieldResult::Fails,
             };
-            let (sent, lack) = self.sent(attribute);
-            Some(FieldTrace {
+            let (sent, lack) = Self::sent(&constraint.attribute, attributes);
+            Some(Self {
                 section,
-                field: spelling(&constraint.key, negated && section != Section::When),
-                negated,
+                field: spelling(&constraint.key, list.negated && section != Section::When),
+                negated: list.negated,
                 result,
                 sent,
                 lack,
-                place: Location::from(&hit.or(values.first())?.span),
-                values: values.iter().map(|value| value.value.clone()).collect(),
+                location: Location::from(&list.matching(attributes).or(list.written.first())?.span),
+                values: list.written.iter().map(|value| value.value.clone()).collect(),
             })
         };
-        let sides = [(&constraint.values, false), (&constraint.not_values, true)];
-        sides.into_iter().filter_map(side).collect()
+        matcher.lists().into_iter().filter_map(field).collect()
     }
 
     /// The value that the attribute has, and the words for its having none.
-    fn sent(self, attribute: &Attribute) -> (Value, &'static str) {
+    fn sent(attribute: &Attribute, attributes: &Attributes) -> (Value, &'static str) {
         const NO_PEER: &str = "no identity (no client certificate reaches this proxy)";
-        let view = self.view;
-        let peer = view.peer.as_ref();
-        let of_token = |value: Value, lack| match view.claims {
+        let peer = attributes.peer.as_ref();
+        let of_token = |value: Value, lack| match attributes.claims {
             Some(_) => (value, lack),
             None => (Value::Null, "no verified token"),
         };
-        let claim = |keys: &[&str]| of_token(json!(view.claim(keys)), "a token without that claim");
+        let claim =
+            |keys: &[&str]| of_token(json!(attributes.claim(keys)), "a token without that claim");
         let header = |name: &str| {
-            let values: Vec<_> = view.header(name).iter().map(|it| without_token(it)).collect();
+            let values: Vec<_> =
+                attributes.header(name).iter().map(|it| without_token(it)).collect();
             (if values.len() > 1 { json!(values) } else { json!(values.first()) }, "no such header")
         };
         match attribute {
@@ -111,24 +94,24 @@ impl Scene<'_> {
                 (json!(peer.map(|it| format!("{}/{}", it.namespace, it.account))), NO_PEER)
             }
             Attribute::RequestPrincipal => {
-                let text = |key| view.claim(&[key]).and_then(Value::as_str);
+                let text = |key| attributes.claim(&[key]).and_then(Value::as_str);
                 let both = text("iss").zip(text("sub")).map(|(iss, sub)| format!("{iss}/{sub}"));
                 of_token(json!(both), "a token that lacks `iss` or `sub`")
             }
             Attribute::Audiences => claim(&["aud"]),
             Attribute::Presenter => claim(&["azp"]),
             Attribute::Claim(keys) => claim(&keys.iter().map(String::as_str).collect::<Vec<_>>()),
-            Attribute::SourceIp => (json!(view.source), ""),
-            Attribute::RemoteIp => (json!(view.remote), ""),
-            Attribute::DestinationIp => (json!(view.destination.ip()), ""),
-            Attribute::Port => (json!(view.destination.port().to_string()), ""),
+            Attribute::SourceIp => (json!(attributes.source), ""),
+            Attribute::RemoteIp => (json!(attributes.remote), ""),
+            Attribute::DestinationIp => (json!(attributes.destination.ip()), ""),
+            Attribute::Port => (json!(attributes.destination.port().to_string()), ""),
             Attribute::Sni => {
-                (json!(Some(&view.sni).filter(|it| !it.is_empty())), "no server name")
+                (json!(Some(&attributes.sni).filter(|it| !it.is_empty())), "no server name")
             }
             Attribute::Host => header(":authority"),
             Attribute::Method => header(":method"),
             Attribute::Header(name) => header(&name.to_ascii_lowercase()),
-            Attribute::Path => (json!(view.path()), ""),
+            Attribute::Path => (json!(attributes.path()), ""),
             _ => (Value::Null, "nothing that a proxy could match"),
         }
     }

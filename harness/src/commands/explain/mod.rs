@@ -19,11 +19,10 @@ pub(crate) use request_flags::{Claim, RequestFlags};
 use self::rules::RuleTrace;
 use self::steps::{Outcome, StepTrace};
 use crate::input::objects::{Action, MtlsMode, ServerTls};
-use crate::mesh::{InboundListener, Mesh, Sidecars, WorkloadKind};
+use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::source::Span;
 use crate::model::{Answer, EnvoyVersion, Keyword, Probe, Text, Verdict, WorkloadId};
-use crate::predict::trace::without_token;
-use crate::predict::{Attributes, Predictor};
+use crate::predict::{Attributes, Connection, Predictor, without_token};
 
 /// The reasons for one predicted answer.
 #[derive(Serialize)]
@@ -57,14 +56,14 @@ pub(crate) struct Hop {
     /// On a gateway.
     server_tls: Option<ServerTls>,
     /// Absent, like `steps`, when no filter gets to see the request.
-    sees: Option<Seen>,
+    sees: Option<SeenAttributes>,
     steps: Vec<StepTrace>,
 }
 
 /// What a proxy's filters know of the request.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Seen {
+struct SeenAttributes {
     identity: Option<String>,
     source_ip: String,
     remote_ip: String,
@@ -102,37 +101,24 @@ impl std::fmt::Display for Location {
 
 impl Explanation {
     pub fn of(mesh: &Mesh, probe: &Probe, envoy: &EnvoyVersion) -> Self {
-        let route = mesh.route(probe, Sidecars::default());
         let predictor = Predictor::new(mesh, envoy);
-        let prediction = predictor.predict(probe, &route);
-        let legs = transport::legs(&route);
-        let stopped = transport::stopped_at(mesh, &legs, &prediction);
-
-        let mut visits = prediction.visits.iter().peekable();
-        let hop = |leg: &transport::Leg| {
-            let workload = &mesh[leg.stop.workload];
-            let visit = visits.next_if(|visit| visit.workload == workload.id);
-            let arrival = visit.and_then(|_| predictor.view_on_arrival(probe, &route, workload.id));
-            let traced = visit.zip(arrival.as_ref());
-            let (mtls, server_tls) = match &leg.stop.front {
-                InboundListener::Sidecar { mode, .. } => (Some(*mode), None),
-                InboundListener::Gateway(server) => (None, server.tls),
-                InboundListener::Bare { .. } => (None, None),
-            };
+        let prediction = predictor.predict(probe);
+        let hop = |connection: &Connection| {
+            let workload = &mesh[connection.workload];
+            let trace = prediction.hops.iter().find(|hop| hop.workload == workload.id);
             Hop {
                 id: workload.id,
                 workload: workload.short_name.clone(),
                 kind: workload.kind,
-                port: leg.stop.address.port(),
-                transport: leg.describe(),
-                mtls,
-                server_tls,
-                sees: arrival.as_ref().map(Seen::of),
-                steps: traced.map_or_else(Vec::new, |(visit, on)| steps::trace(mesh, visit, on)),
+                port: connection.port,
+                transport: transport::describe(connection),
+                mtls: connection.mtls,
+                server_tls: connection.server_tls,
+                sees: trace.map(|trace| SeenAttributes::of(trace.on_arrival())),
+                steps: trace.map_or_else(Vec::new, |trace| steps::trace(mesh, trace)),
             }
         };
-        let reached = stopped.map_or(0, |last| last + 1);
-        let hops: Vec<_> = legs[..reached].iter().map(hop).collect();
+        let hops: Vec<_> = prediction.connections.iter().map(hop).collect();
 
         let answer = &prediction.answer;
         let steps = || hops.iter().flat_map(|hop| &hop.steps).filter(|step| !step.dry_run);
@@ -144,10 +130,12 @@ impl Explanation {
         let allowed = answer.verdict == Verdict::Allow;
         let denies = steps().filter(|step| allowed && step.step == Action::Deny.keyword());
         let closest_deny = rules::closest(denies.flat_map(StepTrace::rules)).cloned();
-        let reason = match (answer.verdict, halt) {
-            (Verdict::Allow, _) => why_allowed(answer, &hops),
-            (_, Some(step)) => step.why_stopped(answer),
-            (_, None) => transport::why_stopped(mesh, probe, &legs[..reached], answer),
+        let reason = match (prediction.reason.as_ref().and_then(transport::why_stopped), halt) {
+            (Some(why), _) => {
+                answer.at.as_ref().map_or(why.clone(), |at| format!("at {at}, {why}"))
+            }
+            (None, Some(step)) => step.why_stopped(answer),
+            (None, None) => why_allowed(answer, &hops),
         };
         Self { reason, decider, closest: closest.cloned(), closest_deny, hops }
     }
@@ -174,18 +162,18 @@ fn why_allowed(answer: &Answer, hops: &[Hop]) -> String {
     }
 }
 
-impl Seen {
-    fn of(view: &Attributes) -> Self {
-        let http = view.http.as_ref().map(|http| SeenHttp {
+impl SeenAttributes {
+    fn of(attributes: &Attributes) -> Self {
+        let http = attributes.http.as_ref().map(|http| SeenHttp {
             method: http.method.clone(),
             host: http.host.clone(),
-            path: without_token(view.path().unwrap_or_default()),
+            path: without_token(attributes.path().unwrap_or_default()),
         });
         Self {
-            identity: view.peer.as_ref().map(ToString::to_string),
-            source_ip: view.source.to_string(),
-            remote_ip: view.remote.to_string(),
-            sni: Some(view.sni.clone()).filter(|sni| !sni.is_empty()),
+            identity: attributes.peer.as_ref().map(ToString::to_string),
+            source_ip: attributes.source.to_string(),
+            remote_ip: attributes.remote.to_string(),
+            sni: Some(attributes.sni.clone()).filter(|sni| !sni.is_empty()),
             http,
         }
     }

@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use super::{Explanation, RequestFlags};
 use crate::check::{self, CaseOutcome, PreparedCase};
 use crate::input::objects::AuthorizationPolicy;
-use crate::mesh::{Mesh, Sidecars};
+use crate::mesh::Mesh;
 use crate::model::source::Diagnostics;
 use crate::model::{Probe, Text};
 use crate::report::json;
-use crate::runtime::EnvoyPool;
+use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// With more dry-run policies than this on the way, they are only promoted all together.
 const MAX_ONE_BY_ONE: usize = 8;
@@ -45,7 +45,7 @@ pub(crate) fn promotions(
     let pool = pool.filter(|_| hops().all(|hop| hop.filters.is_none()));
     let promote = |policies: Vec<Text>| {
         let subject = question.subject(promoted(&subject.mesh, probe, &policies))?;
-        let outcome = check::check(&subject, pool, Sidecars::default(), &|_| ());
+        let outcome = check::check(&subject, pool, SkipSidecars::default(), &|_| ());
         let explanation = Explanation::of(&subject.mesh, probe, &outcome.version);
         Ok(Promotion { policies, outcome, explanation })
     };

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::Location;
-use super::fields::{FieldResult, FieldTrace, Scene, Section};
-use crate::input::objects::{Clause, Constraint};
+use super::fields::{FieldResult, FieldTrace, Section};
 use crate::model::{RuleRef, Text};
-use crate::predict::{self, RuleModel};
+use crate::predict::rbac::{Clause, Rule};
+use crate::predict::{self, Attributes};
 
 crate::model::keywords! {
     /// What a rule makes of a request.
@@ -25,40 +25,37 @@ pub(crate) struct RuleTrace {
     pub(super) rule: usize,
     pub(super) result: RuleResult,
     #[serde(flatten)]
-    pub(super) place: Location,
+    pub(super) location: Location,
     pub(super) fields: Vec<FieldTrace>,
 }
 
 impl RuleTrace {
-    pub(super) fn of(model: &RuleModel, scene: Scene) -> Self {
-        let read = |section, constraints: &[Constraint]| -> Vec<_> {
-            constraints.iter().flat_map(|it| scene.read(model.policy, section, it)).collect()
+    pub(super) fn of(rule: &Rule, attributes: &Attributes) -> Self {
+        let read = |section, clause: &Clause| -> Vec<_> {
+            clause.iter().flat_map(|matcher| FieldTrace::of(matcher, section, attributes)).collect()
         };
-        let nearest = |section, entries: &[Clause]| {
-            let entries = entries.iter().map(|entry| read(section, &entry.constraints));
-            entries.min_by_key(|fields| distance(fields)).unwrap_or_default()
+        let nearest = |section, clauses: &[Clause]| {
+            let clauses = clauses.iter().map(|clause| read(section, clause));
+            clauses.min_by_key(|fields| distance(fields)).unwrap_or_default()
         };
-        let rule = model.rule;
         let mut fields = nearest(Section::From, &rule.from);
         fields.extend(nearest(Section::To, &rule.to));
         fields.extend(read(Section::When, &rule.when));
-        let result = match model.fate(scene.view) {
+
+        let result = match rule.evaluate(attributes) {
             predict::RuleResult::Matches => RuleResult::Matches,
             predict::RuleResult::Misses(_) => RuleResult::Misses,
-            predict::RuleResult::Dropped(cause) => {
-                // The cause may stand in an entry other than the nearest.
-                if !fields.iter().any(|field| field.result == FieldResult::Unreadable) {
-                    let has = |it: &Clause| it.constraints.iter().any(|it| std::ptr::eq(it, cause));
-                    let section =
-                        if rule.from.iter().any(has) { Section::From } else { Section::To };
-                    let cause = scene.read(model.policy, section, cause).into_iter();
-                    fields.extend(cause.filter(|field| field.result == FieldResult::Unreadable));
-                }
-                RuleResult::Dropped
-            }
+            predict::RuleResult::Dropped(_) => RuleResult::Dropped,
         };
-        let (policy, place) = (model.id.policy.clone(), Location::from(&rule.span));
-        Self { policy, rule: model.id.index, result, place, fields }
+        // The field that drops a rule may stand in a clause other than the nearest.
+        let is_unreadable = |field: &FieldTrace| field.result == FieldResult::Unreadable;
+        if result == RuleResult::Dropped && !fields.iter().any(is_unreadable) {
+            let from = rule.from.iter().flat_map(|clause| read(Section::From, clause));
+            let to = rule.to.iter().flat_map(|clause| read(Section::To, clause));
+            fields.extend(from.chain(to).find(is_unreadable));
+        }
+        let (policy, location) = (rule.id.policy.clone(), Location::from(&rule.written.span));
+        Self { policy, rule: rule.id.index, result, location, fields }
     }
 
     pub(super) fn is(&self, id: &RuleRef) -> bool {

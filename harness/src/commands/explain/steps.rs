@@ -3,13 +3,12 @@
 use serde::Serialize;
 
 use super::Location;
-use super::fields::Scene;
 use super::rules::RuleTrace;
 use crate::input::objects::{Action, AuthorizationPolicy};
 use crate::mesh::{Mesh, Workload, some_of};
 use crate::model::{Answer, Keyword, Text};
-use crate::predict::trace::TokenResult;
-use crate::predict::{Attributes, FilterResult, HopTrace, RbacResult, RuleModel};
+use crate::predict::rbac::Rule;
+use crate::predict::{FilterResult, HopTrace, RbacResult, TokenResult, filter_order};
 
 const JWT: &str = "JWT";
 
@@ -43,34 +42,34 @@ pub(super) struct StepTrace {
 pub(super) struct PolicyTrace {
     pub policy: Text,
     #[serde(flatten)]
-    pub place: Location,
+    pub location: Location,
     pub rules: Vec<RuleTrace>,
 }
 
-/// `arrival` is what the filters ahead of the token check see.
-pub(super) fn trace(mesh: &Mesh, visit: &HopTrace, arrival: &Attributes) -> Vec<StepTrace> {
-    let workload = &mesh[visit.workload];
-    let chain = workload.chain.as_deref().unwrap_or(Action::ALL);
-    let removed = Action::ALL.iter().filter(|action| !chain.contains(action));
-    let mut stages: Vec<_> = chain.iter().chain(removed).copied().map(Some).collect();
-    stages.insert(usize::from(chain.first() == Some(&Action::Custom)), None);
+pub(super) fn trace(mesh: &Mesh, hop: &HopTrace) -> Vec<StepTrace> {
+    let workload = &mesh[hop.workload];
+    let order = filter_order(workload);
+    let removed = Action::ALL.iter().copied().map(Some).filter(|action| !order.contains(action));
+    let stages = order.iter().copied().chain(removed);
 
-    let (mut steps, mut view, mut halted) = (Vec::new(), arrival, false);
+    let (mut steps, mut attributes, mut halted) = (Vec::new(), hop.on_arrival(), false);
     for stage in stages {
         let before = steps.len();
-        for step in &visit.steps {
+        for step in &hop.steps {
             match step {
                 FilterResult::Token(result) if stage.is_none() => {
                     steps.push(token_step(workload, *result));
-                    view = &visit.attributes;
+                    attributes = &hop.attributes;
                 }
                 FilterResult::Rules { set, matched, result } if stage == Some(set.action) => {
-                    let scene = Scene { config: &mesh.config, view };
                     let (outcome, detail) =
                         verdict_of(set.action, &set.policies, *matched, *result);
                     let policies = set.policies.iter().map(|policy| {
-                        let rules = RuleModel::all(policy, &mesh.config);
-                        PolicyTrace::of(policy, rules.map(|it| RuleTrace::of(&it, scene)).collect())
+                        let rules = Rule::all(policy, &mesh.config);
+                        PolicyTrace::of(
+                            policy,
+                            rules.map(|it| RuleTrace::of(&it, attributes)).collect(),
+                        )
                     });
                     let (step, dry_run) = (set.action.keyword(), set.dry_run);
                     let policies = policies.collect();
@@ -90,12 +89,12 @@ pub(super) fn trace(mesh: &Mesh, visit: &HopTrace, arrival: &Attributes) -> Vec<
 fn verdict_of(
     action: Action,
     policies: &[&AuthorizationPolicy],
-    matched: Option<&RuleModel>,
+    matched: Option<&Rule>,
     result: RbacResult,
 ) -> (Outcome, String) {
     let stops = matches!(result, RbacResult::Denied | RbacResult::Asked(Some(_)));
     let outcome = if stops { Outcome::Denied } else { Outcome::Passed };
-    let Some(RuleModel { id, policy, .. }) = matched else {
+    let Some(Rule { id, policy, .. }) = matched else {
         let empty = policies.iter().all(|policy| policy.rules.is_empty());
         let detail = if empty { "there is no rule that could match" } else { "no rule matches" };
         return (outcome, detail.into());
@@ -171,7 +170,7 @@ fn idle_steps(workload: &Workload, stage: Option<Action>, halted: bool) -> Vec<S
 
 impl PolicyTrace {
     fn of(policy: &AuthorizationPolicy, rules: Vec<RuleTrace>) -> Self {
-        Self { policy: policy.meta.id.clone(), place: Location::from(&policy.meta.span), rules }
+        Self { policy: policy.meta.id.clone(), location: Location::from(&policy.meta.span), rules }
     }
 }
 

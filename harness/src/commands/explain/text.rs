@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::fields::{FieldResult, FieldTrace};
 use super::rules::{RuleResult, RuleTrace};
 use super::steps::{Outcome, StepTrace};
-use super::{Explanation, Hop, Location, Promotion, Seen};
+use super::{Explanation, Hop, Location, Promotion, SeenAttributes};
 use crate::check::CaseOutcome;
 use crate::mesh::{Mesh, some_of};
 use crate::model::source::printable;
@@ -26,9 +26,9 @@ pub(crate) enum Places {
 }
 
 impl Places {
-    fn of(self, place: &Location) -> String {
+    fn of(self, location: &Location) -> String {
         match self {
-            Self::Shown => format!("  {}", paint(QUIET, printable(&format!("({place})")))),
+            Self::Shown => format!("  {}", paint(QUIET, printable(&format!("({location})")))),
             Self::Hidden => String::new(),
         }
     }
@@ -56,13 +56,13 @@ pub(crate) fn whole(case: &CaseOutcome, why: &Explanation, promotions: &[Promoti
 pub(crate) fn reasons(why: &Explanation, places: Places) -> Vec<String> {
     let mut lines = vec![printable(&why.reason).into_owned()];
     if let Some(rule) = &why.decider {
-        lines[0] += &places.of(&rule.place);
+        lines[0] += &places.of(&rule.location);
         lines.extend(indent(2, fields(rule, places, |_| true)));
     }
     for (label, rule) in [("closest", &why.closest), ("closest DENY", &why.closest_deny)] {
         let Some(rule) = rule else { continue };
         let name = printable(&format!("{} rule {}", rule.policy, rule.rule)).into_owned();
-        lines.push(format!("  {label}: {name} {}{}", fate(rule), places.of(&rule.place)));
+        lines.push(format!("  {label}: {name} {}{}", evaluate(rule), places.of(&rule.location)));
         lines.extend(indent(4, fields(rule, places, |it| it.result != FieldResult::Holds)));
     }
     lines
@@ -100,7 +100,7 @@ fn hop(mesh: &Mesh, probe: &Probe, hop: &Hop) -> Vec<String> {
     lines
 }
 
-fn sight(mesh: &Mesh, probe: &Probe, seen: &Seen) -> Vec<String> {
+fn sight(mesh: &Mesh, probe: &Probe, seen: &SeenAttributes) -> Vec<String> {
     let mut address = seen.source_ip.clone();
     if seen.remote_ip != seen.source_ip {
         address += &format!(", forwarded for {}", seen.remote_ip);
@@ -137,23 +137,28 @@ fn step(step: &StepTrace) -> Vec<String> {
     };
     let name = format!("{}{}", step.step, if step.dry_run { " dry-run" } else { "" });
     let mut lines = vec![row(&name, &text)];
-    let at = |place| Places::Shown.of(place);
+    let at = |location| Places::Shown.of(location);
     for policy in &step.policies {
         let name = printable(&policy.policy);
         if policy.rules.is_empty() {
             let ran = matches!(step.outcome, Outcome::Passed | Outcome::Denied);
             let text = if ran { " has no rules, and so matches nothing" } else { "" };
-            lines.push(format!("    {name}{text}{}", at(&policy.place)));
+            lines.push(format!("    {name}{text}{}", at(&policy.location)));
         }
         for rule in &policy.rules {
-            lines.push(format!("    {name} rule {} {}{}", rule.rule, fate(rule), at(&rule.place)));
+            lines.push(format!(
+                "    {name} rule {} {}{}",
+                rule.rule,
+                evaluate(rule),
+                at(&rule.location)
+            ));
             lines.extend(indent(6, fields(rule, Places::Shown, |_| true)));
         }
     }
     lines
 }
 
-fn fate(rule: &RuleTrace) -> &'static str {
+fn evaluate(rule: &RuleTrace) -> &'static str {
     match rule.result {
         RuleResult::Matches if rule.fields.is_empty() => "is empty, and so matches everything",
         RuleResult::Matches => "matches",
@@ -175,7 +180,7 @@ fn fields(rule: &RuleTrace, places: Places, keep: fn(&FieldTrace) -> bool) -> Ve
             }
         };
         let text = format!("{}: {text}", field.field);
-        format!("{mark} {}{}", printable(&text), places.of(&field.place))
+        format!("{mark} {}{}", printable(&text), places.of(&field.location))
     };
     rule.fields.iter().filter(|field| keep(field)).map(line).collect()
 }

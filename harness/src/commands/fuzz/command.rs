@@ -12,12 +12,11 @@ use crate::commands::flags::{EnvoyFlag, FormatFlag, JobsFlag};
 use crate::commands::fuzz::Campaign;
 use crate::commands::output::{self, Progress};
 use crate::commands::{Failure, Finish, destination};
-use crate::mesh::Sidecars;
 use crate::model::Verdict;
 use crate::report::style::count;
 use crate::report::text::{self, Rerun};
 use crate::report::{Report, json};
-use crate::runtime::EnvoyPool;
+use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// How many cases are held at once.
 const BATCH: usize = 100;
@@ -100,7 +99,7 @@ impl Args {
             let batch: Vec<_> = numbers.by_ref().take(BATCH).collect();
             let cases: Vec<_> =
                 batch.iter().map(|it| campaign.case(*it)).collect::<Result<_, _>>()?;
-            let how = (self.jobs.count(), Sidecars::default());
+            let how = (self.jobs.count(), SkipSidecars::default());
             let run = check::check_all(&cases, Some(pool), how, &|_| (), |_| progress.advance(1));
             for (number, outcome) in batch.into_iter().zip(run.cases) {
                 findings.add(number, &outcome);

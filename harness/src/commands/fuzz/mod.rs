@@ -23,9 +23,9 @@ use self::rng::Rng;
 use self::seed_request::SeedRequest;
 use crate::check::{self, CaseOutcome, PreparedCase, Status};
 use crate::input::load::{CaseFile, Loader, Options};
-use crate::mesh::{Sidecars, is_rewritten};
 use crate::model::source::Diagnostics;
-use crate::runtime::EnvoyPool;
+use crate::plan::is_removed_by_sidecars;
+use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// How long a case is cut down. Only one on which Envoy hangs takes more than seconds.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -62,7 +62,12 @@ impl Campaign {
     ) -> Result<Shrunk, Diagnostics> {
         let check = |draft: &RawCase| {
             let subject = prepare(&self.free_name(number, draft), &self.folder, draft)?;
-            Ok::<_, Diagnostics>(check::check(&subject, Some(pool), Sidecars::default(), &|_| ()))
+            Ok::<_, Diagnostics>(check::check(
+                &subject,
+                Some(pool),
+                SkipSidecars::default(),
+                &|_| (),
+            ))
         };
         let deadline = Instant::now() + PATIENCE;
         let fails = |draft: &RawCase| {
@@ -104,7 +109,7 @@ impl Campaign {
             let token = has_jwt.then(|| format!("t{index}"));
             let mut caller = requests::Caller { rng, mesh: &mesh, seed, token };
             // Through a real sidecar of the caller, each probe costs a handshake.
-            let is_slow = steered || is_rewritten(seed.header.0);
+            let is_slow = steered || is_removed_by_sidecars(seed.header.0);
             let most = if is_slow { MOST_SLOW_PROBES } else { usize::MAX };
             matrices.extend(caller.matrices(self.probes.div_ceil(seeds.len()).min(most)));
         }

@@ -11,13 +11,12 @@ use crate::commands::generate::{Source, Suite, check_replaceable, sealed};
 use crate::commands::output::{self, Progress};
 use crate::commands::{Failure, Finish, destination};
 use crate::input::load::is_stdin;
-use crate::mesh::Sidecars;
 use crate::model::source::{Diagnostic, printable};
 use crate::model::{DEFAULT_ENVOY, Fault};
 use crate::report::json::{FORMAT, Object};
 use crate::report::shell::shell_line;
 use crate::report::style::{QUIET, WARN, count, paint};
-use crate::runtime::EnvoyPool;
+use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// Write a case file whose requests sit on both sides of every rule
 #[derive(clap::Args)]
@@ -130,7 +129,8 @@ impl Args {
 /// Fails unless Envoy answered every request.
 fn record(subject: &Arc<PreparedCase>, pool: &EnvoyPool) -> Result<CaseOutcome, Failure> {
     let progress = Progress::new(subject.plan.probes.len(), "probes");
-    let outcome = check::check(subject, Some(pool), Sidecars::default(), &|n| progress.advance(n));
+    let outcome =
+        check::check(subject, Some(pool), SkipSidecars::default(), &|n| progress.advance(n));
     let failed = outcome.probes().find_map(|it| Some((&it.planned.id, it.error?)));
     let fault = outcome.error.clone().or_else(|| {
         let (id, fault) = failed?;

@@ -13,7 +13,7 @@ use crate::input::objects::Action;
 use crate::model::source::Span;
 use crate::model::{Answer, AuthorizerReply, EnvoyVersion, RuleRef, Token, Verdict};
 use crate::plan;
-use crate::predict::{self, FilterResult, RuleModel};
+use crate::predict::{self, FilterResult, rbac};
 
 type Keys = Vec<(&'static str, Value)>;
 
@@ -44,7 +44,7 @@ struct RuleExamples<'a, 's, 'm> {
     side: &'a MeshVersion<'m>,
     space: &'a RequestSpace<'s, 'm>,
     entry: &'a ProxyRule<'m>,
-    model: RuleModel<'m>,
+    model: rbac::Rule<'m>,
 }
 
 pub(super) fn requests(
@@ -83,7 +83,7 @@ pub(super) fn requests(
                 continue;
             }
             let picked =
-                RuleModel::all(entry.policy, &mesh.config).nth(entry.id.index).and_then(|model| {
+                rbac::Rule::all(entry.policy, &mesh.config).nth(entry.id.index).and_then(|model| {
                     RuleExamples { side, space: &space, entry, model }
                         .both_sides(&entrances, &doors)
                 });
@@ -199,8 +199,8 @@ impl RuleExamples<'_, '_, '_> {
         let Some(probe) = self.side.probe(request) else { return RuleResult::Apart };
         let prediction = self.side.predict(&probe);
         let holds_rule = |step: &FilterResult| matches!(step, FilterResult::Rules { set, .. } if set.policies.iter().any(|it| it.meta.id == self.entry.id.policy));
-        let visit = prediction.visits.iter().find(|visit| visit.steps.iter().any(holds_rule));
-        match visit.map(|visit| self.model.fate(&visit.attributes)) {
+        let hop = prediction.hops.iter().find(|hop| hop.steps.iter().any(holds_rule));
+        match hop.map(|hop| self.model.evaluate(&hop.attributes)) {
             Some(predict::RuleResult::Matches) => RuleResult::Matches(prediction.answer),
             Some(predict::RuleResult::Misses(failed)) => {
                 let fields: Vec<_> = failed.iter().map(|it| it.key.as_str()).collect();

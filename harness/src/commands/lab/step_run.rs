@@ -8,11 +8,10 @@ use super::{LabError, feedback, rejection};
 use crate::check::{self, CaseOutcome, PreparedCase};
 use crate::commands::lint;
 use crate::input::load::{self, CaseFile, Loader, Options};
-use crate::mesh::Sidecars;
 use crate::model::source::{Diagnostics, Spanned, render};
 use crate::model::{Fault, FaultKind};
 use crate::report::style::{BAD, paint};
-use crate::runtime::EnvoyPool;
+use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// What marks a gap in a skeleton.
 const GAP: &str = "TODO";
@@ -99,7 +98,7 @@ impl StepRun<'_> {
 
     /// Nothing is graded unless Envoy answered every request.
     fn check(self, subject: &Arc<PreparedCase>) -> Result<CaseOutcome, Fault> {
-        let outcome = check::check(subject, Some(self.pool), Sidecars::default(), &|_| ());
+        let outcome = check::check(subject, Some(self.pool), SkipSidecars::default(), &|_| ());
         let fault = outcome.error.as_ref().or(outcome.probes().find_map(|probe| probe.error));
         fault.cloned().map_or(Ok(outcome), Err)
     }

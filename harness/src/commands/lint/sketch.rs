@@ -158,7 +158,7 @@ impl Sketch {
         if workload.ip.is_some_and(|own| own.is_ipv4() != ip.is_ipv4()) {
             return None;
         }
-        Some(Probe {
+        let probe = Probe {
             from: Arc::new(self.caller(mesh, &workload.namespace, from)?),
             to: target_of(workload, port.number),
             via: None,
@@ -173,7 +173,9 @@ impl Sketch {
             host,
             cert: CertState::Valid,
             authorizer: AuthorizerReply::Allow,
-        })
+            call: Arc::default(),
+        };
+        Some(Probe { call: crate::plan::call(mesh, &probe).into(), ..probe })
     }
 
     fn caller(&self, mesh: &Mesh, home: &str, someone: Someone) -> Option<Caller> {

@@ -10,10 +10,10 @@ use super::sketch::{Sketch, Someone, instance};
 use crate::input::objects::{
     Action, Attribute, AuthorizationPolicy, Clause, Constraint, Rule, is_identity,
 };
-use crate::mesh::{Mesh, Sidecars};
+use crate::mesh::Mesh;
 use crate::model::{Answer, AuthorizerReply, DEFAULT_ENVOY, DryRun, Probe, Token, Verdict};
 use crate::plan;
-use crate::predict::{FilterResult, Prediction, Predictor, RuleModel, RuleResult, is_http_only};
+use crate::predict::{FilterResult, Prediction, Predictor, RuleResult, is_http_only, rbac};
 
 /// How many listeners a request is tried on, and with how many ALLOW rules' values.
 const MAX_LISTENERS: usize = 8;
@@ -123,11 +123,10 @@ impl<'s> Quest<'s> {
         }
     }
 
-    fn is_shown_by(&self, Prediction { answer, visits, .. }: &Prediction) -> bool {
-        let Some(visit) = visits.last() else { return false };
+    fn is_shown_by(&self, Prediction { answer, hops, .. }: &Prediction) -> bool {
+        let Some(hop) = hops.last() else { return false };
         // A TCP chain ignores the field whatever it holds, which shows nothing about its values.
-        if visit.attributes.http.is_none()
-            && self.focus.is_some_and(|it| is_http_only(&it.attribute))
+        if hop.attributes.http.is_none() && self.focus.is_some_and(|it| is_http_only(&it.attribute))
         {
             return false;
         }
@@ -135,8 +134,8 @@ impl<'s> Quest<'s> {
             return self.bad_token;
         }
         let RuleContext { policy, rule, .. } = self.rule_context;
-        let is_ours = |it: &&RuleModel| std::ptr::eq(it.rule, rule);
-        let judged = visit.steps.iter().find_map(|step| match step {
+        let is_ours = |it: &&rbac::Rule| std::ptr::eq(it.written, rule);
+        let judged = hop.steps.iter().find_map(|step| match step {
             FilterResult::Rules { set, matched, .. } => {
                 Some((set.rules.iter().find(is_ours)?, *matched))
             }
@@ -145,13 +144,13 @@ impl<'s> Quest<'s> {
         let is_denied = answer.verdict == Verdict::Deny;
         let Some((model, first)) = judged else {
             let config = &self.rule_context.context.mesh.config;
-            let model = || RuleModel::all(policy, config).nth(self.rule_context.index);
+            let model = || rbac::Rule::all(policy, config).nth(self.rule_context.index);
             return self.aim == Aim::Overruled
                 && is_denied
-                && model().is_some_and(|it| it.matches(&visit.attributes));
+                && model().is_some_and(|it| it.matches(&hop.attributes));
         };
         let caught = first.as_ref().is_some_and(is_ours);
-        let missed = || first.is_none() && self.explains(model.fate(&visit.attributes));
+        let missed = || first.is_none() && self.explains(model.evaluate(&hop.attributes));
         let allows = policy.action == Action::Allow;
         let shows = |matched: bool| match policy.action {
             Action::Audit => true,
@@ -169,7 +168,7 @@ impl<'s> Quest<'s> {
     }
 
     /// Whether the rule misses because of the finding, and of nothing else.
-    fn explains(&self, fate: RuleResult) -> bool {
+    fn explains(&self, evaluate: RuleResult) -> bool {
         let family = |it: &Attribute| (is_identity(it), super::jwt::reads_token(it));
         let is_to_blame = |it: &&Constraint| {
             self.focus.is_some_and(|focus| {
@@ -178,7 +177,7 @@ impl<'s> Quest<'s> {
                 focus.attribute == it.attribute || (self.text.is_none() && is_kin)
             })
         };
-        match fate {
+        match evaluate {
             RuleResult::Matches => false,
             RuleResult::Misses(failed) => failed.iter().all(is_to_blame),
             RuleResult::Dropped(_) => self.tcp,
@@ -242,8 +241,7 @@ impl<'m> Search<'m> {
         if quest.rule_context.policy.action == Action::Custom && quest.aim != Aim::DeniedUnasked {
             probe.authorizer = AuthorizerReply::Deny;
         }
-        let route = self.mesh.route(&probe, Sidecars::WhereNeeded);
-        let prediction = self.predictor.predict(&probe, &route);
+        let prediction = self.predictor.predict(&probe);
         quest.is_shown_by(&prediction).then(|| Witness {
             request: plan::keys(self.mesh, &probe),
             token: probe.token,

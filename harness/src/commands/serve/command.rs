@@ -51,7 +51,7 @@ impl Args {
         };
         let pool = self.envoy.start()?;
         let Err(stopped) = pool
-            .with_envoy(async |bench, keys| serve(subject, (bench, keys), &folder, tell).await)?;
+            .with_envoy(async |loaded, keys| serve(subject, (loaded, keys), &folder, tell).await)?;
         Err(match stopped {
             Stopped::Folder(error) => error.into(),
             Stopped::Rig(fault) => fault.into(),

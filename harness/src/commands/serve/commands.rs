@@ -5,14 +5,15 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::ports::{ServedProbe, own_handshake};
+use super::ports::ServedProbe;
 use super::{Folder, Stopped};
 use crate::input::objects::Attribute;
-use crate::mesh::{Mesh, Route, UpstreamTls};
-use crate::model::{CertState, ClientCert, Fault, HttpRequest, Probe, Protocol, Text};
+use crate::mesh::Mesh;
+use crate::model::{CertState, ClientCert, HttpRequest, Protocol};
 use crate::report::shell::{printf, word};
 use crate::runtime::identity::Keys;
-use crate::runtime::rig::mesh_alpn;
+use crate::runtime::observe::SignedTokens;
+use crate::runtime::rig::{Entry, SidecarTls};
 
 const KEY: &str = "key.pem";
 const ROOT: &str = "mesh-ca.pem";
@@ -38,48 +39,37 @@ pub(super) struct CommandWriter<'a> {
     folder: &'a Folder,
     /// By file name.
     certificates: BTreeMap<String, ClientCert>,
-    tokens: BTreeMap<Text, String>,
+    tokens: SignedTokens,
 }
 
 impl<'a> CommandWriter<'a> {
-    pub fn new(mesh: &'a Mesh, keys: &'a Keys, folder: &'a Folder) -> Self {
-        Self { mesh, keys, folder, certificates: BTreeMap::new(), tokens: BTreeMap::new() }
+    pub fn new(mesh: &'a Mesh, keys: &'a Keys, tokens: SignedTokens, folder: &'a Folder) -> Self {
+        Self { mesh, keys, folder, certificates: BTreeMap::new(), tokens }
     }
 
-    pub fn example<'s>(
-        &mut self,
-        item: &ServedProbe<'s>,
-        route: &Route,
-        port: u16,
-    ) -> Result<Example<'s>, Fault> {
-        let (probe, address) = (&item.planned.probe, format!("127.0.0.1:{port}"));
+    pub fn example<'c>(&mut self, served: &ServedProbe<'c>, port: u16) -> Example<'c> {
+        let (probe, entry) = (&served.planned.probe, &served.entry);
+        let address = format!("127.0.0.1:{port}");
         // Every caller's certificate is saved, for requests that the user makes up.
-        let own = probe.from.identity.as_ref().and_then(|it| ClientCert::new(it, probe.cert));
-        own.map(|client_cert| self.certificate(&client_cert));
-
-        let message = self.message(probe, route)?;
-        let command = match (own_handshake(route), &route.app_tls) {
-            (Some(UpstreamTls::Mesh { client_cert, sni, .. }), _) => {
-                let reads_http = route.sidecar.as_ref().is_some_and(|it| it.reads_http);
-                let alpn = mesh_alpn(reads_http.then_some(probe.protocol)).join(",");
-                let input = if probe.protocol.is_http() { http1(message) } else { PING.into() };
+        if let Some(own) = probe.client_cert() {
+            self.certificate(&own);
+        }
+        let request = self.tokens.request(probe, entry);
+        let command = match (entry.sidecar_tls(), &entry.application_tls) {
+            (Some(SidecarTls { sni, alpn, client_cert }), _) => {
+                let input = if probe.protocol.is_http() { http1(request) } else { PING.into() };
                 let client = self.s_client(&address, sni, client_cert.as_ref());
-                let root = word(&self.path(ROOT));
+                let (alpn, root) = (alpn.join(","), word(&self.path(ROOT)));
                 format!("{} | {client} -alpn {alpn} -CAfile {root}", printf(&input))
             }
-            _ if probe.protocol.is_http() => self.curl(&address, route, &message),
+            _ if probe.protocol.is_http() => self.curl(&address, entry, &request),
             (_, Some(tls)) => {
                 let client = self.s_client(&address, &tls.sni, tls.client_cert.as_ref());
                 format!("{} | {client}", printf(PING))
             }
             (_, None) => format!("{} | curl -sS --noproxy '*' telnet://{address}", printf(PING)),
         };
-        Ok(Example {
-            id: &item.planned.id,
-            as_sidecar: own_handshake(route).is_some(),
-            port,
-            command,
-        })
+        Example { id: &served.planned.id, as_sidecar: entry.sidecar_tls().is_some(), port, command }
     }
 
     /// Writes every file that the examples name, and Envoy's `config`.
@@ -90,28 +80,20 @@ impl<'a> CommandWriter<'a> {
         for (name, client_cert) in &self.certificates {
             self.folder.write_pem(name, &certificates.leaf(client_cert)?.pem)?;
         }
-        self.folder.write_json("tokens.json", json!({"tokens": self.tokens}))?;
+        self.folder.write_json("tokens.json", json!({"tokens": self.tokens.0}))?;
         Ok(self.folder.write_json("envoy.json", config)?)
     }
 
-    fn message(&mut self, probe: &Probe, route: &Route) -> Result<HttpRequest, Fault> {
-        if let Some(token) = probe.token.as_ref().filter(|it| !self.tokens.contains_key(&it.name)) {
-            self.tokens.insert(token.name.clone(), self.keys.tokens.sign(token)?);
-        }
-        let token = probe.token.as_ref().and_then(|token| self.tokens.get(&token.name));
-        Ok(self.mesh.message(probe, route, token.map(String::as_str)))
-    }
-
     /// No name from the case is resolved: an SNI stands in the URL only beside `--connect-to`.
-    fn curl(&mut self, address: &str, route: &Route, message: &HttpRequest) -> String {
+    fn curl(&mut self, address: &str, entry: &Entry, request: &HttpRequest) -> String {
         let mut line = "curl -sSi --noproxy '*'".to_owned();
         let mut add = |flag: &str, value: &str| _ = write!(line, " {flag} {}", word(value));
-        match &*message.method {
+        match &*request.method {
             "GET" | "HEAD" => {}
             method => add("-X", method),
         }
-        let host = [("host".into(), message.host.clone())];
-        for (name, value) in host.iter().chain(&message.headers) {
+        let host = [("host".into(), request.host.clone())];
+        for (name, value) in host.iter().chain(&request.headers) {
             // To curl, `name:` removes a header and `name;` sends an empty one.
             add(
                 "-H",
@@ -119,12 +101,12 @@ impl<'a> CommandWriter<'a> {
             );
         }
         // Near Envoy's limit of 100 headers, curl's own would count.
-        let shows = |name: &&&str| self.is_read(name) || message.headers.len() > 90;
-        for name in CURL_HEADERS.iter().filter(|name| !message.has(name)).filter(shows) {
+        let shows = |name: &&&str| self.is_read(name) || request.headers.len() > 90;
+        for name in CURL_HEADERS.iter().filter(|name| !request.has(name)).filter(shows) {
             add("-H", &format!("{name}:"));
         }
         let mut origin = format!("http://{address}");
-        if let Some(tls) = &route.app_tls {
+        if let Some(tls) = &entry.application_tls {
             add("-k --connect-to", &format!("::{address}"));
             origin = format!("https://{}", if tls.sni.is_empty() { address } else { &tls.sni });
             if let Some(client_cert) = &tls.client_cert {
@@ -134,18 +116,18 @@ impl<'a> CommandWriter<'a> {
                 add("--key", &self.path(KEY));
             }
         }
-        if survives_in_a_url(&message.path) {
-            origin.push_str(&message.path);
+        if survives_in_a_url(&request.path) {
+            origin.push_str(&request.path);
         } else {
-            add("--request-target", &message.path);
+            add("--request-target", &request.path);
         }
-        let version = match (route.protocol, &route.app_tls) {
+        let version = match (entry.protocol, &entry.application_tls) {
             (Protocol::Http1, None) => "",
             (Protocol::Http1, Some(_)) => " --http1.1",
             (_, None) => " --http2-prior-knowledge",
             (_, Some(_)) => " --http2",
         };
-        let head = if &*message.method == "HEAD" { " --head" } else { "" };
+        let head = if &*request.method == "HEAD" { " --head" } else { "" };
         format!("{line}{version}{head} {}", word(&origin))
     }
 

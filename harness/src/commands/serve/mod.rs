@@ -25,7 +25,9 @@ use crate::check::PreparedCase;
 use crate::model::source::Diagnostic;
 use crate::model::{EnvoyInfo, Fault, FaultKind};
 use crate::runtime::identity::Keys;
-use crate::runtime::observe::{LiveLog, LiveRequest, LoadedEnvoy};
+use crate::runtime::observe::{LiveLog, LiveRequest, LoadedEnvoy, SignedTokens};
+use crate::runtime::rig::RigBuilder;
+use crate::xds::{self, Hosts};
 
 /// What there is to tell the user.
 pub(crate) enum Event<'a> {
@@ -70,44 +72,48 @@ impl From<io::Error> for Stopped {
 /// Serves until it is dropped or Envoy fails.
 pub(crate) async fn serve(
     subject: &PreparedCase,
-    (bench, keys): (&mut LoadedEnvoy, &Keys),
+    (loaded, keys): (&mut LoadedEnvoy, &Keys),
     folder: &Folder,
     mut tell: impl FnMut(Event),
 ) -> Result<Infallible, Stopped> {
-    let (served, envoy) = (ServedPorts::of(subject), bench.info().clone());
-    let mut watch = LiveLog::begin(bench, &subject.mesh, &served.routes).await?;
-    let (mut listeners, mut ports) = (Vec::new(), Vec::new());
-    for _ in &served.entrances {
+    let (mesh, envoy) = (&subject.mesh, loaded.info().clone());
+    let shown = ports::choose(subject);
+    let probes: Vec<_> = shown.iter().map(|planned| &planned.probe).collect();
+    let configs = xds::proxy_configs(mesh, &probes, Hosts::Any)?;
+    let load = |rig: &mut RigBuilder| ServedPorts::load(&shown, rig);
+    let (mut log, served) = LiveLog::begin(loaded, (configs, &mesh.network), load).await?;
+    let (mut listeners, mut numbers) = (Vec::new(), Vec::new());
+    for _ in &served.ports {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        ports.push(listener.local_addr()?.port());
+        numbers.push(listener.local_addr()?.port());
         listeners.push(listener);
     }
 
-    let mut writer = commands::CommandWriter::new(&subject.mesh, keys, folder);
-    let examples = (served.items.iter())
-        .map(|item| writer.example(item, &served.routes.distinct[item.route], ports[item.entrance]))
-        .collect::<Result<_, _>>()?;
-    let config = json!({"clusters": watch.rig.clusters, "listeners": watch.rig.listeners});
-    writer.save(config)?;
-    tell(Event::Ready(Ready { envoy: &envoy, folder, examples, left_out: served.left_out }));
+    let tokens = SignedTokens::new(probes.iter().copied(), keys)?;
+    let mut writer = commands::CommandWriter::new(mesh, keys, tokens, folder);
+    let examples = served.probes.iter().map(|probe| writer.example(probe, numbers[probe.port]));
+    let examples = examples.collect();
+    writer.save(json!({"clusters": log.rig.clusters, "listeners": log.rig.listeners}))?;
+    let left_out = subject.plan.probes.len() - shown.len();
+    tell(Event::Ready(Ready { envoy: &envoy, folder, examples, left_out }));
 
     let mut relays = JoinSet::new();
     loop {
         let callers = select_all(listeners.iter().map(|listener| Box::pin(listener.accept())));
         tokio::select! {
-            (accepted, index, _) = callers => {
-                let (entrance, (caller, _)) = (&served.entrances[index], accepted?);
-                let (number, preamble) = watch.admit(index, entrance.route, entrance.addresses)?;
-                let relayed = relay::carry(caller, watch.door(), preamble);
+            (accepted, port, _) = callers => {
+                let (caller, _) = accepted?;
+                let (number, header) = log.admit(port, &served.ports[port].entry)?;
+                let relayed = relay::carry(caller, log.entry_address(), header);
                 relays.spawn(async move { (number, relayed.await) });
             }
             Some(Ok((number, traffic))) = relays.join_next() => {
-                watch.ended(number, traffic.tls_met_plaintext());
+                log.ended(number, traffic.tls_met_plaintext());
             }
-            waited = watch.wait() => waited?,
+            waited = log.wait() => waited?,
         }
-        for sighting in watch.sightings().await? {
-            tell(Event::Seen(&served.entrances[sighting.entrance], sighting));
+        for request in log.requests().await? {
+            tell(Event::Seen(&served.ports[request.port], request));
         }
     }
 }

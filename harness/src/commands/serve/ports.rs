@@ -1,24 +1,21 @@
 //! Which ports to open for a case, and which of its probes to show on them.
 
 use std::collections::{HashMap, HashSet};
-use std::net::{IpAddr, SocketAddr};
 
 use crate::check::PreparedCase;
-use crate::mesh::{Route, Routes, Sidecars, UpstreamTls};
-use crate::model::{Probe, Protocol, Text};
+use crate::model::{Fault, Probe, Protocol, Text};
 use crate::plan::PlannedProbe;
+use crate::runtime::SkipSidecars;
+use crate::runtime::rig::{Entry, RigBuilder};
 
 /// Each can take two ports, and a process may have as few as 256 open files.
 const MAX_SHOWN: usize = 100;
 
 /// The ports, and the requests to suggest.
 #[derive(Default)]
-pub(super) struct ServedPorts<'s> {
-    /// Without an index: no list of probes goes with them.
-    pub routes: Routes,
-    pub entrances: Vec<ServedPort>,
-    pub items: Vec<ServedProbe<'s>>,
-    pub left_out: usize,
+pub(super) struct ServedPorts<'c> {
+    pub ports: Vec<ServedPort>,
+    pub probes: Vec<ServedProbe<'c>>,
 }
 
 /// What one loopback port stands for.
@@ -28,94 +25,73 @@ pub(crate) struct ServedPort {
     pub(super) from: Option<Text>,
     pub(super) to: Text,
     pub(super) via: Option<Text>,
-    pub(super) route: usize,
-    /// The source and the destination that Envoy sees.
-    pub(super) addresses: (IpAddr, SocketAddr),
+    pub(super) entry: Entry,
 }
 
 /// One way to send a probe.
-pub(super) struct ServedProbe<'s> {
-    pub planned: &'s PlannedProbe,
-    /// If its sidecar is played and dials with mTLS, the command has to do that handshake.
-    pub route: usize,
-    pub entrance: usize,
+pub(super) struct ServedProbe<'c> {
+    pub planned: &'c PlannedProbe,
+    /// If it skips a sidecar that uses mTLS, the command has to do that handshake.
+    pub entry: Entry,
+    /// A position in [`ServedPorts::ports`].
+    pub port: usize,
 }
 
-impl<'s> ServedPorts<'s> {
-    pub fn of(subject: &'s PreparedCase) -> Self {
-        let shown = choose(subject);
-        let mut served =
-            Self { left_out: subject.plan.probes.len() - shown.len(), ..Self::default() };
+impl<'c> ServedPorts<'c> {
+    /// Loads what the `shown` probes need into a rig whose configs were made for them.
+    pub fn load(shown: &[&'c PlannedProbe], rig: &mut RigBuilder) -> Result<Self, Fault> {
+        let mut served = Self::default();
         let mut shown_by_hand = HashSet::new();
-        for planned in shown {
-            let route = |sidecars| subject.mesh.route(&planned.probe, sidecars);
-            let (short, mut full) = (route(Sidecars::WhereNeeded), route(Sidecars::Always));
+        for (position, planned) in shown.iter().enumerate() {
+            let mut entry = |skipping| rig.entry(position, &planned.probe, skipping);
+            let short = entry(SkipSidecars::WherePossible)?;
+            let mut full = entry(SkipSidecars::ForServerOnly)?;
             // `openssl s_client` does one handshake, and takes text.
-            let by_hand = own_handshake(&short).is_some()
-                && short.app_tls.is_none()
+            let by_hand = short.sidecar_tls().is_some()
+                && short.application_tls.is_none()
                 && matches!(short.protocol, Protocol::Http1 | Protocol::Tcp);
-            // A probe that no healthy sidecar would send has no other form.
+            // A probe that no working sidecar would send has no other form.
             if by_hand && full == short {
                 served.add(planned, short);
                 continue;
             }
             // curl cannot offer Istio's ALPN, so it goes through a real sidecar as applications do.
-            if own_handshake(&full).is_some() {
-                full.sidecar.iter_mut().for_each(|sidecar| sidecar.sidecar_skipped = false);
+            if full.sidecar_tls().is_some() {
+                full = entry(SkipSidecars::Never)?;
             }
             served.add(planned, full);
             if by_hand && shown_by_hand.insert(short.clone()) {
                 served.add(planned, short);
             }
         }
-        served
+        Ok(served)
     }
 
-    fn add(&mut self, planned: &'s PlannedProbe, route: Route) {
-        let probe = &planned.probe;
-        let addresses = (probe.ip, route.first_stop().address);
-        let real_sidecar = route.sidecar.as_ref().filter(|sidecar| !sidecar.sidecar_skipped);
-        let from = real_sidecar.map(|_| probe.from.name.clone());
-        // The listeners that a port leads to do not depend on what the caller does itself.
-        let behind = Route {
-            sidecar: real_sidecar.cloned(),
-            protocol: if from.is_some() || probe.via.is_some() {
-                route.protocol
-            } else {
-                Protocol::Tcp
+    fn add(&mut self, planned: &'c PlannedProbe, entry: Entry) {
+        let Probe { from, to, via, .. } = &planned.probe;
+        let has_sidecar = from.identity.is_some() && entry.skipped_sidecar.is_none();
+        let port = ServedPort {
+            from: has_sidecar.then(|| from.name.clone()),
+            to: to.name.clone(),
+            via: via.as_ref().map(|via| via.name.clone()),
+            // The listener that a port leads to does not depend on what the caller does itself.
+            entry: Entry {
+                skipped_sidecar: None,
+                application_tls: None,
+                protocol: Protocol::Tcp,
+                ..entry.clone()
             },
-            app_tls: None,
-            ..route.clone()
         };
-        let entrance = ServedPort {
-            from,
-            to: probe.to.name.clone(),
-            via: probe.via.as_ref().map(|via| via.name.clone()),
-            route: place(&mut self.routes.distinct, behind),
-            addresses,
-        };
-        let (route, entrance) =
-            (place(&mut self.routes.distinct, route), place(&mut self.entrances, entrance));
-        self.items.push(ServedProbe { planned, route, entrance });
+        let position = self.ports.iter().position(|known| *known == port).unwrap_or_else(|| {
+            self.ports.push(port);
+            self.ports.len() - 1
+        });
+        self.probes.push(ServedProbe { planned, entry, port: position });
     }
-}
-
-/// The mTLS that the caller has to do itself, because no listener stands for its sidecar.
-pub(super) fn own_handshake(route: &Route) -> Option<&UpstreamTls> {
-    let dial =
-        &route.sidecar.as_ref().filter(|sidecar| sidecar.sidecar_skipped)?.known.as_ref()?.dial;
-    matches!(dial, UpstreamTls::Mesh { .. }).then_some(dial)
-}
-
-fn place<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
-    list.iter().position(|it| *it == item).unwrap_or_else(|| {
-        list.push(item);
-        list.len() - 1
-    })
 }
 
 /// In the case's order. Every pair of caller and target gets one before any gets two.
-fn choose(subject: &PreparedCase) -> Vec<&PlannedProbe> {
+pub(super) fn choose(subject: &PreparedCase) -> Vec<&PlannedProbe> {
     let mut counts = HashMap::new();
     let ranked = subject.plan.probes.iter().enumerate().map(|(index, planned)| {
         let Probe { from, to, via, .. } = &planned.probe;

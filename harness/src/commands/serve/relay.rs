@@ -28,9 +28,13 @@ impl Traffic {
 }
 
 /// Ends when Envoy's side does. Why that was is for Envoy's record to say.
-pub(super) async fn carry(mut caller: TcpStream, door: SocketAddr, preamble: Vec<u8>) -> Traffic {
+pub(super) async fn carry(
+    mut caller: TcpStream,
+    entry_listener: SocketAddr,
+    proxy_header: Vec<u8>,
+) -> Traffic {
     let mut traffic = Traffic::default();
-    let Ok(mut envoy) = client::dial(door, &preamble).await else { return traffic };
+    let Ok(mut envoy) = client::dial(entry_listener, &proxy_header).await else { return traffic };
     let _ = caller.set_nodelay(true);
     let ((from_caller, to_caller), (from_envoy, to_envoy)) = (caller.split(), envoy.split());
     let inward = async {

@@ -15,7 +15,7 @@ use crate::runtime::observe::LiveRequest;
 pub(crate) fn text(mesh: &Mesh, event: &Event) -> String {
     match event {
         Event::Ready(ready) => greeting(mesh, ready),
-        Event::Seen(entrance, sighting) => verdict(mesh, entrance, sighting),
+        Event::Seen(port, live) => verdict(mesh, port, live),
     }
 }
 
@@ -42,20 +42,20 @@ fn greeting(mesh: &Mesh, ready: &Ready) -> String {
 }
 
 /// The caller: the sidecar's workload, or else the principal that its certificate proved.
-fn caller<'a>(entrance: &'a ServedPort, sighting: &'a LiveRequest) -> Option<&'a str> {
-    let peer = sighting.caption.peer.as_deref().map(|uri| uri.trim_start_matches("spiffe://"));
-    entrance.from.as_deref().or(peer)
+fn caller<'a>(port: &'a ServedPort, live: &'a LiveRequest) -> Option<&'a str> {
+    let peer = live.request.peer.as_deref().map(|uri| uri.trim_start_matches("spiffe://"));
+    port.from.as_deref().or(peer)
 }
 
-fn verdict(mesh: &Mesh, entrance: &ServedPort, sighting: &LiveRequest) -> String {
-    let from = caller(entrance, sighting).unwrap_or("(no identity)");
-    let via = entrance.via.iter().map(|via| format!("via={via}"));
-    let request = sighting.caption.method.iter().chain(&sighting.caption.path);
-    let words = [format!("{from} -> {}", entrance.to)].into_iter().chain(via);
+fn verdict(mesh: &Mesh, port: &ServedPort, live: &LiveRequest) -> String {
+    let from = caller(port, live).unwrap_or("(no identity)");
+    let via = port.via.iter().map(|via| format!("via={via}"));
+    let request = live.request.method.iter().chain(&live.request.path);
+    let words = [format!("{from} -> {}", port.to)].into_iter().chain(via);
     let title = words.chain(request.map(|it| it.to_string())).collect::<Vec<_>>().join(" ");
 
     let mut rows = Vec::new();
-    let label = match &sighting.observation {
+    let label = match &live.observation {
         Ok(observed) => {
             rows.push(["observed".into(), in_brief(&observed.answer, &[])]);
             rows.extend(reason(mesh, observed).map(|reason| ["decided by".into(), reason]));
@@ -67,7 +67,7 @@ fn verdict(mesh: &Mesh, entrance: &ServedPort, sighting: &LiveRequest) -> String
             paint(WARN, "no verdict")
         }
     };
-    rows.extend(sighting.rises.iter().map(|((workload, name), rise)| {
+    rows.extend(live.rises.iter().map(|((workload, name), rise)| {
         ["counter".into(), format!("{} {name} +{rise}", mesh[*workload].short_name)]
     }));
     let body: String = columns(rows).iter().map(|line| format!("  {line}\n")).collect();
@@ -104,22 +104,22 @@ pub(crate) fn json(mesh: &Mesh, event: &Event) -> Value {
                 "ignored": mesh.ignored,
             })
         }
-        Event::Seen(entrance, sighting) => {
-            let stats = sighting.rises.iter().map(|((workload, name), rise)| {
+        Event::Seen(port, live) => {
+            let stats = live.rises.iter().map(|((workload, name), rise)| {
                 json!({"workload": mesh[*workload].short_name, "name": name, "change": rise})
             });
             json!({
                 "format": FORMAT,
                 "event": "request",
                 "request": {
-                    "from": caller(entrance, sighting),
-                    "to": entrance.to,
-                    "via": entrance.via,
-                    "method": sighting.caption.method,
-                    "path": sighting.caption.path,
+                    "from": caller(port, live),
+                    "to": port.to,
+                    "via": port.via,
+                    "method": live.request.method,
+                    "path": live.request.path,
                 },
-                "observed": sighting.observation.as_ref().ok().map(observation),
-                "error": sighting.observation.as_ref().err(),
+                "observed": live.observation.as_ref().ok().map(observation),
+                "error": live.observation.as_ref().err(),
                 "stats": Value::from_iter(stats),
             })
         }

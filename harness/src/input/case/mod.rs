@@ -1,6 +1,7 @@
 //! The syntax of a case document, with source spans.
 
 mod checks;
+mod expectation;
 mod read;
 mod requests;
 
@@ -8,6 +9,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 pub(crate) use checks::*;
+pub(crate) use expectation::*;
 pub(crate) use read::CaseDocument;
 pub(crate) use requests::*;
 

@@ -4,8 +4,9 @@ use std::net::IpAddr;
 
 use semver::VersionReq;
 
+use crate::input::case::Expectation;
 use crate::model::source::{Span, Spanned};
-use crate::model::{AuthorizerReply, CertState, Expectation, Headers, Protocol, Text};
+use crate::model::{AuthorizerReply, CertState, Headers, Protocol, Text};
 
 /// An entry of `requests`: the product of its lists.
 #[derive(Clone, Debug)]

@@ -108,6 +108,13 @@ pub(crate) struct DestinationRule {
     pub ports: BTreeMap<u16, Option<ClientTls>>,
 }
 
+impl DestinationRule {
+    /// The TLS settings of the cluster for a Service port.
+    pub fn tls_on(&self, port: u16) -> Option<&ClientTls> {
+        self.ports.get(&port).unwrap_or(&self.tls).as_ref()
+    }
+}
+
 /// A ServiceEntry.
 #[derive(Clone, Debug)]
 pub(crate) struct ServiceEntry {

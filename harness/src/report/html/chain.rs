@@ -183,7 +183,7 @@ fn ends(outcome: &CaseOutcome) -> StopCounts {
         };
         let stage = match answer.verdict {
             Verdict::Allow => Stage::Application,
-            Verdict::Refused | Verdict::BadRequest => Stage::Listener,
+            Verdict::Refused | Verdict::BadRequest | Verdict::NoRoute => Stage::Listener,
             Verdict::BadToken => Stage::Token,
             Verdict::Deny if last.filters.is_some() => Stage::OwnFilters,
             Verdict::Deny => {

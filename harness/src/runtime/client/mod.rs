@@ -53,10 +53,10 @@ impl Reply {
 }
 
 /// Connects to `door` and sends the `preamble` that tells Envoy where the connection goes.
-pub(crate) async fn dial(door: SocketAddr, preamble: &[u8]) -> io::Result<TcpStream> {
-    let mut socket = TcpStream::connect(door).await?;
+pub(crate) async fn dial(entry_listener: SocketAddr, proxy_header: &[u8]) -> io::Result<TcpStream> {
+    let mut socket = TcpStream::connect(entry_listener).await?;
     socket.set_nodelay(true)?;
-    socket.write_all(preamble).await?;
+    socket.write_all(proxy_header).await?;
     Ok(socket)
 }
 
@@ -69,7 +69,7 @@ impl ShutdownHandle {
     }
 
     /// Stops sending, and reads until the other end has closed too.
-    pub async fn say(self) {
+    pub async fn close(self) {
         if let Ok(mut socket) = TcpStream::from_std(self.0) {
             let _ = socket.shutdown().await;
             let _ = tokio::io::copy(&mut socket, &mut tokio::io::sink()).await;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use serde::Deserialize;
 
 use super::causes;
-use super::config::{DOOR_NAME, ResourceType};
+use super::config::{ENTRY_LISTENER, ResourceType};
 use crate::model::{EnvoyInfo, EnvoyVersion, Fault, FaultKind, RuntimeKind};
 
 /// Keeps its connection alive. Calls have no deadline of their own.
@@ -51,11 +51,11 @@ impl Admin {
         self.get("ready").await.is_ok()
     }
 
-    pub async fn door(&self) -> Result<SocketAddr, Fault> {
+    pub async fn entry_address(&self) -> Result<SocketAddr, Fault> {
         let listeners = self.get("listeners").await?;
         listeners
             .lines()
-            .find_map(|line| line.strip_prefix(DOOR_NAME)?.strip_prefix("::")?.parse().ok())
+            .find_map(|line| line.strip_prefix(ENTRY_LISTENER)?.strip_prefix("::")?.parse().ok())
             .ok_or_else(|| Fault::new(FaultKind::Unavailable, "Envoy did not open its listener"))
     }
 

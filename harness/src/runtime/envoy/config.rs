@@ -17,7 +17,7 @@ pub(crate) const NEEDED_STATS: &[&str] = &[
 ];
 
 pub(super) const BOOTSTRAP_FILE: &str = "bootstrap.json";
-pub(super) const DOOR_NAME: &str = "door";
+pub(super) const ENTRY_LISTENER: &str = "entry";
 
 #[rustfmt::skip]
 pub(super) const FLAGS: &[&str] = &[
@@ -41,7 +41,7 @@ pub(super) const FLAGS: &[&str] = &[
 pub(crate) struct Bootstrap {
     /// A bootstrap without `node`, `admin` and `dynamic_resources`.
     pub bootstrap: Value,
-    /// The listener that [`super::Envoy::door`] leads to, without a name or an address.
+    /// The listener that [`super::Envoy::entry_address`] leads to, without a name or an address.
     pub entry_listener: Value,
 }
 
@@ -49,7 +49,7 @@ pub(crate) struct Bootstrap {
 pub(super) struct Layout<'a> {
     pub folder: &'a Path,
     pub admin: SocketAddr,
-    pub door: SocketAddr,
+    pub entry_address: SocketAddr,
     /// Static resources of the runtime's own.
     pub listener: Option<Value>,
     pub cluster: Option<Value>,
@@ -61,18 +61,18 @@ impl Bootstrap {
             let path = layout.folder.join(resource_type.file());
             json!({"path_config_source": {"path": path.to_string_lossy()}})
         };
-        let mut door = self.entry_listener.clone();
-        door["name"] = DOOR_NAME.into();
-        door["address"] = address(layout.door);
+        let mut entry_listener = self.entry_listener.clone();
+        entry_listener["name"] = ENTRY_LISTENER.into();
+        entry_listener["address"] = address(layout.entry_address);
         // With SO_REUSEPORT the kernel may give two Envoys the same free port.
-        door["enable_reuse_port"] = false.into();
+        entry_listener["enable_reuse_port"] = false.into();
 
         let mut bootstrap = self.bootstrap.clone();
         bootstrap["node"] = json!({"id": "meshverdict", "cluster": "meshverdict"});
         bootstrap["admin"] = json!({"address": address(layout.admin)});
         bootstrap["dynamic_resources"] = json!({"cds_config": source(ResourceType::Clusters), "lds_config": source(ResourceType::Listeners)});
         let resources = &mut bootstrap["static_resources"];
-        append(&mut resources["listeners"], [door].into_iter().chain(layout.listener));
+        append(&mut resources["listeners"], [entry_listener].into_iter().chain(layout.listener));
         append(&mut resources["clusters"], layout.cluster);
         encode(&bootstrap)
     }
@@ -118,18 +118,18 @@ impl ResourceType {
         }
     }
 
-    pub fn document(self, version: &str, resources: &[Value]) -> Result<Vec<u8>, Fault> {
+    pub fn document(self, version: &str, resources: &[impl Serialize]) -> Result<Vec<u8>, Fault> {
         #[derive(Serialize)]
-        struct Document<'a> {
+        struct Document<'a, R> {
             version_info: &'a str,
-            resources: Vec<Typed<'a>>,
+            resources: Vec<Typed<'a, R>>,
         }
         #[derive(Serialize)]
-        struct Typed<'a> {
+        struct Typed<'a, R> {
             #[serde(rename = "@type")]
             type_url: &'a str,
             #[serde(flatten)]
-            resource: &'a Value,
+            resource: &'a R,
         }
 
         let type_url = match self {

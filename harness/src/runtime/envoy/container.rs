@@ -49,7 +49,7 @@ pub(super) struct Container {
 /// On the host's loopback.
 #[derive(Clone, Copy)]
 struct Ports {
-    door: u16,
+    entry_address: u16,
     gateway: u16,
 }
 
@@ -76,9 +76,11 @@ impl Container {
         Some(format!("http://{}:{}/{}/", Ipv4Addr::LOCALHOST, self.ports?.gateway, self.secret))
     }
 
-    pub fn door(&self) -> Result<SocketAddr, Fault> {
-        let door = self.ports.map(|ports| (Ipv4Addr::LOCALHOST, ports.door).into());
-        door.ok_or_else(|| Fault::new(FaultKind::Unavailable, "the container published no port"))
+    pub fn entry_address(&self) -> Result<SocketAddr, Fault> {
+        let entry_address =
+            self.ports.map(|ports| (Ipv4Addr::LOCALHOST, ports.entry_address).into());
+        entry_address
+            .ok_or_else(|| Fault::new(FaultKind::Unavailable, "the container published no port"))
     }
 
     /// How Envoy ended, if it has.
@@ -100,7 +102,7 @@ fn bootstrap_file(bootstrap: &Bootstrap, secret: &str) -> Result<Vec<u8>, Fault>
     bootstrap.complete(Layout {
         folder: Path::new(FOLDER),
         admin,
-        door: bridged(DOOR_PORT),
+        entry_address: bridged(DOOR_PORT),
         listener: Some(control_listener::listener(bridged(GATEWAY_PORT), secret, FOLDER)),
         cluster: Some(control_listener::cluster(admin)),
     })
@@ -266,8 +268,8 @@ impl ContainerTask {
 
 async fn ports(container: &ContainerAsync<GenericImage>) -> Option<Ports> {
     let ports = container.ports().await.ok()?;
-    let door = ports.map_to_host_port_ipv4(DOOR_PORT)?;
-    Some(Ports { door, gateway: ports.map_to_host_port_ipv4(GATEWAY_PORT)? })
+    let entry_address = ports.map_to_host_port_ipv4(DOOR_PORT)?;
+    Some(Ports { entry_address, gateway: ports.map_to_host_port_ipv4(GATEWAY_PORT)? })
 }
 
 /// Waits for the container to end.

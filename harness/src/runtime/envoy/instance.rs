@@ -30,10 +30,10 @@ impl Instance {
         }
     }
 
-    pub async fn door(&self, admin: &Admin) -> Result<SocketAddr, Fault> {
+    pub async fn entry_address(&self, admin: &Admin) -> Result<SocketAddr, Fault> {
         match self {
-            Self::Process(_) => admin.door().await,
-            Self::Container(container) => container.door(),
+            Self::Process(_) => admin.entry_address().await,
+            Self::Container(container) => container.entry_address(),
         }
     }
 

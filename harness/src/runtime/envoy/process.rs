@@ -51,8 +51,13 @@ impl Process {
 
         let folder = process.folder.path();
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
-        let layout =
-            Layout { folder, admin: any_port, door: any_port, listener: None, cluster: None };
+        let layout = Layout {
+            folder,
+            admin: any_port,
+            entry_address: any_port,
+            listener: None,
+            cluster: None,
+        };
         process.write(BOOTSTRAP_FILE, &bootstrap.complete(layout)?)?;
         for resource_type in ResourceType::ALL {
             process.write(resource_type.file(), ResourceType::EMPTY)?;

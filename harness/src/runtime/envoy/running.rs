@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
@@ -29,7 +30,7 @@ pub(crate) struct Envoy {
     supervised: Supervised,
     admin: Admin,
     info: EnvoyInfo,
-    door: SocketAddr,
+    entry_address: SocketAddr,
     log: Option<mpsc::UnboundedReceiver<Vec<u8>>>,
     /// The clusters in force; unknown after an update that failed part of the way.
     clusters: Option<Vec<Value>>,
@@ -41,7 +42,7 @@ pub(crate) struct Envoy {
 impl Envoy {
     pub(super) async fn when_ready(instance: Instance, output: Output) -> Result<Self, Fault> {
         let watched = Supervised { instance, messages: output.messages };
-        let (admin, info, door) = watched
+        let (admin, info, entry_address) = watched
             .within(PATIENCE, "become ready", greet(&watched.instance))
             .await
             .map_err(|fault| match fault.kind {
@@ -52,7 +53,7 @@ impl Envoy {
             supervised: watched,
             admin,
             info,
-            door,
+            entry_address,
             log: Some(output.log),
             clusters: Some(Vec::new()),
             updates: 0,
@@ -64,15 +65,19 @@ impl Envoy {
         &self.info
     }
 
-    /// Where [`super::Boot::door`] listens, on loopback.
-    pub fn door(&self) -> SocketAddr {
-        self.door
+    /// Where [`super::Boot::entry_address`] listens, on loopback.
+    pub fn entry_address(&self) -> SocketAddr {
+        self.entry_address
     }
 
     /// Replaces all dynamic clusters and listeners, and returns once they serve.
     ///
     /// After a rejection, any mix of old and new resources may serve until the next call succeeds.
-    pub async fn apply(&mut self, clusters: &[Value], listeners: &[Value]) -> Result<(), Fault> {
+    pub async fn apply(
+        &mut self,
+        clusters: &[Value],
+        listeners: &[impl Serialize],
+    ) -> Result<(), Fault> {
         if self.clusters.as_deref() != Some(clusters) {
             self.clusters = None;
             self.update(ResourceType::Clusters, clusters).await?;
@@ -103,7 +108,7 @@ impl Envoy {
     async fn update(
         &mut self,
         resource_type: ResourceType,
-        resources: &[Value],
+        resources: &[impl Serialize],
     ) -> Result<(), Fault> {
         self.updates += 1;
         let version = self.updates.to_string();
@@ -145,8 +150,8 @@ async fn greet(instance: &Instance) -> Result<(Admin, EnvoyInfo, SocketAddr), Fa
             let admin = Admin::new(url)?;
             match admin.info(instance.runtime()).await {
                 Ok(Some(info)) => {
-                    let door = instance.door(&admin).await?;
-                    return Ok((admin, info, door));
+                    let entry_address = instance.entry_address(&admin).await?;
+                    return Ok((admin, info, entry_address));
                 }
                 // A published port accepts and drops connections until Envoy listens behind it.
                 Ok(None) | Err(Fault { kind: FaultKind::Io, .. }) => {}

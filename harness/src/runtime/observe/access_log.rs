@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::timeout;
 
+use super::hops::{ConnectionLog, LogLine};
 use crate::model::{Fault, FaultKind};
 use crate::runtime::rig::{AccessLogEntry, CaseId, Line};
 
@@ -15,50 +16,36 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The current case's lines.
 pub(super) struct AccessLog {
-    pub log: UnboundedReceiver<Vec<u8>>,
+    pub chunks: UnboundedReceiver<Vec<u8>>,
     case: CaseId,
     /// Numbers are never reused on one Envoy, so a late line cannot pass for another's.
     pub next_connection: u32,
-    pages: HashMap<u32, ConnectionLog>,
+    connections: HashMap<u32, ConnectionLog>,
     parsed: HashMap<Box<str>, Arc<AccessLogEntry>>,
     calls: u64,
 }
 
-/// One connection's lines, each kind in the order written.
-#[derive(Default)]
-pub(super) struct ConnectionLog {
-    pub requests: Vec<Entry>,
-    pub closings: Vec<Entry>,
-}
-
-/// A record and its place in the log.
-pub(super) struct Entry {
-    pub record: Arc<AccessLogEntry>,
-    /// How many calls authorizers had logged before it.
-    pub calls: u64,
-}
-
 impl AccessLog {
-    pub fn new(log: UnboundedReceiver<Vec<u8>>) -> Self {
-        let (pages, parsed) = Default::default();
-        Self { log, case: CaseId(0), next_connection: 1, pages, parsed, calls: 0 }
+    pub fn new(chunks: UnboundedReceiver<Vec<u8>>) -> Self {
+        let (connections, parsed) = Default::default();
+        Self { chunks, case: CaseId(0), next_connection: 1, connections, parsed, calls: 0 }
     }
 
     pub fn begin(&mut self, case: CaseId) {
-        while let Ok(chunk) = self.log.try_recv() {
+        while let Ok(chunk) = self.chunks.try_recv() {
             self.enter(&chunk);
         }
         (self.case, self.calls) = (case, 0);
-        (self.pages, self.parsed) = Default::default();
+        (self.connections, self.parsed) = Default::default();
     }
 
-    pub fn page(&self, connection: u32) -> Option<&ConnectionLog> {
-        self.pages.get(&connection)
+    pub fn lines_of(&mut self, connection: u32) -> Option<&mut ConnectionLog> {
+        self.connections.get_mut(&connection)
     }
 
     /// Waits for more lines.
     pub async fn read_on(&mut self) -> Result<(), Fault> {
-        match timeout(PATIENCE, self.log.recv()).await {
+        match timeout(PATIENCE, self.chunks.recv()).await {
             Ok(Some(chunk)) => {
                 self.enter(&chunk);
                 Ok(())
@@ -81,9 +68,8 @@ impl AccessLog {
             let Some(record) = self.record(record).filter(|it| it.case == self.case) else {
                 continue;
             };
-            let page = self.pages.entry(connection).or_default();
-            let entries = if record.of_request { &mut page.requests } else { &mut page.closings };
-            entries.push(Entry { record, calls: self.calls });
+            let line = LogLine { entry: record, calls: self.calls, request: None };
+            self.connections.entry(connection).or_default().add(line);
         }
     }
 

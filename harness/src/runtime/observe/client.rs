@@ -2,56 +2,48 @@
 
 use std::collections::HashMap;
 
-use crate::mesh::{Mesh, Route, Routes, UpstreamTls};
 use crate::model::{Fault, HttpRequest, Probe, Protocol, Text};
 use crate::runtime::client::TlsLayer;
 use crate::runtime::identity::Keys;
-use crate::runtime::rig::mesh_alpn;
+use crate::runtime::rig::{Entry, SidecarTls};
 
-/// The callers of one case.
-pub(super) struct Clients<'a> {
-    mesh: &'a Mesh,
-    /// By route; outermost first.
-    pub layers: Vec<Vec<TlsLayer>>,
-    /// Signed once, by name.
-    tokens: HashMap<Text, String>,
-}
+/// Signs each of a case's tokens once.
+#[derive(Default)]
+pub(crate) struct SignedTokens(pub HashMap<Text, String>);
 
-impl<'a> Clients<'a> {
-    pub fn new(
-        mesh: &'a Mesh,
-        routes: &Routes,
-        probes: &[&Probe],
-        keys: &Keys,
-    ) -> Result<Self, Fault> {
-        let layers = routes.distinct.iter().map(|route| layers(route, keys));
-        let mut tokens = HashMap::new();
-        for token in probes.iter().filter_map(|probe| probe.token.as_ref()) {
-            if !tokens.contains_key(&token.name) {
-                tokens.insert(token.name.clone(), keys.tokens.sign(token)?);
+impl SignedTokens {
+    pub fn new<'p>(probes: impl Iterator<Item = &'p Probe>, keys: &Keys) -> Result<Self, Fault> {
+        let mut signed = HashMap::new();
+        for token in probes.filter_map(|probe| probe.token.as_ref()) {
+            if !signed.contains_key(&token.name) {
+                signed.insert(token.name.clone(), keys.tokens.sign(token)?);
             }
         }
-        Ok(Self { mesh, layers: layers.collect::<Result<_, _>>()?, tokens })
+        Ok(Self(signed))
     }
 
-    pub fn message(&self, probe: &Probe, route: &Route) -> HttpRequest {
-        let text = probe.token.as_ref().and_then(|token| self.tokens.get(&token.name));
-        self.mesh.message(probe, route, text.map(String::as_str))
+    /// The request that the client sends for a probe that comes in through `entry`.
+    pub fn request(&self, probe: &Probe, entry: &Entry) -> HttpRequest {
+        let text = probe.token.as_ref().and_then(|token| self.0.get(&token.name));
+        let mut request = HttpRequest::of(probe, text.map(String::as_str));
+        // The one thing that a sidecar adds to an ordinary request and the server would not.
+        if entry.skipped_sidecar.as_ref().is_some_and(|sidecar| sidecar.reads_http) {
+            request.add_if_absent("x-forwarded-proto", "http");
+        }
+        request
     }
 }
 
-pub(super) fn layers(route: &Route, keys: &Keys) -> Result<Vec<TlsLayer>, Fault> {
+/// The handshakes that the client does itself, outermost first.
+pub(super) fn tls_layers(entry: &Entry, keys: &Keys) -> Result<Vec<TlsLayer>, Fault> {
     let certificates = &keys.certificates;
     let mut layers = Vec::new();
-    if let Some(sidecar) = route.sidecar.as_ref().filter(|sidecar| sidecar.sidecar_skipped)
-        && let Some(UpstreamTls::Mesh { client_cert, sni, .. }) =
-            sidecar.known.as_ref().map(|it| &it.dial)
-    {
-        let alpn = mesh_alpn(sidecar.reads_http.then_some(route.protocol));
-        layers.push(TlsLayer::new(certificates, client_cert.as_ref(), sni, alpn)?);
+    if let Some(SidecarTls { sni, alpn, client_cert }) = entry.sidecar_tls() {
+        let alpn: Vec<_> = alpn.iter().map(String::as_str).collect();
+        layers.push(TlsLayer::new(certificates, client_cert.as_ref(), sni, &alpn)?);
     }
-    if let Some(tls) = &route.app_tls {
-        let alpn: &[&str] = match route.protocol {
+    if let Some(tls) = &entry.application_tls {
+        let alpn: &[&str] = match entry.protocol {
             Protocol::Http1 => &["http/1.1"],
             Protocol::Http2 | Protocol::Grpc => &["h2"],
             Protocol::Tcp | Protocol::Tls => &[],

@@ -1,165 +1,193 @@
-//! Observing requests that somebody else sends, from Envoy's record alone.
+//! Observing requests that somebody else sends, from Envoy's log alone.
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
 use super::LoadedEnvoy;
-use super::trail::{Mark, Trail};
-use super::verdict::ClientSummary;
-use crate::mesh::{Mesh, Routes};
-use crate::model::{Counters, Fault, FaultKind, Observation, Protocol};
-use crate::runtime::client::ClientResult;
-use crate::runtime::rig::{self, AccessLogEntry, Line, RequestColumns, Rig};
+use super::hops::{ConnectionLog, Crossing, LogLine, used_lines};
+use super::verdict::{self, ClientSummary, HopResult};
+use crate::model::{Counters, Fault, FaultKind, Network, Observation, ProxyConfigs};
+use crate::runtime::rig::{
+    AccessLogEntry, Entry, Line, ListenerRole, RequestColumns, Rig, RigBuilder,
+};
 
 /// How long after a connection's end its lines may come, when they take a few milliseconds.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-/// A loaded case and the connections that have been let in. It takes over the bench's log.
-pub(crate) struct LiveLog<'b> {
-    bench: &'b mut LoadedEnvoy,
+/// A loaded case and the connections that have been let in. It takes over the Envoy's log.
+pub(crate) struct LiveLog<'e> {
+    envoy: &'e mut LoadedEnvoy,
     pub rig: Rig,
     connections: BTreeMap<u32, LiveConnection>,
     counters: Counters,
-    /// Calls of authorizers: those logged, and those put down to a request.
-    calls: (u64, u64),
+    /// How many calls authorizers have logged, and how many of those were put down to a request.
+    calls_logged: u64,
+    calls_used: u64,
 }
 
 struct LiveConnection {
     /// The caller's own name for where it came in.
-    entrance: usize,
-    route: usize,
-    trail: Trail,
-    /// What the caller saw, and when to stop waiting for lines.
-    end: Option<(ClientSummary, Instant)>,
+    port: usize,
+    entry: Entry,
+    lines: ConnectionLog,
+    /// Whether a request on it has been reported. Its end is then no news.
+    is_reported: bool,
+    /// Once it has ended: whether its TLS was answered in plaintext, and when to stop waiting.
+    end: Option<(bool, Instant)>,
 }
 
 /// What Envoy did with one request or one connection.
 pub(crate) struct LiveRequest {
-    pub entrance: usize,
-    pub caption: RequestColumns,
+    pub port: usize,
+    pub request: RequestColumns,
     pub observation: Result<Observation, Fault>,
-    /// The counters that have risen since the previous sighting, and by how much.
+    /// The counters that have risen since the previous request, and by how much.
     pub rises: Counters,
 }
 
-impl<'b> LiveLog<'b> {
-    pub async fn begin(
-        bench: &'b mut LoadedEnvoy,
-        mesh: &Mesh,
-        routes: &Routes,
-    ) -> Result<Self, Fault> {
-        let mut rig = bench.load(mesh, routes).await?;
-        rig.listeners.iter_mut().for_each(RequestColumns::add_to);
-        bench.envoy.apply(&rig.clusters, &rig.listeners).await?;
-        let counters = bench.counters().await?;
-        Ok(Self { bench, rig, connections: BTreeMap::new(), counters, calls: (0, 0) })
+impl<'e> LiveLog<'e> {
+    /// Loads the listeners that `add_entries` needs.
+    pub async fn begin<T>(
+        envoy: &'e mut LoadedEnvoy,
+        mesh: (ProxyConfigs, &Network),
+        add_entries: impl FnOnce(&mut RigBuilder) -> Result<T, Fault>,
+    ) -> Result<(Self, T), Fault> {
+        let (rig, entries) = envoy.load(mesh, true, add_entries).await?;
+        let (counters, connections) = (envoy.counters().await?, BTreeMap::new());
+        Ok((Self { envoy, rig, connections, counters, calls_logged: 0, calls_used: 0 }, entries))
     }
 
-    pub fn door(&self) -> SocketAddr {
-        self.bench.envoy.door()
+    pub fn entry_address(&self) -> SocketAddr {
+        self.envoy.envoy.entry_address()
     }
 
     /// Expects a connection. Gives its number, and the bytes with which it must open.
-    pub fn admit(
-        &mut self,
-        entrance: usize,
-        route: usize,
-        (source, destination): (IpAddr, SocketAddr),
-    ) -> io::Result<(u32, Vec<u8>)> {
-        let number = self.bench.ledger.next_connection;
-        self.bench.ledger.next_connection += 1;
-        let slot = self.rig.courses[route].stations[0].slot;
-        let preamble = rig::proxy_header(number, slot, source, destination)?;
-        let visitor = LiveConnection { entrance, route, trail: Trail::default(), end: None };
-        self.connections.insert(number, visitor);
-        Ok((number, preamble))
+    pub fn admit(&mut self, port: usize, entry: &Entry) -> io::Result<(u32, Vec<u8>)> {
+        let number = self.envoy.log.next_connection;
+        self.envoy.log.next_connection += 1;
+        let (lines, header) = (ConnectionLog::default(), entry.proxy_header(number)?);
+        let connection =
+            LiveConnection { port, entry: entry.clone(), lines, is_reported: false, end: None };
+        self.connections.insert(number, connection);
+        Ok((number, header))
     }
 
     /// Notes a connection's end. `no_handshake` says that its TLS was answered in plaintext.
     pub fn ended(&mut self, connection: u32, no_handshake: bool) {
-        let saw = if no_handshake {
-            ClientSummary::of(
-                &ClientResult::NoHandshake(io::ErrorKind::InvalidData.into()),
-                Protocol::Tls,
-            )
-        } else {
-            ClientSummary::default()
-        };
-        if let Some(visitor) = self.connections.get_mut(&connection) {
-            visitor.end = Some((saw, Instant::now() + PATIENCE));
+        if let Some(connection) = self.connections.get_mut(&connection) {
+            connection.end = Some((no_handshake, Instant::now() + PATIENCE));
         }
     }
 
-    /// Returns when [`Self::sightings`] may have news. Nothing is lost if it is dropped early.
+    /// Returns when [`Self::requests`] may have news. Nothing is lost if it is dropped early.
     pub async fn wait(&mut self) -> Result<(), Fault> {
-        let ends = self.connections.values().filter_map(|visitor| visitor.end.as_ref());
-        let lines = self.bench.ledger.log.recv();
-        let chunk = match ends.map(|(_, deadline)| *deadline).min() {
+        let ends = self.connections.values().filter_map(|connection| connection.end);
+        let lines = self.envoy.log.chunks.recv();
+        let chunk = match ends.map(|(_, deadline)| deadline).min() {
             None => lines.await,
             Some(deadline) => timeout_at(deadline, lines).await.unwrap_or(Some(Vec::new())),
         };
         let Some(chunk) = chunk else {
             let ended = Fault::new(FaultKind::Crashed, "Envoy's log ended");
-            return Err(self.bench.envoy.exit_fault().await.unwrap_or(ended));
+            return Err(self.envoy.envoy.exit_fault().await.unwrap_or(ended));
         };
         String::from_utf8_lossy(&chunk).lines().for_each(|line| self.enter(line));
         Ok(())
     }
 
     fn enter(&mut self, line: &str) {
-        let (evidence, caption) = RequestColumns::split(line);
+        let (evidence, request) = RequestColumns::split(line);
         match Line::parse(evidence) {
-            Some(Line::AuthorizerCalled) => self.calls.0 += 1,
+            Some(Line::AuthorizerCalled) => self.calls_logged += 1,
             Some(Line::Evidence { connection, record }) => {
-                if let Some(visitor) = self.connections.get_mut(&connection)
-                    && let Some(record) = AccessLogEntry::parse(record)
-                {
-                    let mark = Mark { record: Arc::new(record), caption, calls: self.calls.0 };
-                    visitor.trail.add(&self.rig.courses[visitor.route], mark);
+                let Some(connection) = self.connections.get_mut(&connection) else { return };
+                let Some(entry) = AccessLogEntry::parse(record).map(Arc::new) else { return };
+                let line =
+                    LogLine { entry, calls: self.calls_logged, request: Some(request.into()) };
+                // An HTTP chain's connection ends without a reason. Its requests have their own lines.
+                let crossing = Crossing::new(&self.rig, &connection.entry.workload, &line);
+                if line.entry.of_request || HopResult::of(&crossing, false) != HopResult::Unknown {
+                    connection.lines.add(line);
                 }
             }
             None => {}
         }
     }
 
-    /// The requests whose records have become complete.
-    pub async fn sightings(&mut self) -> Result<Vec<LiveRequest>, Fault> {
-        let (mut sightings, now) = (Vec::new(), Instant::now());
-        self.connections.retain(|_, LiveConnection { entrance, route, trail, end }| {
-            let mut note = |caption, observation| {
-                let (entrance, rises) = (*entrance, Counters::new());
-                sightings.push(LiveRequest { entrance, caption, observation, rises });
-            };
-            let course = &self.rig.courses[*route];
-            while let Some((mut reading, caption)) =
-                trail.take(course, end.as_ref().map(|it| &it.0))
-            {
-                if let Ok(Observation { answer, .. }) = &mut reading.observation {
-                    answer.status = caption.status;
-                    answer.authorizer_called = course.asks && reading.calls > self.calls.1;
-                }
-                self.calls.1 = self.calls.1.max(reading.calls);
-                note(caption, reading.observation);
+    /// The requests whose lines have become complete.
+    pub async fn requests(&mut self) -> Result<Vec<LiveRequest>, Fault> {
+        let (mut requests, now) = (Vec::new(), Instant::now());
+        self.connections.retain(|_, connection| {
+            while let Some(request) = connection.take(&self.rig, &mut self.calls_used) {
+                requests.push(request);
             }
-            let over = end.as_ref().is_some_and(|(_, deadline)| *deadline <= now);
-            if over && !trail.told {
+            let is_over = connection.end.is_some_and(|(_, deadline)| deadline <= now);
+            if is_over && !connection.is_reported {
                 let message = "the connection ended, and Envoy recorded no request on it";
-                note(RequestColumns::default(), Err(Fault::new(FaultKind::Unexplained, message)));
+                let observation = Err(Fault::new(FaultKind::Unexplained, message));
+                let (request, rises) = Default::default();
+                requests.push(LiveRequest { port: connection.port, request, observation, rises });
             }
-            !over
+            !is_over
         });
-        if let Some(last) = sightings.last_mut() {
-            let before = std::mem::replace(&mut self.counters, self.bench.counters().await?);
+        if let Some(last) = requests.last_mut() {
+            let before = std::mem::replace(&mut self.counters, self.envoy.counters().await?);
             let rises = self.counters.iter().map(|(name, total)| {
                 (name.clone(), total.saturating_sub(before.get(name).copied().unwrap_or(0)))
             });
             last.rises = rises.filter(|(_, rise)| *rise > 0).collect();
         }
-        Ok(sightings)
+        Ok(requests)
+    }
+}
+
+impl LiveConnection {
+    /// The oldest request whose lines are all here.
+    fn take(&mut self, rig: &Rig, calls_used: &mut u64) -> Option<LiveRequest> {
+        let crossings = self.lines.trace(rig, &self.entry)?;
+        let first_request = crossings.iter().position(|crossing| crossing.line.entry.of_request);
+        let no_handshake = first_request != Some(0) && self.end?.0;
+        if self.is_reported && first_request.is_none() {
+            return None;
+        }
+        let mut client = match HopResult::of(crossings.last()?, no_handshake) {
+            HopResult::Answered => ClientSummary::of_application(),
+            _ => ClientSummary::default(),
+        };
+        client.no_handshake = no_handshake;
+        let request = request_columns(&crossings);
+        let calls = crossings.iter().map(|crossing| crossing.line.calls).max()?;
+        let mut observation = verdict::observation(&crossings, &[], &self.entry.to, &client);
+        if let Ok(Observation { answer, .. }) = &mut observation {
+            answer.status = request.status;
+            answer.authorizer_called = rig.facts(self.entry.listener).asks && calls > *calls_used;
+        }
+        *calls_used = calls.max(*calls_used);
+        self.lines.discard(&used_lines(&crossings));
+        self.is_reported = true;
+        Some(LiveRequest { port: self.port, request, observation, rises: Counters::new() })
+    }
+}
+
+/// The status that went back to the caller, and the rest as the first server saw it.
+fn request_columns(crossings: &[Crossing]) -> RequestColumns {
+    let servers = crossings.iter().filter(|crossing| crossing.role != ListenerRole::CallerSidecar);
+    let columns =
+        || servers.clone().chain(crossings).filter_map(|crossing| crossing.line.request.as_deref());
+    let request = columns().find(|columns| columns.path.is_some());
+    // A stand-in application answers bytes that are not HTTP with a status too.
+    let mut replies = crossings
+        .iter()
+        .filter(|crossing| request.is_some() || crossing.role != ListenerRole::StandIn);
+    RequestColumns {
+        peer: columns().next().and_then(|columns| columns.peer.clone()),
+        status: replies.find_map(|crossing| crossing.line.request.as_ref()?.status),
+        method: request.and_then(|columns| columns.method.clone()),
+        path: request.and_then(|columns| columns.path.clone()),
     }
 }

@@ -3,35 +3,34 @@
 use std::sync::Arc;
 
 use super::access_log::AccessLog;
-use super::client::Clients;
+use super::groups::{Group, groups};
 use super::sender::Sender;
-use super::{Observations, Progress};
-use crate::mesh::{Mesh, Routes};
-use crate::model::{Counters, EnvoyInfo, Fault, FaultKind, Probe};
+use super::{Observations, Progress, SignedTokens};
+use crate::model::{Counters, EnvoyInfo, Fault, FaultKind, Network, Probe, ProxyConfigs};
 use crate::runtime::envoy::{Bootstrap, Envoy, Launcher, NEEDED_STATS};
 use crate::runtime::identity::Keys;
-use crate::runtime::rig::{self, CaseId, Rig};
+use crate::runtime::rig::{self, CaseId, Rig, RigBuilder, RigOptions, SkipSidecars};
+
+/// Beyond this many, clusters for listeners that a case does not have cost more than they save.
+const MAX_SPARE_LISTENERS: usize = 16;
 
 /// Dropping it kills its Envoy.
 pub(crate) struct LoadedEnvoy {
     pub(super) envoy: Envoy,
-    pub(super) ledger: AccessLog,
-    pub(super) keys: Arc<Keys>,
+    pub(super) log: AccessLog,
+    keys: Arc<Keys>,
     cases: u64,
-    /// The most listeners that a case has had, up to a number whose clusters cost little to keep.
-    slots: usize,
+    /// The most listeners that a case has had.
+    listeners: usize,
     sound: bool,
 }
 
 impl LoadedEnvoy {
     pub async fn start(launcher: &Launcher, keys: Arc<Keys>) -> Result<Self, Fault> {
-        let boot = Bootstrap {
-            bootstrap: rig::bootstrap(NEEDED_STATS),
-            entry_listener: rig::entry_listener(),
-        };
-        let mut envoy = launcher.start(&boot).await?;
-        let ledger = AccessLog::new(envoy.take_log());
-        Ok(Self { envoy, ledger, keys, cases: 0, slots: 0, sound: true })
+        let (bootstrap, entry_listener) = (rig::bootstrap(NEEDED_STATS), rig::entry_listener());
+        let mut envoy = launcher.start(&Bootstrap { bootstrap, entry_listener }).await?;
+        let log = AccessLog::new(envoy.take_log());
+        Ok(Self { envoy, log, keys, cases: 0, listeners: 0, sound: true })
     }
 
     pub fn info(&self) -> &EnvoyInfo {
@@ -43,15 +42,21 @@ impl LoadedEnvoy {
         self.sound
     }
 
+    /// `configs` must have been made for these probes.
     pub async fn observe(
         &mut self,
-        mesh: &Mesh,
+        (configs, network): (ProxyConfigs, &Network),
         probes: &[&Probe],
-        routes: &Routes,
+        skipping: SkipSidecars,
         progress: Progress<'_>,
     ) -> Observations {
-        let observed = match self.load(mesh, routes).await {
-            Ok(rig) => self.send(mesh, probes, routes, &rig, progress).await,
+        let loaded = self.load((configs, network), false, |rig| groups(rig, probes, skipping));
+        let observed = match loaded.await {
+            Ok((mut rig, groups)) => {
+                // Envoy has its own copy now.
+                (rig.listeners, rig.clusters) = Default::default();
+                self.send(&rig, &groups, probes, progress).await
+            }
             Err(fault) => Err(fault),
         };
         let observed = observed.unwrap_or_else(|fault| Observations::none(probes.len(), fault));
@@ -60,27 +65,43 @@ impl LoadedEnvoy {
         observed
     }
 
-    /// Replaces the previous case's listeners with those of `routes`.
-    pub(super) async fn load(&mut self, mesh: &Mesh, routes: &Routes) -> Result<Rig, Fault> {
+    /// Replaces the previous case's listeners with those that `add_entries` needs.
+    pub(super) async fn load<T>(
+        &mut self,
+        (configs, network): (ProxyConfigs, &Network),
+        request_columns: bool,
+        add_entries: impl FnOnce(&mut RigBuilder) -> Result<T, Fault>,
+    ) -> Result<(Rig, T), Fault> {
         self.cases += 1;
-        let rig = Rig::build(mesh, &routes.distinct, &self.keys, CaseId(self.cases), self.slots)?;
-        self.slots = self.slots.max(rig.listeners.len()).min(16);
+        let (case, min_listeners) = (CaseId(self.cases), self.listeners.min(MAX_SPARE_LISTENERS));
+        let options = RigOptions { case, min_listeners, request_columns };
+        let mut builder = RigBuilder::new(&configs, network, &self.keys, options);
+        let entries = add_entries(&mut builder)?;
+        let rig = builder.finish()?;
+        drop(configs);
+        self.listeners = self.listeners.max(rig.listeners.len());
         self.envoy.apply(&rig.clusters, &rig.listeners).await?;
-        self.ledger.begin(CaseId(self.cases));
-        Ok(rig)
+        self.log.begin(case);
+        Ok((rig, entries))
     }
 
     async fn send(
         &mut self,
-        mesh: &Mesh,
-        probes: &[&Probe],
-        routes: &Routes,
         rig: &Rig,
+        groups: &[Group],
+        probes: &[&Probe],
         progress: Progress<'_>,
     ) -> Result<Observations, Fault> {
-        let clients = Clients::new(mesh, routes, probes, &self.keys)?;
-        let sender = Sender::new(self.envoy.door(), rig, routes, probes, &clients, progress);
-        Ok(match sender.run(&mut self.ledger).await {
+        let sender = Sender {
+            address: self.envoy.entry_address(),
+            rig,
+            keys: &self.keys,
+            probes,
+            tokens: SignedTokens::new(probes.iter().copied(), &self.keys)?,
+            progress,
+            next_connection: self.log.next_connection.into(),
+        };
+        Ok(match sender.run(groups, &mut self.log).await {
             Ok(probes) => Observations { probes, counters: self.counters().await },
             // Whatever Envoy said before it broke, nothing of this case is reported as its verdict.
             Err(fault) => {

@@ -4,14 +4,16 @@
 
 mod access_log;
 mod client;
+mod groups;
+mod hops;
 mod live_log;
 mod loaded_envoy;
 mod sender;
-mod trail;
 mod verdict;
 
 use std::sync::Arc;
 
+pub(crate) use client::SignedTokens;
 pub(crate) use live_log::{LiveLog, LiveRequest};
 pub(crate) use loaded_envoy::LoadedEnvoy;
 

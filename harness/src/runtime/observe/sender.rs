@@ -1,7 +1,7 @@
-//! Sends a case's probes, and joins each to its records afterwards.
+//! Sends a case's probes, and joins each to its log lines afterwards.
 
-use std::collections::{HashMap, HashSet};
-use std::net::{IpAddr, SocketAddr};
+use std::collections::HashSet;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -10,13 +10,15 @@ use futures_util::future::try_join_all;
 use tokio::time::timeout;
 
 use super::access_log::AccessLog;
-use super::client::Clients;
+use super::client::{SignedTokens, tls_layers};
+use super::groups::Group;
+use super::hops::{ConnectionLog, used_lines};
 use super::verdict::{self, ClientSummary};
 use super::{Observed, Progress};
-use crate::mesh::{Routes, may_be_malformed};
 use crate::model::{Fault, FaultKind, Observation, Probe, intern};
-use crate::runtime::client::{self, ClientResult, Connection, ShutdownHandle};
-use crate::runtime::rig::{self, Rig, STAND_IN_SERVER};
+use crate::runtime::client::{self, ClientResult, Connection, ShutdownHandle, TlsLayer};
+use crate::runtime::identity::Keys;
+use crate::runtime::rig::{Entry, ListenerRole, Rig, STAND_IN_SERVER};
 
 /// Connections in flight: enough that Envoy's one worker finds several requests each time it wakes.
 const LANES: usize = 32;
@@ -26,210 +28,193 @@ const SHORTEST_RUN: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Sender<'a> {
-    door: SocketAddr,
-    rig: &'a Rig,
-    routes: &'a Routes,
-    probes: &'a [&'a Probe],
-    clients: &'a Clients<'a>,
-    progress: Progress<'a>,
-    next_connection: AtomicU32,
+    /// Of the entry listener.
+    pub address: SocketAddr,
+    pub rig: &'a Rig,
+    pub keys: &'a Keys,
+    pub probes: &'a [&'a Probe],
+    pub tokens: SignedTokens,
+    pub progress: Progress<'a>,
+    pub next_connection: AtomicU32,
 }
 
 /// A probe that has been sent.
-struct Sent {
+struct Sent<'a> {
     probe: usize,
+    entry: &'a Entry,
     connection: u32,
-    /// How many requests the connection carried before.
-    turn: usize,
-    saw: Arc<ClientSummary>,
+    client: Arc<ClientSummary>,
 }
 
-/// A caller that sends probes of one route and address, on one connection while that lasts.
-#[derive(Default)]
-struct Caller {
+/// Sends probes of one entry, on one connection while that lasts.
+struct Client<'a> {
+    entry: &'a Entry,
+    layers: Vec<TlsLayer>,
     open: Option<Connection>,
-    farewell: Option<ShutdownHandle>,
+    shutdown: Option<ShutdownHandle>,
     connection: u32,
-    turn: usize,
-    glimpses: HashSet<Arc<ClientSummary>>,
+    summaries: HashSet<Arc<ClientSummary>>,
 }
 
 /// The observations so far.
 struct Results {
     probes: Vec<Option<Observed>>,
     distinct: HashSet<Arc<Observation>>,
+    /// The calls of authorizers that have been put down to a probe.
     calls: u64,
 }
 
 impl<'a> Sender<'a> {
-    pub fn new(
-        door: SocketAddr,
-        rig: &'a Rig,
-        routes: &'a Routes,
-        probes: &'a [&'a Probe],
-        clients: &'a Clients<'a>,
-        progress: Progress<'a>,
-    ) -> Self {
-        Self { door, rig, routes, probes, clients, progress, next_connection: AtomicU32::new(0) }
-    }
-
     /// An `Err` means that Envoy no longer answers or logs.
-    pub async fn run(&self, ledger: &mut AccessLog) -> Result<Vec<Observed>, Fault> {
-        self.next_connection.store(ledger.next_connection, Relaxed);
+    pub async fn run(
+        &self,
+        groups: &'a [Group],
+        log: &mut AccessLog,
+    ) -> Result<Vec<Observed>, Fault> {
         let mut results =
             Results { probes: vec![None; self.probes.len()], distinct: HashSet::new(), calls: 0 };
-        let groups = self.groups();
         let (asking, others): (Vec<_>, Vec<_>) =
-            groups.iter().partition(|group| self.course(group[0]).asks);
+            groups.iter().partition(|group| self.rig.facts(group.entry.listener).asks);
 
         let share = self.probes.len().div_ceil(LANES).max(SHORTEST_RUN);
-        let runs: Vec<_> = others.iter().flat_map(|group| group.chunks(share)).collect();
+        let split = |group: &&'a Group| group.probes.chunks(share).map(|run| (&group.entry, run));
+        let runs: Vec<_> = others.iter().flat_map(split).collect();
         let next = AtomicUsize::new(0);
         let lanes = try_join_all((0..LANES).map(|_| self.lane(&runs, &next))).await?;
         for sent in lanes.into_iter().flatten() {
-            self.settle(&sent, ledger, &mut results).await?;
+            self.settle(&sent, log, &mut results).await?;
         }
         for group in asking {
-            self.send_in_turn(group, ledger, &mut results).await?;
+            self.send_one_by_one(group, log, &mut results).await?;
         }
-        ledger.next_connection = self.next_connection.load(Relaxed);
+        log.next_connection = self.next_connection.load(Relaxed);
         let unsent = || Err(Arc::new(Fault::new(FaultKind::Io, "the probe was not sent")));
-        Ok(results.probes.into_iter().map(|it| it.unwrap_or_else(unsent)).collect())
+        Ok(results.probes.into_iter().map(|observed| observed.unwrap_or_else(unsent)).collect())
     }
 
-    /// The probes that can share a connection, in the order of their first members.
-    fn groups(&self) -> Vec<Vec<usize>> {
-        let mut places = HashMap::<(usize, IpAddr), usize>::new();
-        let mut groups: Vec<Vec<usize>> = Vec::new();
-        for (index, probe) in self.probes.iter().enumerate() {
-            let place = *places.entry((self.routes.index[index], probe.ip)).or_insert(groups.len());
-            if place == groups.len() {
-                groups.push(Vec::new());
-            }
-            groups[place].push(index);
-        }
-        groups
+    fn client(&self, entry: &'a Entry) -> Result<Client<'a>, Fault> {
+        let (layers, summaries) = (tls_layers(entry, self.keys)?, HashSet::new());
+        Ok(Client { entry, layers, open: None, shutdown: None, connection: 0, summaries })
     }
 
-    fn course(&self, probe: usize) -> &rig::Course {
-        &self.rig.courses[self.routes.index[probe]]
-    }
-
-    async fn lane(&self, runs: &[&[usize]], next: &AtomicUsize) -> Result<Vec<Sent>, Fault> {
+    async fn lane(
+        &self,
+        runs: &[(&'a Entry, &[usize])],
+        next: &AtomicUsize,
+    ) -> Result<Vec<Sent<'a>>, Fault> {
         let mut sent = Vec::new();
-        while let Some(run) = runs.get(next.fetch_add(1, Relaxed)) {
-            let mut caller = Caller::default();
+        while let Some((entry, run)) = runs.get(next.fetch_add(1, Relaxed)) {
+            let mut client = self.client(entry)?;
             for &probe in *run {
-                sent.push(self.send(probe, &mut caller).await?);
+                sent.push(self.send(probe, &mut client).await?);
             }
         }
         Ok(sent)
     }
 
     /// An authorizer's line does not say whose call it was, so these probes go one at a time and
-    /// the order of the log tells. A request's line is written before its reply leaves; a
+    /// the order of the log tells. A request's line is written before its reply leaves. A
     /// connection's comes later, and has to be awaited before the next probe goes.
-    async fn send_in_turn(
+    async fn send_one_by_one(
         &self,
-        group: &[usize],
-        ledger: &mut AccessLog,
+        group: &'a Group,
+        log: &mut AccessLog,
         results: &mut Results,
     ) -> Result<(), Fault> {
-        let mut caller = Caller::default();
+        let mut client = self.client(&group.entry)?;
         let mut unsettled = Vec::new();
-        for (place, &probe) in group.iter().enumerate() {
-            unsettled.push(self.send(probe, &mut caller).await?);
-            if caller.open.is_none() || place + 1 == group.len() {
+        for (position, &probe) in group.probes.iter().enumerate() {
+            unsettled.push(self.send(probe, &mut client).await?);
+            if client.open.is_none() || position + 1 == group.probes.len() {
                 for sent in unsettled.drain(..) {
-                    self.settle(&sent, ledger, results).await?;
+                    self.settle(&sent, log, results).await?;
                 }
             }
         }
         Ok(())
     }
 
-    async fn send(&self, probe: usize, caller: &mut Caller) -> Result<Sent, Fault> {
+    async fn send(&self, probe: usize, client: &mut Client<'a>) -> Result<Sent<'a>, Fault> {
         let silent =
             |_| Fault::new(FaultKind::Timeout, format!("Envoy did not answer within {PATIENCE:?}"));
-        let seen = timeout(PATIENCE, self.exchange(probe, caller)).await.map_err(silent)??;
-        let protocol = self.probes[probe].protocol;
+        let result = timeout(PATIENCE, self.exchange(self.probes[probe], client))
+            .await
+            .map_err(silent)??;
+        let (entry, first) = (client.entry, self.rig.facts(client.entry.listener));
         // Network filters judge a connection once, so only one that ends at an HTTP chain is kept.
-        let keep = matches!(&seen, ClientResult::Reply(reply)
+        let is_reusable = matches!(&result, ClientResult::Reply(reply)
             if !reply.last && reply.header("server") != Some(STAND_IN_SERVER));
-        let first_is_guard = self.course(probe).stations[0].role == rig::StationRole::Guard;
-        if !(keep
-            && protocol.is_http()
-            && first_is_guard
-            && self.routes.of(probe).gateway.is_none())
-        {
-            caller.open = None;
+        let ends_at_first = first.role == ListenerRole::Server && !first.forwards;
+        if !(is_reusable && ends_at_first && entry.protocol.is_http()) {
+            client.open = None;
         }
-        if let Some(farewell) = caller.farewell.take().filter(|_| caller.open.is_none()) {
-            timeout(PATIENCE, farewell.say()).await.map_err(silent)?;
+        if let Some(shutdown) = client.shutdown.take().filter(|_| client.open.is_none()) {
+            timeout(PATIENCE, shutdown.close()).await.map_err(silent)?;
         }
         (self.progress)(1);
-        let saw = intern(&mut caller.glimpses, ClientSummary::of(&seen, protocol));
-        Ok(Sent { probe, connection: caller.connection, turn: caller.turn, saw })
+        let summary = intern(&mut client.summaries, ClientSummary::of(&result, entry.protocol));
+        Ok(Sent { probe, entry, connection: client.connection, client: summary })
     }
 
-    async fn exchange(&self, index: usize, caller: &mut Caller) -> Result<ClientResult, Fault> {
-        let (probe, route) = (self.probes[index], self.routes.of(index));
-        let message = self.clients.message(probe, route);
+    async fn exchange(
+        &self,
+        probe: &Probe,
+        client: &mut Client<'a>,
+    ) -> Result<ClientResult, Fault> {
+        let entry = client.entry;
+        let request = self.tokens.request(probe, entry);
         // A sniffed port picks its chain by a connection's first request, which might have differed.
-        if self.clients.layers[self.routes.index[index]].is_empty() && may_be_malformed(probe) {
-            caller.open = None;
+        if client.layers.is_empty() && probe.may_be_malformed() {
+            client.open = None;
         }
-        if let Some(connection) = &mut caller.open {
-            caller.turn += 1;
-            return Ok(connection.exchange(&message).await);
+        if let Some(connection) = &mut client.open {
+            return Ok(connection.exchange(&request).await);
         }
-        (caller.connection, caller.turn) = (self.next_connection.fetch_add(1, Relaxed), 0);
-        let slot = self.course(index).stations[0].slot;
-        let layers = &self.clients.layers[self.routes.index[index]];
+        client.connection = self.next_connection.fetch_add(1, Relaxed);
         let dialled = async {
-            let preamble =
-                rig::proxy_header(caller.connection, slot, probe.ip, route.first_stop().address)?;
-            let socket = client::dial(self.door, &preamble).await?;
-            // A TCP proxy on the way must be able to pass on the server's last TLS alert: see
-            // `Builder::relayed`.
-            if self.course(index).stations.len() > 1 && !layers.is_empty() {
-                caller.farewell = Some(ShutdownHandle::prepare(&socket)?);
+            let socket =
+                client::dial(self.address, &entry.proxy_header(client.connection)?).await?;
+            // Before Envoy 1.38, a TCP proxy that cannot pass on a server's last TLS alert never
+            // closes, and so never logs.
+            if self.rig.facts(entry.listener).has_tcp_proxy && !client.layers.is_empty() {
+                client.shutdown = Some(ShutdownHandle::prepare(&socket)?);
             }
             std::io::Result::Ok(socket)
         };
         let socket = dialled
             .await
             .map_err(|error| Fault::new(FaultKind::Io, format!("cannot reach Envoy: {error}")))?;
-        let scheme = if route.app_tls.is_some() { "https" } else { "http" };
-        Ok(match Connection::open(socket, layers, probe.protocol, scheme).await {
-            Ok(connection) => caller.open.insert(connection).exchange(&message).await,
+        let scheme = if entry.application_tls.is_some() { "https" } else { "http" };
+        Ok(match Connection::open(socket, &client.layers, probe.protocol, scheme).await {
+            Ok(connection) => client.open.insert(connection).exchange(&request).await,
             Err(error) => ClientResult::NoHandshake(error),
         })
     }
 
-    /// Waits for the probe's records and notes what they say.
+    /// Waits for the probe's lines and notes what they say. The probes of one connection must come
+    /// here in the order in which they were sent.
     async fn settle(
         &self,
-        sent: &Sent,
-        ledger: &mut AccessLog,
+        sent: &Sent<'a>,
+        log: &mut AccessLog,
         results: &mut Results,
     ) -> Result<(), Fault> {
-        let course = self.course(sent.probe);
-        let reading = loop {
-            let page = ledger.page(sent.connection);
-            match page.and_then(|page| verdict::read(course, page, sent.turn, &sent.saw)) {
-                Some(reading) => break reading,
-                None => ledger.read_on().await.map_err(|fault| {
-                    let Probe { from, to, protocol, .. } = self.probes[sent.probe];
-                    let message =
-                        format!("{}: {} -> {} over {protocol}", fault.message, from.name, to.name);
-                    Fault { message, ..fault }
-                })?,
+        let (observation, calls) = loop {
+            if let Some(read) =
+                log.lines_of(sent.connection).and_then(|lines| self.read(sent, lines))
+            {
+                break read;
             }
+            log.read_on().await.map_err(|fault| {
+                let Probe { from, to, protocol, .. } = self.probes[sent.probe];
+                let message =
+                    format!("{}: {} -> {} over {protocol}", fault.message, from.name, to.name);
+                Fault { message, ..fault }
+            })?;
         };
-        let called = reading.calls > results.calls;
-        results.calls = results.calls.max(reading.calls);
-        results.probes[sent.probe] = Some(match reading.observation {
+        let called = calls > results.calls;
+        results.calls = results.calls.max(calls);
+        results.probes[sent.probe] = Some(match observation {
             Ok(mut observation) => {
                 observation.answer.authorizer_called = called;
                 Ok(intern(&mut results.distinct, observation))
@@ -237,5 +222,19 @@ impl<'a> Sender<'a> {
             Err(fault) => Err(Arc::new(fault)),
         });
         Ok(())
+    }
+
+    /// The observation, and how many calls authorizers had logged by its last line.
+    fn read(
+        &self,
+        sent: &Sent,
+        lines: &mut ConnectionLog,
+    ) -> Option<(Result<Observation, Fault>, u64)> {
+        let crossings = lines.trace(self.rig, sent.entry)?;
+        let unused = lines.unused_connections(self.rig, *crossings.last()?)?;
+        let calls = crossings.iter().chain(&unused).map(|crossing| crossing.line.calls).max()?;
+        let observation = verdict::observation(&crossings, &unused, &sent.entry.to, &sent.client);
+        lines.discard(&used_lines(&crossings));
+        Some((observation, calls))
     }
 }

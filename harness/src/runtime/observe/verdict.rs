@@ -1,11 +1,13 @@
-//! What a probe's records and its caller's view add up to.
+//! What a request's log lines and its caller's view add up to.
 //!
 //! A verdict needs Envoy's own reason for it. A closed connection or a 403 alone proves nothing.
 
-use super::access_log::{ConnectionLog, Entry};
-use crate::model::{Answer, DryRun, Fault, FaultKind, Observation, Protocol, Text, Verdict};
+use super::hops::Crossing;
+use crate::model::{
+    Answer, DryRun, Fault, FaultKind, Hop, Observation, Protocol, RuleRef, Text, Verdict,
+};
 use crate::runtime::client::ClientResult;
-use crate::runtime::rig::{APPLICATION_HEADER, AccessLogEntry, Course, StationRole, entry_rule};
+use crate::runtime::rig::{APPLICATION_HEADER, AccessLogEntry, ListenerRole, Upstream};
 
 /// What the caller saw, as far as it matters.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -14,7 +16,7 @@ pub(super) struct ClientSummary {
     grpc_status: Option<u32>,
     body: Option<Text>,
     from_application: bool,
-    no_handshake: bool,
+    pub no_handshake: bool,
     /// Why there was no reply.
     trouble: Option<Text>,
 }
@@ -53,156 +55,135 @@ impl ClientSummary {
 }
 
 /// What one listener did.
+#[derive(PartialEq, Eq)]
 pub(super) enum HopResult<'a> {
     Answered,
     /// The application got the request, and found it too broken to answer.
     HungUp,
+    /// With the name of the RBAC policy that decided, if one did.
     Stopped(Verdict, Option<&'a str>),
-    /// It dialled the next listener, and perhaps refused that one's certificate.
-    Forwarded {
-        refused_server: bool,
-    },
+    Forwarded,
+    /// It connected to the next listener, and refused that one's certificate.
+    RefusedServer,
     Unknown,
 }
 
-/// A finished reading, and how many authorizer calls the log held by then.
-pub(super) struct Reading {
-    pub observation: Result<Observation, Fault>,
-    pub calls: u64,
+impl<'a> HopResult<'a> {
+    /// `no_handshake` says that the caller's own TLS was answered in plaintext.
+    pub fn of(crossing: &Crossing<'a>, no_handshake: bool) -> Self {
+        let (entry, stopped) = (&*crossing.line.entry, |verdict| Self::Stopped(verdict, None));
+        let details = entry.details.as_deref().unwrap_or_default();
+        let failure = entry.upstream_failure.as_deref().unwrap_or_default();
+        if let Some(name) = details.strip_prefix("rbac_access_denied_matched_policy[") {
+            return Self::Stopped(
+                Verdict::Deny,
+                name.strip_suffix(']').filter(|name| *name != "none"),
+            );
+        }
+        match (details, crossing.role) {
+            ("ext_authz_denied" | "ext_authz_error", _) => {
+                Self::Stopped(Verdict::Deny, entry.asked_by.as_deref())
+            }
+            _ if details.starts_with("jwt_authn_access_denied") => stopped(Verdict::BadToken),
+            // The application found a second handshake inside the first.
+            (_, ListenerRole::StandIn) if entry.of_request && no_handshake => {
+                stopped(Verdict::Refused)
+            }
+            (_, ListenerRole::StandIn)
+                if details.starts_with("http2.") && is_rejection(details) =>
+            {
+                Self::HungUp
+            }
+            (_, ListenerRole::StandIn) if entry.of_request => Self::Answered,
+            ("direct_response", ListenerRole::Server) => Self::Answered,
+            ("direct_response", ListenerRole::CallerSidecar) => stopped(Verdict::Refused),
+            ("route_not_found", _) => stopped(Verdict::NoRoute),
+            _ if entry.of_request && is_rejection(details) => stopped(Verdict::BadRequest),
+            _ if failure.contains("CERTIFICATE_VERIFY_FAILED") => Self::RefusedServer,
+            ("filter_chain_not_found", _) => stopped(Verdict::Refused),
+            _ if entry.handshake_failure.as_deref().is_some_and(is_refusal) => {
+                stopped(Verdict::Refused)
+            }
+            _ => match crossing.upstream {
+                Some(Upstream::Listener { .. }) => Self::Forwarded,
+                Some(Upstream::BlackHole) => stopped(Verdict::Refused),
+                Some(Upstream::NoEndpoint) => stopped(Verdict::NoRoute),
+                Some(Upstream::OutOfScope) | None => Self::Unknown,
+            },
+        }
+    }
 }
 
-/// Reads the `turn`-th request of a connection. `None` while a line is still to come.
-pub(super) fn read(
-    course: &Course,
-    page: &ConnectionLog,
-    turn: usize,
-    saw: &ClientSummary,
-) -> Option<Reading> {
-    let mut answer = Answer {
-        verdict: Verdict::Allow,
-        status: saw.status,
-        grpc_status: saw.grpc_status,
-        rule: None,
-        dry_run: DryRun::None,
-        audit: false,
-        authorizer_called: false,
-        at: None,
+/// What became of a request for the workload `to`. `unused` are the proxies beyond its last
+/// crossing that got only a connection. The caller of this function knows of authorizers' calls.
+pub(super) fn observation(
+    crossings: &[Crossing],
+    unused: &[Crossing],
+    to: &Text,
+    client: &ClientSummary,
+) -> Result<Observation, Fault> {
+    let entries = || crossings.iter().map(|crossing| &*crossing.line.entry);
+    let Some(last) = crossings.last() else { return Err(unexplained(client, None)) };
+    let (entry, result) = (&*last.line.entry, HopResult::of(last, client.no_handshake));
+    let (verdict, rbac_policy, detail) = match result {
+        HopResult::Answered | HopResult::HungUp if last.workload != to => {
+            (Verdict::NoRoute, None, None)
+        }
+        HopResult::Answered | HopResult::HungUp => {
+            (Verdict::Allow, entries().rev().find_map(|entry| entry.allowed_by.as_deref()), None)
+        }
+        // What the codec could not read was a proxy's handshake, and no request at all.
+        HopResult::Stopped(Verdict::BadRequest, _) if entries().any(met_plaintext) => {
+            (Verdict::Refused, None, entry.details.as_ref())
+        }
+        HopResult::Stopped(verdict, name) => {
+            (verdict, name, entry.handshake_failure.as_ref().or(entry.details.as_ref()))
+        }
+        HopResult::RefusedServer => (Verdict::Refused, None, entry.upstream_failure.as_ref()),
+        HopResult::Forwarded | HopResult::Unknown => return Err(unexplained(client, Some(last))),
     };
-    let (mut calls, mut allowed_by, mut end, mut last) = (0, None, None, None);
-    let mut hung_up = false;
-    let mut stations = course.stations.iter();
-    for station in stations.by_ref() {
-        let Entry { record, calls: so_far } = entry(page, station.slot, turn)?;
-        calls = calls.max(*so_far);
-        // Past a refusal, a proxy judges only an empty connection.
-        if end.is_none() {
-            answer.dry_run = answer.dry_run.max(record.dry_run);
-            answer.audit |= record.audit;
-        }
-        allowed_by = record.allowed_by.as_deref().or(allowed_by);
-        last = Some(record);
-        let at = Some(&station.name);
-        match deed(record, station.role, saw) {
-            // The next listener will log a failed handshake, but this one is who gave up.
-            HopResult::Forwarded { refused_server: true } => {
-                end = end.or(Some((Verdict::Refused, None, at, record.upstream_failure.as_ref())));
-                continue;
-            }
-            HopResult::Forwarded { .. } => continue,
-            HopResult::HungUp => {
-                hung_up = true;
-                end = end.or(Some((Verdict::Allow, allowed_by, None, None)));
-            }
-            HopResult::Answered => end = end.or(Some((Verdict::Allow, allowed_by, None, None))),
-            HopResult::Stopped(verdict, rule) => {
-                let detail = record.handshake_failure.as_ref().or(record.details.as_ref());
-                end = end.or(Some((verdict, rule, at, detail)));
-            }
-            HopResult::Unknown => {}
-        }
-        break;
+    // The caller must have the application's reply exactly when Envoy says that it gave one.
+    let is_reached = matches!(result, HopResult::Answered | HopResult::HungUp);
+    if result != HopResult::HungUp && client.from_application != is_reached {
+        return Err(unexplained(client, Some(last)));
     }
-    // A TCP proxy has connected onward before it denies, and the next proxy judges that connection.
-    if last.is_some_and(|record| {
-        !record.of_request && record.upstream.is_some() && !record.black_holed()
-    }) && let Some(next) = stations.next().filter(|next| next.role == StationRole::Guard)
-    {
-        calls = calls.max(entry(page, next.slot, turn)?.calls);
-    }
-    let observation = match end {
-        Some((verdict, name, at, detail))
-            if (saw.from_application || hung_up) == (verdict == Verdict::Allow) =>
-        {
-            let rule = name.and_then(entry_rule);
-            let entry = name.filter(|_| rule.is_none()).map(Text::from);
-            let answer = Answer { verdict, rule, at: at.cloned(), ..answer };
-            Ok(Observation { answer, body: saw.body.clone(), detail: detail.cloned(), entry })
-        }
-        _ => Err(unexplained(saw, last.map(|record| &**record))),
-    };
-    Some(Reading { observation, calls })
+    let refused = unused.first().filter(|_| result == HopResult::RefusedServer);
+    let proxies = crossings.iter().chain(refused).filter(|hop| hop.role == ListenerRole::Server);
+    let hop =
+        |proxy: &Crossing| Hop { workload: proxy.workload.clone(), port: proxy.line.entry.port };
+    let rule = rbac_policy.and_then(RuleRef::from_rbac_policy);
+    Ok(Observation {
+        entry: rbac_policy.filter(|_| rule.is_none()).map(Text::from),
+        body: client.body.clone(),
+        detail: detail.cloned(),
+        answer: Answer {
+            verdict,
+            status: client.status,
+            grpc_status: client.grpc_status,
+            rule,
+            dry_run: entries().map(|entry| entry.dry_run).max().unwrap_or(DryRun::None),
+            audit: entries().any(|entry| entry.audit),
+            authorizer_called: false,
+            at: (!is_reached).then(|| last.workload.clone()),
+            hops: proxies.map(hop).collect(),
+            reaches: is_reached.then(|| last.workload.clone()),
+        },
+    })
 }
 
-/// A listener's line for the request, or, if its connection ended without one, for that.
-fn entry(page: &ConnectionLog, slot: usize, turn: usize) -> Option<&Entry> {
-    let here = |entry: &&Entry| entry.record.slot == slot;
-    // Only a connection that crosses one listener carries more than one request.
-    let request = if turn == 0 { page.requests.iter().find(here) } else { page.requests.get(turn) };
-    request.or_else(|| page.closings.iter().find(here))
-}
-
-pub(super) fn deed<'a>(
-    record: &'a AccessLogEntry,
-    role: StationRole,
-    saw: &ClientSummary,
-) -> HopResult<'a> {
-    let stopped = |verdict| HopResult::Stopped(verdict, None);
-    let details = record.details.as_deref().unwrap_or_default();
-    let failure = record.upstream_failure.as_deref().unwrap_or_default();
-    if let Some(name) = details.strip_prefix("rbac_access_denied_matched_policy[") {
-        return HopResult::Stopped(
-            Verdict::Deny,
-            name.strip_suffix(']').filter(|name| *name != "none"),
-        );
-    }
-    match (details, role) {
-        ("ext_authz_denied" | "ext_authz_error", _) => {
-            HopResult::Stopped(Verdict::Deny, record.asked_by.as_deref())
-        }
-        _ if details.starts_with("jwt_authn_access_denied") => stopped(Verdict::BadToken),
-        // The application found a second handshake inside the first.
-        (_, StationRole::Application) if record.of_request && saw.no_handshake => {
-            stopped(Verdict::Refused)
-        }
-        (_, StationRole::Application) if details.starts_with("http2.") && is_rejection(details) => {
-            HopResult::HungUp
-        }
-        (_, StationRole::Application) if record.of_request => HopResult::Answered,
-        ("direct_response", StationRole::Guard) => HopResult::Answered,
-        ("direct_response", StationRole::CallerSidecar) => stopped(Verdict::Refused),
-        _ if record.of_request && is_rejection(details) => stopped(Verdict::BadRequest),
-        _ if failure.contains("CERTIFICATE_VERIFY_FAILED") => {
-            HopResult::Forwarded { refused_server: true }
-        }
-        ("filter_chain_not_found", _) => stopped(Verdict::Refused),
-        _ if record.handshake_failure.as_deref().is_some_and(is_refusal) => {
-            stopped(Verdict::Refused)
-        }
-        (_, StationRole::CallerSidecar) if record.black_holed() => stopped(Verdict::Refused),
-        _ if record.upstream.is_some() => HopResult::Forwarded { refused_server: false },
-        _ => HopResult::Unknown,
-    }
+/// Whether a proxy's own handshake was answered in plaintext.
+fn met_plaintext(entry: &AccessLogEntry) -> bool {
+    entry
+        .upstream_failure
+        .as_deref()
+        .is_some_and(|failure| failure.contains("WRONG_VERSION_NUMBER"))
 }
 
 /// Whether the codec or the checks ahead of all filters gave this reason.
 fn is_rejection(details: &str) -> bool {
     let codec = details.starts_with("http1.") || details.starts_with("http2.");
-    let checks = [
-        "http.invalid_authority",
-        "path_normalization_failed",
-        "query_missing_content_type",
-        "route_not_found",
-    ];
+    let checks =
+        ["http.invalid_authority", "path_normalization_failed", "query_missing_content_type"];
     let peer_gave_up = matches!(details, "http2.remote_reset" | "http2.remote_refuse");
     codec && !peer_gave_up || checks.contains(&details)
 }
@@ -219,19 +200,27 @@ fn is_refusal(failure: &str) -> bool {
     REASONS.iter().any(|reason| failure.contains(reason))
 }
 
-fn unexplained(saw: &ClientSummary, record: Option<&AccessLogEntry>) -> Fault {
-    let client = match (&saw.trouble, saw.status) {
+fn unexplained(client: &ClientSummary, last: Option<&Crossing>) -> Fault {
+    if last.is_some_and(|last| last.upstream == Some(&Upstream::OutOfScope)) {
+        let message = "the Host names another Service, whose proxies are not loaded; \
+                       add a request with that `host` to the case";
+        return Fault::new(FaultKind::Unexplained, message);
+    }
+    let got = match (&client.trouble, client.status) {
         (Some(trouble), _) => format!("no reply ({trouble})"),
-        _ if saw.from_application => "the application's reply".into(),
+        _ if client.from_application => "the application's reply".into(),
         (None, Some(status)) => format!("status {status}"),
         (None, None) => "a reply".into(),
     };
-    let reason = record.and_then(|it| {
-        it.handshake_failure.as_ref().or(it.details.as_ref()).or(it.upstream_failure.as_ref())
+    let reason = last.map(|last| &last.line.entry).and_then(|entry| {
+        entry
+            .handshake_failure
+            .as_ref()
+            .or(entry.details.as_ref())
+            .or(entry.upstream_failure.as_ref())
     });
     let envoy = reason.map_or("no reason".into(), |reason| format!("`{reason}`"));
-    let message = format!("the caller got {client} and Envoy recorded {envoy}");
-    Fault::new(FaultKind::Unexplained, message)
+    Fault::new(FaultKind::Unexplained, format!("the caller got {got} and Envoy recorded {envoy}"))
 }
 
 #[cfg(test)]
@@ -239,19 +228,22 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::runtime::rig::Station;
+    use crate::runtime::observe::hops::LogLine;
+    use crate::runtime::rig::Rig;
 
-    /// Reads one line of a destination's sidecar. `columns` start at the details.
-    fn verdict(kind: &str, columns: &str, saw: &ClientSummary) -> Result<Verdict, FaultKind> {
-        let record = AccessLogEntry::parse(&format!("1\t0\t{kind}\t{columns}{}", "\t-".repeat(9)));
-        let entries = vec![Entry { record: record.unwrap().into(), calls: 0 }];
-        let page = match kind {
-            "request" => ConnectionLog { requests: entries, ..ConnectionLog::default() },
-            _ => ConnectionLog { closings: entries, ..ConnectionLog::default() },
-        };
-        let station = Station { slot: 0, name: "web".into(), role: StationRole::Guard };
-        let reading = read(&Course { stations: vec![station], asks: false }, &page, 0, saw);
-        reading.unwrap().observation.map(|it| it.answer.verdict).map_err(|fault| fault.kind)
+    /// Reads one line of the sidecar of `web`. `columns` start at the details.
+    fn verdict(
+        kind: &str,
+        columns: &str,
+        to: &str,
+        client: &ClientSummary,
+    ) -> Result<Verdict, FaultKind> {
+        let entry =
+            AccessLogEntry::parse(&format!("1\t0\t{kind}\t80\t{columns}{}", "\t-".repeat(9)));
+        let line = LogLine { entry: entry.unwrap().into(), calls: 0, request: None };
+        let (rig, web) = (Rig::of_one_server(), "web".into());
+        let observed = observation(&[Crossing::new(&rig, &web, &line)], &[], &to.into(), client);
+        observed.map(|observed| observed.answer.verdict).map_err(|fault| fault.kind)
     }
 
     #[rstest]
@@ -268,7 +260,7 @@ mod tests {
         "-\t-\t-\tTLS_error:NO_SHARED_CIPHER",
         Err(FaultKind::Unexplained)
     )]
-    #[case::dead_upstream("closing", "-\t-\t-\t-\tslot-1", Err(FaultKind::Unexplained))]
+    #[case::dead_upstream("closing", "-\t-\t-\t-\tlistener-1", Err(FaultKind::Unexplained))]
     #[case::another_403("request", "upgrade_failed", Err(FaultKind::Unexplained))]
     #[case::answer_that_never_came("request", "direct_response", Err(FaultKind::Unexplained))]
     fn no_reply_is_a_verdict_only_with_a_reason(
@@ -276,13 +268,22 @@ mod tests {
         #[case] columns: &str,
         #[case] wanted: Result<Verdict, FaultKind>,
     ) {
-        assert_eq!(verdict(kind, columns, &ClientSummary::default()), wanted);
+        assert_eq!(verdict(kind, columns, "web", &ClientSummary::default()), wanted);
     }
 
-    #[test]
-    fn a_denial_that_reached_the_application_is_no_verdict() {
-        let saw = ClientSummary { from_application: true, ..ClientSummary::default() };
-        let read = verdict("request", "rbac_access_denied_matched_policy[none]", &saw);
-        assert_eq!(read, Err(FaultKind::Unexplained));
+    #[rstest]
+    #[case::from_the_target("direct_response", "web", Ok(Verdict::Allow))]
+    #[case::from_another_workload("direct_response", "orders", Ok(Verdict::NoRoute))]
+    #[case::after_a_denial(
+        "rbac_access_denied_matched_policy[none]",
+        "web",
+        Err(FaultKind::Unexplained)
+    )]
+    fn an_applications_reply_allows_only_when_envoy_agrees(
+        #[case] details: &str,
+        #[case] to: &str,
+        #[case] wanted: Result<Verdict, FaultKind>,
+    ) {
+        assert_eq!(verdict("request", details, to, &ClientSummary::of_application()), wanted);
     }
 }

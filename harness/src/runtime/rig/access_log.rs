@@ -6,12 +6,13 @@ use std::net::SocketAddrV4;
 use serde_json::Value;
 
 use super::entry_listener::CONNECTION_STATE;
+use super::{ListenerId, RequestColumns, RigOptions};
 use crate::model::{DryRun, Text, WorkloadId};
 use crate::runtime::envoy::log_sink;
-use crate::xds::builtin::ListenerProtocol;
 
-pub(super) const WITNESS_PREFIX: &str = "meshverdict_witness_";
+pub(super) const SHADOW_ALLOW_PREFIX: &str = "meshverdict_shadow_allow_";
 const CUSTOM_PREFIX: &str = "istio_ext_authz_";
+const HTTP_RBAC: &str = "envoy.filters.http.rbac";
 const AUTHORIZER_LINE: &str = "authorizer";
 
 /// A case's number on one Envoy. Counters of one name live on across updates, so none is reused.
@@ -33,7 +34,7 @@ impl CaseId {
     pub fn read_counter(self, name: &str) -> Option<(WorkloadId, String)> {
         let (family, rest) = name.strip_prefix("http.").map_or(("", name), |it| ("http.", it));
         let (workload, rest) = rest.strip_prefix(&format!("{self}."))?.split_once('.')?;
-        let wanted = rest.contains(".rbac.") && !rest.contains(WITNESS_PREFIX);
+        let wanted = rest.contains(".rbac.") && !rest.contains(SHADOW_ALLOW_PREFIX);
         wanted.then_some((WorkloadId(workload.parse().ok()?), format!("{family}{rest}")))
     }
 }
@@ -42,7 +43,7 @@ impl CaseId {
 #[derive(Clone, Debug, Default)]
 pub(super) struct MetadataKeys {
     namespace: &'static str,
-    /// The prefix of the witness, or an empty one where Envoy records the ALLOW rule by itself.
+    /// The prefix of the shadow copy of the ALLOW rules, or an empty one where Envoy records the ALLOW rule by itself.
     pub allowed_by: Option<&'static str>,
     pub audit: bool,
     custom: bool,
@@ -50,18 +51,22 @@ pub(super) struct MetadataKeys {
 }
 
 impl MetadataKeys {
-    pub fn for_layer(layer: ListenerProtocol) -> Self {
-        let namespace = match layer {
-            ListenerProtocol::Http => "envoy.filters.http.rbac",
-            ListenerProtocol::Tcp => "envoy.filters.network.rbac",
-        };
-        Self { namespace, ..Self::default() }
+    pub fn of_http_filters() -> Self {
+        Self { namespace: HTTP_RBAC, ..Self::default() }
+    }
+
+    pub fn of_network_filters() -> Self {
+        Self { namespace: "envoy.filters.network.rbac", ..Self::default() }
+    }
+
+    pub fn is_http(&self) -> bool {
+        self.namespace == HTTP_RBAC
     }
 
     pub fn add_shadow(&mut self, prefix: &str) {
         if prefix == CUSTOM_PREFIX {
             self.custom = true;
-        } else {
+        } else if !self.dry_runs.iter().any(|known| known == prefix) {
             self.dry_runs.push(prefix.into());
         }
     }
@@ -84,24 +89,38 @@ impl MetadataKeys {
 
 const UPSTREAM: &str = "%UPSTREAM_CLUSTER%\t%UPSTREAM_TRANSPORT_FAILURE_REASON%";
 
-fn line(kind: &str, case: CaseId, slot: usize, columns: [&str; 3], keys: &MetadataKeys) -> Value {
-    let (columns, keys, case) = (columns.join("\t"), keys.columns(), case.0);
+fn line(
+    kind: &str,
+    rig: RigOptions,
+    id: ListenerId,
+    columns: [&str; 3],
+    keys: &MetadataKeys,
+) -> Value {
+    let (case, listener) = (rig.case.0, id.0);
+    let (columns, keys) = (columns.join("\t"), keys.columns());
+    let request = if rig.request_columns { RequestColumns::FORMAT } else { "" };
     log_sink(&format!(
-        "%FILTER_STATE({CONNECTION_STATE}:PLAIN)%\t{case}\t{slot}\t{kind}\t{columns}\t{keys}"
+        "%FILTER_STATE({CONNECTION_STATE}:PLAIN)%\t{case}\t{listener}\t{kind}\t\
+         %DOWNSTREAM_LOCAL_PORT%\t{columns}\t{keys}{request}"
     ))
 }
 
 /// An HTTP chain's line for each request.
-pub(super) fn request_log(case: CaseId, slot: usize, keys: &MetadataKeys, forwards: bool) -> Value {
+pub(super) fn request_log(
+    rig: RigOptions,
+    id: ListenerId,
+    keys: &MetadataKeys,
+    forwards: bool,
+) -> Value {
     let upstream = if forwards { UPSTREAM } else { "\t" };
-    line("request", case, slot, ["%RESPONSE_CODE_DETAILS%\t", "\t", upstream], keys)
+    line("request", rig, id, ["%RESPONSE_CODE_DETAILS%\t", "\t", upstream], keys)
 }
 
 /// A listener's line for each connection, which is that connection's last.
-pub(super) fn closing_log(case: CaseId, slot: usize, keys: &MetadataKeys) -> Value {
+pub(super) fn closing_log(rig: RigOptions, id: ListenerId, keys: &MetadataKeys) -> Value {
     let details = "%RESPONSE_CODE_DETAILS%\t%CONNECTION_TERMINATION_DETAILS%";
     let tls = "%DOWNSTREAM_HANDSHAKE_DURATION%\t%DOWNSTREAM_TRANSPORT_FAILURE_REASON%";
-    line("closing", case, slot, [details, tls, UPSTREAM], keys)
+    line("closing", rig, id, [details, tls, UPSTREAM], keys)
 }
 
 /// An authorizer's line for each call. It cannot tell whose call it was.
@@ -134,7 +153,9 @@ impl<'a> Line<'a> {
 #[derive(Debug)]
 pub(crate) struct AccessLogEntry {
     pub case: CaseId,
-    pub slot: usize,
+    pub listener: ListenerId,
+    /// The port that the listener was called on.
+    pub port: u16,
     pub of_request: bool,
     /// Why the request or the connection ended as it did.
     pub details: Option<Text>,
@@ -153,14 +174,16 @@ pub(crate) struct AccessLogEntry {
 impl AccessLogEntry {
     pub fn parse(text: &str) -> Option<Self> {
         let mut columns = text.split('\t').map(|it| Some(it).filter(|it| !matches!(*it, "" | "-")));
-        let (case, slot) = (columns.next()??.parse().ok()?, columns.next()??.parse().ok()?);
+        let (case, listener) = (columns.next()??.parse().ok()?, columns.next()??.parse().ok()?);
         let of_request = columns.next()?? == "request";
+        let port = columns.next()??.parse().ok()?;
         let (details, termination) = (columns.next()?, columns.next()?);
         let (handshake_done, tls_failure) = (columns.next()?.is_some(), columns.next()?);
         let mut next = || columns.next().map(|column| column.map(Text::from));
         Some(Self {
             case: CaseId(case),
-            slot,
+            listener: ListenerId(listener),
+            port,
             of_request,
             details: termination.or(details).map(Text::from),
             // Plaintext that the TLS inspector has seen gets a reason too, spelt `TLS_error|`.
@@ -176,9 +199,5 @@ impl AccessLogEntry {
                 worst.max(if result == "denied" { DryRun::Deny } else { DryRun::Allow })
             }),
         })
-    }
-
-    pub fn black_holed(&self) -> bool {
-        self.upstream.as_deref() == Some(super::clusters::BLACK_HOLE)
     }
 }

@@ -6,25 +6,25 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use ppp::v2::{Builder, Command, Protocol, Version};
 use serde_json::{Value, json};
 
-use super::json::{extension, set_state, slot_name, state, tcp_proxy};
-use crate::xds::builtin::runtime_flags;
+use super::ListenerId;
+use super::json::{extension, set_state, state, tcp_proxy};
 
 /// The filter state from which an internal listener takes its two addresses.
 pub(super) const SOURCE_STATE: &str = "envoy.filters.listener.original_dst.remote_ip";
 pub(super) const DESTINATION_STATE: &str = "envoy.filters.listener.original_dst.local_ip";
 pub(super) const CONNECTION_STATE: &str = "meshverdict.connection";
 
-/// The fields of a preamble: PROXY protocol TLVs from the range left to applications.
+/// The fields of a connection's header: PROXY protocol TLVs from the range left to applications.
 const FIELDS: [(u8, &str); 4] =
-    [(0xE0, "connection"), (0xE1, "slot"), (0xE2, "source"), (0xE3, "destination")];
+    [(0xE0, "connection"), (0xE1, "listener"), (0xE2, "source"), (0xE3, "destination")];
 
 /// No rule can read a source port.
-pub(super) const SOURCE_PORT: u16 = 40_000;
+const SOURCE_PORT: u16 = 40_000;
 
 /// The bytes that open a connection: its number, its first listener, and its two addresses.
-pub(crate) fn proxy_header(
+pub(super) fn proxy_header(
     connection: u32,
-    slot: usize,
+    listener: ListenerId,
     source: IpAddr,
     destination: SocketAddr,
 ) -> io::Result<Vec<u8>> {
@@ -32,7 +32,7 @@ pub(crate) fn proxy_header(
         // Envoy pools upstream connections by the addresses in their filter state and not by its
         // strings. Written as an address, the number keeps each probe out of the others' pools.
         SocketAddr::from((Ipv4Addr::from(connection), 1)).to_string(),
-        slot_name(slot),
+        listener.to_string(),
         SocketAddr::new(source, SOURCE_PORT).to_string(),
         destination.to_string(),
     ];
@@ -45,16 +45,16 @@ pub(crate) fn proxy_header(
         .build()
 }
 
-/// The door's listener, without its address.
+/// The listener, without its address.
 pub(crate) fn entry_listener() -> Value {
     let rules = FIELDS.map(|(kind, key)| {
-        json!({"tlv_type": kind, "on_tlv_present": {"metadata_namespace": "door", "key": key}})
+        json!({"tlv_type": kind, "on_tlv_present": {"metadata_namespace": "entry", "key": key}})
     });
-    let field = |key: &str| format!("%DYNAMIC_METADATA(door:{key})%");
+    let field = |key: &str| format!("%DYNAMIC_METADATA(entry:{key})%");
     let mut connection = state(CONNECTION_STATE, &field("connection"));
-    connection["factory_key"] = SOURCE_STATE.into();
-    let mut cluster = state("envoy.tcp_proxy.cluster", &field("slot"));
-    cluster["shared_with_upstream"] = "NONE".into();
+    connection["factoryKey"] = SOURCE_STATE.into();
+    let mut cluster = state("envoy.tcp_proxy.cluster", &field("listener"));
+    cluster["sharedWithUpstream"] = "NONE".into();
     let source = state(SOURCE_STATE, &field("source"));
     let destination = state(DESTINATION_STATE, &field("destination"));
     json!({
@@ -69,14 +69,21 @@ pub(crate) fn entry_listener() -> Value {
     })
 }
 
-/// The bootstrap around the door. Stats are costly to create, so only `kept` and RBAC's are.
+/// The bootstrap around the entry listener. Stats are costly to create, so only `kept` and RBAC's are.
 pub(crate) fn bootstrap(kept: &[&str]) -> Value {
     let prefixes = kept.iter().map(|prefix| json!({"prefix": prefix}));
     let rbac = [json!({"suffix": "allowed"}), json!({"suffix": "denied"})];
     let patterns: Vec<_> = prefixes.chain(rbac).collect();
-    let mut flags = runtime_flags();
-    // Newer Envoys pass a reset on between internal listeners, ahead of a reply that is yet to be read.
-    flags["envoy.reloadable_features.enable_send_rst_on_user_space_socket"] = false.into();
+    let flags = json!({
+        // The first two are in Istio's own bootstrap. A fragment is cut from the path, where plain
+        // Envoy answers 400.
+        "envoy.reloadable_features.http_reject_path_with_fragment": false,
+        // Envoy's own limit of 100 rejects the regex of a long name.
+        "re2.max_program_size.error_level": 32768,
+        // Newer Envoys pass a reset on between internal listeners, ahead of a reply that is yet to
+        // be read.
+        "envoy.reloadable_features.enable_send_rst_on_user_space_socket": false,
+    });
     json!({
         "bootstrap_extensions": [extension(
             "envoy.bootstrap.internal_listener",

@@ -1,109 +1,123 @@
-//! Small pieces of Envoy config that the listeners share.
+//! Small pieces of Envoy config that the patches and the stand-ins share.
 
 use serde_json::{Value, json};
 
-pub(super) const HTTP_MANAGER: &str = "envoy.filters.network.http_connection_manager";
+use super::{Listener, ListenerId};
+use crate::model::proxy_config::items;
+use crate::model::{Fault, FaultKind};
 
 /// An extension of that name, configured by the message at `envoy.extensions.{message}`.
 pub(super) fn extension(name: &str, message: &str, mut config: Value) -> Value {
     config["@type"] = format!("type.googleapis.com/envoy.extensions.{message}").into();
-    object([("name", name.into()), ("typed_config", config)])
+    let mut extension = json!({"name": name});
+    extension["typedConfig"] = config;
+    extension
 }
 
-/// Unlike `json!`, moves the values: a filter may hold thousands of rules.
-pub(super) fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    Value::Object(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+/// A field of a message. Envoy reads its name in snake case too, as a `filters` file has it.
+pub(super) fn field<'a>(message: &'a Value, camel_case: &str) -> Option<&'a Value> {
+    let mut fields = message.as_object()?.iter();
+    fields.find(|(name, _)| is_spelling_of(name, camel_case)).map(|(_, value)| value)
 }
 
-/// The name of an internal listener, and of the cluster that reaches it in plain TCP.
-pub(super) fn slot_name(slot: usize) -> String {
-    format!("slot-{slot}")
+pub(super) fn field_mut<'a>(message: &'a mut Value, camel_case: &str) -> Option<&'a mut Value> {
+    let mut fields = message.as_object_mut()?.iter_mut();
+    fields.find(|(name, _)| is_spelling_of(name, camel_case)).map(|(_, value)| value)
 }
 
-pub(super) fn listener(slot: usize, inspectors: Vec<Value>, chains: Vec<Value>) -> Value {
-    let original = extension(
-        "envoy.filters.listener.original_dst",
-        "filters.listener.original_dst.v3.OriginalDst",
-        json!({}),
-    );
-    object([
-        ("name", slot_name(slot).into()),
-        ("internal_listener", json!({})),
-        ("listener_filters", [original].into_iter().chain(inspectors).collect()),
-        ("filter_chains", chains.into()),
-    ])
+fn is_spelling_of(name: &str, camel_case: &str) -> bool {
+    let letters = name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase());
+    letters.eq(camel_case.bytes().map(|byte| byte.to_ascii_lowercase()))
 }
 
-/// A listener that only passes bytes to another.
-pub(super) fn relay(slot: usize, next: usize) -> Value {
-    listener(slot, Vec::new(), vec![chain(json!({}), None, vec![tcp_proxy(&slot_name(next))])])
+/// The items of a repeated field, to edit.
+pub(super) fn items_mut<'a>(
+    message: &'a mut Value,
+    name: &str,
+) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    field_mut(message, name).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
-pub(super) fn tls_inspector() -> Value {
-    let message = "filters.listener.tls_inspector.v3.TlsInspector";
-    extension("envoy.filters.listener.tls_inspector", message, json!({}))
+/// Whether a filter is configured by the protobuf message of that short name.
+pub(super) fn is_of_type(filter: &Value, message: &str) -> bool {
+    let url = field(filter, "typedConfig").and_then(|config| config["@type"].as_str());
+    url.and_then(|url| url.rsplit('.').next()) == Some(message)
 }
 
-pub(super) fn http_inspector() -> Value {
-    let message = "filters.listener.http_inspector.v3.HttpInspector";
-    extension("envoy.filters.listener.http_inspector", message, json!({}))
+/// The settings of a chain's connection manager, if it reads HTTP.
+pub(super) fn connection_manager(chain: &Value) -> Option<&Value> {
+    let last = items(&chain["filters"]).next_back()?;
+    is_of_type(last, "HttpConnectionManager").then(|| &last["typedConfig"])
 }
 
-pub(super) fn chain(matches: Value, tls: Option<Value>, filters: Vec<Value>) -> Value {
-    let mut chain = object([("filter_chain_match", matches), ("filters", filters.into())]);
-    if let Some(tls) = tls {
-        chain["transport_socket"] = tls;
+impl Listener {
+    /// An internal listener with no chains yet. It takes its two addresses from the filter state
+    /// or the endpoint of whoever connects.
+    pub(super) fn new(id: ListenerId, inspectors: impl IntoIterator<Item = Value>) -> Self {
+        let message = "filters.listener.original_dst.v3.OriginalDst";
+        let original_dst = extension("envoy.filters.listener.original_dst", message, json!({}));
+        let mut listener = Self::default();
+        listener.set("name", id.to_string().into());
+        listener.set("internalListener", json!({}));
+        listener.set("listenerFilters", [original_dst].into_iter().chain(inspectors).collect());
+        listener
     }
-    chain
+
+    pub(super) fn set(&mut self, name: &str, value: Value) {
+        self.settings.insert(name.into(), value);
+    }
+
+    pub(super) fn add_chain(&mut self, chain: &Value) -> Result<(), Fault> {
+        let text = serde_json::value::to_raw_value(chain).map_err(|error| {
+            Fault::new(FaultKind::Io, format!("cannot write Envoy's configuration: {error}"))
+        })?;
+        self.filter_chains.push(text);
+        Ok(())
+    }
+}
+
+/// A cluster that passes plain bytes, and the filter state, to an internal listener.
+pub(super) fn internal_cluster(name: &str, listener: ListenerId) -> Value {
+    let address = json!({"envoyInternalAddress": {"serverListenerName": listener.to_string()}});
+    json!({
+        "name": name,
+        "connectTimeout": "60s",
+        "loadAssignment": {
+            "clusterName": name,
+            "endpoints": [{"lbEndpoints": [{"endpoint": {"address": address}}]}],
+        },
+        "transportSocket": internal_socket(None),
+    })
+}
+
+/// `socket`, or else plaintext, on a connection to an internal listener.
+pub(super) fn internal_socket(socket: Option<Value>) -> Value {
+    let message = "transport_sockets.raw_buffer.v3.RawBuffer";
+    let plaintext = || extension("envoy.transport_sockets.raw_buffer", message, json!({}));
+    extension(
+        "envoy.transport_sockets.internal_upstream",
+        "transport_sockets.internal_upstream.v3.InternalUpstreamTransport",
+        json!({"transportSocket": socket.unwrap_or_else(plaintext)}),
+    )
 }
 
 pub(super) fn tcp_proxy(cluster: &str) -> Value {
-    let config = json!({"stat_prefix": "proxy", "cluster": cluster});
+    let config = json!({"statPrefix": "proxy", "cluster": cluster});
     extension("envoy.filters.network.tcp_proxy", "filters.network.tcp_proxy.v3.TcpProxy", config)
-}
-
-/// A connection manager with `settings`, whose `filters` end in the router.
-pub(super) fn http_manager(mut settings: Value, mut filters: Vec<Value>, hosts: Value) -> Value {
-    filters.push(extension(
-        "envoy.filters.http.router",
-        "filters.http.router.v3.Router",
-        json!({}),
-    ));
-    settings["http_filters"] = filters.into();
-    settings["route_config"] =
-        json!({"ignore_port_in_host_matching": true, "virtual_hosts": hosts});
-    // Envoy otherwise holds a connection open for a second after saying that it closes.
-    settings["delayed_close_timeout"] = "0s".into();
-    let message = "filters.network.http_connection_manager.v3.HttpConnectionManager";
-    extension(HTTP_MANAGER, message, settings)
-}
-
-/// A virtual host whose one route does `action`.
-pub(super) fn virtual_host(domain: &str, mut action: Value) -> Value {
-    action["match"] = json!({"prefix": "/"});
-    json!({"name": domain, "domains": [domain], "routes": [action]})
-}
-
-pub(super) fn forward_to(cluster: &str) -> Value {
-    json!({"route": {"cluster": cluster, "timeout": "0s"}})
-}
-
-pub(super) fn set_header(name: &str, value: &str) -> Value {
-    json!({"header": {"key": name, "value": value}, "append_action": "OVERWRITE_IF_EXISTS_OR_ADD"})
 }
 
 /// A network filter that sets filter state, given as entries of [`state`].
 pub(super) fn set_state(entries: &[Value]) -> Value {
     let message = "filters.network.set_filter_state.v3.Config";
-    let config = json!({"on_new_connection": entries});
+    let config = json!({"onNewConnection": entries});
     extension("envoy.filters.network.set_filter_state", message, config)
 }
 
 /// State that every later listener of the probe inherits.
 pub(super) fn state(key: &str, format: &str) -> Value {
     json!({
-        "object_key": key,
-        "format_string": {"text_format_source": {"inline_string": format}},
-        "shared_with_upstream": "TRANSITIVE",
+        "objectKey": key,
+        "formatString": {"textFormatSource": {"inlineString": format}},
+        "sharedWithUpstream": "TRANSITIVE",
     })
 }

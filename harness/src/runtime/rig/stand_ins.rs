@@ -5,13 +5,12 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::access_log::{self, MetadataKeys};
-use super::json::{
-    chain, extension, forward_to, http_manager, listener, set_header, tls_inspector, virtual_host,
-};
-use super::{Blueprint, Builder};
-use crate::mesh::UpstreamTls;
-use crate::model::{AuthorizerReply, Fault, Protocol};
-use crate::xds::builtin::SERVER_ALPN_HTTP;
+use super::builder::ListenerKey;
+use super::json::{extension, internal_cluster};
+use super::patches::{close_after_one_request, close_at_once, inline_certificate};
+use super::{Listener, ListenerFacts, ListenerId, RigBuilder};
+use crate::model::proxy_config::HTTP_OPTIONS;
+use crate::model::{AuthorizerReply, Fault};
 
 /// On the application's replies and on no others.
 pub(crate) const APPLICATION_HEADER: &str = "x-meshverdict-application";
@@ -29,113 +28,143 @@ pub(super) fn application_route(status: u16) -> Value {
     if status == 200 {
         headers.push(set_header("grpc-status", "0"));
     }
-    json!({"direct_response": {"status": status}, "response_headers_to_add": headers})
+    json!({"directResponse": {"status": status}, "responseHeadersToAdd": headers})
+}
+
+/// Never speaks first, and answers anything, HTTP or not, with `status`.
+pub(super) fn application(
+    rig: &RigBuilder,
+    id: ListenerId,
+    status: u16,
+    tls_only: bool,
+) -> Result<Listener, Fault> {
+    let settings = json!({
+        "statPrefix": "application",
+        "useRemoteAddress": true,
+        "serverName": STAND_IN_SERVER,
+        "accessLog": [access_log::request_log(rig.options, id, &MetadataKeys::default(), false)],
+        "localReplyConfig": always(status, &[set_header(APPLICATION_HEADER, "answered")]),
+    });
+    let answer = http_chain(settings, None, application_route(status));
+    let on = |transport: &str| {
+        let mut chain = answer.clone();
+        chain["filterChainMatch"] = json!({"transportProtocol": transport});
+        chain
+    };
+    let takes_tls = rig.brings_tls || tls_only;
+    let message = "filters.listener.tls_inspector.v3.TlsInspector";
+    let inspector = extension("envoy.filters.listener.tls_inspector", message, json!({}));
+    let mut listener = Listener::new(id, takes_tls.then_some(inspector));
+    if takes_tls {
+        let certificates = &rig.keys.certificates;
+        let context = json!({"commonTlsContext": {
+            "tlsCertificates": [inline_certificate(certificates, certificates.public_server())],
+            "alpnProtocols": ["h2", "http/1.1"],
+        }});
+        let (mut chain, message) = (on("tls"), "transport_sockets.tls.v3.DownstreamTlsContext");
+        chain["transportSocket"] = extension("envoy.transport_sockets.tls", message, context);
+        listener.add_chain(&chain)?;
+    }
+    if !tls_only {
+        listener.add_chain(&on("raw_buffer"))?;
+    }
+    let log = access_log::closing_log(rig.options, id, &MetadataKeys::default());
+    listener.set("accessLog", json!([log]));
+    Ok(listener)
+}
+
+/// The cluster of an authorizer that always gives the same reply.
+pub(super) fn authorizer_cluster(
+    rig: &mut RigBuilder,
+    reply: AuthorizerReply,
+    grpc: bool,
+) -> Result<String, Fault> {
+    let facts = ListenerFacts::default();
+    let key = ListenerKey::Authorizer { reply, grpc };
+    let mut listener = rig.listener(key, |_, id| Ok((authorizer(id, reply, grpc)?, facts)))?;
+    if grpc && reply != AuthorizerReply::Down {
+        let behind = listener;
+        listener = rig.listener(ListenerKey::GrpcBridge(behind), |rig, id| {
+            Ok((grpc_bridge(id, &http_cluster(rig, behind, false))?, facts))
+        })?;
+    }
+    Ok(http_cluster(rig, listener, grpc))
+}
+
+fn http_cluster(rig: &mut RigBuilder, listener: ListenerId, http2: bool) -> String {
+    rig.add_cluster(|name| {
+        let version = if http2 { "http2ProtocolOptions" } else { "httpProtocolOptions" };
+        let mut cluster = internal_cluster(name, listener);
+        cluster["typedExtensionProtocolOptions"] = json!({HTTP_OPTIONS: {
+            "@type": format!("type.googleapis.com/{HTTP_OPTIONS}"),
+            "explicitHttpConfig": {version: {}},
+        }});
+        close_after_one_request(&mut cluster);
+        cluster
+    })
+}
+
+fn authorizer(id: ListenerId, reply: AuthorizerReply, grpc: bool) -> Result<Listener, Fault> {
+    let mut listener = Listener::new(id, None);
+    let log = json!([access_log::authorizer_log()]);
+    let allows = reply == AuthorizerReply::Allow;
+    let mut settings = json!({"statPrefix": "authorizer", "accessLog": log});
+    let chain = if reply == AuthorizerReply::Down {
+        listener.set("accessLog", log);
+        let message = "filters.network.direct_response.v3.Config";
+        json!({"filters": [extension("envoy.filters.network.direct_response", message, json!({}))]})
+    } else if grpc {
+        let body = BASE64_STANDARD.encode(if allows { CHECK_ALLOWED } else { CHECK_DENIED });
+        let route = json!({
+            "directResponse": {"status": 200, "body": {"inlineBytes": body}},
+            "responseHeadersToAdd": [set_header("content-type", PROTOBUF)],
+        });
+        http_chain(settings, None, route)
+    } else {
+        let status = if allows { 200 } else { 403 };
+        settings["localReplyConfig"] = always(status, &[]);
+        http_chain(settings, None, json!({"directResponse": {"status": status}}))
+    };
+    listener.add_chain(&chain)?;
+    Ok(listener)
+}
+
+/// Envoy's own replies cannot have both a body and trailers, so this frames one as gRPC.
+fn grpc_bridge(id: ListenerId, cluster: &str) -> Result<Listener, Fault> {
+    let bridge = extension(
+        "envoy.filters.http.grpc_http1_reverse_bridge",
+        "filters.http.grpc_http1_reverse_bridge.v3.FilterConfig",
+        json!({"contentType": PROTOBUF, "withholdGrpcFrames": true}),
+    );
+    let route = json!({"route": {"cluster": cluster, "timeout": "0s"}});
+    let mut listener = Listener::new(id, None);
+    listener.add_chain(&http_chain(json!({"statPrefix": "bridge"}), Some(bridge), route))?;
+    Ok(listener)
+}
+
+/// A chain whose connection manager has `settings`, and sends every request along `route`.
+fn http_chain(mut settings: Value, filter: Option<Value>, mut route: Value) -> Value {
+    let router = extension("envoy.filters.http.router", "filters.http.router.v3.Router", json!({}));
+    settings["httpFilters"] = filter.into_iter().chain([router]).collect();
+    route["match"] = json!({"prefix": "/"});
+    let host = json!({"name": "any", "domains": ["*"], "routes": [route]});
+    settings["routeConfig"] = json!({"virtualHosts": [host]});
+    close_at_once(&mut settings);
+    let message = "filters.network.http_connection_manager.v3.HttpConnectionManager";
+    json!({"filters": [extension("envoy.filters.network.http_connection_manager", message, settings)]})
 }
 
 /// Makes a stand-in give `status` even to a request that Envoy would reject.
 fn always(status: u16, headers: &[Value]) -> Value {
-    let any_status = json!({"op": "GE", "value": {"default_value": 0, "runtime_key": "unused"}});
+    let any_status = json!({"op": "GE", "value": {"defaultValue": 0, "runtimeKey": "unused"}});
     json!({"mappers": [{
-        "filter": {"status_code_filter": {"comparison": any_status}},
-        "status_code": status,
-        "body": {"inline_string": ""},
-        "headers_to_add": headers,
+        "filter": {"statusCodeFilter": {"comparison": any_status}},
+        "statusCode": status,
+        "body": {"inlineString": ""},
+        "headersToAdd": headers,
     }]})
 }
 
-fn any_host(action: Value) -> Value {
-    json!([virtual_host("*", action)])
-}
-
-impl Builder<'_> {
-    /// Never speaks first, and answers anything, HTTP or not, with the workload's status.
-    pub(super) fn application_listener(
-        &self,
-        slot: usize,
-        status: u16,
-        tls_only: bool,
-    ) -> Result<Value, Fault> {
-        let settings = json!({
-            "stat_prefix": "application",
-            "use_remote_address": true,
-            "server_name": STAND_IN_SERVER,
-            "access_log": [access_log::request_log(self.case, slot, &MetadataKeys::default(), false)],
-            "local_reply_config": always(status, &[set_header(APPLICATION_HEADER, "answered")]),
-        });
-        let answer = http_manager(settings, Vec::new(), any_host(application_route(status)));
-        let on = |transport: &str, tls| {
-            chain(json!({"transport_protocol": transport}), tls, vec![answer.clone()])
-        };
-        let (mut inspectors, mut chains) = (Vec::new(), Vec::new());
-        if self.brings_tls || tls_only {
-            inspectors.push(tls_inspector());
-            chains.push(on("tls", Some(self.server_socket(None, SERVER_ALPN_HTTP, None)?)));
-        }
-        if !tls_only {
-            chains.push(on("raw_buffer", None));
-        }
-        let mut listener = listener(slot, inspectors, chains);
-        listener["access_log"] =
-            json!([access_log::closing_log(self.case, slot, &MetadataKeys::default())]);
-        Ok(listener)
-    }
-
-    /// The cluster of an authorizer that always does the same thing.
-    pub(super) fn authorizer(
-        &mut self,
-        does: AuthorizerReply,
-        grpc: bool,
-    ) -> Result<String, Fault> {
-        let mut slot = self.slot(Blueprint::Authorizer { does, grpc })?;
-        if grpc && does != AuthorizerReply::Down {
-            slot = self.slot(Blueprint::GrpcBridge { next: slot })?;
-        }
-        self.link(
-            slot,
-            &UpstreamTls::Plain,
-            Some(if grpc { Protocol::Grpc } else { Protocol::Http1 }),
-        )
-    }
-
-    pub(super) fn authorizer_listener(slot: usize, does: AuthorizerReply, grpc: bool) -> Value {
-        let log = json!([access_log::authorizer_log()]);
-        let allows = does == AuthorizerReply::Allow;
-        let mut settings = json!({"stat_prefix": "authorizer", "access_log": log});
-        let answer = if does == AuthorizerReply::Down {
-            let message = "filters.network.direct_response.v3.Config";
-            let hang_up = extension("envoy.filters.network.direct_response", message, json!({}));
-            let mut listener = listener(slot, vec![], vec![chain(json!({}), None, vec![hang_up])]);
-            listener["access_log"] = log;
-            return listener;
-        } else if grpc {
-            let body = BASE64_STANDARD.encode(if allows { CHECK_ALLOWED } else { CHECK_DENIED });
-            json!({
-                "direct_response": {"status": 200, "body": {"inline_bytes": body}},
-                "response_headers_to_add": [set_header("content-type", PROTOBUF)],
-            })
-        } else {
-            let status = if allows { 200 } else { 403 };
-            settings["local_reply_config"] = always(status, &[]);
-            json!({"direct_response": {"status": status}})
-        };
-        let manager = http_manager(settings, Vec::new(), any_host(answer));
-        listener(slot, Vec::new(), vec![chain(json!({}), None, vec![manager])])
-    }
-
-    /// Envoy's own replies cannot have both a body and trailers, so this frames one as gRPC.
-    pub(super) fn grpc_bridge_listener(
-        &mut self,
-        slot: usize,
-        next: usize,
-    ) -> Result<Value, Fault> {
-        let bridge = extension(
-            "envoy.filters.http.grpc_http1_reverse_bridge",
-            "filters.http.grpc_http1_reverse_bridge.v3.FilterConfig",
-            json!({"content_type": PROTOBUF, "withhold_grpc_frames": true}),
-        );
-        let hosts =
-            any_host(forward_to(&self.link(next, &UpstreamTls::Plain, Some(Protocol::Http1))?));
-        let manager = http_manager(json!({"stat_prefix": "bridge"}), vec![bridge], hosts);
-        Ok(listener(slot, Vec::new(), vec![chain(json!({}), None, vec![manager])]))
-    }
+fn set_header(name: &str, value: &str) -> Value {
+    json!({"header": {"key": name, "value": value}, "appendAction": "OVERWRITE_IF_EXISTS_OR_ADD"})
 }

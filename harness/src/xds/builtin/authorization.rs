@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::ext_authz::{self, ext_authz};
-use super::rbac_policy::{BAD_CUSTOM_SUFFIX, entry_name, provider_prefix};
+use super::rbac_policy::{BAD_CUSTOM_SUFFIX, provider_prefix, rbac_policy_name};
 use super::rule::{Translator, never};
 use super::trust_domain::TrustDomains;
 use super::{Filter, ListenerProtocol, without_defaults};
@@ -17,9 +17,9 @@ use crate::mesh::{Mesh, Workload};
 pub(crate) fn authorization(
     mesh: &Mesh,
     workload: &Workload,
-    layer: ListenerProtocol,
+    chain_protocol: ListenerProtocol,
 ) -> Vec<Filter> {
-    let builder = Builder { mesh, layer, trust_domains: TrustDomains::of(&mesh.config) };
+    let builder = Builder { mesh, chain_protocol, trust_domains: TrustDomains::of(&mesh.config) };
     let mut filters = Vec::new();
     for action in [Action::Custom, Action::Audit, Action::Deny, Action::Allow] {
         let selected = workload.policies.iter().map(|policy| &**policy);
@@ -34,19 +34,19 @@ pub(crate) fn authorization(
     filters
 }
 
-type Entries = Map<String, Value>;
+type RbacPolicies = Map<String, Value>;
 
 /// The entries of the enforced and of the dry-run policies. A side without a policy is absent,
 /// which is not the same as one whose every rule was dropped.
 #[derive(Default)]
 struct RuleSets {
-    enforced: Option<Entries>,
-    dry_run: Option<Entries>,
+    enforced: Option<RbacPolicies>,
+    dry_run: Option<RbacPolicies>,
 }
 
 struct Builder<'a> {
     mesh: &'a Mesh,
-    layer: ListenerProtocol,
+    chain_protocol: ListenerProtocol,
     trust_domains: TrustDomains<'a>,
 }
 
@@ -81,7 +81,7 @@ impl Builder<'_> {
                 }
                 // An HTTP provider cannot be asked about a connection, so that goes unchecked.
                 Some(provider)
-                    if provider.http.is_some() && self.layer == ListenerProtocol::Tcp => {}
+                    if provider.http.is_some() && self.chain_protocol == ListenerProtocol::Tcp => {}
                 // The sides are swapped: a shadow match is what sets off the call, and so the
                 // rules of a dry-run policy, which admission rejects, really deny.
                 Some(provider) => {
@@ -93,7 +93,7 @@ impl Builder<'_> {
                         sets.enforced,
                         shadow_prefix,
                     ));
-                    filters.push(ext_authz(provider, self.layer));
+                    filters.push(ext_authz(provider, self.chain_protocol));
                 }
             }
         }
@@ -110,13 +110,16 @@ impl Builder<'_> {
             let side = if policy.dry_run { &mut sets.dry_run } else { &mut sets.enforced };
             let entries = side.get_or_insert_default();
             if policy.rules.is_empty() {
-                entries.insert(name(entry_name(&policy.meta, 0)), never());
+                entries.insert(name(rbac_policy_name(&policy.meta, 0)), never());
             }
-            let translator =
-                Translator { policy, layer: self.layer, trust_domains: &self.trust_domains };
+            let translator = Translator {
+                policy,
+                chain_protocol: self.chain_protocol,
+                trust_domains: &self.trust_domains,
+            };
             for (index, rule) in policy.rules.iter().enumerate() {
                 if let Some(entry) = translator.entry(rule) {
-                    entries.insert(name(entry_name(&policy.meta, index)), entry);
+                    entries.insert(name(rbac_policy_name(&policy.meta, index)), entry);
                 }
             }
         }
@@ -126,8 +129,8 @@ impl Builder<'_> {
     fn rbac(
         &self,
         action: Action,
-        rules: Option<Entries>,
-        shadow_rules: Option<Entries>,
+        rules: Option<RbacPolicies>,
+        shadow_rules: Option<RbacPolicies>,
         shadow_prefix: &str,
     ) -> Value {
         let mut config = without_defaults(json!({"shadowRulesStatPrefix": shadow_prefix}));
@@ -142,6 +145,6 @@ impl Builder<'_> {
                 config[key]["policies"] = entries.into();
             }
         }
-        self.layer.filter("rbac", "RBAC", config)
+        self.chain_protocol.filter("rbac", "RBAC", config)
     }
 }

@@ -14,9 +14,9 @@ pub(super) const SHADOW_PREFIX: &str = "istio_ext_authz_";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// `provider` must be valid, and a gRPC one on TCP.
-pub(super) fn ext_authz(provider: &ExtensionProvider, layer: ListenerProtocol) -> Value {
+pub(super) fn ext_authz(provider: &ExtensionProvider, chain_protocol: ListenerProtocol) -> Value {
     let gate = matcher::metadata(
-        &layer.filter_name("rbac"),
+        &chain_protocol.filter_name("rbac"),
         [format!("{SHADOW_PREFIX}shadow_effective_policy_id").as_str()],
         field("stringMatch", field("prefix", provider_prefix(&provider.name))),
     );
@@ -40,7 +40,7 @@ pub(super) fn ext_authz(provider: &ExtensionProvider, layer: ListenerProtocol) -
             json!({"envoyGrpc": {"clusterName": cluster, "authority": host}, "timeout": timeout});
     }
 
-    if layer == ListenerProtocol::Http {
+    if chain_protocol == ListenerProtocol::Http {
         config["statusOnError"] = provider.status_on_error.as_deref().and_then(status).into();
         if let Some(body) = &provider.body {
             config["withRequestBody"] = without_defaults(json!({
@@ -50,7 +50,7 @@ pub(super) fn ext_authz(provider: &ExtensionProvider, layer: ListenerProtocol) -
             }));
         }
     }
-    layer.filter("ext_authz", "ExtAuthz", without_defaults(config))
+    chain_protocol.filter("ext_authz", "ExtAuthz", without_defaults(config))
 }
 
 fn http_service(http: &HttpProvider, server_uri: Value) -> Value {

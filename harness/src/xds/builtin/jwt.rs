@@ -9,14 +9,14 @@ use super::{Filter, ListenerProtocol, field, without_defaults};
 use crate::input::objects::JwtRule;
 use crate::mesh::{Workload, WorkloadKind};
 
-/// The JWT filter of `workload`'s HTTP chains, with `jwks` as the keys of every issuer.
-pub(crate) fn jwt_authn(workload: &Workload, jwks: &str) -> Option<Filter> {
+/// The JWT filter of `workload`'s HTTP chains. No issuer's keys are read or fetched.
+pub(super) fn jwt_authn(workload: &Workload) -> Option<Filter> {
     let mut providers = Map::new();
     let mut verified = Vec::new();
     for (index, rule) in workload.jwt_rules.iter().enumerate() {
         let name = format!("origins-{index}");
         verified.push(field("providerName", name.as_str()));
-        providers.insert(name, provider(rule, jwks, workload.kind));
+        providers.insert(name, provider(rule, workload.kind));
     }
     // No token is ever required: that is left to authorization. One that is there must verify.
     let or_missing = |verified: &Value| any(vec![verified.clone(), json!({"allowMissing": {}})]);
@@ -44,7 +44,7 @@ fn any(requirements: Vec<Value>) -> Value {
     field("requiresAny", field("requirements", requirements))
 }
 
-fn provider(rule: &JwtRule, jwks: &str, kind: WorkloadKind) -> Value {
+fn provider(rule: &JwtRule, kind: WorkloadKind) -> Value {
     let from_headers: Vec<_> = (rule.from_headers.iter())
         .map(|header| without_defaults(json!({"name": header.name, "valuePrefix": header.prefix})))
         .collect();
@@ -56,7 +56,7 @@ fn provider(rule: &JwtRule, jwks: &str, kind: WorkloadKind) -> Value {
     without_defaults(json!({
         "issuer": rule.issuer,
         "audiences": rule.audiences,
-        "localJwks": {"inlineString": jwks},
+        "localJwks": {"inlineString": r#"{"keys": []}"#},
         "fromHeaders": from_headers,
         "fromParams": rule.from_params,
         "fromCookies": rule.from_cookies,

@@ -1,24 +1,44 @@
-//! What istiod would generate with its default flags, and nothing else. Pure.
+//! What istiod would generate with its default flags, less telemetry.
 //!
 //! Everything is proto-JSON as istiod prints it: camel-case names, defaults left out.
 
 mod authorization;
+mod cluster;
 mod ext_authz;
+mod filters;
+mod gateway;
+mod inbound;
 mod jwt;
 mod listener;
 mod matcher;
+mod outbound;
 mod rbac_policy;
 mod rule;
+mod tls;
 mod trust_domain;
 
 use serde_json::{Value, json};
 
 pub(crate) use authorization::authorization;
-pub(crate) use jwt::jwt_authn;
-pub(crate) use listener::*;
-pub(crate) use rbac_policy::entry_rule;
+pub(super) use outbound::OutboundScope;
 
+use super::ServerScope;
 use crate::input::objects::Action;
+use crate::mesh::{Mesh, Workload, WorkloadKind};
+use crate::model::{Fault, ProxyConfig};
+
+/// A gateway's config, or the inbound side of a sidecar's. Other workloads have none.
+pub(super) fn server_config(
+    mesh: &Mesh,
+    workload: &Workload,
+    scope: &ServerScope,
+) -> Result<Option<ProxyConfig>, Fault> {
+    match workload.kind {
+        WorkloadKind::Sidecar => inbound::config(mesh, workload, scope).map(Some),
+        WorkloadKind::Gateway => gateway::config(mesh, workload, scope).map(Some),
+        WorkloadKind::Unmeshed | WorkloadKind::External => Ok(None),
+    }
+}
 
 /// Which kind of filter chain a filter stands in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,16 +62,11 @@ impl ListenerProtocol {
 
     /// The filter `kind`, configured by the protobuf `message` that `config` spells.
     fn filter(self, kind: &str, message: &str, mut config: Value) -> Value {
-        let family = self.family();
-        config["@type"] =
-            format!("type.googleapis.com/envoy.extensions.filters.{family}.{kind}.v3.{message}")
-                .into();
         if self == Self::Tcp {
             config["statPrefix"] = "tcp.".into();
         }
-        let mut filter = json!({"name": self.filter_name(kind)});
-        filter["typedConfig"] = config;
-        filter
+        let message = format!("filters.{}.{kind}.v3.{message}", self.family());
+        extension(&self.filter_name(kind), &message, config)
     }
 }
 
@@ -61,6 +76,14 @@ pub(crate) struct Filter {
     /// The action whose policies it carries; absent for the JWT filter.
     pub action: Option<Action>,
     pub json: Value,
+}
+
+/// An extension of that name, configured by the message at `envoy.extensions.{message}`.
+fn extension(name: &str, message: &str, mut config: Value) -> Value {
+    config["@type"] = format!("type.googleapis.com/envoy.extensions.{message}").into();
+    let mut extension = json!({"name": name});
+    extension["typedConfig"] = config;
+    extension
 }
 
 /// A message with one field. Unlike `json!`, it moves the value instead of copying it.

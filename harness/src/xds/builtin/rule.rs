@@ -64,7 +64,7 @@ struct Dropped;
 /// What the rules of one policy are translated with.
 pub(super) struct Translator<'a> {
     pub policy: &'a AuthorizationPolicy,
-    pub layer: ListenerProtocol,
+    pub chain_protocol: ListenerProtocol,
     pub trust_domains: &'a TrustDomains<'a>,
 }
 
@@ -130,7 +130,7 @@ impl Translator<'_> {
         if values.is_empty() {
             return Ok(None);
         }
-        if self.layer == ListenerProtocol::Tcp && needs_http(attribute) {
+        if self.chain_protocol == ListenerProtocol::Tcp && needs_http(attribute) {
             return self.unusable();
         }
         let values: Vec<&str> = values.iter().map(|value| value.as_str()).collect();

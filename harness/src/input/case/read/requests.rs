@@ -3,12 +3,11 @@
 use super::{checked, headers};
 use crate::input::case::checks::check_versions;
 use crate::input::case::{
-    Exception, Matrix, RequestKeys, check_host, check_ip, check_method, check_name, check_path,
-    check_sni,
+    Exception, Expectation, ExpectedVerdict, Matrix, RequestKeys, check_host, check_ip,
+    check_method, check_name, check_path, check_sni,
 };
 use crate::input::yaml::Cursor;
 use crate::model::source::Spanned;
-use crate::model::{Expectation, ExpectedVerdict};
 
 const KEYS: &[&str] = &[
     "from",

@@ -34,7 +34,7 @@ async fn a_killed_envoy_is_a_crash() {
     let fault = envoy.exit_fault().await.unwrap();
     assert_eq!(fault.kind, FaultKind::Crashed);
     assert!(fault.message.contains("SIGKILL"), "{fault}");
-    assert_eq!(envoy.apply(&[], &[]).await, Err(fault.clone()));
+    assert_eq!(envoy.apply(&[], &[] as &[Value]).await, Err(fault.clone()));
     assert_eq!(envoy.counters("").await, Err(fault));
 }
 
@@ -45,7 +45,7 @@ async fn a_frozen_envoy_times_out_and_still_stops() {
 
     kill_process(pid, Signal::STOP).unwrap();
 
-    assert_eq!(envoy.apply(&[], &[]).await.unwrap_err().kind, FaultKind::Timeout);
+    assert_eq!(envoy.apply(&[], &[] as &[Value]).await.unwrap_err().kind, FaultKind::Timeout);
     drop(envoy);
     assert_gone(parent.path(), pid);
 }
@@ -107,8 +107,11 @@ async fn a_program_that_is_no_envoy_is_a_fault(
 async fn envoys_start_side_by_side_on_other_threads() {
     let start = || tokio::spawn(async { launcher().await.start(&bootstrap()).await.unwrap() });
     let (first, second) = tokio::try_join!(start(), start()).unwrap();
-    assert_ne!(first.door(), second.door());
+    assert_ne!(first.entry_address(), second.entry_address());
     for mut envoy in [first, second] {
-        tokio::spawn(async move { envoy.apply(&[], &[]).await }).await.unwrap().unwrap();
+        tokio::spawn(async move { envoy.apply(&[], &[] as &[Value]).await })
+            .await
+            .unwrap()
+            .unwrap();
     }
 }

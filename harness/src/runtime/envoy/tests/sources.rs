@@ -19,7 +19,7 @@ fn rules(principal: &str) -> Value {
     json!({"policies": {"p": {"permissions": [{"any": true}], "principals": [{principal: block}]}}})
 }
 
-async fn door_of(filters: &[Value]) -> Envoy {
+async fn entry_listener_of(filters: &[Value]) -> Envoy {
     let launcher = Launcher::prepare(&Spec::Binary(binary().await)).await.unwrap();
     launcher.start(&boot_with(json!({"filter_chains": [{"filters": filters}]}))).await.unwrap()
 }
@@ -29,13 +29,13 @@ async fn door_of(filters: &[Value]) -> Envoy {
 #[tokio::test]
 async fn on_http(#[values("source_ip", "direct_remote_ip")] principal: &str) {
     let rbac = typed("filters.http.rbac.v3.RBAC", json!({"rules": rules(principal)}));
-    let envoy = door_of(&[http("t", &[rbac], "served")]).await;
+    let envoy = entry_listener_of(&[http("t", &[rbac], "served")]).await;
     for (source, inside) in SOURCES {
         // Neither principal may believe a forwarded address.
         for claim in ["", "x-forwarded-for: 127.0.5.9\r\n", "x-forwarded-for: 127.0.9.9\r\n"] {
             let request = format!("GET / HTTP/1.1\r\nhost: a\r\nconnection: close\r\n{claim}\r\n");
             let body = if inside { "served" } else { "RBAC: access denied" };
-            let reply = exchange(source.into(), envoy.door(), &request, body).await;
+            let reply = exchange(source.into(), envoy.entry_address(), &request, body).await;
             assert!(reply.ends_with(body), "{source:?} {claim}: {reply}");
         }
     }
@@ -46,9 +46,9 @@ async fn on_http(#[values("source_ip", "direct_remote_ip")] principal: &str) {
 #[tokio::test]
 async fn on_tcp(#[values("source_ip", "direct_remote_ip")] principal: &str) {
     let config = json!({"stat_prefix": "http.t", "rules": rules(principal)});
-    let envoy = door_of(&[typed("filters.network.rbac.v3.RBAC", config), echo()]).await;
+    let envoy = entry_listener_of(&[typed("filters.network.rbac.v3.RBAC", config), echo()]).await;
     for (source, inside) in SOURCES {
-        let reply = exchange(source.into(), envoy.door(), "ping", "ping").await;
+        let reply = exchange(source.into(), envoy.entry_address(), "ping", "ping").await;
         assert_eq!(reply, if inside { "ping" } else { "" }, "{source:?}");
     }
     // A closed connection alone does not show that RBAC closed it.

@@ -9,7 +9,7 @@ async fn serve(envoy: &mut Envoy, stat_prefix: &str, body: &str) {
     let listener = internal_listener("app", &[http(stat_prefix, &[], body)]);
     envoy.apply(&[internal_cluster("inside", "app")], &[listener]).await.unwrap();
     let request = "GET /path HTTP/1.1\r\nhost: a\r\n\r\n";
-    let reply = exchange(Ipv4Addr::LOCALHOST, envoy.door(), request, body).await;
+    let reply = exchange(Ipv4Addr::LOCALHOST, envoy.entry_address(), request, body).await;
     assert!(reply.ends_with(body), "{reply}");
 }
 
@@ -17,7 +17,7 @@ async fn serve(envoy: &mut Envoy, stat_prefix: &str, body: &str) {
 async fn each_update_serves_at_once_and_logs_in_order() {
     let mut envoy = launcher().await.start(&bootstrap()).await.unwrap();
     assert!(envoy.info().build.contains(&format!("/{}/", envoy.info().version)));
-    assert!(envoy.door().ip().is_loopback());
+    assert!(envoy.entry_address().ip().is_loopback());
     let mut log = envoy.take_log();
 
     let mut expected = String::new();
@@ -55,7 +55,7 @@ async fn an_update_of_megabytes_loads() {
     let mut listener = internal_listener("app", &[echo()]);
     listener["metadata"] = json!({"filter_metadata": {"a": {"padding": "x".repeat(3 << 20)}}});
     envoy.apply(&[internal_cluster("inside", "app")], &[listener]).await.unwrap();
-    assert_eq!(exchange(Ipv4Addr::LOCALHOST, envoy.door(), "ping", "ping").await, "ping");
+    assert_eq!(exchange(Ipv4Addr::LOCALHOST, envoy.entry_address(), "ping", "ping").await, "ping");
 }
 
 /// A listener with a private key, and that key.
@@ -112,7 +112,7 @@ async fn clusters_are_sent_again_after_a_rejection() {
     serve(&mut envoy, "t", "before").await;
     let bad = [json!({"name": "bad", "type": "EDS"})];
     for _ in 0..2 {
-        let fault = envoy.apply(&bad, &[]).await.unwrap_err();
+        let fault = envoy.apply(&bad, &[] as &[Value]).await.unwrap_err();
         assert_eq!(fault.kind, FaultKind::Rejected);
         assert!(fault.message.contains("bad"), "{fault}");
     }
@@ -129,8 +129,8 @@ async fn a_bad_bootstrap_gives_the_reason_but_no_key(
     #[case] reason: &str,
 ) {
     let (listener, key) = tls_listener();
-    let door = json!({"filter_chains": listener["filter_chains"], field: value});
-    let fault = launcher().await.start(&boot_with(door)).await.err().unwrap();
+    let entry_address = json!({"filter_chains": listener["filter_chains"], field: value});
+    let fault = launcher().await.start(&boot_with(entry_address)).await.err().unwrap();
     assert_eq!(fault.kind, FaultKind::Unavailable);
     assert_explains(&fault.message, reason, &key);
     assert!(fault.message.contains("exit status: 1"), "{fault}");

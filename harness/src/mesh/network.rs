@@ -1,0 +1,75 @@
+//! The addresses that a mesh's pods and Services get. A case states none of them, so they come
+//! from 240.0.0.0/4, which no real network uses.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use super::{Mesh, Port, Registry, Workload, WorkloadKind, covers};
+use crate::model::{Host, Network, WorkloadPort};
+
+const PODS: Ipv4Addr = Ipv4Addr::new(242, 0, 0, 1);
+const SERVICES: Ipv4Addr = Ipv4Addr::new(244, 0, 0, 1);
+
+fn nth_address(first: Ipv4Addr, index: usize) -> IpAddr {
+    Ipv4Addr::from_bits(first.to_bits() + index as u32).into()
+}
+
+pub(super) fn cluster_address(service: usize) -> IpAddr {
+    nth_address(SERVICES, service)
+}
+
+impl Workload {
+    /// Where traffic for it is routed. An external host keeps its `ip`, because ServiceEntries
+    /// match on it.
+    pub fn address(&self) -> IpAddr {
+        let stated = self.ip.filter(|_| self.kind == WorkloadKind::External);
+        stated.unwrap_or_else(|| nth_address(PODS, self.id.0))
+    }
+}
+
+impl Mesh {
+    /// What DNS answers for one of a workload's Services, with the port to dial.
+    pub fn service_address(&self, workload: &Workload, port: &Port) -> SocketAddr {
+        service_address(&self.registry, workload, port)
+    }
+}
+
+fn service_address(registry: &Registry, workload: &Workload, port: &Port) -> SocketAddr {
+    let service = match workload.kind {
+        WorkloadKind::External if workload.ip.is_some() => None,
+        // A host with no `ip` is taken to be within the `addresses` of an entry that names it.
+        WorkloadKind::External => registry
+            .entries(port.number)
+            .find(|entry| !entry.addresses.is_empty() && covers(&entry.host, &workload.name)),
+        _ => registry.service_of(port),
+    };
+    let block = service.and_then(|service| service.addresses.first());
+    let stated = block.filter(|block| block.prefix_len() > 0).map(|block| block.addr());
+    SocketAddr::new(stated.unwrap_or_else(|| workload.address()), port.service_port)
+}
+
+pub(super) fn build(workloads: &[Workload], registry: &Registry) -> Network {
+    let mut services = HashMap::<_, Vec<_>>::new();
+    for workload in workloads {
+        for port in workload.ports.iter().flat_map(Port::services) {
+            let endpoint = WorkloadPort { workload: workload.id, port: port.target_port };
+            services.entry(service_address(registry, workload, port)).or_default().push(endpoint);
+        }
+    }
+    Network::new(workloads.iter().map(host).collect(), services)
+}
+
+fn host(workload: &Workload) -> Host {
+    let is_external = workload.kind == WorkloadKind::External;
+    let tls_ports = workload.ports.iter().filter(|port| is_external && port.protocol.is_tls());
+    Host {
+        name: workload.short_name.clone(),
+        dns_name: is_external.then(|| workload.name.as_str().into()),
+        address: workload.address(),
+        stated_ip: workload.ip,
+        identity: workload.identity.clone(),
+        server_identity: workload.impostor.as_ref().unwrap_or(&workload.identity).clone(),
+        status: workload.status,
+        tls_ports: tls_ports.map(|port| port.target_port).collect(),
+    }
+}

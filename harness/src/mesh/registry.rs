@@ -1,0 +1,198 @@
+//! Istio's service registry: each port of each Service and ServiceEntry, and what is behind it.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use ipnet::IpNet;
+
+use super::{Port, Workload, WorkloadKind, covers};
+use crate::input::objects::{EntryPort, PortProtocol, ServiceEntry};
+use crate::model::{Text, WorkloadPort};
+
+/// One port of a Kubernetes Service, or of one host of a ServiceEntry.
+#[derive(Clone, Debug)]
+pub(crate) struct Service {
+    /// A ServiceEntry's may be a wildcard.
+    pub host: Text,
+    pub namespace: String,
+    pub port: u16,
+    pub protocol: PortProtocol,
+    pub export_to: Vec<String>,
+    /// The cluster address, or a ServiceEntry's `addresses`. A headless Service has none.
+    pub addresses: Vec<IpNet>,
+    /// The workloads of the case that are behind it.
+    pub endpoints: Vec<WorkloadPort>,
+    /// Whether a sidecar connects to the address that its application dialled, as it does for a
+    /// headless Service and under `resolution: NONE`.
+    pub keeps_address: bool,
+    /// Whether it comes from a ServiceEntry.
+    pub is_external: bool,
+    /// A ServiceEntry's `subjectAltNames`.
+    pub subject_alt_names: Vec<String>,
+    /// A ServiceEntry's `targetPort`.
+    pub target_port: Option<u16>,
+}
+
+/// Every service, indexed so that no lookup has to visit all the Kubernetes ones.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Registry {
+    services: Vec<Service>,
+    by_port: HashMap<u16, Vec<usize>>,
+    /// Kubernetes Services by the first label of their host.
+    by_name: HashMap<Box<str>, Vec<usize>>,
+    /// Kubernetes Services by their cluster address, or if headless by those of their pods.
+    by_address: HashMap<SocketAddr, Vec<usize>>,
+    /// ServiceEntries by port, oldest first.
+    entries: HashMap<u16, Vec<usize>>,
+}
+
+impl Registry {
+    /// `entries` come oldest first.
+    pub(super) fn new(workloads: &[Workload], entries: &[Arc<ServiceEntry>]) -> Self {
+        let mut registry = Self::default();
+        for workload in workloads.iter().filter(|pod| pod.kind != WorkloadKind::External) {
+            for port in &workload.ports {
+                let usable = workload.unsupported.is_none() && port.unsupported.is_none();
+                port.services().for_each(|port| registry.add_pod(workload, port, usable));
+            }
+        }
+        let hosts: Vec<_> =
+            workloads.iter().filter(|host| host.kind == WorkloadKind::External).collect();
+        for entry in entries {
+            for (host, port) in
+                entry.hosts.iter().flat_map(|host| entry.ports.iter().map(move |port| (host, port)))
+            {
+                registry.add_entry(entry, host, port, &hosts);
+            }
+        }
+        registry
+    }
+
+    fn add_pod(&mut self, workload: &Workload, port: &Port, usable: bool) {
+        let known = self.position(&port.host, port.service_port);
+        let index = known.unwrap_or_else(|| self.add_service(workload, port));
+        let service = &mut self.services[index];
+        if usable {
+            service.endpoints.push(WorkloadPort { workload: workload.id, port: port.target_port });
+        }
+        if service.keeps_address {
+            let pod = SocketAddr::new(workload.address(), service.port);
+            self.by_address.entry(pod).or_default().push(index);
+        }
+    }
+
+    fn add_service(&mut self, workload: &Workload, port: &Port) -> usize {
+        let index = self.services.len();
+        // Nothing translates the port of a headless Service, so one whose `targetPort` differs can
+        // only be called as if it had a cluster address.
+        let keeps_address = port.headless && port.service_port == port.target_port;
+        let address = (!keeps_address).then(|| super::network::cluster_address(index));
+        if let Some(address) = address {
+            self.by_address.entry((address, port.service_port).into()).or_default().push(index);
+        }
+        self.by_name.entry(first_label(&port.host).into()).or_default().push(index);
+        self.push(Service {
+            host: port.host.clone(),
+            namespace: workload.namespace.clone(),
+            port: port.service_port,
+            protocol: port.protocol,
+            export_to: port.export_to.clone(),
+            addresses: address.map(IpNet::from).into_iter().collect(),
+            endpoints: Vec::new(),
+            keeps_address,
+            is_external: false,
+            subject_alt_names: Vec::new(),
+            target_port: None,
+        })
+    }
+
+    /// The `endpoints` of a ServiceEntry are not read. They are taken to be the external hosts
+    /// that it covers by name or by address.
+    fn add_entry(
+        &mut self,
+        entry: &ServiceEntry,
+        host: &str,
+        port: &EntryPort,
+        external_hosts: &[&Workload],
+    ) {
+        let has_address = |ip: IpAddr| entry.addresses.iter().any(|block| block.contains(&ip));
+        let behind = external_hosts.iter().filter(|external| {
+            covers(host, &external.name) || external.ip.is_some_and(has_address)
+        });
+        let endpoints: Vec<_> = behind
+            .map(|external| {
+                let own = external.port(port.number).map_or(port.number, |own| own.target_port);
+                WorkloadPort { workload: external.id, port: port.target.unwrap_or(own) }
+            })
+            .collect();
+        // A Kubernetes Service wins over an entry for its host. The pods that an entry selects are
+        // not modelled, which the report says.
+        if self.position(host, port.number).is_some() || entry.selects_pods && endpoints.is_empty()
+        {
+            return;
+        }
+        let index = self.push(Service {
+            host: host.to_ascii_lowercase().into(),
+            namespace: entry.meta.namespace.clone(),
+            port: port.number,
+            protocol: port.protocol,
+            export_to: entry.export_to.clone(),
+            addresses: entry.addresses.clone(),
+            endpoints,
+            keeps_address: entry.keeps_address,
+            is_external: true,
+            subject_alt_names: entry.subject_alt_names.clone(),
+            target_port: port.target,
+        });
+        self.entries.entry(port.number).or_default().push(index);
+    }
+
+    fn push(&mut self, service: Service) -> usize {
+        self.by_port.entry(service.port).or_default().push(self.services.len());
+        self.services.push(service);
+        self.services.len() - 1
+    }
+
+    fn position(&self, host: &str, port: u16) -> Option<usize> {
+        let mut namesakes = self.by_name.get(first_label(host))?.iter().copied();
+        namesakes.find(|&index| {
+            let service = &self.services[index];
+            service.port == port && *service.host == *host
+        })
+    }
+
+    fn listed<'a>(&'a self, list: Option<&'a Vec<usize>>) -> impl Iterator<Item = &'a Service> {
+        list.into_iter().flatten().map(|&index| &self.services[index])
+    }
+
+    /// The Kubernetes Service of a workload's port.
+    pub fn service_of(&self, port: &Port) -> Option<&Service> {
+        self.position(&port.host, port.service_port).map(|index| &self.services[index])
+    }
+
+    /// Kubernetes Services first, then ServiceEntries by age.
+    pub fn on_port(&self, port: u16) -> impl Iterator<Item = &Service> {
+        self.listed(self.by_port.get(&port))
+    }
+
+    /// The Kubernetes Services that an address belongs to.
+    pub fn at_address(&self, address: SocketAddr) -> impl Iterator<Item = &Service> {
+        self.listed(self.by_address.get(&address))
+    }
+
+    /// The Kubernetes Services on a port whose name is any label of `host`, which is in lower case.
+    pub fn mentioned_in(&self, host: &str, port: u16) -> impl Iterator<Item = &Service> {
+        let named = host.split(['.', ':']).flat_map(|label| self.listed(self.by_name.get(label)));
+        named.filter(move |service| service.port == port)
+    }
+
+    /// The ServiceEntries on a port, oldest first.
+    pub fn entries(&self, port: u16) -> impl Iterator<Item = &Service> {
+        self.listed(self.entries.get(&port))
+    }
+}
+
+fn first_label(host: &str) -> &str {
+    host.split_once('.').map_or(host, |(label, _)| label)
+}

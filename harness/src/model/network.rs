@@ -1,0 +1,101 @@
+//! The network around the proxies: who has which address, and what each application does.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::ops::Index;
+
+use super::{Identity, Text, WorkloadId};
+
+const DEFAULT_SERVER_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 51, 100, 10));
+const DEFAULT_SERVER_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 0x10));
+
+/// What Kubernetes and DNS do for a mesh. None of its addresses is ever dialled for real.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Network {
+    hosts: Vec<Host>,
+    by_address: HashMap<IpAddr, Vec<WorkloadId>>,
+    by_dns_name: HashMap<Text, WorkloadId>,
+    /// The table of kube-proxy: what is behind each address and port of a Service.
+    services: HashMap<SocketAddr, Vec<WorkloadPort>>,
+}
+
+/// A pod, or a host outside the cluster.
+#[derive(Clone, Debug)]
+pub(crate) struct Host {
+    /// As `at` names it.
+    pub name: Text,
+    /// Only a host outside the cluster has one.
+    pub dns_name: Option<Text>,
+    /// Where traffic is routed to. Filters see [`Self::visible_address`] instead.
+    pub address: IpAddr,
+    /// The case's `ip`.
+    pub stated_ip: Option<IpAddr>,
+    /// What its proxy presents as a client.
+    pub identity: Identity,
+    /// What its proxy presents as a server: its own identity, or the case's `impostor`.
+    pub server_identity: Identity,
+    /// What its application answers.
+    pub status: u16,
+    /// The ports on which its application takes nothing but TLS.
+    pub tls_ports: Vec<u16>,
+}
+
+/// A container port of a workload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct WorkloadPort {
+    pub workload: WorkloadId,
+    pub port: u16,
+}
+
+impl Host {
+    /// The address that filters see for this host, on a connection from an IPv4 or an IPv6 caller.
+    pub fn visible_address(&self, ipv6: bool) -> IpAddr {
+        self.stated_ip.unwrap_or(if ipv6 { DEFAULT_SERVER_V6 } else { DEFAULT_SERVER_V4 })
+    }
+}
+
+impl Network {
+    /// `hosts` are in the order of their [`WorkloadId`]s.
+    pub fn new(hosts: Vec<Host>, services: HashMap<SocketAddr, Vec<WorkloadPort>>) -> Self {
+        let mut network = Self { services, ..Self::default() };
+        for (index, host) in hosts.iter().enumerate() {
+            network.by_address.entry(host.address).or_default().push(WorkloadId(index));
+            network.by_dns_name.extend(host.dns_name.clone().map(|name| (name, WorkloadId(index))));
+        }
+        Self { hosts, ..network }
+    }
+
+    /// Where a connection to `address` lands. Of several candidates it is `preferred`, if that is
+    /// one of them, and otherwise the first.
+    pub fn resolve(&self, address: SocketAddr, preferred: WorkloadId) -> Option<WorkloadPort> {
+        if let Some(endpoints) = self.services.get(&address) {
+            return prefer(endpoints.iter().copied(), preferred);
+        }
+        let owners = self.by_address.get(&address.ip())?.iter();
+        prefer(owners.map(|&workload| WorkloadPort { workload, port: address.port() }), preferred)
+    }
+
+    /// The host behind an endpoint of a cluster, which is an address or a DNS name.
+    pub fn host_of_endpoint(&self, endpoint: &str) -> Option<WorkloadId> {
+        match endpoint.parse() {
+            Ok(address) => self.by_address.get(&address)?.first().copied(),
+            Err(_) => self.by_dns_name.get(endpoint).copied(),
+        }
+    }
+}
+
+/// The endpoint in the `preferred` workload, or else the first.
+pub(crate) fn prefer(
+    mut endpoints: impl Iterator<Item = WorkloadPort> + Clone,
+    preferred: WorkloadId,
+) -> Option<WorkloadPort> {
+    endpoints.clone().find(|endpoint| endpoint.workload == preferred).or_else(|| endpoints.next())
+}
+
+impl Index<WorkloadId> for Network {
+    type Output = Host;
+
+    fn index(&self, id: WorkloadId) -> &Host {
+        &self.hosts[id.0]
+    }
+}

@@ -1,0 +1,109 @@
+//! Where each proxy sends a request next, and with which TLS.
+//!
+//! This is worked out from Istio's objects for one request. It shares nothing with the listeners
+//! and clusters that Envoy runs, so a mistake in either shows as a disagreement.
+
+mod sidecar;
+mod tls;
+
+use std::net::SocketAddr;
+
+pub(super) use sidecar::{Outbound, from_sidecar};
+pub(super) use tls::{UpstreamTls, is_among};
+
+use crate::input::objects::{MtlsMode, PortProtocol};
+use crate::mesh::{Mesh, Port, Service, Workload, WorkloadKind};
+use crate::model::{ClientCert, Probe, Protocol, WorkloadPort, prefer};
+
+/// A connection that a proxy opens.
+pub(super) struct Upstream<'m> {
+    pub endpoint: Endpoint<'m>,
+    pub tls: Option<UpstreamTls>,
+    /// The HTTP version that the proxy speaks, if it is not the one that it was spoken to in.
+    pub version: Option<Protocol>,
+}
+
+/// A container port that a connection lands on.
+#[derive(Clone, Copy)]
+pub(super) struct Endpoint<'m> {
+    pub workload: &'m Workload,
+    /// As filters see it.
+    pub address: SocketAddr,
+    pub listener: InboundListener<'m>,
+}
+
+/// What accepts connections at an endpoint.
+#[derive(Clone, Copy)]
+pub(super) enum InboundListener<'m> {
+    /// `catch_all` is for a port that has no filter chains of its own.
+    Sidecar { mode: MtlsMode, protocol: PortProtocol, catch_all: bool },
+    /// The port has at least one server.
+    Gateway(&'m Port),
+    /// No proxy stands in front of it.
+    Application { tls_only: bool },
+}
+
+impl<'m> Endpoint<'m> {
+    fn new(mesh: &'m Mesh, probe: &Probe, WorkloadPort { workload, port }: WorkloadPort) -> Self {
+        let (host, workload) = (&mesh.network[workload], &mesh[workload]);
+        let served = workload.port_leading_to(port).filter(|port| !port.servers.is_empty());
+        let listener = match (workload.kind, served) {
+            (WorkloadKind::Gateway, Some(port)) => InboundListener::Gateway(port),
+            (WorkloadKind::Sidecar, _) => InboundListener::Sidecar {
+                mode: workload.mtls.on(port),
+                protocol: workload.inbound.get(&port).copied().unwrap_or(PortProtocol::Auto),
+                catch_all: !workload.inbound.contains_key(&port)
+                    && !workload.mtls.ports.contains_key(&port),
+            },
+            _ => InboundListener::Application { tls_only: host.tls_ports.contains(&port) },
+        };
+        let address = SocketAddr::new(host.visible_address(probe.ip.is_ipv6()), port);
+        Self { workload, address, listener }
+    }
+
+    /// Where the network delivers a connection to the address that the application dialled, or
+    /// to another `port` of it.
+    pub fn dialled(mesh: &'m Mesh, probe: &Probe, port: Option<u16>) -> Option<Self> {
+        let mut address = probe.call.address;
+        address.set_port(port.unwrap_or(address.port()));
+        Some(Self::new(mesh, probe, mesh.network.resolve(address, probe.first_workload())?))
+    }
+
+    /// Envoy picks among a service's endpoints at random, and the probe is about the pick that
+    /// leads to its own target.
+    fn behind(mesh: &'m Mesh, probe: &Probe, service: &Service) -> Option<Self> {
+        let chosen = prefer(service.endpoints.iter().copied(), probe.first_workload())?;
+        Some(Self::new(mesh, probe, chosen))
+    }
+}
+
+/// The connection that a gateway opens along the route that is assumed from it to `to`.
+pub(super) fn from_gateway<'m>(
+    mesh: &'m Mesh,
+    probe: &Probe,
+    gateway: &'m Workload,
+    reads_http: bool,
+) -> Option<Upstream<'m>> {
+    let (scope, to) = (mesh.scope_of_gateway(gateway), &mesh[probe.to.workload]);
+    let service = scope.assumed_destination(to, to.port(probe.to.port)?);
+    let endpoint = Endpoint::new(mesh, probe, prefer(service.endpoints.iter().copied(), to.id)?);
+    let client = tls::ClientProxy {
+        scope,
+        client_cert: Some(ClientCert::valid(&gateway.identity)),
+        host_header: reads_http.then_some(&probe.host),
+        keeps_address: false,
+    };
+    // A gateway does not sniff, so it speaks HTTP/1.1 to a port of unknown protocol.
+    let version = Some(http_version(&service).unwrap_or(Protocol::Http1));
+    Some(Upstream { tls: client.tls_towards(&service, &endpoint), endpoint, version })
+}
+
+/// The HTTP version that a service's port is declared to take. See `setUpstreamProtocol` in
+/// istio/pilot/pkg/networking/core/cluster_builder.go.
+fn http_version(service: &Service) -> Option<Protocol> {
+    match service.protocol {
+        PortProtocol::Auto => None,
+        PortProtocol::Http2 | PortProtocol::Grpc => Some(Protocol::Http2),
+        _ => Some(Protocol::Http1),
+    }
+}

@@ -1,0 +1,110 @@
+//! The TLS that a proxy starts towards a service: its DestinationRule's, or else auto mTLS.
+
+use std::net::IpAddr;
+
+use super::{Endpoint, InboundListener};
+use crate::input::objects::{ClientTls, ClientTlsMode, DestinationRule, MtlsMode};
+use crate::mesh::{Service, SidecarScope, without_port};
+use crate::model::{ClientCert, Identity, Text};
+
+/// TLS that a proxy starts.
+pub(in crate::predict) struct UpstreamTls {
+    pub sni: Text,
+    pub client_cert: Option<ClientCert>,
+    /// Whether it is Istio's mTLS. If not, the server is checked against public roots.
+    pub is_istio: bool,
+    /// Under Istio's mTLS, whether the endpoint's proxy has an identity that the client accepts.
+    pub accepts_identity: bool,
+}
+
+/// The proxy that connects.
+pub(super) struct ClientProxy<'a> {
+    pub scope: SidecarScope<'a>,
+    pub client_cert: Option<ClientCert>,
+    /// The request's Host, when the proxy reads HTTP.
+    pub host_header: Option<&'a str>,
+    /// Whether it connects to the address that its application dialled, and so knows nothing of
+    /// the endpoint.
+    pub keeps_address: bool,
+}
+
+impl ClientProxy<'_> {
+    pub fn tls_towards(self, service: &Service, endpoint: &Endpoint) -> Option<UpstreamTls> {
+        let rule = self.scope.destination_rule(service);
+        let Some(settings) = rule.and_then(|rule| rule.tls_on(service.port)) else {
+            let wanted = self.uses_auto_mtls(service, rule, endpoint);
+            return wanted.then(|| self.istio_mutual(service, None, endpoint));
+        };
+        let client_cert = match settings.mode {
+            ClientTlsMode::Disable => return None,
+            ClientTlsMode::IstioMutual => {
+                return Some(self.istio_mutual(service, Some(settings), endpoint));
+            }
+            ClientTlsMode::Simple => None,
+            ClientTlsMode::Mutual => self.client_cert,
+        };
+        let host = self.host_header.map(without_port);
+        let host = host.filter(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().is_err());
+        let sni = settings.sni.as_deref().or(host).unwrap_or_default().into();
+        Some(UpstreamTls { sni, client_cert, is_istio: false, accepts_identity: false })
+    }
+
+    /// Auto mTLS is off for a whole service that is external or in a namespace of mode DISABLE. See
+    /// `BestEffortInferServiceMTLSMode` in istio/pilot/pkg/model/push_context.go.
+    ///
+    /// Otherwise each endpoint is marked or not. A rule's own `tls` decides that, even for a port
+    /// whose settings leave it out. See `checkMtlsEnabled` in
+    /// istio/pilot/pkg/xds/endpoints/mtls_checker.go.
+    fn uses_auto_mtls(
+        &self,
+        service: &Service,
+        rule: Option<&DestinationRule>,
+        endpoint: &Endpoint,
+    ) -> bool {
+        let mesh = self.scope.mesh;
+        let pods = || service.endpoints.iter().map(|pod| &mesh[pod.workload]);
+        if !mesh.config.auto_mtls
+            || service.is_external
+            || mesh.namespace_mtls(&service.namespace) == MtlsMode::Disable
+            || service.keeps_address && !pods().all(|pod| pod.has_istio_tls_mode())
+        {
+            return false;
+        }
+        match (rule.and_then(|rule| rule.tls.as_ref()), endpoint.listener) {
+            _ if self.keeps_address => true,
+            (Some(tls), _) => tls.mode == ClientTlsMode::IstioMutual,
+            (None, InboundListener::Sidecar { mode, .. }) => {
+                mode != MtlsMode::Disable && endpoint.workload.has_istio_tls_mode()
+            }
+            (None, _) => false,
+        }
+    }
+
+    fn istio_mutual(
+        self,
+        service: &Service,
+        settings: Option<&ClientTls>,
+        endpoint: &Endpoint,
+    ) -> UpstreamTls {
+        let sni = match settings.and_then(|settings| settings.sni.as_deref()) {
+            Some(sni) => sni.into(),
+            None => format!("outbound_.{}_._.{}", service.port, service.host).into(),
+        };
+        let mesh = self.scope.mesh;
+        let server = &mesh.network[endpoint.workload.id].server_identity;
+        let stated = settings.map(|settings| &settings.subject_alt_names);
+        let accepts_identity = match stated.filter(|names| !names.is_empty()) {
+            Some(names) => is_among(server, names),
+            None if service.is_external => {
+                service.subject_alt_names.is_empty() || is_among(server, &service.subject_alt_names)
+            }
+            // Secure naming: the server must have the account of one of the Service's pods.
+            None => service.endpoints.iter().any(|pod| mesh[pod.workload].identity == *server),
+        };
+        UpstreamTls { sni, client_cert: self.client_cert, is_istio: true, accepts_identity }
+    }
+}
+
+pub(in crate::predict) fn is_among(identity: &Identity, names: &[String]) -> bool {
+    names.contains(&format!("spiffe://{identity}"))
+}

@@ -1,0 +1,176 @@
+//! The one evaluator of AuthorizationPolicy rules, on an HTTP chain and on a TCP chain.
+
+use super::attributes::Attributes;
+use super::values::ValueMatcher;
+use crate::input::objects::{self, Action, Attribute, AuthorizationPolicy, Constraint, MeshConfig};
+use crate::model::RuleRef;
+use crate::model::source::Spanned;
+
+/// Whether a TCP chain has nothing to match the attribute against.
+pub(crate) fn is_http_only(attribute: &Attribute) -> bool {
+    use Attribute::*;
+    matches!(
+        attribute,
+        Host | Method | Path | RequestPrincipal | Header(_) | Audiences | Presenter | Claim(_)
+    )
+}
+
+/// A rule with its values ready to be tried. It matches when any of its `from` clauses does, any
+/// of its `to` clauses, and all of `when`.
+pub(crate) struct Rule<'m> {
+    pub id: RuleRef,
+    pub policy: &'m AuthorizationPolicy,
+    pub written: &'m objects::Rule,
+    pub from: Vec<Clause<'m>>,
+    pub to: Vec<Clause<'m>>,
+    pub when: Clause<'m>,
+    /// The constraint for which istiod drops the whole rule from an HTTP chain.
+    dropped_on_http: Option<&'m Constraint>,
+    dropped_on_tcp: Option<&'m Constraint>,
+}
+
+/// Constraints that must all admit a request.
+pub(crate) type Clause<'m> = Vec<ConstraintMatcher<'m>>;
+
+/// What a rule makes of a request.
+#[derive(Debug)]
+pub(crate) enum RuleResult<'m> {
+    Matches,
+    /// The constraints that fail: those of the nearest `from` and `to` clauses, and of `when`.
+    Misses(Vec<&'m Constraint>),
+    /// The rule is not on this chain at all, because of this constraint.
+    Dropped(&'m Constraint),
+}
+
+/// A field and its negation, such as `paths` and `notPaths`, or one `when` condition.
+pub(crate) struct ConstraintMatcher<'m> {
+    pub constraint: &'m Constraint,
+    pub values: ValueList<'m>,
+    pub not_values: ValueList<'m>,
+}
+
+/// The values of one field.
+pub(crate) struct ValueList<'m> {
+    pub negated: bool,
+    pub written: &'m [Spanned<String>],
+    /// Those that istiod can use.
+    usable: Vec<(ValueMatcher, &'m Spanned<String>)>,
+}
+
+impl<'m> ValueList<'m> {
+    pub fn matchers(&self) -> impl Iterator<Item = &ValueMatcher> {
+        self.usable.iter().map(|(matcher, _)| matcher)
+    }
+
+    /// The first value that matches the request.
+    pub fn matching(&self, attributes: &Attributes) -> Option<&'m Spanned<String>> {
+        let found = self.usable.iter().find(|(matcher, _)| matcher.matches(attributes));
+        found.map(|(_, value)| *value)
+    }
+
+    pub fn admits(&self, attributes: &Attributes) -> bool {
+        self.usable.is_empty() || self.matching(attributes).is_some() != self.negated
+    }
+}
+
+impl<'m> ConstraintMatcher<'m> {
+    fn new(constraint: &'m Constraint, policy: &AuthorizationPolicy, mesh: &MeshConfig) -> Self {
+        let list = |written: &'m [Spanned<String>], negated| {
+            let usable = written.iter().filter_map(|value| {
+                let namespace = &policy.meta.namespace;
+                Some((ValueMatcher::new(&constraint.attribute, value, namespace, mesh)?, value))
+            });
+            ValueList { negated, written, usable: usable.collect() }
+        };
+        let (values, not_values) = (&constraint.values, &constraint.not_values);
+        Self { constraint, values: list(values, false), not_values: list(not_values, true) }
+    }
+
+    /// Whether it reads HTTP, and the chain is TCP. istiod leaves such a field out of any rule but
+    /// an ALLOW, so what remains can match more connections than the author meant.
+    pub fn is_left_out(&self, attributes: &Attributes) -> bool {
+        attributes.http.is_none() && is_http_only(&self.constraint.attribute)
+    }
+
+    pub fn admits(&self, attributes: &Attributes) -> bool {
+        self.is_left_out(attributes)
+            || self.values.admits(attributes) && self.not_values.admits(attributes)
+    }
+
+    pub fn lists(&self) -> [&ValueList<'m>; 2] {
+        [&self.values, &self.not_values]
+    }
+}
+
+impl<'m> Rule<'m> {
+    /// Every rule of `policy`, in order.
+    pub fn all(policy: &'m AuthorizationPolicy, mesh: &MeshConfig) -> impl Iterator<Item = Self> {
+        (0..policy.rules.len()).map(move |index| Self::new(policy, index, mesh))
+    }
+
+    pub fn new(policy: &'m AuthorizationPolicy, index: usize, mesh: &MeshConfig) -> Self {
+        let written = &policy.rules[index];
+        let clause = |constraints: &'m [Constraint]| -> Clause {
+            let matcher = |constraint| ConstraintMatcher::new(constraint, policy, mesh);
+            constraints.iter().map(matcher).collect()
+        };
+        let clauses = |clauses: &'m [objects::Clause]| -> Vec<_> {
+            clauses.iter().map(|written| clause(&written.constraints)).collect()
+        };
+        let (from, to, when) =
+            (clauses(&written.from), clauses(&written.to), clause(&written.when));
+
+        // If any value of an ALLOW rule cannot be translated, istiod drops the whole rule. Other
+        // actions lose only that part. See `checkError` in
+        // istio/pilot/pkg/security/authz/model/model.go.
+        let allows = policy.action == Action::Allow;
+        let is_fatal = |matcher: &&ConstraintMatcher| {
+            let lost_a_value = |list: &&ValueList| list.usable.len() < list.written.len();
+            matcher.constraint.attribute == Attribute::Unknown
+                || allows && matcher.lists().iter().any(lost_a_value)
+        };
+        let mut matchers = from.iter().chain(&to).flatten().chain(&when);
+        let dropped_on_http = matchers.find(is_fatal).map(|matcher| matcher.constraint);
+        let needs_http = |constraint: &&Constraint| allows && is_http_only(&constraint.attribute);
+        let dropped_on_tcp = dropped_on_http.or_else(|| written.constraints().find(needs_http));
+
+        let id = RuleRef { policy: policy.meta.id.clone(), index };
+        Self { id, policy, written, from, to, when, dropped_on_http, dropped_on_tcp }
+    }
+
+    /// The constraint for which the rule is not on an HTTP chain, or not on a TCP chain.
+    pub fn dropped_by(&self, on_http: bool) -> Option<&'m Constraint> {
+        if on_http { self.dropped_on_http } else { self.dropped_on_tcp }
+    }
+
+    /// As [`Self::evaluate`], without the cost of the reason.
+    pub fn matches(&self, attributes: &Attributes) -> bool {
+        let all = |clause: &Clause| clause.iter().all(|matcher| matcher.admits(attributes));
+        let any = |clauses: &[Clause]| clauses.is_empty() || clauses.iter().any(all);
+        self.dropped_by(attributes.http.is_some()).is_none()
+            && any(&self.to)
+            && any(&self.from)
+            && all(&self.when)
+    }
+
+    pub fn evaluate(&self, attributes: &Attributes) -> RuleResult<'m> {
+        if let Some(constraint) = self.dropped_by(attributes.http.is_some()) {
+            return RuleResult::Dropped(constraint);
+        }
+        let failing = |clause: &Clause<'m>| -> Vec<&'m Constraint> {
+            let failed = clause.iter().filter(|matcher| !matcher.admits(attributes));
+            failed.map(|matcher| matcher.constraint).collect()
+        };
+        let nearest = |clauses: &[Clause<'m>]| {
+            clauses.iter().map(failing).min_by_key(Vec::len).unwrap_or_default()
+        };
+        let failed = [nearest(&self.from), nearest(&self.to), failing(&self.when)].concat();
+        if failed.is_empty() { RuleResult::Matches } else { RuleResult::Misses(failed) }
+    }
+
+    /// Of several rules that match, Envoy names the one for which this is first in byte order.
+    pub fn rbac_policy_name(&self) -> String {
+        let meta = &self.policy.meta;
+        format!("ns[{}]-policy[{}]-rule[{}]", meta.namespace, meta.name, self.id.index)
+    }
+}

@@ -1,0 +1,77 @@
+//! Why a request is not allowed.
+
+use super::jwt::TokenResult;
+use crate::model::{RuleRef, Text, Verdict};
+
+/// What ended a request, other than the answer of the application that it was meant for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    /// A DENY rule matched, or a CUSTOM one whose provider cannot be used.
+    Rule(RuleRef),
+    NoAllowMatched,
+    Token(TokenResult),
+    /// The provider of this CUSTOM rule said no, or was down.
+    Authorizer(RuleRef),
+    /// The caller's sidecar is REGISTRY_ONLY and does not know the destination.
+    BlackHole,
+    /// The request's `X-Forwarded-Proto` is empty, so Envoy looks for no route.
+    NoRoute,
+    /// Its route leads to a service that the proxy cannot see, or that has no workload of the case
+    /// behind it.
+    NoEndpoint,
+    /// Its route leads to this workload, and `to` is another.
+    OtherWorkload(Text),
+    /// The codec, or a check ahead of all filters, rejects it.
+    Malformed,
+    /// An HTTP filter chain gets bytes that are not HTTP.
+    NotHttp,
+    /// An HTTP filter chain gets TLS that nothing has terminated.
+    StillEncrypted,
+    Tls(TlsFailure),
+}
+
+/// Why a connection gets no filter chain, or fails its handshake.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum TlsFailure {
+    PlaintextToStrict,
+    PlaintextToGateway,
+    PlaintextToApplication,
+    /// No server of the gateway has this SNI among its hosts.
+    UnknownServerName(Text),
+    /// A PERMISSIVE HTTP port gets TLS that is not Istio's.
+    ForeignTls,
+    /// A proxy starts TLS towards an HTTP chain that takes plaintext.
+    TlsToPlaintext,
+    /// The application finds a second handshake inside the first.
+    EncryptedTwice,
+    NoClientCert,
+    ExpiredClientCert,
+    UntrustedClientCert,
+    ForeignTrustDomain(Text),
+    /// The client is not among the gateway server's `subjectAltNames`.
+    UnlistedClient,
+    /// The proxy that connects does not accept the certificate of `server`.
+    ServerCertRejected {
+        client: Text,
+        server: Text,
+    },
+}
+
+impl Reason {
+    pub(super) fn verdict(&self) -> Verdict {
+        match self {
+            Self::Rule(_) | Self::NoAllowMatched | Self::Authorizer(_) => Verdict::Deny,
+            Self::Token(_) => Verdict::BadToken,
+            Self::NoRoute | Self::NoEndpoint | Self::OtherWorkload(_) => Verdict::NoRoute,
+            Self::Malformed | Self::NotHttp | Self::StillEncrypted => Verdict::BadRequest,
+            Self::BlackHole | Self::Tls(_) => Verdict::Refused,
+        }
+    }
+
+    pub(super) fn rule(&self) -> Option<&RuleRef> {
+        match self {
+            Self::Rule(rule) | Self::Authorizer(rule) => Some(rule),
+            _ => None,
+        }
+    }
+}

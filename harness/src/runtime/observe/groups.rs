@@ -1,0 +1,45 @@
+//! Probes sorted by the connection that they need.
+
+use std::collections::HashMap;
+
+use crate::model::{Fault, Probe};
+use crate::runtime::rig::{Entry, RigBuilder, SkipSidecars};
+
+/// Probes that can share a connection.
+pub(super) struct Group {
+    pub entry: Entry,
+    /// Positions in the list of probes, ascending.
+    pub probes: Vec<usize>,
+}
+
+/// Loads what the probes need into `rig`. The groups are in the order of their first probes.
+pub(super) fn groups(
+    rig: &mut RigBuilder,
+    probes: &[&Probe],
+    skipping: SkipSidecars,
+) -> Result<Vec<Group>, Fault> {
+    let mut groups: Vec<Group> = Vec::new();
+    let (mut by_key, mut by_entry, mut previous) = (HashMap::new(), HashMap::new(), None);
+    for (position, probe) in probes.iter().enumerate() {
+        // All that an entry depends on. A matrix mostly varies the rest.
+        let key = (
+            (&probe.from, &probe.call, &probe.to, &probe.via, &probe.host),
+            (probe.protocol, probe.ip, probe.cert, probe.authorizer),
+        );
+        let same = previous.filter(|(last, _)| *last == key).map(|(_, group)| group);
+        let group = match same.or_else(|| by_key.get(&key).copied()) {
+            Some(group) => group,
+            None => {
+                let entry = rig.entry(position, probe, skipping)?;
+                let group = *by_entry.entry(entry).or_insert_with_key(|entry| {
+                    groups.push(Group { entry: entry.clone(), probes: Vec::new() });
+                    groups.len() - 1
+                });
+                *by_key.entry(key).or_insert(group)
+            }
+        };
+        previous = Some((key, group));
+        groups[group].probes.push(position);
+    }
+    Ok(groups)
+}

@@ -1,0 +1,208 @@
+//! Loads listeners as connections come to need them. This plays the part of iptables, kube-proxy
+//! and the kernel: it decides which listener gets a connection to an address, and nothing more.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+
+use serde_json::Value;
+
+use super::json::internal_cluster;
+use super::patches::{self, Proxy};
+use super::{CaseId, Listener, ListenerFacts, ListenerId, Rig, Upstream, stand_ins};
+use crate::model::proxy_config::{VIRTUAL_INBOUND, VIRTUAL_OUTBOUND, socket_address};
+use crate::model::{
+    AuthorizerReply, ClientCert, Fault, Network, Probe, ProxyConfig, ProxyConfigs, Text,
+    WorkloadId, WorkloadPort,
+};
+use crate::runtime::identity::Keys;
+
+#[derive(Clone, Copy)]
+pub(crate) struct RigOptions {
+    /// Must be new to the Envoy.
+    pub case: CaseId,
+    /// Clusters are made for this many listeners at least, so that they seldom change between cases.
+    pub min_listeners: usize,
+    /// Whether each line of the log also says what the request was.
+    pub request_columns: bool,
+}
+
+pub(crate) struct RigBuilder<'a> {
+    pub(super) configs: &'a ProxyConfigs,
+    pub(super) network: &'a Network,
+    pub(super) keys: &'a Keys,
+    pub(super) options: RigOptions,
+    pub(super) rig: Rig,
+    /// Whether any connection can bring TLS to an application.
+    pub(super) brings_tls: bool,
+    ids: HashMap<ListenerKey<'a>, ListenerId>,
+}
+
+/// What a probe fixes that a real mesh leaves to chance or to the network. A listener that sends
+/// requests on is loaded once for each value.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Pins {
+    pub dialled: SocketAddr,
+    /// The gateway of `via`, or else `to`.
+    pub first: WorkloadId,
+    pub to: WorkloadId,
+    /// The host and port of the Service in front of `to`.
+    pub service: (Text, u16),
+    pub authorizer: AuthorizerReply,
+    pub ipv6: bool,
+}
+
+impl Pins {
+    pub fn of(probe: &Probe) -> Self {
+        Self {
+            dialled: probe.call.address,
+            first: probe.first_workload(),
+            to: probe.to.workload,
+            service: probe.call.service.clone(),
+            authorizer: probe.authorizer,
+            ipv6: probe.ip.is_ipv6(),
+        }
+    }
+}
+
+/// All that a loaded listener depends on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum ListenerKey<'a> {
+    Caller {
+        config: u32,
+        client_cert: Option<ClientCert>,
+        pins: Pins,
+    },
+    Server {
+        workload: WorkloadId,
+        name: &'a str,
+        authorizer: Option<AuthorizerReply>,
+        pins: Option<Pins>,
+    },
+    Application {
+        status: u16,
+        tls_only: bool,
+    },
+    Authorizer {
+        reply: AuthorizerReply,
+        grpc: bool,
+    },
+    GrpcBridge(ListenerId),
+    Relay(ListenerId),
+}
+
+impl<'a> RigBuilder<'a> {
+    pub fn new(
+        configs: &'a ProxyConfigs,
+        network: &'a Network,
+        keys: &'a Keys,
+        options: RigOptions,
+    ) -> Self {
+        let (rig, ids) = Default::default();
+        Self { configs, network, keys, options, rig, brings_tls: false, ids }
+    }
+
+    pub fn finish(mut self) -> Result<Rig, Fault> {
+        // Only now is it known whether the applications need a chain for TLS, which is costly.
+        for (key, &id) in &self.ids {
+            if let &ListenerKey::Application { status, tls_only } = key {
+                self.rig.listeners[id.0] = stand_ins::application(&self, id, status, tls_only)?;
+            }
+        }
+        let count = self.rig.listeners.len().max(self.options.min_listeners).next_power_of_two();
+        let plain = (0..count).map(ListenerId).map(|id| internal_cluster(&id.to_string(), id));
+        self.rig.clusters.splice(0..0, plain);
+        Ok(self.rig)
+    }
+
+    /// The listener for `key`, which is built on first use.
+    pub(super) fn listener(
+        &mut self,
+        key: ListenerKey<'a>,
+        build: impl FnOnce(&mut Self, ListenerId) -> Result<(Listener, ListenerFacts), Fault>,
+    ) -> Result<ListenerId, Fault> {
+        if let Some(id) = self.ids.get(&key) {
+            return Ok(*id);
+        }
+        let id = ListenerId(self.rig.listeners.len());
+        self.ids.insert(key, id);
+        self.rig.listeners.push(Listener::default());
+        self.rig.facts.push(ListenerFacts::default());
+        (self.rig.listeners[id.0], self.rig.facts[id.0]) = build(self, id)?;
+        Ok(id)
+    }
+
+    /// The listener of a caller's sidecar that takes its application's connection.
+    pub(super) fn outbound(
+        &mut self,
+        config: u32,
+        listener: &'a Value,
+        client_cert: Option<ClientCert>,
+        pins: &Pins,
+    ) -> Result<ListenerId, Fault> {
+        let key =
+            ListenerKey::Caller { config, client_cert: client_cert.clone(), pins: pins.clone() };
+        let config = &self.configs.callers[config as usize];
+        let proxy = Proxy { config, workload: None, client_cert, pins };
+        self.listener(key, |builder, id| patches::listener(builder, &proxy, listener, id))
+    }
+
+    /// The listener that takes a connection from outside to a workload's port.
+    pub(super) fn inbound(&mut self, at: WorkloadPort, pins: &Pins) -> Result<ListenerId, Fault> {
+        let config = self.configs.servers.get(&at.workload);
+        let Some((config, listener)) =
+            config.zip(config.and_then(|own| inbound_listener(own, at.port)))
+        else {
+            let tls_only = self.network[at.workload].tls_ports.contains(&at.port);
+            return self.application(at.workload, tls_only);
+        };
+        let name = listener["name"].as_str().unwrap_or_default();
+        let key = ListenerKey::Server {
+            workload: at.workload,
+            name,
+            authorizer: patches::may_ask(listener).then_some(pins.authorizer),
+            pins: (name != VIRTUAL_INBOUND).then(|| pins.clone()),
+        };
+        let client_cert = Some(ClientCert::valid(&self.network[at.workload].identity));
+        let proxy = Proxy { config, workload: Some(at.workload), client_cert, pins };
+        self.listener(key, |builder, id| patches::listener(builder, &proxy, listener, id))
+    }
+
+    /// The stand-in for a workload's application. Those that behave alike share one.
+    pub(super) fn application(
+        &mut self,
+        of: WorkloadId,
+        tls_only: bool,
+    ) -> Result<ListenerId, Fault> {
+        let key = ListenerKey::Application { status: self.network[of].status, tls_only };
+        self.listener(key, |builder, listener| {
+            let upstream = Upstream::Listener { listener, workload: None };
+            builder.rig.upstreams.insert(listener.to_string(), upstream);
+            Ok(Default::default())
+        })
+    }
+
+    /// Adds a cluster under a name that is never reused, so that no pooled connection outlives its
+    /// case.
+    pub(super) fn add_cluster(&mut self, build: impl FnOnce(&str) -> Value) -> String {
+        let name = format!("{}-cluster-{}", self.options.case, self.rig.clusters.len());
+        self.rig.clusters.push(build(&name));
+        name
+    }
+}
+
+/// A sidecar takes every port on one listener, and a gateway has one for each.
+pub(super) fn inbound_listener(config: &ProxyConfig, port: u16) -> Option<&Value> {
+    let on_port = |listener: &&Value| socket_address(listener).is_some_and(|bound| bound.1 == port);
+    config.listener(VIRTUAL_INBOUND).or_else(|| config.listeners.iter().find(on_port))
+}
+
+/// In a pod, `virtualOutbound` hands a connection to the listener for its original address, or
+/// else for its port. An internal listener cannot, so the harness does.
+pub(super) fn outbound_listener(config: &ProxyConfig, dialled: SocketAddr) -> Option<&Value> {
+    let bound_to = |address: &str| {
+        let wanted = Some((address, dialled.port()));
+        config.listeners.iter().find(|listener| socket_address(listener) == wanted)
+    };
+    let own = bound_to(&dialled.ip().to_string());
+    own.or_else(|| bound_to("0.0.0.0")).or_else(|| config.listener(VIRTUAL_OUTBOUND))
+}

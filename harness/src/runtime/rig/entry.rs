@@ -1,0 +1,106 @@
+//! Where and how a probe's connection enters the rig.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+
+use super::builder::{Pins, outbound_listener};
+use super::entry_listener::proxy_header;
+use super::skip_sidecar::{SidecarTls, SkippedSidecar, skip};
+use super::{ListenerId, RigBuilder};
+use crate::model::{ApplicationTls, Fault, FaultKind, Probe, Protocol, SidecarUse, Text};
+
+/// When the client connects in place of a caller's sidecar, which lets requests share a connection.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum SkipSidecars {
+    #[default]
+    WherePossible,
+    /// `--every-hop`: only for a probe that is meant for the server.
+    ForServerOnly,
+    Never,
+}
+
+/// All that makes one connection differ from another. Probes with equal entries can share one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Entry {
+    pub listener: ListenerId,
+    /// Whose listener that is.
+    pub workload: Text,
+    /// The addresses that it sees.
+    pub source: IpAddr,
+    pub destination: SocketAddr,
+    pub skipped_sidecar: Option<SkippedSidecar>,
+    pub application_tls: Option<ApplicationTls>,
+    pub protocol: Protocol,
+    /// The workload that the probe is meant to reach.
+    pub to: Text,
+}
+
+impl Entry {
+    /// The mTLS that the client has to do itself, because no listener stands for its sidecar.
+    pub fn sidecar_tls(&self) -> Option<&SidecarTls> {
+        self.skipped_sidecar.as_ref()?.tls.as_ref()
+    }
+
+    /// The bytes that open a connection of that number.
+    pub fn proxy_header(&self, connection: u32) -> io::Result<Vec<u8>> {
+        proxy_header(connection, self.listener, self.source, self.destination)
+    }
+}
+
+impl RigBuilder<'_> {
+    /// Loads every listener that the probe at `position` of the configs' list can cross.
+    pub fn entry(
+        &mut self,
+        position: usize,
+        probe: &Probe,
+        skipping: SkipSidecars,
+    ) -> Result<Entry, Fault> {
+        let (configs, network, pins) = (self.configs, self.network, Pins::of(probe));
+        let lost = |what: &str| {
+            let message =
+                format!("the rig has no {what} for {} -> {}", probe.from.name, probe.to.name);
+            Fault::new(FaultKind::Unexplained, message)
+        };
+        self.brings_tls |= probe.call.tls.is_some();
+        let entry = |listener, workload: &Text, destination, skipped_sidecar| Entry {
+            listener,
+            workload: workload.clone(),
+            source: probe.ip,
+            destination,
+            skipped_sidecar,
+            application_tls: probe.call.tls.clone(),
+            protocol: probe.protocol,
+            to: network[probe.to.workload].name.clone(),
+        };
+
+        let (server, skipped_sidecar) = match configs.caller_of[position] {
+            None => (network.resolve(pins.dialled, pins.first).ok_or_else(|| lost("host"))?, None),
+            Some(caller) => {
+                let config = &configs.callers[caller as usize];
+                let listener =
+                    outbound_listener(config, pins.dialled).ok_or_else(|| lost("listener"))?;
+                let may_skip = match probe.call.sidecar {
+                    SidecarUse::Required => false,
+                    SidecarUse::Optional => skipping == SkipSidecars::WherePossible,
+                    SidecarUse::Skipped => skipping != SkipSidecars::Never,
+                };
+                match may_skip.then(|| skip(self, config, listener, probe, &pins)).flatten() {
+                    Some((server, sidecar)) => (server, Some(sidecar)),
+                    None => {
+                        let id = self.outbound(caller, listener, probe.client_cert(), &pins)?;
+                        let workload = probe.from.workload.map(|id| &network[id].name);
+                        return Ok(entry(
+                            id,
+                            workload.unwrap_or(&probe.from.name),
+                            pins.dialled,
+                            None,
+                        ));
+                    }
+                }
+            }
+        };
+        let host = &network[server.workload];
+        let destination = SocketAddr::new(host.visible_address(pins.ipv6), server.port);
+        Ok(entry(self.inbound(server, &pins)?, &host.name, destination, skipped_sidecar))
+    }
+}

@@ -1,0 +1,176 @@
+//! Every endpoint becomes an internal listener, so that nothing named in the input is ever dialled
+//! or resolved. The addresses that filters see travel beside the connection.
+
+use std::net::SocketAddr;
+
+use serde_json::{Value, json};
+
+use super::{Patch, close_after_one_request, connections, istio_filters, pinned_endpoint};
+use crate::model::proxy_config::{BLACK_HOLE, items};
+use crate::model::{Fault, FaultKind, WorkloadPort};
+use crate::runtime::rig::builder::ListenerKey;
+use crate::runtime::rig::entry_listener::{DESTINATION_STATE, SOURCE_STATE};
+use crate::runtime::rig::json::{
+    internal_cluster, internal_socket, is_of_type, items_mut, set_state, state, tcp_proxy,
+};
+use crate::runtime::rig::{Listener, ListenerFacts, ListenerId, Upstream};
+
+/// The metadata from which an internal listener takes its own address.
+const ORIGINAL_DST: &str = "envoy.filters.listener.original_dst";
+const SOCKET_MATCH: &str = "envoy.transport_socket_match";
+const OWN_ADDRESS: &str = "%DOWNSTREAM_LOCAL_ADDRESS%";
+
+impl Patch<'_, '_> {
+    /// Loads one of the proxy's clusters and the listener behind it. Gives its name in the rig.
+    pub(super) fn cluster(&mut self, name: &str) -> Result<String, Fault> {
+        self.facts.forwards = true;
+        if name == BLACK_HOLE {
+            return Ok(self.dead_end(BLACK_HOLE, Upstream::BlackHole));
+        }
+        let (config, pins, network) = (self.proxy.config, self.proxy.pins, self.rig.network);
+        let Some(original) = config.cluster(name) else {
+            return Ok(self.dead_end("OutOfScope", Upstream::OutOfScope));
+        };
+        let endpoint = pinned_endpoint(config, original, network, pins, self.preferred_workload());
+        let Some((server, metadata)) = endpoint else {
+            return Ok(self.dead_end("NoEndpoint", Upstream::NoEndpoint));
+        };
+
+        let listener = self.rig.inbound(server, pins)?;
+        let behind = self.rig.rig.facts(listener);
+        let starts_tls = socket_for(original, metadata)
+            .is_some_and(|socket| is_of_type(socket, "UpstreamTlsContext"));
+        self.facts.asks |= behind.asks;
+        self.rig.brings_tls |= starts_tls;
+        let next =
+            if starts_tls && behind.has_tcp_proxy { self.relay(listener)? } else { listener };
+
+        let patched = self.patch_cluster(original, server, metadata)?;
+        let name = self.rig.add_cluster(|name| patched.finish(name, next));
+        let workload = Some(network[server.workload].name.clone());
+        self.rig.rig.upstreams.insert(name.clone(), Upstream::Listener { listener, workload });
+        Ok(name)
+    }
+
+    /// Only the fields named here are kept, so no other can make Envoy reach outside.
+    fn patch_cluster(
+        &self,
+        original: &Value,
+        server: WorkloadPort,
+        metadata: &Value,
+    ) -> Result<PatchedCluster, Fault> {
+        let socket = |holder: &Value| {
+            let mut socket = holder.get("transportSocket").cloned();
+            if let Some(socket) = &mut socket {
+                self.swap_client_keys(socket)?;
+                connections::use_tls_1_2(socket);
+            }
+            let mut wrapped = internal_socket(socket);
+            wrapped["typedConfig"]["passthroughMetadata"] =
+                json!([{"kind": {"host": {}}, "name": ORIGINAL_DST}]);
+            Ok::<_, Fault>(wrapped)
+        };
+        let mut fields = json!({"transportSocket": socket(original)?});
+        for kept in ["transportSocketMatches", "typedExtensionProtocolOptions"] {
+            if let Some(value) = original.get(kept) {
+                fields[kept] = value.clone();
+            }
+        }
+        for socket_match in items_mut(&mut fields, "transportSocketMatches") {
+            socket_match["transportSocket"] = socket(socket_match)?;
+        }
+        fields["metadata"] = istio_filters::alpn_metadata(original);
+        close_after_one_request(&mut fields);
+
+        let address = self.rig.network[server.workload].visible_address(self.proxy.pins.ipv6);
+        let mut namespaces =
+            json!({ORIGINAL_DST: {"local": SocketAddr::new(address, server.port).to_string()}});
+        if let Some(marks) = metadata.get(SOCKET_MATCH) {
+            namespaces[SOCKET_MATCH] = marks.clone();
+        }
+        Ok(PatchedCluster { fields, endpoint_metadata: json!({"filterMetadata": namespaces}) })
+    }
+
+    /// A cluster with no endpoints.
+    fn dead_end(&mut self, name: &str, upstream: Upstream) -> String {
+        if self.rig.rig.upstreams.insert(name.into(), upstream).is_none() {
+            self.rig.rig.clusters.push(json!({"name": name}));
+        }
+        name.into()
+    }
+
+    /// Before Envoy 1.38, a TCP proxy that cannot pass on a server's last TLS alert, because its
+    /// client is gone, never closes and so never logs. A relay in front stays to take the alert.
+    fn relay(&mut self, next: ListenerId) -> Result<ListenerId, Fault> {
+        self.rig.listener(ListenerKey::Relay(next), |_, id| {
+            let filters =
+                [set_state(&[state(DESTINATION_STATE, OWN_ADDRESS)]), tcp_proxy(&next.to_string())];
+            let mut listener = Listener::new(id, None);
+            listener.add_chain(&json!({"filters": filters}))?;
+            Ok((listener, ListenerFacts::default()))
+        })
+    }
+
+    /// The next hop sees a gateway's own address as the source. Behind a caller's sidecar it still
+    /// sees the caller's.
+    pub(super) fn send_from_own_address(&self, filters: &mut Vec<Value>) {
+        if self.facts.forwards && self.proxy.workload.is_some() {
+            filters.insert(0, set_state(&[state(SOURCE_STATE, OWN_ADDRESS)]));
+        }
+    }
+}
+
+/// A cluster that lacks only its name and its endpoint's listener.
+struct PatchedCluster {
+    fields: Value,
+    endpoint_metadata: Value,
+}
+
+impl PatchedCluster {
+    fn finish(self, name: &str, listener: ListenerId) -> Value {
+        let mut cluster = internal_cluster(name, listener);
+        cluster["loadAssignment"]["endpoints"][0]["lbEndpoints"][0]["metadata"] =
+            self.endpoint_metadata;
+        if let (Value::Object(cluster), Value::Object(fields)) = (&mut cluster, self.fields) {
+            cluster.extend(fields);
+        }
+        cluster
+    }
+}
+
+/// The transport socket that Envoy uses towards an endpoint with that metadata.
+pub(in crate::runtime::rig) fn socket_for<'c>(
+    cluster: &'c Value,
+    metadata: &Value,
+) -> Option<&'c Value> {
+    let fits = |socket_match: &&Value| {
+        let mut wanted = socket_match["match"].as_object().into_iter().flatten();
+        wanted.all(|(key, value)| metadata[SOCKET_MATCH][key] == *value)
+    };
+    items(&cluster["transportSocketMatches"]).find(fits).unwrap_or(cluster).get("transportSocket")
+}
+
+/// On an internal listener the socket's own peer is no address at all. `source_ip` reads the one
+/// that travels with the connection, and otherwise means the same.
+pub(super) fn use_source_ip(filter: &mut Value) -> Result<(), Fault> {
+    if is_of_type(filter, "RBAC") { replace_direct_remote_ip(filter) } else { Ok(()) }
+}
+
+fn replace_direct_remote_ip(value: &mut Value) -> Result<(), Fault> {
+    match value {
+        Value::Array(items) => items.iter_mut().try_for_each(replace_direct_remote_ip),
+        Value::Object(fields) => {
+            for name in ["direct_remote_ip", "directRemoteIp"] {
+                if let Some(range) = fields.remove(name) {
+                    fields.insert("sourceIp".into(), range);
+                }
+            }
+            fields.values_mut().try_for_each(replace_direct_remote_ip)
+        }
+        Value::String(text) if text.ends_with(".DirectSourceIPInput") => Err(Fault::new(
+            FaultKind::Rejected,
+            "DirectSourceIPInput is not supported; use a `direct_remote_ip` principal",
+        )),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,57 @@
+//! Each request and each connection gets a line in the access log, with what its filters decided.
+
+use serde_json::{Value, json};
+
+use super::Patch;
+use crate::runtime::rig::Listener;
+use crate::runtime::rig::access_log::{self, MetadataKeys, SHADOW_ALLOW_PREFIX};
+use crate::runtime::rig::json::{extension, field, is_of_type};
+
+impl Patch<'_, '_> {
+    pub(super) fn log_requests(&self, manager: &mut Value, keys: &MetadataKeys) {
+        let log = access_log::request_log(self.rig.options, self.id, keys, self.facts.forwards);
+        manager["accessLog"] = json!([log]);
+    }
+
+    pub(super) fn log_connections(&self, listener: &mut Listener) {
+        let log = access_log::closing_log(self.rig.options, self.id, &self.tcp_keys);
+        listener.set("accessLog", json!([log]));
+    }
+}
+
+/// Notes in `keys` where the RBAC filters leave their results.
+///
+/// Envoy does not record the rule that allowed a connection, and on HTTP a later filter's match
+/// replaces it. A shadow copy of the ALLOW rules, just ahead of the last filter, then names it and
+/// decides nothing.
+pub(super) fn collect_evidence(filters: &mut Vec<Value>, keys: &mut MetadataKeys) {
+    let (mut last_allow, mut is_recorded) = (None, false);
+    let rbac = filters.iter().filter(|filter| is_of_type(filter, "RBAC"));
+    for config in rbac.filter_map(|filter| field(filter, "typedConfig")) {
+        if field(config, "shadowRules").or(field(config, "shadowMatcher")).is_some() {
+            let prefix = field(config, "shadowRulesStatPrefix").and_then(Value::as_str);
+            keys.add_shadow(prefix.unwrap_or_default());
+        }
+        let action =
+            field(config, "rules").map(|rules| rules["action"].as_str().unwrap_or("ALLOW"));
+        keys.audit |= action == Some("LOG");
+        if action == Some("ALLOW") {
+            last_allow = field(config, "rules");
+            is_recorded = keys.is_http() && field(config, "rulesStatPrefix").is_none();
+        } else if action == Some("LOG") || field(config, "matcher").is_some() {
+            is_recorded = false;
+        }
+    }
+    let Some(rules) = last_allow else { return };
+    keys.allowed_by = Some(if is_recorded { "" } else { SHADOW_ALLOW_PREFIX });
+    if !is_recorded {
+        let mut config =
+            json!({"shadowRules": rules, "shadowRulesStatPrefix": SHADOW_ALLOW_PREFIX});
+        if !keys.is_http() {
+            config["statPrefix"] = "shadow_allow".into();
+        }
+        let family = if keys.is_http() { "http" } else { "network" };
+        let message = format!("filters.{family}.rbac.v3.RBAC");
+        filters.insert(filters.len() - 1, extension("meshverdict.shadow_allow", &message, config));
+    }
+}

@@ -1,0 +1,148 @@
+//! Everything that the rig changes in a proxy's config, whatever its source. Each patch has a
+//! file, and `docs/how-it-works.md` repeats the list:
+//!
+//! 1. [`inline`]: routes and endpoints are put where RDS and EDS would deliver them.
+//! 2. [`addresses`]: every address becomes an internal listener, and `direct_remote_ip` becomes
+//!    `source_ip`.
+//! 3. [`pin`]: where Envoy would pick a cluster or an endpoint at random, it gets the one that
+//!    leads to the probe's `to`.
+//! 4. [`stand_ins`]: applications and authorizers are stand-ins, and an authorizer has no time limit.
+//! 5. [`keys`]: certificates and JWT keys are the run's own.
+//! 6. [`stats`]: stat prefixes get the case's and the workload's number in front.
+//! 7. [`logs`]: access logs are added, helped by a shadow-only copy of the ALLOW rules.
+//! 8. [`connections`]: proxies connect with TLS 1.2, and once for each request.
+//! 9. [`istio_filters`]: Istio's ALPN filter, which only its own build has, is emulated.
+
+mod addresses;
+mod connections;
+mod inline;
+mod istio_filters;
+mod keys;
+mod logs;
+mod pin;
+mod stand_ins;
+mod stats;
+
+use serde_json::Value;
+
+pub(super) use addresses::socket_for;
+pub(super) use connections::{close_after_one_request, close_at_once};
+pub(super) use istio_filters::{istio_alpn, speaks_http2};
+pub(super) use keys::inline_certificate;
+pub(super) use pin::pinned_endpoint;
+pub(super) use stand_ins::may_ask;
+
+use super::access_log::MetadataKeys;
+use super::builder::Pins;
+use super::json::{connection_manager, field_mut, items_mut};
+use super::{Listener, ListenerFacts, ListenerId, ListenerRole, RigBuilder};
+use crate::model::proxy_config::items;
+use crate::model::{ClientCert, Fault, ProxyConfig, WorkloadId};
+
+/// One copy of a proxy.
+pub(super) struct Proxy<'a, 'p> {
+    pub config: &'a ProxyConfig,
+    /// Absent for a caller's sidecar, which many callers can share.
+    pub workload: Option<WorkloadId>,
+    pub client_cert: Option<ClientCert>,
+    pub pins: &'p Pins,
+}
+
+/// One listener while it is patched.
+struct Patch<'a, 'p> {
+    rig: &'p mut RigBuilder<'a>,
+    proxy: &'p Proxy<'a, 'p>,
+    id: ListenerId,
+    facts: ListenerFacts,
+    /// Where the TCP chains leave their evidence, which the listener's own line reports.
+    tcp_keys: MetadataKeys,
+}
+
+/// Patches a listener, and loads every cluster and listener that it leads to.
+pub(super) fn listener<'a>(
+    rig: &mut RigBuilder<'a>,
+    proxy: &Proxy<'a, '_>,
+    original: &Value,
+    id: ListenerId,
+) -> Result<(Listener, ListenerFacts), Fault> {
+    let role =
+        if proxy.workload.is_some() { ListenerRole::Server } else { ListenerRole::CallerSidecar };
+    let facts = ListenerFacts { role, ..ListenerFacts::default() };
+    let mut patch = Patch { rig, proxy, id, facts, tcp_keys: MetadataKeys::of_network_filters() };
+
+    let mut listener = Listener::new(id, items(&original["listenerFilters"]).cloned());
+    for chain in items(&original["filterChains"]) {
+        listener.add_chain(&patch.chain(chain.clone())?)?;
+    }
+    if let Some(chain) = original.get("defaultFilterChain") {
+        listener.set("defaultFilterChain", patch.chain(chain.clone())?);
+    }
+    patch.log_connections(&mut listener);
+    Ok((listener, patch.facts))
+}
+
+impl Patch<'_, '_> {
+    fn chain(&mut self, mut chain: Value) -> Result<Value, Fault> {
+        if let Some(socket) = chain.get_mut("transportSocket") {
+            self.swap_server_keys(socket)?;
+        }
+        let reads_http = connection_manager(&chain).is_some();
+        if let Some(filters) = chain["filters"].as_array_mut() {
+            match filters.last_mut() {
+                Some(last) if reads_http => self.connection_manager(&mut last["typedConfig"])?,
+                _ => self.network_filters(filters)?,
+            }
+            self.send_from_own_address(filters);
+        }
+        Ok(chain)
+    }
+
+    fn connection_manager(&mut self, manager: &mut Value) -> Result<(), Fault> {
+        self.inline_routes(manager)?;
+        for host in items_mut(&mut manager["routeConfig"], "virtualHosts") {
+            for route in items_mut(host, "routes") {
+                let Some(action) = route.get_mut("route") else { continue };
+                let cluster = self.pin_cluster(action);
+                if !self.answer_for_application(route, &cluster) {
+                    route["route"]["cluster"] = self.cluster(&cluster)?.into();
+                }
+            }
+        }
+        let mut keys = MetadataKeys::of_http_filters();
+        if let Some(filters) = manager["httpFilters"].as_array_mut() {
+            self.security_filters(filters)?;
+            istio_filters::emulate(filters);
+            logs::collect_evidence(filters, &mut keys);
+        }
+        self.prefix_stats(manager);
+        self.log_requests(manager, &keys);
+        close_at_once(manager);
+        Ok(())
+    }
+
+    fn network_filters(&mut self, filters: &mut Vec<Value>) -> Result<(), Fault> {
+        self.facts.has_tcp_proxy = true;
+        if let Some(tcp_proxy) = filters.last_mut().map(|last| &mut last["typedConfig"]) {
+            let cluster = self.pin_cluster(tcp_proxy);
+            tcp_proxy["cluster"] = match self.application_cluster(&cluster)? {
+                Some(application) => application.into(),
+                None => self.cluster(&cluster)?.into(),
+            };
+        }
+        self.security_filters(filters)?;
+        logs::collect_evidence(filters, &mut self.tcp_keys);
+        Ok(())
+    }
+
+    fn security_filters(&mut self, filters: &mut [Value]) -> Result<(), Fault> {
+        for filter in filters {
+            self.swap_jwt_keys(filter);
+            self.point_at_authorizer(filter)?;
+            addresses::use_source_ip(filter)?;
+            if let Some(config) = field_mut(filter, "typedConfig") {
+                self.prefix_stats(config);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,18 @@
+//! Counters of one name live on across Envoy's updates, and all proxies share one Envoy. So each
+//! stat prefix gets the case's and the workload's number in front.
+
+use serde_json::Value;
+
+use super::Patch;
+use crate::runtime::rig::json::field_mut;
+
+impl Patch<'_, '_> {
+    /// A caller's sidecar has no RBAC filter, and so no counter that is read.
+    pub(super) fn prefix_stats(&self, config: &mut Value) {
+        if let Some(workload) = self.proxy.workload
+            && let Some(Value::String(prefix)) = field_mut(config, "statPrefix")
+        {
+            *prefix = self.rig.options.case.stat_prefix(workload, prefix);
+        }
+    }
+}

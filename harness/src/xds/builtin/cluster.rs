@@ -1,0 +1,190 @@
+//! A proxy's clusters and their endpoints.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::listener::address;
+use super::tls::{CREDENTIAL, MESH_ROOT, PUBLIC_ROOTS, TlsContext, WORKLOAD_CERT, exact_names};
+use super::{extension, field};
+use crate::input::objects::{ClientTls, ClientTlsMode, DestinationRule, MtlsMode, PortProtocol};
+use crate::mesh::{Mesh, Service};
+use crate::model::proxy_config::{HTTP_OPTIONS, outbound_cluster_name};
+use crate::model::{Identity, ProxyConfig, WorkloadPort};
+
+pub(super) const PASSTHROUGH: &str = "PassthroughCluster";
+
+/// Connects to the address that the connection was made to. For an inbound cluster that is the
+/// proxy's own application.
+pub(super) fn original_dst_cluster(name: &str) -> Value {
+    json!({"name": name, "type": "ORIGINAL_DST", "lbPolicy": "CLUSTER_PROVIDED"})
+}
+
+/// Leads to whatever the application dialled, in plaintext.
+pub(super) fn passthrough_cluster() -> Value {
+    let mut cluster = original_dst_cluster(PASSTHROUGH);
+    set_http_options(&mut cluster, downstream_version());
+    cluster
+}
+
+fn downstream_version() -> Value {
+    json!({"useDownstreamProtocolConfig": {"httpProtocolOptions": {}, "http2ProtocolOptions": {}}})
+}
+
+fn set_http_options(cluster: &mut Value, mut options: Value) {
+    options["@type"] = format!("type.googleapis.com/{HTTP_OPTIONS}").into();
+    cluster["typedExtensionProtocolOptions"] = field(HTTP_OPTIONS, options);
+}
+
+/// The outbound cluster of one service's port.
+pub(super) struct Cluster<'a> {
+    pub mesh: &'a Mesh,
+    pub service: &'a Service,
+    pub rule: Option<&'a DestinationRule>,
+    pub at_gateway: bool,
+}
+
+impl Cluster<'_> {
+    pub fn add_to(&self, config: &mut ProxyConfig) {
+        let service = self.service;
+        let name = outbound_cluster_name(&service.host, service.port);
+        let mut cluster = json!({"name": name});
+        let endpoints = service.endpoints.iter().map(|endpoint| self.endpoint(endpoint));
+        let assignment = json!({"clusterName": name, "endpoints": [{"lbEndpoints": Value::from_iter(endpoints)}]});
+        if self.is_original_dst() {
+            cluster = original_dst_cluster(&name);
+            if let Some(port) = service.target_port {
+                cluster["originalDstLbConfig"] = field("upstreamPortOverride", port);
+            }
+        } else if service.is_external {
+            cluster["type"] = "STRICT_DNS".into();
+            cluster["loadAssignment"] = assignment;
+        } else {
+            cluster["type"] = "EDS".into();
+            cluster["edsClusterConfig"] = json!({"edsConfig": {"ads": {}}, "serviceName": name});
+            config.endpoints.push(assignment);
+        }
+        let mut options = self.http_version();
+        self.apply_tls(&mut cluster, &mut options);
+        set_http_options(&mut cluster, options);
+        config.clusters.push(cluster);
+    }
+
+    /// A gateway has no original destination to keep, so it gets endpoints instead.
+    fn is_original_dst(&self) -> bool {
+        self.service.keeps_address && !self.at_gateway
+    }
+
+    /// See `setUpstreamProtocol` in istio/pilot/pkg/networking/core/cluster_builder.go.
+    fn http_version(&self) -> Value {
+        let version = match self.service.protocol {
+            PortProtocol::Auto if !self.at_gateway => return downstream_version(),
+            PortProtocol::Http2 | PortProtocol::Grpc => "http2ProtocolOptions",
+            _ => "httpProtocolOptions",
+        };
+        json!({"explicitHttpConfig": {version: {}}})
+    }
+
+    fn endpoint(&self, &WorkloadPort { workload, port }: &WorkloadPort) -> Value {
+        let host = &self.mesh.network[workload];
+        let location = match &host.dns_name {
+            Some(name) => address(name, port),
+            None => address(host.address, port),
+        };
+        let mut endpoint = json!({"endpoint": {"address": location}});
+        // The marks follow the rule's own `tls` even on a port whose settings leave it out. See
+        // `checkMtlsEnabled` in istio/pilot/pkg/xds/endpoints/mtls_checker.go.
+        let settings =
+            self.rule.and_then(|rule| rule.tls_on(self.service.port).or(rule.tls.as_ref()));
+        let pod = &self.mesh[workload];
+        let takes_mtls = match settings {
+            Some(tls) => tls.mode == ClientTlsMode::IstioMutual,
+            None => pod.has_istio_tls_mode() && pod.mtls.on(port) != MtlsMode::Disable,
+        };
+        if takes_mtls {
+            let marks = json!({"envoy.transport_socket_match": {"tlsMode": "istio"}});
+            endpoint["metadata"] = field("filterMetadata", marks);
+        }
+        endpoint
+    }
+
+    /// See `applyUpstreamTLSSettings` and `buildUpstreamTLSSettings` in
+    /// istio/pilot/pkg/networking/core/cluster_tls.go.
+    fn apply_tls(&self, cluster: &mut Value, http_options: &mut Value) {
+        let Some(tls) = self.rule.and_then(|rule| rule.tls_on(self.service.port)) else {
+            return self.apply_auto_mtls(cluster);
+        };
+        let certificate = match tls.mode {
+            ClientTlsMode::Disable => return,
+            ClientTlsMode::IstioMutual => {
+                cluster["transportSocket"] = self.istio_mutual(Some(tls));
+                return;
+            }
+            ClientTlsMode::Simple => None,
+            ClientTlsMode::Mutual => Some(CREDENTIAL),
+        };
+        let validation = Some((PUBLIC_ROOTS, exact_names(tls.subject_alt_names.clone())));
+        let context = TlsContext { certificate, validation, alpn: &[] };
+        cluster["transportSocket"] = context.upstream(tls.sni.as_deref().unwrap_or_default());
+        cluster["metadata"] = json!({"filterMetadata": {"istio": {"alpn_override": "false"}}});
+        if tls.sni.is_none() {
+            http_options["upstreamHttpProtocolOptions"] = field("autoSni", true);
+        }
+    }
+
+    /// See `BestEffortInferServiceMTLSMode` in istio/pilot/pkg/model/push_context.go.
+    fn apply_auto_mtls(&self, cluster: &mut Value) {
+        let (mesh, service) = (self.mesh, self.service);
+        let lacks_sidecar = |pod: &WorkloadPort| !mesh[pod.workload].has_istio_tls_mode();
+        if service.is_external
+            || !mesh.config.auto_mtls
+            || mesh.namespace_mtls(&service.namespace) == MtlsMode::Disable
+            || service.keeps_address && service.endpoints.iter().any(lacks_sidecar)
+        {
+            return;
+        }
+        let mtls = self.istio_mutual(None);
+        if self.is_original_dst() {
+            cluster["transportSocket"] = mtls;
+            return;
+        }
+        let message = "transport_sockets.raw_buffer.v3.RawBuffer";
+        let plaintext = extension("envoy.transport_sockets.raw_buffer", message, json!({}));
+        cluster["transportSocketMatches"] = json!([
+            {"name": "tlsMode-istio", "match": {"tlsMode": "istio"}, "transportSocket": mtls},
+            {"name": "tlsMode-disabled", "match": {}, "transportSocket": plaintext},
+        ]);
+    }
+
+    fn istio_mutual(&self, tls: Option<&ClientTls>) -> Value {
+        let service = self.service;
+        let stated = tls.map(|tls| &tls.subject_alt_names).filter(|names| !names.is_empty());
+        let names = match stated {
+            Some(names) => exact_names(names.clone()),
+            None if service.is_external => exact_names(service.subject_alt_names.clone()),
+            None => exact_names(self.service_accounts()),
+        };
+        let context = TlsContext {
+            certificate: Some(WORKLOAD_CERT),
+            validation: Some((MESH_ROOT, names)),
+            alpn: &["istio-peer-exchange", "istio"],
+        };
+        let usual_sni = || format!("outbound_.{}_._.{}", service.port, service.host);
+        context.upstream(&tls.and_then(|tls| tls.sni.clone()).unwrap_or_else(usual_sni))
+    }
+
+    /// Secure naming: the identities of the Service's pods, under every trust domain alias.
+    fn service_accounts(&self) -> BTreeSet<String> {
+        let config = &self.mesh.config;
+        let mut names = BTreeSet::new();
+        for pod in &self.service.endpoints {
+            for domain in std::iter::once(&config.trust_domain).chain(&config.trust_domain_aliases)
+            {
+                let own = self.mesh[pod.workload].identity.clone();
+                let identity = Identity { trust_domain: domain.as_str().into(), ..own };
+                names.insert(format!("spiffe://{identity}"));
+            }
+        }
+        names
+    }
+}

@@ -1,0 +1,190 @@
+//! A sidecar's `virtualInbound` listener.
+
+use serde_json::{Value, json};
+
+use super::cluster::original_dst_cluster;
+use super::filters::security_filters;
+use super::listener::{
+    ListenerClass, PLAINTEXT_HTTP, connection_manager, filter_chain, forward, http_inspector,
+    listener, route_configuration, tcp_proxy, tls_inspector, virtual_host,
+};
+use super::tls::{MESH_ROOT, TlsContext, WORKLOAD_CERT};
+use super::{ListenerProtocol, field, without_defaults};
+use crate::input::objects::{MtlsMode, PortProtocol};
+use crate::mesh::{Mesh, Workload};
+use crate::model::proxy_config::VIRTUAL_INBOUND;
+use crate::model::{Fault, ProxyConfig};
+use crate::xds::ServerScope;
+
+const PASSTHROUGH: &str = "InboundPassthroughCluster";
+
+type Alpns = &'static [&'static str];
+
+const ANY: Alpns = &[];
+const ISTIO_HTTP: Alpns = &["istio-http/1.0", "istio-http/1.1", "istio-h2"];
+const ISTIO_TCP: Alpns = &["istio-peer-exchange", "istio"];
+const ISTIO: Alpns =
+    &["istio", "istio-peer-exchange", "istio-http/1.0", "istio-http/1.1", "istio-h2"];
+
+/// One filter chain of an inbound port.
+#[derive(Clone, Copy)]
+struct FilterChainMatch {
+    /// `tls` or `raw_buffer`.
+    transport: &'static str,
+    alpns: Alpns,
+    terminates_mtls: bool,
+    protocol: ListenerProtocol,
+}
+
+/// A connection that matches none of a port's chains is closed. See `getFilterChainMatchOptions`
+/// in istio/pilot/pkg/networking/core/filterchain_options.go.
+fn matches_of(workload: &Workload, port: u16) -> Vec<FilterChainMatch> {
+    use ListenerProtocol::{Http, Tcp};
+    let mtls = |alpns, protocol| FilterChainMatch {
+        transport: "tls",
+        alpns,
+        terminates_mtls: true,
+        protocol,
+    };
+    let own_tls = FilterChainMatch { terminates_mtls: false, ..mtls(ANY, Tcp) };
+    let raw =
+        |alpns, protocol| FilterChainMatch { transport: "raw_buffer", alpns, protocol, ..own_tls };
+    let declared = match workload.inbound.get(&port) {
+        None | Some(PortProtocol::Auto) => None,
+        Some(protocol) if protocol.is_http() => Some(Http),
+        Some(_) => Some(Tcp),
+    };
+    match (workload.mtls.on(port), declared) {
+        (MtlsMode::Strict, Some(protocol)) => vec![mtls(ANY, protocol)],
+        (MtlsMode::Strict, None) => vec![mtls(ISTIO_HTTP, Http), mtls(ANY, Tcp)],
+        (MtlsMode::Permissive, Some(Http)) => vec![mtls(ISTIO, Http), raw(ANY, Http)],
+        (MtlsMode::Permissive, Some(Tcp)) => vec![mtls(ISTIO, Tcp), own_tls, raw(ANY, Tcp)],
+        (MtlsMode::Permissive, None) => vec![
+            mtls(ISTIO_HTTP, Http),
+            raw(PLAINTEXT_HTTP, Http),
+            mtls(ISTIO_TCP, Tcp),
+            raw(ANY, Tcp),
+            own_tls,
+        ],
+        (MtlsMode::Disable, Some(protocol)) => vec![raw(ANY, protocol)],
+        (MtlsMode::Disable, None) => vec![raw(PLAINTEXT_HTTP, Http), raw(ANY, Tcp)],
+    }
+}
+
+pub(super) fn config(
+    mesh: &Mesh,
+    workload: &Workload,
+    scope: &ServerScope,
+) -> Result<ProxyConfig, Fault> {
+    let mut config = ProxyConfig::default();
+    let mut chains = Vec::new();
+    for &port in scope.keys() {
+        let has_own_chains =
+            workload.inbound.contains_key(&port) || workload.mtls.ports.contains_key(&port);
+        let cluster = if has_own_chains { format!("inbound|{port}||") } else { PASSTHROUGH.into() };
+        if config.cluster(&cluster).is_none() {
+            let own_port = has_own_chains.then_some(port);
+            chains.extend(
+                InboundPort { mesh, workload, port, own_port, cluster: &cluster }.chains()?,
+            );
+            config.clusters.push(original_dst_cluster(&cluster));
+        }
+    }
+    let inspects_tls = |chain: &FilterChainMatch| chain.transport == "tls";
+    let inspects_http = |chain: &FilterChainMatch| !inspects_tls(chain) && !chain.alpns.is_empty();
+    let inspectors = [
+        inspector(tls_inspector(), workload, scope, inspects_tls),
+        inspector(http_inspector(), workload, scope, inspects_http),
+    ];
+    let mut listener = listener("0.0.0.0", 15006, "INBOUND");
+    listener["name"] = VIRTUAL_INBOUND.into();
+    listener["listenerFilters"] = inspectors.into_iter().flatten().collect();
+    listener["filterChains"] = chains.into();
+    config.listeners.push(listener);
+    Ok(config)
+}
+
+/// An inspector waits for the client's first bytes, so it is off on the ports that have no chain
+/// which needs it.
+fn inspector(
+    mut filter: Value,
+    workload: &Workload,
+    scope: &ServerScope,
+    needs_it: impl Fn(&FilterChainMatch) -> bool,
+) -> Option<Value> {
+    let unneeded = scope.keys().filter(|port| !matches_of(workload, **port).iter().any(&needs_it));
+    let range =
+        |port: &u16| json!({"destinationPortRange": {"start": port, "end": u32::from(*port) + 1}});
+    let mut ranges: Vec<_> = unneeded.map(range).collect();
+    match ranges.len() {
+        all if all == scope.len() => return None,
+        0 => {}
+        1 => filter["filterDisabled"] = ranges.remove(0),
+        _ => filter["filterDisabled"] = field("orMatch", field("rules", ranges)),
+    }
+    Some(filter)
+}
+
+struct InboundPort<'a> {
+    mesh: &'a Mesh,
+    workload: &'a Workload,
+    port: u16,
+    /// Absent for the chains that take every port with none of its own.
+    own_port: Option<u16>,
+    cluster: &'a str,
+}
+
+impl InboundPort<'_> {
+    fn chains(&self) -> Result<Vec<Value>, Fault> {
+        let mut chains = Vec::new();
+        for protocol in [ListenerProtocol::Http, ListenerProtocol::Tcp] {
+            let mut matches = matches_of(self.workload, self.port);
+            matches.retain(|chain| chain.protocol == protocol);
+            if matches.is_empty() {
+                continue;
+            }
+            let copies = std::iter::repeat_n(self.filters(protocol)?, matches.len());
+            chains.extend(matches.iter().zip(copies).map(|(chain, filters)| {
+                let matches = without_defaults(json!({
+                    "destinationPort": self.own_port,
+                    "transportProtocol": chain.transport,
+                    "applicationProtocols": chain.alpns,
+                }));
+                filter_chain(matches, chain.terminates_mtls.then(|| self.socket(protocol)), filters)
+            }));
+        }
+        Ok(chains)
+    }
+
+    fn filters(&self, protocol: ListenerProtocol) -> Result<Vec<Value>, Fault> {
+        let mut filters = security_filters(self.mesh, self.workload, self.port, protocol)?;
+        let destination = field("cluster", self.cluster);
+        if protocol == ListenerProtocol::Tcp {
+            filters.push(tcp_proxy(self.cluster, destination));
+            return Ok(filters);
+        }
+        // The semicolon is part of the counters' names.
+        let stat_prefix = match self.own_port {
+            Some(port) => format!("inbound_0.0.0.0_{port};"),
+            None => format!("{PASSTHROUGH};"),
+        };
+        let host = virtual_host(self.cluster, &["*"], forward(destination));
+        let routes = ("routeConfig", route_configuration(self.cluster, vec![host]));
+        let class = ListenerClass::Inbound;
+        Ok(vec![connection_manager(self.mesh, class, &stat_prefix, routes, filters)])
+    }
+
+    fn socket(&self, protocol: ListenerProtocol) -> Value {
+        let domains = self.mesh.trusted_domains();
+        let clients = domains.map(|domain| field("prefix", format!("spiffe://{domain}/")));
+        let context = TlsContext {
+            certificate: Some(WORKLOAD_CERT),
+            validation: Some((MESH_ROOT, clients.collect())),
+            alpn: match protocol {
+                ListenerProtocol::Http => &["h2", "http/1.1"],
+                ListenerProtocol::Tcp => &["istio-peer-exchange", "h2", "http/1.1"],
+            },
+        };
+        context.downstream(true)
+    }
+}

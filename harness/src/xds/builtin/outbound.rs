@@ -1,0 +1,320 @@
+//! A sidecar's outbound listeners and routes for one address and Host.
+//!
+//! See `buildSidecarOutboundListener` in istio/pilot/pkg/networking/core/listener.go.
+
+use std::collections::HashSet;
+use std::hash::{Hash, Hasher};
+use std::net::IpAddr;
+use std::ptr;
+
+use ipnet::IpNet;
+use serde_json::{Value, json};
+
+use super::cluster::{Cluster, PASSTHROUGH, passthrough_cluster};
+use super::listener::{
+    ListenerClass, PLAINTEXT_HTTP, connection_manager, filter_chain, forward, http_inspector,
+    listener, rds, route_configuration, tcp_proxy, tls_inspector, virtual_host,
+};
+use super::{field, without_defaults};
+use crate::input::objects::{DestinationRule, PortProtocol};
+use crate::mesh::{Mesh, Service, SidecarScope};
+use crate::model::proxy_config::{BLACK_HOLE, VIRTUAL_OUTBOUND, outbound_cluster_name};
+use crate::model::{Probe, ProxyConfig};
+use crate::xds::Hosts;
+
+/// All that the config depends on, so that callers with equal scopes can share it.
+#[derive(PartialEq, Eq, Hash)]
+pub(in crate::xds) struct OutboundScope<'m> {
+    port: u16,
+    registry_only: bool,
+    listener: OutboundListener<'m>,
+}
+
+/// The one listener that a connection to the dialled address can reach.
+#[derive(PartialEq, Eq, Hash)]
+enum OutboundListener<'m> {
+    /// A port that is not declared as HTTP is bound to its service's own address.
+    Own(IpAddr, Imported<'m>),
+    /// All other services on a port number share `0.0.0.0`.
+    Wildcard { entries: Vec<Imported<'m>>, routes: Option<Routes<'m>> },
+}
+
+/// The virtual hosts of a wildcard listener.
+#[derive(PartialEq, Eq, Hash)]
+enum Routes<'m> {
+    ByHost {
+        in_scope: Vec<Imported<'m>>,
+        others: Vec<Imported<'m>>,
+    },
+    /// A route to the gateway of `via` is assumed, if the sidecar knows that gateway.
+    ToGateway(Option<Imported<'m>>),
+}
+
+/// A service as one sidecar sees it.
+#[derive(Clone, Copy)]
+struct Imported<'m> {
+    service: &'m Service,
+    rule: Option<&'m DestinationRule>,
+    is_in_own_namespace: bool,
+}
+
+impl Imported<'_> {
+    fn key(&self) -> impl Eq + Hash {
+        (ptr::from_ref(self.service), self.rule.map(ptr::from_ref), self.is_in_own_namespace)
+    }
+}
+
+impl PartialEq for Imported<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.key().eq(&other.key())
+    }
+}
+
+impl Eq for Imported<'_> {}
+
+impl Hash for Imported<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+impl<'m> OutboundScope<'m> {
+    pub fn new(scope: SidecarScope<'m>, probe: &Probe, hosts: Hosts) -> Self {
+        let (registry, address) = (&scope.mesh.registry, probe.call.address);
+        let port = address.port();
+        let import = |service: &'m Service| {
+            scope.sees(service).then(|| Imported {
+                service,
+                rule: scope.destination_rule(service),
+                is_in_own_namespace: service.namespace == scope.namespace,
+            })
+        };
+        let is_opaque = |service: &&Service| !service.protocol.is_http();
+        let has_routes = |service: &&Service| {
+            service.protocol.is_http() || service.protocol == PortProtocol::Auto
+        };
+        let routes = || {
+            if probe.via.is_some() {
+                return Routes::ToGateway(registry.at_address(address).find_map(import));
+            }
+            let host = probe.host.to_ascii_lowercase();
+            let dialled = registry.at_address(address).take_while(|_| hosts == Hosts::Any);
+            let named =
+                registry.mentioned_in(&host, port).chain(dialled).chain(registry.entries(port));
+            let in_scope: Vec<_> = named.filter(has_routes).filter_map(import).collect();
+            let all = registry.on_port(port).take_while(|_| hosts == Hosts::Any);
+            let others = all.filter(has_routes).filter_map(import);
+            Routes::ByHost {
+                others: others.filter(|other| !in_scope.contains(other)).collect(),
+                in_scope,
+            }
+        };
+
+        let single = IpNet::from(address.ip());
+        let addressed = registry.entries(port).filter(|entry| entry.addresses.contains(&single));
+        let own = registry.at_address(address).chain(addressed).filter(is_opaque).find_map(import);
+        let listener =
+            own.map(|own| OutboundListener::Own(address.ip(), own)).unwrap_or_else(|| {
+                let reads_http = |service: &Service| {
+                    let is_unbound =
+                        service.is_external && !service.addresses.iter().any(is_single);
+                    service.protocol.is_http()
+                        || service.protocol == PortProtocol::Auto && is_unbound
+                };
+                let has_http_chain = registry
+                    .on_port(port)
+                    .any(|service| reads_http(service) && scope.sees(service));
+                OutboundListener::Wildcard {
+                    entries: registry.entries(port).filter(is_opaque).filter_map(import).collect(),
+                    routes: has_http_chain.then(routes),
+                }
+            });
+        Self { port, registry_only: scope.registry_only, listener }
+    }
+
+    pub fn config(&self, mesh: &Mesh) -> ProxyConfig {
+        let mut builder = Builder { mesh, scope: self, config: ProxyConfig::default() };
+        let listener = match &self.listener {
+            OutboundListener::Own(address, owner) => builder.own_listener(*address, owner),
+            OutboundListener::Wildcard { entries, routes: None } if entries.is_empty() => {
+                builder.virtual_outbound()
+            }
+            OutboundListener::Wildcard { entries, routes } => {
+                builder.wildcard_listener(entries, routes.as_ref())
+            }
+        };
+        builder.config.listeners.push(listener);
+        builder.config
+    }
+}
+
+fn is_single(block: &IpNet) -> bool {
+    block.prefix_len() == block.max_prefix_len()
+}
+
+struct Builder<'a> {
+    mesh: &'a Mesh,
+    scope: &'a OutboundScope<'a>,
+    config: ProxyConfig,
+}
+
+impl Builder<'_> {
+    fn own_listener(&mut self, address: IpAddr, owner: &Imported) -> Value {
+        let port = self.scope.port;
+        let cluster = self.cluster(owner);
+        let mut listener = listener(address, port, "OUTBOUND");
+        listener["bindToPort"] = false.into();
+        if owner.service.protocol == PortProtocol::Auto {
+            let name = format!("{}:{port}", owner.service.host);
+            let host = virtual_host(&name, &["*"], forward(field("cluster", &*cluster)));
+            listener["listenerFilters"] = json!([http_inspector()]);
+            listener["filterChains"] = json!([self.http_chain(address, &name, vec![host])]);
+            listener["defaultFilterChain"] = tcp_chain(json!({}), &cluster);
+        } else {
+            listener["filterChains"] = json!([tcp_chain(json!({}), &cluster)]);
+        }
+        listener
+    }
+
+    fn wildcard_listener(&mut self, entries: &[Imported], routes: Option<&Routes>) -> Value {
+        let port = self.scope.port;
+        let (mut chains, mut default, mut taken) = (Vec::new(), None, HashSet::new());
+        // Where two entries would match the same connections, the older one keeps them.
+        for entry in entries {
+            for (block, server_name) in entry_matches(entry.service) {
+                if !taken.insert((block, server_name)) {
+                    continue;
+                }
+                let range = block.map(|block| {
+                    json!({"addressPrefix": block.addr().to_string(), "prefixLen": block.prefix_len()})
+                });
+                let matches = without_defaults(json!({
+                    "prefixRanges": Vec::from_iter(range),
+                    "serverNames": Vec::from_iter(server_name),
+                }));
+                let chain = tcp_chain(matches, &self.cluster(entry));
+                if (block, server_name) == (None, None) {
+                    default = Some(chain);
+                } else {
+                    chains.push(chain);
+                }
+            }
+        }
+        let reads_sni = taken.iter().any(|(_, server_name)| server_name.is_some());
+        let inspectors = [reads_sni.then(tls_inspector), routes.map(|_| http_inspector())];
+        if let Some(routes) = routes {
+            let hosts = self.virtual_hosts(routes);
+            chains.push(self.http_chain("0.0.0.0", &port.to_string(), hosts));
+        }
+        let mut listener = listener("0.0.0.0", port, "OUTBOUND");
+        listener["bindToPort"] = false.into();
+        listener["listenerFilters"] = inspectors.into_iter().flatten().collect();
+        listener["filterChains"] = chains.into();
+        listener["defaultFilterChain"] = default.unwrap_or_else(|| self.fall_through());
+        listener
+    }
+
+    fn virtual_outbound(&mut self) -> Value {
+        let mut listener = listener("0.0.0.0", 15001, "OUTBOUND");
+        listener["name"] = VIRTUAL_OUTBOUND.into();
+        listener["filterChains"] = json!([self.fall_through()]);
+        listener
+    }
+
+    fn fall_through(&mut self) -> Value {
+        let cluster = if self.scope.registry_only { BLACK_HOLE } else { self.passthrough() };
+        tcp_chain(json!({}), cluster)
+    }
+
+    fn http_chain(&mut self, bind: impl ToString, routes: &str, hosts: Vec<Value>) -> Value {
+        self.config.routes.push(route_configuration(routes, hosts));
+        let stat_prefix = format!("outbound_{}_{};", bind.to_string(), self.scope.port);
+        let class = ListenerClass::Outbound;
+        let manager = connection_manager(self.mesh, class, &stat_prefix, rds(routes), Vec::new());
+        let matches =
+            json!({"transportProtocol": "raw_buffer", "applicationProtocols": PLAINTEXT_HTTP});
+        filter_chain(matches, None, vec![manager])
+    }
+
+    fn virtual_hosts(&mut self, routes: &Routes) -> Vec<Value> {
+        let to = |cluster: &str| forward(field("cluster", cluster));
+        let (in_scope, others) = match routes {
+            Routes::ToGateway(Some(gateway)) => {
+                return vec![virtual_host("assumed", &["*"], to(&self.cluster(gateway)))];
+            }
+            Routes::ToGateway(None) => (&[][..], &[][..]),
+            Routes::ByHost { in_scope, others } => (&in_scope[..], &others[..]),
+        };
+        let (mut hosts, mut taken) = (Vec::new(), HashSet::new());
+        for (position, imported) in in_scope.iter().chain(others).enumerate() {
+            let Service { host, port, .. } = imported.service;
+            let mut domains = domains(imported);
+            domains.retain(|domain| taken.insert(domain.clone()));
+            if !domains.is_empty() {
+                let cluster = match position < in_scope.len() {
+                    true => self.cluster(imported),
+                    false => outbound_cluster_name(host, *port),
+                };
+                hosts.push(virtual_host(&format!("{host}:{port}"), &domains, to(&cluster)));
+            }
+        }
+        // See `buildCatchAllVirtualHost` in istio/pilot/pkg/networking/core/httproute.go.
+        hosts.push(match self.scope.registry_only {
+            true => virtual_host("block_all", &["*"], json!({"directResponse": {"status": 502}})),
+            false => virtual_host("allow_any", &["*"], to(self.passthrough())),
+        });
+        hosts
+    }
+
+    /// The name of the service's cluster, which is added on first use.
+    fn cluster(&mut self, &Imported { service, rule, .. }: &Imported) -> String {
+        let name = outbound_cluster_name(&service.host, service.port);
+        if self.config.cluster(&name).is_none() {
+            Cluster { mesh: self.mesh, service, rule, at_gateway: false }.add_to(&mut self.config);
+        }
+        name
+    }
+
+    fn passthrough(&mut self) -> &'static str {
+        if self.config.cluster(PASSTHROUGH).is_none() {
+            self.config.clusters.push(passthrough_cluster());
+        }
+        PASSTHROUGH
+    }
+}
+
+fn tcp_chain(matches: Value, cluster: &str) -> Value {
+    filter_chain(matches, None, vec![tcp_proxy(cluster, field("cluster", cluster))])
+}
+
+/// The address block and the server name of each chain that a ServiceEntry has on the wildcard
+/// listener. A single address has a listener of its own instead. See
+/// `buildSidecarOutboundTLSFilterChainOpts` in istio/pilot/pkg/networking/core/tls.go.
+fn entry_matches(entry: &Service) -> Vec<(Option<IpNet>, Option<&str>)> {
+    let server_name = entry.protocol.is_tls().then_some(&*entry.host);
+    if entry.addresses.is_empty() {
+        return vec![(None, server_name)];
+    }
+    let blocks = entry.addresses.iter().filter(|block| !is_single(block));
+    blocks.map(|block| ((block.prefix_len() > 0).then(|| block.trunc()), server_name)).collect()
+}
+
+/// See `generateVirtualHostDomains` in istio/pilot/pkg/networking/core/httproute.go.
+fn domains(&Imported { service, is_in_own_namespace, .. }: &Imported) -> Vec<String> {
+    let host = &*service.host;
+    let mut domains = vec![host.to_owned(), format!("{host}.")];
+    if let Some(short) = host.strip_suffix(".svc.cluster.local").filter(|_| !service.is_external) {
+        let bare = short.split_once('.').filter(|_| is_in_own_namespace);
+        domains.extend(bare.map(|(name, _)| name.to_owned()));
+        domains.extend([format!("{short}.svc"), short.to_owned()]);
+        if service.keeps_address {
+            domains.extend(domains.clone().iter().map(|domain| format!("*.{domain}")));
+        }
+    }
+    let addresses = service.addresses.iter().filter(|block| is_single(block));
+    domains.extend(addresses.map(|block| match block.addr() {
+        IpAddr::V4(address) => address.to_string(),
+        IpAddr::V6(address) => format!("[{address}]"),
+    }));
+    domains
+}
