@@ -25,8 +25,9 @@ pub(crate) fn coverage(run: &RunOutcome) -> Coverage {
             for hop in predictor.predict(&planned.probe).hops {
                 for step in hop.steps {
                     if let FilterResult::Rules { set, matched: Some(_), .. } = step {
-                        let hits = set.rules.iter().filter(|rule| rule.matches(&hop.attributes));
-                        matched.extend(hits.map(|rule| &rule.id));
+                        let matching =
+                            set.rules.iter().filter(|rule| rule.matches(&hop.attributes));
+                        matched.extend(matching.map(|rule| &rule.id));
                     }
                 }
             }

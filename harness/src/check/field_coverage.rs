@@ -1,4 +1,5 @@
-//! Every field and `when` key has a case in which it decides both ways.
+//! Every policy field and `when` key has a case in which it makes a rule match, and one in which it
+//! makes the rule miss.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -13,7 +14,8 @@ use crate::mesh::Mesh;
 use crate::model::DEFAULT_ENVOY;
 use crate::predict::{Attributes, FilterResult, Predictor, RuleResult, is_http_only, rbac};
 
-/// A field or key as the positive form spells it, whether it is negated, and whether on HTTP.
+/// The name of a field or key without its `not`, whether it is negated, and whether the filter
+/// chain is HTTP.
 type Use = (String, bool, bool);
 
 /// `experimental.*` keys are left out: no probe can set them.
@@ -30,23 +32,25 @@ fn required() -> BTreeSet<Use> {
     uses
 }
 
-/// Whether the constraint's values alone, or its negated ones alone, admit `view`.
-fn half_admits(
+/// Whether the request matches the constraint's `values` alone or, if `negated`, its `notValues`
+/// alone.
+fn half_matches(
     mesh: &Mesh,
     rule: &rbac::Rule,
-    of: &Constraint,
+    constraint: &Constraint,
     negated: bool,
     attributes: &Attributes,
 ) -> bool {
-    let mut half = of.clone();
+    let mut half = constraint.clone();
     if negated { &mut half.values } else { &mut half.not_values }.clear();
-    let rules = vec![Rule { from: vec![], to: vec![], when: vec![half], span: of.span.clone() }];
+    let rules =
+        vec![Rule { from: vec![], to: vec![], when: vec![half], span: constraint.span.clone() }];
     let alone = AuthorizationPolicy { rules, action: Action::Deny, ..rule.policy.clone() };
     rbac::Rule::all(&alone, &mesh.config).all(|rule| rule.matches(attributes))
 }
 
 /// The uses for which one probe with a written expectation matches a rule, and another misses the
-/// same rule for that reason only. The conformance tests hold these predictions to Envoy.
+/// same rule for that reason only. The conformance tests check these predictions on Envoy.
 fn shown_by(PreparedCase { mesh, plan, .. }: &PreparedCase) -> BTreeSet<Use> {
     let predictor = Predictor::new(mesh, &DEFAULT_ENVOY);
     let (mut hits, mut misses) = (HashSet::new(), HashSet::new());
@@ -56,23 +60,28 @@ fn shown_by(PreparedCase { mesh, plan, .. }: &PreparedCase) -> BTreeSet<Use> {
             RuleResult::Misses(failed) if failed.len() == 1 => (false, failed),
             _ => return,
         };
-        for it in constraints {
-            for (negated, values) in [(false, &it.values), (true, &it.not_values)] {
-                if !values.is_empty() && half_admits(mesh, rule, it, negated, attributes) == matched
+        for constraint in constraints {
+            for (negated, values) in [(false, &constraint.values), (true, &constraint.not_values)] {
+                if !values.is_empty()
+                    && half_matches(mesh, rule, constraint, negated, attributes) == matched
                 {
-                    let name = it.key.split('[').next().unwrap().to_owned();
-                    let found =
-                        (std::ptr::from_ref(it), (name, negated, attributes.http.is_some()));
+                    let name = constraint.key.split('[').next().unwrap().to_owned();
+                    let found = (
+                        std::ptr::from_ref(constraint),
+                        (name, negated, attributes.http.is_some()),
+                    );
                     if matched { &mut hits } else { &mut misses }.insert(found);
                 }
             }
         }
     };
-    for planned in plan.probes.iter().filter(|it| it.expectation(&DEFAULT_ENVOY).is_some()) {
+    for planned in
+        plan.probes.iter().filter(|planned| planned.expectation(&DEFAULT_ENVOY).is_some())
+    {
         for hop in predictor.predict(&planned.probe).hops {
             for step in &hop.steps {
                 let FilterResult::Rules { set, matched, .. } = step else { continue };
-                // Beside the rule that Envoy names, the others' fates do not show.
+                // If a rule matches, Envoy's log says nothing about the other rules.
                 match matched {
                     Some(rule) => note(rule, &hop.attributes),
                     None => set.rules.iter().for_each(|rule| note(rule, &hop.attributes)),

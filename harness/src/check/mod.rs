@@ -1,4 +1,4 @@
-//! The orchestrator: cases are prepared, predicted, observed on an Envoy, and judged.
+//! Runs cases: predicts each probe, observes it on Envoy, and compares the answers.
 
 mod compare;
 mod coverage;
@@ -32,19 +32,19 @@ use crate::xds::{self, Hosts};
 /// How many disagreements are searched for a row of the version table that would explain them.
 const HINT_SAMPLE: usize = 100;
 
-/// Runs one case on `engine`, or with none, only predicts it for the default Envoy.
+/// Runs one case on an Envoy of `pool`. Without a pool, only predicts it for the default Envoy.
 pub(crate) fn check(
-    subject: &Arc<PreparedCase>,
+    case: &Arc<PreparedCase>,
     pool: Option<&EnvoyPool>,
     skipping: SkipSidecars,
     progress: Progress,
 ) -> CaseOutcome {
-    let probes: Vec<&Probe> = subject.plan.probes.iter().map(|planned| &planned.probe).collect();
-    let observed = pool.map(|pool| observe(pool, &subject.mesh, &probes, skipping, progress));
+    let probes: Vec<&Probe> = case.plan.probes.iter().map(|planned| &planned.probe).collect();
+    let observed = pool.map(|pool| observe(pool, &case.mesh, &probes, skipping, progress));
     let version = pool.and_then(EnvoyPool::info).map_or(DEFAULT_ENVOY, |info| info.version.clone());
-    let predicted = predict_all(subject, &Predictor::new(&subject.mesh, &version));
+    let predicted = predict_all(case, &Predictor::new(&case.mesh, &version));
     let observations = observed.map(|Observations { probes, counters }| (probes, counters));
-    let mut outcome = CaseOutcome::judge(subject.clone(), version, predicted, observations);
+    let mut outcome = CaseOutcome::judge(case.clone(), version, predicted, observations);
     if !outcome.holds() {
         outcome.hints = version_hints(&outcome);
     }
@@ -99,9 +99,9 @@ pub(crate) fn check_all(
     RunOutcome { spec, envoy: pool.and_then(EnvoyPool::info).cloned(), cases: in_order }
 }
 
-fn predict_all(subject: &PreparedCase, predictor: &Predictor) -> (Vec<Arc<Answer>>, Counters) {
+fn predict_all(case: &PreparedCase, predictor: &Predictor) -> (Vec<Arc<Answer>>, Counters) {
     let (mut totals, mut distinct) = (CounterTotals::default(), HashSet::new());
-    let answers = subject.plan.probes.iter().map(|planned| {
+    let answers = case.plan.probes.iter().map(|planned| {
         let prediction = predictor.predict(&planned.probe);
         totals.add(&prediction);
         intern(&mut distinct, prediction.answer)
@@ -109,13 +109,14 @@ fn predict_all(subject: &PreparedCase, predictor: &Predictor) -> (Vec<Arc<Answer
     (answers.collect(), totals.totals())
 }
 
-/// The rows of the version table which, were they wrong about this Envoy, would explain it.
+/// A hint for each row of the version table that would explain a disagreement if it were wrong
+/// about this Envoy.
 fn version_hints(outcome: &CaseOutcome) -> Vec<String> {
     let (behaviour, version) = (EnvoyBehaviour::of(&outcome.version), &outcome.version);
     let differing = outcome.probes().filter(|probe| !probe.disagreements().is_empty());
     let differing: Vec<_> = differing.take(HINT_SAMPLE).collect();
     let counters_differ =
-        outcome.stats.iter().any(|it| it.observed.is_some_and(|seen| seen != it.predicted));
+        outcome.stats.iter().any(|stat| stat.observed.is_some_and(|seen| seen != stat.predicted));
     let mut hints = BTreeSet::new();
     for row in BehaviourChange::table() {
         let predictor =

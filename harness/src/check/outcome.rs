@@ -1,4 +1,4 @@
-//! Where the three answers meet.
+//! The results of a run: what was expected, predicted and observed, and whether they agree.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -28,7 +28,8 @@ impl PreparedCase {
     }
 }
 
-/// How something ended. The worse of two is the greater, and decides the exit code.
+/// The result of a probe, case or run. Worse results compare greater, and the worst one decides the
+/// exit code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Status {
     #[default]
@@ -88,7 +89,7 @@ pub(crate) struct CaseOutcome {
     observed: Vec<Result<Arc<Observation>, Arc<Fault>>>,
 }
 
-/// One probe's three answers.
+/// What was expected, predicted and observed for one probe.
 #[derive(Clone, Copy)]
 pub(crate) struct ProbeOutcome<'a> {
     pub planned: &'a PlannedProbe,
@@ -98,7 +99,7 @@ pub(crate) struct ProbeOutcome<'a> {
     pub error: Option<&'a Fault>,
 }
 
-/// One counter's three totals.
+/// The expected, predicted and observed totals of one counter.
 pub(crate) struct StatOutcome {
     pub workload: WorkloadId,
     pub name: String,
@@ -120,7 +121,7 @@ impl<'a> ProbeOutcome<'a> {
         self.observed.map(|observed| &observed.answer).or(predicted)
     }
 
-    /// Where the policy does not do what its author meant.
+    /// The fields in which the answer differs from the case's `expect`.
     pub fn unmet(&self) -> Vec<Field> {
         let both = self.expected.zip(self.actual());
         both.map(|(expected, actual)| unmet(expected, actual)).unwrap_or_default()
@@ -143,20 +144,20 @@ impl<'a> ProbeOutcome<'a> {
     }
 }
 
-/// What Envoy did with each probe, and its counters or what broke the case.
+/// What Envoy did with each probe, and its counters or the fault that stopped the case.
 pub(crate) type Observations = (Vec<Result<Arc<Observation>, Arc<Fault>>>, Result<Counters, Fault>);
 
 impl CaseOutcome {
     pub fn judge(
-        subject: Arc<PreparedCase>,
+        case: Arc<PreparedCase>,
         version: EnvoyVersion,
         (predicted, predicted_counters): (Vec<Arc<Answer>>, Counters),
         observations: Option<Observations>,
     ) -> Self {
         let (observed, counters) = observations.unzip();
-        let error = counters.as_ref().and_then(|it| it.as_ref().err().cloned());
+        let error = counters.as_ref().and_then(|result| result.as_ref().err().cloned());
         let counters = counters.and_then(Result::ok);
-        let expected = &subject.plan.counters;
+        let expected = &case.plan.counters;
         let names: BTreeSet<_> = [Some(expected), Some(&predicted_counters), counters.as_ref()]
             .into_iter()
             .flatten()
@@ -175,19 +176,11 @@ impl CaseOutcome {
         let stats = names.into_iter().map(stat).filter(moved).collect();
         let (observed, hints) = (observed.unwrap_or_default(), Vec::new());
         let status = error.as_ref().map(Status::of_fault).unwrap_or_default();
-        let mut case = Self {
-            case: subject,
-            version,
-            stats,
-            error,
-            hints,
-            status: status,
-            predicted,
-            observed,
-        };
-        let of_stats = Status::unless(!case.stats.iter().all(StatOutcome::holds));
-        case.status = case.probes().map(|it| it.status()).fold(status.max(of_stats), Ord::max);
-        case
+        let mut outcome = Self { case, version, stats, error, hints, status, predicted, observed };
+        let of_stats = Status::unless(!outcome.stats.iter().all(StatOutcome::holds));
+        outcome.status =
+            outcome.probes().map(|probe| probe.status()).fold(status.max(of_stats), Ord::max);
+        outcome
     }
 
     pub fn holds(&self) -> bool {
@@ -206,8 +199,8 @@ impl CaseOutcome {
             planned,
             expected: planned.expectation(&self.version),
             predicted: &self.predicted[index],
-            observed: observed.and_then(|it| it.as_deref().ok()),
-            error: observed.and_then(|it| it.as_ref().err()).map(|fault| &**fault),
+            observed: observed.and_then(|result| result.as_deref().ok()),
+            error: observed.and_then(|result| result.as_ref().err()).map(|fault| &**fault),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Everything that can be done, and found wrong, before any Envoy starts.
+//! Loads cases and expands their probes, so that input errors are found before Envoy starts.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ pub(crate) fn prepare(loader: &Loader, file: &CaseFile) -> Result<PreparedCase, 
     let input = loader.case(file)?;
     let mesh = Mesh::build(&input)?;
     let Some(case) = input.cases.first() else {
-        return Err(vec![Diagnostic::new(format!("`{}` holds no case", file.path.display()))]);
+        return Err(vec![Diagnostic::new(format!("`{}` contains no case", file.path.display()))]);
     };
     let plan = plan::expand(&mesh, case)?;
     if plan.probes.is_empty() {
@@ -32,28 +32,29 @@ pub(crate) fn prepare_all(
     let (mut cases, mut errors) = (Vec::new(), Vec::new());
     for file in load::find_cases(paths)? {
         match prepare(loader, &file) {
-            Ok(subject) => cases.push(subject),
+            Ok(case) => cases.push(case),
             Err(found) => errors.extend(found),
         }
     }
     if errors.is_empty() { Ok(cases) } else { Err(errors) }
 }
 
-/// The cases whose names hold `filter`, and of the others, the probes whose ids do.
+/// Keeps the cases whose names contain `filter` and, in the other cases, the probes whose ids do.
 pub(crate) fn select(
     mut cases: Vec<PreparedCase>,
     filter: Option<&str>,
 ) -> Result<Vec<Arc<PreparedCase>>, Diagnostics> {
     if let Some(filter) = filter {
         // A whole id means that probe, and not also the longer ids that start with it.
-        let mut ids = cases.iter().flat_map(|subject| &subject.plan.probes).map(|it| &it.id);
+        let mut ids = cases.iter().flat_map(|case| &case.plan.probes).map(|planned| &planned.id);
         let whole = ids.any(|id| id == filter);
-        for subject in cases.iter_mut().filter(|subject| !subject.name.contains(filter)) {
-            narrow(&mut subject.plan, |id| if whole { id == filter } else { id.contains(filter) });
+        for case in cases.iter_mut().filter(|case| !case.name.contains(filter)) {
+            narrow(&mut case.plan, |id| if whole { id == filter } else { id.contains(filter) });
         }
-        cases.retain(|subject| !subject.plan.probes.is_empty());
+        cases.retain(|case| !case.plan.probes.is_empty());
         if cases.is_empty() {
-            let error = Diagnostic::new(format!("no case name and no probe id holds `{filter}`"));
+            let error =
+                Diagnostic::new(format!("--filter `{filter}` matches no case name or probe id"));
             return Err(vec![error.help("`--format json --predict-only` lists them all")]);
         }
     }
@@ -63,7 +64,8 @@ pub(crate) fn select(
 fn narrow(plan: &mut Plan, keep: impl Fn(&str) -> bool) {
     let mut kept = 0;
     for matrix in &mut plan.matrices {
-        let count = plan.probes[matrix.probes.clone()].iter().filter(|it| keep(&it.id)).count();
+        let count =
+            plan.probes[matrix.probes.clone()].iter().filter(|planned| keep(&planned.id)).count();
         matrix.probes = kept..kept + count;
         kept += count;
     }

@@ -30,22 +30,22 @@ use crate::runtime::{EnvoyPool, SkipSidecars};
 pub fn test_cases(folder: impl AsRef<Path>) -> ExitCode {
     // Nothing starts until a test runs: nextest lists the tests in a process of its own.
     let shared = Arc::new((Loader::new(Options::default()), OnceLock::new()));
-    let trial = |file: CaseFile| {
+    let test = |file: CaseFile| {
         let shared = shared.clone();
         Trial::test(file.name.clone(), move || run(&shared.0, &shared.1, &file))
     };
-    let trials = match load::find_cases(&[folder.as_ref().to_owned()]) {
-        Ok(files) => files.into_iter().map(trial).collect(),
+    let tests = match load::find_cases(&[folder.as_ref().to_owned()]) {
+        Ok(files) => files.into_iter().map(test).collect(),
         Err(errors) => vec![Trial::test("cases", move || Err(unusable(&errors)))],
     };
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    libtest_mimic::run(&Arguments::from_args(), tests).exit_code()
 }
 
 fn run(loader: &Loader, pool: &OnceLock<EnvoyPool>, file: &CaseFile) -> Result<(), Failed> {
-    let subject = Arc::new(prepare(loader, file).map_err(|errors| unusable(&errors))?);
+    let case = Arc::new(prepare(loader, file).map_err(|errors| unusable(&errors))?);
     let spec = Spec::from_env()?;
     let pool = pool.get_or_init(|| EnvoyPool::start(spec));
-    let outcome = check(&subject, Some(pool), SkipSidecars::default(), &|_| ());
+    let outcome = check(&case, Some(pool), SkipSidecars::default(), &|_| ());
     if outcome.holds() {
         return Ok(());
     }

@@ -50,8 +50,8 @@ impl Args {
             Command::Install { versions } => {
                 let install = |version| EnvoyPool::block_on(envoy::install(version));
                 let paths = versions.iter().map(install).collect::<Result<Vec<_>, _>>()?;
-                let paths: Vec<_> = paths.iter().map(|it| it.display().to_string()).collect();
-                (paths.iter().map(|it| printable(it).into()).collect(), json!({"paths": paths}))
+                let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+                (paths.iter().map(|path| printable(path).into()).collect(), json!({"paths": paths}))
             }
             Command::Image { version } => {
                 let tag = EnvoyPool::block_on(envoy::build_image(version))?;

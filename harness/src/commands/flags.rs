@@ -36,7 +36,7 @@ pub(super) struct ManifestFlags {
     /// The namespace of objects that name none [default: default]
     #[arg(long, short, value_name = "NS")]
     pub namespace: Option<String>,
-    /// A MeshConfig, or the ConfigMap that holds one
+    /// A MeshConfig, or the ConfigMap that contains one
     #[arg(long, value_name = "FILE")]
     pub mesh: Option<PathBuf>,
 }
@@ -62,7 +62,7 @@ impl EnvoyFlag {
         pool.fault().cloned().map_or(Ok(pool), |fault| Err(fault.into()))
     }
 
-    /// As [`Self::start`], for the commands that print `run`'s JSON however they end.
+    /// Like [`Self::start`], but under `--format json` a failure is also printed as `run`'s JSON.
     pub fn start_or_report(&self, format: &FormatFlag) -> Result<EnvoyPool, Failure> {
         self.start().inspect_err(|failure| {
             if format.is_json() {
@@ -87,7 +87,8 @@ pub(super) struct JobsFlag {
 
 impl JobsFlag {
     pub fn count(&self) -> usize {
-        // Each Envoy takes a core and about 60 MB, and more than this seldom pays for its start.
+        // Each Envoy takes a core and about 60 MB. More than this rarely save the time that they
+        // take to start.
         const MOST: usize = 8;
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         self.jobs.map_or(cores.min(MOST), NonZeroUsize::get)

@@ -174,7 +174,10 @@ fn coverage_names_the_rule_that_no_probe_matched() {
 #[rstest]
 #[case::no_such_folder("run absent", "absent")]
 #[case::no_case_in_it("run notes", "there is no case below `notes`")]
-#[case::filter_matches_nothing("run --filter absent", "no case name and no probe id holds")]
+#[case::filter_matches_nothing(
+    "run --filter absent",
+    "--filter `absent` matches no case name or probe id"
+)]
 fn nothing_to_check_is_not_a_pass(#[case] arguments: &str, #[case] error: &str) {
     let sandbox = both();
     sandbox.write("notes/small.yaml", SMALL);

@@ -97,7 +97,7 @@ struct Request {
 }
 
 fn keyword<W: Keyword + Send + Sync>() -> impl TypedValueParser<Value = W> {
-    PossibleValuesParser::new(W::ALL.iter().map(|it| it.keyword()))
+    PossibleValuesParser::new(W::ALL.iter().map(|value| value.keyword()))
         .try_map(|word| W::from_keyword(&word).ok_or("unknown word"))
 }
 
@@ -106,10 +106,10 @@ impl Args {
         let started = Instant::now();
         let loader = Loader::new(self.manifests.options());
         let prepared = loader.manifests(&self.paths).and_then(|input| {
-            let question = self.request.question(&input);
-            Ok((question.subject(Mesh::build(&input)?)?, question))
+            let flags = self.request.into_flags(&input);
+            Ok((flags.prepare(Mesh::build(&input)?)?, flags))
         });
-        let (subject, question) = match prepared {
+        let (case, flags) = match prepared {
             Ok(prepared) => prepared,
             Err(errors) => {
                 let report = Report { errors, elapsed: started.elapsed(), ..Report::default() };
@@ -123,24 +123,27 @@ impl Args {
             (!self.predict_only).then(|| self.envoy.start_or_report(&self.format)).transpose()?;
         let pool = pool.as_ref();
 
-        let mut case = check::check(&subject, pool, SkipSidecars::default(), &|_| ());
-        let why = Explanation::of(&subject.mesh, &subject.plan.probes[0].probe, &case.version);
-        let promotions = explain::promotions(&question, &subject, pool)?;
+        let mut outcome = check::check(&case, pool, SkipSidecars::default(), &|_| ());
+        let explanation = Explanation::of(&case.mesh, &case.plan.probes[0].probe, &outcome.version);
+        let promotions = explain::promotions(&flags, &case, pool)?;
         let envoy = pool.and_then(EnvoyPool::info);
         if !self.format.is_json() {
-            let body = explain::text::whole(&case, &why, &promotions);
-            let notes = text::notes(std::slice::from_ref(&case));
+            let body = explain::text::render(&outcome, &explanation, &promotions);
+            let notes = text::notes(std::slice::from_ref(&outcome));
             let gap = if notes.is_empty() { "" } else { "\n" };
             output::text(&format!("{}{body}{gap}{notes}", text::versions(envoy, None)));
         }
-        case.status = promotions.iter().map(|it| it.outcome.status).fold(case.status, Ord::max);
+        outcome.status = promotions
+            .iter()
+            .map(|promotion| promotion.outcome.status)
+            .fold(outcome.status, Ord::max);
 
         let spec = pool.map(|pool| pool.spec().to_string());
-        let runs = vec![RunOutcome { spec, envoy: envoy.cloned(), cases: vec![case] }];
+        let runs = vec![RunOutcome { spec, envoy: envoy.cloned(), cases: vec![outcome] }];
         let report = Report { runs, elapsed: started.elapsed(), ..Report::default() };
         if self.format.is_json() {
             let promotions = promotions.iter().map(Promotion::json).collect();
-            let extra = [("explanation", json!(why)), ("promotions", promotions)];
+            let extra = [("explanation", json!(explanation)), ("promotions", promotions)];
             output::stream(|out| json::write(&report, &extra, out));
         }
         Ok(report.status())
@@ -148,7 +151,7 @@ impl Args {
 }
 
 impl Request {
-    fn question(self, input: &Input) -> RequestFlags {
+    fn into_flags(self, input: &Input) -> RequestFlags {
         let name = |flag: &str, value: Option<Text>| {
             let spanned = |value: Text| {
                 let span = command_line(format!("--{flag} {value}"), flag.len() + 3);
@@ -173,12 +176,13 @@ impl Request {
             cert: Vec::from_iter(self.cert),
             authorizer: Vec::from_iter(self.authorizer),
         };
-        let tokens = input.cases.iter().flat_map(|case| &case.tokens).cloned().collect();
+        let tokens = input.cases.iter().flat_map(|outcome| &outcome.tokens).cloned().collect();
         RequestFlags { keys, claims: self.claim, token_state: self.token_state, tokens, span }
     }
 }
 
-/// Lets a message point at flags as it would at a line of a file, from the byte `start` on.
+/// A span in `text` from byte `start` on, so that an error can point at a flag as it does at a line
+/// of a file.
 fn command_line(text: String, start: usize) -> Span {
     let (column, width) = (start as u32 + 1, (text.len() - start) as u32);
     Span { file: SourceFile::new("<command line>", text), line: 1, column, width }

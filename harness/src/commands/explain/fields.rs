@@ -1,4 +1,4 @@
-//! One field of a rule, held against what a proxy sees.
+//! Compares one field of a rule with the request's attributes.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use crate::predict::rbac::{ConstraintMatcher, ValueList};
 use crate::predict::{Attributes, without_token};
 
 crate::model::keywords! {
-    /// The part of a rule that a field stands in.
+    /// The part of a rule that a field belongs to.
     Section {
         From = "from",
         To = "to",
@@ -18,11 +18,11 @@ crate::model::keywords! {
 }
 
 crate::model::keywords! {
-    /// What a field makes of a request.
+    /// Whether a field matches the request.
     FieldResult {
-        Holds = "holds",
+        Matches = "holds",
         Fails = "fails",
-        /// It reads HTTP, and the chain is TCP.
+        /// The field needs HTTP, and the filter chain is TCP.
         Unreadable = "unreadable",
     }
 }
@@ -38,7 +38,7 @@ pub(super) struct FieldTrace {
     pub result: FieldResult,
     /// What the proxy sees; null when there is nothing.
     pub sent: Value,
-    /// Why nothing was seen.
+    /// What to print in place of `sent` when that is null.
     #[serde(skip)]
     pub lack: &'static str,
     pub values: Vec<String>,
@@ -47,19 +47,19 @@ pub(super) struct FieldTrace {
 }
 
 impl FieldTrace {
-    /// The constraint's values, then its negated ones.
+    /// One trace for the constraint's `values` and one for its `notValues`, where it has them.
     pub fn of(matcher: &ConstraintMatcher, section: Section, attributes: &Attributes) -> Vec<Self> {
         let constraint = matcher.constraint;
         let field = |list: &ValueList| {
             let result = match (matcher.is_left_out(attributes), list.admits(attributes)) {
                 (true, _) => FieldResult::Unreadable,
-                (_, true) => FieldResult::Holds,
+                (_, true) => FieldResult::Matches,
                 (_, false) => FieldResult::Fails,
             };
             let (sent, lack) = Self::sent(&constraint.attribute, attributes);
             Some(Self {
                 section,
-                field: spelling(&constraint.key, list.negated && section != Section::When),
+                field: field_name(&constraint.key, list.negated && section != Section::When),
                 negated: list.negated,
                 result,
                 sent,
@@ -71,7 +71,7 @@ impl FieldTrace {
         matcher.lists().into_iter().filter_map(field).collect()
     }
 
-    /// The value that the attribute has, and the words for its having none.
+    /// The attribute's value, and the text to print if the request has none.
     fn sent(attribute: &Attribute, attributes: &Attributes) -> (Value, &'static str) {
         const NO_PEER: &str = "no identity (no client certificate reaches this proxy)";
         let peer = attributes.peer.as_ref();
@@ -83,15 +83,15 @@ impl FieldTrace {
             |keys: &[&str]| of_token(json!(attributes.claim(keys)), "a token without that claim");
         let header = |name: &str| {
             let values: Vec<_> =
-                attributes.header(name).iter().map(|it| without_token(it)).collect();
+                attributes.header(name).iter().map(|value| without_token(value)).collect();
             (if values.len() > 1 { json!(values) } else { json!(values.first()) }, "no such header")
         };
         match attribute {
             Attribute::Principal => (json!(peer.map(ToString::to_string)), NO_PEER),
-            Attribute::Namespace => (json!(peer.map(|it| &it.namespace)), NO_PEER),
-            Attribute::TrustDomain => (json!(peer.map(|it| &it.trust_domain)), NO_PEER),
+            Attribute::Namespace => (json!(peer.map(|peer| &peer.namespace)), NO_PEER),
+            Attribute::TrustDomain => (json!(peer.map(|peer| &peer.trust_domain)), NO_PEER),
             Attribute::ServiceAccount => {
-                (json!(peer.map(|it| format!("{}/{}", it.namespace, it.account))), NO_PEER)
+                (json!(peer.map(|peer| format!("{}/{}", peer.namespace, peer.account))), NO_PEER)
             }
             Attribute::RequestPrincipal => {
                 let text = |key| attributes.claim(&[key]).and_then(Value::as_str);
@@ -106,7 +106,7 @@ impl FieldTrace {
             Attribute::DestinationIp => (json!(attributes.destination.ip()), ""),
             Attribute::Port => (json!(attributes.destination.port().to_string()), ""),
             Attribute::Sni => {
-                (json!(Some(&attributes.sni).filter(|it| !it.is_empty())), "no server name")
+                (json!(Some(&attributes.sni).filter(|sni| !sni.is_empty())), "no server name")
             }
             Attribute::Host => header(":authority"),
             Attribute::Method => header(":method"),
@@ -118,7 +118,7 @@ impl FieldTrace {
 }
 
 /// `paths`, or `notPaths`.
-fn spelling(key: &str, negated: bool) -> String {
+fn field_name(key: &str, negated: bool) -> String {
     match key.split_at_checked(1) {
         Some((first, rest)) if negated => format!("not{}{rest}", first.to_ascii_uppercase()),
         _ => key.into(),
@@ -126,7 +126,7 @@ fn spelling(key: &str, negated: bool) -> String {
 }
 
 impl FieldTrace {
-    /// From 0 to 1: how much the value sent resembles one that would have done.
+    /// How similar the value sent is to the closest value that would match, from 0 to 1.
     pub fn likeness(&self) -> f64 {
         let sent = self.sent.as_str().filter(|_| !self.negated).unwrap_or_default();
         self.values.iter().map(|value| strsim::sorensen_dice(sent, value)).fold(0.0, f64::max)

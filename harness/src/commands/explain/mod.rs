@@ -34,7 +34,7 @@ pub(crate) struct Explanation {
     pub decider: Option<RuleTrace>,
     /// After an ALLOW miss, the rule that came nearest to matching.
     pub closest: Option<RuleTrace>,
-    /// For a request that is allowed, the DENY rule that came nearest to stopping it.
+    /// For an allowed request, the DENY rule that came nearest to matching.
     pub closest_deny: Option<RuleTrace>,
     pub hops: Vec<Hop>,
 }
@@ -56,24 +56,24 @@ pub(crate) struct Hop {
     /// On a gateway.
     server_tls: Option<ServerTls>,
     /// Absent, like `steps`, when no filter gets to see the request.
-    sees: Option<SeenAttributes>,
+    sees: Option<HopAttributes>,
     steps: Vec<StepTrace>,
 }
 
-/// What a proxy's filters know of the request.
+/// The request as a proxy's filters see it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct SeenAttributes {
+struct HopAttributes {
     identity: Option<String>,
     source_ip: String,
     remote_ip: String,
     sni: Option<Text>,
     /// Absent on a TCP chain.
-    http: Option<SeenHttp>,
+    http: Option<HttpAttributes>,
 }
 
 #[derive(Serialize)]
-struct SeenHttp {
+struct HttpAttributes {
     method: Text,
     host: Text,
     /// Normalized, and without its query.
@@ -114,7 +114,7 @@ impl Explanation {
                 transport: transport::describe(connection),
                 mtls: connection.mtls,
                 server_tls: connection.server_tls,
-                sees: trace.map(|trace| SeenAttributes::of(trace.on_arrival())),
+                sees: trace.map(|trace| HopAttributes::of(trace.on_arrival())),
                 steps: trace.map_or_else(Vec::new, |trace| steps::trace(mesh, trace)),
             }
         };
@@ -125,12 +125,13 @@ impl Explanation {
         let rules = || steps().flat_map(StepTrace::rules);
         let decider =
             answer.rule.as_ref().and_then(|id| rules().rfind(|rule| rule.is(id))).cloned();
-        let halt = steps().find(|step| step.outcome == Outcome::Denied);
-        let closest = halt.filter(|_| decider.is_none()).and_then(|it| rules::closest(it.rules()));
+        let denying = steps().find(|step| step.outcome == Outcome::Denied);
+        let closest =
+            denying.filter(|_| decider.is_none()).and_then(|step| rules::closest(step.rules()));
         let allowed = answer.verdict == Verdict::Allow;
         let denies = steps().filter(|step| allowed && step.step == Action::Deny.keyword());
         let closest_deny = rules::closest(denies.flat_map(StepTrace::rules)).cloned();
-        let reason = match (prediction.reason.as_ref().and_then(transport::why_stopped), halt) {
+        let reason = match (prediction.reason.as_ref().and_then(transport::why_stopped), denying) {
             (Some(why), _) => {
                 answer.at.as_ref().map_or(why.clone(), |at| format!("at {at}, {why}"))
             }
@@ -143,7 +144,8 @@ impl Explanation {
     /// One sentence for each set of dry-run rules that the request reached.
     pub fn in_shadow(&self) -> impl Iterator<Item = String> {
         let steps = self.hops.iter().flat_map(|hop| &hop.steps).filter(|step| step.dry_run);
-        let reached = steps.filter(|it| matches!(it.outcome, Outcome::Passed | Outcome::Denied));
+        let reached =
+            steps.filter(|step| matches!(step.outcome, Outcome::Passed | Outcome::Denied));
         reached.map(|step| format!("of the dry-run {} rules, {}", step.step, step.detail))
     }
 }
@@ -162,9 +164,9 @@ fn why_allowed(answer: &Answer, hops: &[Hop]) -> String {
     }
 }
 
-impl SeenAttributes {
+impl HopAttributes {
     fn of(attributes: &Attributes) -> Self {
-        let http = attributes.http.as_ref().map(|http| SeenHttp {
+        let http = attributes.http.as_ref().map(|http| HttpAttributes {
             method: http.method.clone(),
             host: http.host.clone(),
             path: without_token(attributes.path().unwrap_or_default()),

@@ -1,4 +1,8 @@
-//! What becomes of a request once dry-run policies are enforced.
+//! What happens to a request once dry-run policies are enforced.
+//!
+//! The shadow result does not show that: dry-run ALLOW policies are evaluated on their own, but
+//! once enforced they are combined with the other ALLOW policies. So the request is sent again, to
+//! a mesh in which they are enforced.
 //!
 //! The shadow result does not tell: a dry-run ALLOW is judged alone, and an enforced one together
 //! with the others. So the request is sent again, to a mesh in which they are enforced.
@@ -17,7 +21,7 @@ use crate::model::{Probe, Text};
 use crate::report::json;
 use crate::runtime::{EnvoyPool, SkipSidecars};
 
-/// With more dry-run policies than this on the way, they are only promoted all together.
+/// If more dry-run policies than this apply, they are only promoted all together.
 const MAX_ONE_BY_ONE: usize = 8;
 
 /// The request again, with some dry-run policies enforced.
@@ -27,32 +31,34 @@ pub(crate) struct Promotion {
     pub explanation: Explanation,
 }
 
-/// Every dry-run policy on the request's way promoted together, and then, of several, each alone.
+/// Promotes all dry-run policies that apply to the request together and, if there are several, each
+/// one alone.
 pub(crate) fn promotions(
-    question: &RequestFlags,
-    subject: &PreparedCase,
+    flags: &RequestFlags,
+    case: &PreparedCase,
     pool: Option<&EnvoyPool>,
 ) -> Result<Vec<Promotion>, Diagnostics> {
-    let probe = &subject.plan.probes[0].probe;
-    let hops = || probe.via.iter().chain([&probe.to]).map(|it| &subject.mesh[it.workload]);
-    let on_trial = hops().flat_map(|hop| &hop.policies).filter(|policy| policy.dry_run);
-    let on_trial: BTreeSet<_> = on_trial.map(|policy| policy.meta.id.clone()).collect();
-    let mut sets = Vec::from_iter((!on_trial.is_empty()).then(|| Vec::from_iter(on_trial.clone())));
-    if (2..=MAX_ONE_BY_ONE).contains(&on_trial.len()) {
-        sets.extend(on_trial.into_iter().map(|policy| vec![policy]));
+    let probe = &case.plan.probes[0].probe;
+    let hops = || probe.via.iter().chain([&probe.to]).map(|target| &case.mesh[target.workload]);
+    let dry_run_ids = hops().flat_map(|hop| &hop.policies).filter(|policy| policy.dry_run);
+    let dry_run_ids: BTreeSet<_> = dry_run_ids.map(|policy| policy.meta.id.clone()).collect();
+    let mut sets =
+        Vec::from_iter((!dry_run_ids.is_empty()).then(|| Vec::from_iter(dry_run_ids.clone())));
+    if (2..=MAX_ONE_BY_ONE).contains(&dry_run_ids.len()) {
+        sets.extend(dry_run_ids.into_iter().map(|policy| vec![policy]));
     }
-    // A `filters` file does not follow the policies, so Envoy could confirm nothing.
+    // A `filters` file does not change with the policies, so Envoy cannot confirm a promotion.
     let pool = pool.filter(|_| hops().all(|hop| hop.filters.is_none()));
     let promote = |policies: Vec<Text>| {
-        let subject = question.subject(promoted(&subject.mesh, probe, &policies))?;
-        let outcome = check::check(&subject, pool, SkipSidecars::default(), &|_| ());
-        let explanation = Explanation::of(&subject.mesh, probe, &outcome.version);
+        let case = flags.prepare(promoted(&case.mesh, probe, &policies))?;
+        let outcome = check::check(&case, pool, SkipSidecars::default(), &|_| ());
+        let explanation = Explanation::of(&case.mesh, probe, &outcome.version);
         Ok(Promotion { policies, outcome, explanation })
     };
     sets.into_iter().map(promote).collect()
 }
 
-/// `ids` are sorted.
+/// A copy of `mesh` in which the policies `ids`, which must be sorted, are enforced.
 fn promoted(mesh: &Mesh, probe: &Probe, ids: &[Text]) -> Mesh {
     let mut mesh = mesh.clone();
     for hop in probe.via.iter().chain([&probe.to]) {

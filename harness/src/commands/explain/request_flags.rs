@@ -1,4 +1,4 @@
-//! The one request that is asked about, made ready to run as a case.
+//! Turns the request flags of `explain` into a case with one probe.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -27,14 +27,15 @@ impl std::str::FromStr for Claim {
         let (name, value) = text.split_once('=').unwrap_or_default();
         let (name, value) = match name.strip_suffix(':') {
             Some(name) => {
-                (name, serde_json::from_str(value).map_err(|it| format!("not JSON: {it}"))?)
+                (name, serde_json::from_str(value).map_err(|error| format!("not JSON: {error}"))?)
             }
             None => (name, value.into()),
         };
         match name {
             "" => Err("write a claim as `NAME=TEXT` or `NAME:=JSON`".into()),
             "exp" | "nbf" => {
-                Err("a token is valid now, unless `--token-state` says otherwise".into())
+                Err("`exp` and `nbf` cannot be set; use `--token-state` for an expired token"
+                    .into())
             }
             _ => Ok(Self(name.into(), value)),
         }
@@ -45,17 +46,17 @@ impl std::str::FromStr for Claim {
 pub(crate) struct RequestFlags {
     /// At most one value each.
     pub keys: RequestKeys,
-    /// Laid over the token that `keys` names, if it names one.
+    /// Added to the claims of the token that `keys` names, if it names one.
     pub claims: Vec<Claim>,
     pub token_state: Option<TokenState>,
-    /// Those that the input defines.
+    /// The tokens that the input defines.
     pub tokens: Vec<Arc<Token>>,
     pub span: Span,
 }
 
 impl RequestFlags {
     /// The case that sends this request, and nothing else, into `mesh`.
-    pub fn subject(&self, mesh: Mesh) -> Result<Arc<PreparedCase>, Diagnostics> {
+    pub fn prepare(&self, mesh: Mesh) -> Result<Arc<PreparedCase>, Diagnostics> {
         let mut plan = self.plan(&mesh, self.keys.clone(), self.tokens.clone())?;
         if !self.claims.is_empty() || self.token_state.is_some() {
             let (token, assumption) = self.token(&mesh, &plan).map_err(|error| vec![error])?;
@@ -88,8 +89,10 @@ impl RequestFlags {
         if plan.probes.len() == 1 {
             return Ok(plan);
         }
-        let message =
-            format!("this stands for {} requests, and one is explained", plan.probes.len());
+        let message = format!(
+            "these flags describe {} requests, but `explain` takes only one",
+            plan.probes.len()
+        );
         let help = "name one caller and one port; `meshverdict run` sends a whole matrix";
         Err(vec![Diagnostic::at(&self.span, message).help(help)])
     }
@@ -101,11 +104,12 @@ impl RequestFlags {
             || Token { name: Text::from(OWN_TOKEN), claims: Map::new(), state: TokenState::Valid };
         let mut token = probe.token.as_deref().cloned().unwrap_or_else(blank);
         token.state = self.token_state.unwrap_or(token.state);
-        token.claims.extend(gather(&self.claims));
+        token.claims.extend(payload_of(&self.claims));
         if probe.token.is_some() || token.claims.contains_key("iss") {
             return Ok((token, None));
         }
-        let rules = probe.via.iter().chain([&probe.to]).flat_map(|it| &mesh[it.workload].jwt_rules);
+        let rules =
+            probe.via.iter().chain([&probe.to]).flat_map(|target| &mesh[target.workload].jwt_rules);
         let issuers: BTreeSet<_> = rules.map(|rule| rule.issuer.as_str()).collect();
         match Vec::from_iter(issuers)[..] {
             [] | [""] => Ok((token, None)),
@@ -114,7 +118,7 @@ impl RequestFlags {
                 Ok((token, Some(format!("the token's issuer is {}", quoted(issuer)))))
             }
             [first, ..] => {
-                Err(Diagnostic::new("several issuers are accepted, and the token names none")
+                Err(Diagnostic::new("the token has no issuer, and the workload accepts several")
                     .help(format!("add one, such as `--claim iss={first}`")))
             }
         }
@@ -122,9 +126,10 @@ impl RequestFlags {
 }
 
 /// A name that is given more than once makes a list.
-fn gather(claims: &[Claim]) -> Map<String, Value> {
+fn payload_of(claims: &[Claim]) -> Map<String, Value> {
     let entry = |Claim(name, only): &Claim| {
-        let all: Vec<_> = claims.iter().filter(|it| it.0 == *name).map(|it| it.1.clone()).collect();
+        let all: Vec<_> =
+            claims.iter().filter(|claim| claim.0 == *name).map(|claim| claim.1.clone()).collect();
         (name.clone(), if all.len() > 1 { all.into() } else { only.clone() })
     };
     claims.iter().map(entry).collect()
@@ -145,7 +150,7 @@ mod tests {
     #[case::url_as_name(&["https://x.test/role=a=b"], json!({"https://x.test/role": "a=b"}))]
     fn reads_claims(#[case] flags: &[&str], #[case] payload: Value) {
         let claims: Vec<Claim> = flags.iter().map(|flag| flag.parse().unwrap()).collect();
-        assert_eq!(Value::from(gather(&claims)), payload);
+        assert_eq!(Value::from(payload_of(&claims)), payload);
     }
 
     #[rstest]

@@ -1,4 +1,4 @@
-//! One rule held against a request, and the nearest of several that miss.
+//! Compares one rule with a request, and finds the closest of several rules that miss.
 
 use serde::Serialize;
 
@@ -9,7 +9,7 @@ use crate::predict::rbac::{Clause, Rule};
 use crate::predict::{self, Attributes};
 
 crate::model::keywords! {
-    /// What a rule makes of a request.
+    /// Whether a rule matches the request.
     RuleResult {
         Matches = "matches",
         Misses = "misses",
@@ -47,7 +47,7 @@ impl RuleTrace {
             predict::RuleResult::Misses(_) => RuleResult::Misses,
             predict::RuleResult::Dropped(_) => RuleResult::Dropped,
         };
-        // The field that drops a rule may stand in a clause other than the nearest.
+        // The field that makes istiod drop the rule may be in a clause other than the nearest.
         let is_unreadable = |field: &FieldTrace| field.result == FieldResult::Unreadable;
         if result == RuleResult::Dropped && !fields.iter().any(is_unreadable) {
             let from = rule.from.iter().flat_map(|clause| read(Section::From, clause));
@@ -63,19 +63,19 @@ impl RuleTrace {
     }
 }
 
-/// The rule with the fewest fields against it; of several, the one with the most for it, and then
-/// the one whose values look most like what was sent.
+/// The rule with the fewest failing fields. Ties go to the one with the most matching fields, then
+/// to the one whose values are most similar to what was sent.
 pub(super) fn closest<'r>(rules: impl Iterator<Item = &'r RuleTrace>) -> Option<&'r RuleTrace> {
     rules.min_by_key(|rule| {
-        let (failing, holding, unlikeness) = distance(&rule.fields);
-        (failing + usize::from(rule.result == RuleResult::Dropped), holding, unlikeness)
+        let (failing, matching, unlikeness) = distance(&rule.fields);
+        (failing + usize::from(rule.result == RuleResult::Dropped), matching, unlikeness)
     })
 }
 
-/// Less is nearer.
+/// A sort key that is smaller for fields that are closer to matching.
 fn distance(fields: &[FieldTrace]) -> (usize, std::cmp::Reverse<usize>, u64) {
     let with = |result| fields.iter().filter(move |field| field.result == result);
     let unlikeness: f64 = with(FieldResult::Fails).map(|field| 1.0 - field.likeness()).sum();
-    let holding = std::cmp::Reverse(with(FieldResult::Holds).count());
-    (with(FieldResult::Fails).count(), holding, (unlikeness * 1000.0) as u64)
+    let matching = std::cmp::Reverse(with(FieldResult::Matches).count());
+    (with(FieldResult::Fails).count(), matching, (unlikeness * 1000.0) as u64)
 }

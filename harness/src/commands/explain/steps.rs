@@ -50,25 +50,25 @@ pub(super) fn trace(mesh: &Mesh, hop: &HopTrace) -> Vec<StepTrace> {
     let workload = &mesh[hop.workload];
     let order = filter_order(workload);
     let removed = Action::ALL.iter().copied().map(Some).filter(|action| !order.contains(action));
-    let stages = order.iter().copied().chain(removed);
+    let filters = order.iter().copied().chain(removed);
 
-    let (mut steps, mut attributes, mut halted) = (Vec::new(), hop.on_arrival(), false);
-    for stage in stages {
+    let (mut steps, mut attributes, mut stopped) = (Vec::new(), hop.on_arrival(), false);
+    for filter in filters {
         let before = steps.len();
         for step in &hop.steps {
             match step {
-                FilterResult::Token(result) if stage.is_none() => {
+                FilterResult::Token(result) if filter.is_none() => {
                     steps.push(token_step(workload, *result));
                     attributes = &hop.attributes;
                 }
-                FilterResult::Rules { set, matched, result } if stage == Some(set.action) => {
+                FilterResult::Rules { set, matched, result } if filter == Some(set.action) => {
                     let (outcome, detail) =
                         verdict_of(set.action, &set.policies, *matched, *result);
                     let policies = set.policies.iter().map(|policy| {
                         let rules = Rule::all(policy, &mesh.config);
                         PolicyTrace::of(
                             policy,
-                            rules.map(|it| RuleTrace::of(&it, attributes)).collect(),
+                            rules.map(|rule| RuleTrace::of(&rule, attributes)).collect(),
                         )
                     });
                     let (step, dry_run) = (set.action.keyword(), set.dry_run);
@@ -79,9 +79,10 @@ pub(super) fn trace(mesh: &Mesh, hop: &HopTrace) -> Vec<StepTrace> {
             }
         }
         if steps.len() == before {
-            steps.extend(idle_steps(workload, stage, halted));
+            steps.extend(steps_not_run(workload, filter, stopped));
         }
-        halted |= steps[before..].iter().any(|it| it.outcome == Outcome::Denied && !it.dry_run);
+        stopped |=
+            steps[before..].iter().any(|step| step.outcome == Outcome::Denied && !step.dry_run);
     }
     steps
 }
@@ -100,16 +101,16 @@ fn verdict_of(
         return (outcome, detail.into());
     };
     let provider = policy.provider.as_ref().map_or("", |name| name.as_str());
-    let sequel = match (action, result) {
-        (_, RbacResult::Asked(None)) => format!(", and `{provider}` lets it go on"),
-        (_, RbacResult::Asked(Some(_))) => format!(", and `{provider}` does not approve"),
+    let effect = match (action, result) {
+        (_, RbacResult::Asked(None)) => format!(", and `{provider}` allows it"),
+        (_, RbacResult::Asked(Some(_))) => format!(", and `{provider}` does not allow it"),
         (Action::Custom, _) => {
             format!(", and its provider `{provider}` is unknown, invalid or one of several")
         }
         (Action::Audit, _) => ", which marks the request and decides nothing".into(),
         _ => String::new(),
     };
-    (outcome, format!("{id} matches{sequel}"))
+    (outcome, format!("{id} matches{effect}"))
 }
 
 fn token_step(workload: &Workload, result: TokenResult) -> StepTrace {
@@ -122,11 +123,14 @@ fn token_step(workload: &Workload, result: TokenResult) -> StepTrace {
         TokenResult::Expired => "the token has expired".into(),
         TokenResult::Forged => "the token's signature is wrong".into(),
         TokenResult::UnknownIssuer => {
-            let issuers = rules.iter().map(|it| format!("`{}` ({})", it.issuer, it.span));
+            let issuers = rules.iter().map(|rule| format!("`{}` ({})", rule.issuer, rule.span));
             format!("the token's issuer is none of {}", some_of(issuers))
         }
         TokenResult::WrongAudience => {
-            let audiences = rules.iter().flat_map(|it| &it.audiences).map(|it| format!("`{it}`"));
+            let audiences = rules
+                .iter()
+                .flat_map(|rule| &rule.audiences)
+                .map(|audience| format!("`{audience}`"));
             format!(
                 "the token's audience is not one that its issuer's rule lists ({})",
                 some_of(audiences)
@@ -137,29 +141,30 @@ fn token_step(workload: &Workload, result: TokenResult) -> StepTrace {
     StepTrace { step: JWT, dry_run: false, outcome, detail, policies: Vec::new() }
 }
 
-/// A stage that did nothing with the request, and why. `None` is the token check.
-fn idle_steps(workload: &Workload, stage: Option<Action>, halted: bool) -> Vec<StepTrace> {
-    let (outcome, detail) = match (stage, &workload.chain) {
+/// The steps for a filter that did not evaluate the request, with the reason. `None` stands for the
+/// JWT filter.
+fn steps_not_run(workload: &Workload, filter: Option<Action>, stopped: bool) -> Vec<StepTrace> {
+    let (outcome, detail) = match (filter, &workload.chain) {
         (Some(action), Some(chain)) if !chain.contains(&action) => {
             (Outcome::Skipped, "the case's `chain` leaves it out")
         }
-        _ if halted => (Outcome::NotReached, "an earlier step stopped the request"),
-        (Some(_), _) => (Outcome::Skipped, "an HTTP provider cannot be asked about a connection"),
+        _ if stopped => (Outcome::NotReached, "an earlier step stopped the request"),
+        (Some(_), _) => (Outcome::Skipped, "an HTTP provider cannot authorize TCP connections"),
         (None, _) => (Outcome::Skipped, "a TCP chain reads no token"),
     };
     let step = |dry_run, outcome, detail: &str, policies| {
-        let step = stage.map_or(JWT, Action::keyword);
+        let step = filter.map_or(JWT, Action::keyword);
         StepTrace { step, dry_run, outcome, detail: detail.into(), policies }
     };
-    let side = |dry_run: bool| {
+    let step_for = |dry_run: bool| {
         let policies = (workload.policies.iter())
-            .filter(|it| Some(it.action) == stage && it.dry_run == dry_run)
-            .map(|it| PolicyTrace::of(it, Vec::new()));
+            .filter(|policy| Some(policy.action) == filter && policy.dry_run == dry_run)
+            .map(|policy| PolicyTrace::of(policy, Vec::new()));
         let policies: Vec<_> = policies.collect();
         (!policies.is_empty()).then(|| step(dry_run, outcome, detail, policies))
     };
-    let steps: Vec<_> = [true, false].into_iter().filter_map(side).collect();
-    let (outcome, detail) = match stage {
+    let steps: Vec<_> = [true, false].into_iter().filter_map(step_for).collect();
+    let (outcome, detail) = match filter {
         _ if !steps.is_empty() => return steps,
         Some(_) => (Outcome::Absent, "no policy"),
         None if workload.jwt_rules.is_empty() => (Outcome::Absent, "no RequestAuthentication"),

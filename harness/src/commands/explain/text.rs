@@ -1,11 +1,11 @@
-//! An explanation in the terminal: the hops in order, and then what they come to.
+//! Prints an explanation for the terminal: each hop in order, then the verdict.
 
 use serde_json::Value;
 
 use super::fields::{FieldResult, FieldTrace};
 use super::rules::{RuleResult, RuleTrace};
 use super::steps::{Outcome, StepTrace};
-use super::{Explanation, Hop, Location, Promotion, SeenAttributes};
+use super::{Explanation, Hop, HopAttributes, Location, Promotion};
 use crate::check::CaseOutcome;
 use crate::mesh::{Mesh, some_of};
 use crate::model::source::printable;
@@ -13,19 +13,19 @@ use crate::model::{DryRun, Probe, Verdict};
 use crate::report::answers::in_brief;
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, paint};
 
-/// How many of a field's values are shown. The JSON holds all of them.
+/// How many of a field's values are shown. The JSON has all of them.
 const MAX_VALUES: usize = 12;
 /// The width of the names of a hop's steps.
 const GUTTER: usize = 15;
 
 /// Whether `file:line` follows each rule and field.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Places {
+pub(crate) enum Locations {
     Shown,
     Hidden,
 }
 
-impl Places {
+impl Locations {
     fn of(self, location: &Location) -> String {
         match self {
             Self::Shown => format!("  {}", paint(QUIET, printable(&format!("({location})")))),
@@ -35,15 +35,19 @@ impl Places {
 }
 
 /// All that `explain` prints between the versions and the notes.
-pub(crate) fn whole(case: &CaseOutcome, why: &Explanation, promotions: &[Promotion]) -> String {
+pub(crate) fn render(
+    case: &CaseOutcome,
+    explanation: &Explanation,
+    promotions: &[Promotion],
+) -> String {
     let (mesh, outcome) = (&case.case.mesh, case.probe(0));
     let heading = paint(STRONG, printable(&outcome.planned.id));
     let mut blocks = vec![vec![heading]];
-    blocks.extend(why.hops.iter().map(|it| hop(mesh, &outcome.planned.probe, it)));
+    blocks.extend(explanation.hops.iter().map(|each| hop(mesh, &outcome.planned.probe, each)));
 
     let verdict = outcome.predicted.verdict;
     let style = if verdict == Verdict::Allow { GOOD } else { BAD };
-    let mut conclusion = reasons(why, Places::Shown);
+    let mut conclusion = reasons(explanation, Locations::Shown);
     conclusion[0] = format!("{}: {}", paint(style, verdict), conclusion[0]);
     blocks.extend([conclusion, answers(case)]);
     if !promotions.is_empty() {
@@ -53,17 +57,26 @@ pub(crate) fn whole(case: &CaseOutcome, why: &Explanation, promotions: &[Promoti
 }
 
 /// The sentence on what decided, then the rule that did or came closest.
-pub(crate) fn reasons(why: &Explanation, places: Places) -> Vec<String> {
-    let mut lines = vec![printable(&why.reason).into_owned()];
-    if let Some(rule) = &why.decider {
-        lines[0] += &places.of(&rule.location);
-        lines.extend(indent(2, fields(rule, places, |_| true)));
+pub(crate) fn reasons(explanation: &Explanation, locations: Locations) -> Vec<String> {
+    let mut lines = vec![printable(&explanation.reason).into_owned()];
+    if let Some(rule) = &explanation.decider {
+        lines[0] += &locations.of(&rule.location);
+        lines.extend(indent(2, fields(rule, locations, |_| true)));
     }
-    for (label, rule) in [("closest", &why.closest), ("closest DENY", &why.closest_deny)] {
+    for (label, rule) in
+        [("closest", &explanation.closest), ("closest DENY", &explanation.closest_deny)]
+    {
         let Some(rule) = rule else { continue };
         let name = printable(&format!("{} rule {}", rule.policy, rule.rule)).into_owned();
-        lines.push(format!("  {label}: {name} {}{}", evaluate(rule), places.of(&rule.location)));
-        lines.extend(indent(4, fields(rule, places, |it| it.result != FieldResult::Holds)));
+        lines.push(format!(
+            "  {label}: {name} {}{}",
+            result_text(rule),
+            locations.of(&rule.location)
+        ));
+        lines.extend(indent(
+            4,
+            fields(rule, locations, |field| field.result != FieldResult::Matches),
+        ));
     }
     lines
 }
@@ -86,12 +99,12 @@ fn hop(mesh: &Mesh, probe: &Probe, hop: &Hop) -> Vec<String> {
     };
     let mut lines =
         vec![paint(STRONG, title), row("transport", &format!("{}{mode}", hop.transport))];
-    let dialled = probe.via.iter().chain([&probe.to]).find(|it| it.workload == hop.id);
-    if let Some(service) = dialled.map(|it| it.port).filter(|port| *port != hop.port) {
+    let dialled = probe.via.iter().chain([&probe.to]).find(|target| target.workload == hop.id);
+    if let Some(service) = dialled.map(|target| target.port).filter(|port| *port != hop.port) {
         let text = format!("the Service's {service} arrives as {}, which rules see", hop.port);
         lines.push(row("port", &text));
     }
-    lines.extend(hop.sees.iter().flat_map(|seen| sight(mesh, probe, seen)));
+    lines.extend(hop.sees.iter().flat_map(|attributes| attribute_rows(mesh, probe, attributes)));
     if mesh[hop.id].filters.is_some() {
         let text = "Envoy runs the case's `filters` file; the steps below follow the policies";
         lines.push(row("filters", &paint(WARN, text)));
@@ -100,14 +113,14 @@ fn hop(mesh: &Mesh, probe: &Probe, hop: &Hop) -> Vec<String> {
     lines
 }
 
-fn sight(mesh: &Mesh, probe: &Probe, seen: &SeenAttributes) -> Vec<String> {
-    let mut address = seen.source_ip.clone();
-    if seen.remote_ip != seen.source_ip {
-        address += &format!(", forwarded for {}", seen.remote_ip);
+fn attribute_rows(mesh: &Mesh, probe: &Probe, attributes: &HopAttributes) -> Vec<String> {
+    let mut address = attributes.source_ip.clone();
+    if attributes.remote_ip != attributes.source_ip {
+        address += &format!(", forwarded for {}", attributes.remote_ip);
     }
-    let identity = seen.identity.as_deref().unwrap_or("none");
+    let identity = attributes.identity.as_deref().unwrap_or("none");
     let mut rows = vec![("identity", format!("{identity}, at {address}"))];
-    match &seen.http {
+    match &attributes.http {
         Some(http) => {
             rows.push(("request", format!("{} {}, host {}", http.method, http.path, http.host)));
             if probe.path.split('?').next() != Some(&http.path) {
@@ -116,8 +129,11 @@ fn sight(mesh: &Mesh, probe: &Probe, seen: &SeenAttributes) -> Vec<String> {
             }
         }
         None => {
-            let sni =
-                seen.sni.as_ref().map(|sni| format!(", server name {sni}")).unwrap_or_default();
+            let sni = attributes
+                .sni
+                .as_ref()
+                .map(|sni| format!(", server name {sni}"))
+                .unwrap_or_default();
             rows.push(("request", format!("a TCP chain, which reads no HTTP{sni}")));
         }
     }
@@ -137,7 +153,7 @@ fn step(step: &StepTrace) -> Vec<String> {
     };
     let name = format!("{}{}", step.step, if step.dry_run { " dry-run" } else { "" });
     let mut lines = vec![row(&name, &text)];
-    let at = |location| Places::Shown.of(location);
+    let at = |location| Locations::Shown.of(location);
     for policy in &step.policies {
         let name = printable(&policy.policy);
         if policy.rules.is_empty() {
@@ -149,16 +165,16 @@ fn step(step: &StepTrace) -> Vec<String> {
             lines.push(format!(
                 "    {name} rule {} {}{}",
                 rule.rule,
-                evaluate(rule),
+                result_text(rule),
                 at(&rule.location)
             ));
-            lines.extend(indent(6, fields(rule, Places::Shown, |_| true)));
+            lines.extend(indent(6, fields(rule, Locations::Shown, |_| true)));
         }
     }
     lines
 }
 
-fn evaluate(rule: &RuleTrace) -> &'static str {
+fn result_text(rule: &RuleTrace) -> &'static str {
     match rule.result {
         RuleResult::Matches if rule.fields.is_empty() => "is empty, and so matches everything",
         RuleResult::Matches => "matches",
@@ -167,10 +183,10 @@ fn evaluate(rule: &RuleTrace) -> &'static str {
     }
 }
 
-fn fields(rule: &RuleTrace, places: Places, keep: fn(&FieldTrace) -> bool) -> Vec<String> {
+fn fields(rule: &RuleTrace, locations: Locations, keep: fn(&FieldTrace) -> bool) -> Vec<String> {
     let line = |field: &FieldTrace| {
         let (mark, text) = match field.result {
-            FieldResult::Holds => (paint(GOOD, "✓"), comparison(field)),
+            FieldResult::Matches => (paint(GOOD, "✓"), comparison(field)),
             FieldResult::Fails => (paint(BAD, "✗"), comparison(field)),
             FieldResult::Unreadable if rule.result == RuleResult::Dropped => {
                 (paint(BAD, "✗"), "needs HTTP, so on TCP Istio drops the whole rule".into())
@@ -180,7 +196,7 @@ fn fields(rule: &RuleTrace, places: Places, keep: fn(&FieldTrace) -> bool) -> Ve
             }
         };
         let text = format!("{}: {text}", field.field);
-        format!("{mark} {}{}", printable(&text), places.of(&field.location))
+        format!("{mark} {}{}", printable(&text), locations.of(&field.location))
     };
     rule.fields.iter().filter(|field| keep(field)).map(line).collect()
 }
@@ -193,7 +209,8 @@ fn comparison(field: &FieldTrace) -> String {
         }
         other => other.to_string(),
     };
-    let values = field.values.iter().take(MAX_VALUES).map(|it| Value::from(&**it).to_string());
+    let values =
+        field.values.iter().take(MAX_VALUES).map(|value| Value::from(&**value).to_string());
     let mut values = values.collect::<Vec<_>>().join(", ");
     if let Some(more @ 1..) = field.values.len().checked_sub(MAX_VALUES) {
         values += &format!(" and {more} more");
@@ -213,7 +230,9 @@ fn answers(case: &CaseOutcome) -> Vec<String> {
     let mut rows = vec![["predicted".into(), in_brief(probe.predicted, &differing)]];
     if let Some(observed) = probe.observed {
         rows.push(["observed".into(), in_brief(&observed.answer, &differing)]);
-        rows.extend(observed.detail.iter().map(|it| ["Envoy's log".into(), it.to_string()]));
+        rows.extend(
+            observed.detail.iter().map(|detail| ["Envoy's log".into(), detail.to_string()]),
+        );
     }
     for stat in &case.stats {
         let mut text = format!("{} {}", case.case.mesh[stat.workload].short_name, stat.name);
@@ -224,16 +243,19 @@ fn answers(case: &CaseOutcome) -> Vec<String> {
         rows.push(["counter".into(), text]);
     }
     let mut lines = columns(rows);
-    lines.extend(trouble(case));
+    lines.extend(problems(case));
     lines
 }
 
-/// Whatever keeps Envoy from confirming the prediction.
-fn trouble(case: &CaseOutcome) -> Vec<String> {
+/// The error or disagreement that keeps Envoy from confirming the prediction, if there is one.
+fn problems(case: &CaseOutcome) -> Vec<String> {
     let message = match case.error.as_ref().or(case.probe(0).error) {
         Some(fault) => format!("error: {}", fault.message),
         None if case.holds() => return Vec::new(),
-        None => "Envoy differs from the prediction, so these reasons are not Envoy's".into(),
+        None => {
+            "Envoy disagrees with the prediction, so the reasons above do not explain what it did"
+                .into()
+        }
     };
     let hints = case.hints.iter().map(|hint| format!("{} {hint}", paint(WARN, "hint:")));
     [paint(BAD, printable(&message))].into_iter().chain(hints).collect()
@@ -253,9 +275,9 @@ fn dry_run(case: &CaseOutcome, promotions: &[Promotion]) -> Vec<String> {
             let by = if probe.observed.is_some() { "observed" } else { "predicted" };
             let text = format!("{}, with {} enforced ({by})", answer.verdict, some_of(policies));
             lines.push(row("once promoted", &printable(&text)));
-            lines.extend(indent(GUTTER + 2, reasons(explanation, Places::Shown)));
+            lines.extend(indent(GUTTER + 2, reasons(explanation, Locations::Shown)));
         }
-        lines.extend(indent(2, trouble(outcome)));
+        lines.extend(indent(2, problems(outcome)));
     }
     lines
 }

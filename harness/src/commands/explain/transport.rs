@@ -1,4 +1,4 @@
-//! A connection, and the reason why a request ends before or after the rules, in words.
+//! Describes a connection, and why a request ended outside the authorization filters.
 
 use crate::predict::{Connection, ProxyTls, Reason, Sender, TlsFailure};
 
@@ -22,7 +22,7 @@ pub(super) fn describe(connection: &Connection) -> String {
     format!("{layers} from {sender}")
 }
 
-/// `None` for a reason that a filter gives, which its own step describes.
+/// `None` if a filter stopped the request, because that filter's step describes it.
 pub(super) fn why_stopped(reason: &Reason) -> Option<String> {
     let words = match reason {
         Reason::Rule(_) | Reason::NoAllowMatched | Reason::Token(_) | Reason::Authorizer(_) => {
@@ -41,7 +41,7 @@ pub(super) fn why_stopped(reason: &Reason) -> Option<String> {
         }
         Reason::NotHttp => "the proxy reads this port as HTTP, and what arrives is not HTTP",
         Reason::StillEncrypted => {
-            "the proxy reads this port as HTTP, and finds TLS that it does not take off"
+            "the proxy reads this port as HTTP, and receives TLS that it does not terminate"
         }
         Reason::Tls(failure) => &why_refused(failure),
     };
@@ -60,7 +60,7 @@ fn why_refused(failure: &TlsFailure) -> String {
         TlsFailure::TlsToPlaintext => {
             "the port takes plaintext, and a proxy connects to it with TLS"
         }
-        TlsFailure::EncryptedTwice => "the application cannot take off the TLS that it gets",
+        TlsFailure::EncryptedTwice => "the application receives TLS that it cannot terminate",
         TlsFailure::NoClientCert => "the server wants a client certificate, and gets none",
         TlsFailure::ExpiredClientCert => "the caller's certificate has expired",
         TlsFailure::UntrustedClientCert => {

@@ -18,9 +18,9 @@ use crate::report::text::{self, Rerun};
 use crate::report::{Report, json};
 use crate::runtime::{EnvoyPool, SkipSidecars};
 
-/// How many cases are held at once.
+/// How many cases are in memory at once.
 const BATCH: usize = 100;
-/// Beyond a few, failures are mostly the same one again, and each takes seconds to cut down.
+/// After a few failures the rest are mostly repeats, and each takes seconds to shrink.
 const MAX_FAILURES: usize = 5;
 
 /// Try random policies and requests, and save each on which Envoy and the prediction disagree
@@ -80,7 +80,7 @@ impl Args {
         }
         print(&findings.summary(started));
 
-        let status = findings.failures.iter().map(|it| it.1).max().unwrap_or_default();
+        let status = findings.failures.iter().map(|(_, status)| *status).max().unwrap_or_default();
         if self.format.is_json() {
             let (spec, envoy) = (Some(pool.spec().to_string()), pool.info().cloned());
             let runs = vec![RunOutcome { spec, envoy, cases: findings.outcomes }];
@@ -98,7 +98,7 @@ impl Args {
         while findings.failures.len() < MAX_FAILURES && !numbers.is_empty() {
             let batch: Vec<_> = numbers.by_ref().take(BATCH).collect();
             let cases: Vec<_> =
-                batch.iter().map(|it| campaign.case(*it)).collect::<Result<_, _>>()?;
+                batch.iter().map(|number| campaign.case(*number)).collect::<Result<_, _>>()?;
             let how = (self.jobs.count(), SkipSidecars::default());
             let run = check::check_all(&cases, Some(pool), how, &|_| (), |_| progress.advance(1));
             for (number, outcome) in batch.into_iter().zip(run.cases) {

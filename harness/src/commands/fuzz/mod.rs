@@ -27,10 +27,10 @@ use crate::model::source::Diagnostics;
 use crate::plan::is_removed_by_sidecars;
 use crate::runtime::{EnvoyPool, SkipSidecars};
 
-/// How long a case is cut down. Only one on which Envoy hangs takes more than seconds.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// The time limit for shrinking a case. It takes seconds, unless Envoy hangs on the case.
+const SHRINK_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The widest matrix of probes that each need a handshake.
+/// The most probes in a matrix if each needs its own TLS handshake.
 const MOST_SLOW_PROBES: usize = 40;
 
 /// The cases of one seed.
@@ -42,7 +42,7 @@ pub(crate) struct Campaign {
     pub folder: PathBuf,
 }
 
-/// A failure, cut down.
+/// A failing case after shrinking.
 pub(crate) struct Shrunk {
     pub text: String,
     pub outcome: CaseOutcome,
@@ -50,73 +50,71 @@ pub(crate) struct Shrunk {
 
 impl Campaign {
     pub fn case(&self, number: u64) -> Result<Arc<PreparedCase>, Diagnostics> {
-        prepare(&self.name(number), &self.folder, &self.draft(number))
+        prepare(&self.name(number), &self.folder, &self.raw_case(number))
     }
 
-    /// The smallest part of a case that still ends in `standing` on `engine`.
+    /// The smallest part of a case that still ends with `status`.
     pub fn shrink(
         &self,
         number: u64,
         status: Status,
         pool: &EnvoyPool,
     ) -> Result<Shrunk, Diagnostics> {
-        let check = |draft: &RawCase| {
-            let subject = prepare(&self.free_name(number, draft), &self.folder, draft)?;
-            Ok::<_, Diagnostics>(check::check(
-                &subject,
-                Some(pool),
-                SkipSidecars::default(),
-                &|_| (),
-            ))
+        let check = |raw_case: &RawCase| {
+            let case = prepare(&self.free_name(number, raw_case), &self.folder, raw_case)?;
+            Ok::<_, Diagnostics>(check::check(&case, Some(pool), SkipSidecars::default(), &|_| ()))
         };
-        let deadline = Instant::now() + PATIENCE;
-        let fails = |draft: &RawCase| {
-            Instant::now() < deadline && check(draft).is_ok_and(|it| it.status == status)
+        let deadline = Instant::now() + SHRINK_TIMEOUT;
+        let fails = |raw_case: &RawCase| {
+            Instant::now() < deadline
+                && check(raw_case).is_ok_and(|outcome| outcome.status == status)
         };
-        let mut draft = shrink::shrink(self.draft(number), fails);
-        draft.0[0]["description"] =
+        let mut raw_case = shrink::shrink(self.raw_case(number), fails);
+        raw_case.0[0]["description"] =
             format!("Cut down from case {number} of seed {}.", self.seed).into();
-        Ok(Shrunk { text: draft.text(), outcome: check(&draft)? })
+        Ok(Shrunk { text: raw_case.text(), outcome: check(&raw_case)? })
     }
 
     fn name(&self, number: u64) -> String {
         format!("fuzz-{}-{number}", self.seed)
     }
 
-    /// One under which nothing else is saved: an earlier find may have been edited since.
-    fn free_name(&self, number: u64, draft: &RawCase) -> String {
+    /// A name that overwrites no other file, because the user may have edited a case that was saved
+    /// earlier.
+    fn free_name(&self, number: u64, raw_case: &RawCase) -> String {
         let mut name = self.name(number);
         while std::fs::read(path(&self.folder, &name))
-            .is_ok_and(|saved| saved != draft.text().as_bytes())
+            .is_ok_and(|saved| saved != raw_case.text().as_bytes())
         {
             name.push_str("-again");
         }
         name
     }
 
-    fn draft(&self, number: u64) -> RawCase {
+    fn raw_case(&self, number: u64) -> RawCase {
         let rng = &mut Rng::new(self.seed, number);
         let mesh = RandomMesh::new(rng);
         let seeds = rng.several((2, 3), |rng| SeedRequest::new(&mesh, rng));
         let has_jwt = rng.chance(35);
 
         let objects = mesh.objects(rng);
-        let steered =
-            objects.iter().any(|it| it["kind"] == "DestinationRule" || it["kind"] == "Sidecar");
+        let has_client_config = objects
+            .iter()
+            .any(|object| object["kind"] == "DestinationRule" || object["kind"] == "Sidecar");
 
         let mut matrices = Vec::new();
         for (index, seed) in seeds.iter().enumerate() {
             let token = has_jwt.then(|| format!("t{index}"));
             let mut caller = requests::Caller { rng, mesh: &mesh, seed, token };
             // Through a real sidecar of the caller, each probe costs a handshake.
-            let is_slow = steered || is_removed_by_sidecars(seed.header.0);
+            let is_slow = has_client_config || is_removed_by_sidecars(seed.header.0);
             let most = if is_slow { MOST_SLOW_PROBES } else { usize::MAX };
             matrices.extend(caller.matrices(self.probes.div_ceil(seeds.len()).min(most)));
         }
         let mut case = json!({
             "namespace": "shop",
             "mesh": mesh.settings(rng),
-            "workloads": mesh.workloads(rng),
+            "workloads": mesh.workloads_json(rng),
             "requests": matrices,
         });
         if has_jwt {
@@ -125,10 +123,13 @@ impl Campaign {
 
         let mut documents = vec![case];
         documents.extend(objects);
-        for host in mesh.hosts.iter().filter(|host| matches!(host.kind, "sidecar" | "gateway")) {
+        for workload in
+            mesh.workloads.iter().filter(|workload| matches!(workload.kind, "sidecar" | "gateway"))
+        {
             let has_jwt = has_jwt && rng.chance(85);
-            documents
-                .extend(policies::PolicyGenerator { rng, seeds: &seeds, host, has_jwt }.objects());
+            documents.extend(
+                policies::PolicyGenerator { rng, seeds: &seeds, workload, has_jwt }.objects(),
+            );
         }
         RawCase(documents)
     }
@@ -138,8 +139,12 @@ fn path(folder: &Path, name: &str) -> PathBuf {
     folder.join(format!("{name}.case.yaml"))
 }
 
-fn prepare(name: &str, folder: &Path, draft: &RawCase) -> Result<Arc<PreparedCase>, Diagnostics> {
-    let file = CaseFile::in_memory(name, path(folder, name), draft.text());
+fn prepare(
+    name: &str,
+    folder: &Path,
+    raw_case: &RawCase,
+) -> Result<Arc<PreparedCase>, Diagnostics> {
+    let file = CaseFile::in_memory(name, path(folder, name), raw_case.text());
     check::prepare(&Loader::new(Options::default()), &file).map(Arc::new)
 }
 
@@ -153,20 +158,20 @@ mod tests {
 
     #[test]
     fn a_case_depends_on_its_seed_and_number_alone() {
-        assert_eq!(campaign(1).draft(2), campaign(1).draft(2));
-        assert_ne!(campaign(1).draft(2), campaign(1).draft(3));
-        assert_ne!(campaign(1).draft(2), campaign(2).draft(1));
+        assert_eq!(campaign(1).raw_case(2), campaign(1).raw_case(2));
+        assert_ne!(campaign(1).raw_case(2), campaign(1).raw_case(3));
+        assert_ne!(campaign(1).raw_case(2), campaign(2).raw_case(1));
     }
 
     #[test]
-    fn an_edited_find_keeps_its_name() {
+    fn a_saved_case_that_was_edited_is_not_overwritten() {
         let folder = tempfile::tempdir().unwrap();
         let campaign = Campaign { folder: folder.path().into(), ..campaign(1) };
-        let (draft, saved) = (campaign.draft(2), path(folder.path(), "fuzz-1-2"));
-        std::fs::write(&saved, draft.text()).unwrap();
-        assert_eq!(campaign.free_name(2, &draft), "fuzz-1-2");
-        std::fs::write(&saved, draft.text() + "# a note").unwrap();
-        assert_eq!(campaign.free_name(2, &draft), "fuzz-1-2-again");
+        let (raw_case, saved) = (campaign.raw_case(2), path(folder.path(), "fuzz-1-2"));
+        std::fs::write(&saved, raw_case.text()).unwrap();
+        assert_eq!(campaign.free_name(2, &raw_case), "fuzz-1-2");
+        std::fs::write(&saved, raw_case.text() + "# a note").unwrap();
+        assert_eq!(campaign.free_name(2, &raw_case), "fuzz-1-2-again");
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Values that nearly are another: patterns around it, and odd ways to write it.
+//! Near misses of a value: patterns that almost match it, and unusual ways to write it.
 
 use super::rng::Rng;
 
@@ -150,7 +150,7 @@ pub(super) fn odd_host(host: &str, rng: &mut Rng) -> String {
     }
 }
 
-/// A block that holds `ip`, or lies just beside it.
+/// A CIDR block around `ip`.
 pub(super) fn block(ip: &str, rng: &mut Rng) -> String {
     let lengths: &[u8] =
         if ip.contains(':') { &[0, 32, 47, 48, 127, 128] } else { &[0, 8, 23, 24, 29, 30, 32] };

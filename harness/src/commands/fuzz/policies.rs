@@ -1,4 +1,4 @@
-//! Random AuthorizationPolicies and RequestAuthentications, drawn around the anchors.
+//! Random AuthorizationPolicies and RequestAuthentications, built from the seed requests.
 
 use serde_json::{Map, Value, json};
 
@@ -9,10 +9,10 @@ use super::raw_case::object;
 use super::rng::Rng;
 use super::seed_request::SeedRequest;
 
-/// What a value is about: the field's name, if there is one, and the `when` key.
-type Subject = (&'static str, &'static str);
+/// The name of a `source` field, and the `when` key for the same attribute.
+type SourceField = (&'static str, &'static str);
 
-const IDENTITY: &[Subject] = &[
+const IDENTITY: &[SourceField] = &[
     ("principals", "source.principal"),
     ("principals", "source.principal"),
     ("namespaces", "source.namespace"),
@@ -20,7 +20,7 @@ const IDENTITY: &[Subject] = &[
     ("trustDomains", "source.trustDomain"),
     ("requestPrincipals", "request.auth.principal"),
 ];
-const ADDRESS: &[Subject] = &[("ipBlocks", "source.ip"), ("remoteIpBlocks", "remote.ip")];
+const ADDRESS: &[SourceField] = &[("ipBlocks", "source.ip"), ("remoteIpBlocks", "remote.ip")];
 const OPERATION: &[&str] = &["hosts", "methods", "paths", "paths", "paths", "ports"];
 const CONNECTION: &[&str] = &["destination.ip", "destination.port", "connection.sni"];
 const CLAIMS: &[(&str, &str)] = &[
@@ -35,34 +35,34 @@ const CLAIMS: &[(&str, &str)] = &[
 ];
 const HEADER: &str = "request.headers";
 
-/// Draws the policies of one proxy.
+/// Generates the policies of one proxy.
 pub(super) struct PolicyGenerator<'a> {
     pub rng: &'a mut Rng,
     pub seeds: &'a [SeedRequest<'a>],
-    pub host: &'a RandomWorkload,
+    pub workload: &'a RandomWorkload,
     /// Whether the proxy verifies tokens. If not, few rules ask for one.
     pub has_jwt: bool,
 }
 
-/// An anchor, and the port on which the proxy gets it.
-type Aim<'a> = (&'a SeedRequest<'a>, Port);
+/// A seed request, and the port on which the proxy receives it.
+type SeedAtPort<'a> = (&'a SeedRequest<'a>, Port);
 
 impl<'a> PolicyGenerator<'a> {
     pub fn objects(&mut self) -> Vec<Value> {
         let actions = ["ALLOW", "ALLOW", "ALLOW", "DENY", "DENY", "DENY", "AUDIT", "CUSTOM"];
         let provider = self.rng.pick(PROVIDERS);
-        // Envoy orders rules by the bytes of their names, which these put to the test.
+        // Envoy sorts RBAC policies by the bytes of their names. These suffixes test that order.
         let suffixes = ["", "-2", "10", "2", ".a"];
         let mut objects = Vec::new();
         for suffix in &suffixes[..self.rng.between(1, suffixes.len())] {
             let action = self.rng.pick(&actions);
-            objects.push(self.policy(&format!("{}{suffix}", self.host.name), action, provider));
+            objects.push(self.policy(&format!("{}{suffix}", self.workload.name), action, provider));
         }
         if self.has_jwt {
             let rules = self.rng.several((1, 3), jwt_rule);
             objects.push(self.attached(
                 "RequestAuthentication",
-                self.host.name,
+                self.workload.name,
                 json!({"jwtRules": rules}),
             ));
         }
@@ -71,9 +71,9 @@ impl<'a> PolicyGenerator<'a> {
 
     fn attached(&mut self, kind: &str, name: &str, mut spec: Value) -> Value {
         if self.rng.chance(85) {
-            spec["selector"] = json!({"matchLabels": {"app": self.host.name}});
+            spec["selector"] = json!({"matchLabels": {"app": self.workload.name}});
         }
-        let namespace = if self.rng.chance(85) { self.host.namespace } else { "istio-system" };
+        let namespace = if self.rng.chance(85) { self.workload.namespace } else { "istio-system" };
         object(kind, namespace, name, spec)
     }
 
@@ -96,28 +96,30 @@ impl<'a> PolicyGenerator<'a> {
         policy
     }
 
-    fn aim(&mut self) -> Aim<'a> {
+    fn arrival(&mut self) -> SeedAtPort<'a> {
         let here = |seed: &'a SeedRequest<'a>| {
-            let guard = seed.guards().into_iter().find(|guard| guard.0.name == self.host.name)?;
-            Some((seed, guard.1))
+            seed.hops()
+                .into_iter()
+                .find(|(hop, _)| hop.name == self.workload.name)
+                .map(|(_, port)| (seed, port))
         };
-        let aims: Vec<_> = self.seeds.iter().filter_map(here).collect();
-        if aims.is_empty() {
-            return (self.rng.one(self.seeds), self.host.ports[0]);
+        let arrivals: Vec<_> = self.seeds.iter().filter_map(here).collect();
+        if arrivals.is_empty() {
+            return (self.rng.one(self.seeds), self.workload.ports[0]);
         }
-        self.rng.pick(&aims)
+        self.rng.pick(&arrivals)
     }
 
     fn rule(&mut self, action: &str) -> Value {
-        let (aim, custom) = (self.aim(), action == "CUSTOM");
+        let (arrival, custom) = (self.arrival(), action == "CUSTOM");
         let mut rule = Map::new();
-        // A DENY that asks little denies everything, which leaves the other filters untried.
+        // A DENY rule with few constraints denies everything, which leaves later filters untested.
         let least = if action == "DENY" { 2 } else { usize::from(self.rng.chance(97)) };
         for _ in 0..self.rng.between(least, least + 1) {
             let (key, entry) = match self.rng.between(0, 9) {
-                0..=2 => ("from", json!({"source": self.source(aim, custom)})),
-                3..=6 => ("to", json!({"operation": self.operation(aim)})),
-                _ => ("when", self.condition(aim, custom)),
+                0..=2 => ("from", json!({"source": self.source(arrival, custom)})),
+                3..=6 => ("to", json!({"operation": self.operation(arrival)})),
+                _ => ("when", self.condition(arrival, custom)),
             };
             if let Value::Array(entries) = rule.entry(key).or_insert(json!([])) {
                 entries.push(entry);
@@ -126,57 +128,57 @@ impl<'a> PolicyGenerator<'a> {
         rule.into()
     }
 
-    /// CUSTOM runs before authentication, so admission keeps identities out of it.
-    fn source_subject(&mut self, custom: bool) -> Subject {
-        let subject = self.rng.pick(IDENTITY);
-        let pointless = subject.0 == "requestPrincipals" && !self.has_jwt && self.rng.chance(80);
-        if custom || pointless || self.rng.chance(25) { self.rng.pick(ADDRESS) } else { subject }
+    /// CUSTOM runs before authentication, so Istio's validation rejects identity fields in it.
+    fn source_field(&mut self, custom: bool) -> SourceField {
+        let attribute = self.rng.pick(IDENTITY);
+        let pointless = attribute.0 == "requestPrincipals" && !self.has_jwt && self.rng.chance(80);
+        if custom || pointless || self.rng.chance(25) { self.rng.pick(ADDRESS) } else { attribute }
     }
 
-    fn source(&mut self, aim: Aim, custom: bool) -> Map<String, Value> {
+    fn source(&mut self, arrival: SeedAtPort, custom: bool) -> Map<String, Value> {
         let mut fields: Vec<_> =
-            (0..self.rng.pick(&[1, 1, 2])).map(|_| self.source_subject(custom).0).collect();
+            (0..self.rng.pick(&[1, 1, 2])).map(|_| self.source_field(custom).0).collect();
         if fields.contains(&"serviceAccounts") {
             fields.retain(|field| !matches!(*field, "principals" | "namespaces"));
         }
-        self.clause(&fields, aim)
+        self.clause(&fields, arrival)
     }
 
-    fn operation(&mut self, aim: Aim) -> Map<String, Value> {
+    fn operation(&mut self, arrival: SeedAtPort) -> Map<String, Value> {
         let count = self.rng.pick(&[1, 1, 2]);
         let fields = self.rng.several((count, count), |rng| rng.pick(OPERATION));
-        self.clause(&fields, aim)
+        self.clause(&fields, arrival)
     }
 
-    fn clause(&mut self, fields: &[&str], aim: Aim) -> Map<String, Value> {
+    fn clause(&mut self, fields: &[&str], arrival: SeedAtPort) -> Map<String, Value> {
         let mut clause = Map::new();
         for field in fields {
             let negated = format!("not{}{}", field[..1].to_uppercase(), &field[1..]);
-            clause.extend(self.lists([field, &negated], field, aim));
+            clause.extend(self.lists([field, &negated], field, arrival));
         }
         clause
     }
 
-    fn condition(&mut self, aim: Aim, custom: bool) -> Value {
-        let (subject, key) = match self.rng.between(0, 11) {
+    fn condition(&mut self, arrival: SeedAtPort, custom: bool) -> Value {
+        let (attribute, key) = match self.rng.between(0, 11) {
             0..=4 if self.has_jwt && !custom => {
                 let (key, pointer) = self.rng.pick(CLAIMS);
                 (pointer, key.to_owned())
             }
             0..=6 => {
-                let (subject, name) = match self.rng.between(0, 19) {
+                let (attribute, name) = match self.rng.between(0, 19) {
                     0 => ("methods", ":method"),
                     1 => ("paths", ":path"),
                     2 => ("hosts", self.rng.pick(&["host", ":authority"])),
                     3 => (HEADER, self.rng.pick(PROXY_HEADERS).0),
                     4 | 5 if self.has_jwt => ("/sub", "x-user"),
-                    _ => (HEADER, aim.0.header.0),
+                    _ => (HEADER, arrival.0.header.0),
                 };
                 let name = if self.rng.chance(20) { name.to_uppercase() } else { name.into() };
-                (subject, format!("{HEADER}[{name}]"))
+                (attribute, format!("{HEADER}[{name}]"))
             }
             7 | 8 => {
-                let (field, key) = self.source_subject(custom);
+                let (field, key) = self.source_field(custom);
                 (field, key.into())
             }
             9 if self.rng.chance(20) => (HEADER, "experimental.envoy.filters.a.b[c]".into()),
@@ -185,20 +187,25 @@ impl<'a> PolicyGenerator<'a> {
                 (key, key.into())
             }
         };
-        let mut condition = self.lists(["values", "notValues"], subject, aim);
+        let mut condition = self.lists(["values", "notValues"], attribute, arrival);
         condition.insert("key".into(), key.into());
         condition.into()
     }
 
     /// A list of values, its negation, or both.
-    fn lists(&mut self, names: [&str; 2], subject: &str, aim: Aim) -> Map<String, Value> {
+    fn lists(
+        &mut self,
+        names: [&str; 2],
+        attribute: &str,
+        arrival: SeedAtPort,
+    ) -> Map<String, Value> {
         let sides = self.rng.pick(&[&[0][..], &[0], &[0], &[0], &[1], &[1], &[0, 1]]);
         let mut lists = Map::new();
         for &side in sides {
             let values: Vec<_> = (0..self.rng.pick(&[1, 1, 2, 3]))
                 .map(|index| {
-                    let aim = if side + index == 0 { aim } else { self.aim() };
-                    self.value(subject, aim)
+                    let arrival = if side + index == 0 { arrival } else { self.arrival() };
+                    self.value(attribute, arrival)
                 })
                 .collect();
             lists.insert(names[side].into(), values.into());
@@ -206,14 +213,16 @@ impl<'a> PolicyGenerator<'a> {
         lists
     }
 
-    fn value(&mut self, subject: &str, (seed, port): Aim) -> String {
+    fn value(&mut self, attribute: &str, (seed, port): SeedAtPort) -> String {
         let rng = &mut *self.rng;
         // Behind a gateway the peer is the gateway.
-        let peer =
-            seed.via.map(|via| via.0).filter(|it| it.name != self.host.name && rng.chance(70));
-        let (namespace, account) =
-            peer.map_or((seed.namespace, seed.account), |it| (it.namespace, it.account));
-        let text = match subject {
+        let peer = seed
+            .via
+            .map(|via| via.0)
+            .filter(|gateway| gateway.name != self.workload.name && rng.chance(70));
+        let (namespace, account) = peer
+            .map_or((seed.namespace, seed.account), |gateway| (gateway.namespace, gateway.account));
+        let text = match attribute {
             "principals" => {
                 let other = rng.pick(DOMAINS);
                 let domain = rng.pick(&[seed.domain, seed.domain, DOMAINS[0], other]);
@@ -235,14 +244,14 @@ impl<'a> PolicyGenerator<'a> {
                 return block(rng.pick(&[seed.ip, seed.ip, other]), rng);
             }
             "destination.ip" => {
-                let own = self.host.ip.unwrap_or("198.51.100.10");
+                let own = self.workload.ip.unwrap_or("198.51.100.10");
                 return block(rng.pick(&[own, own, "2001:db8::10", V4[0]]), rng);
             }
             "ports" | "destination.port" => {
                 return rng.pick(&[port.1, port.1, port.0, 8080]).to_string();
             }
             "connection.sni" if rng.chance(50) => {
-                format!("outbound_.{}_._.{}", port.0, self.host.service())
+                format!("outbound_.{}_._.{}", port.0, self.workload.service())
             }
             "hosts" | "connection.sni" => seed.host.clone(),
             "methods" => seed.method.into(),

@@ -55,7 +55,7 @@ impl RandomWorkload {
 pub(super) struct RandomMesh {
     pub domain: &'static str,
     /// The first is a sidecar.
-    pub hosts: Vec<RandomWorkload>,
+    pub workloads: Vec<RandomWorkload>,
     /// Whether callers have IPv6 addresses, in which case no workload states one of its own.
     pub ipv6: bool,
 }
@@ -63,29 +63,33 @@ pub(super) struct RandomMesh {
 impl RandomMesh {
     pub fn new(rng: &mut Rng) -> Self {
         let ipv6 = rng.chance(12);
-        let cast = [
+        let candidates = [
             ("orders", "sidecar", 100, SIDECAR_PORTS),
             ("cart", "sidecar", 30, SIDECAR_PORTS),
             ("edge", "gateway", 30, GATEWAY_PORTS),
             ("legacy", "unmeshed", 5, SIDECAR_PORTS),
             (EXTERNAL, "external", 12, EXTERNAL_PORTS),
         ];
-        let mut hosts = Vec::new();
-        for (name, kind, percent, ports) in cast {
+        let mut workloads = Vec::new();
+        for (name, kind, percent, ports) in candidates {
             if rng.chance(percent) {
                 let mut ports = rng.several((1, 3), |rng| rng.pick(ports));
                 ports.sort();
                 ports.dedup();
                 let ip = (!ipv6 && rng.chance(40)).then(|| rng.pick(V4));
                 let (namespace, account) = (rng.pick(NAMESPACES), rng.pick(ACCOUNTS));
-                hosts.push(RandomWorkload { name, kind, namespace, account, ip, ports });
+                workloads.push(RandomWorkload { name, kind, namespace, account, ip, ports });
             }
         }
-        Self { domain: if rng.chance(75) { DOMAINS[0] } else { rng.pick(DOMAINS) }, hosts, ipv6 }
+        Self {
+            domain: if rng.chance(75) { DOMAINS[0] } else { rng.pick(DOMAINS) },
+            workloads,
+            ipv6,
+        }
     }
 
     pub fn gateway(&self) -> Option<&RandomWorkload> {
-        self.hosts.iter().find(|host| host.kind == "gateway")
+        self.workloads.iter().find(|workload| workload.kind == "gateway")
     }
 
     /// The case's `mesh`.
@@ -112,28 +116,31 @@ impl RandomMesh {
     }
 
     /// The case's `workloads`.
-    pub fn workloads(&self, rng: &mut Rng) -> Map<String, Value> {
-        self.hosts.iter().map(|host| (host.name.into(), workload(host, rng))).collect()
+    pub fn workloads_json(&self, rng: &mut Rng) -> Map<String, Value> {
+        self.workloads
+            .iter()
+            .map(|workload| (workload.name.into(), workload_json(workload, rng)))
+            .collect()
     }
 
     /// PeerAuthentications, DestinationRules, ServiceEntries and Sidecars.
     pub fn objects(&self, rng: &mut Rng) -> Vec<Value> {
         let mut objects = Vec::new();
-        for (index, host) in self.hosts.iter().enumerate() {
+        for (index, workload) in self.workloads.iter().enumerate() {
             let name = format!("n{index}");
-            if host.kind == "sidecar" && rng.chance(35) {
-                objects.push(peer_authentication(host, &name, rng));
+            if workload.kind == "sidecar" && rng.chance(35) {
+                objects.push(peer_authentication(workload, &name, rng));
             }
-            if host.kind == "external" && rng.chance(60) {
-                let ports = host.ports.iter().map(
+            if workload.kind == "external" && rng.chance(60) {
+                let ports = workload.ports.iter().map(
                     |port| json!({"number": port.0, "name": port.2, "protocol": port.2.to_uppercase()}),
                 );
-                let hosts = [rng.pick(&[EXTERNAL, "*.vendor.test"])];
-                let spec = json!({"hosts": hosts, "ports": ports.collect::<Vec<_>>()});
+                let entry_hosts = [rng.pick(&[EXTERNAL, "*.vendor.test"])];
+                let spec = json!({"hosts": entry_hosts, "ports": ports.collect::<Vec<_>>()});
                 objects.push(object("ServiceEntry", "istio-system", &name, spec));
             }
             let mut settings = Vec::new();
-            for port in &host.ports {
+            for port in &workload.ports {
                 let mode = match port.3 {
                     Some("ISTIO_MUTUAL") if rng.chance(90) => "ISTIO_MUTUAL",
                     _ if rng.chance(5) => {
@@ -144,7 +151,7 @@ impl RandomMesh {
                 settings.push(json!({"port": {"number": port.0}, "tls": {"mode": mode}}));
             }
             if !settings.is_empty() {
-                let spec = json!({"host": host.service(), "trafficPolicy": {"portLevelSettings": settings}});
+                let spec = json!({"host": workload.service(), "trafficPolicy": {"portLevelSettings": settings}});
                 objects.push(object("DestinationRule", "istio-system", &name, spec));
             }
         }
@@ -164,46 +171,46 @@ fn provider(rng: &mut Rng) -> Value {
     provider
 }
 
-fn workload(host: &RandomWorkload, rng: &mut Rng) -> Value {
+fn workload_json(workload: &RandomWorkload, rng: &mut Rng) -> Value {
     let port = |&(number, target, protocol, tls): &Port| {
         (number.to_string(), json!({"protocol": protocol, "targetPort": target, "tls": tls}))
     };
-    let ports: Map<_, _> = host.ports.iter().map(port).collect();
-    let mut workload = json!({"kind": host.kind, "ip": host.ip, "ports": ports});
+    let ports: Map<_, _> = workload.ports.iter().map(port).collect();
+    let mut json = json!({"kind": workload.kind, "ip": workload.ip, "ports": ports});
     if rng.chance(8) {
-        workload["status"] = rng.pick(&[403, 404, 503, 204]).into();
+        json["status"] = rng.pick(&[403, 404, 503, 204]).into();
     }
-    if host.kind == "external" {
-        return workload;
+    if workload.kind == "external" {
+        return json;
     }
-    workload["namespace"] = host.namespace.into();
-    workload["serviceAccount"] = host.account.into();
-    if host.kind == "gateway" {
-        workload["numTrustedProxies"] = rng.pick(&[0, 0, 1, 2]).into();
+    json["namespace"] = workload.namespace.into();
+    json["serviceAccount"] = workload.account.into();
+    if workload.kind == "gateway" {
+        json["numTrustedProxies"] = rng.pick(&[0, 0, 1, 2]).into();
     }
-    if host.kind != "unmeshed" && rng.chance(6) {
+    if workload.kind != "unmeshed" && rng.chance(6) {
         let chains: [&[&str]; 4] = [
             &["ALLOW", "DENY"],
             &["DENY"],
             &["ALLOW", "AUDIT", "DENY"],
             &["DENY", "CUSTOM", "ALLOW"],
         ];
-        workload["chain"] = json!(rng.pick(&chains));
+        json["chain"] = json!(rng.pick(&chains));
     }
-    if host.kind != "unmeshed" && rng.chance(2) {
-        workload["impostor"] = "shop/intruder".into();
+    if workload.kind != "unmeshed" && rng.chance(2) {
+        json["impostor"] = "shop/intruder".into();
     }
-    workload
+    json
 }
 
-fn peer_authentication(host: &RandomWorkload, name: &str, rng: &mut Rng) -> Value {
+fn peer_authentication(workload: &RandomWorkload, name: &str, rng: &mut Rng) -> Value {
     let mut spec = json!({"mtls": {"mode": rng.pick(MTLS_MODES)}});
-    let mut namespace = rng.pick(&[host.namespace, "istio-system"]);
+    let mut namespace = rng.pick(&[workload.namespace, "istio-system"]);
     if rng.chance(50) {
-        namespace = host.namespace;
-        spec["selector"] = json!({"matchLabels": {"app": host.name}});
+        namespace = workload.namespace;
+        spec["selector"] = json!({"matchLabels": {"app": workload.name}});
         if rng.chance(50) {
-            let port = rng.one(&host.ports).1.to_string();
+            let port = rng.one(&workload.ports).1.to_string();
             spec["portLevelMtls"] = json!({port: {"mode": rng.pick(MTLS_MODES)}});
         }
     }

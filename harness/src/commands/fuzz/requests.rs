@@ -1,4 +1,4 @@
-//! Random request matrices, each a small step away from an anchor in a few keys.
+//! Random request matrices, each of which differs from a seed request in a few keys.
 
 use serde_json::{Map, Value, json};
 
@@ -8,12 +8,13 @@ use super::random_mesh::RandomMesh;
 use super::rng::Rng;
 use super::seed_request::{SeedRequest, claims};
 
-/// The case's `tokens`: each anchor's own, a stranger's, and two that cannot be verified.
+/// The case's `tokens`: one for each seed request, an unrelated one, and two that cannot be
+/// verified.
 pub(super) fn tokens(seeds: &[SeedRequest], rng: &mut Rng) -> Map<String, Value> {
     let own = seeds
         .iter()
         .enumerate()
-        .map(|(index, it)| (format!("t{index}"), json!({"claims": it.claims})));
+        .map(|(index, seed)| (format!("t{index}"), json!({"claims": seed.claims})));
     let mut tokens: Map<_, _> = own.collect();
     for state in ["valid", "expired", "forged"] {
         tokens.insert(state.into(), json!({"claims": claims(rng), "state": state}));
@@ -21,12 +22,12 @@ pub(super) fn tokens(seeds: &[SeedRequest], rng: &mut Rng) -> Map<String, Value>
     tokens
 }
 
-/// Draws the requests around one anchor.
+/// Generates the variations of one seed request.
 pub(super) struct Caller<'a> {
     pub rng: &'a mut Rng,
     pub mesh: &'a RandomMesh,
     pub seed: &'a SeedRequest<'a>,
-    /// The name of the anchor's token, if any proxy verifies tokens.
+    /// The name of the seed request's token, if any proxy verifies tokens.
     pub token: Option<String>,
 }
 
@@ -37,15 +38,15 @@ impl Caller<'_> {
         connections["from"] = self.around(self.seed.principal(), 3, Self::caller);
         let pool = if self.mesh.ipv6 { V6 } else { V4 };
         match self.rng.between(0, 9) {
-            0..=2 => connections["ip"] = self.around(self.seed.ip, 2, |it| it.rng.pick(pool)),
+            0..=2 => connections["ip"] = self.around(self.seed.ip, 2, |this| this.rng.pick(pool)),
             3 => {
                 connections["cert"] =
                     json!(["valid", self.rng.pick(&["expired", "untrusted", "none"])])
             }
             4 => connections["authorizer"] = json!(["allow", "deny", "down"]),
             5 => {
-                connections["sni"] =
-                    self.around(self.seed.host.clone(), 2, |it| near_miss(&it.seed.host, it.rng))
+                connections["sni"] = self
+                    .around(self.seed.host.clone(), 2, |this| near_miss(&this.seed.host, this.rng))
             }
             6 if self.seed.via.is_none() && self.seed.target.kind == "sidecar" => {
                 let port = self.rng.pick(&[self.seed.port.1, 7777]);
@@ -55,7 +56,7 @@ impl Caller<'_> {
             _ => {}
         }
         let is_stream = |protocol| matches!(protocol, "tcp" | "tls" | "https");
-        let streams = self.seed.guards().iter().all(|guard| is_stream(guard.1.2));
+        let streams = self.seed.hops().iter().all(|(_, port)| is_stream(port.2));
         if self.rng.chance(if streams { 70 } else { 8 }) {
             let fitting = if self.seed.port.2 == "tcp" { "tcp" } else { "tls" };
             connections["protocol"] = self.rng.pick(&[fitting, fitting, "tcp", "tls"]).into();
@@ -101,16 +102,16 @@ impl Caller<'_> {
         matrix["headers"] = self.around(json!({name: value}), headers, Self::headers);
         if let Some(token) = self.token.clone() {
             let others = ["none", "none", "valid", "valid", "t0", "expired", "forged"];
-            matrix["token"] = self.around(token, tokens, |it| it.rng.pick(&others).into());
+            matrix["token"] = self.around(token, tokens, |this| this.rng.pick(&others).into());
         }
-        matrix["method"] = self.around(self.seed.method, methods, |it| {
-            let pool = if it.rng.chance(8) { ODD_METHODS } else { METHODS };
-            it.rng.pick(pool)
+        matrix["method"] = self.around(self.seed.method, methods, |this| {
+            let pool = if this.rng.chance(8) { ODD_METHODS } else { METHODS };
+            this.rng.pick(pool)
         });
         matrix["host"] =
-            self.around(self.seed.host.clone(), hosts, |it| odd_host(&it.seed.host, it.rng));
+            self.around(self.seed.host.clone(), hosts, |this| odd_host(&this.seed.host, this.rng));
         matrix["path"] =
-            self.around(self.seed.path(), left, |it| odd_path(&it.seed.segments, it.rng));
+            self.around(self.seed.path(), left, |this| odd_path(&this.seed.segments, this.rng));
         if self.rng.chance(30) {
             matrix["protocol"] = self.rng.pick(&["http1", "http2", "grpc"]).into();
         }
@@ -138,7 +139,7 @@ impl Caller<'_> {
         let rng = &mut *self.rng;
         let (domain, namespace, account) = match rng.between(0, 8) {
             0 | 1 => return "unmeshed".into(),
-            2 => return self.mesh.hosts[0].name.into(),
+            2 => return self.mesh.workloads[0].name.into(),
             3 => (rng.pick(DOMAINS), namespace, account),
             4..=6 => (domain, rng.pick(NAMESPACES), account),
             _ => (domain, namespace, rng.pick(ACCOUNTS)),

@@ -1,4 +1,7 @@
-//! One request, around which both rules and other requests are drawn.
+//! One random request, from which both the rules and the other requests are derived.
+//!
+//! Independent random rules and requests would almost never match, and every verdict would be the
+//! default.
 //!
 //! Rules and requests drawn apart would almost never meet, and every verdict would be the default.
 
@@ -8,10 +11,10 @@ use super::names::*;
 use super::random_mesh::{Port, RandomMesh, RandomWorkload};
 use super::rng::Rng;
 
-pub(super) struct SeedRequest<'w> {
-    pub target: &'w RandomWorkload,
+pub(super) struct SeedRequest<'m> {
+    pub target: &'m RandomWorkload,
     pub port: Port,
-    pub via: Option<(&'w RandomWorkload, Port)>,
+    pub via: Option<(&'m RandomWorkload, Port)>,
     pub domain: &'static str,
     pub namespace: &'static str,
     pub account: &'static str,
@@ -23,9 +26,9 @@ pub(super) struct SeedRequest<'w> {
     pub claims: Value,
 }
 
-impl<'w> SeedRequest<'w> {
-    pub fn new(mesh: &'w RandomMesh, rng: &mut Rng) -> Self {
-        let target = if rng.chance(40) { &mesh.hosts[0] } else { rng.one(&mesh.hosts) };
+impl<'m> SeedRequest<'m> {
+    pub fn new(mesh: &'m RandomMesh, rng: &mut Rng) -> Self {
+        let target = if rng.chance(40) { &mesh.workloads[0] } else { rng.one(&mesh.workloads) };
         let gateway = mesh.gateway().filter(|_| target.kind != "gateway" && rng.chance(50));
         Self {
             target,
@@ -54,8 +57,8 @@ impl<'w> SeedRequest<'w> {
         format!("/{}", self.segments.join("/"))
     }
 
-    /// The proxies on its way, each with the port that its policies see.
-    pub fn guards(&self) -> Vec<(&'w RandomWorkload, Port)> {
+    /// The workloads that the request reaches, each with the port that it arrives on.
+    pub fn hops(&self) -> Vec<(&'m RandomWorkload, Port)> {
         self.via.into_iter().chain([(self.target, self.port)]).collect()
     }
 

@@ -1,19 +1,20 @@
-//! Cuts a case down to what a failure needs.
+//! Shrinks a failing case to the parts that the failure needs.
 
 use serde_json::Value;
 
 use super::raw_case::RawCase;
 
-/// Removes every part of `draft` without which it still `fails`, largest parts first.
-pub(super) fn shrink(draft: RawCase, mut fails: impl FnMut(&RawCase) -> bool) -> RawCase {
-    let mut tree = Value::Array(draft.0);
-    let mut fails = |tree: &Value| tree.as_array().is_some_and(|it| fails(&RawCase(it.clone())));
-    // Removing one part can free another, as a request does the workload that it names.
+/// Removes every part of `case` without which it still `fails`, largest parts first.
+pub(super) fn shrink(case: RawCase, mut fails: impl FnMut(&RawCase) -> bool) -> RawCase {
+    let mut tree = Value::Array(case.0);
+    let mut fails =
+        |tree: &Value| tree.as_array().is_some_and(|documents| fails(&RawCase(documents.clone())));
+    // Removing one part can make another removable: a workload can go once no request names it.
     while prune(&mut tree, "", &mut fails) {}
     RawCase(tree.as_array().cloned().unwrap_or_default())
 }
 
-/// Prunes the node at `pointer` and then what is left below it. Says whether anything went.
+/// Prunes the node at `pointer`, then its remaining children. Returns whether anything was removed.
 fn prune(tree: &mut Value, pointer: &str, fails: &mut impl FnMut(&Value) -> bool) -> bool {
     let mut pruned = false;
     let mut width = children(tree, pointer).len();
@@ -38,7 +39,7 @@ fn prune(tree: &mut Value, pointer: &str, fails: &mut impl FnMut(&Value) -> bool
     pruned
 }
 
-/// Their names in a JSON pointer.
+/// The children of the node at `pointer`, escaped for use in a JSON pointer.
 fn children(tree: &Value, pointer: &str) -> Vec<String> {
     match tree.pointer(pointer) {
         Some(Value::Array(items)) => (0..items.len()).map(|index| index.to_string()).collect(),
@@ -69,12 +70,12 @@ mod tests {
 
     #[test]
     fn only_what_the_failure_needs_is_left() {
-        let draft = RawCase(vec![
+        let case = RawCase(vec![
             json!({"a/b": [1, 2, 3, 4, 5, 6, 7], "c": {"d": "left"}}),
             json!({"e": true}),
             json!({"f": ["needed", "spare"]}),
         ]);
-        let fails = |draft: &RawCase| draft.text().contains('5') && draft.text().contains("needed");
-        assert_eq!(shrink(draft, fails).0, [json!({"a/b": [5]}), json!({"f": ["needed"]})]);
+        let fails = |case: &RawCase| case.text().contains('5') && case.text().contains("needed");
+        assert_eq!(shrink(case, fails).0, [json!({"a/b": [5]}), json!({"f": ["needed"]})]);
     }
 }

@@ -21,7 +21,7 @@ use crate::report::text;
 pub(in crate::commands) struct Args {
     /// The lab to take. Answers may be piped in, one a line
     name: Option<String>,
-    /// Play the model answers, and leave your own files alone
+    /// Show the lab with its model answers, and leave your own files alone
     #[arg(long, requires = "name", conflicts_with = "restart")]
     solution: bool,
     /// Start at the first step again; the files that you edited are kept
@@ -37,8 +37,8 @@ pub(in crate::commands) struct Args {
 }
 
 impl From<LabError> for Failure {
-    fn from(breakdown: LabError) -> Self {
-        match breakdown {
+    fn from(error: LabError) -> Self {
+        match error {
             LabError::Input(errors) => Self::Input(errors),
             LabError::Rig(fault) => Self::Rig(fault),
         }
@@ -55,10 +55,12 @@ impl Args {
 
     fn list(&self, lessons: &[Lesson]) -> Finish {
         if self.format.is_json() {
-            let labs = lessons.iter().map(|it| json!({"name": it.name, "title": it.title}));
+            let labs =
+                lessons.iter().map(|lesson| json!({"name": lesson.name, "title": lesson.title}));
             output::json(&json!({"format": FORMAT, "labs": Vec::from_iter(labs)}));
         } else {
-            let table = columns(lessons.iter().map(|it| [it.name, &it.title])).join("\n");
+            let table =
+                columns(lessons.iter().map(|lesson| [lesson.name, &lesson.title])).join("\n");
             output::text(&format!("{table}\n\nTake one with `meshverdict lab NAME`.\n"));
         }
         Ok(Status::Passed)
@@ -79,14 +81,14 @@ impl Args {
             } else {
                 output::text(text)
             }
-            // A prompt ends in no line break, and so would stay in the buffer.
+            // A prompt has no line break at its end, so it must be flushed.
             output::stream(|_| Ok(()));
         };
         print(&text::versions(pool.info(), None));
         print(&format!("{}\n", paint(STRONG, format!("{}: {}", lesson.name, lesson.title))));
         let (interactive, input) = (io::stdin().is_terminal(), &mut io::stdin().lock());
         let console = Console { print: &print, input, interactive };
-        let ending = lab::play(lesson, &folder, &pool, console)?;
+        let progress = lab::play(lesson, &folder, &pool, console)?;
         if self.format.is_json() {
             #[derive(serde::Serialize)]
             struct Document<'a, E> {
@@ -95,11 +97,11 @@ impl Args {
                 istio: &'a str,
                 envoy: E,
                 #[serde(flatten)]
-                ending: &'a LabProgress,
+                progress: &'a LabProgress,
             }
             let (lab, istio, envoy) = (lesson.name, ISTIO_VERSION, pool.info());
-            output::json(&Document { format: FORMAT, lab, istio, envoy, ending: &ending });
+            output::json(&Document { format: FORMAT, lab, istio, envoy, progress: &progress });
         }
-        Ok(Status::unless(!ending.ok))
+        Ok(Status::unless(!progress.ok))
     }
 }

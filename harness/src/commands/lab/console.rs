@@ -12,7 +12,7 @@ const MAX_LINE: u64 = 4096;
 pub(crate) struct Console<'a> {
     pub print: &'a dyn Fn(&str),
     pub input: &'a mut dyn BufRead,
-    /// Whether someone is there to try again.
+    /// Whether input comes from a terminal, so that a question can be asked again.
     pub interactive: bool,
 }
 

@@ -5,7 +5,7 @@ use super::questions::{About, request};
 use super::step_run::StepRun;
 use crate::check::{CaseOutcome, ProbeOutcome};
 use crate::commands::explain::Explanation;
-use crate::commands::explain::text::{Places, reasons};
+use crate::commands::explain::text::{Locations, reasons};
 use crate::model::source::printable;
 use crate::report::style::{BAD, columns, count, paint};
 
@@ -13,8 +13,8 @@ use crate::report::style::{BAD, columns, count, paint};
 const MAX_SHOWN: usize = 3;
 
 /// The rule and the counters behind an answer that the learner missed.
-pub(super) fn miss(
-    trial: StepRun,
+pub(super) fn wrong_answer(
+    run: StepRun,
     case: &CaseOutcome,
     about: About,
 ) -> Result<Vec<String>, LabError> {
@@ -22,9 +22,13 @@ pub(super) fn miss(
         About::Probe(index) => {
             let probe = case.probe(index);
             let mut lines = why(case, probe);
-            let alone = trial.run_alone(&probe.planned.id)?;
+            let alone = run.run_alone(&probe.planned.id)?;
             let moved = alone.stats.iter().filter_map(|stat| {
-                Some(format!("counter {} +{}", stat.name, stat.observed.filter(|it| *it > 0)?))
+                Some(format!(
+                    "counter {} +{}",
+                    stat.name,
+                    stat.observed.filter(|total| *total > 0)?
+                ))
             });
             let moved: Vec<_> = moved.map(|line| printable(&line).into_owned()).collect();
             lines.extend(moved.is_empty().then(|| "no RBAC counter moved".into()));
@@ -33,19 +37,19 @@ pub(super) fn miss(
         About::Counter(index) => {
             let counter = &case.stats[index];
             let share = |probe: ProbeOutcome| {
-                let alone = trial.run_alone(&probe.planned.id)?;
+                let alone = run.run_alone(&probe.planned.id)?;
                 let same = alone.stats.iter().find(|stat| stat.name == counter.name);
                 let share = same.and_then(|stat| stat.observed).unwrap_or(0);
                 let request = request(&case.case.mesh, &probe.planned.probe);
-                Ok([format!("+{share}"), request, deed(probe)])
+                Ok([format!("+{share}"), request, observed_verdict(probe)])
             };
             Ok(columns(case.probes().map(share).collect::<Result<Vec<_>, LabError>>()?))
         }
     }
 }
 
-/// Where Envoy, running the learner's file, departs from what the case expects.
-pub(super) fn shortfall(case: &CaseOutcome) -> Option<String> {
+/// How Envoy's results with the learner's file differ from what the case expects, if they do.
+pub(super) fn unmet_expectations(case: &CaseOutcome) -> Option<String> {
     let wrong = || case.probes().filter(|probe| !probe.unmet().is_empty());
     let mut lines = Vec::new();
     for probe in wrong().take(MAX_SHOWN) {
@@ -62,38 +66,40 @@ pub(super) fn shortfall(case: &CaseOutcome) -> Option<String> {
         lines.push(format!("and {}", count(more, "more request")));
     }
     if lines.is_empty() {
-        let off = case.stats.iter().filter_map(|stat| {
+        let wrong_counters = case.stats.iter().filter_map(|stat| {
             let (wanted, got) = stat.expected.zip(stat.observed).filter(|(a, b)| a != b)?;
             Some(format!("{} {} is {got}, the step wants {wanted}", paint(BAD, "✗"), stat.name))
         });
-        lines.extend(off);
+        lines.extend(wrong_counters);
         lines.first()?;
         lines.insert(
             0,
-            "Every verdict is right, but the counters show other filters than this step's.".into(),
+            "Every verdict is right, but the counters show that the filters are not the ones this step asks for.".into(),
         );
     }
-    lines.extend(case.case.mesh.ignored.iter().map(|it| format!("ignored: {}", printable(it))));
+    lines.extend(case.case.mesh.ignored.iter().map(|note| format!("ignored: {}", printable(note))));
     Some(lines.join("\n"))
 }
 
 /// The policies explain an answer only if Envoy did what they predict.
 fn why(case: &CaseOutcome, probe: ProbeOutcome) -> Vec<String> {
     if !probe.disagreements().is_empty() {
-        return vec![printable(&deed(probe)).into()];
+        return vec![printable(&observed_verdict(probe)).into()];
     }
     let explanation = Explanation::of(&case.case.mesh, &probe.planned.probe, &case.version);
-    let mut lines = reasons(&explanation, Places::Hidden);
+    let mut lines = reasons(&explanation, Locations::Hidden);
     lines.extend(explanation.in_shadow().map(|line| printable(&line).into()));
-    let observed = probe.observed.filter(|it| it.answer.at.is_some());
-    if let Some((status, body)) = observed.and_then(|it| it.answer.status.zip(it.body.as_ref())) {
+    let observed = probe.observed.filter(|observed| observed.answer.at.is_some());
+    if let Some((status, body)) =
+        observed.and_then(|observed| observed.answer.status.zip(observed.body.as_ref()))
+    {
         lines.push(printable(&format!("the caller gets {status} `{body}`")).into());
     }
     lines
 }
 
 /// What Envoy recorded, in a few words.
-fn deed(probe: ProbeOutcome) -> String {
+fn observed_verdict(probe: ProbeOutcome) -> String {
     let Some(observed) = probe.observed else { return String::new() };
     let verdict = observed.answer.verdict;
     match (&observed.answer.rule, &observed.entry) {

@@ -25,7 +25,7 @@ pub(crate) struct Score {
 pub(crate) struct Folder {
     path: PathBuf,
     has_edits: bool,
-    /// Holds the model's files in place of the learner's.
+    /// The temporary folder with the model solutions, under `--solution`.
     scratch: Option<TempDir>,
 }
 
@@ -38,7 +38,8 @@ impl Folder {
 
     /// A temporary one, with every edit made.
     pub fn of_solution(lesson: &Lesson) -> Result<Self, Diagnostic> {
-        let scratch = TempDir::new().map_err(|it| failed("write", &std::env::temp_dir(), &it))?;
+        let scratch =
+            TempDir::new().map_err(|error| failed("write", &std::env::temp_dir(), &error))?;
         let folder = Self { path: scratch.path().into(), has_edits: false, scratch: Some(scratch) };
         for Edit { solution, .. } in lesson.edits() {
             folder.create(&solution.name, solution.text.as_bytes())?;
@@ -65,9 +66,13 @@ impl Folder {
         Ok(String::from_utf8_lossy(&bytes).into())
     }
 
-    /// Lays out the file to edit unless it is there, and gives the text that it starts as.
-    pub(super) fn lay_out(&self, lesson: &Lesson, edit: &Edit) -> Result<String, Diagnostic> {
-        let is_earlier_work = lesson.edits().any(|it| it.solution.name == edit.from.name);
+    /// Creates the file to edit unless it exists, and returns its starting text.
+    pub(super) fn create_starter(
+        &self,
+        lesson: &Lesson,
+        edit: &Edit,
+    ) -> Result<String, Diagnostic> {
+        let is_earlier_work = lesson.edits().any(|other| other.solution.name == edit.from.name);
         let start =
             if is_earlier_work { self.read(&edit.from.name)? } else { edit.from.text.into() };
         self.create(&edit.solution.name, start.as_bytes())?;
@@ -87,7 +92,7 @@ impl Folder {
         write().map_err(|error| failed("write", &path, &error))
     }
 
-    /// The steps that earlier runs finished. A record that cannot be read holds none.
+    /// The scores of the steps that earlier runs finished; none if the record cannot be read.
     pub(super) fn progress(&self) -> Vec<Score> {
         let record = self.has_edits.then(|| self.read(PROGRESS).ok()).flatten();
         record.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()

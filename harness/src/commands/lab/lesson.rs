@@ -24,7 +24,7 @@ pub(super) struct Step {
     pub ask: Vec<Ask>,
     /// The id of a lint finding to show.
     pub lint: Option<String>,
-    /// The moral, told after the answers.
+    /// The conclusion, shown after the answers.
     pub then: String,
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Embedded {
 
 /// A file that the learner writes.
 pub(super) struct Edit {
-    /// Under the name that the learner's has too.
+    /// The model solution. The learner's file has the same name.
     pub solution: Embedded,
     /// What it starts as: a skeleton, or the learner's file of an earlier step.
     pub from: Embedded,
@@ -87,7 +87,11 @@ impl Lesson {
                 lesson = Some(Self {
                     name,
                     title: text(document.get("title")),
-                    steps: document.get("steps").list().filter_map(|it| step(name, it)).collect(),
+                    steps: document
+                        .get("steps")
+                        .list()
+                        .filter_map(|cursor| step(name, cursor))
+                        .collect(),
                     order: document.get("order").required().number(1..=99).unwrap_or_default(),
                 });
             }
@@ -101,17 +105,17 @@ fn embedded(path: &str) -> Option<&'static str> {
     LABS.get_file(path)?.contents_utf8()
 }
 
-fn text(item: Cursor) -> String {
-    item.required().text().unwrap_or_default().trim_end().into()
+fn text(cursor: Cursor) -> String {
+    cursor.required().text().unwrap_or_default().trim_end().into()
 }
 
-fn step(lab: &str, item: Cursor) -> Option<Step> {
-    item.only(&["title", "case", "say", "edit", "ask", "lint", "then"]);
-    let file = |item: Cursor| {
-        let name = text(item);
+fn step(lab: &str, cursor: Cursor) -> Option<Step> {
+    cursor.only(&["title", "case", "say", "edit", "ask", "lint", "then"]);
+    let file = |cursor: Cursor| {
+        let name = text(cursor);
         let found = embedded(&format!("{lab}/{name}"));
         if found.is_none() {
-            item.report(format!("the lab has no file {}", quoted(&name)));
+            cursor.report(format!("the lab has no file {}", quoted(&name)));
         }
         Some(Embedded { name, text: found? })
     };
@@ -121,13 +125,13 @@ fn step(lab: &str, item: Cursor) -> Option<Step> {
         Some(Edit { solution: file(edit.get("file"))?, from: file(edit.get("from"))?, filters_of })
     };
     Some(Step {
-        title: text(item.get("title")),
-        case: file(item.get("case"))?,
-        say: text(item.get("say")),
-        edit: item.get("edit").present().and_then(edit),
-        ask: item.get("ask").list().filter_map(Cursor::keyword).collect(),
-        lint: item.get("lint").text().map(String::from),
-        then: text(item.get("then")),
+        title: text(cursor.get("title")),
+        case: file(cursor.get("case"))?,
+        say: text(cursor.get("say")),
+        edit: cursor.get("edit").present().and_then(edit),
+        ask: cursor.get("ask").list().filter_map(Cursor::keyword).collect(),
+        lint: cursor.get("lint").text().map(String::from),
+        then: text(cursor.get("then")),
     })
 }
 
@@ -151,7 +155,7 @@ mod tests {
             for file in LABS.get_dir(lesson.name).unwrap().files() {
                 let name = file.path().file_name().unwrap();
                 assert!(
-                    name == "lesson.yaml" || used.iter().any(|it| *it.name == *name),
+                    name == "lesson.yaml" || used.iter().any(|file| *file.name == *name),
                     "{name:?}"
                 );
             }

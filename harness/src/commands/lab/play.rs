@@ -1,4 +1,4 @@
-//! One sitting of a lab, step by step.
+//! One run of a lab, step by step.
 
 use serde::Serialize;
 
@@ -12,7 +12,7 @@ use crate::model::source::{printable, quoted};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, paint};
 use crate::runtime::EnvoyPool;
 
-/// How far a lab has come, over all of its sittings.
+/// The learner's progress in a lab, over all runs.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct LabProgress {
@@ -24,38 +24,38 @@ pub(crate) struct LabProgress {
     right: u32,
 }
 
-/// Plays `lesson` from where `folder` left off, until it ends or the learner does.
+/// Runs `lesson` from its first unfinished step, until it ends or the learner quits.
 pub(crate) fn play(
     lesson: &Lesson,
     folder: &Folder,
     pool: &EnvoyPool,
     console: Console,
 ) -> Result<LabProgress, LabError> {
-    let mut sitting = LabRun { lesson, folder, pool, console, shown: None };
-    let mut scores = sitting.resume()?;
+    let mut run = LabRun { lesson, folder, pool, console, shown: None };
+    let mut scores = run.resume()?;
     while let Some(step) = lesson.steps.get(scores.len()) {
         let title = format!("Step {} of {}: {}", scores.len() + 1, lesson.steps.len(), step.title);
-        sitting.console.say(&paint(STRONG, title));
-        let Some(score) = sitting.step(step)? else { break };
+        run.console.say(&paint(STRONG, title));
+        let Some(score) = run.step(step)? else { break };
         scores.push(score);
         folder.save_progress(&scores)?;
-        if scores.len() < lesson.steps.len() && !sitting.pause() {
+        if scores.len() < lesson.steps.len() && !run.pause() {
             break;
         }
     }
     let total = |part: fn(&Score) -> u32| scores.iter().map(part).fold(0, u32::saturating_add);
-    let (asked, right) = (total(|it| it.asked), total(|it| it.right));
+    let (asked, right) = (total(|score| score.asked), total(|score| score.right));
     let (steps, finished_steps) = (lesson.steps.len(), scores.len());
     let ok = finished_steps == steps && asked == right;
     if finished_steps == steps {
         folder.forget_progress()?;
         let result = format!("Finished: {right} of {asked} predictions right.");
-        sitting.console.say(&paint(if ok { GOOD } else { BAD }, result));
+        run.console.say(&paint(if ok { GOOD } else { BAD }, result));
     } else {
-        let sequel =
+        let how_to_resume =
             if folder.resumes() { " Run the same command to go on from there." } else { "" };
         let result = paint(BAD, format!("Step {} of {steps} is unfinished.", finished_steps + 1));
-        sitting.console.say(&format!("{result}{sequel}"));
+        run.console.say(&format!("{result}{how_to_resume}"));
     }
     Ok(LabProgress { ok, steps, finished_steps, asked, right })
 }
@@ -70,17 +70,17 @@ struct LabRun<'a, 'c> {
 }
 
 impl<'a> LabRun<'a, '_> {
-    fn trial(&self, step: &'a Step) -> StepRun<'a> {
+    fn step_run(&self, step: &'a Step) -> StepRun<'a> {
         StepRun { step, folder: self.folder, pool: self.pool }
     }
 
-    /// The finished steps, up to the first whose file no longer does its job.
+    /// The scores of the finished steps, up to the first whose file no longer passes.
     fn resume(&self) -> Result<Vec<Score>, LabError> {
         let mut scores = Vec::new();
         for (step, score) in self.lesson.steps.iter().zip(self.folder.progress()) {
             if let Some(edit) = &step.edit {
-                let start = self.folder.lay_out(self.lesson, edit)?;
-                if self.trial(step).attempt(edit, &start)?.is_err() {
+                let start = self.folder.create_starter(self.lesson, edit)?;
+                if self.step_run(step).attempt(edit, &start)?.is_err() {
                     break;
                 }
             }
@@ -96,17 +96,18 @@ impl<'a> LabRun<'a, '_> {
     /// `None` if the learner does not finish it.
     fn step(&mut self, step: &'a Step) -> Result<Option<Score>, LabError> {
         self.console.say(&step.say);
-        if let Some(manifests) = step.manifests().filter(|it| self.shown != Some(it)) {
+        if let Some(manifests) = step.manifests().filter(|manifests| self.shown != Some(manifests))
+        {
             self.console.show(manifests);
         }
         self.shown = step.manifests();
         let outcome = match &step.edit {
             Some(edit) => self.edit(step, edit)?,
-            None => Some(self.trial(step).run()?),
+            None => Some(self.step_run(step).run()?),
         };
         let Some(outcome) = outcome else { return Ok(None) };
         if let Some(id) = &step.lint {
-            self.console.say(&match self.trial(step).lint(id)? {
+            self.console.say(&match self.step_run(step).lint(id)? {
                 Some(findings) => format!("Now read what `meshverdict lint` says:\n\n{findings}"),
                 None => {
                     format!("You avoided what `meshverdict lint` calls `{id}`. Here is the trap.")
@@ -116,7 +117,7 @@ impl<'a> LabRun<'a, '_> {
         let questions = questions::of(&outcome, &step.ask);
         if step.ask == [Ask::Counters] {
             let mesh = &outcome.case.mesh;
-            let sent = outcome.probes().map(|it| questions::request(mesh, &it.planned.probe));
+            let sent = outcome.probes().map(|probe| questions::request(mesh, &probe.planned.probe));
             self.console.say(&format!("Envoy gets:\n  {}", Vec::from_iter(sent).join("\n  ")));
         }
         let Some(answers) = self.collect(&questions) else { return Ok(None) };
@@ -131,8 +132,8 @@ impl<'a> LabRun<'a, '_> {
         let path = printable(&self.folder.path(name).to_string_lossy()).into_owned();
         let mut is_retry = false;
         loop {
-            let start = self.folder.lay_out(self.lesson, edit)?;
-            match self.trial(step).attempt(edit, &start)? {
+            let start = self.folder.create_starter(self.lesson, edit)?;
+            match self.step_run(step).attempt(edit, &start)? {
                 Ok(outcome) => {
                     self.console.show(&self.folder.read(name)?);
                     let verdict =
@@ -160,12 +161,12 @@ impl<'a> LabRun<'a, '_> {
         self.console.interactive && !self.folder.is_solution()
     }
 
-    /// Lets the learner read the moral before the next step scrolls it away.
+    /// Lets the learner read the conclusion before the next step scrolls it away.
     fn pause(&mut self) -> bool {
         !self.is_attended() || self.console.ask("\nPress Enter to go on, or q to stop: ").is_some()
     }
 
-    /// All of them before any is revealed, since one answer gives away the next.
+    /// Collects every answer before any is revealed, because one result gives away the next.
     fn collect(&mut self, questions: &[Question]) -> Option<Vec<String>> {
         if let Some(first) = questions.first() {
             self.console.say(&format!("{} {}", paint(STRONG, "Predict."), first.form.help()));
@@ -211,7 +212,7 @@ impl<'a> LabRun<'a, '_> {
             }
             lines.push(format!("{} {fact}, not {}", paint(BAD, "✗"), quoted(answer)));
             if explained.replace(*about) != Some(*about) {
-                let reasons = feedback::miss(self.trial(step), outcome, *about)?;
+                let reasons = feedback::wrong_answer(self.step_run(step), outcome, *about)?;
                 lines.extend(reasons.iter().map(|line| format!("    {line}")));
             }
         }

@@ -37,14 +37,14 @@ pub(super) enum Form {
 impl Form {
     fn words(self) -> Vec<&'static str> {
         match self {
-            Self::Verdict => Verdict::ALL.iter().map(|it| it.keyword()).collect(),
-            Self::Shadow => DryRun::ALL.iter().rev().map(|it| it.keyword()).collect(),
+            Self::Verdict => Verdict::ALL.iter().map(|verdict| verdict.keyword()).collect(),
+            Self::Shadow => DryRun::ALL.iter().rev().map(|verdict| verdict.keyword()).collect(),
             Self::YesOrNo => vec!["yes", "no"],
             Self::Number => Vec::new(),
         }
     }
 
-    /// The answer in full. The start of a word will do, if no other word starts so.
+    /// The answer in full. A prefix is enough if only one word starts with it.
     pub fn read(self, typed: &str) -> Option<String> {
         if let Self::Number = self {
             return typed.parse::<u64>().ok().map(|number| number.to_string());
@@ -88,20 +88,21 @@ fn about_probe(
     probe: ProbeOutcome,
     ask: Ask,
 ) -> Option<Question> {
-    fn both<T: ToString>(seen: Option<T>, model: Option<impl ToString>) -> (String, String) {
-        let seen = seen.map_or("none".into(), |it| it.to_string());
-        (seen, model.map(|it| it.to_string()).unwrap_or_default())
+    fn both<T: ToString>(observed: Option<T>, model: Option<impl ToString>) -> (String, String) {
+        let observed = observed.map_or("none".into(), |value| value.to_string());
+        (observed, model.map(|value| value.to_string()).unwrap_or_default())
     }
-    let (seen, model) = (&probe.observed?.answer, probe.expected?);
-    let yes = |it: bool| if it { "yes" } else { "no" };
+    let (observed, model) = (&probe.observed?.answer, probe.expected?);
+    let yes = |called: bool| if called { "yes" } else { "no" };
     let (wording, form, (observed, model)) = match ask {
-        Ask::Verdict => ("verdict?", Form::Verdict, both(Some(seen.verdict), model.verdict)),
-        Ask::Status => ("HTTP status?", Form::Number, both(seen.status, model.status)),
+        Ask::Verdict => ("verdict?", Form::Verdict, both(Some(observed.verdict), model.verdict)),
+        Ask::Status => ("HTTP status?", Form::Number, both(observed.status, model.status)),
         Ask::DryRun => {
-            ("in shadow (allow/deny)?", Form::Shadow, both(Some(seen.dry_run), model.dry_run))
+            ("in shadow (allow/deny)?", Form::Shadow, both(Some(observed.dry_run), model.dry_run))
         }
         Ask::AuthorizerCalled => {
-            let called = both(Some(yes(seen.authorizer_called)), model.authorizer_called.map(yes));
+            let called =
+                both(Some(yes(observed.authorizer_called)), model.authorizer_called.map(yes));
             ("authorizer asked (yes/no)?", Form::YesOrNo, called)
         }
         Ask::Counters => return None,
@@ -119,7 +120,8 @@ pub(super) fn request(mesh: &Mesh, probe: &Probe) -> String {
     };
     let said = ["from", "via", "to", "protocol", "method", "path"];
     let others = json::request(mesh, probe).0.into_iter().filter(|(key, _)| !said.contains(key));
-    let others: String = others.map(|(key, it)| format!(" {key}={}", answers::bare(&it))).collect();
+    let others: String =
+        others.map(|(key, value)| format!(" {key}={}", answers::bare(&value))).collect();
     format!("{}{via} -> {} {what}{others}", probe.from.name, probe.to.name)
 }
 

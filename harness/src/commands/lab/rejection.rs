@@ -13,7 +13,7 @@ pub(super) fn readable(message: &str, file: &str) -> Vec<String> {
     lines.extend((!field.is_empty()).then(|| format!("in {field}")));
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let line = reason.split('\'').nth(1).and_then(|word| {
-        let has_word = |code: &str| code.split(|c| !is_word(c)).any(|it| it == word);
+        let has_word = |code: &str| code.split(|c| !is_word(c)).any(|token| token == word);
         (1..).zip(file.lines()).find(|(_, line)| line.split('#').next().is_some_and(has_word))
     });
     lines.extend(line.map(|(number, text)| format!("line {number}: {}", text.trim())));
@@ -39,7 +39,7 @@ fn of_parser(message: &str) -> Option<(&str, String)> {
 fn of_validator(message: &str) -> Option<(&str, String)> {
     let text = after(message, "Proto constraint validation failed (")?.strip_suffix(')')?;
     let links =
-        text.split(" | caused by ").map(|it| after(it, "ValidationError.")?.split_once(": "));
+        text.split(" | caused by ").map(|link| after(link, "ValidationError.")?.split_once(": "));
     let (fields, reasons): (Vec<_>, Vec<_>) = links.collect::<Option<_>>()?;
     Some((reasons.last()?, fields.join(".")))
 }

@@ -39,7 +39,8 @@ impl StepRun<'_> {
         self.check(&narrowed[0]).map_err(LabError::Rig)
     }
 
-    /// Runs the learner's file, which began as `start`, and holds Envoy's doings against the case.
+    /// Runs the learner's file, whose starting text was `start`, and compares Envoy's results with
+    /// the case's expectations.
     pub fn attempt(self, edit: &Edit, start: &str) -> Result<Attempt, LabError> {
         let text = self.folder.read(&edit.solution.name)?;
         let has_gap = |line: &str| line.split('#').next().is_some_and(|code| code.contains(GAP));
@@ -50,12 +51,12 @@ impl StepRun<'_> {
             return Ok(Err(format!("Line {} still has a {GAP}.", index + 1)));
         }
         Ok(match self.run() {
-            Ok(outcome) => match feedback::shortfall(&outcome) {
-                Some(shortfall) => Err(shortfall),
+            Ok(outcome) => match feedback::unmet_expectations(&outcome) {
+                Some(unmet) => Err(unmet),
                 None => Ok(outcome),
             },
             Err(LabError::Input(mut errors)) => {
-                // The case is in the binary, where the learner cannot look.
+                // The case file is embedded in the binary, so the learner cannot open it.
                 for error in &mut errors {
                     error.span.take_if(|at| at.file.name.ends_with(&self.step.case.name));
                 }
@@ -65,40 +66,43 @@ impl StepRun<'_> {
                 let reasons = rejection::readable(&message, &text).join("\n  ");
                 Err(format!("{}\n  {reasons}", paint(BAD, "Envoy rejects the file:")))
             }
-            Err(breakdown) => return Err(breakdown),
+            Err(error) => return Err(error),
         })
     }
 
-    /// What `lint` says of the step's manifests under this id. Files go by their bare names.
+    /// The findings of `lint` with this id for the step's manifests, with folders left out of file
+    /// names.
     pub fn lint(self, id: &str) -> Result<Option<String>, Diagnostics> {
         let input = Loader::new(Options::default()).case(&self.case_file())?;
         let findings = lint::lint(&input)?.excerpt(id);
-        Ok(findings.map(|it| it.trim_end().replace(&*self.folder.path("").to_string_lossy(), "")))
+        Ok(findings
+            .map(|text| text.trim_end().replace(&*self.folder.path("").to_string_lossy(), "")))
     }
 
-    /// The case stays in the binary, and finds what it includes in the learner's folder.
+    /// The embedded case, placed in the learner's folder so that it includes the files there.
     fn case_file(self) -> CaseFile {
         let case = &self.step.case;
         CaseFile::in_memory(&case.name, self.folder.path(&case.name), case.text)
     }
 
     fn prepare(self) -> Result<PreparedCase, Diagnostics> {
-        let mut subject = check::prepare(&Loader::new(Options::default()), &self.case_file())?;
+        let mut case = check::prepare(&Loader::new(Options::default()), &self.case_file())?;
         if let Some(Edit { solution, filters_of: Some(workload), .. }) = &self.step.edit {
-            // The prediction goes on following the case's `chain`, and Envoy gets the file.
-            let (mesh, span) = (&mut subject.mesh, subject.plan.matrices[0].span.clone());
+            // The prediction still follows the case's `chain`, while Envoy runs the learner's
+            // filters.
+            let (mesh, span) = (&mut case.mesh, case.plan.matrices[0].span.clone());
             let path = self.folder.path(&solution.name);
             let filters = load::read_filters(&path, &span, &mut mesh.ignored)?;
             let name = Spanned { value: workload.as_str().into(), span };
             let id = mesh.resolve(&name).map_err(|error| vec![error])?;
             mesh.workloads[id.0].filters = Some(Arc::new(filters));
         }
-        Ok(subject)
+        Ok(case)
     }
 
     /// Nothing is graded unless Envoy answered every request.
-    fn check(self, subject: &Arc<PreparedCase>) -> Result<CaseOutcome, Fault> {
-        let outcome = check::check(subject, Some(self.pool), SkipSidecars::default(), &|_| ());
+    fn check(self, case: &Arc<PreparedCase>) -> Result<CaseOutcome, Fault> {
+        let outcome = check::check(case, Some(self.pool), SkipSidecars::default(), &|_| ());
         let fault = outcome.error.as_ref().or(outcome.probes().find_map(|probe| probe.error));
         fault.cloned().map_or(Ok(outcome), Err)
     }

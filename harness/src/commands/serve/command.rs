@@ -18,7 +18,7 @@ pub(in crate::commands) struct Args {
     /// Where to write the certificates, the tokens and Envoy's config
     #[arg(long, value_name = "DIR", default_value = "certs")]
     out: PathBuf,
-    /// Serve only the probes whose ids hold this text
+    /// Serve only the probes whose ids contain this text
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
     #[command(flatten)]
@@ -33,25 +33,25 @@ impl Args {
     pub fn execute(self) -> Finish {
         let files = load::find_cases(std::slice::from_ref(&self.case))?;
         let [file] = &files[..] else {
-            let message = format!("`{}` holds {} cases", self.case.display(), files.len());
+            let message = format!("`{}` contains {} cases", self.case.display(), files.len());
             return Err(Diagnostic::new(message).help("name one case file").into());
         };
-        let mut subject = check::prepare(&Loader::new(self.manifests.options()), file)?;
+        let mut case = check::prepare(&Loader::new(self.manifests.options()), file)?;
         // With one case, a filter can only be meant for its probes.
-        subject.name.clear();
-        let subject = &check::select(vec![subject], self.filter.as_deref())?[0];
+        case.name.clear();
+        let case = &check::select(vec![case], self.filter.as_deref())?[0];
         let folder = Folder::open(&self.out)?;
 
-        let tell = |event: Event| {
+        let report = |event: Event| {
             if self.format.is_json() {
-                output::stream(|out| writeln!(out, "{}", view::json(&subject.mesh, &event)));
+                output::stream(|out| writeln!(out, "{}", view::json(&case.mesh, &event)));
             } else {
-                output::text(&view::text(&subject.mesh, &event));
+                output::text(&view::text(&case.mesh, &event));
             }
         };
         let pool = self.envoy.start()?;
         let Err(stopped) = pool
-            .with_envoy(async |loaded, keys| serve(subject, (loaded, keys), &folder, tell).await)?;
+            .with_envoy(async |loaded, keys| serve(case, (loaded, keys), &folder, report).await)?;
         Err(match stopped {
             Stopped::Folder(error) => error.into(),
             Stopped::Rig(fault) => fault.into(),

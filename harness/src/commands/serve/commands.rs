@@ -24,7 +24,7 @@ const CURL_HEADERS: [&str; 2] = ["user-agent", "accept"];
 
 /// A line for a POSIX shell.
 pub(super) struct Example<'s> {
-    /// The probe's.
+    /// The probe's id.
     pub id: &'s str,
     /// Whether the command takes the place of the caller's sidecar too.
     pub as_sidecar: bool,
@@ -146,7 +146,7 @@ impl<'a> CommandWriter<'a> {
     fn is_read(&self, header: &str) -> bool {
         let rules = self.mesh.policies.iter().flat_map(|policy| &policy.rules);
         rules.flat_map(|rule| rule.constraints()).any(
-            |it| matches!(&it.attribute, Attribute::Header(name) if name.eq_ignore_ascii_case(header)),
+            |constraint| matches!(&constraint.attribute, Attribute::Header(name) if name.eq_ignore_ascii_case(header)),
         )
     }
 
@@ -156,7 +156,7 @@ impl<'a> CommandWriter<'a> {
         let state = if *state == CertState::Valid { String::new() } else { format!(".{state}") };
         let stem = format!("{}.{}{state}", identity.namespace, identity.account);
         let stem = stem.replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
-        // Namesakes of other trust domains are numbered.
+        // Identities that differ only in their trust domain get numbered file names.
         let (mut name, mut number) = (format!("{stem:.200}.pem"), 1);
         while self.certificates.get(&name).is_some_and(|other| other != client_cert) {
             number += 1;

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use crate::model::source::Diagnostic;
 
-/// Near the start of every file, and the only licence to replace one.
+/// Written near the start of every file. A file without it is never replaced.
 const MARK: &str = "Written by meshverdict serve, for tests only";
 
 /// Locked, so that a second `serve` cannot replace the key that a first one's commands use.

@@ -1,6 +1,6 @@
 //! A case's Envoy, kept up behind plain loopback ports for requests that are sent by hand.
 //!
-//! No prediction is made here: all that is reported comes from Envoy's record.
+//! Nothing is predicted here: everything that is reported comes from Envoy's access log.
 
 pub(super) mod command;
 mod commands;
@@ -33,7 +33,7 @@ use crate::xds::{self, Hosts};
 pub(crate) enum Event<'a> {
     /// Every port takes connections.
     Ready(Ready<'a>),
-    Seen(&'a ServedPort, LiveRequest),
+    Request(&'a ServedPort, LiveRequest),
 }
 
 /// What is being served, and how to try it.
@@ -71,13 +71,13 @@ impl From<io::Error> for Stopped {
 
 /// Serves until it is dropped or Envoy fails.
 pub(crate) async fn serve(
-    subject: &PreparedCase,
+    case: &PreparedCase,
     (loaded, keys): (&mut LoadedEnvoy, &Keys),
     folder: &Folder,
-    mut tell: impl FnMut(Event),
+    mut report: impl FnMut(Event),
 ) -> Result<Infallible, Stopped> {
-    let (mesh, envoy) = (&subject.mesh, loaded.info().clone());
-    let shown = ports::choose(subject);
+    let (mesh, envoy) = (&case.mesh, loaded.info().clone());
+    let shown = ports::choose(case);
     let probes: Vec<_> = shown.iter().map(|planned| &planned.probe).collect();
     let configs = xds::proxy_configs(mesh, &probes, Hosts::Any)?;
     let load = |rig: &mut RigBuilder| ServedPorts::load(&shown, rig);
@@ -94,8 +94,8 @@ pub(crate) async fn serve(
     let examples = served.probes.iter().map(|probe| writer.example(probe, numbers[probe.port]));
     let examples = examples.collect();
     writer.save(json!({"clusters": log.rig.clusters, "listeners": log.rig.listeners}))?;
-    let left_out = subject.plan.probes.len() - shown.len();
-    tell(Event::Ready(Ready { envoy: &envoy, folder, examples, left_out }));
+    let left_out = case.plan.probes.len() - shown.len();
+    report(Event::Ready(Ready { envoy: &envoy, folder, examples, left_out }));
 
     let mut relays = JoinSet::new();
     loop {
@@ -113,7 +113,7 @@ pub(crate) async fn serve(
             waited = log.wait() => waited?,
         }
         for request in log.requests().await? {
-            tell(Event::Seen(&served.ports[request.port], request));
+            report(Event::Request(&served.ports[request.port], request));
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::plan::PlannedProbe;
 use crate::runtime::SkipSidecars;
 use crate::runtime::rig::{Entry, RigBuilder};
 
-/// Each can take two ports, and a process may have as few as 256 open files.
+/// Each probe can take two ports, and a process may be limited to 256 open files.
 const MAX_SHOWN: usize = 100;
 
 /// The ports, and the requests to suggest.
@@ -21,7 +21,8 @@ pub(super) struct ServedPorts<'c> {
 /// What one loopback port stands for.
 #[derive(PartialEq)]
 pub(crate) struct ServedPort {
-    /// The caller whose sidecar is behind the port. With none, the certificate tells who calls.
+    /// The caller whose sidecar is behind the port. If absent, the client certificate identifies
+    /// the caller.
     pub(super) from: Option<Text>,
     pub(super) to: Text,
     pub(super) via: Option<Text>,
@@ -44,24 +45,24 @@ impl<'c> ServedPorts<'c> {
         let mut shown_by_hand = HashSet::new();
         for (position, planned) in shown.iter().enumerate() {
             let mut entry = |skipping| rig.entry(position, &planned.probe, skipping);
-            let short = entry(SkipSidecars::WherePossible)?;
-            let mut full = entry(SkipSidecars::ForServerOnly)?;
+            let skipping_sidecar = entry(SkipSidecars::WherePossible)?;
+            let mut through_sidecar = entry(SkipSidecars::ForServerOnly)?;
             // `openssl s_client` does one handshake, and takes text.
-            let by_hand = short.sidecar_tls().is_some()
-                && short.application_tls.is_none()
-                && matches!(short.protocol, Protocol::Http1 | Protocol::Tcp);
-            // A probe that no working sidecar would send has no other form.
-            if by_hand && full == short {
-                served.add(planned, short);
+            let by_hand = skipping_sidecar.sidecar_tls().is_some()
+                && skipping_sidecar.application_tls.is_none()
+                && matches!(skipping_sidecar.protocol, Protocol::Http1 | Protocol::Tcp);
+            // A probe that no working sidecar would send can only be sent this way.
+            if by_hand && through_sidecar == skipping_sidecar {
+                served.add(planned, skipping_sidecar);
                 continue;
             }
             // curl cannot offer Istio's ALPN, so it goes through a real sidecar as applications do.
-            if full.sidecar_tls().is_some() {
-                full = entry(SkipSidecars::Never)?;
+            if through_sidecar.sidecar_tls().is_some() {
+                through_sidecar = entry(SkipSidecars::Never)?;
             }
-            served.add(planned, full);
-            if by_hand && shown_by_hand.insert(short.clone()) {
-                served.add(planned, short);
+            served.add(planned, through_sidecar);
+            if by_hand && shown_by_hand.insert(skipping_sidecar.clone()) {
+                served.add(planned, skipping_sidecar);
             }
         }
         Ok(served)
@@ -90,10 +91,11 @@ impl<'c> ServedPorts<'c> {
     }
 }
 
-/// In the case's order. Every pair of caller and target gets one before any gets two.
-pub(super) fn choose(subject: &PreparedCase) -> Vec<&PlannedProbe> {
+/// The probes to show, in the case's order. Every pair of caller and target gets one before any
+/// gets two.
+pub(super) fn choose(case: &PreparedCase) -> Vec<&PlannedProbe> {
     let mut counts = HashMap::new();
-    let ranked = subject.plan.probes.iter().enumerate().map(|(index, planned)| {
+    let ranked = case.plan.probes.iter().enumerate().map(|(index, planned)| {
         let Probe { from, to, via, .. } = &planned.probe;
         (*counts.entry((from, to, via)).and_modify(|count| *count += 1).or_insert(0), index)
     });
@@ -101,5 +103,5 @@ pub(super) fn choose(subject: &PreparedCase) -> Vec<&PlannedProbe> {
     ranked.sort_unstable();
     ranked.truncate(MAX_SHOWN);
     ranked.sort_unstable_by_key(|(_, index)| *index);
-    ranked.into_iter().map(|(_, index)| &subject.plan.probes[index]).collect()
+    ranked.into_iter().map(|(_, index)| &case.plan.probes[index]).collect()
 }

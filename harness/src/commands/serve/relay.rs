@@ -1,4 +1,4 @@
-//! Carries one connection from a loopback port to Envoy's door, byte for byte.
+//! Relays one connection from a loopback port to Envoy's entry listener, byte for byte.
 
 use std::io;
 use std::net::SocketAddr;
@@ -23,11 +23,11 @@ pub(super) struct Traffic {
 impl Traffic {
     pub fn tls_met_plaintext(&self) -> bool {
         self.sent == Some(HANDSHAKE)
-            && self.received.is_some_and(|it| it != HANDSHAKE && it != ALERT)
+            && self.received.is_some_and(|byte| byte != HANDSHAKE && byte != ALERT)
     }
 }
 
-/// Ends when Envoy's side does. Why that was is for Envoy's record to say.
+/// Relays until Envoy closes its side. Envoy's access log gives the reason.
 pub(super) async fn carry(
     mut caller: TcpStream,
     entry_listener: SocketAddr,

@@ -15,7 +15,7 @@ use crate::runtime::observe::LiveRequest;
 pub(crate) fn text(mesh: &Mesh, event: &Event) -> String {
     match event {
         Event::Ready(ready) => greeting(mesh, ready),
-        Event::Seen(port, live) => verdict(mesh, port, live),
+        Event::Request(port, live) => verdict(mesh, port, live),
     }
 }
 
@@ -52,7 +52,7 @@ fn verdict(mesh: &Mesh, port: &ServedPort, live: &LiveRequest) -> String {
     let via = port.via.iter().map(|via| format!("via={via}"));
     let request = live.request.method.iter().chain(&live.request.path);
     let words = [format!("{from} -> {}", port.to)].into_iter().chain(via);
-    let title = words.chain(request.map(|it| it.to_string())).collect::<Vec<_>>().join(" ");
+    let title = words.chain(request.map(|part| part.to_string())).collect::<Vec<_>>().join(" ");
 
     let mut rows = Vec::new();
     let label = match &live.observation {
@@ -91,7 +91,7 @@ pub(crate) fn json(mesh: &Mesh, event: &Event) -> Value {
     match event {
         Event::Ready(ready) => {
             let commands = (ready.examples.iter())
-                .map(|it| json!({"id": it.id, "port": it.port, "command": it.command}));
+                .map(|example| json!({"id": example.id, "port": example.port, "command": example.command}));
             json!({
                 "format": FORMAT,
                 "event": "ready",
@@ -104,7 +104,7 @@ pub(crate) fn json(mesh: &Mesh, event: &Event) -> Value {
                 "ignored": mesh.ignored,
             })
         }
-        Event::Seen(port, live) => {
+        Event::Request(port, live) => {
             let stats = live.rises.iter().map(|((workload, name), rise)| {
                 json!({"workload": mesh[*workload].short_name, "name": name, "change": rise})
             });
