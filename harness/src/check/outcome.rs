@@ -9,7 +9,7 @@ use crate::input::case::Expectation;
 use crate::mesh::Mesh;
 use crate::model::source::Spanned;
 use crate::model::{
-    Answer, Counters, EnvoyInfo, EnvoyVersion, Fault, FaultKind, Observation, WorkloadId,
+    Answer, Counters, EnvoyInfo, EnvoyVersion, Fault, FaultKind, Note, Observation, WorkloadId,
 };
 use crate::plan::{Plan, PlannedProbe};
 
@@ -23,8 +23,8 @@ pub(crate) struct PreparedCase {
 }
 
 impl PreparedCase {
-    pub fn assumptions(&self) -> impl Iterator<Item = &String> {
-        self.mesh.assumptions.iter().chain(&self.plan.assumptions)
+    pub fn notes(&self) -> impl Iterator<Item = &Note> {
+        self.mesh.notes.iter().chain(&self.plan.notes)
     }
 }
 

@@ -7,6 +7,7 @@ use crate::check::PreparedCase;
 use crate::input::load::{self, CaseFile, Loader};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics};
+use crate::model::{Assumption, Note};
 use crate::plan::{self, Plan};
 
 pub(crate) fn prepare(loader: &Loader, file: &CaseFile) -> Result<PreparedCase, Diagnostics> {
@@ -70,7 +71,7 @@ fn narrow(plan: &mut Plan, keep: impl Fn(&str) -> bool) {
         kept += count;
     }
     if kept < plan.probes.len() && !std::mem::take(&mut plan.counters).is_empty() {
-        plan.assumptions.push("`stats` is not checked, because only some probes are sent".into());
+        plan.notes.push(Note::new(Assumption::CountersNotChecked));
     }
     plan.probes.retain(|planned| keep(&planned.id));
 }

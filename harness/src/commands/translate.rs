@@ -7,9 +7,11 @@ use super::{Finish, output};
 use crate::check::Status;
 use crate::input::load::{Admission, Loader, Options};
 use crate::input::objects::{Labels, PortProtocol};
-use crate::mesh::{Mesh, SELECTS_NOTHING, Workload, WorkloadKind};
+use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::source::{Diagnostic, Span, Spanned, printable, quoted};
+use crate::model::{Note, Omission};
 use crate::plan;
+use crate::report::notes;
 use crate::report::style::{QUIET, paint};
 use crate::xds::builtin::{self, ListenerProtocol};
 
@@ -71,15 +73,13 @@ impl Args {
                 (&anonymous, asked.unwrap_or(ListenerProtocol::Http))
             }
         };
-        mesh.assumptions.iter().for_each(|it| note(&format!("assumed: {it}")));
-        if workload.policies.is_empty() && self.to.is_none() {
-            note(&format!("no policy selects these labels in namespace {}", mesh.namespace));
-        }
         // What selects none of the input's workloads may well select the labels.
-        let holds = |it: &&String| self.to.is_some() || !it.contains(SELECTS_NOTHING);
-        mesh.ignored.iter().filter(holds).for_each(|it| note(&format!("ignored: {it}")));
-        if workload.chain.is_some() || workload.filters.is_some() {
-            note("ignored: the case's `chain` or `filters`, which istiod knows nothing of");
+        let applies = |note: &&Note| self.to.is_some() || !note.is_of_unattached_policies();
+        let is_edited = workload.chain.is_some() || workload.filters.is_some();
+        let edited = is_edited.then(|| Note::new(Omission::EditedChain));
+        output::log(&notes::text(mesh.notes.iter().filter(applies).chain(&edited)));
+        if workload.policies.is_empty() && self.to.is_none() {
+            remark(&format!("no policy selects these labels in namespace {}", mesh.namespace));
         }
 
         let filters = builtin::authorization(&mesh, workload, layer);
@@ -116,12 +116,12 @@ fn chain_of<'m>(
         return Err(Diagnostic::at(&name.span, message).help("leave `--protocol` out"));
     }
     if asked.is_none() && own == ListenerProtocol::Http && layers.contains(&ListenerProtocol::Tcp) {
-        note("these are the port's HTTP filters; `--protocol tcp` prints those of its TCP chain");
+        remark("these are the port's HTTP filters; `--protocol tcp` prints those of its TCP chain");
     }
     Ok((workload, asked.unwrap_or(own)))
 }
 
-fn note(sentence: &str) {
+fn remark(sentence: &str) {
     output::log(&(paint(QUIET, printable(sentence)) + "\n"));
 }
 

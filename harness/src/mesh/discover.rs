@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::builder::WorkloadBuilder;
 use super::injection;
-use super::notes::{Note, Notes};
+use super::notes::Notes;
 use crate::input::load::Input;
 use crate::input::objects::{OwnerKind, PodOwner};
-use crate::model::Keyword;
+use crate::model::{Assumption, Keyword};
 
 type Owners<'a> = HashMap<(&'a str, &'a str, &'a str), &'a PodOwner>;
 
@@ -33,7 +33,7 @@ pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<Workload
             while !taken.insert((&meta.namespace, name.clone())) {
                 name = format!("{name}-{}", owner.kind.keyword().to_lowercase());
             }
-            notes.add(Note::Renamed, format!("{} {} is {name}", owner.kind, meta.id));
+            notes.add(Assumption::RenamedWorkload, format!("{} {} is {name}", owner.kind, meta.id));
         }
         let mut builder = WorkloadBuilder::new(&input.config, &meta.namespace, &name, &meta.span);
         builder.pod = Some(owner);

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::builder::WorkloadBuilder;
-use super::notes::{Note, Notes};
+use super::notes::Notes;
 use super::selectors::{SelectorIndex, oldest_first};
 use super::{GATEWAY_NAME_LABEL, Port, Server, Workload, WorkloadKind, injection};
 use crate::input::load::Input;
 use crate::input::objects::{
     GatewayServer, KubernetesGateway, KubernetesListener, PortProtocol, ServerTls,
 };
+use crate::model::{Assumption, Omission};
 
 const WAYPOINT_CLASS: &str = "istio-waypoint";
 
@@ -34,7 +35,7 @@ pub(super) fn assume_deployments(
     for gateway in oldest_first(&input.api_gateways, |it| &it.meta) {
         let meta = &gateway.meta;
         if !is_istios(&gateway) {
-            notes.add(Note::OtherGatewayClass, format!("{} ({})", meta.id, gateway.class));
+            notes.add(Omission::OtherGatewayClass, format!("{} ({})", meta.id, gateway.class));
             continue;
         }
         if deployed.contains(&(meta.namespace.as_str(), meta.name.as_str())) {
@@ -51,7 +52,7 @@ pub(super) fn assume_deployments(
         );
         let workload = &mut builder.workload;
         if !taken.insert(workload.full_name()) {
-            notes.add(Note::UnservedGateway, &meta.id);
+            notes.add(Omission::UnservedGateway, &meta.id);
             continue;
         }
         // The Gateway's own labels and annotations reach its pods unless `infrastructure` has some.
@@ -69,7 +70,7 @@ pub(super) fn assume_deployments(
         if is_waypoint {
             workload.unsupported = Some(injection::WAYPOINT.into());
         } else {
-            notes.add(Note::AssumedGateway, workload.full_name());
+            notes.add(Assumption::DeployedGateway, workload.full_name());
         }
         assumed.push(builder);
     }
@@ -94,7 +95,7 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
             used.insert(&gateway.meta.id);
             servers.extend(gateway.servers.iter().cloned());
             if builder.is_declared {
-                notes.add(Note::PortsFromCase, format!("Gateway {}", gateway.meta.id));
+                notes.add(Omission::PortsFromCase, format!("Gateway {}", gateway.meta.id));
             }
         }
         if builder.is_declared {
@@ -106,7 +107,7 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
         bind(workload, &servers);
     }
     for gateway in classic.iter().filter(|gateway| !used.contains(&gateway.meta.id)) {
-        notes.add(Note::UnservedGateway, &gateway.meta.id);
+        notes.add(Omission::UnservedGateway, &gateway.meta.id);
     }
 }
 

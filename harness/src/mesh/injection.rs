@@ -2,9 +2,10 @@
 
 use granit_parser::{Event, Parser};
 
-use super::notes::{Note, Notes};
+use super::notes::Notes;
 use super::{Workload, WorkloadKind};
 use crate::input::objects::{Labels, Pod};
+use crate::model::Omission;
 
 const PROXY: &str = "istio-proxy";
 const INJECT: &str = "sidecar.istio.io/inject";
@@ -79,16 +80,16 @@ pub(super) fn read_proxy_config(workload: &mut Workload, annotations: &Labels, n
         let scalar = match event {
             Ok((Event::Scalar { value, .. }, _)) => value,
             Ok(_) => continue,
-            Err(_) => return notes.add(Note::UnreadProxyConfig, workload.full_name()),
+            Err(_) => return notes.add(Omission::UnreadProxyConfig, workload.full_name()),
         };
         if matches!(previous.as_str(), "numTrustedProxies" | "num_trusted_proxies") {
             match scalar.parse() {
                 Ok(count) => workload.trusted_proxies = count,
-                Err(_) => notes.add(Note::UnreadProxyConfig, workload.full_name()),
+                Err(_) => notes.add(Omission::UnreadProxyConfig, workload.full_name()),
             }
         }
         if matches!(&*scalar, "proxyProtocol" | "proxy_protocol") {
-            notes.add(Note::ProxyProtocol, workload.full_name());
+            notes.add(Omission::ProxyProtocol, workload.full_name());
         }
         previous = scalar.into_owned();
     }

@@ -1,9 +1,10 @@
 //! Which of a pod's inbound traffic its sidecar sees. On the rest no policy is enforced.
 
 use super::injection::{items, value};
-use super::notes::{Note, Notes};
+use super::notes::Notes;
 use super::{Workload, WorkloadKind};
 use crate::input::objects::Labels;
+use crate::model::Omission;
 
 /// The inbound listener, which is blackholed, and the status, health and metrics ports, which the
 /// injection template leaves out of the redirection.
@@ -66,7 +67,7 @@ pub(super) fn apply(workload: &mut Workload, annotations: &Labels, notes: &mut N
         || included.is_some()
         || excluded.iter().any(|port| !PROXY_PORTS.contains(port))
     {
-        notes.add(Note::Capture, workload.full_name());
+        notes.add(Omission::InterceptionAnnotations, workload.full_name());
     }
     workload.capture = InboundInterception { included, excluded, unread };
     for index in 0..workload.ports.len() {

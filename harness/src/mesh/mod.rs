@@ -26,7 +26,6 @@ use std::sync::Arc;
 
 pub(crate) use gateways::AUTO_PASSTHROUGH;
 pub(crate) use hosts::{covers, specificity, without_port};
-pub(crate) use notes::{SELECTS_NOTHING, some_of};
 pub(crate) use providers::provider_defect;
 pub(crate) use registry::{Registry, Service};
 pub(crate) use scope::SidecarScope;
@@ -43,7 +42,7 @@ use crate::input::objects::{
     ServiceEntry, Sidecar,
 };
 use crate::model::source::{Diagnostics, Span};
-use crate::model::{Network, WorkloadId};
+use crate::model::{Network, Note, WorkloadId};
 
 /// The label by which a pod belongs to a Gateway-API Gateway.
 pub(crate) const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
@@ -66,10 +65,7 @@ pub(crate) struct Mesh {
     pub sidecars: Vec<Arc<Sidecar>>,
     pub registry: Registry,
     pub network: Network,
-    /// What was taken for granted, one sentence each.
-    pub assumptions: Vec<String>,
-    /// What is in the input, can change a verdict in production, and is not modelled.
-    pub ignored: Vec<String>,
+    pub notes: Vec<Note>,
     names: Names,
     attachments: Attachments,
 }
@@ -112,12 +108,11 @@ impl Mesh {
             destination_rules: selectors::oldest_first(&input.destination_rules, |it| &it.meta),
             service_entries,
             sidecars: selectors::oldest_first(&input.sidecars, |it| &it.meta),
-            assumptions: Vec::new(),
-            ignored: Vec::new(),
+            notes: Vec::new(),
             names,
             attachments,
         };
-        (mesh.assumptions, mesh.ignored) = notes.finish(&mesh, input);
+        mesh.notes = notes.finish(&mesh, input);
         Ok(mesh)
     }
 

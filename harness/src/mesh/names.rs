@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{GATEWAY_NAME_LABEL, Mesh, Workload, WorkloadKind, some_of};
+use super::{GATEWAY_NAME_LABEL, Mesh, Workload, WorkloadKind};
 use crate::input::case::RESERVED;
 use crate::model::source::{Diagnostic, Spanned, did_you_mean, quoted};
-use crate::model::{Text, WorkloadId};
+use crate::model::{Text, WorkloadId, some_of};
 
 /// By name, then by namespace.
 type Table = HashMap<String, BTreeMap<String, WorkloadId>>;

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::builder::WorkloadBuilder;
-use super::{Server, Workload, WorkloadKind, some_of};
+use super::{Server, Workload, WorkloadKind};
 use crate::input::case::{PortSpec, WorkloadSpec};
 use crate::input::load::Input;
 use crate::input::objects::{Labels, PortProtocol};
-use crate::model::Identity;
 use crate::model::source::{Diagnostic, Diagnostics, Span};
+use crate::model::{Identity, some_of};
 
 /// Positions among the drafts, by name and then namespace.
 type Known = HashMap<String, BTreeMap<String, usize>>;

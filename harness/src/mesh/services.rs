@@ -5,11 +5,12 @@ use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use super::builder::{WorkloadBuilder, service_host};
-use super::notes::{Note, Notes};
+use super::notes::Notes;
 use super::selectors::{SelectorIndex, oldest_first};
 use super::{Port, WorkloadKind};
 use crate::input::load::Input;
 use crate::input::objects::{Pod, Service, ServiceType, TargetPort, Transport};
+use crate::model::{Assumption, Omission};
 
 fn index(input: &Input) -> SelectorIndex<Arc<Service>> {
     let services = oldest_first(&input.services, |it| &it.meta);
@@ -32,7 +33,7 @@ pub(super) fn add_ports(builders: &mut [WorkloadBuilder], input: &Input, notes: 
                 let (number, protocol) = (declared.number, declared.protocol());
                 let subject = || format!("{}:{number} on {}", service.meta.id, workload.name);
                 let Some(target) = container_port(&owner.pod, &declared.target) else {
-                    notes.add(Note::UnknownTargetPort, subject());
+                    notes.add(Omission::UnknownTargetPort, subject());
                     continue;
                 };
                 workload.inbound.entry(target).or_insert(protocol);
@@ -70,11 +71,13 @@ pub(super) fn add_ports(builders: &mut [WorkloadBuilder], input: &Input, notes: 
             );
             if workload.kind == WorkloadKind::Gateway || ports.contains_key(&port.target_port) {
                 workload.hides_a_port = true;
-                notes
-                    .add(Note::HiddenServicePort, format!("{service} on {}", workload.full_name()));
+                notes.add(
+                    Omission::HiddenServicePort,
+                    format!("{service} on {}", workload.full_name()),
+                );
             } else {
                 let name = format!("{}:{}", workload.full_name(), port.target_port);
-                notes.add(Note::SharedServicePort, format!("{name} is {service}"));
+                notes.add(Assumption::SharedServicePort, format!("{name} is {service}"));
                 ports.insert(port.target_port, Port { number: port.target_port, ..port });
             }
         }
@@ -99,7 +102,7 @@ pub(super) fn note_unused(builders: &[WorkloadBuilder], input: &Input, notes: &m
     for WorkloadBuilder { workload, .. } in declared {
         let services = services.get_or_insert_with(|| index(input));
         for service in services.matching(&workload.namespace, &workload.labels) {
-            notes.add(Note::PortsFromCase, format!("Service {}", service.meta.id));
+            notes.add(Omission::PortsFromCase, format!("Service {}", service.meta.id));
         }
     }
 }

@@ -269,5 +269,7 @@ fn finds_the_mesh_config(#[case] names: &[&str], #[case] trust_domain: &str) {
 )]
 #[case::harmless("autoscaling/v2 HorizontalPodAutoscaler", "", "")]
 fn says_what_it_ignores(#[case] kind: &str, #[case] spec: &str, #[case] expected: &str) {
-    assert_eq!(mesh("web: {}", &[object(kind, "name: a", spec)]).ignored.join("; "), expected);
+    let notes = mesh("web: {}", &[object(kind, "name: a", spec)]).notes;
+    let ignored = notes.iter().filter(|note| !note.is_assumption()).map(ToString::to_string);
+    assert_eq!(ignored.collect::<Vec<_>>().join("; "), expected);
 }

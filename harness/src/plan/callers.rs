@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::Messages;
 use crate::input::case::{Exception, Matrix};
-use crate::mesh::{Mesh, Workload, WorkloadKind, some_of};
+use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::source::{Diagnostic, Spanned};
-use crate::model::{Caller, Identity, Text};
+use crate::model::{Assumption, Caller, Identity, Note, Text};
 
 pub(super) const ANYONE: &str = "anyone";
 const UNMESHED: &str = "unmeshed";
@@ -118,8 +118,7 @@ impl<'a> Callers<'a> {
             .map(|caller| &caller.name)
             .collect();
         if !others.is_empty() {
-            let lead = "a workload under `except` also stands for those that share its identity";
-            findings.assume(format!("{lead}: {}", some_of(others)));
+            findings.assume(Note::about(Assumption::SharedIdentityExcepted, others));
         }
     }
 
@@ -153,8 +152,8 @@ impl<'a> Callers<'a> {
             .filter(|workload| workload.kind != WorkloadKind::External)
             .partition(|workload| workload.unsupported.is_none());
         if !left_out.is_empty() {
-            let names = some_of(left_out.iter().map(|workload| &workload.short_name));
-            findings.assume(format!("`anyone` leaves out what is unsupported: {names}"));
+            let names = left_out.iter().map(|workload| &workload.short_name);
+            findings.assume(Note::about(Assumption::AnyoneLeavesOut, names));
         }
         let mut known: Vec<_> = usable.into_iter().map(|it| Arc::new(caller_of(it))).collect();
 

@@ -5,7 +5,7 @@ use super::{Messages, defaults};
 use crate::input::case::Matrix;
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Spanned};
-use crate::model::{Protocol, Target, Text};
+use crate::model::{Assumption, Note, Protocol, Target, Text};
 
 /// One combination, with the defaults that follow from it.
 pub(super) struct Column {
@@ -71,7 +71,7 @@ fn gateways(mesh: &Mesh, matrix: &Matrix, findings: &mut Messages) -> Vec<Option
     let mut gateways: Vec<_> =
         keys.via.iter().filter_map(|name| findings.keep(gateway(name))).collect();
     if gateways.iter().any(Option::is_some) {
-        findings.assume("each `via` has a route to the targets called through it, with no rewrite");
+        findings.assume(Note::new(Assumption::RouteForVia));
     }
     if gateways.is_empty() {
         gateways.push(None);

@@ -11,7 +11,9 @@ use super::{MAX_PROBES, Messages, call, defaults};
 use crate::input::case::{Matrix, RequestKeys};
 use crate::mesh::{Mesh, Workload};
 use crate::model::source::{Diagnostic, Spanned, did_you_mean};
-use crate::model::{AuthorizerReply, Call, CertState, Headers, Probe, Protocol, Text, Token};
+use crate::model::{
+    Assumption, AuthorizerReply, Call, CertState, Headers, Note, Probe, Protocol, Text, Token,
+};
 
 pub(super) struct ResolvedMatrix<'a> {
     mesh: &'a Mesh,
@@ -156,13 +158,13 @@ impl<'a> ResolvedMatrix<'a> {
             let Some(silent) = keys.protocol.iter().find(|protocol| !sends(protocol)) else {
                 continue;
             };
-            let sentence = format!("`{key}` is not sent with `protocol: {silent}`");
+            let unsent = Assumption::UnsentKey { key, protocol: *silent };
             if keys.protocol.iter().any(sends) {
-                findings.assume(sentence);
+                findings.assume(Note::new(unsent));
             } else {
                 let help = "leave `protocol` out: HTTP can go to any port, and travels inside TLS \
                             to a `tls` or `https` one";
-                findings.errors.push(Diagnostic::at(&matrix.span, sentence).help(help));
+                findings.errors.push(Diagnostic::at(&matrix.span, unsent.to_string()).help(help));
                 return;
             }
         }

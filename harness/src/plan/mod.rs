@@ -29,7 +29,7 @@ use self::matrix::ResolvedMatrix;
 use crate::input::case::{Case, Expectation, Matrix, check_sni};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
-use crate::model::{Counters, EnvoyVersion, Probe, Token};
+use crate::model::{Counters, EnvoyVersion, Note, Probe, Token};
 
 /// The most probes that one case may expand to.
 pub(crate) const MAX_PROBES: usize = 5_000_000;
@@ -42,8 +42,8 @@ pub(crate) struct Plan {
     pub matrices: Vec<PlannedMatrix>,
     /// The `stats` that the author wrote.
     pub counters: Counters,
-    /// What the requests take for granted or leave out, one sentence each.
-    pub assumptions: Vec<String>,
+    /// What the requests take for granted or leave out.
+    pub notes: Vec<Note>,
 }
 
 /// The probes that came from one entry of `requests`.
@@ -132,7 +132,7 @@ fn expand_matrices(
     findings.stop_on_error()?;
 
     number_repeats(&mut plan.probes);
-    plan.assumptions = findings.assumptions;
+    plan.notes = findings.notes;
     Ok(plan)
 }
 
@@ -161,7 +161,7 @@ fn number_repeats(probes: &mut [PlannedProbe]) {
 #[derive(Default)]
 struct Messages {
     errors: Diagnostics,
-    assumptions: Vec<String>,
+    notes: Vec<Note>,
 }
 
 impl Messages {
@@ -170,10 +170,9 @@ impl Messages {
         result.map_err(|error| self.errors.push(error)).ok()
     }
 
-    fn assume(&mut self, sentence: impl Into<String>) {
-        let sentence = sentence.into();
-        if !self.assumptions.contains(&sentence) {
-            self.assumptions.push(sentence);
+    fn assume(&mut self, note: Note) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
         }
     }
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::Messages;
-use crate::mesh::{Mesh, Port, Workload, WorkloadKind, some_of};
+use crate::mesh::{Mesh, Port, Workload, WorkloadKind};
 use crate::model::source::{Diagnostic, Span, Spanned};
-use crate::model::{Target, Text};
+use crate::model::{Assumption, Note, Target, Text, some_of};
 
 pub(super) const EVERYWHERE: &str = "everywhere";
 pub(super) const NONE: &str = "none";
@@ -166,13 +166,10 @@ pub(super) fn everywhere(mesh: &Mesh, direct: bool, findings: &mut Messages) -> 
         targets.extend(numbers.into_iter().map(|number| target_of(workload, number)));
     }
     if !left_out.is_empty() {
-        let names = some_of(&left_out);
-        findings.assume(format!("`everywhere` leaves out what is unsupported: {names}"));
+        findings.assume(Note::about(Assumption::EverywhereLeavesOut, left_out));
     }
     if !portless.is_empty() {
-        let names = some_of(portless);
-        findings
-            .assume(format!("`everywhere` leaves out the workloads with no Service port: {names}"));
+        findings.assume(Note::about(Assumption::EverywhereLacksPorts, portless));
     }
     targets
 }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
+use super::notes::JsonNotes;
 use super::{Coverage, Report, answers, differences};
 use crate::check::{CaseOutcome, ProbeOutcome, RunOutcome, Status};
 use crate::mesh::Mesh;
@@ -108,8 +109,8 @@ fn case(case: &CaseOutcome) -> impl Serialize {
         name: &'a str,
         description: Option<&'a str>,
         ok: bool,
-        assumptions: Vec<&'a String>,
-        ignored: &'a [String],
+        #[serde(flatten)]
+        notes: JsonNotes<'a>,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         hints: &'a [String],
         error: Option<&'a crate::model::Fault>,
@@ -130,8 +131,7 @@ fn case(case: &CaseOutcome) -> impl Serialize {
         name: &subject.name,
         description: subject.description.as_deref(),
         ok: case.holds(),
-        assumptions: subject.assumptions().collect(),
-        ignored: &mesh.ignored,
+        notes: subject.notes().collect(),
         hints: &case.hints,
         error: case.error.as_ref(),
         probes: Lazy(case.probes().map(|outcome| probe(mesh, outcome))),

@@ -6,6 +6,7 @@ pub(crate) mod grid;
 pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod junit;
+pub(crate) mod notes;
 pub(crate) mod shell;
 pub(crate) mod style;
 pub(crate) mod text;

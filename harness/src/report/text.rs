@@ -10,7 +10,7 @@ use super::shell::shell_line;
 use super::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, count, paint};
 use crate::check::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Status};
 use crate::model::source::printable;
-use crate::model::{DEFAULT_ENVOY, EnvoyInfo, ISTIO_VERSION, Verdict};
+use crate::model::{DEFAULT_ENVOY, EnvoyInfo, ISTIO_VERSION, Note, Verdict};
 use crate::plan::PlannedMatrix;
 
 /// How much of a failing case is shown. The JSON report holds all of it.
@@ -188,27 +188,25 @@ pub(super) fn counters(case: &CaseOutcome) -> Vec<String> {
     [String::new()].into_iter().chain(columns(rows)).collect()
 }
 
-/// The cases' assumptions and what they ignored, each sentence once.
+/// What the cases assumed and ignored, each sentence once.
 pub(crate) fn notes(cases: &[CaseOutcome]) -> String {
     let mut order = Vec::new();
     let mut names = HashMap::<_, Vec<&str>>::new();
-    for subject in cases.iter().map(|case| &case.case) {
-        let assumed = subject.assumptions().map(|sentence| ("assumed", sentence));
-        for note in assumed.chain(subject.mesh.ignored.iter().map(|it| ("ignored", it))) {
-            let names = names.entry(note).or_default();
+    for case in cases.iter().map(|outcome| &outcome.case) {
+        for note in case.notes() {
+            let names = names.entry(note.to_string()).or_default();
             order.extend(names.is_empty().then_some(note));
-            names.push(&subject.name);
+            names.push(&case.name);
         }
     }
-    order.sort_by_key(|(kind, _)| *kind);
-    let line = |note: (&str, &String)| {
-        let place = match &names[&note] {
+    order.sort_by_key(|note| !note.is_assumption());
+    let line = |note: &Note| {
+        let place = match &names[&note.to_string()] {
             all if all.len() == cases.len() => String::new(),
             few if few.len() <= MAX_NAMES => format!(" ({})", few.join(", ")),
             many => format!(" ({})", count(many.len(), "case")),
         };
-        let style = if note.0 == "ignored" { WARN } else { QUIET };
-        paint(style, printable(&format!("{}: {}{place}", note.0, note.1))) + "\n"
+        super::notes::line(note, &place) + "\n"
     };
     order.into_iter().map(line).collect()
 }

@@ -37,7 +37,7 @@ fn run(request: &str, objects: &str) -> crate::support::Ran {
 #[case::two_at_one_level(
     "to: web",
     with("PeerAuthentication", "name: a", "") + &object("PeerAuthentication", "name: b", ""),
-    "these do not: default/b"
+    "by name): default/b"
 )]
 #[case::subset(
     "to: web",
@@ -47,7 +47,7 @@ fn run(request: &str, objects: &str) -> crate::support::Ran {
 #[case::entry_with_addresses(
     "to: web",
     with("ServiceEntry", "name: e", "addresses: [10.0.0.0/8]"),
-    "names it: db.test"
+    "entry names it: db.test"
 )]
 #[case::entry_for_pods(
     "to: web",

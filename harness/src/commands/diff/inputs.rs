@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::{reach, unchanged, unread};
 use crate::analysis::{MeshPair, Scope, has_proxies, imply, scopes};
 use crate::input::load::Input;
-use crate::mesh::{Mesh, some_of};
+use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics};
+use crate::model::{Assumption, InputSide, Note, Omission};
 
 /// How many workloads are implied for pods that two selectors share.
 const MAX_OVERLAPS: usize = 64;
@@ -16,8 +17,7 @@ const MAX_OVERLAPS: usize = 64;
 pub(crate) struct Pair {
     pub(super) clusters: [MeshPair; 2],
     pub(super) doubts: Vec<String>,
-    pub(super) assumptions: Vec<String>,
-    pub(super) ignored: Vec<String>,
+    pub(super) notes: Vec<Note>,
 }
 
 /// The input with its dry-run policies enforced.
@@ -36,7 +36,7 @@ pub(crate) fn promoted(input: &Input) -> Result<Input, Diagnostic> {
 impl Pair {
     pub fn new(mut inputs: [Input; 2]) -> Result<Self, Diagnostics> {
         let mut meshes = build(&inputs)?;
-        let (mut doubts, mut assumptions) = (Vec::new(), Vec::new());
+        let (mut doubts, mut notes) = (Vec::new(), Vec::new());
         let changed = changed_objects(&inputs);
         let routes_alike = unchanged::routes_alike(meshes.each_ref());
 
@@ -48,11 +48,8 @@ impl Pair {
             }
             meshes = build(&inputs)?;
             if !implied.is_empty() {
-                assumptions.push(format!(
-                    "the input has no workloads, so each selector stands for one, with port 8080 \
-                     and the ports that its policies name: {}",
-                    some_of(implied.iter().map(|it| &it.key.value))
-                ));
+                let names = implied.iter().map(|spec| &spec.key.value);
+                notes.push(Note::about(Assumption::ImpliedWorkloads, names));
             }
             if !changed.is_empty() || !routes_alike {
                 doubts
@@ -72,13 +69,10 @@ impl Pair {
             let closed = workload.ports.iter().filter(|port| port.unsupported.is_some());
             closed.map(|port| format!("{}:{}", workload.short_name, port.number))
         });
-        let ports = some_of(ports.collect::<BTreeSet<_>>());
-        let mut ignored = either(meshes.each_ref().map(|mesh| &mesh.ignored));
-        ignored.extend(
-            (!ports.is_empty()).then(|| format!("ports with no server that is modelled: {ports}")),
-        );
-        assumptions.extend(either(meshes.each_ref().map(|mesh| &mesh.assumptions)));
-        Ok(Self { clusters: meshes.map(MeshPair::new), doubts, assumptions, ignored })
+        let ports: BTreeSet<_> = ports.collect();
+        notes.extend(either(meshes.each_ref().map(|mesh| &mesh.notes)));
+        notes.extend((!ports.is_empty()).then(|| Note::about(Omission::UnservedPorts, ports)));
+        Ok(Self { clusters: meshes.map(MeshPair::new), doubts, notes })
     }
 }
 
@@ -89,14 +83,13 @@ fn build(inputs: &[Input; 2]) -> Result<[Mesh; 2], Diagnostics> {
     }
 }
 
-/// The sentences of both sides, those of one alone marked as such.
-fn either([old, new]: [&Vec<String>; 2]) -> Vec<String> {
-    let of_new = new
-        .iter()
-        .map(|it| if old.contains(it) { it.clone() } else { format!("in the new input, {it}") });
-    let of_old =
-        old.iter().filter(|it| !new.contains(it)).map(|it| format!("in the old input, {it}"));
-    of_new.chain(of_old).collect()
+/// The notes of both sides, those of one alone marked as such.
+fn either([old, new]: [&Vec<Note>; 2]) -> Vec<Note> {
+    let marked = |note: &Note, only_in| Note { only_in, ..note.clone() };
+    let of_new =
+        new.iter().map(|note| marked(note, (!old.contains(note)).then_some(InputSide::New)));
+    let of_old = old.iter().filter(|note| !new.contains(note));
+    of_new.chain(of_old.map(|note| marked(note, Some(InputSide::Old)))).collect()
 }
 
 /// The security objects that are added, removed or edited, each with its scopes on both sides.

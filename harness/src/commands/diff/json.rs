@@ -7,6 +7,7 @@ use super::{Change, Diff, Direction, Group, ProbeRun};
 use crate::model::{EnvoyInfo, Fault, ISTIO_VERSION, Text};
 use crate::report::answers::rule_span;
 use crate::report::json::{self, FORMAT, Object};
+use crate::report::notes::JsonNotes;
 
 #[derive(Serialize)]
 pub(crate) struct Document<'a> {
@@ -18,8 +19,8 @@ pub(crate) struct Document<'a> {
     sampled: &'a [String],
     changes: Vec<Entry<'a>>,
     tokens: Map<String, Value>,
-    assumptions: &'a [String],
-    ignored: &'a [String],
+    #[serde(flatten)]
+    notes: JsonNotes<'a>,
 }
 
 #[derive(Serialize)]
@@ -56,8 +57,7 @@ pub(crate) fn document<'a>(diff: &'a Diff) -> Document<'a> {
         tokens: tokens
             .map(|it| (it.name.to_string(), json!({"claims": it.claims, "state": it.state})))
             .collect(),
-        assumptions: &diff.assumptions,
-        ignored: &diff.ignored,
+        notes: diff.notes.iter().collect(),
     }
 }
 

@@ -20,8 +20,10 @@ pub(crate) use inputs::{Pair, promoted};
 
 use crate::analysis::{self, DestinationPort, MeshVersion, NamedTokens, WorkloadPair};
 use crate::check::{Status, disagreements};
-use crate::mesh::{Mesh, some_of};
-use crate::model::{Answer, EnvoyInfo, EnvoyVersion, Fault, Probe, RuleRef, Text, Token, Verdict};
+use crate::mesh::Mesh;
+use crate::model::{
+    Answer, EnvoyInfo, EnvoyVersion, Fault, Note, Probe, RuleRef, Text, Token, Verdict, some_of,
+};
 use crate::plan;
 use crate::runtime::observe::Observed;
 
@@ -33,8 +35,7 @@ pub(crate) struct Diff<'m> {
     pub tokens: Vec<Arc<Token>>,
     /// Why a change may have been missed.
     pub doubts: Vec<String>,
-    pub assumptions: Vec<String>,
-    pub ignored: Vec<String>,
+    pub notes: Vec<Note>,
     /// The Envoy that the changes were sent through.
     pub envoy: Option<EnvoyInfo>,
 }
@@ -151,8 +152,7 @@ pub(crate) fn compare<'m>(pair: &'m Pair, envoy: &EnvoyVersion) -> Diff<'m> {
         groups: Vec::new(),
         tokens: Vec::new(),
         doubts: pair.doubts.clone(),
-        assumptions: pair.assumptions.clone(),
-        ignored: pair.ignored.clone(),
+        notes: pair.notes.clone(),
         envoy: None,
     };
 

@@ -6,7 +6,8 @@ use super::unchanged;
 use crate::analysis::Scope;
 use crate::input::load::Input;
 use crate::input::objects::{Service, selects};
-use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Workload, some_of};
+use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Workload};
+use crate::model::some_of;
 
 /// The kinds that run pods and are not read as workloads.
 const POD_OWNERS: [&str; 4] =

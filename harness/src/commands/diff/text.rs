@@ -12,6 +12,7 @@ use crate::mesh::{Workload, WorkloadKind};
 use crate::model::source::printable;
 use crate::model::{Keyword, TokenState, Verdict};
 use crate::report::answers::{in_brief, rule_span};
+use crate::report::notes;
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, count, paint};
 use crate::report::text::versions;
 
@@ -58,10 +59,7 @@ pub(crate) fn render(diff: &Diff) -> String {
         let claims = Value::from(token.claims.clone()).to_string();
         lines.push(format!("{}: {}{state}", token.name, printable(&claims)));
     }
-    let notes = [("assumed", &diff.assumptions), ("ignored", &diff.ignored)];
-    for (kind, sentences) in notes {
-        lines.extend(sentences.iter().map(|it| paint(QUIET, format!("{kind}: {}", printable(it)))));
-    }
+    lines.extend(notes::lines(&diff.notes));
     lines.extend(
         diff.doubts.iter().map(|it| format!("{} {}", paint(WARN, "sampled:"), printable(it))),
     );

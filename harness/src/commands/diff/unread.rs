@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use crate::input::load::Input;
 use crate::input::objects::AuthorizationPolicy;
-use crate::mesh::{Mesh, SELECTS_NOTHING, some_of};
+use crate::mesh::Mesh;
+use crate::model::some_of;
 use crate::model::source::{SourceFile, Span};
 
 pub(super) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
@@ -48,11 +49,10 @@ pub(super) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
     });
     let rerouted = some_of(edited(&old, &new));
 
-    // A sentence may end in a place, which differs between any two folders. What selects nothing
-    // is modelled well enough.
-    let [old, new] = meshes.each_ref().map(|mesh| -> BTreeSet<_> {
-        let sentences = mesh.ignored.iter().filter(|it| !it.contains(SELECTS_NOTHING));
-        sentences.filter_map(|it| it.split(" (").next()).collect()
+    // What selects nothing is modelled well enough.
+    let [old, new] = meshes.each_ref().map(|mesh| -> Vec<_> {
+        let ignored = mesh.notes.iter().filter(|note| !note.is_assumption());
+        ignored.filter(|note| !note.is_of_unattached_policies()).collect()
     });
     let mut doubts = Vec::new();
     if !objects.is_empty() {

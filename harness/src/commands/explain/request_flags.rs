@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use crate::check::PreparedCase;
 use crate::input::case::{Case, Matrix, RequestKeys};
 use crate::mesh::Mesh;
-use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
-use crate::model::{Text, Token, TokenState};
+use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned};
+use crate::model::{Assumption, Note, Text, Token, TokenState};
 use crate::plan::{self, Plan};
 
 /// The name of a token that is made of `--claim`s alone.
@@ -63,7 +63,7 @@ impl RequestFlags {
             let name = Spanned { value: token.name.clone(), span: self.span.clone() };
             let keys = RequestKeys { token: vec![name], ..self.keys.clone() };
             plan = self.plan(&mesh, keys, vec![Arc::new(token)])?;
-            plan.assumptions.extend(assumption);
+            plan.notes.extend(assumption);
         }
         let (name, path) = ("explain".into(), PathBuf::new());
         Ok(Arc::new(PreparedCase { name, description: None, path, mesh, plan }))
@@ -98,7 +98,7 @@ impl RequestFlags {
     }
 
     /// The token to send, and what was assumed about it.
-    fn token(&self, mesh: &Mesh, plan: &Plan) -> Result<(Token, Option<String>), Diagnostic> {
+    fn token(&self, mesh: &Mesh, plan: &Plan) -> Result<(Token, Option<Note>), Diagnostic> {
         let probe = &plan.probes[0].probe;
         let blank =
             || Token { name: Text::from(OWN_TOKEN), claims: Map::new(), state: TokenState::Valid };
@@ -115,7 +115,7 @@ impl RequestFlags {
             [] | [""] => Ok((token, None)),
             [issuer] => {
                 token.claims.insert("iss".into(), issuer.into());
-                Ok((token, Some(format!("the token's issuer is {}", quoted(issuer)))))
+                Ok((token, Some(Note::new(Assumption::TokenIssuer(issuer.into())))))
             }
             [first, ..] => {
                 Err(Diagnostic::new("the token has no issuer, and the workload accepts several")

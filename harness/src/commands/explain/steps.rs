@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::Location;
 use super::rules::RuleTrace;
 use crate::input::objects::{Action, AuthorizationPolicy};
-use crate::mesh::{Mesh, Workload, some_of};
-use crate::model::{Answer, Keyword, Text};
+use crate::mesh::{Mesh, Workload};
+use crate::model::{Answer, Keyword, Text, some_of};
 use crate::predict::rbac::Rule;
 use crate::predict::{FilterResult, HopTrace, RbacResult, TokenResult, filter_order};
 

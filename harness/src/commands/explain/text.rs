@@ -7,9 +7,9 @@ use super::rules::{RuleResult, RuleTrace};
 use super::steps::{Outcome, StepTrace};
 use super::{Explanation, Hop, HopAttributes, Location, Promotion};
 use crate::check::CaseOutcome;
-use crate::mesh::{Mesh, some_of};
+use crate::mesh::Mesh;
 use crate::model::source::printable;
-use crate::model::{DryRun, Probe, Verdict};
+use crate::model::{DryRun, Probe, Verdict, some_of};
 use crate::report::answers::in_brief;
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, paint};
 

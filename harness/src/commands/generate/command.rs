@@ -12,10 +12,11 @@ use crate::commands::output::{self, Progress};
 use crate::commands::{Failure, Finish, destination};
 use crate::input::load::is_stdin;
 use crate::model::source::{Diagnostic, printable};
-use crate::model::{DEFAULT_ENVOY, Fault};
+use crate::model::{Assumption, DEFAULT_ENVOY, Fault, Note};
 use crate::report::json::{FORMAT, Object};
+use crate::report::notes::{self, JsonNotes};
 use crate::report::shell::shell_line;
-use crate::report::style::{QUIET, WARN, count, paint};
+use crate::report::style::{WARN, count, paint};
 use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// Write a case file whose requests sit on both sides of every rule
@@ -80,9 +81,10 @@ impl Args {
     fn report(&self, source: &Source, suite: &Suite, subject: &PreparedCase) {
         let (file, requests) = (self.output.to_string_lossy(), subject.plan.probes.len());
         let rules: usize = source.mesh().policies.iter().map(|policy| policy.rules.len()).sum();
-        let implied = "the input has no workloads, so each selector stands for one".to_owned();
-        let implied = source.has_implied_workloads().then_some(&implied);
-        let assumptions: Vec<_> = implied.into_iter().chain(subject.assumptions()).collect();
+        let implied =
+            source.has_implied_workloads().then(|| Note::new(Assumption::ImpliedWorkloads));
+        let all_notes = || implied.iter().chain(subject.notes());
+        let JsonNotes { assumptions, ignored } = all_notes().collect();
         let piped = source.piped.as_ref().map(|(path, _)| path.to_string_lossy());
         if self.format.is_json() {
             let unmatched = suite.unreached.iter().map(|it| {
@@ -97,7 +99,7 @@ impl Args {
                 ("recorded", json!(self.record)),
                 ("coverage", json!({"rules": rules, "unmatched": unmatched.collect::<Vec<_>>()})),
                 ("assumptions", json!(assumptions)),
-                ("ignored", json!(subject.mesh.ignored)),
+                ("ignored", json!(ignored)),
             ]));
         }
 
@@ -114,9 +116,7 @@ impl Args {
             let sentence = format!("{} ({}): {}", it.rule, it.span, it.why);
             lines.push(format!("{} {}", paint(WARN, "not matched:"), printable(&sentence)));
         }
-        let note = |kind: &str, it: &String| paint(QUIET, format!("{kind}: {}", printable(it)));
-        lines.extend(assumptions.into_iter().map(|it| note("assumed", it)));
-        lines.extend(subject.mesh.ignored.iter().map(|it| note("ignored", it)));
+        lines.extend(notes::lines(all_notes()));
         lines.push(match self.record {
             true => "`expect` is what Envoy did today; read it before you rely on it".into(),
             false => "no request has an `expect` yet; write them, or add --record".into(),

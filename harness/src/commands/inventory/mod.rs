@@ -1,6 +1,6 @@
 //! `meshverdict inventory`.
 
-pub(super) mod view;
+mod view;
 
 use std::path::PathBuf;
 

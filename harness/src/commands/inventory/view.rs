@@ -12,7 +12,8 @@ use crate::input::objects::{
 use crate::mesh::{Mesh, Port, Workload, WorkloadKind};
 use crate::model::source::printable;
 use crate::report::json::FORMAT;
-use crate::report::style::{QUIET, STRONG, WARN, count, paint};
+use crate::report::notes::{self, JsonNotes};
+use crate::report::style::{QUIET, STRONG, count, paint};
 
 /// It is the JSON document too.
 #[derive(Serialize)]
@@ -22,8 +23,8 @@ pub(crate) struct Inventory<'m> {
     /// By namespace and name.
     workloads: Vec<WorkloadEntry<'m>>,
     selects_nothing: Vec<IdleEntry<'m>>,
-    assumptions: &'m [String],
-    ignored: &'m [String],
+    #[serde(flatten)]
+    notes: JsonNotes<'m>,
     skipped: usize,
 }
 
@@ -96,8 +97,7 @@ impl<'m> Inventory<'m> {
             format: FORMAT,
             workloads,
             selects_nothing: idle.collect(),
-            assumptions: &mesh.assumptions,
-            ignored: &mesh.ignored,
+            notes: mesh.notes.iter().collect(),
             skipped: input.skipped,
         }
     }
@@ -110,22 +110,13 @@ impl<'m> Inventory<'m> {
     pub fn text(&self) -> String {
         let mut text = String::new();
         self.workloads.iter().for_each(|workload| workload.write(&mut text));
-        text += &notes(self.assumptions, self.ignored);
+        text += &notes::text(self.notes.assumptions.iter().chain(&self.notes.ignored).copied());
         let (workloads, skipped) = (self.workloads.len(), count(self.skipped, "document"));
         text + &format!(
             "{}; {skipped} skipped as empty or unrelated\n",
             count(workloads, "workload")
         )
     }
-}
-
-/// A line for each assumption, and for each thing that was ignored.
-pub(crate) fn notes(assumptions: &[String], ignored: &[String]) -> String {
-    let lines = (assumptions.iter().map(|it| (QUIET, "assumed", it)))
-        .chain(ignored.iter().map(|it| (WARN, "ignored", it)));
-    lines
-        .map(|(style, kind, it)| paint(style, format!("{kind}: {}", printable(it))) + "\n")
-        .collect()
 }
 
 impl<'m> WorkloadEntry<'m> {

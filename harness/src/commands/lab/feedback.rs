@@ -7,6 +7,7 @@ use crate::check::{CaseOutcome, ProbeOutcome};
 use crate::commands::explain::Explanation;
 use crate::commands::explain::text::{Locations, reasons};
 use crate::model::source::printable;
+use crate::report::notes;
 use crate::report::style::{BAD, columns, count, paint};
 
 /// How many wrong verdicts of a learner's file are shown at once.
@@ -77,7 +78,7 @@ pub(super) fn unmet_expectations(case: &CaseOutcome) -> Option<String> {
             "Every verdict is right, but the counters show that the filters are not the ones this step asks for.".into(),
         );
     }
-    lines.extend(case.case.mesh.ignored.iter().map(|note| format!("ignored: {}", printable(note))));
+    lines.extend(notes::lines(case.case.notes().filter(|note| !note.is_assumption())));
     Some(lines.join("\n"))
 }
 

@@ -92,7 +92,7 @@ impl StepRun<'_> {
             // filters.
             let (mesh, span) = (&mut case.mesh, case.plan.matrices[0].span.clone());
             let path = self.folder.path(&solution.name);
-            let filters = load::read_filters(&path, &span, &mut mesh.ignored)?;
+            let filters = load::read_filters(&path, &span, &mut mesh.notes)?;
             let name = Spanned { value: workload.as_str().into(), span };
             let id = mesh.resolve(&name).map_err(|error| vec![error])?;
             mesh.workloads[id.0].filters = Some(Arc::new(filters));

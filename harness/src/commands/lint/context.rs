@@ -10,8 +10,8 @@ use crate::input::objects::{
     Attribute, AuthorizationPolicy, Clause, Constraint, MtlsMode, PortProtocol, Rule, ServerTls,
 };
 use crate::mesh::{Mesh, Port, Server, Workload, WorkloadKind};
-use crate::model::RuleRef;
 use crate::model::source::{Span, Spanned};
+use crate::model::{Assumption, Note, RuleRef};
 use crate::predict::is_http_only;
 
 pub(super) const POLICY: &str = "AuthorizationPolicy";
@@ -137,19 +137,13 @@ impl<'m> LintContext<'m> {
     }
 
     /// What the checks could not tell from this input.
-    pub fn assumptions(&self) -> impl Iterator<Item = String> {
+    pub fn assumptions(&self) -> impl Iterator<Item = Note> {
         let has_custom = self.mesh.policies.iter().any(|policy| policy.provider.is_some());
-        let sentences = [
-            (
-                !self.has_workloads,
-                "the input has no workloads, so selectors and port numbers are taken to be right",
-            ),
-            (
-                has_custom && !self.input.config_given,
-                "the input has no mesh config, so each CUSTOM provider is taken to be defined",
-            ),
+        let assumptions = [
+            (!self.has_workloads).then_some(Assumption::SelectorsAreRight),
+            (has_custom && !self.input.config_given).then_some(Assumption::ProvidersAreDefined),
         ];
-        sentences.into_iter().filter(|(holds, _)| *holds).map(|(_, sentence)| sentence.into())
+        assumptions.into_iter().flatten().map(Note::new)
     }
 }
 

@@ -7,7 +7,7 @@ impl Outcome {
     /// The findings with this id, as `lint` prints them, if there are any.
     pub fn excerpt(mut self, id: &str) -> Option<String> {
         self.findings.retain(|finding| finding.id.keyword() == id);
-        self.assumptions.clear();
+        self.notes.retain(|note| !note.is_assumption());
         (!self.findings.is_empty()).then(|| view::text(&self, Severity::Warning))
     }
 }

@@ -7,7 +7,7 @@ use super::finding::{Candidate, Id};
 use super::values::has_literal_star;
 use super::witness::Quest;
 use crate::input::objects::{Attachment, Attribute, Constraint, RequestAuthentication};
-use crate::mesh::some_of;
+use crate::model::some_of;
 use crate::model::source::quoted;
 use crate::predict::StringMatch;
 

@@ -27,6 +27,7 @@ use witness::Search;
 use crate::input::load::Input;
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics};
+use crate::model::{Keyword, Note, Omission};
 
 /// How many findings of one id get a witness and a quoted line. Both take time, and nobody reads
 /// more of one mistake.
@@ -40,8 +41,7 @@ pub(crate) struct Outcome {
     checked: usize,
     /// How many findings `meshverdict/ignore` silenced.
     silenced: usize,
-    assumptions: Vec<String>,
-    ignored: Vec<String>,
+    notes: Vec<Note>,
 }
 
 impl Outcome {
@@ -69,12 +69,13 @@ pub(crate) fn lint(input: &Input) -> Result<Outcome, Diagnostics> {
         findings: Vec::with_capacity(candidates.len()),
         checked,
         silenced,
-        assumptions: mesh.assumptions.clone(),
-        ignored: mesh.ignored.clone(),
+        notes: mesh.notes.clone(),
     };
-    outcome.assumptions.extend(context.assumptions());
-    let left_out = unread.iter().map(|(kind, id)| format!("{kind} {id}, which cannot be read"));
-    outcome.ignored.extend(left_out);
+    outcome.notes.extend(context.assumptions());
+    let left_out = unread.iter().map(|(kind, id)| format!("{kind} {id}"));
+    outcome
+        .notes
+        .extend((!unread.is_empty()).then(|| Note::about(Omission::UnreadableObject, left_out)));
 
     let mut sought = BTreeMap::<Id, usize>::new();
     for Candidate { mut finding, quest } in candidates {
@@ -85,7 +86,10 @@ pub(crate) fn lint(input: &Input) -> Result<Outcome, Diagnostics> {
         outcome.findings.push(finding);
     }
     for (id, _) in sought.iter().filter(|(_, count)| **count > MAX_IN_FULL) {
-        outcome.ignored.push(format!("witnesses for {id} after the first {MAX_IN_FULL}"));
+        outcome.notes.push(Note::new(Omission::LaterWitnesses {
+            finding: id.keyword(),
+            after: MAX_IN_FULL,
+        }));
     }
     Ok(outcome)
 }

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::finding::{Finding, Id};
 use super::witness::Witness;
 use super::{MAX_IN_FULL, Outcome, Severity};
-use crate::commands::inventory::view as inventory;
 use crate::model::source::{printable, quote};
 use crate::model::{Keyword, Token};
 use crate::report::answers;
 use crate::report::json::{self, FORMAT, Object};
+use crate::report::notes::{self, JsonNotes};
 use crate::report::style::{BAD, GOOD, STRONG, count, paint};
 
 /// `fail_on` colours the summary.
@@ -30,7 +30,7 @@ pub(crate) fn text(outcome: &Outcome, fail_on: Severity) -> String {
         };
         text += "\n\n";
     }
-    text += &inventory::notes(&outcome.assumptions, &outcome.ignored);
+    text += &notes::text(&outcome.notes);
 
     let totals = |severity: &Severity| {
         let number = outcome.findings.iter().filter(|it| it.severity == *severity).count();
@@ -115,16 +115,15 @@ pub(crate) fn json(outcome: &Outcome, fail_on: Severity) -> impl Serialize {
         ok: bool,
         findings: Vec<Entry<'a>>,
         silenced: usize,
-        assumptions: &'a [String],
-        ignored: &'a [String],
+        #[serde(flatten)]
+        notes: JsonNotes<'a>,
     }
     Document {
         format: FORMAT,
         ok: !outcome.reaches(fail_on),
         findings: outcome.findings.iter().map(Entry::new).collect(),
         silenced: outcome.silenced,
-        assumptions: &outcome.assumptions,
-        ignored: &outcome.ignored,
+        notes: outcome.notes.iter().collect(),
     }
 }
 

@@ -8,6 +8,7 @@ use crate::model::source::printable;
 use crate::model::{ISTIO_VERSION, Observation, Verdict};
 use crate::report::answers::{in_brief, rule_span};
 use crate::report::json::{FORMAT, observation};
+use crate::report::notes::{self, JsonNotes};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, count, paint};
 use crate::report::text::versions;
 use crate::runtime::observe::LiveRequest;
@@ -31,10 +32,7 @@ fn greeting(mesh: &Mesh, ready: &Ready) -> String {
         lines.push(remark(format!("and {more}; choose among them with --filter")));
     }
     lines.push(String::new());
-    let note =
-        |kind, style, sentence: &String| paint(style, format!("{kind}: {}", printable(sentence)));
-    lines.extend(mesh.assumptions.iter().map(|it| note("assumed", QUIET, it)));
-    lines.extend(mesh.ignored.iter().map(|it| note("ignored", WARN, it)));
+    lines.extend(notes::lines(&mesh.notes));
     let folder = ready.folder.path.to_string_lossy();
     lines.push(format!("Certificates, tokens and Envoy's config are in {}", printable(&folder)));
     lines.push(paint(STRONG, "Ready. Send requests from another terminal; Ctrl-C stops."));
@@ -90,6 +88,7 @@ fn reason(mesh: &Mesh, observed: &Observation) -> Option<String> {
 pub(crate) fn json(mesh: &Mesh, event: &Event) -> Value {
     match event {
         Event::Ready(ready) => {
+            let JsonNotes { assumptions, ignored } = mesh.notes.iter().collect();
             let commands = (ready.examples.iter())
                 .map(|example| json!({"id": example.id, "port": example.port, "command": example.command}));
             json!({
@@ -100,8 +99,8 @@ pub(crate) fn json(mesh: &Mesh, event: &Event) -> Value {
                 "out": ready.folder.path.to_string_lossy(),
                 "commands": Value::from_iter(commands),
                 "leftOut": ready.left_out,
-                "assumptions": mesh.assumptions,
-                "ignored": mesh.ignored,
+                "assumptions": assumptions,
+                "ignored": ignored,
             })
         }
         Event::Request(port, live) => {

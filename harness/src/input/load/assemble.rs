@@ -9,6 +9,7 @@ use super::{Input, filters};
 use crate::input::case::{CaseDocument, WorkloadKind};
 use crate::input::objects::{MeshSettings, Object, ObjectMeta};
 use crate::model::source::{Diagnostic, Diagnostics, quoted};
+use crate::model::{Note, Omission};
 
 /// One file of a load.
 pub(super) struct LoadedFile {
@@ -52,14 +53,14 @@ pub(super) fn assemble(
         }
     }
 
-    let from_cluster = choose_config_map(config_maps, &mut input.ignored);
+    let from_cluster = choose_config_map(config_maps, &mut input.notes);
     // A case comes before the cases that it includes, and outranks them.
     let from_cases = parts.iter().rev().filter_map(|it| it.stream.case.as_ref()?.mesh.as_ref());
     for settings in from_cluster.into_iter().chain(from_cases).chain(mesh) {
         settings.apply(&mut input.config);
         input.config_given = true;
         input.trust_domain_given |= settings.trust_domain.is_some();
-        input.ignored.extend_from_slice(&settings.ignored);
+        input.notes.extend_from_slice(&settings.ignored);
         input.unread_settings.extend_from_slice(&settings.unread);
     }
     if errors.is_empty() { Ok(input) } else { Err(errors) }
@@ -87,14 +88,15 @@ fn duplicates(parts: &[LoadedFile]) -> Diagnostics {
 /// Each revision of Istio has its own ConfigMap. That of the default revision is taken.
 fn choose_config_map<'a>(
     mut all: Vec<&'a (ObjectMeta, MeshSettings)>,
-    ignored: &mut Vec<String>,
+    ignored: &mut Vec<Note>,
 ) -> Option<&'a MeshSettings> {
     all.sort_by_key(|(meta, _)| (&meta.name, meta.namespace != "istio-system", &meta.namespace));
     let ((chosen, settings), others) = all.split_first()?;
-    let sentence = |(other, _): &&(ObjectMeta, _)| {
-        format!("the mesh ConfigMap {} ({}), since {} is used", other.id, other.span, chosen.id)
+    let note = |(other, _): &&(ObjectMeta, _)| {
+        let (ignored, used) = (other.id.clone(), chosen.id.clone());
+        Note::at(Omission::OtherMeshConfigMap { ignored, used }, other.span.clone())
     };
-    ignored.extend(others.iter().map(sentence));
+    ignored.extend(others.iter().map(note));
     Some(settings)
 }
 
@@ -119,7 +121,7 @@ fn add_case(
             path.value = file.to_string_lossy().into();
         }
         if !input.filters.contains_key(&path.value) {
-            match filters::read(&file, &path.span, &mut input.ignored) {
+            match filters::read(&file, &path.span, &mut input.notes) {
                 Ok(filters) => _ = input.filters.insert(path.value.clone(), filters.into()),
                 Err(found) => errors.extend(found),
             }

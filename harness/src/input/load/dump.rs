@@ -2,6 +2,7 @@
 
 use super::filters::{Chain, FilterLists, FilterOverride, note};
 use crate::input::yaml::Cursor;
+use crate::model::{FiltersPart, Note};
 
 /// The port of `virtualInbound` itself, which Istio blackholes.
 const INBOUND_PORT: u16 = 15006;
@@ -30,7 +31,7 @@ pub(super) fn read(
     document: Cursor,
     listeners: &[Cursor],
     filters: &mut FilterOverride,
-    ignored: &mut Vec<String>,
+    ignored: &mut Vec<Note>,
 ) {
     let named = |name| listeners.iter().find(|it| it.get("name").as_text() == Some(name));
     if let Some(inbound) = named("virtualInbound") {
@@ -57,10 +58,10 @@ pub(super) fn read(
 }
 
 /// A port's chains differ in their transport, and Istio gives all of one kind the same filters.
-fn add(lists: &mut FilterLists, item: Cursor, ignored: &mut Vec<String>) {
+fn add(lists: &mut FilterLists, item: Cursor, ignored: &mut Vec<Note>) {
     let chain = Chain::read(item.get("filters").list(), ignored);
     if chain.reads_http && !chain.tcp.is_empty() {
-        note(ignored, item, "the network authorization filters of an HTTP chain");
+        note(ignored, item, FiltersPart::NetworkFiltersOfHttpChain);
     }
     let (list, filters) =
         if chain.reads_http { (&mut lists.http, chain.http) } else { (&mut lists.tcp, chain.tcp) };

@@ -7,7 +7,8 @@ use serde_json::Value as Json;
 
 use super::{dump, files};
 use crate::input::yaml::{self, Cursor, Piece, Reader};
-use crate::model::source::{Diagnostic, Diagnostics, Span, printable, quoted};
+use crate::model::source::{Diagnostic, Diagnostics, Span, quoted};
+use crate::model::{FiltersPart, Note, Omission};
 
 const HTTP_TYPES: [&str; 2] = [
     "envoy.extensions.filters.http.rbac.v3.RBAC",
@@ -65,7 +66,7 @@ pub(crate) struct FilterLists {
 pub(crate) fn read(
     path: &Path,
     span: &Span,
-    ignored: &mut Vec<String>,
+    ignored: &mut Vec<Note>,
 ) -> Result<FilterOverride, Diagnostics> {
     let at_case = |error: Diagnostic| {
         vec![Diagnostic { span: error.span.clone().or(Some(span.clone())), ..error }]
@@ -92,7 +93,7 @@ pub(crate) fn read(
     reader.finish(found)?.ok_or_else(|| at_case(empty()))
 }
 
-fn read_document(document: Cursor, span: &Span, ignored: &mut Vec<String>) -> FilterOverride {
+fn read_document(document: Cursor, span: &Span, ignored: &mut Vec<Note>) -> FilterOverride {
     let mut filters = FilterOverride {
         ports: BTreeMap::new(),
         others: FilterLists::default(),
@@ -117,13 +118,13 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    pub fn read<'r>(entries: impl Iterator<Item = Cursor<'r>>, ignored: &mut Vec<String>) -> Self {
+    pub fn read<'r>(entries: impl Iterator<Item = Cursor<'r>>, ignored: &mut Vec<Note>) -> Self {
         let mut chain = Self::default();
         entries.for_each(|entry| chain.add(entry, ignored));
         chain
     }
 
-    fn add(&mut self, entry: Cursor, ignored: &mut Vec<String>) {
+    fn add(&mut self, entry: Cursor, ignored: &mut Vec<Note>) {
         let (config, kind) = if entry.is_map() { typed_config(entry) } else { (entry, None) };
         let name = entry.peek("name").as_text().unwrap_or_default();
         let is_harmless = name.rsplit('.').next().is_some_and(|it| HARMLESS.contains(&it));
@@ -138,7 +139,7 @@ impl Chain {
                 self.reads_http = true;
                 config.field("httpFilters").list().for_each(|it| self.add(it, ignored));
                 if has_key(config.field("routeConfig"), &|it| means_to_authorize(it.name)) {
-                    note(ignored, entry, "the per-route authorization settings");
+                    note(ignored, entry, FiltersPart::PerRouteAuthorization);
                 }
             }
             Some(kind) if means_to_authorize(kind) => {
@@ -154,16 +155,17 @@ impl Chain {
                     "this is neither an Envoy filter nor a config dump",
                     "a filter has a `name`, and a `typed_config` with an `@type`",
                 ),
-            _ => note(ignored, entry, &format!("the filter {}", quoted(name))),
+            _ => note(ignored, entry, FiltersPart::Filter(name.into())),
         }
     }
 }
 
-/// Adds a sentence about something in the file, once however many chains have it.
-pub(super) fn note(ignored: &mut Vec<String>, item: Cursor, what: &str) {
-    let sentence = format!("{what} in {}", printable(&item.span().file.name));
-    if !ignored.contains(&sentence) {
-        ignored.push(sentence);
+/// Adds a note about something in the file, once however many chains have it.
+pub(super) fn note(ignored: &mut Vec<Note>, item: Cursor, part: FiltersPart) {
+    let note =
+        Note::new(Omission::InFiltersFile { part, file: item.span().file.name.as_str().into() });
+    if !ignored.contains(&note) {
+        ignored.push(note);
     }
 }
 

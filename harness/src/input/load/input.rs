@@ -10,8 +10,8 @@ use crate::input::objects::{
     Namespace, PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry, Sidecar,
     Unmodelled,
 };
-use crate::model::Text;
 use crate::model::source::Diagnostic;
+use crate::model::{Note, Text};
 
 /// Everything read for one case, or for one command on manifests.
 #[derive(Clone, Debug, Default)]
@@ -42,8 +42,8 @@ pub(crate) struct Input {
     pub unmodelled: Vec<Arc<Unmodelled>>,
     /// The `filters` files, by the path as a workload writes it.
     pub filters: BTreeMap<String, Arc<FilterOverride>>,
-    /// Settings and filters that can change a verdict and are not modelled, one sentence each.
-    pub ignored: Vec<String>,
+    /// Settings and filters that can change a verdict and are not modelled.
+    pub notes: Vec<Note>,
     /// The values of the mesh settings among them.
     pub unread_settings: Vec<String>,
     /// How many documents were empty or held an unrelated object.

@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use super::{Page, WHERE_ALL_IS, badge};
 use crate::check::{CaseDifferences, CaseOutcome, PreparedCase, Status};
+use crate::model::Note;
 use crate::model::source::printable;
 use crate::report::style::count;
 
@@ -79,8 +80,8 @@ impl<'a> CaseView<'a> {
                     .matrices { (matrices) }
                     @for probe in findings { .finding { (self.answers(*probe)) } }
                     (self.chains())
-                    (notes("Assumed", subject.assumptions()))
-                    (notes("Ignored, though it can change a verdict", &subject.mesh.ignored))
+                    (notes("Assumed", subject.notes().filter(|note| note.is_assumption())))
+                    (notes("Ignored, though it can change a verdict", subject.notes().filter(|note| !note.is_assumption())))
                 }
             }
         }
@@ -99,12 +100,12 @@ impl<'a> CaseView<'a> {
     }
 }
 
-fn notes<'a>(title: &str, sentences: impl IntoIterator<Item = &'a String>) -> Markup {
-    let sentences: Vec<_> = sentences.into_iter().collect();
+fn notes<'a>(title: &str, notes: impl Iterator<Item = &'a Note>) -> Markup {
+    let sentences: Vec<_> = notes.map(Note::to_string).collect();
     html! {
         @if !sentences.is_empty() {
             h3 { (title) }
-            ul.notes { @for sentence in sentences { li { (printable(sentence)) } } }
+            ul.notes { @for sentence in sentences { li { (printable(&sentence)) } } }
         }
     }
 }

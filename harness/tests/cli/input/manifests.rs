@@ -23,7 +23,7 @@ fn a_rendered_chart_runs_as_it_is() {
     assert_eq!(
         report["assumptions"],
         json!([
-            "what names no namespace is in namespace default",
+            "objects without a namespace are in \"default\"",
             "the trust domain is cluster.local",
             "a sidecar is injected where the Namespace is not in the input: \
              prod-orders.default, prod-test-connection.default",

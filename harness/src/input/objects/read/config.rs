@@ -8,6 +8,7 @@ use crate::input::objects::{
 };
 use crate::input::yaml::Cursor;
 use crate::model::source::{is_slip, quoted};
+use crate::model::{Note, Omission};
 
 const MODELLED: &[&str] = &[
     "trustDomain",
@@ -118,8 +119,8 @@ pub(crate) struct MeshSettings {
     outbound: Option<OutboundTrafficPolicy>,
     auto_mtls: Option<bool>,
     trusted_proxies: Option<u32>,
-    /// One sentence for each setting that can change a verdict and is not modelled.
-    pub ignored: Vec<String>,
+    /// One for each setting that can change a verdict and is not modelled.
+    pub ignored: Vec<Note>,
     /// The values of those settings, by which to tell that one has changed. They are never printed.
     pub unread: Vec<String>,
 }
@@ -155,10 +156,9 @@ impl MeshSettings {
                 if origin == Origin::User || known.iter().any(|key| is_slip(it.name, key)) {
                     it.unknown(known);
                 } else {
-                    ignored.push(format!(
-                        "the unknown mesh setting {} ({})",
-                        quoted(it.name),
-                        it.key_span()
+                    ignored.push(Note::at(
+                        Omission::UnknownMeshSetting(it.name.into()),
+                        it.key_span(),
                     ));
                 }
             }
@@ -185,9 +185,8 @@ impl MeshSettings {
         let unmodelled =
             NOT_MODELLED.iter().map(|key| mesh.field(key)).chain(in_proxy).chain(others);
         for it in unmodelled.filter(|it| it.is_present() && !is_default(*it)) {
-            let (name, value) = (quoted(it.name), it.json().to_string());
-            ignored.push(format!("the mesh setting {name} ({})", it.key_span()));
-            unread.push(value);
+            ignored.push(Note::at(Omission::MeshSetting(it.name.into()), it.key_span()));
+            unread.push(it.json().to_string());
         }
 
         let certificate = |it: Cursor| {

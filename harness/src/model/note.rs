@@ -1,0 +1,300 @@
+//! What a result takes for granted or leaves out. Only the `Display` of a note is English.
+
+use std::fmt::{self, Display};
+
+use serde::{Serialize, Serializer};
+
+use super::source::{Span, quoted};
+use super::{Protocol, Text};
+
+/// How many names a sentence lists before it counts the rest.
+const LISTED: usize = 8;
+
+/// `a, b, c`, or the first few and how many more.
+pub(crate) fn some_of(names: impl IntoIterator<Item = impl Display>) -> String {
+    let mut names = names.into_iter();
+    let listed: Vec<_> = names.by_ref().take(LISTED).map(|name| name.to_string()).collect();
+    match names.count() {
+        0 => listed.join(", "),
+        more => format!("{} and {more} more", listed.join(", ")),
+    }
+}
+
+/// One thing that was assumed or ignored. Two are equal wherever in the files they stand.
+#[derive(Clone, Debug)]
+pub(crate) struct Note {
+    pub kind: NoteKind,
+    /// The workloads or objects that it is about, if it lists any.
+    pub subjects: Vec<String>,
+    pub span: Option<Span>,
+    /// In a comparison of two inputs, the only one that it is true of.
+    pub only_in: Option<InputSide>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum InputSide {
+    Old,
+    New,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum NoteKind {
+    Assumed(Assumption),
+    Ignored(Omission),
+}
+
+/// What was taken for granted, in the order of a report.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Assumption {
+    /// The subjects are the workloads that selectors stand for.
+    ImpliedWorkloads,
+    DefaultNamespace(Text),
+    TrustDomain(Text),
+    InjectedSidecar,
+    DeployedGateway,
+    RenamedWorkload,
+    SharedServicePort,
+    OverriddenPeerAuthentication,
+    Revision,
+    EntryAddresses,
+    ProviderService,
+    ExperimentalCondition,
+    RouteForVia,
+    UnsentKey {
+        key: &'static str,
+        protocol: Protocol,
+    },
+    SharedIdentityExcepted,
+    AnyoneLeavesOut,
+    EverywhereLeavesOut,
+    EverywhereLacksPorts,
+    CountersNotChecked,
+    TokenIssuer(Text),
+    SelectorsAreRight,
+    ProvidersAreDefined,
+}
+
+/// What is in the input and was not applied, in the order of a report.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Omission {
+    MeshSetting(Text),
+    UnknownMeshSetting(Text),
+    OtherMeshConfigMap {
+        ignored: Text,
+        used: Text,
+    },
+    /// A part of a `filters` file.
+    InFiltersFile {
+        part: FiltersPart,
+        file: Text,
+    },
+    /// Objects of this kind.
+    UnmodelledKind(Text),
+    /// Workloads, for this reason.
+    UnsupportedWorkload(Text),
+    InterceptionAnnotations,
+    ProxyProtocol,
+    UnreadProxyConfig,
+    UnknownTargetPort,
+    HiddenServicePort,
+    SubsetTls,
+    EntrySelector,
+    PortsFromCase,
+    OtherGatewayClass,
+    UnservedGateway,
+    /// Policies of this kind.
+    SelectsNothing(&'static str),
+    UnservedPorts,
+    UnreadableObject,
+    LaterWitnesses {
+        finding: &'static str,
+        after: usize,
+    },
+    EditedChain,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum FiltersPart {
+    Filter(Text),
+    PerRouteAuthorization,
+    NetworkFiltersOfHttpChain,
+}
+
+impl From<Assumption> for NoteKind {
+    fn from(assumption: Assumption) -> Self {
+        Self::Assumed(assumption)
+    }
+}
+
+impl From<Omission> for NoteKind {
+    fn from(omission: Omission) -> Self {
+        Self::Ignored(omission)
+    }
+}
+
+impl Note {
+    pub fn new(kind: impl Into<NoteKind>) -> Self {
+        Self { kind: kind.into(), subjects: Vec::new(), span: None, only_in: None }
+    }
+
+    pub fn about(
+        kind: impl Into<NoteKind>,
+        subjects: impl IntoIterator<Item = impl Display>,
+    ) -> Self {
+        let subjects = subjects.into_iter().map(|subject| subject.to_string()).collect();
+        Self { subjects, ..Self::new(kind) }
+    }
+
+    pub fn at(kind: impl Into<NoteKind>, span: Span) -> Self {
+        Self { span: Some(span), ..Self::new(kind) }
+    }
+
+    pub fn is_assumption(&self) -> bool {
+        matches!(self.kind, NoteKind::Assumed(_))
+    }
+
+    /// Whether it lists policies that select none of the input's workloads.
+    pub fn is_of_unattached_policies(&self) -> bool {
+        matches!(self.kind, NoteKind::Ignored(Omission::SelectsNothing(_)))
+    }
+}
+
+impl PartialEq for Note {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.kind, &self.subjects, self.only_in) == (&other.kind, &other.subjects, other.only_in)
+    }
+}
+
+impl Serialize for Note {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.only_in {
+            Some(InputSide::Old) => f.write_str("in the old input, ")?,
+            Some(InputSide::New) => f.write_str("in the new input, ")?,
+            None => {}
+        }
+        match &self.kind {
+            NoteKind::Assumed(assumption) => assumption.fmt(f)?,
+            NoteKind::Ignored(omission) => omission.fmt(f)?,
+        }
+        match &self.subjects[..] {
+            [] => {}
+            // Each is named, however many there are: any one of them may be a hole.
+            all if self.is_of_unattached_policies() => write!(f, ": {}", all.join(", "))?,
+            all => write!(f, ": {}", some_of(all))?,
+        }
+        self.span.as_ref().map_or(Ok(()), |span| write!(f, " ({span})"))
+    }
+}
+
+impl Display for Assumption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::ImpliedWorkloads => {
+                "the input has no workloads, so each selector stands for one, with port 8080 and \
+                 the ports that its policies name"
+            }
+            Self::DefaultNamespace(namespace) => {
+                return write!(
+                    f,
+                    "objects without a namespace are in \"{namespace}\" (set --namespace to change it)"
+                );
+            }
+            Self::TrustDomain(domain) => return write!(f, "the trust domain is {domain}"),
+            Self::InjectedSidecar => "a sidecar is injected where the Namespace is not in the input",
+            Self::DeployedGateway => "istiod deploys a gateway for each Gateway-API Gateway",
+            Self::RenamedWorkload => "workloads that share a name are told apart by kind",
+            Self::SharedServicePort => {
+                "where Services share a port number, all but one go by their container port"
+            }
+            Self::OverriddenPeerAuthentication => {
+                "these PeerAuthentications have no effect, because an older one has the same scope \
+                 (ties go by name)"
+            }
+            Self::Revision => "the workloads' istiod is of the revision that `istio.io/rev` names on",
+            Self::EntryAddresses => {
+                "an external host with no `ip` is within the `addresses` of a ServiceEntry only if \
+                 that entry names it"
+            }
+            Self::ProviderService => "the service of each authorization provider exists",
+            Self::ExperimentalCondition => {
+                "no filter sets the metadata that `experimental.*` conditions read"
+            }
+            Self::RouteForVia => {
+                "each `via` has a route to the targets called through it, with no rewrite"
+            }
+            Self::UnsentKey { key, protocol } => {
+                return write!(f, "`{key}` is not sent with `protocol: {protocol}`");
+            }
+            Self::SharedIdentityExcepted => {
+                "a workload under `except` also stands for those that share its identity"
+            }
+            Self::AnyoneLeavesOut => "`anyone` leaves out what is unsupported",
+            Self::EverywhereLeavesOut => "`everywhere` leaves out what is unsupported",
+            Self::EverywhereLacksPorts => "`everywhere` leaves out the workloads with no Service port",
+            Self::CountersNotChecked => "`stats` is not checked, because only some probes are sent",
+            Self::TokenIssuer(issuer) => return write!(f, "the token's issuer is {}", quoted(issuer)),
+            Self::SelectorsAreRight => {
+                "the input has no workloads, so selectors and port numbers are taken to be right"
+            }
+            Self::ProvidersAreDefined => {
+                "the input has no mesh config, so each CUSTOM provider is taken to be defined"
+            }
+        })
+    }
+}
+
+impl Display for Omission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::MeshSetting(name) => return write!(f, "the mesh setting {}", quoted(name)),
+            Self::UnknownMeshSetting(name) => {
+                return write!(f, "the unknown mesh setting {}", quoted(name));
+            }
+            Self::OtherMeshConfigMap { ignored, used } => {
+                return write!(f, "the mesh ConfigMap {ignored}, since {used} is used");
+            }
+            Self::InFiltersFile { part, file } => return write!(f, "{part} in {file}"),
+            Self::UnmodelledKind(kind) => return write!(f, "{kind} is not modelled"),
+            Self::UnsupportedWorkload(reason) => reason,
+            Self::InterceptionAnnotations => "annotations that route traffic around the sidecar",
+            Self::ProxyProtocol => "gatewayTopology.proxyProtocol is not modelled",
+            Self::UnreadProxyConfig => "the annotation proxy.istio.io/config could not be read",
+            Self::UnknownTargetPort => "Service ports whose named targetPort the pod lacks",
+            Self::HiddenServicePort => {
+                "Service ports that cannot be called, as another Service has their number"
+            }
+            Self::SubsetTls => "the TLS settings of a DestinationRule's subsets",
+            Self::EntrySelector => "the ports that a ServiceEntry's workloadSelector gives pods",
+            Self::PortsFromCase => {
+                "a workload that is in no manifest takes its ports from the case, not from"
+            }
+            Self::OtherGatewayClass => "Gateways of a class that is not modelled",
+            Self::UnservedGateway => "Gateways that no gateway workload serves",
+            Self::SelectsNothing(kind) => return write!(f, "{kind} that selects no workload"),
+            Self::UnservedPorts => "ports with no server that is modelled",
+            Self::UnreadableObject => "objects that cannot be read",
+            Self::LaterWitnesses { finding, after } => {
+                return write!(f, "witnesses for {finding} after the first {after}");
+            }
+            Self::EditedChain => "the case's `chain` or `filters`, which istiod knows nothing of",
+        })
+    }
+}
+
+impl Display for FiltersPart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Filter(name) => write!(f, "the filter {}", quoted(name)),
+            Self::PerRouteAuthorization => f.write_str("the per-route authorization settings"),
+            Self::NetworkFiltersOfHttpChain => {
+                f.write_str("the network authorization filters of an HTTP chain")
+            }
+        }
+    }
+}
