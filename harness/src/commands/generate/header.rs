@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::yaml;
 use crate::input::case::WorkloadSpec;
+use crate::input::yaml::emit;
 use crate::model::{Token, TokenState};
 
 #[derive(Default)]
@@ -19,16 +19,16 @@ impl CaseHeader {
     /// `also` is one more entry of `include`.
     pub fn render(&self, also: Option<&str>) -> String {
         let mut lines = vec!["description: Requests on both sides of every rule.".to_owned()];
-        lines.extend(self.namespace.iter().map(|it| format!("namespace: {}", yaml::scalar(it))));
+        lines.extend(self.namespace.iter().map(|it| format!("namespace: {}", emit::scalar(it))));
         let include: Vec<_> = self.include.iter().map(String::as_str).chain(also).collect();
         match include[..] {
             [] => {}
-            [only] => lines.push(format!("include: {}", yaml::scalar(only))),
-            _ => lines.push(format!("include: {}", yaml::flow(&json!(include)))),
+            [only] => lines.push(format!("include: {}", emit::scalar(only))),
+            _ => lines.push(format!("include: {}", emit::flow(&json!(include)))),
         }
         if let Some(settings) = &self.mesh {
             lines.push("mesh:".into());
-            lines.extend(settings.iter().map(|(key, it)| format!("  {key}: {}", yaml::flow(it))));
+            lines.extend(settings.iter().map(|(key, it)| format!("  {key}: {}", emit::flow(it))));
         }
         if !self.implied.is_empty() {
             lines
@@ -42,13 +42,13 @@ impl CaseHeader {
 
 fn workload(spec: &WorkloadSpec) -> String {
     let ports = spec.ports.iter().flatten().map(|it| (it.number, it.protocol.to_string()));
-    let fields = [("labels", yaml::flow(&json!(spec.labels))), ("ports", yaml::map(ports))];
+    let fields = [("labels", emit::flow(&json!(spec.labels))), ("ports", emit::map(ports))];
     let kind = spec.kind.map(|kind| ("kind", kind.to_string()));
-    format!("  {}: {}", yaml::scalar(&spec.key), yaml::map(kind.into_iter().chain(fields)))
+    format!("  {}: {}", emit::scalar(&spec.key), emit::map(kind.into_iter().chain(fields)))
 }
 
 pub(super) fn token(token: &Token) -> String {
-    let claims = ("claims", yaml::flow(&token.claims.clone().into()));
+    let claims = ("claims", emit::flow(&token.claims.clone().into()));
     let state = (token.state != TokenState::Valid).then(|| ("state", token.state.to_string()));
-    format!("  {}: {}", token.name, yaml::map([claims].into_iter().chain(state)))
+    format!("  {}: {}", token.name, emit::map([claims].into_iter().chain(state)))
 }

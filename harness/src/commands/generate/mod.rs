@@ -5,7 +5,6 @@ mod header;
 mod mesh_keys;
 mod paths;
 mod pick;
-mod yaml;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -19,6 +18,7 @@ use self::pick::Section;
 use crate::analysis::{MeshPair, has_proxies, imply, scopes};
 use crate::check::{self, CaseOutcome, Field, PreparedCase};
 use crate::input::load::{CaseFile, Loader, Options};
+use crate::input::yaml::emit;
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, printable};
 use crate::model::{Answer, DryRun, EnvoyVersion, Keyword, Token};
@@ -119,12 +119,12 @@ impl Suite<'_> {
             lines.extend([String::new(), format!("# {}", printable(title))]);
             for (keys, remark) in entries {
                 let mut fields: Vec<_> =
-                    keys.iter().map(|(key, it)| (*key, yaml::flow(it))).collect();
+                    keys.iter().map(|(key, it)| (*key, emit::flow(it))).collect();
                 fields.extend(
                     observed.next().flatten().map(|it| ("expect", expectation(&it.answer))),
                 );
                 let remark = remark.as_ref().map(|it| format!("  # {}", printable(it)));
-                lines.push(format!("- {}{}", yaml::map(fields), remark.unwrap_or_default()));
+                lines.push(format!("- {}{}", emit::map(fields), remark.unwrap_or_default()));
             }
         }
         if !self.unreached.is_empty() {
@@ -150,7 +150,7 @@ fn expectation(answer: &Answer) -> String {
         _ => false,
     });
     match &fields[..] {
-        [(_, verdict)] => yaml::flow(verdict),
-        _ => yaml::map(fields.iter().map(|(field, value)| (field.keyword(), yaml::flow(value)))),
+        [(_, verdict)] => emit::flow(verdict),
+        _ => emit::map(fields.iter().map(|(field, value)| (field.keyword(), emit::flow(value)))),
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::stream::Stream;
 use super::{Input, filters};
 use crate::input::case::{CaseDocument, WorkloadKind};
-use crate::input::objects::{MeshSettings, Object, ObjectMeta};
+use crate::input::objects::{MeshSettings, ObjectMeta, Typed};
 use crate::model::source::{Diagnostic, Diagnostics, quoted};
 use crate::model::{Note, Omission};
 
@@ -27,21 +27,23 @@ pub(super) fn assemble(
     let mut errors = duplicates(parts);
     let mut config_maps = Vec::new();
     for LoadedFile { folder, stream } in parts {
-        for (_, object) in &stream.objects {
-            match object {
-                Object::Policy(it) => input.policies.push(it.clone()),
-                Object::PeerAuthentication(it) => input.peer_authentications.push(it.clone()),
-                Object::RequestAuthentication(it) => input.request_authentications.push(it.clone()),
-                Object::DestinationRule(it) => input.destination_rules.push(it.clone()),
-                Object::ServiceEntry(it) => input.service_entries.push(it.clone()),
-                Object::Sidecar(it) => input.sidecars.push(it.clone()),
-                Object::Gateway(it) => input.gateways.push(it.clone()),
-                Object::ApiGateway(it) => input.api_gateways.push(it.clone()),
-                Object::PodOwner(it) => input.pod_owners.push(it.clone()),
-                Object::Service(it) => input.services.push(it.clone()),
-                Object::Namespace(it) => input.namespaces.push(it.clone()),
-                Object::Unmodelled(it) => input.unmodelled.push(it.clone()),
-                Object::MeshConfigMap(it) => config_maps.push(&**it),
+        input.objects.extend_from_slice(&stream.objects);
+        for object in &stream.objects {
+            match &object.typed {
+                Typed::Other(_) => {}
+                Typed::Policy(it) => input.policies.push(it.clone()),
+                Typed::PeerAuthentication(it) => input.peer_authentications.push(it.clone()),
+                Typed::RequestAuthentication(it) => input.request_authentications.push(it.clone()),
+                Typed::DestinationRule(it) => input.destination_rules.push(it.clone()),
+                Typed::ServiceEntry(it) => input.service_entries.push(it.clone()),
+                Typed::Sidecar(it) => input.sidecars.push(it.clone()),
+                Typed::Gateway(it) => input.gateways.push(it.clone()),
+                Typed::KubernetesGateway(it) => input.api_gateways.push(it.clone()),
+                Typed::PodOwner(it) => input.pod_owners.push(it.clone()),
+                Typed::Service(it) => input.services.push(it.clone()),
+                Typed::Namespace(it) => input.namespaces.push(it.clone()),
+                Typed::Unmodelled(it) => input.unmodelled.push(it.clone()),
+                Typed::MeshConfigMap(it) => config_maps.push(&**it),
             }
         }
         input.namespace_used |= stream.namespace_used;
@@ -69,16 +71,19 @@ pub(super) fn assemble(
 fn duplicates(parts: &[LoadedFile]) -> Diagnostics {
     let mut seen = HashMap::new();
     let mut errors = Vec::new();
-    for (kind, object) in parts.iter().flat_map(|it| &it.stream.objects) {
-        let meta = object.meta();
+    for object in parts.iter().flat_map(|it| &it.stream.objects) {
+        let (meta, kind) = (object.meta(), &*object.kind);
         // What is left empty or ends in `-` is a `generateName`, which the API server completes.
         // Two policies of one name would still share their RBAC entries here.
-        if !kind.is_security() && (meta.name.is_empty() || meta.name.ends_with('-')) {
+        let is_generated = meta.name.is_empty() || meta.name.ends_with('-');
+        if matches!(object.typed, Typed::Other(_))
+            || (is_generated && object.group() != "security.istio.io")
+        {
             continue;
         }
-        if let Some(first) = seen.insert((kind, &meta.id), &meta.span) {
-            let name = if kind.name == "Namespace" { &*meta.name } else { &*meta.id };
-            let message = format!("{} {} is defined twice", kind.name, quoted(name));
+        if let Some(first) = seen.insert((object.group(), kind, &meta.id), &meta.span) {
+            let name = if kind == "Namespace" { &*meta.name } else { &*meta.id };
+            let message = format!("{} {} is defined twice", kind, quoted(name));
             errors.push(Diagnostic::at(&meta.span, message).help(format!("it is also at {first}")));
         }
     }

@@ -7,8 +7,8 @@ use super::FilterOverride;
 use crate::input::case::Case;
 use crate::input::objects::{
     AuthorizationPolicy, DestinationRule, Gateway, KubernetesGateway, Labels, MeshConfig,
-    Namespace, PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry, Sidecar,
-    Unmodelled,
+    Namespace, Object, PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry,
+    Sidecar, Unmodelled,
 };
 use crate::model::source::Diagnostic;
 use crate::model::{Note, Text};
@@ -28,6 +28,9 @@ pub(crate) struct Input {
     pub trust_domain_given: bool,
     /// The case documents among the input.
     pub cases: Vec<Case>,
+    /// Every Kubernetes object, modelled or not, in the order read. The lists below share its
+    /// typed forms.
+    pub objects: Vec<Arc<Object>>,
     pub policies: Vec<Arc<AuthorizationPolicy>>,
     pub peer_authentications: Vec<Arc<PeerAuthentication>>,
     pub request_authentications: Vec<Arc<RequestAuthentication>>,

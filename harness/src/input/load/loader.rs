@@ -8,7 +8,7 @@ use super::assemble::{LoadedFile, assemble};
 use super::files::{self, CASE_SUFFIXES, MANIFEST_SUFFIXES};
 use super::stream::{Context, FileRole, Stream};
 use super::{CaseFile, Input, mesh_file};
-use crate::input::objects::{MeshSettings, is_dns_label};
+use crate::input::objects::{MeshSettings, Typed, is_dns_label};
 use crate::model::source::{Diagnostic, Diagnostics, SourceFile, Spanned, quoted};
 
 /// How deep case files may include one another.
@@ -194,9 +194,10 @@ impl<'l> FileSet<'l> {
         let is_new = self.seen.insert(identity.clone());
         match self.loader.stream(path, identity, role, namespace) {
             Ok(stream) => {
-                let holds = !stream.objects.is_empty()
-                    || !stream.rejections.is_empty()
-                    || stream.case.is_some();
+                let holds =
+                    stream.objects.iter().any(|object| !matches!(object.typed, Typed::Other(_)))
+                        || !stream.rejections.is_empty()
+                        || stream.case.is_some();
                 if is_new {
                     self.add(path, stream);
                 }

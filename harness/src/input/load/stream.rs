@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Admission, AdmissionMessage};
 use crate::input::case::CaseDocument;
-use crate::input::objects::{Object, ObjectKind};
+use crate::input::objects::{Object, ObjectKind, Typed, unchecked_meta};
 use crate::input::yaml::{self, Cursor, Piece, Reader};
 use crate::model::source::{Diagnostics, SourceFile};
 
@@ -33,7 +33,7 @@ pub(super) struct Context<'a> {
 /// What one file holds.
 #[derive(Default)]
 pub(super) struct Stream {
-    pub objects: Vec<(ObjectKind, Object)>,
+    pub objects: Vec<Arc<Object>>,
     pub case: Option<CaseDocument>,
     /// The one in which objects that name none were put.
     pub namespace: String,
@@ -94,7 +94,8 @@ impl DocumentReader<'_> {
                 document.get("apiVersion").required();
                 document.get("kind").required();
             }
-            self.object(document, kind);
+            let text = |key| document.get(key).as_text();
+            self.object(document, text("apiVersion").zip(text("kind")), kind);
         }
     }
 
@@ -102,12 +103,12 @@ impl DocumentReader<'_> {
     fn list(&mut self, list: Cursor, own: bool) {
         let version = list.peek("apiVersion").as_text();
         let kind = list.peek("kind").as_text().and_then(|it| it.strip_suffix("List"));
-        let implied = version.zip(kind).and_then(|(version, kind)| ObjectKind::find(version, kind));
+        let implied = version.zip(kind).filter(|(_, kind)| !kind.is_empty());
         let items = if list.is_list() { list } else { list.unique().get("items") };
         for item in items.list() {
             match implied {
-                Some(_) if item.is_map() && !item.get("kind").is_present() => {
-                    self.object(item, implied)
+                Some((version, kind)) if item.is_map() && !item.get("kind").is_present() => {
+                    self.object(item, implied, ObjectKind::find(version, kind))
                 }
                 None if own && list.is_list() && !item.peek("kind").is_present() => {
                     item.report("the entry is outside the case, and is no Kubernetes object");
@@ -145,7 +146,12 @@ impl DocumentReader<'_> {
         self.stream.case = Some(case);
     }
 
-    fn object(&mut self, document: Cursor, kind: Option<ObjectKind>) {
+    /// `named` is its `apiVersion` and `kind`, which a typed List gives for its items.
+    fn object(&mut self, document: Cursor, named: Option<(&str, &str)>, kind: Option<ObjectKind>) {
+        let keep = |stream: &mut Stream, typed| {
+            let object = named.map(|(version, kind)| Object::new(version, kind, typed, document));
+            stream.objects.extend(object.map(Arc::new));
+        };
         let reader = document.reader;
         let errors = reader.error_count();
         let read = kind.and_then(|kind| Some((kind, kind.read(document, &self.stream.namespace)?)));
@@ -155,7 +161,8 @@ impl DocumentReader<'_> {
                 document.unique();
             }
             self.stream.skipped += 1;
-            return;
+            let meta = unchecked_meta(document, &self.stream.namespace);
+            return keep(&mut self.stream, Typed::Other(meta.into()));
         };
         let written = document.peek("metadata").peek("namespace").as_text().unwrap_or_default();
         self.stream.namespace_used |= written.is_empty() && kind.name != "Namespace";
@@ -181,7 +188,7 @@ impl DocumentReader<'_> {
         self.stream.rejections.extend(rejections.into_iter().map(&mut objection));
         if is_readable {
             self.stream.warnings.extend(reader.take_warnings().into_iter().map(objection));
-            self.stream.objects.push((kind, object));
+            keep(&mut self.stream, object);
         } else {
             reader.take_warnings();
         }

@@ -7,6 +7,7 @@ mod gateway;
 mod kubernetes;
 mod meta;
 mod networking;
+mod object;
 mod read;
 
 pub(crate) use authentication::*;
@@ -16,4 +17,5 @@ pub(crate) use gateway::*;
 pub(crate) use kubernetes::*;
 pub(crate) use meta::*;
 pub(crate) use networking::*;
+pub(crate) use object::{Object, Typed};
 pub(crate) use read::*;

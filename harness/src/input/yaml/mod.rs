@@ -1,6 +1,8 @@
 //! YAML and JSON as trees that keep each value's place, text and quoting.
 
 mod cursor;
+pub(crate) mod emit;
+mod kubectl;
 mod node;
 mod parse;
 mod reader;

@@ -13,7 +13,8 @@ use super::syntax::SyntaxError;
 pub(super) const MAX_DOCUMENTS: usize = 1_000_000;
 /// Values in one document, or in one item of a List.
 pub(super) const MAX_VALUES: usize = 8_000_000;
-pub(super) const MAX_DEPTH: usize = 200;
+/// Objects are kept as JSON, and serde_json reads no more than 127 levels.
+pub(super) const MAX_DEPTH: usize = 120;
 /// What a file's aliases may stand for, in values. Each 32 bytes of text count as one more.
 pub(super) const MAX_EXPANSION: usize = 4_000_000;
 

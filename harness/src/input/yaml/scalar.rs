@@ -6,9 +6,9 @@ use std::str::FromStr;
 
 use serde_json::Value as Json;
 
-use super::Cursor;
 use super::node::{Style, Value};
 use super::syntax::{is_template, unrendered};
+use super::{Cursor, kubectl};
 use crate::model::Keyword;
 use crate::model::source::{Diagnostic, did_you_mean, quoted};
 
@@ -60,8 +60,8 @@ impl<'r> Cursor<'r> {
     pub fn insist_on_string(self) {
         let Some(text) = self.plain() else { return };
         let read_as = match () {
-            () if boolean_1_1(text).is_some() => "a boolean",
-            () if is_number_1_1(text) => "a number",
+            () if kubectl::boolean(text).is_some() => "a boolean",
+            () if kubectl::number(text).is_some() || is_infinite_or_nan(text) => "a number",
             () => return,
         };
         let message = format!(
@@ -80,7 +80,7 @@ impl<'r> Cursor<'r> {
     /// Any spelling of a boolean that Kubernetes knows.
     pub fn boolean(self) -> Option<bool> {
         let text = self.rendered()?;
-        let value = boolean_1_1(text);
+        let value = kubectl::boolean(text);
         if value.is_none() {
             self.report(format!(
                 "{} must be true or false, not {}",
@@ -168,30 +168,7 @@ fn decimal<N: FromStr>(text: &str) -> Option<N> {
     text.parse().ok().filter(|_| plain)
 }
 
-/// Kubernetes reads YAML 1.1.
-fn boolean_1_1(text: &str) -> Option<bool> {
-    match text {
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
-            Some(true)
-        }
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
-            Some(false)
-        }
-        _ => None,
-    }
-}
-
-/// Kubernetes leaves YAML 1.1's base-60 numbers and dates as strings.
-fn is_number_1_1(text: &str) -> bool {
+fn is_infinite_or_nan(text: &str) -> bool {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
-        return false;
-    }
-    let digits = unsigned.replace('_', "").to_ascii_lowercase();
-    let in_radix = |(prefix, radix)| {
-        digits.strip_prefix(prefix).is_some_and(|it| u64::from_str_radix(it, radix).is_ok())
-    };
-    matches!(&*digits, ".inf" | ".nan")
-        || [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().any(in_radix)
-        || digits.parse::<f64>().is_ok_and(f64::is_finite)
+    [".inf", ".nan"].iter().any(|word| word.eq_ignore_ascii_case(unsigned))
 }

@@ -29,8 +29,8 @@ fn laughs(use_of: fn(usize) -> String) -> String {
 #[case::aliases(laughs(|below| format!("[*l{below}, *l{below}, *l{below}]")), "aliases expand to more than")]
 #[case::merges(laughs(|below| format!("{{<<: [*l{below}, *l{below}]}}")), "aliases expand to more than")]
 #[case::cycle("---\na: &a [*a]".into(), "inside its own anchor")]
-#[case::flow_nesting(format!("---\n{}", "[".repeat(100_000)), "nested more than 200 deep")]
-#[case::block_nesting(format!("---\n{}a", "- ".repeat(100_000)), "nested more than 200 deep")]
+#[case::flow_nesting(format!("---\n{}", "[".repeat(100_000)), "nested more than 120 deep")]
+#[case::block_nesting(format!("---\n{}a", "- ".repeat(100_000)), "nested more than 120 deep")]
 #[case::documents("---\n".repeat(1_000_000), "more than 1000000 documents")]
 #[case::probes(
     format!("- {{from: [{}], to: web, path: [{}], host: [{}]}}", list(999, "a/b#"), list(999, "/#"), list(999, "h#")),

@@ -1,6 +1,7 @@
 //! The loaders, on text in memory.
 
 mod admission;
+mod objects;
 mod properties;
 
 use super::stream::{Context, FileRole, Stream};

@@ -3,11 +3,8 @@
 use std::sync::Arc;
 
 use super::{MeshSettings, authentication, authorization, kubernetes, meta, networking};
-use crate::input::objects::{
-    AuthorizationPolicy, DestinationRule, Gateway, KubernetesGateway, Namespace, ObjectMeta,
-    OwnerKind, PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry, Sidecar,
-    Unmodelled,
-};
+use crate::input::objects::object::group_of;
+use crate::input::objects::{Namespace, OwnerKind, Typed, Unmodelled};
 use crate::input::yaml::Cursor;
 use crate::model::Keyword;
 use crate::model::source::{did_you_mean, is_slip, quoted};
@@ -61,50 +58,8 @@ pub(crate) struct ObjectKind {
     pub name: &'static str,
 }
 
-/// An object that was read.
-#[derive(Clone, Debug)]
-pub(crate) enum Object {
-    Policy(Arc<AuthorizationPolicy>),
-    PeerAuthentication(Arc<PeerAuthentication>),
-    RequestAuthentication(Arc<RequestAuthentication>),
-    DestinationRule(Arc<DestinationRule>),
-    ServiceEntry(Arc<ServiceEntry>),
-    Sidecar(Arc<Sidecar>),
-    Gateway(Arc<Gateway>),
-    ApiGateway(Arc<KubernetesGateway>),
-    PodOwner(Arc<PodOwner>),
-    Service(Arc<Service>),
-    Namespace(Arc<Namespace>),
-    MeshConfigMap(Arc<(ObjectMeta, MeshSettings)>),
-    Unmodelled(Arc<Unmodelled>),
-}
-
-impl Object {
-    pub fn meta(&self) -> &ObjectMeta {
-        match self {
-            Self::Policy(it) => &it.meta,
-            Self::PeerAuthentication(it) => &it.meta,
-            Self::RequestAuthentication(it) => &it.meta,
-            Self::DestinationRule(it) => &it.meta,
-            Self::ServiceEntry(it) => &it.meta,
-            Self::Sidecar(it) => &it.meta,
-            Self::Gateway(it) => &it.meta,
-            Self::ApiGateway(it) => &it.meta,
-            Self::PodOwner(it) => &it.meta,
-            Self::Service(it) => &it.meta,
-            Self::Namespace(it) => &it.meta,
-            Self::MeshConfigMap(it) => &it.0,
-            Self::Unmodelled(it) => &it.meta,
-        }
-    }
-}
-
 fn kinds(table: Table) -> impl Iterator<Item = ObjectKind> {
     table.iter().flat_map(|(group, names)| names.iter().map(|name| ObjectKind { group, name }))
-}
-
-fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 impl ObjectKind {
@@ -170,13 +125,13 @@ impl ObjectKind {
 
     /// Reads `document`, which goes in `namespace` if it names none. Any ConfigMap but the mesh's
     /// yields nothing.
-    pub fn read(self, document: Cursor, namespace: &str) -> Option<Object> {
+    pub fn read(self, document: Cursor, namespace: &str) -> Option<Typed> {
         if self.name == "ConfigMap" {
             let name = document.peek("metadata").peek("name").as_text()?;
             let mesh = document.peek("data").peek("mesh").present()?;
             return (name == "istio" || name.starts_with("istio-")).then(|| {
                 let meta = meta::read(document, self, namespace);
-                Object::MeshConfigMap(Arc::new((meta, MeshSettings::read_embedded(mesh))))
+                Typed::MeshConfigMap(Arc::new((meta, MeshSettings::read_embedded(mesh))))
             });
         }
         if self.is_security() {
@@ -187,27 +142,27 @@ impl ObjectKind {
         let meta = meta::read(document, self, namespace);
         let spec = document.get("spec");
         Some(match self.name {
-            "AuthorizationPolicy" => Object::Policy(authorization::read(meta, document).into()),
+            "AuthorizationPolicy" => Typed::Policy(authorization::read(meta, document).into()),
             "PeerAuthentication" => {
-                Object::PeerAuthentication(authentication::peer(meta, document).into())
+                Typed::PeerAuthentication(authentication::peer(meta, document).into())
             }
             "RequestAuthentication" => {
-                Object::RequestAuthentication(authentication::request(meta, document).into())
+                Typed::RequestAuthentication(authentication::request(meta, document).into())
             }
             "DestinationRule" => {
-                Object::DestinationRule(networking::destination_rule(meta, spec).into())
+                Typed::DestinationRule(networking::destination_rule(meta, spec).into())
             }
-            "ServiceEntry" => Object::ServiceEntry(networking::service_entry(meta, spec).into()),
-            "Sidecar" => Object::Sidecar(networking::sidecar(meta, spec).into()),
+            "ServiceEntry" => Typed::ServiceEntry(networking::service_entry(meta, spec).into()),
+            "Sidecar" => Typed::Sidecar(networking::sidecar(meta, spec).into()),
             "Gateway" if self.group == NETWORKING => {
-                Object::Gateway(networking::gateway(meta, spec).into())
+                Typed::Gateway(networking::gateway(meta, spec).into())
             }
-            "Gateway" => Object::ApiGateway(networking::api_gateway(meta, spec).into()),
-            "Service" => Object::Service(kubernetes::service(meta, spec).into()),
-            "Namespace" => Object::Namespace(Namespace { meta }.into()),
+            "Gateway" => Typed::KubernetesGateway(networking::api_gateway(meta, spec).into()),
+            "Service" => Typed::Service(kubernetes::service(meta, spec).into()),
+            "Namespace" => Typed::Namespace(Namespace { meta }.into()),
             name => match OwnerKind::from_keyword(name) {
-                Some(kind) => Object::PodOwner(kubernetes::pod_owner(meta, kind, document).into()),
-                None => Object::Unmodelled(Unmodelled { kind: name.into(), meta }.into()),
+                Some(kind) => Typed::PodOwner(kubernetes::pod_owner(meta, kind, document).into()),
+                None => Typed::Unmodelled(Unmodelled { kind: name.into(), meta }.into()),
             },
         })
     }

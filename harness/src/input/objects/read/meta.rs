@@ -70,6 +70,31 @@ pub(super) fn read(document: Cursor, kind: ObjectKind, default_namespace: &str) 
     }
 }
 
+/// The metadata of an object of a kind that is not read. What has the wrong shape is left out.
+pub(crate) fn unchecked(document: Cursor, default_namespace: &str) -> ObjectMeta {
+    let metadata = document.peek("metadata");
+    let name = metadata.peek("name").or(metadata.peek("generateName"));
+    let name_text = name.as_text().unwrap_or_default();
+    let namespace = metadata.peek("namespace").as_text().filter(|text| !text.is_empty());
+    let namespace = namespace.unwrap_or(default_namespace);
+    let pairs = |key| {
+        let map = Some(metadata.peek(key)).filter(|map| map.is_map());
+        let entries = map.into_iter().flat_map(Cursor::entries);
+        let kept = entries.filter(|entry| entry.name != LAST_APPLIED);
+        kept.filter_map(|entry| Some((entry.name.into(), entry.as_text()?.into()))).collect()
+    };
+    let created = metadata.peek("creationTimestamp").as_text();
+    ObjectMeta {
+        namespace: namespace.into(),
+        name: name_text.into(),
+        id: format!("{namespace}/{name_text}").into(),
+        labels: pairs("labels"),
+        annotations: pairs("annotations"),
+        created: created.and_then(seconds_since_1970),
+        span: name.span(),
+    }
+}
+
 fn reject_name(name: Cursor, marks: &str) {
     let text = quoted(name.as_text().unwrap_or_default());
     let help = format!("use lower-case letters, digits, {marks}");
@@ -97,11 +122,15 @@ pub(super) fn annotations(map: Cursor) -> Labels {
 }
 
 fn timestamp(item: Cursor) -> Option<i64> {
-    let parsed = OffsetDateTime::parse(item.rendered()?, &Rfc3339).ok();
+    let parsed = seconds_since_1970(item.rendered()?);
     if parsed.is_none() {
         item.report_with("`creationTimestamp` is not a time", "write it as 2026-01-31T12:00:00Z");
     }
-    parsed.map(OffsetDateTime::unix_timestamp)
+    parsed
+}
+
+fn seconds_since_1970(text: &str) -> Option<i64> {
+    OffsetDateTime::parse(text, &Rfc3339).ok().map(OffsetDateTime::unix_timestamp)
 }
 
 /// A security object's `selector`.

@@ -14,5 +14,6 @@ pub(crate) use admission::DENY_ON_TCP;
 #[cfg(test)]
 pub(crate) use authorization::{CLAIMS, HEADERS, KEYS, OPERATION, SOURCE};
 pub(crate) use config::MeshSettings;
-pub(crate) use kinds::{Object, ObjectKind};
+pub(crate) use kinds::ObjectKind;
+pub(crate) use meta::unchecked as unchecked_meta;
 pub(crate) use values::{is_dns_label, is_dns_name};
