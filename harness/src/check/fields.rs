@@ -35,7 +35,7 @@ pub(crate) fn unmet(expected: &Expectation, answer: &Answer) -> Vec<Field> {
         Field::Status => asked(expected.status, answer.status),
         Field::GrpcStatus => asked(expected.grpc_status, answer.grpc_status),
         Field::Policy => {
-            asked(expected.policy.as_ref().map(Option::as_ref), Some(rule.map(|it| &it.policy)))
+            asked(expected.policy.as_ref().map(Option::as_ref), Some(rule.map(|rule| &rule.policy)))
         }
         Field::Rule => asked(expected.rule, rule.map(|rule| rule.index)),
         Field::DryRun => asked(expected.dry_run, Some(answer.dry_run)),
@@ -51,20 +51,23 @@ pub(crate) fn unmet(expected: &Expectation, answer: &Answer) -> Vec<Field> {
 /// The fields in which Envoy did not do what was predicted.
 pub(crate) fn disagreements(predicted: &Answer, observed: &Observation) -> Vec<Field> {
     let seen = &observed.answer;
-    // A hand-written entry that is not named as Istio would name it stands for no known rule.
+    // An RBAC policy of a hand-written filter need not be named after an Istio rule, and then there
+    // is no rule to compare.
     let unnamed = observed.entry.is_some();
     let (rule, seen_rule) = (predicted.rule.as_ref(), seen.rule.as_ref());
     fields_failing(|field| match field {
         Field::Verdict => predicted.verdict == seen.verdict,
         Field::Status => predicted.status == seen.status,
         Field::GrpcStatus => predicted.grpc_status == seen.grpc_status,
-        Field::Policy => unnamed || rule.map(|it| &it.policy) == seen_rule.map(|it| &it.policy),
-        Field::Rule => unnamed || rule.map(|it| it.index) == seen_rule.map(|it| it.index),
+        Field::Policy => {
+            unnamed || rule.map(|rule| &rule.policy) == seen_rule.map(|rule| &rule.policy)
+        }
+        Field::Rule => unnamed || rule.map(|rule| rule.index) == seen_rule.map(|rule| rule.index),
         Field::DryRun => predicted.dry_run == seen.dry_run,
         Field::Audit => predicted.audit == seen.audit,
         Field::AuthorizerCalled => predicted.authorizer_called == seen.authorizer_called,
         Field::At => predicted.at == seen.at,
-        // With another verdict, or another place, these differ as a matter of course.
+        // The remaining fields always differ when the verdict or `at` does, so they add nothing.
         _ if (predicted.verdict, &predicted.at) != (seen.verdict, &seen.at) => true,
         Field::Reaches => predicted.reaches == seen.reaches,
         Field::Hops => predicted.hops == seen.hops,

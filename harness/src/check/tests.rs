@@ -1,4 +1,4 @@
-//! The judge's rules, as tables of made-up answers.
+//! How answers are compared, as tables of made-up answers.
 
 use std::sync::Arc;
 
@@ -20,21 +20,22 @@ spec: {rules: [{}, {}]}";
 const COUNTER: &str = "tcp.rbac.denied";
 
 /// A case of one probe with these request keys and top-level lines.
-fn subject(keys: &str, more: &str) -> Arc<PreparedCase> {
+fn prepared(keys: &str, more: &str) -> Arc<PreparedCase> {
     let text =
         format!("workloads: {{a: {{}}}}\nrequests: [{{from: n/x, to: a, {keys}}}]\n{more}{POLICY}");
-    let file = CaseFile::in_memory("case", "judge.case.yaml", text);
+    let file = CaseFile::in_memory("case", "check.case.yaml", text);
     Arc::new(crate::check::prepare(&Loader::new(Options::default()), &file).unwrap())
 }
 
 /// A verdict, then `key=value` for each field that is set.
-fn seen(words: &str) -> Observation {
-    let value = |key: &str| words.split(' ').find_map(|it| it.strip_prefix(key)?.strip_prefix('='));
+fn observation(words: &str) -> Observation {
+    let value =
+        |key: &str| words.split(' ').find_map(|word| word.strip_prefix(key)?.strip_prefix('='));
     let rule = |index: &str| RuleRef { policy: "default/p".into(), index: index.parse().unwrap() };
     let answer = Answer {
         verdict: model::Verdict::from_keyword(words.split(' ').next().unwrap()).unwrap(),
-        status: value("status").map(|it| it.parse().unwrap()),
-        grpc_status: value("grpcStatus").map(|it| it.parse().unwrap()),
+        status: value("status").map(|status| status.parse().unwrap()),
+        grpc_status: value("grpcStatus").map(|status| status.parse().unwrap()),
         rule: value("rule").map(rule),
         dry_run: model::DryRun::from_keyword(value("dryRun").unwrap_or("none")).unwrap(),
         audit: value("audit").is_some(),
@@ -55,26 +56,26 @@ fn totals(total: u64) -> Counters {
 
 /// The outcome on Envoy `1.MINOR.0`. What is observed may be `timeout`.
 fn outcome(
-    subject: &Arc<PreparedCase>,
+    prepared: &Arc<PreparedCase>,
     minor: u64,
     (predicted, observed): (&str, &str),
     counted: (u64, u64),
 ) -> CaseOutcome {
     let observed = match FaultKind::from_keyword(observed) {
         Some(kind) => Err(Arc::new(Fault::new(kind, "no reply"))),
-        None => Ok(Arc::new(seen(observed))),
+        None => Ok(Arc::new(observation(observed))),
     };
-    let predicted = (vec![Arc::new(seen(predicted).answer)], totals(counted.0));
+    let predicted = (vec![Arc::new(observation(predicted).answer)], totals(counted.0));
     let observations = Some((vec![observed], Ok(totals(counted.1))));
-    CaseOutcome::judge(subject.clone(), EnvoyVersion::new(1, minor, 0), predicted, observations)
+    CaseOutcome::judge(prepared.clone(), EnvoyVersion::new(1, minor, 0), predicted, observations)
 }
 
 /// The differences among Envoys 1.1.0, 1.2.0 and so on, each with its answer and its counter's
 /// predicted and observed totals.
-fn across(keys: &str, envoys: &[(&str, (u64, u64))]) -> Differences {
-    let subject = subject(keys, "");
+fn differences(keys: &str, envoys: &[(&str, (u64, u64))]) -> Differences {
+    let prepared = prepared(keys, "");
     let run = |(minor, (observed, counted)): (u64, &(&str, _))| {
-        let cases = vec![outcome(&subject, minor, ("allow", observed), *counted)];
+        let cases = vec![outcome(&prepared, minor, ("allow", observed), *counted)];
         RunOutcome { spec: None, envoy: None, cases }
     };
     Differences::of(&(1..).zip(envoys).map(run).collect::<Vec<_>>()).unwrap()
@@ -100,7 +101,7 @@ fn across(keys: &str, envoys: &[(&str, (u64, u64))]) -> Differences {
 )]
 #[case::at("{at: a}", "deny at=b", &[At])]
 fn an_expectation_asks(#[case] expect: &str, #[case] answer: &str, #[case] unmet: &[Field]) {
-    let case = outcome(&subject(&format!("expect: {expect}"), ""), 1, (answer, answer), (0, 0));
+    let case = outcome(&prepared(&format!("expect: {expect}"), ""), 1, (answer, answer), (0, 0));
     assert_eq!(case.probe(0).unmet(), unmet);
     assert_eq!(case.holds(), unmet.is_empty());
 }
@@ -119,7 +120,7 @@ fn an_expectation_asks(#[case] expect: &str, #[case] answer: &str, #[case] unmet
     &[DryRun, Audit, AuthorizerCalled, At]
 )]
 fn a_prediction_is_checked(#[case] predicted: &str, #[case] got: &str, #[case] fields: &[Field]) {
-    assert_eq!(disagreements(&seen(predicted).answer, &seen(got)), fields);
+    assert_eq!(disagreements(&observation(predicted).answer, &observation(got)), fields);
 }
 
 #[rstest]
@@ -132,13 +133,13 @@ fn a_prediction_is_checked(#[case] predicted: &str, #[case] got: &str, #[case] f
 #[case::an_unpredicted_counter("", ("deny", "deny"), (0, 1), Differs)]
 #[case::a_written_total("stats: {a: {tcp.rbac.denied: 1}}", ("deny", "deny"), (1, 1), Passed)]
 #[case::a_wrong_total("stats: {a: {tcp.rbac.denied: 1}}", ("deny", "deny"), (0, 0), Differs)]
-fn a_case_stands(
+fn a_case_ends_with_its_worst_status(
     #[case] stats: &str,
     #[case] answers: (&str, &str),
     #[case] counted: (u64, u64),
     #[case] status: super::Status,
 ) {
-    assert_eq!(outcome(&subject("expect: blocked", stats), 1, answers, counted).status, status);
+    assert_eq!(outcome(&prepared("expect: blocked", stats), 1, answers, counted).status, status);
 }
 
 fn first_differs(first: &str, later: &str) -> String {
@@ -183,11 +184,16 @@ fn first_differs(first: &str, later: &str) -> String {
     &["allow dryRun=allow", "deny dryRun=deny"],
     Some(false)
 )]
-fn a_probe_differs(#[case] keys: String, #[case] seen: &[&str], #[case] foreseen: Option<bool>) {
-    let found = across(&keys, &seen.iter().map(|it| (*it, (0, 0))).collect::<Vec<_>>());
+fn a_probe_differs(
+    #[case] keys: String,
+    #[case] observed: &[&str],
+    #[case] foreseen: Option<bool>,
+) {
+    let found =
+        differences(&keys, &observed.iter().map(|answer| (*answer, (0, 0))).collect::<Vec<_>>());
     assert_eq!(found.of_case(0).map(|case| case.probes[&0]), foreseen);
     assert_eq!(found.status(), super::Status::unless(foreseen == Some(false)));
-    assert_eq!(found.unobserved, usize::from(seen.contains(&"timeout")));
+    assert_eq!(found.unobserved, usize::from(observed.contains(&"timeout")));
 }
 
 #[rstest]
@@ -198,7 +204,7 @@ fn a_probe_differs(#[case] keys: String, #[case] seen: &[&str], #[case] foreseen
 #[case::with_an_unexpected_probe(("refused", (1, 1)), Some(false))]
 #[case::after_a_fault(("timeout", (1, 1)), None)]
 fn a_counter_differs(#[case] later: (&str, (u64, u64)), #[case] foreseen: Option<bool>) {
-    let found = across(&first_differs("allow", "deny"), &[("allow", (0, 0)), later]);
+    let found = differences(&first_differs("allow", "deny"), &[("allow", (0, 0)), later]);
     let stat = found.cases.iter().flat_map(|case| &case.stats).next();
     assert_eq!(stat.map(|stat| stat.foreseen), foreseen);
     assert!(stat.is_none_or(|stat| stat.totals == [Some(0), Some(later.1.1)]));

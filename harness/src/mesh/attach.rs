@@ -22,23 +22,29 @@ pub(super) struct Attachments {
 
 impl Attachments {
     pub fn new(input: &Input) -> Self {
-        let peers = oldest_first(&input.peer_authentications, |it| &it.meta);
-        let sidecars = oldest_first(&input.sidecars, |it| &it.meta);
+        let peers = oldest_first(&input.peer_authentications, |policy| &policy.meta);
+        let sidecars = oldest_first(&input.sidecars, |sidecar| &sidecar.meta);
         Self {
             root: input.config.root_namespace.clone(),
-            policies: Attached::new(&input.policies, |it| &it.meta, |it| &it.attachment),
+            policies: Attached::new(
+                &input.policies,
+                |policy| &policy.meta,
+                |policy| &policy.attachment,
+            ),
             request_authentications: Attached::new(
                 &input.request_authentications,
-                |it| &it.meta,
-                |it| &it.attachment,
+                |policy| &policy.meta,
+                |policy| &policy.attachment,
             ),
-            peer_authentications: SelectorIndex::new(
-                peers
-                    .iter()
-                    .map(|it| (it.meta.namespace.as_str(), it.selector.clone(), it.clone())),
-            ),
-            sidecars: SelectorIndex::new(sidecars.iter().map(|it| {
-                (it.meta.namespace.as_str(), it.selector.clone().unwrap_or_default(), it.clone())
+            peer_authentications: SelectorIndex::new(peers.iter().map(|policy| {
+                (policy.meta.namespace.as_str(), policy.selector.clone(), policy.clone())
+            })),
+            sidecars: SelectorIndex::new(sidecars.iter().map(|sidecar| {
+                (
+                    sidecar.meta.namespace.as_str(),
+                    sidecar.selector.clone().unwrap_or_default(),
+                    sidecar.clone(),
+                )
             })),
         }
     }
@@ -47,17 +53,24 @@ impl Attachments {
         workload.policies = self.policies.of(workload, &self.root).cloned().collect();
         workload.jwt_rules = self
             .request_authentications(workload)
-            .flat_map(|it| it.rules.iter().cloned())
+            .flat_map(|policy| policy.rules.iter().cloned())
             .collect();
         workload.jwt_rules.sort_by(|left, right| left.issuer.cmp(&right.issuer));
         if workload.kind != WorkloadKind::Sidecar {
             return;
         }
         workload.mtls = self.mtls(workload);
+        // A `Sidecar` resource's ingress listeners replace all the ports that Services give the
+        // inbound listener. See `buildInboundChainConfigs` in
+        // istio/pilot/pkg/networking/core/listener_inbound.go.
         let sidecar = self.sidecar(&workload.namespace, &workload.labels);
         if let Some(sidecar) = sidecar.filter(|sidecar| !sidecar.ingress.is_empty()) {
-            workload.inbound =
-                sidecar.ingress.iter().rev().map(|it| (it.number, it.protocol)).collect();
+            workload.inbound = sidecar
+                .ingress
+                .iter()
+                .rev()
+                .map(|listener| (listener.number, listener.protocol))
+                .collect();
         }
     }
 
@@ -77,11 +90,13 @@ impl Attachments {
         // A selector in the root namespace is ignored, even for the pods that live there.
         let labels = if workload.namespace == self.root { &no_labels } else { &workload.labels };
         let (namespace, own) =
-            within(&workload.namespace, labels).partition(|it| it.selector.is_empty());
+            within(&workload.namespace, labels).partition(|policy| policy.selector.is_empty());
         [within(&self.root, &no_labels).collect(), namespace, own]
     }
 
-    /// Within a level only the oldest policy counts, even when it leaves the mode unset.
+    /// At each level (mesh, namespace, workload) only the oldest PeerAuthentication counts, even if
+    /// it leaves the mode unset. An unset mode comes from the level above, and PERMISSIVE is the
+    /// default. See `ComposePeerAuthentication` in istio/pilot/pkg/security/authn/policy_applier.go.
     fn mtls(&self, workload: &Workload) -> Mtls {
         let [.., own] = self.peer_authentications(workload).map(|level| level.first().copied());
         let inherited = self.namespace_mtls(&workload.namespace);
@@ -96,10 +111,19 @@ impl Attachments {
         mode(namespace).or_else(|| mode(&self.root)).unwrap_or(MtlsMode::Permissive)
     }
 
+    /// One `Sidecar` resource applies to a pod: the oldest that selects it, else its namespace's
+    /// own, else the root namespace's. See `doGetSidecarScope` in
+    /// istio/pilot/pkg/model/push_context.go.
     pub fn sidecar(&self, namespace: &str, labels: &Labels) -> Option<&Sidecar> {
-        let own = self.sidecars.matching(namespace, labels).min_by_key(|it| it.selector.is_none());
-        let root =
-            || self.sidecars.matching(&self.root, &Labels::new()).find(|it| it.selector.is_none());
+        let own = self
+            .sidecars
+            .matching(namespace, labels)
+            .min_by_key(|sidecar| sidecar.selector.is_none());
+        let root = || {
+            self.sidecars
+                .matching(&self.root, &Labels::new())
+                .find(|sidecar| sidecar.selector.is_none())
+        };
         own.or_else(root).map(Arc::as_ref)
     }
 }
@@ -120,12 +144,15 @@ impl<T> Attached<T> {
         let objects = oldest_first(objects, meta);
         let entries = objects.iter().flat_map(|object| {
             let namespace = meta(object).namespace.as_str();
-            selectors(attachment(object)).into_iter().map(move |it| (namespace, it, object.clone()))
+            selectors(attachment(object))
+                .into_iter()
+                .map(move |selector| (namespace, selector, object.clone()))
         });
         Self { index: SelectorIndex::new(entries), attachment }
     }
 
-    /// The root namespace's, then those of the workload's own.
+    /// The objects of the root namespace that apply, then those of the workload's namespace. See
+    /// `ListAuthorizationPolicies` in istio/pilot/pkg/model/authorization.go.
     fn of<'s>(
         &'s self,
         workload: &Workload,
@@ -137,7 +164,8 @@ impl<T> Attached<T> {
             || workload.unsupported.is_some()
         {
             if workload.namespace != root {
-                // A selector in the root namespace reaches everywhere; a target never leaves home.
+                // A selector in the root namespace applies to every namespace, but `targetRefs`
+                // apply only within the object's own.
                 let by_selector = |object: &&Arc<T>| (self.attachment)(object).targets.is_empty();
                 found.extend(self.index.matching(root, &workload.labels).filter(by_selector));
             }
@@ -148,7 +176,9 @@ impl<T> Attached<T> {
     }
 }
 
-/// A Gateway target stands for the label of its pods. Other targets are for waypoints alone.
+/// A `targetRefs` entry for a Gateway selects the pods that are labelled with that Gateway's name.
+/// Entries of other kinds apply only to waypoints. See `ShouldAttachPolicy` in
+/// istio/pilot/pkg/model/policyattachment.go.
 fn selectors(attachment: &Attachment) -> Vec<Labels> {
     if attachment.targets.is_empty() {
         return vec![attachment.selector.clone()];

@@ -14,16 +14,24 @@ type Owners<'a> = HashMap<(&'a str, &'a str, &'a str), &'a PodOwner>;
 /// In the order of namespace and name, whatever the order of the files.
 pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<WorkloadBuilder<'a>> {
     let owners: Owners = (input.pod_owners.iter())
-        .map(|it| ((it.meta.namespace.as_str(), it.kind.keyword(), it.meta.name.as_str()), &**it))
+        .map(|owner| {
+            (
+                (owner.meta.namespace.as_str(), owner.kind.keyword(), owner.meta.name.as_str()),
+                &**owner,
+            )
+        })
         .collect();
     let mut found: Vec<_> =
-        owners.values().copied().filter(|it| is_workload(it, &owners)).collect();
-    found.sort_by_key(|it| (&it.meta.namespace, &it.meta.name, it.kind));
+        owners.values().copied().filter(|owner| is_workload(owner, &owners)).collect();
+    found.sort_by_key(|owner| (&owner.meta.namespace, &owner.meta.name, owner.kind));
 
-    let namespaces: HashMap<_, _> =
-        input.namespaces.iter().map(|it| (it.meta.name.as_str(), &it.meta.labels)).collect();
+    let namespaces: HashMap<_, _> = input
+        .namespaces
+        .iter()
+        .map(|namespace| (namespace.meta.name.as_str(), &namespace.meta.labels))
+        .collect();
     let mut taken: HashSet<_> =
-        found.iter().map(|it| (&it.meta.namespace, it.meta.name.clone())).collect();
+        found.iter().map(|owner| (&owner.meta.namespace, owner.meta.name.clone())).collect();
     let mut previous = None;
     let mut builders = Vec::with_capacity(found.len());
     for owner in found {
@@ -48,19 +56,18 @@ pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<Workload
     builders
 }
 
-/// Whether no other workload stands for this object's pods.
+/// Whether the object is a workload of its own, because nothing in the input owns it.
 fn is_workload(object: &PodOwner, owners: &Owners) -> bool {
     let find = |kind, name| owners.get(&(object.meta.namespace.as_str(), kind, name)).copied();
     let owned_by = |kind: OwnerKind, child: &PodOwner| {
         let key = |name| (child.meta.namespace.as_str(), kind.keyword(), name);
-        child
-            .owners
-            .iter()
-            .any(|it| it.kind == kind.keyword() && owners.contains_key(&key(it.name.as_str())))
+        child.owners.iter().any(|owner| {
+            owner.kind == kind.keyword() && owners.contains_key(&key(owner.name.as_str()))
+        })
     };
     match object.kind {
         OwnerKind::Job => !owned_by(OwnerKind::CronJob, object),
-        // An owned ReplicaSet is one revision of something, and most revisions run no pod.
+        // A ReplicaSet with an owner is one revision of that owner, and most revisions run no pod.
         OwnerKind::ReplicaSet => object.owners.is_empty(),
         OwnerKind::Pod => !object.owners.iter().any(|owner| match find(&owner.kind, &owner.name) {
             Some(set) if set.kind == OwnerKind::ReplicaSet => {

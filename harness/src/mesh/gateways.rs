@@ -14,7 +14,7 @@ use crate::model::{Assumption, Omission};
 
 const WAYPOINT_CLASS: &str = "istio-waypoint";
 
-fn is_istios(gateway: &KubernetesGateway) -> bool {
+fn has_istio_class(gateway: &KubernetesGateway) -> bool {
     matches!(gateway.class.as_str(), "istio" | WAYPOINT_CLASS)
 }
 
@@ -29,12 +29,14 @@ pub(super) fn assume_deployments(
     input: &Input,
     notes: &mut Notes,
 ) {
-    let deployed: HashSet<_> = builders.iter().filter_map(|it| parent(&it.workload)).collect();
-    let mut taken: HashSet<_> = builders.iter().map(|it| it.workload.full_name()).collect();
+    let deployed: HashSet<_> =
+        builders.iter().filter_map(|builder| parent(&builder.workload)).collect();
+    let mut taken: HashSet<_> =
+        builders.iter().map(|builder| builder.workload.full_name()).collect();
     let mut assumed = Vec::new();
-    for gateway in oldest_first(&input.api_gateways, |it| &it.meta) {
+    for gateway in oldest_first(&input.api_gateways, |gateway| &gateway.meta) {
         let meta = &gateway.meta;
-        if !is_istios(&gateway) {
+        if !has_istio_class(&gateway) {
             notes.add(Omission::OtherGatewayClass, format!("{} ({})", meta.id, gateway.class));
             continue;
         }
@@ -79,11 +81,13 @@ pub(super) fn assume_deployments(
 
 /// Gives each port of each gateway of the manifests its servers.
 pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes: &mut Notes) {
-    let classic = oldest_first(&input.gateways, |it| &it.meta);
-    let selectors = SelectorIndex::new(classic.iter().map(|it| ("", it.selector.clone(), it)));
-    let by_name: HashMap<_, _> = (input.api_gateways.iter().filter(|it| is_istios(it)))
-        .map(|it| ((it.meta.namespace.as_str(), it.meta.name.as_str()), it))
-        .collect();
+    let classic = oldest_first(&input.gateways, |gateway| &gateway.meta);
+    let selectors =
+        SelectorIndex::new(classic.iter().map(|gateway| ("", gateway.selector.clone(), gateway)));
+    let by_name: HashMap<_, _> =
+        (input.api_gateways.iter().filter(|gateway| has_istio_class(gateway)))
+            .map(|gateway| ((gateway.meta.namespace.as_str(), gateway.meta.name.as_str()), gateway))
+            .collect();
 
     let mut used = HashSet::new();
     for builder in
@@ -124,7 +128,9 @@ fn as_server(listener: &KubernetesListener) -> Option<GatewayServer> {
     })
 }
 
-/// A server's port goes through the gateway's Service; one that no Service has is bound as it is.
+/// A server's port is a port of the gateway's Service, and the gateway listens on its `targetPort`.
+/// If no Service has that port, the gateway listens on the number itself. See `resolvePorts` in
+/// istio/pilot/pkg/model/gateway.go.
 fn bind(workload: &mut Workload, servers: &[GatewayServer]) {
     let mut listeners = BTreeMap::<u16, Vec<&GatewayServer>>::new();
     for server in servers {
@@ -152,8 +158,11 @@ fn serve(port: &mut Port, written: &[&GatewayServer]) -> Result<(), &'static str
         return Err(AUTO_PASSTHROUGH);
     }
     let mut names = HashSet::new();
-    for &server in written.iter().filter(|it| !(it.https_redirect && it.protocol.is_http())) {
-        let hosts = server.hosts.iter().map(|host| host.split_once('/').map_or(&**host, |it| it.1));
+    for &server in
+        written.iter().filter(|server| !(server.https_redirect && server.protocol.is_http()))
+    {
+        let hosts =
+            server.hosts.iter().map(|host| host.split_once('/').map_or(&**host, |(_, name)| name));
         let mut next = Server {
             name: server.name.clone(),
             hosts: hosts.map(str::to_lowercase).collect(),
@@ -162,8 +171,9 @@ fn serve(port: &mut Port, written: &[&GatewayServer]) -> Result<(), &'static str
         };
         next.hosts.sort();
         next.hosts.dedup();
-        // Where servers conflict, istiod keeps the oldest: TLS servers share a port by distinct
-        // names, plain HTTP servers merge, and nothing else shares.
+        // TLS servers can share a port if their hosts differ, and plaintext HTTP servers are
+        // merged. In any other conflict istiod keeps the older server. See `mergeGateways` in
+        // istio/pilot/pkg/model/gateway.go.
         let fits = match port.servers.first() {
             None => {
                 port.protocol = server.protocol;

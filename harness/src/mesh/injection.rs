@@ -23,7 +23,7 @@ pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim)
 }
 
-/// Sets `kind`, `why` and `unsupported`. `namespace` is the labels of the pod's Namespace.
+/// Sets `kind`, `kind_reason` and `unsupported`. `namespace` is the labels of the pod's Namespace.
 pub(super) fn classify(workload: &mut Workload, pod: &Pod, namespace: Option<&Labels>) {
     (workload.kind, workload.kind_reason) = kind(pod, namespace);
 
@@ -43,9 +43,12 @@ pub(super) fn classify(workload: &mut Workload, pod: &Pod, namespace: Option<&La
 
 fn kind(pod: &Pod, namespace: Option<&Labels>) -> (WorkloadKind, &'static str) {
     let templates = value(&pod.annotations, "inject.istio.io/templates").unwrap_or_default();
-    // The label outranks the older annotation, which can only opt out: the webhook selects by label.
-    let wish = value(&pod.labels, INJECT).or(value(&pod.annotations, INJECT)).unwrap_or_default();
-    let opts_out = !matches!(wish.to_lowercase().as_str(), "" | "y" | "yes" | "true" | "on");
+    // The label wins over the annotation of the same name. The annotation can only opt out, because
+    // the webhook is called only for pods that labels select. A pod on the host network is never
+    // injected. See `injectRequired` in istio/pkg/kube/inject/inject.go.
+    let setting =
+        value(&pod.labels, INJECT).or(value(&pod.annotations, INJECT)).unwrap_or_default();
+    let opts_out = !matches!(setting.to_lowercase().as_str(), "" | "y" | "yes" | "true" | "on");
     let of_namespace = |key| value(namespace?, key);
 
     if pod.containers == [PROXY] {

@@ -35,7 +35,8 @@ impl Workload {
             None
         } else if PROXY_PORTS.contains(&port) {
             Some("the port is the sidecar's own, and no policy guards it")
-        } else if included.as_ref().map_or(excluded.contains(&port), |it| !it.contains(&port)) {
+        } else if included.as_ref().map_or(excluded.contains(&port), |ports| !ports.contains(&port))
+        {
             Some("an annotation routes it around the sidecar, so no policy guards it")
         } else {
             None
@@ -52,8 +53,9 @@ pub(super) fn apply(workload: &mut Workload, annotations: &Labels, notes: &mut N
     let included = setting("includeInboundPorts").filter(|list| *list != "*").map(ports);
     let excluded = setting("excludeInboundPorts").map(ports).unwrap_or_default();
 
-    let unusual =
-        |(name, usual)| setting(name).filter(|it| *it != usual).map(|it| format!("{name}={it}"));
+    let unusual = |(name, usual)| {
+        setting(name).filter(|value| *value != usual).map(|value| format!("{name}={value}"))
+    };
     let outbound = [
         ("excludeOutboundPorts", ""),
         ("excludeOutboundIPRanges", ""),
@@ -71,7 +73,7 @@ pub(super) fn apply(workload: &mut Workload, annotations: &Labels, notes: &mut N
     }
     workload.capture = InboundInterception { included, excluded, unread };
     for index in 0..workload.ports.len() {
-        let why = workload.bypass(workload.ports[index].target_port);
-        workload.ports[index].unsupported = why.map(String::from);
+        let reason = workload.bypass(workload.ports[index].target_port);
+        workload.ports[index].unsupported = reason.map(String::from);
     }
 }

@@ -71,7 +71,7 @@ pub(crate) struct Mesh {
 }
 
 impl Mesh {
-    /// Finds the workloads of the manifests, lays the cases' over them, and works out what
+    /// Finds the workloads of the manifests, applies the cases' `workloads` to them, and works out what
     /// applies to each.
     pub fn build(input: &Input) -> Result<Self, Diagnostics> {
         let mut notes = Notes::default();
@@ -105,9 +105,9 @@ impl Mesh {
             namespace: input.namespace.clone(),
             workloads,
             policies: input.policies.clone(),
-            destination_rules: selectors::oldest_first(&input.destination_rules, |it| &it.meta),
+            destination_rules: selectors::oldest_first(&input.destination_rules, |rule| &rule.meta),
             service_entries,
-            sidecars: selectors::oldest_first(&input.sidecars, |it| &it.meta),
+            sidecars: selectors::oldest_first(&input.sidecars, |sidecar| &sidecar.meta),
             notes: Vec::new(),
             names,
             attachments,

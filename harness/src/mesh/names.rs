@@ -18,38 +18,40 @@ pub(super) struct Names {
 }
 
 impl Names {
-    /// Indexes the workloads, and gives each its `label`.
-    pub fn assign(workloads: &mut [Workload], home: &str) -> Self {
+    /// Indexes the workloads, and gives each its `short_name`.
+    pub fn assign(workloads: &mut [Workload], default_namespace: &str) -> Self {
         let mut names = Self::default();
         for workload in workloads.iter() {
-            let file = |table: &mut Table, name: &String| {
-                let homes = table.entry(name.clone()).or_default();
-                homes.entry(workload.namespace.clone()).or_insert(workload.id);
+            let insert = |table: &mut Table, name: &String| {
+                let namespaces = table.entry(name.clone()).or_default();
+                namespaces.entry(workload.namespace.clone()).or_insert(workload.id);
             };
-            file(&mut names.workloads, &workload.name);
+            insert(&mut names.workloads, &workload.name);
             if let (WorkloadKind::Gateway, Some(name)) =
                 (workload.kind, workload.labels.get(GATEWAY_NAME_LABEL))
             {
-                file(&mut names.gateways, name);
+                insert(&mut names.gateways, name);
             }
         }
         for workload in workloads {
             let name = workload.name.as_str();
             let is_enough = !RESERVED.contains(&name)
-                && find(&names.workloads, name, home) == Some(workload.id);
+                && find(&names.workloads, name, default_namespace) == Some(workload.id);
             workload.short_name = if is_enough { name.into() } else { workload.full_name().into() };
         }
         names
     }
 }
 
-/// `NAME.NAMESPACE`; or a bare name, at home or else where it is unique.
-fn find(table: &Table, name: &str, home: &str) -> Option<WorkloadId> {
+/// A bare name is looked up in the default namespace, and else in the only namespace that has it.
+fn find(table: &Table, name: &str, default_namespace: &str) -> Option<WorkloadId> {
     let qualified =
         name.rsplit_once('.').and_then(|(name, namespace)| table.get(name)?.get(namespace));
     let bare = || {
-        let homes = table.get(name)?;
-        homes.get(home).or_else(|| homes.values().next().filter(|_| homes.len() == 1))
+        let namespaces = table.get(name)?;
+        namespaces
+            .get(default_namespace)
+            .or_else(|| namespaces.values().next().filter(|_| namespaces.len() == 1))
     };
     qualified.or_else(bare).copied()
 }
@@ -74,9 +76,9 @@ impl Mesh {
             if let Some(id) = find(table, text, &self.namespace) {
                 return Ok(id);
             }
-            if let Some(homes) = table.get(text) {
+            if let Some(namespaces) = table.get(text) {
                 let choices =
-                    some_of(homes.keys().map(|namespace| format!("`{text}.{namespace}`")));
+                    some_of(namespaces.keys().map(|namespace| format!("`{text}.{namespace}`")));
                 let message = format!("`{text}` is in more than one namespace");
                 return Err(error(message).help(format!("write one of {choices}")));
             }
@@ -85,32 +87,35 @@ impl Mesh {
     }
 
     fn suggest(&self, text: &str, keywords: &[&str]) -> String {
-        let labels = |keep: &dyn Fn(&Workload) -> bool| {
+        let names = |keep: &dyn Fn(&Workload) -> bool| {
             some_of(
                 self.workloads
                     .iter()
-                    .filter(|it| keep(it))
-                    .map(|it| format!("`{}`", it.short_name)),
+                    .filter(|workload| keep(workload))
+                    .map(|workload| format!("`{}`", workload.short_name)),
             )
         };
         let is_host = |host: &str| {
             host.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        let behind = labels(&|it| {
-            it.kind != WorkloadKind::External && it.ports.iter().any(|port| is_host(&port.host))
+        let behind = names(&|workload| {
+            workload.kind != WorkloadKind::External
+                && workload.ports.iter().any(|port| is_host(&port.host))
         });
         if !behind.is_empty() {
             return format!("`{text}` is a Service; name a workload behind it: {behind}");
         }
         let respelt = text.split_once('/').map(|(namespace, name)| format!("{name}.{namespace}"));
-        let spellings =
-            self.workloads.iter().flat_map(|it| [it.short_name.to_string(), it.full_name()]);
-        let candidates = spellings.chain(keywords.iter().map(|it| (*it).to_owned()));
+        let spellings = self
+            .workloads
+            .iter()
+            .flat_map(|workload| [workload.short_name.to_string(), workload.full_name()]);
+        let candidates = spellings.chain(keywords.iter().map(|keyword| (*keyword).to_owned()));
         did_you_mean(respelt.as_deref().unwrap_or(text), candidates).unwrap_or_else(|| {
             if self.workloads.is_empty() {
                 "the input has no workloads: include manifests, or list it under `workloads`".into()
             } else {
-                format!("the workloads are {}", labels(&|_| true))
+                format!("the workloads are {}", names(&|_| true))
             }
         })
     }

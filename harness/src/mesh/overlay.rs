@@ -10,7 +10,7 @@ use crate::input::objects::{Labels, PortProtocol};
 use crate::model::source::{Diagnostic, Diagnostics, Span};
 use crate::model::{Identity, some_of};
 
-/// Positions among the drafts, by name and then namespace.
+/// Positions among the builders, by name and then namespace.
 type Known = HashMap<String, BTreeMap<String, usize>>;
 
 /// Applies every key but `ports`.
@@ -23,9 +23,9 @@ pub(super) fn apply(builders: &mut Vec<WorkloadBuilder>, input: &Input) -> Resul
     for case in &input.cases {
         let mut seen = HashSet::new();
         for spec in &case.workloads {
-            let outcome = place(spec, builders, &known, input).and_then(|(name, namespace)| {
-                let homes = known.entry(name.clone()).or_default();
-                let index = *homes.entry(namespace.clone()).or_insert_with(|| {
+            let outcome = locate(spec, builders, &known, input).and_then(|(name, namespace)| {
+                let namespaces = known.entry(name.clone()).or_default();
+                let index = *namespaces.entry(namespace.clone()).or_insert_with(|| {
                     builders.push(declare(input, &namespace, &name, &spec.key.span));
                     builders.len() - 1
                 });
@@ -41,8 +41,8 @@ pub(super) fn apply(builders: &mut Vec<WorkloadBuilder>, input: &Input) -> Resul
     if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 
-/// The name and namespace that an entry means.
-fn place(
+/// The name and namespace of the workload that an entry of `workloads` is about.
+fn locate(
     spec: &WorkloadSpec,
     builders: &[WorkloadBuilder],
     known: &Known,
@@ -52,12 +52,12 @@ fn place(
     let error = |message: String| Diagnostic::at(&spec.key.span, message);
     let is_external = spec.kind == Some(WorkloadKind::External);
     let in_manifests =
-        known.get(key).into_iter().flatten().filter(|(_, it)| !builders[**it].is_declared);
-    let homes: Vec<&str> = in_manifests.map(|(namespace, _)| namespace.as_str()).collect();
+        known.get(key).into_iter().flatten().filter(|(_, index)| !builders[**index].is_declared);
+    let namespaces: Vec<&str> = in_manifests.map(|(namespace, _)| namespace.as_str()).collect();
     let stated = spec.namespace.as_deref();
 
     let (name, namespace) = match key.rsplit_once('.') {
-        Some((name, namespace)) if !is_external && homes.is_empty() => {
+        Some((name, namespace)) if !is_external && namespaces.is_empty() => {
             if name.contains('.') && !known.contains_key(name) {
                 let help = "for a host outside the cluster, add `kind: external`";
                 return Err(error(format!("`{key}` is not `NAME.NAMESPACE`")).help(help));
@@ -67,14 +67,18 @@ fn place(
             }
             (name, namespace)
         }
-        _ => match (stated, &homes[..]) {
+        _ => match (stated, &namespaces[..]) {
             (Some(namespace), _) => (key, namespace),
-            _ if is_external || homes.is_empty() || homes.contains(&&*input.namespace) => {
+            _ if is_external
+                || namespaces.is_empty()
+                || namespaces.contains(&&*input.namespace) =>
+            {
                 (key, &*input.namespace)
             }
             (None, [only]) => (key, *only),
             (None, _) => {
-                let choices = some_of(homes.iter().map(|namespace| format!("`{key}.{namespace}`")));
+                let choices =
+                    some_of(namespaces.iter().map(|namespace| format!("`{key}.{namespace}`")));
                 let message = format!("`{key}` is in more than one namespace");
                 return Err(error(message).help(format!("write one of {choices}")));
             }
@@ -155,12 +159,12 @@ fn check_keys(kind: WorkloadKind, spec: &WorkloadSpec) -> Result<(), Diagnostic>
     let tls_port = spec.ports.iter().flatten().find(|port| port.tls.is_some());
     let gateway_keys = [
         ("tls", tls_port.map(|port| &port.span)),
-        ("numTrustedProxies", spec.trusted_proxies.as_ref().map(|it| &it.span)),
+        ("numTrustedProxies", spec.trusted_proxies.as_ref().map(|count| &count.span)),
     ];
     let proxy_keys = [
-        ("impostor", spec.impostor.as_ref().map(|it| &it.span)),
-        ("chain", spec.chain.as_ref().map(|it| &it.span)),
-        ("filters", spec.filters.as_ref().map(|it| &it.span)),
+        ("impostor", spec.impostor.as_ref().map(|impostor| &impostor.span)),
+        ("chain", spec.chain.as_ref().map(|chain| &chain.span)),
+        ("filters", spec.filters.as_ref().map(|path| &path.span)),
     ];
     let groups = [
         (is_gateway, "a gateway", &gateway_keys[..]),
@@ -206,7 +210,8 @@ fn lay_ports(workload: &mut Workload, stated: &[PortSpec]) -> Result<(), Diagnos
         if workload.kind == WorkloadKind::Gateway {
             port.servers = vec![server(spec)?];
         }
-        // As among Services, the first port to name a target sets its protocol.
+        // When two ports lead to one container port, the first sets its protocol, as the older
+        // of two Services does.
         let (_, servers) =
             listeners.entry(port.target_port).or_insert((spec.protocol, port.servers.clone()));
         if *servers != port.servers {
@@ -226,7 +231,7 @@ fn lay_ports(workload: &mut Workload, stated: &[PortSpec]) -> Result<(), Diagnos
         .inbound
         .extend(listeners.into_iter().map(|(target, (protocol, _))| (target, protocol)));
     workload.inbound.retain(|target, _| {
-        stated.is_empty() || ports.values().any(|it| it.target_port == *target)
+        stated.is_empty() || ports.values().any(|port| port.target_port == *target)
     });
     workload.ports = ports.into_values().collect();
     Ok(())

@@ -2,7 +2,8 @@
 
 use crate::input::objects::{ExtensionProvider, HttpProvider, is_dns_label};
 
-/// Why istiod would reject a provider. Its service is taken to exist.
+/// Why istiod would reject a provider, assuming that its service exists. See
+/// `processExtensionProvider` in istio/pilot/pkg/security/authz/builder/extauthz.go.
 pub(crate) fn provider_defect(provider: &ExtensionProvider) -> Option<&'static str> {
     let status = provider.status_on_error.as_deref().filter(|status| !status.is_empty());
     let http = provider.http.as_ref();

@@ -36,7 +36,8 @@ impl Mesh {
         Some(SidecarScope { mesh: self, namespace, labels, sidecar, registry_only })
     }
 
-    /// Neither a `Sidecar` resource nor `outboundTrafficPolicy` applies to a gateway.
+    /// Neither a `Sidecar` resource nor `outboundTrafficPolicy` applies to a gateway. See
+    /// `doGetSidecarScope` in istio/pilot/pkg/model/push_context.go.
     pub fn scope_of_gateway<'m>(&'m self, gateway: &'m Workload) -> SidecarScope<'m> {
         let (namespace, labels) = (gateway.namespace.as_str(), &gateway.labels);
         SidecarScope { mesh: self, namespace, labels, sidecar: None, registry_only: false }
@@ -64,7 +65,7 @@ impl<'m> SidecarScope<'m> {
         let Some(sidecar) = self.sidecar.filter(|sidecar| !sidecar.egress.is_empty()) else {
             return true;
         };
-        // An egress listener for the very port hides those that are for any port.
+        // If an egress listener names this port, the listeners that name no port do not apply.
         let has_own = sidecar.egress.iter().any(|listener| listener.port == Some(service.port));
         let port = has_own.then_some(service.port);
         let listeners = sidecar.egress.iter().filter(|listener| listener.port == port);

@@ -25,10 +25,12 @@ impl Mesh {
         for workload in &self.workloads {
             used.extend(self.attached(workload).map(std::ptr::from_ref));
         }
-        let policies =
-            input.policies.iter().map(|it| ("AuthorizationPolicy", &it.meta, &it.attachment));
+        let policies = input
+            .policies
+            .iter()
+            .map(|policy| ("AuthorizationPolicy", &policy.meta, &policy.attachment));
         let requests = (input.request_authentications.iter())
-            .map(|it| ("RequestAuthentication", &it.meta, &it.attachment));
+            .map(|policy| ("RequestAuthentication", &policy.meta, &policy.attachment));
         let attached = policies.chain(requests).map(|(kind, meta, attachment)| UnattachedPolicy {
             kind,
             meta,
@@ -36,21 +38,24 @@ impl Mesh {
             targets: &attachment.targets,
             span: attachment.span.as_ref().unwrap_or(&meta.span),
         });
-        let peers = input.peer_authentications.iter().map(|it| UnattachedPolicy {
+        let peers = input.peer_authentications.iter().map(|policy| UnattachedPolicy {
             kind: "PeerAuthentication",
-            meta: &it.meta,
-            selector: &it.selector,
+            meta: &policy.meta,
+            selector: &policy.selector,
             targets: &[],
-            span: &it.meta.span,
+            span: &policy.meta.span,
         });
-        attached.chain(peers).filter(|it| !used.contains(&std::ptr::from_ref(it.meta))).collect()
+        attached
+            .chain(peers)
+            .filter(|policy| !used.contains(&std::ptr::from_ref(policy.meta)))
+            .collect()
     }
 
     fn attached<'s>(&'s self, workload: &'s Workload) -> impl Iterator<Item = &'s ObjectMeta> {
         let reads_peers = workload.kind == WorkloadKind::Sidecar || workload.unsupported.is_some();
         let peers = reads_peers.then(|| self.attachments.peer_authentications(workload));
-        (workload.policies.iter().map(|it| &it.meta))
-            .chain(self.attachments.request_authentications(workload).map(|it| &it.meta))
-            .chain(peers.into_iter().flatten().flatten().map(|it| &it.meta))
+        (workload.policies.iter().map(|policy| &policy.meta))
+            .chain(self.attachments.request_authentications(workload).map(|policy| &policy.meta))
+            .chain(peers.into_iter().flatten().flatten().map(|policy| &policy.meta))
     }
 }

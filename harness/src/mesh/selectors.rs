@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::input::objects::{Labels, ObjectMeta, selects};
 
-/// Objects by namespace and selector. Each is filed under the rarest label of its selector.
+/// Objects by namespace and selector. Each is indexed by the rarest label of its selector.
 #[derive(Clone, Debug)]
 pub(super) struct SelectorIndex<T> {
     items: Vec<(Labels, T)>,
@@ -28,12 +28,15 @@ impl<T> SelectorIndex<T> {
         }
         let mut namespaces = HashMap::<String, Bucket>::new();
         for (index, (namespace, selector, _)) in items.iter().enumerate() {
-            let shelf = namespaces.entry((*namespace).to_owned()).or_default();
+            let bucket = namespaces.entry((*namespace).to_owned()).or_default();
             let list = match selector.iter().min_by_key(|label| uses[&(*namespace, *label)]) {
-                Some((key, value)) => {
-                    shelf.by_label.entry(key.clone()).or_default().entry(value.clone()).or_default()
-                }
-                None => &mut shelf.for_all,
+                Some((key, value)) => bucket
+                    .by_label
+                    .entry(key.clone())
+                    .or_default()
+                    .entry(value.clone())
+                    .or_default(),
+                None => &mut bucket.for_all,
             };
             list.push(index);
         }
@@ -50,18 +53,20 @@ impl<T> SelectorIndex<T> {
         labels: &Labels,
     ) -> impl Iterator<Item = &'s T> + use<'s, T> {
         let mut found = Vec::new();
-        if let Some(shelf) = self.namespaces.get(namespace) {
+        if let Some(bucket) = self.namespaces.get(namespace) {
             let likely =
-                labels.iter().filter_map(|(key, value)| shelf.by_label.get(key)?.get(value));
+                labels.iter().filter_map(|(key, value)| bucket.by_label.get(key)?.get(value));
             let holds = |index: &&usize| selects(&self.items[**index].0, labels);
-            found.extend(likely.flatten().filter(holds).chain(&shelf.for_all).copied());
+            found.extend(likely.flatten().filter(holds).chain(&bucket.for_all).copied());
             found.sort_unstable();
         }
         found.into_iter().map(|index| &self.items[index].1)
     }
 }
 
-/// Istio's order: creation time, then name, then namespace. What is not applied yet comes last.
+/// istiod orders objects by creation time, then by name, then by namespace. One with no timestamp
+/// is not applied yet, and so comes last. See `sortConfigByCreationTime` in
+/// istio/pilot/pkg/model/config.go.
 pub(super) fn oldest_first<T>(objects: &[Arc<T>], meta: fn(&T) -> &ObjectMeta) -> Vec<Arc<T>> {
     fn age(meta: &ObjectMeta) -> (i64, &str, &str) {
         (meta.created.unwrap_or(i64::MAX), &meta.name, &meta.namespace)

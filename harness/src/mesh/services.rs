@@ -13,13 +13,13 @@ use crate::input::objects::{Pod, Service, ServiceType, TargetPort, Transport};
 use crate::model::{Assumption, Omission};
 
 fn index(input: &Input) -> SelectorIndex<Arc<Service>> {
-    let services = oldest_first(&input.services, |it| &it.meta);
-    let selecting = services
-        .iter()
-        .filter(|it| !it.selector.is_empty() && it.kind != ServiceType::ExternalName);
-    SelectorIndex::new(
-        selecting.map(|it| (it.meta.namespace.as_str(), it.selector.clone(), it.clone())),
-    )
+    let services = oldest_first(&input.services, |service| &service.meta);
+    let selecting = services.iter().filter(|service| {
+        !service.selector.is_empty() && service.kind != ServiceType::ExternalName
+    });
+    SelectorIndex::new(selecting.map(|service| {
+        (service.meta.namespace.as_str(), service.selector.clone(), service.clone())
+    }))
 }
 
 pub(super) fn add_ports(builders: &mut [WorkloadBuilder], input: &Input, notes: &mut Notes) {
@@ -36,6 +36,9 @@ pub(super) fn add_ports(builders: &mut [WorkloadBuilder], input: &Input, notes: 
                     notes.add(Omission::UnknownTargetPort, subject());
                     continue;
                 };
+                // The oldest Service that leads to a container port sets its protocol. See
+                // `getFilterChainsByServicePort` in
+                // istio/pilot/pkg/networking/core/listener_inbound.go.
                 workload.inbound.entry(target).or_insert(protocol);
                 let port = Port {
                     target_port: target,
@@ -44,7 +47,8 @@ pub(super) fn add_ports(builders: &mut [WorkloadBuilder], input: &Input, notes: 
                     export_to: service.export_to.clone(),
                     ..workload.own_port(number, protocol)
                 };
-                // The workload's namesake keeps a number, else the oldest Service.
+                // If Services share a port number, the one with the workload's name keeps it, and
+                // otherwise the oldest.
                 let loser = match ports.entry(number) {
                     Entry::Vacant(free) => {
                         free.insert(port);
@@ -59,7 +63,8 @@ pub(super) fn add_ports(builders: &mut [WorkloadBuilder], input: &Input, notes: 
             }
         }
         for port in shadowed {
-            if let Some(held) = ports.values_mut().find(|it| it.target_port == port.target_port) {
+            if let Some(held) = ports.values_mut().find(|held| held.target_port == port.target_port)
+            {
                 held.headless |= port.headless;
                 held.other_services.push(port);
                 continue;
@@ -96,8 +101,9 @@ fn container_port(pod: &Pod, target: &TargetPort) -> Option<u16> {
 
 /// A workload that only a case declares takes its ports from the case, whatever selects it.
 pub(super) fn note_unused(builders: &[WorkloadBuilder], input: &Input, notes: &mut Notes) {
-    let declared =
-        builders.iter().filter(|it| it.is_declared && it.workload.kind != WorkloadKind::External);
+    let declared = builders
+        .iter()
+        .filter(|builder| builder.is_declared && builder.workload.kind != WorkloadKind::External);
     let mut services = None;
     for WorkloadBuilder { workload, .. } in declared {
         let services = services.get_or_insert_with(|| index(input));

@@ -68,7 +68,7 @@ fn join(workloads: &[Workload], describe: impl Fn(&Workload) -> String) -> Strin
 #[case::one_name_twice(&[deployment("", ""), object("batch/v1 Job", "name: web", "")], "web default, web-job default")]
 #[case::other_group(&[object("apps.example.test/v1 Deployment", "name: a", "")], "")]
 fn finds_workloads(#[case] objects: &[String], #[case] expected: &str) {
-    let describe = |it: &Workload| format!("{} {}", it.name, it.identity.account);
+    let describe = |workload: &Workload| format!("{} {}", workload.name, workload.identity.account);
     assert_eq!(join(&mesh("", objects).workloads, describe), expected);
 }
 
@@ -134,11 +134,11 @@ fn tells_the_proxy(
     #[case] spec: &str,
     #[case] expected: &str,
 ) {
-    let namespace =
-        namespace.map(|it| object("v1 Namespace", &format!("name: shop, labels: {{{it}}}"), ""));
+    let namespace = namespace
+        .map(|labels| object("v1 Namespace", &format!("name: shop, labels: {{{labels}}}"), ""));
     let mesh = mesh("", &[namespace.unwrap_or_default(), deployment(metadata, spec)]);
-    let describe = |it: &Workload| {
-        it.unsupported.as_ref().map_or(it.kind.to_string(), |_| "unsupported".into())
+    let describe = |workload: &Workload| {
+        workload.unsupported.as_ref().map_or(workload.kind.to_string(), |_| "unsupported".into())
     };
     assert_eq!(join(&mesh.workloads, describe), expected);
 }
@@ -146,7 +146,7 @@ fn tells_the_proxy(
 /// `SERVICE-PORT>TARGET` and the protocol or the servers' modes; `-` if it is unsupported.
 fn ports(workload: &Workload) -> String {
     let describe = |port: &super::Port| {
-        let modes = port.servers.iter().filter_map(|it| Some(format!(" {}", it.tls?)));
+        let modes = port.servers.iter().filter_map(|server| Some(format!(" {}", server.tls?)));
         let what = port.unsupported.as_ref().map_or(port.protocol.to_string(), |_| "-".into());
         format!("{}>{} {what}{}", port.number, port.target_port, modes.collect::<String>())
     };
@@ -222,7 +222,10 @@ fn assumes_a_deployment(#[case] class: &str, #[case] listener: &str, #[case] exp
     let spec =
         format!("gatewayClassName: {class}, listeners: [{{name: a, port: 443, {listener}}}]");
     let mesh = mesh("", &[object("gateway.networking.k8s.io/v1 Gateway", "name: edge", &spec)]);
-    assert_eq!(join(&mesh.workloads, |it| format!("{}: {}", it.name, ports(it))), expected);
+    assert_eq!(
+        join(&mesh.workloads, |gateway| format!("{}: {}", gateway.name, ports(gateway))),
+        expected
+    );
 }
 
 #[rstest]

@@ -51,7 +51,8 @@ fn own_tls(mesh: &Mesh, probe: &Probe, dialled: Option<&Port>) -> Option<Applica
     let server = dialled.and_then(|port| port.server_for(&probe.sni));
     let mode = server.and_then(|server| server.tls);
     let destination = mesh[probe.to.workload].port(probe.to.port).filter(|_| !probe.direct);
-    // A gateway that reads HTTP, or that terminates Istio's mTLS for itself, has none behind it.
+    // The application's TLS cannot pass a gateway that reads HTTP. Nor does it add TLS of its own
+    // when the target is a gateway that terminates Istio's mTLS.
     let ends_at_gateway = server.is_some_and(|server| server.reads_http)
         || probe.via.is_none() && mode == Some(ServerTls::IstioMutual);
     let end_to_end = probe.protocol == Protocol::Tls
@@ -71,7 +72,7 @@ fn own_tls(mesh: &Mesh, probe: &Probe, dialled: Option<&Port>) -> Option<Applica
     })
 }
 
-/// A request that names no host stands for one to any host that the gateway serves.
+/// The SNI. When the case names no host, it is one of the hosts that the gateway serves.
 fn server_name(mesh: &Mesh, probe: &Probe, server: Option<&Server>) -> Text {
     let is_unnamed = || {
         mesh[probe.to.workload].kind != WorkloadKind::External

@@ -46,16 +46,16 @@ impl<'a> Callers<'a> {
         &self,
         names: &[Spanned<Text>],
         namespaces: &BTreeSet<&'a str>,
-        findings: &mut Messages,
+        messages: &mut Messages,
     ) -> Vec<CallerRow<'a>> {
         let row = |caller: &Arc<Caller>| CallerRow { caller: caller.clone(), only_within: None };
         let mut rows = Vec::new();
         for name in names {
             if &*name.value != ANYONE {
-                rows.extend(findings.keep(self.one(name)).map(|caller| row(&Arc::new(caller))));
+                rows.extend(messages.keep(self.one(name)).map(|caller| row(&Arc::new(caller))));
                 continue;
             }
-            let anyone = self.anyone.get_or_init(|| self.gather(findings));
+            let anyone = self.anyone.get_or_init(|| self.gather(messages));
             rows.extend(anyone.known.iter().map(row));
             for &namespace in namespaces {
                 let caller = self.account(namespace, "default");
@@ -103,7 +103,7 @@ impl<'a> Callers<'a> {
         &self,
         entries: &[Exception],
         rows: &[CallerRow],
-        findings: &mut Messages,
+        messages: &mut Messages,
     ) {
         let names = entries.iter().flat_map(|entry| &entry.keys.from);
         let named: Vec<_> = names.flat_map(|name| self.one(name)).collect();
@@ -114,21 +114,23 @@ impl<'a> Callers<'a> {
             .collect();
         let others: BTreeSet<_> = (rows.iter().map(|row| &row.caller))
             .filter(|caller| caller.workload.is_some_and(|id| !workloads.contains(&id)))
-            .filter(|caller| caller.identity.as_ref().is_some_and(|it| identities.contains(it)))
+            .filter(|caller| {
+                caller.identity.as_ref().is_some_and(|identity| identities.contains(identity))
+            })
             .map(|caller| &caller.name)
             .collect();
         if !others.is_empty() {
-            findings.assume(Note::about(Assumption::SharedIdentityExcepted, others));
+            messages.assume(Note::about(Assumption::SharedIdentityExcepted, others));
         }
     }
 
     fn workload(&self, name: &Spanned<Text>) -> Result<Caller, Diagnostic> {
         let workload = &self.mesh[self.mesh.resolve_or(name, &[ANYONE, UNMESHED])?];
-        let refuse = |why: &str| {
-            Diagnostic::at(&name.span, format!("`{}` cannot call: {why}", workload.short_name))
+        let refuse = |reason: &str| {
+            Diagnostic::at(&name.span, format!("`{}` cannot call: {reason}", workload.short_name))
         };
         match &workload.unsupported {
-            Some(why) => Err(refuse(why)),
+            Some(reason) => Err(refuse(reason)),
             None if workload.kind == WorkloadKind::External => {
                 Err(refuse("it is an external host")
                     .help("for a caller outside the cluster, write `from: unmeshed` and its `ip`"))
@@ -147,15 +149,16 @@ impl<'a> Callers<'a> {
         Caller { name, identity: Some(identity), workload: None }
     }
 
-    fn gather(&self, findings: &mut Messages) -> Anyone {
+    fn gather(&self, messages: &mut Messages) -> Anyone {
         let (usable, left_out): (Vec<_>, Vec<_>) = (self.mesh.workloads.iter())
             .filter(|workload| workload.kind != WorkloadKind::External)
             .partition(|workload| workload.unsupported.is_none());
         if !left_out.is_empty() {
             let names = left_out.iter().map(|workload| &workload.short_name);
-            findings.assume(Note::about(Assumption::AnyoneLeavesOut, names));
+            messages.assume(Note::about(Assumption::AnyoneLeavesOut, names));
         }
-        let mut known: Vec<_> = usable.into_iter().map(|it| Arc::new(caller_of(it))).collect();
+        let mut known: Vec<_> =
+            usable.into_iter().map(|workload| Arc::new(caller_of(workload))).collect();
 
         let written = self.matrices.iter().flat_map(|matrix| {
             let excepted = matrix.except.iter().flat_map(|entry| &entry.keys.from);
@@ -170,10 +173,11 @@ impl<'a> Callers<'a> {
         }
 
         let named = accounts.iter().flatten().map(|identity| &*identity.namespace);
-        let taken: HashSet<&str> = (self.mesh.workloads.iter().map(|it| it.namespace.as_str()))
-            .chain(self.mesh.policies.iter().map(|it| it.meta.namespace.as_str()))
-            .chain(named)
-            .collect();
+        let taken: HashSet<&str> =
+            (self.mesh.workloads.iter().map(|workload| workload.namespace.as_str()))
+                .chain(self.mesh.policies.iter().map(|policy| policy.meta.namespace.as_str()))
+                .chain(named)
+                .collect();
         let mut unrelated = "stranger".to_owned();
         while taken.contains(unrelated.as_str()) {
             unrelated.push_str("-x");

@@ -16,9 +16,9 @@ pub(super) struct Column {
     pub host: Text,
 }
 
-pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, findings: &mut Messages) -> Vec<Column> {
+pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, messages: &mut Messages) -> Vec<Column> {
     let keys = &matrix.keys;
-    let gateways = gateways(mesh, matrix, findings);
+    let gateways = gateways(mesh, matrix, messages);
     let directs = if keys.direct.is_empty() { &[false] } else { &keys.direct[..] };
     let has_http_keys = !(keys.method.is_empty()
         && keys.path.is_empty()
@@ -31,11 +31,11 @@ pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, findings: &mut Messages) -> 
         let is_everywhere = &*name.value == EVERYWHERE;
         for &direct in directs {
             let found = if is_everywhere {
-                targets::everywhere(mesh, direct, findings)
+                targets::everywhere(mesh, direct, messages)
             } else {
-                let target =
-                    Address::parse(mesh, name, EVERYWHERE).and_then(|it| it.target(direct));
-                let Some(target) = findings.keep(target) else { break };
+                let target = Address::parse(mesh, name, EVERYWHERE)
+                    .and_then(|address| address.target(direct));
+                let Some(target) = messages.keep(target) else { break };
                 vec![target]
             };
             for to in found {
@@ -49,7 +49,7 @@ pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, findings: &mut Messages) -> 
                         let message =
                             format!("`{}` is both the target and the gateway", name.value);
                         let help = "to call the gateway itself, leave `via` out";
-                        findings.errors.push(Diagnostic::at(&name.span, message).help(help));
+                        messages.errors.push(Diagnostic::at(&name.span, message).help(help));
                     }
                 }
             }
@@ -58,7 +58,7 @@ pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, findings: &mut Messages) -> 
     columns
 }
 
-fn gateways(mesh: &Mesh, matrix: &Matrix, findings: &mut Messages) -> Vec<Option<Target>> {
+fn gateways(mesh: &Mesh, matrix: &Matrix, messages: &mut Messages) -> Vec<Option<Target>> {
     let keys = &matrix.keys;
     let gateway = |name: &Spanned<Text>| match &*name.value {
         NONE => Ok(None),
@@ -69,9 +69,9 @@ fn gateways(mesh: &Mesh, matrix: &Matrix, findings: &mut Messages) -> Vec<Option
         _ => Address::parse(mesh, name, NONE)?.gateway().map(Some),
     };
     let mut gateways: Vec<_> =
-        keys.via.iter().filter_map(|name| findings.keep(gateway(name))).collect();
+        keys.via.iter().filter_map(|name| messages.keep(gateway(name))).collect();
     if gateways.iter().any(Option::is_some) {
-        findings.assume(Note::new(Assumption::RouteForVia));
+        messages.assume(Note::new(Assumption::RouteForVia));
     }
     if gateways.is_empty() {
         gateways.push(None);

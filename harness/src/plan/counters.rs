@@ -14,20 +14,20 @@ const SHADOW_PREFIXES: [&str; 4] =
     ["istio_dry_run_allow_.", "istio_dry_run_deny_.", "istio_ext_authz_.", ""];
 
 pub(super) fn resolve(mesh: &Mesh, lines: &[ExpectedCounter]) -> Result<Counters, Diagnostics> {
-    let mut findings = Messages::default();
+    let mut messages = Messages::default();
     let mut counters = Counters::new();
     for line in lines {
-        let Some(workload) = findings.keep(owner(mesh, line)) else { continue };
+        let Some(workload) = messages.keep(owner(mesh, line)) else { continue };
         if counters.insert((workload, line.name.value.clone()), line.total).is_some() {
             let message =
                 format!("`{}` is listed twice for `{}`", *line.name, mesh[workload].short_name);
-            findings.errors.push(Diagnostic::at(&line.name.span, message));
+            messages.errors.push(Diagnostic::at(&line.name.span, message));
         }
     }
     // Every line of an unknown workload raises the same error.
     let place = |error: &Diagnostic| error.span.as_ref().map(|span| (span.line, span.column));
-    findings.errors.dedup_by(|a, b| a.message == b.message && place(a) == place(b));
-    findings.stop_on_error().map(|()| counters)
+    messages.errors.dedup_by(|a, b| a.message == b.message && place(a) == place(b));
+    messages.stop_on_error().map(|()| counters)
 }
 
 /// A missing counter reads as zero, so a misspelt name would satisfy an expected 0.
@@ -35,22 +35,22 @@ fn owner(mesh: &Mesh, line: &ExpectedCounter) -> Result<WorkloadId, Diagnostic> 
     let written =
         Spanned { value: line.workload.as_str().into(), span: line.workload.span.clone() };
     let workload = &mesh[mesh.resolve(&written)?];
-    let (label, name) = (&workload.short_name, line.name.as_str());
+    let (owner, name) = (&workload.short_name, line.name.as_str());
     if matches!(workload.kind, WorkloadKind::Unmeshed | WorkloadKind::External)
         || workload.unsupported.is_some()
     {
-        let why =
+        let reason =
             workload.unsupported.clone().unwrap_or_else(|| format!("it is {}", workload.kind));
         return Err(Diagnostic::at(
             &written.span,
-            format!("`{label}` has no RBAC counters: {why}"),
+            format!("`{owner}` has no RBAC counters: {reason}"),
         ));
     }
     let possible = possible_names(workload);
     if possible.contains(name) || (workload.filters.is_some() && looks_like_rbac(name)) {
         return Ok(workload.id);
     }
-    let error = Diagnostic::at(&line.name.span, format!("`{label}` can have no counter `{name}`"));
+    let error = Diagnostic::at(&line.name.span, format!("`{owner}` can have no counter `{name}`"));
     Err(match possible.iter().min_by_key(|other| strsim::levenshtein(name, other)) {
         Some(closest) => error.help(format!("did you mean `{closest}`?")),
         None => error,
@@ -76,8 +76,10 @@ fn possible_names(workload: &Workload) -> BTreeSet<String> {
 /// The `stat_prefix` of each HTTP connection manager; the semicolon is part of it.
 fn http_prefixes(workload: &Workload) -> Vec<String> {
     if workload.kind == WorkloadKind::Gateway {
-        let servers =
-            workload.ports.iter().flat_map(|port| port.servers.iter().map(move |it| (port, it)));
+        let servers = workload
+            .ports
+            .iter()
+            .flat_map(|port| port.servers.iter().map(move |server| (port, server)));
         return servers
             .map(|(port, server)| match &server.name {
                 Some(name) if server.reads_http && server.tls.is_some() => name.clone(),

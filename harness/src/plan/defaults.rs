@@ -41,7 +41,8 @@ pub(crate) fn host(mesh: &Mesh, to: &Target, direct: bool) -> Text {
     port.map_or_else(|| workload.own_host(), |port| port.host.clone())
 }
 
-/// What a client makes of a host: no port, no last dot, and no name at all for an address.
+/// The server name that a client sends for a host: without its port and trailing dot, and none for
+/// an IP address.
 pub(crate) fn sni(host: &str) -> &str {
     let name = without_port(host);
     let is_address = name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();

@@ -1,7 +1,8 @@
 //! Which entries of `except` a probe matches.
 //!
-//! A probe is a handful of facts, and an entry wants one fact out of each of its lists. Facts are
-//! numbered, and each entry is filed under its rarest list, so a probe meets only likely entries.
+//! An entry matches when the probe has one of the listed values for each of the entry's keys. The
+//! values are numbered, and each entry is indexed by its rarest list, so that a probe is compared
+//! only with the entries that are likely to match.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -39,56 +40,56 @@ enum KeyValue {
     Authorizer(AuthorizerReply),
 }
 
-/// Tells a probe's facts about one request key.
-type Reader = fn(&Probe, &mut Vec<KeyValue>);
+/// Adds the values that a probe has for one request key.
+type KeyReader = fn(&Probe, &mut Vec<KeyValue>);
 
 /// In the order of [`wanted`].
-const READERS: [Reader; 14] = [
-    |probe, facts| {
-        facts.push(KeyValue::FromIdentity(probe.from.identity.clone()));
-        facts.extend(probe.from.workload.map(KeyValue::FromWorkload));
+const READERS: [KeyReader; 14] = [
+    |probe, values| {
+        values.push(KeyValue::FromIdentity(probe.from.identity.clone()));
+        values.extend(probe.from.workload.map(KeyValue::FromWorkload));
     },
-    |Probe { to, .. }, facts| {
-        facts.extend([None, Some(to.port)].map(|port| KeyValue::To(to.workload, port)))
+    |Probe { to, .. }, values| {
+        values.extend([None, Some(to.port)].map(|port| KeyValue::To(to.workload, port)))
     },
-    |probe, facts| match &probe.via {
+    |probe, values| match &probe.via {
         Some(via) => {
-            facts.extend([None, Some(via.port)].map(|port| KeyValue::Via(via.workload, port)))
+            values.extend([None, Some(via.port)].map(|port| KeyValue::Via(via.workload, port)))
         }
-        None => facts.push(KeyValue::NoVia),
+        None => values.push(KeyValue::NoVia),
     },
-    |probe, facts| facts.push(KeyValue::Direct(probe.direct)),
-    |probe, facts| facts.push(KeyValue::Protocol(probe.protocol)),
-    |probe, facts| facts.push(KeyValue::Method(probe.method.clone())),
-    |probe, facts| facts.push(KeyValue::Path(probe.path.clone())),
-    |probe, facts| facts.push(KeyValue::Host(probe.host.clone())),
-    |probe, facts| facts.push(headers(&probe.headers)),
-    |probe, facts| {
-        facts.push(KeyValue::Token(probe.token.as_ref().map(|token| token.name.clone())))
+    |probe, values| values.push(KeyValue::Direct(probe.direct)),
+    |probe, values| values.push(KeyValue::Protocol(probe.protocol)),
+    |probe, values| values.push(KeyValue::Method(probe.method.clone())),
+    |probe, values| values.push(KeyValue::Path(probe.path.clone())),
+    |probe, values| values.push(KeyValue::Host(probe.host.clone())),
+    |probe, values| values.push(headers(&probe.headers)),
+    |probe, values| {
+        values.push(KeyValue::Token(probe.token.as_ref().map(|token| token.name.clone())))
     },
-    |probe, facts| facts.push(KeyValue::Ip(probe.ip)),
-    |probe, facts| facts.push(KeyValue::Sni(probe.sni.clone())),
-    |probe, facts| facts.push(KeyValue::CertState(probe.cert)),
-    |probe, facts| facts.push(KeyValue::Authorizer(probe.authorizer)),
+    |probe, values| values.push(KeyValue::Ip(probe.ip)),
+    |probe, values| values.push(KeyValue::Sni(probe.sni.clone())),
+    |probe, values| values.push(KeyValue::CertState(probe.cert)),
+    |probe, values| values.push(KeyValue::Authorizer(probe.authorizer)),
 ];
 
-/// The order of two names in a map means nothing; that of one name's values does.
+/// Sorted by name, because the order of a map's names does not matter. That of one name's values does.
 fn headers(headers: &Headers) -> KeyValue {
     let mut sorted = headers.to_vec();
     sorted.sort_by(|left, right| left.0.cmp(&right.0));
     KeyValue::Headers(sorted)
 }
 
-/// For each request key, the facts that would satisfy an entry. An empty list asks nothing.
+/// For each request key, the values that would satisfy an entry. An empty list matches any probe.
 fn wanted(
     mesh: &Mesh,
     callers: &Callers,
     tokens: &[Arc<Token>],
     keys: &RequestKeys,
-    findings: &mut Messages,
+    messages: &mut Messages,
 ) -> [Vec<KeyValue>; 14] {
-    fn each<T: Clone>(values: &[T], fact: fn(T) -> KeyValue) -> Vec<KeyValue> {
-        values.iter().cloned().map(fact).collect()
+    fn each<T: Clone>(values: &[T], wrap: fn(T) -> KeyValue) -> Vec<KeyValue> {
+        values.iter().cloned().map(wrap).collect()
     }
     // A pod without a sidecar has no identity to go by, and so stands for itself alone.
     let from = |name: &Spanned<Text>| {
@@ -98,28 +99,27 @@ fn wanted(
         }])
     };
     let to = |name: &Spanned<Text>| {
-        Address::parse(mesh, name, EVERYWHERE).map(|it| vec![KeyValue::To(it.workload.id, it.port)])
+        Address::parse(mesh, name, EVERYWHERE).map(|to| vec![KeyValue::To(to.workload.id, to.port)])
     };
     let via = |name: &Spanned<Text>| match &*name.value {
         NONE => Ok(vec![KeyValue::NoVia]),
-        _ => {
-            Address::parse(mesh, name, NONE).map(|it| vec![KeyValue::Via(it.workload.id, it.port)])
-        }
+        _ => Address::parse(mesh, name, NONE)
+            .map(|via| vec![KeyValue::Via(via.workload.id, via.port)]),
     };
     let token = |name: &Spanned<Text>| {
         Ok(vec![KeyValue::Token(matrix::token(tokens, name)?.map(|token| token.name.clone()))])
     };
     [
-        named(&keys.from, Some(ANYONE), from, findings),
-        named(&keys.to, Some(EVERYWHERE), to, findings),
-        named(&keys.via, None, via, findings),
+        named(&keys.from, Some(ANYONE), from, messages),
+        named(&keys.to, Some(EVERYWHERE), to, messages),
+        named(&keys.via, None, via, messages),
         each(&keys.direct, KeyValue::Direct),
         each(&keys.protocol, KeyValue::Protocol),
         each(&keys.method, KeyValue::Method),
         each(&keys.path, KeyValue::Path),
         each(&keys.host, KeyValue::Host),
         keys.headers.iter().map(headers).collect(),
-        named(&keys.token, None, token, findings),
+        named(&keys.token, None, token, messages),
         each(&keys.ip, KeyValue::Ip),
         each(&keys.sni, KeyValue::Sni),
         each(&keys.cert, KeyValue::CertState),
@@ -131,17 +131,17 @@ fn named(
     names: &[Spanned<Text>],
     wildcard: Option<&str>,
     resolve: impl Fn(&Spanned<Text>) -> Result<Vec<KeyValue>, Diagnostic>,
-    findings: &mut Messages,
+    messages: &mut Messages,
 ) -> Vec<KeyValue> {
     let is_wild = |name: &Spanned<Text>| Some(&*name.value) == wildcard;
     let plain = names.iter().filter(|name| !is_wild(name));
-    let facts = plain.filter_map(|name| findings.keep(resolve(name))).flatten().collect();
-    if names.iter().any(is_wild) { Vec::new() } else { facts }
+    let values = plain.filter_map(|name| messages.keep(resolve(name))).flatten().collect();
+    if names.iter().any(is_wild) { Vec::new() } else { values }
 }
 
-struct Entry<'a> {
+struct ExceptEntry<'a> {
     written: &'a Exception,
-    /// Fact numbers, sorted. A probe must have one from each list.
+    /// Numbers of values, sorted. A probe must have one from each list.
     lists: Vec<Vec<usize>>,
     expect: Arc<VersionedExpectation>,
     has_matched: bool,
@@ -151,14 +151,14 @@ struct Entry<'a> {
 #[derive(Default)]
 pub(super) struct Expectations<'a> {
     base: Option<Arc<VersionedExpectation>>,
-    entries: Vec<Entry<'a>>,
-    /// Only those of the keys that some entry has.
-    readers: Vec<Reader>,
+    entries: Vec<ExceptEntry<'a>>,
+    /// Only for the keys that some entry has.
+    readers: Vec<KeyReader>,
     numbers: HashMap<KeyValue, usize>,
-    /// By fact number, the entries to try on a probe that has the fact.
-    filed: Vec<Vec<usize>>,
-    /// The entries that ask nothing of a request.
-    unfiled: Vec<usize>,
+    /// By the number of a value, the entries to try on a probe that has that value.
+    by_value: Vec<Vec<usize>>,
+    /// The entries with no request key, which match every probe.
+    for_all: Vec<usize>,
     /// One list for all the probes that match the same entries.
     shared: HashMap<Vec<usize>, Arc<[Arc<VersionedExpectation>]>>,
 }
@@ -167,67 +167,75 @@ impl<'a> Expectations<'a> {
     pub fn resolve(
         names: &Names,
         callers: &Callers,
-        grid: &ResolvedMatrix,
+        resolved: &ResolvedMatrix,
         tokens: &[Arc<Token>],
         matrix: &'a Matrix,
-        findings: &mut Messages,
+        messages: &mut Messages,
     ) -> Self {
-        let has_own_filters = grid.hops().any(|hop| hop.filters.is_some());
-        let conditional = |expect, envoy: &[_], findings: &mut Messages| {
-            let expect = names.resolve(expect, callers, &grid.rows, has_own_filters, findings);
+        let has_own_filters = resolved.hops().any(|hop| hop.filters.is_some());
+        let versioned = |expect, envoy: &[_], messages: &mut Messages| {
+            let expect = names.resolve(expect, callers, &resolved.rows, has_own_filters, messages);
             Arc::new(VersionedExpectation { envoy: envoy.to_vec(), expect })
         };
-        let base = matrix.expect.as_ref().map(|expect| conditional(expect, &[], findings));
+        let base = matrix.expect.as_ref().map(|expect| versioned(expect, &[], messages));
         let mut this = Self { base, ..Self::default() };
 
         let mut is_read = [false; READERS.len()];
         for written in &matrix.except {
             let mut lists = Vec::new();
-            let wanted = wanted(names.mesh, callers, tokens, &written.keys, findings);
-            for (key, facts) in wanted.into_iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+            let wanted = wanted(names.mesh, callers, tokens, &written.keys, messages);
+            for (key, values) in
+                wanted.into_iter().enumerate().filter(|(_, values)| !values.is_empty())
+            {
                 is_read[key] = true;
-                let mut list: Vec<_> = facts.into_iter().map(|fact| this.number(fact)).collect();
+                let mut list: Vec<_> = values.into_iter().map(|value| this.number(value)).collect();
                 list.sort_unstable();
                 lists.push(list);
             }
-            let expect = conditional(&written.expect, &written.envoy, findings);
-            this.entries.push(Entry { written, lists, expect, has_matched: false });
+            let expect = versioned(&written.expect, &written.envoy, messages);
+            this.entries.push(ExceptEntry { written, lists, expect, has_matched: false });
         }
-        this.readers = READERS.into_iter().zip(is_read).filter(|it| it.1).map(|it| it.0).collect();
-        this.file_entries();
-        callers.note_shared_identities(&matrix.except, &grid.rows, findings);
+        this.readers = READERS
+            .into_iter()
+            .zip(is_read)
+            .filter_map(|(reader, is_read)| is_read.then_some(reader))
+            .collect();
+        this.index_entries();
+        callers.note_shared_identities(&matrix.except, &resolved.rows, messages);
         this
     }
 
-    fn number(&mut self, fact: KeyValue) -> usize {
+    fn number(&mut self, value: KeyValue) -> usize {
         let next = self.numbers.len();
-        *self.numbers.entry(fact).or_insert(next)
+        *self.numbers.entry(value).or_insert(next)
     }
 
-    fn file_entries(&mut self) {
+    fn index_entries(&mut self) {
         let mut uses = vec![0_usize; self.numbers.len()];
-        for &fact in self.entries.iter().flat_map(|entry| &entry.lists).flatten() {
-            uses[fact] += 1;
+        for &value in self.entries.iter().flat_map(|entry| &entry.lists).flatten() {
+            uses[value] += 1;
         }
-        self.filed = vec![Vec::new(); uses.len()];
+        self.by_value = vec![Vec::new(); uses.len()];
         for (index, entry) in self.entries.iter().enumerate() {
-            match entry.lists.iter().min_by_key(|list| list.iter().map(|&fact| uses[fact]).max()) {
-                Some(rarest) => rarest.iter().for_each(|&fact| self.filed[fact].push(index)),
-                None => self.unfiled.push(index),
+            match entry.lists.iter().min_by_key(|list| list.iter().map(|&value| uses[value]).max())
+            {
+                Some(rarest) => rarest.iter().for_each(|&value| self.by_value[value].push(index)),
+                None => self.for_all.push(index),
             }
         }
     }
 
     /// The matrix's own expectation, then those of the entries that the probe matches.
     pub fn of(&mut self, probe: &Probe) -> Arc<[Arc<VersionedExpectation>]> {
-        let mut facts = Vec::new();
-        self.readers.iter().for_each(|read| read(probe, &mut facts));
-        let facts: Vec<usize> =
-            facts.iter().filter_map(|it| self.numbers.get(it).copied()).collect();
+        let mut values = Vec::new();
+        self.readers.iter().for_each(|read| read(probe, &mut values));
+        let values: Vec<usize> =
+            values.iter().filter_map(|value| self.numbers.get(value).copied()).collect();
 
         let satisfies =
-            |list: &Vec<usize>| facts.iter().any(|fact| list.binary_search(fact).is_ok());
-        let likely = facts.iter().flat_map(|&fact| &self.filed[fact]).chain(&self.unfiled).copied();
+            |list: &Vec<usize>| values.iter().any(|value| list.binary_search(value).is_ok());
+        let likely =
+            values.iter().flat_map(|&value| &self.by_value[value]).chain(&self.for_all).copied();
         let mut matched: Vec<usize> =
             likely.filter(|&index| self.entries[index].lists.iter().all(satisfies)).collect();
         matched.sort_unstable();

@@ -1,4 +1,4 @@
-//! The names inside an expectation, respelt as an answer spells them.
+//! The `policy` and `at` of an expectation, resolved to the names that an answer uses.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -27,7 +27,7 @@ impl<'a> Names<'a> {
         callers: &Callers,
         rows: &[CallerRow],
         has_own_filters: bool,
-        findings: &mut Messages,
+        messages: &mut Messages,
     ) -> Spanned<Expectation> {
         let mut resolved = written.clone();
         let span = &written.span;
@@ -36,11 +36,11 @@ impl<'a> Names<'a> {
                 *policy = format!("{}/{policy}", self.mesh.namespace).into();
             }
             if !has_own_filters {
-                findings.keep(self.check_policy(policy, span));
+                messages.keep(self.check_policy(policy, span));
             }
         }
         resolved.value.at = written.at.clone().and_then(|value| {
-            findings.keep(self.stopper(&Spanned { value, span: span.clone() }, callers, rows))
+            messages.keep(self.resolve_at(&Spanned { value, span: span.clone() }, callers, rows))
         });
         resolved
     }
@@ -58,8 +58,8 @@ impl<'a> Names<'a> {
         Err(Diagnostic::at(span, format!("unknown policy `{id}`")).help(help))
     }
 
-    /// A workload, or a caller whose own sidecar refuses.
-    fn stopper(
+    /// The value of `at`: a workload, or a caller whose own sidecar refuses.
+    fn resolve_at(
         &self,
         name: &Spanned<Text>,
         callers: &Callers,

@@ -30,25 +30,25 @@ impl<'a> ResolvedMatrix<'a> {
         callers: &Callers<'a>,
         tokens: &[Arc<Token>],
         matrix: &'a Matrix,
-        findings: &mut Messages,
+        messages: &mut Messages,
     ) -> Self {
         let keys = &matrix.keys;
-        let errors_before = findings.errors.len();
-        let columns = columns(mesh, matrix, findings);
+        let errors_before = messages.errors.len();
+        let columns = columns(mesh, matrix, messages);
         let namespaces: BTreeSet<&str> =
             columns.iter().map(|column| mesh[column.to.workload].namespace.as_str()).collect();
-        let rows = callers.rows(&keys.from, &namespaces, findings);
+        let rows = callers.rows(&keys.from, &namespaces, messages);
         let tokens =
-            keys.token.iter().filter_map(|name| findings.keep(token(tokens, name))).collect();
+            keys.token.iter().filter_map(|name| messages.keep(token(tokens, name))).collect();
 
-        let grid = Self { mesh, keys, rows, columns, tokens };
-        grid.check_unsent_keys(matrix, findings);
-        grid.check_address_families(matrix, findings);
-        if grid.size() == 0 && findings.errors.len() == errors_before {
+        let resolved = Self { mesh, keys, rows, columns, tokens };
+        resolved.check_unsent_keys(matrix, messages);
+        resolved.check_address_families(matrix, messages);
+        if resolved.size() == 0 && messages.errors.len() == errors_before {
             let error = Diagnostic::at(&matrix.span, "this entry has no request to send");
-            findings.errors.push(error.help("it needs a `from`, and a `to` that has a port"));
+            messages.errors.push(error.help("it needs a `from`, and a `to` that has a port"));
         }
-        grid
+        resolved
     }
 
     /// The workloads that the requests go to or through.
@@ -99,7 +99,8 @@ impl<'a> ResolvedMatrix<'a> {
         for row in &self.rows {
             let own_ip = defaults::ip(self.mesh, &row.caller);
             let in_reach = |column: &&Column| {
-                row.only_within.is_none_or(|it| it == self.mesh[column.to.workload].namespace)
+                row.only_within
+                    .is_none_or(|namespace| namespace == self.mesh[column.to.workload].namespace)
             };
             for column in self.columns.iter().filter(in_reach) {
                 for_each_position(lengths, |position| {
@@ -142,7 +143,7 @@ impl<'a> ResolvedMatrix<'a> {
     }
 
     /// A key that no probe of the matrix would send is an error; one that only some send is noted.
-    fn check_unsent_keys(&self, matrix: &Matrix, findings: &mut Messages) {
+    fn check_unsent_keys(&self, matrix: &Matrix, messages: &mut Messages) {
         let keys = self.keys;
         let http: fn(&Protocol) -> bool = |protocol| protocol.is_http();
         // The host is also the default server name of the application's own TLS.
@@ -155,23 +156,23 @@ impl<'a> ResolvedMatrix<'a> {
             ("token", self.tokens.iter().any(Option::is_some), http),
         ];
         for (key, _, sends) in written.into_iter().filter(|(_, is_written, _)| *is_written) {
-            let Some(silent) = keys.protocol.iter().find(|protocol| !sends(protocol)) else {
+            let Some(protocol) = keys.protocol.iter().find(|protocol| !sends(protocol)) else {
                 continue;
             };
-            let unsent = Assumption::UnsentKey { key, protocol: *silent };
+            let unsent = Assumption::UnsentKey { key, protocol: *protocol };
             if keys.protocol.iter().any(sends) {
-                findings.assume(Note::new(unsent));
+                messages.assume(Note::new(unsent));
             } else {
                 let help = "leave `protocol` out: HTTP can go to any port, and travels inside TLS \
                             to a `tls` or `https` one";
-                findings.errors.push(Diagnostic::at(&matrix.span, unsent.to_string()).help(help));
+                messages.errors.push(Diagnostic::at(&matrix.span, unsent.to_string()).help(help));
                 return;
             }
         }
     }
 
     /// A connection cannot join an IPv4 address to an IPv6 one.
-    fn check_address_families(&self, matrix: &Matrix, findings: &mut Messages) {
+    fn check_address_families(&self, matrix: &Matrix, messages: &mut Messages) {
         let sources: Vec<IpAddr> = match &self.keys.ip[..] {
             [] => self.rows.iter().map(|row| defaults::ip(self.mesh, &row.caller)).collect(),
             stated => stated.to_vec(),
@@ -185,12 +186,12 @@ impl<'a> ResolvedMatrix<'a> {
         if let Some((source, hop, ip)) = clash {
             let message = format!("a caller at {source} cannot reach `{}` at {ip}", hop.short_name);
             let help = "give the request and the workload an `ip` of the same family";
-            findings.errors.push(Diagnostic::at(&matrix.span, message).help(help));
+            messages.errors.push(Diagnostic::at(&matrix.span, message).help(help));
         }
     }
 }
 
-/// Whether the rows or the columns alone are past the limit, told without listing them.
+/// Whether the callers or the targets alone exceed [`MAX_PROBES`]. It counts them without listing them.
 pub(super) fn is_too_wide(mesh: &Mesh, keys: &RequestKeys) -> bool {
     let count = |names: &[Spanned<Text>], keyword, each: &dyn Fn(&Workload) -> usize| match names
         .iter()

@@ -72,10 +72,10 @@ struct VersionedExpectation {
 
 impl PlannedProbe {
     pub fn expectation(&self, envoy: &EnvoyVersion) -> Option<&Spanned<Expectation>> {
-        let holds = |it: &&Arc<VersionedExpectation>| {
-            it.envoy.is_empty() || it.envoy.iter().any(|range| range.matches(envoy))
+        let holds = |candidate: &&Arc<VersionedExpectation>| {
+            candidate.envoy.is_empty() || candidate.envoy.iter().any(|range| range.matches(envoy))
         };
-        self.expectations.iter().rev().find(holds).map(|it| &it.expect)
+        self.expectations.iter().rev().find(holds).map(|found| &found.expect)
     }
 }
 
@@ -95,48 +95,48 @@ fn expand_matrices(
     tokens: &[Arc<Token>],
     matrices: &[Matrix],
 ) -> Result<Plan, Diagnostics> {
-    let mut findings = Messages::default();
+    let mut messages = Messages::default();
     let callers = Callers::new(mesh, matrices);
     let names = Names::new(mesh);
 
-    let mut resolved = Vec::new();
+    let mut entries = Vec::new();
     let mut total = 0_usize;
     for matrix in matrices {
-        let grid = (!matrix::is_too_wide(mesh, &matrix.keys))
-            .then(|| ResolvedMatrix::resolve(mesh, &callers, tokens, matrix, &mut findings));
-        total = total.saturating_add(grid.as_ref().map_or(0, ResolvedMatrix::size));
-        let Some(grid) = grid.filter(|_| total <= MAX_PROBES) else {
+        let resolved = (!matrix::is_too_wide(mesh, &matrix.keys))
+            .then(|| ResolvedMatrix::resolve(mesh, &callers, tokens, matrix, &mut messages));
+        total = total.saturating_add(resolved.as_ref().map_or(0, ResolvedMatrix::size));
+        let Some(resolved) = resolved.filter(|_| total <= MAX_PROBES) else {
             let message = format!("the requests multiply to more than {MAX_PROBES} probes");
             let error = Diagnostic::at(&matrix.span, message);
-            findings.errors.push(error.help("shorten the lists, or split the case in two"));
+            messages.errors.push(error.help("shorten the lists, or split the case in two"));
             break;
         };
         let expectations =
-            Expectations::resolve(&names, &callers, &grid, tokens, matrix, &mut findings);
-        resolved.push((matrix, grid, expectations));
+            Expectations::resolve(&names, &callers, &resolved, tokens, matrix, &mut messages);
+        entries.push((matrix, resolved, expectations));
     }
-    findings.stop_on_error()?;
+    messages.stop_on_error()?;
 
     let mut plan = Plan { probes: Vec::with_capacity(total), ..Plan::default() };
-    for (matrix, grid, mut expectations) in resolved {
+    for (matrix, resolved, mut expectations) in entries {
         let start = plan.probes.len();
-        grid.for_each(|probe| {
+        resolved.for_each(|probe| {
             let expectations = expectations.of(&probe);
             plan.probes.push(PlannedProbe { id: id(mesh, &probe), probe, expectations });
         });
-        findings.errors.extend(expectations.unmatched());
-        findings.errors.extend(unsendable_name(&plan.probes[start..], matrix));
+        messages.errors.extend(expectations.unmatched());
+        messages.errors.extend(unsendable_name(&plan.probes[start..], matrix));
         plan.matrices
             .push(PlannedMatrix { probes: start..plan.probes.len(), span: matrix.span.clone() });
     }
-    findings.stop_on_error()?;
+    messages.stop_on_error()?;
 
     number_repeats(&mut plan.probes);
-    plan.notes = findings.notes;
+    plan.notes = messages.notes;
     Ok(plan)
 }
 
-/// Any host can be sent in a header, but only a DNS name can stand in for `sni`.
+/// Any host can be sent in a header, but only a DNS name can be the default of `sni`.
 fn unsendable_name(probes: &[PlannedProbe], matrix: &Matrix) -> Option<Diagnostic> {
     let names = probes.chunk_by(|left, right| left.probe.sni == right.probe.sni);
     let invalid = names.filter(|same| check_sni(&same[0].probe.sni).is_err()).flatten();
@@ -157,7 +157,7 @@ fn number_repeats(probes: &mut [PlannedProbe]) {
     }
 }
 
-/// What expansion has to say besides the probes.
+/// The errors and notes that expanding a case gives.
 #[derive(Default)]
 struct Messages {
     errors: Diagnostics,

@@ -43,8 +43,8 @@ impl<'a> Address<'a> {
     /// As the destination of a call to a Service, or to the pod's own address.
     pub fn target(&self, direct: bool) -> Result<Target, Diagnostic> {
         let workload = self.workload;
-        if let Some(why) = &workload.unsupported {
-            return Err(self.error(format_args!("is unsupported: {why}")));
+        if let Some(reason) = &workload.unsupported {
+            return Err(self.error(format_args!("is unsupported: {reason}")));
         }
         if direct && workload.kind == WorkloadKind::External {
             return Err(self.error("is an external host, and `direct` dials a pod"));
@@ -62,9 +62,10 @@ impl<'a> Address<'a> {
         };
         let target = target_of(workload, number);
         match unsupported {
-            Some(why) => {
-                Err(Diagnostic::at(self.span, format!("`{}` is unsupported: {why}", target.name)))
-            }
+            Some(reason) => Err(Diagnostic::at(
+                self.span,
+                format!("`{}` is unsupported: {reason}", target.name),
+            )),
             None => Ok(target),
         }
     }
@@ -115,13 +116,16 @@ impl<'a> Address<'a> {
     }
 
     fn choices(&self) -> String {
-        let Workload { short_name: label, ports, .. } = self.workload;
+        let Workload { short_name, ports, .. } = self.workload;
         if ports.is_empty() {
             return "no Service in the input selects it: include one, list its `ports` under \
                     `workloads`, or name a container port and add `direct: true`"
                 .to_owned();
         }
-        format!("write {}", some_of(ports.iter().map(|port| format!("`{label}:{}`", port.number))))
+        format!(
+            "write {}",
+            some_of(ports.iter().map(|port| format!("`{short_name}:{}`", port.number)))
+        )
     }
 
     fn error(&self, predicate: impl std::fmt::Display) -> Diagnostic {
@@ -145,7 +149,7 @@ pub(crate) fn target_of(workload: &Workload, port: u16) -> Target {
 }
 
 /// Every port of every workload in the cluster that a request can go to.
-pub(super) fn everywhere(mesh: &Mesh, direct: bool, findings: &mut Messages) -> Vec<Target> {
+pub(super) fn everywhere(mesh: &Mesh, direct: bool, messages: &mut Messages) -> Vec<Target> {
     let mut targets = Vec::new();
     let (mut left_out, mut portless) = (Vec::new(), Vec::new());
     for workload in mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::External)
@@ -166,10 +170,10 @@ pub(super) fn everywhere(mesh: &Mesh, direct: bool, findings: &mut Messages) -> 
         targets.extend(numbers.into_iter().map(|number| target_of(workload, number)));
     }
     if !left_out.is_empty() {
-        findings.assume(Note::about(Assumption::EverywhereLeavesOut, left_out));
+        messages.assume(Note::about(Assumption::EverywhereLeavesOut, left_out));
     }
     if !portless.is_empty() {
-        findings.assume(Note::about(Assumption::EverywhereLacksPorts, portless));
+        messages.assume(Note::about(Assumption::EverywhereLacksPorts, portless));
     }
     targets
 }

@@ -11,7 +11,8 @@ use crate::model::source::quoted;
 /// Names with a meaning of their own in `from`, `to` and `token`.
 pub(crate) const RESERVED: [&str; 4] = ["none", "anyone", "everywhere", "unmeshed"];
 
-/// They frame the message or steer the connection, so the probe would not arrive as written.
+/// These headers frame the message or control the connection, so a probe that set one would not
+/// arrive as written.
 const FRAMING_HEADERS: &[&str] = &[
     "content-length",
     "transfer-encoding",

@@ -21,7 +21,7 @@ impl fmt::Display for ExpectedVerdict {
     }
 }
 
-/// What the author asks of a probe. An absent field asks nothing.
+/// What the author expects of a probe. An absent field is not checked.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Expectation {
     pub verdict: Option<ExpectedVerdict>,

@@ -29,7 +29,7 @@ pub(crate) struct Case {
 }
 
 crate::model::keywords! {
-    /// What stands in front of a workload.
+    /// Which proxy a workload has, if any.
     WorkloadKind {
         Sidecar = "sidecar",
         Gateway = "gateway",

@@ -22,7 +22,7 @@ pub(crate) struct Matrix {
 #[derive(Clone, Debug)]
 pub(crate) struct Exception {
     pub keys: RequestKeys,
-    /// Any of them must hold; none asks nothing.
+    /// The entry applies to an Envoy that meets any of them, or to every Envoy if there are none.
     pub envoy: Vec<VersionReq>,
     pub expect: Spanned<Expectation>,
     pub span: Span,

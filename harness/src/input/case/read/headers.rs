@@ -49,7 +49,7 @@ pub(super) fn sets(map: Cursor, budget: &mut usize) -> Vec<Headers> {
         for (name, ways) in &columns {
             stride /= ways.len();
             set.extend(
-                ways[index / stride % ways.len()].iter().map(|it| (name.clone(), it.clone())),
+                ways[index / stride % ways.len()].iter().map(|value| (name.clone(), value.clone())),
             );
         }
         set.into()
@@ -62,5 +62,5 @@ fn lines(way: Cursor) -> Lines {
         return checked(way, check_header_value).into_iter().collect();
     }
     let repeated = choices(way.only(&["repeat"]).get("repeat").required());
-    repeated.filter_map(|it| checked(it.required(), check_header_value)).collect()
+    repeated.filter_map(|value| checked(value.required(), check_header_value)).collect()
 }

@@ -12,7 +12,7 @@ use crate::input::yaml::Cursor;
 use crate::model::source::{Diagnostic, Spanned, quoted};
 use crate::model::{Token, TokenState};
 
-/// A case together with the keys that steer loading.
+/// A case together with the keys that say what to load.
 #[derive(Clone, Debug)]
 pub(crate) struct CaseDocument {
     pub case: Case,
@@ -35,12 +35,13 @@ impl CaseDocument {
 
     pub fn read(document: Cursor) -> Self {
         document.only(Self::KEYS);
-        let include = |it: Cursor| Some(it.spanned(it.required().text()?.into()));
+        let include = |path: Cursor| Some(path.spanned(path.required().text()?.into()));
         let mut budget = headers::MAX_HEADERS;
-        let requests = document.get("requests").list().map(|it| requests::matrix(it, &mut budget));
+        let requests =
+            document.get("requests").list().map(|entry| requests::matrix(entry, &mut budget));
         Self {
             case: Case {
-                description: document.get("description").text().map(|it| it.trim().into()),
+                description: document.get("description").text().map(|text| text.trim().into()),
                 workloads: document
                     .get("workloads")
                     .unique()
@@ -59,7 +60,7 @@ impl CaseDocument {
     }
 }
 
-/// Passes a scalar's text through `check`, and reports its complaint.
+/// Passes a scalar's text through `check`, and reports its error.
 fn checked<T>(item: Cursor, check: impl Fn(&str) -> Result<T, String>) -> Option<T> {
     check(item.text()?).map_err(|message| item.report(message)).ok()
 }
@@ -105,19 +106,19 @@ fn token(item: Cursor) -> Arc<Token> {
     }
     Arc::new(Token {
         name: item.name.into(),
-        claims: claims.entries().map(|it| (it.name.into(), it.json())).collect(),
+        claims: claims.entries().map(|claim| (claim.name.into(), claim.json())).collect(),
         state: item.get("state").keyword().unwrap_or(TokenState::Valid),
     })
 }
 
 fn counters(workload: Cursor) -> Vec<ExpectedCounter> {
-    let key = |it: Cursor| Spanned { value: it.name.into(), span: it.key_span() };
-    let counter = |it: Cursor| {
-        refuse_omitted(it);
+    let key = |item: Cursor| Spanned { value: item.name.into(), span: item.key_span() };
+    let counter = |counter: Cursor| {
+        refuse_omitted(counter);
         Some(ExpectedCounter {
             workload: key(workload),
-            name: key(it),
-            total: it.number(0..=u64::MAX)?,
+            name: key(counter),
+            total: counter.number(0..=u64::MAX)?,
         })
     };
     workload.unique().entries().filter_map(counter).collect()

@@ -50,7 +50,11 @@ pub(super) fn matrix(entry: Cursor, budget: &mut usize) -> Matrix {
     Matrix {
         keys: keys(entry, budget),
         expect: expectation(entry.get("expect")),
-        except: entry.get("except").one_or_many().filter_map(|it| exception(it, budget)).collect(),
+        except: entry
+            .get("except")
+            .one_or_many()
+            .filter_map(|item| exception(item, budget))
+            .collect(),
         span: entry.span(),
     }
 }
@@ -59,7 +63,7 @@ fn exception(entry: Cursor, budget: &mut usize) -> Option<Exception> {
     entry.only(&[KEYS, &["envoy"]].concat());
     Some(Exception {
         keys: keys(entry, budget),
-        envoy: values(entry.get("envoy"), |it| checked(it, check_versions)),
+        envoy: values(entry.get("envoy"), |range| checked(range, check_versions)),
         expect: expectation(entry.get("expect").required())?,
         span: entry.span(),
     })
@@ -75,26 +79,26 @@ pub(super) fn choices(key: Cursor<'_>) -> impl Iterator<Item = Cursor<'_>> {
 }
 
 fn values<T>(key: Cursor, read: impl Fn(Cursor) -> Option<T>) -> Vec<T> {
-    choices(key).filter_map(|it| read(it.required())).collect()
+    choices(key).filter_map(|choice| read(choice.required())).collect()
 }
 
 fn keys(entry: Cursor, budget: &mut usize) -> RequestKeys {
-    let names = |key| values(entry.get(key), |it| Some(it.spanned(checked(it, check_name)?)));
+    let names = |key| values(entry.get(key), |name| Some(name.spanned(checked(name, check_name)?)));
     RequestKeys {
         from: names("from"),
         to: names("to"),
         via: names("via"),
-        direct: values(entry.get("direct"), |it| it.boolean()),
-        protocol: values(entry.get("protocol"), |it| it.keyword()),
-        method: values(entry.get("method"), |it| checked(it, check_method)),
-        path: values(entry.get("path"), |it| checked(it, check_path)),
-        host: values(entry.get("host"), |it| checked(it, check_host)),
-        headers: choices(entry.get("headers")).flat_map(|it| headers::sets(it, budget)).collect(),
+        direct: values(entry.get("direct"), |direct| direct.boolean()),
+        protocol: values(entry.get("protocol"), |protocol| protocol.keyword()),
+        method: values(entry.get("method"), |method| checked(method, check_method)),
+        path: values(entry.get("path"), |path| checked(path, check_path)),
+        host: values(entry.get("host"), |host| checked(host, check_host)),
+        headers: choices(entry.get("headers")).flat_map(|map| headers::sets(map, budget)).collect(),
         token: names("token"),
-        ip: values(entry.get("ip"), |it| checked(it, check_ip)),
-        sni: values(entry.get("sni"), |it| checked(it, check_sni)),
-        cert: values(entry.get("cert"), |it| it.keyword()),
-        authorizer: values(entry.get("authorizer"), |it| it.keyword()),
+        ip: values(entry.get("ip"), |ip| checked(ip, check_ip)),
+        sni: values(entry.get("sni"), |sni| checked(sni, check_sni)),
+        cert: values(entry.get("cert"), |cert| cert.keyword()),
+        authorizer: values(entry.get("authorizer"), |reply| reply.keyword()),
     }
 }
 
@@ -116,7 +120,7 @@ fn expectation(item: Cursor) -> Option<Spanned<Expectation>> {
         status: item.get("status").number(100..=599),
         grpc_status: item.get("grpcStatus").number(0..=16),
         policy: checked(item.get("policy"), check_name)
-            .map(|it| Some(it).filter(|it| &**it != "none")),
+            .map(|name| Some(name).filter(|name| &**name != "none")),
         rule: item.get("rule").number(0..=u16::MAX.into()),
         dry_run: item.get("dryRun").keyword(),
         audit: item.get("audit").boolean(),

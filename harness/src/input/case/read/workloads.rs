@@ -34,7 +34,7 @@ pub(super) fn read(item: Cursor) -> WorkloadSpec {
     let is_host = kind == Some(crate::input::case::WorkloadKind::External);
     refuse_reserved(
         item,
-        item.name.split_once('.').filter(|_| !is_host).map_or(item.name, |it| it.0),
+        item.name.split_once('.').filter(|_| !is_host).map_or(item.name, |(name, _)| name),
     );
     let (proxies, impostor, filters) =
         (item.get("numTrustedProxies"), item.get("impostor"), item.get("filters"));
@@ -47,10 +47,10 @@ pub(super) fn read(item: Cursor) -> WorkloadSpec {
         ip: checked(item.get("ip"), check_ip),
         ports: item.get("ports").present().map(ports),
         status: item.get("status").number(200..=599),
-        trusted_proxies: proxies.number(0..=u32::MAX).map(|it| proxies.spanned(it)),
-        impostor: checked(impostor, identity).map(|it| impostor.spanned(it)),
+        trusted_proxies: proxies.number(0..=u32::MAX).map(|count| proxies.spanned(count)),
+        impostor: checked(impostor, identity).map(|identity| impostor.spanned(identity)),
         chain: item.get("chain").present().map(chain),
-        filters: filters.text().map(|it| filters.spanned(it.into())),
+        filters: filters.text().map(|path| filters.spanned(path.into())),
     }
 }
 
@@ -62,15 +62,17 @@ fn account(text: &str) -> Result<String, String> {
 }
 
 fn identity(text: &str) -> Result<(String, String), String> {
-    let halves = text.split_once('/').filter(|it| is_dns_label(it.0) && is_dns_name(it.1));
+    let halves = text
+        .split_once('/')
+        .filter(|(namespace, account)| is_dns_label(namespace) && is_dns_name(account));
     let halves = halves.map(|(namespace, account)| (namespace.into(), account.into()));
     halves.ok_or_else(|| format!("`impostor` must be `NAMESPACE/ACCOUNT`, not {}", quoted(text)))
 }
 
 fn labels(map: Cursor) -> Labels {
-    let label = |it: Cursor| {
-        refuse_omitted(it);
-        Some((it.name.into(), it.text()?.into()))
+    let label = |label: Cursor| {
+        refuse_omitted(label);
+        Some((label.name.into(), label.text()?.into()))
     };
     map.unique().entries().filter_map(label).collect()
 }
@@ -84,7 +86,7 @@ fn ports(map: Cursor) -> Vec<PortSpec> {
 }
 
 fn port(item: Cursor) -> Option<PortSpec> {
-    let number = item.key_as_port().map_err(|it| item.reader.report(it)).ok()?;
+    let number = item.key_as_port().map_err(|error| item.reader.report(error)).ok()?;
     refuse_omitted(item);
     let (tls, target) = (item.peek("tls"), item.peek("targetPort"));
     let written = if item.is_map() {
