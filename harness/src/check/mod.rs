@@ -1,6 +1,6 @@
 //! Runs cases: predicts each probe, observes it on Envoy, and compares the answers.
 
-mod compare;
+pub(crate) mod compare;
 mod coverage;
 #[cfg(test)]
 mod field_coverage;

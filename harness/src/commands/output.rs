@@ -43,7 +43,7 @@ pub(super) fn log(text: &str) {
 /// A manifest that many cases include has its errors shown once.
 pub(super) fn errors(errors: &[Diagnostic]) {
     let mut seen = HashSet::new();
-    let key = |it: &Diagnostic| (it.message.clone(), format!("{:?}", it.span));
+    let key = |error: &Diagnostic| (error.message.clone(), format!("{:?}", error.span));
     let distinct: Vec<_> = errors.iter().filter(|error| seen.insert(key(error))).collect();
     for error in distinct.iter().take(MAX_ERRORS) {
         log(&format!("{}\n\n", render(error).trim_end()));

@@ -3,65 +3,16 @@
 use serde_json::{Value, json};
 
 use crate::check::Field;
+use crate::check::compare::quiet_value;
+pub(crate) use crate::check::compare::{Fields, answer_fields as of_answer};
 use crate::input::case::Expectation;
 use crate::mesh::Mesh;
 use crate::model::source::Span;
-use crate::model::{Answer, DryRun, Keyword, Observation, RuleRef, Verdict};
-
-/// The fields that have a value, in order.
-pub(crate) type Fields = Vec<(Field, Value)>;
-
-fn fields(value: impl Fn(Field) -> Value) -> Fields {
-    let all = Field::ALL.iter().map(|field| (*field, value(*field)));
-    all.filter(|(_, value)| !value.is_null()).collect()
-}
-
-pub(crate) fn of_answer(answer: &Answer) -> Fields {
-    let rule = answer.rule.as_ref();
-    fields(|field| match field {
-        Field::Verdict => json!(answer.verdict),
-        Field::Status => json!(answer.status),
-        Field::GrpcStatus => json!(answer.grpc_status),
-        Field::Policy => json!(rule.map_or("none", |rule| &rule.policy)),
-        Field::Rule => json!(rule.map(|rule| rule.index)),
-        Field::DryRun => json!(answer.dry_run),
-        Field::Audit => json!(answer.audit),
-        Field::AuthorizerCalled => json!(answer.authorizer_called),
-        Field::At => json!(answer.at),
-        // For any other verdict it is `to`, or nothing.
-        Field::Reaches => {
-            json!(answer.reaches.as_ref().filter(|_| answer.verdict == Verdict::NoRoute))
-        }
-        Field::Hops => Value::Null,
-    })
-}
-
-/// What counts when two observations are compared.
-pub(crate) fn of_observation(observed: &Observation) -> Fields {
-    with_entry(of_answer(&observed.answer), observed.entry.as_deref())
-}
-
-/// A hand-written filter's deciding entry, if there is one, takes the place of the policy.
-pub(crate) fn with_entry(mut fields: Fields, entry: Option<&str>) -> Fields {
-    let policy = fields.iter_mut().find(|(field, _)| *field == Field::Policy);
-    if let Some(((_, value), entry)) = policy.zip(entry) {
-        *value = json!(format!("`{entry}`"));
-    }
-    fields
-}
+use crate::model::{Answer, DryRun, Keyword, RuleRef};
 
 /// Whether the field only says that nothing of its kind happened.
 pub(crate) fn is_quiet((field, value): &(Field, Value)) -> bool {
     quiet_value(*field).is_some_and(|quiet| quiet == *value)
-}
-
-/// The value of a field that every answer has, when nothing of its kind happened.
-pub(crate) fn quiet_value(field: Field) -> Option<Value> {
-    match field {
-        Field::Policy | Field::DryRun => Some(json!("none")),
-        Field::Audit | Field::AuthorizerCalled => Some(json!(false)),
-        _ => None,
-    }
 }
 
 /// `own` in as few words as tell it from the `others`. A verdict that none of them shares needs
@@ -74,18 +25,20 @@ pub(crate) fn contrast<'a>(own: &Fields, others: impl IntoIterator<Item = &'a Fi
             || peers.iter().any(|peer| !peer.contains(pair))
             || (pair.0 == Field::Policy && !rivals.is_empty() && !is_quiet(pair))
     };
-    let has = |fields: &Fields, field: &Field| fields.iter().any(|(it, _)| it == field);
+    let has = |fields: &Fields, field: &Field| fields.iter().any(|(present, _)| present == field);
     let lacks = |field: &&Field| !has(own, field) && peers.iter().any(|peer| has(peer, field));
     let absent = Field::ALL.iter().filter(lacks).map(|field| (*field, json!("none")));
     spell(&own.iter().filter(telling).cloned().chain(absent).collect::<Vec<_>>())
 }
 
 pub(crate) fn of_expectation(expected: &Expectation) -> Fields {
-    fields(|field| match field {
+    Field::with_values(|field| match field {
         Field::Verdict => json!(expected.verdict.map(|verdict| verdict.to_string())),
         Field::Status => json!(expected.status),
         Field::GrpcStatus => json!(expected.grpc_status),
-        Field::Policy => json!(expected.policy.as_ref().map(|it| it.as_deref().unwrap_or("none"))),
+        Field::Policy => {
+            json!(expected.policy.as_ref().map(|policy| policy.as_deref().unwrap_or("none")))
+        }
         Field::Rule => json!(expected.rule),
         Field::DryRun => json!(expected.dry_run),
         Field::Audit => json!(expected.audit),

@@ -6,6 +6,7 @@ use super::json::{self, Lazy, Object};
 use super::style::{BAD, GOOD, QUIET, STRONG, WARN, count, grouped, paint};
 use super::text::WRONG;
 use super::{Report, answers, shortlist};
+use crate::check::compare::Observed;
 use crate::check::{CaseDifferences, Differences, PreparedCase, Status};
 
 /// How many differences a table shows. The JSON holds all of them.
@@ -32,7 +33,8 @@ pub(super) fn lines(report: &Report, cases: &[CaseDifferences], limit: usize) ->
     });
     let line = |(case, item, foreseen): (&CaseDifferences, Item, bool)| {
         let (name, values) = item.spell(report, case);
-        let values = values.into_iter().map(|it| it.unwrap_or_else(|| "(error)".into())).collect();
+        let values =
+            values.into_iter().map(|value| value.unwrap_or_else(|| "(error)".into())).collect();
         Line { case: case.case, name, values, foreseen }
     };
     shortlist(items.collect(), limit, |(.., foreseen)| !foreseen).into_iter().map(line).collect()
@@ -45,26 +47,27 @@ enum Item {
 
 impl Item {
     fn spell(self, report: &Report, case: &CaseDifferences) -> (String, Vec<Option<String>>) {
-        let subject = subject(report, case.case);
+        let prepared = prepared(report, case.case);
         match self {
             Self::Probe(index) => {
                 let seen = report.runs.iter().map(|run| run.cases[case.case].probe(index).observed);
-                let seen: Vec<_> = seen.map(|it| it.map(answers::of_observation)).collect();
+                let seen: Vec<_> =
+                    seen.map(|live| Some(Observed::Live(live?).compared_fields())).collect();
                 let spell =
                     |own: &Option<_>| Some(answers::contrast(own.as_ref()?, seen.iter().flatten()));
-                (subject.plan.probes[index].id.clone(), seen.iter().map(spell).collect())
+                (prepared.plan.probes[index].id.clone(), seen.iter().map(spell).collect())
             }
             Self::Stat(place) => {
                 let stat = &case.stats[place];
-                let totals = stat.totals.iter().map(|total| total.map(|it| it.to_string()));
-                let workload = &subject.mesh[stat.workload].short_name;
+                let totals = stat.totals.iter().map(|total| total.map(|total| total.to_string()));
+                let workload = &prepared.mesh[stat.workload].short_name;
                 (format!("counter {} of {workload}", stat.name), totals.collect())
             }
         }
     }
 }
 
-fn subject(report: &Report, case: usize) -> &PreparedCase {
+fn prepared(report: &Report, case: usize) -> &PreparedCase {
     &report.runs[0].cases[case].case
 }
 
@@ -104,7 +107,7 @@ pub(crate) fn text(report: &Report, found: &Differences) -> String {
             let mark =
                 if line.foreseen { "expected".into() } else { format!("{WRONG} unexpected") };
             let cells = [line.name].into_iter().chain(line.values).chain([mark]);
-            (subject(report, line.case).name.clone(), cells.collect())
+            (prepared(report, line.case).name.clone(), cells.collect())
         };
         let table = grouped(heading, shown.into_iter().map(row).collect());
         out.extend(table.iter().map(|line| line.replace(WRONG, &paint(BAD, WRONG))));
@@ -143,17 +146,17 @@ pub(super) fn json<'a>(report: &'a Report, found: &'a Differences) -> impl Seria
         observed: &'a [Option<u64>],
     }
     let probes = found.cases.iter().flat_map(move |case| {
-        let PreparedCase { name, mesh, plan, .. } = subject(report, case.case);
+        let PreparedCase { name, mesh, plan, .. } = prepared(report, case.case);
         case.probes.iter().map(move |(&index, &ok)| {
             let seen = report.runs.iter().map(|run| run.cases[case.case].probe(index).observed);
-            let observed = seen.map(|it| it.map(json::observation)).collect();
+            let observed = seen.map(|observed| observed.map(json::observation)).collect();
             let planned = &plan.probes[index];
             let request = json::request(mesh, &planned.probe);
             Probe { case: name, id: &planned.id, ok, request, observed }
         })
     });
     let stats = found.cases.iter().flat_map(move |case| {
-        let PreparedCase { name, mesh, .. } = subject(report, case.case);
+        let PreparedCase { name, mesh, .. } = prepared(report, case.case);
         case.stats.iter().map(move |stat| Stat {
             case: name,
             workload: &mesh[stat.workload].short_name,

@@ -30,33 +30,33 @@ pub(crate) struct Row {
 type Read = fn(&Probe) -> String;
 
 const KEYS: [(&str, Read); 14] = [
-    ("from", |it| it.from.name.to_string()),
-    ("via", |it| it.via.as_ref().map_or("", |via| &via.name).into()),
-    ("to", |it| it.to.name.to_string()),
-    ("direct", |it| it.direct.to_string()),
-    ("protocol", |it| it.protocol.keyword().into()),
-    ("method", |it| it.method.to_string()),
-    ("path", |it| it.path.to_string()),
-    ("host", |it| it.host.to_string()),
-    ("headers", |it| {
-        let pairs = it.headers.iter().map(|(name, value)| format!("{name}: {value}"));
+    ("from", |probe| probe.from.name.to_string()),
+    ("via", |probe| probe.via.as_ref().map_or("", |via| &via.name).into()),
+    ("to", |probe| probe.to.name.to_string()),
+    ("direct", |probe| probe.direct.to_string()),
+    ("protocol", |probe| probe.protocol.keyword().into()),
+    ("method", |probe| probe.method.to_string()),
+    ("path", |probe| probe.path.to_string()),
+    ("host", |probe| probe.host.to_string()),
+    ("headers", |probe| {
+        let pairs = probe.headers.iter().map(|(name, value)| format!("{name}: {value}"));
         pairs.collect::<Vec<_>>().join(", ")
     }),
-    ("token", |it| it.token.as_ref().map_or("none", |token| &token.name).into()),
-    ("ip", |it| it.ip.to_string()),
-    ("sni", |it| it.sni.to_string()),
-    ("cert", |it| it.cert.keyword().into()),
-    ("authorizer", |it| it.authorizer.keyword().into()),
+    ("token", |probe| probe.token.as_ref().map_or("none", |token| &token.name).into()),
+    ("ip", |probe| probe.ip.to_string()),
+    ("sni", |probe| probe.sni.to_string()),
+    ("cert", |probe| probe.cert.keyword().into()),
+    ("authorizer", |probe| probe.authorizer.keyword().into()),
 ];
 
 impl Grid {
-    pub fn new(subject: &PreparedCase, range: Range<usize>) -> Self {
-        let probes = || subject.plan.probes[range.clone()].iter().map(|planned| &planned.probe);
+    pub fn new(prepared: &PreparedCase, range: Range<usize>) -> Self {
+        let probes = || prepared.plan.probes[range.clone()].iter().map(|planned| &planned.probe);
         // A key earns its place by telling apart probes that the earlier keys do not. That leaves
         // out what only follows from them, such as each target's default host.
         let (mut varying, mut fixed) = (Vec::new(), Vec::new());
         let (mut classes, mut distinct) = (vec![0; range.len()], 1);
-        let stated = probes().next().map(|probe| plan::keys(&subject.mesh, probe));
+        let stated = probes().next().map(|probe| plan::keys(&prepared.mesh, probe));
         let is_stated = |key| stated.iter().flatten().any(|(stated, _)| *stated == key);
         for (key, read) in KEYS {
             let mut seen = HashMap::new();
@@ -98,10 +98,11 @@ impl Grid {
         heading: String,
         places: &mut HashMap<Vec<String>, usize>,
     ) {
-        let column = self.columns.iter().position(|it| *it == heading).unwrap_or_else(|| {
-            self.columns.push(heading);
-            self.columns.len() - 1
-        });
+        let column =
+            self.columns.iter().position(|column| *column == heading).unwrap_or_else(|| {
+                self.columns.push(heading);
+                self.columns.len() - 1
+            });
         // A repeated probe finds its cell taken, and starts a row of its own.
         let free = |row: &usize| self.rows[*row].cells.get(column).is_none_or(Option::is_none);
         let row = places.get(&labels).copied().filter(free).unwrap_or_else(|| {
@@ -127,13 +128,15 @@ mod tests {
     fn draw(request: &str, filter: Option<&str>) -> Vec<String> {
         let text = format!("workloads: {{a: {{}}, b: {{}}}}\nrequests: [{{{request}}}]");
         let file = CaseFile::in_memory("case", "grid.case.yaml", text);
-        let subject = prepare(&Loader::new(Options::default()), &file).unwrap();
-        let subject = select(vec![subject], filter).unwrap().remove(0);
-        let grid = Grid::new(&subject, subject.plan.matrices[0].probes.clone());
-        let fixed: Vec<_> = grid.fixed.iter().map(|(key, it)| format!("{key}={it}")).collect();
+        let prepared = prepare(&Loader::new(Options::default()), &file).unwrap();
+        let prepared = select(vec![prepared], filter).unwrap().remove(0);
+        let grid = Grid::new(&prepared, prepared.plan.matrices[0].probes.clone());
+        let fixed: Vec<_> =
+            grid.fixed.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let heading = [fixed.join(" "), grid.row_keys.join(" "), grid.columns.join(" ")];
         let rows = grid.rows.iter().map(|row| {
-            let cells = row.cells.iter().map(|it| it.map_or("-".into(), |it| it.to_string()));
+            let cells =
+                row.cells.iter().map(|index| index.map_or("-".into(), |index| index.to_string()));
             row.labels.iter().cloned().chain(cells).collect::<Vec<_>>().join(" ")
         });
         [heading.join("|")].into_iter().chain(rows).collect()

@@ -117,7 +117,7 @@ fn case(case: &CaseOutcome) -> impl Serialize {
         probes: P,
         stats: S,
     }
-    let (subject, mesh) = (&case.case, &case.case.mesh);
+    let (prepared, mesh) = (&case.case, &case.case.mesh);
     let stats = case.stats.iter().map(|stat| {
         Object(vec![
             ("workload", json!(mesh[stat.workload].short_name)),
@@ -128,10 +128,10 @@ fn case(case: &CaseOutcome) -> impl Serialize {
         ])
     });
     Case {
-        name: &subject.name,
-        description: subject.description.as_deref(),
+        name: &prepared.name,
+        description: prepared.description.as_deref(),
         ok: case.holds(),
-        notes: subject.notes().collect(),
+        notes: prepared.notes().collect(),
         hints: &case.hints,
         error: case.error.as_ref(),
         probes: Lazy(case.probes().map(|outcome| probe(mesh, outcome))),

@@ -39,7 +39,7 @@ pub(crate) fn write(report: &Report, reruns: &[Rerun], out: &mut dyn Write) -> i
             xml.add_test_suite(suite);
         }
     }
-    if let Some(found) = report.differences.as_ref().filter(|it| !it.cases.is_empty()) {
+    if let Some(found) = report.differences.as_ref().filter(|found| !found.cases.is_empty()) {
         let tests = found.cases.iter().map(|case| difference(report, case));
         xml.add_test_suite(suite("differences between the Envoys", tests));
     }
@@ -66,7 +66,7 @@ fn describe(suite: &mut TestSuite, run: &RunOutcome, case: &CaseOutcome) {
 fn tests(case: &CaseOutcome, rerun: &Rerun) -> Vec<TestCase> {
     let whole_case = || format!("rerun: {}", rerun.command(case, None));
     let mut tests =
-        Vec::from_iter(case.error.iter().map(|it| test("run", error(it, [whole_case()]))));
+        Vec::from_iter(case.error.iter().map(|fault| test("run", error(fault, [whole_case()]))));
     // What broke the case is said once, and not for each probe that it left unanswered.
     let probes = case.probes().filter(|probe| case.error.is_none() || probe.error.is_none());
     let (short, mut unlisted) = (case.probes().len() <= MAX_TESTS, BTreeMap::new());

@@ -78,6 +78,6 @@ mod tests {
     #[case::not_even_those(1, &[2])]
     #[case::no_room(0, &[])]
     fn a_shortlist_keeps_the_urgent_in_order(#[case] limit: usize, #[case] kept: &[u8]) {
-        assert_eq!(super::shortlist(vec![1, 2, 3, 4, 5], limit, |it| it % 2 == 0), kept);
+        assert_eq!(super::shortlist(vec![1, 2, 3, 4, 5], limit, |item| item % 2 == 0), kept);
     }
 }

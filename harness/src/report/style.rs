@@ -39,7 +39,7 @@ pub(crate) fn columns<R: IntoIterator<Item: AsRef<str>>>(
 pub(crate) fn grouped(heading: Vec<String>, rows: Vec<(String, Vec<String>)>) -> Vec<String> {
     let (titles, rows): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
     let mut aligned = columns([heading].into_iter().chain(rows)).into_iter();
-    let mut lines = Vec::from_iter(aligned.next().map(|it| paint(QUIET, format!("  {it}"))));
+    let mut lines = Vec::from_iter(aligned.next().map(|line| paint(QUIET, format!("  {line}"))));
     for (index, row) in aligned.enumerate() {
         if titles[..index].last() != titles.get(index) {
             lines.push(paint(STRONG, printable(&titles[index])));

@@ -41,7 +41,7 @@ impl Rerun {
 /// The line that says what the results hold for. `spec` is the Envoy that was asked for.
 pub(crate) fn versions(envoy: Option<&EnvoyInfo>, spec: Option<&str>) -> String {
     let envoy = match (envoy, spec) {
-        (Some(it), _) => format!("Envoy {} ({})", it.version, it.runtime),
+        (Some(info), _) => format!("Envoy {} ({})", info.version, info.runtime),
         (None, Some(spec)) => format!("Envoy {} (not started)", printable(spec)),
         (None, None) => format!("Predictions only, for Envoy {DEFAULT_ENVOY}"),
     };
@@ -59,7 +59,7 @@ pub(crate) fn case(case: &CaseOutcome, rerun: &Rerun) -> String {
     }
     let label = if case.status == Status::Differs { "FAIL " } else { "ERROR" };
     let mut lines = vec![format!("{}  {}", paint(BAD, label), paint(STRONG, name))];
-    let mut body = Vec::from_iter(case.case.description.iter().map(|it| printable(it).into()));
+    let mut body = Vec::from_iter(case.case.description.iter().map(|text| printable(text).into()));
     match &case.error {
         Some(fault) => body.extend(broken(case, &fault.message)),
         None => body.extend(evidence(case, rerun)),
@@ -73,14 +73,15 @@ pub(crate) fn case(case: &CaseOutcome, rerun: &Rerun) -> String {
 fn broken(case: &CaseOutcome, message: &str) -> Vec<String> {
     let mut lines: Vec<_> = message.lines().map(|line| printable(line).into_owned()).collect();
     if case.status == Status::Unusable {
-        let own = case.case.mesh.workloads.iter().filter_map(|it| it.filters.as_ref());
-        lines.extend(own.map(|it| format!(" --> {}", printable(&it.span.to_string()))));
+        let own = case.case.mesh.workloads.iter().filter_map(|workload| workload.filters.as_ref());
+        lines.extend(own.map(|filters| format!(" --> {}", printable(&filters.span.to_string()))));
     }
     lines
 }
 
 fn evidence(case: &CaseOutcome, rerun: &Rerun) -> Vec<String> {
-    let failing = |matrix: &&PlannedMatrix| matrix.probes.clone().any(|it| !case.probe(it).holds());
+    let failing =
+        |matrix: &&PlannedMatrix| matrix.probes.clone().any(|index| !case.probe(index).holds());
     let mut lines = Vec::new();
     for matrix in case.case.plan.matrices.iter().filter(failing).take(MAX_MATRICES) {
         if matrix.probes.len() > 1 {
@@ -213,7 +214,7 @@ pub(crate) fn notes(cases: &[CaseOutcome]) -> String {
 
 pub(crate) fn summary(run: &RunOutcome, elapsed: Duration) -> String {
     let with =
-        |status: &[Status]| run.cases.iter().filter(|it| status.contains(&it.status)).count();
+        |status: &[Status]| run.cases.iter().filter(|case| status.contains(&case.status)).count();
     let (passed, failed) = (with(&[Status::Passed]), with(&[Status::Differs]));
     let broken = match with(&[Status::RigFailed, Status::Unusable]) {
         0 => String::new(),
@@ -225,8 +226,8 @@ pub(crate) fn summary(run: &RunOutcome, elapsed: Duration) -> String {
     let result = paint(style, format!("{passed} passed, {failed} failed{broken}"));
     let mut answers = run.cases.iter().flat_map(|case| case.probes());
     let is_idle = run.spec.is_none()
-        && answers.all(|it| it.expected.is_none())
-        && run.cases.iter().all(|it| it.case.plan.counters.is_empty());
+        && answers.all(|probe| probe.expected.is_none())
+        && run.cases.iter().all(|case| case.case.plan.counters.is_empty());
     let caveat = if is_idle {
         "nothing was compared: no Envoy ran, and no request has an `expect`\n"
     } else {

@@ -3,6 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
+use crate::support::cases::MISROUTED;
 use crate::support::{Ran, Sandbox};
 
 const GUESTS: &str = include_str!("../fixtures/guests.yaml");
@@ -38,7 +39,7 @@ fn a_change_that_nobody_wrote_down_fails_though_each_run_passes() {
     let sandbox = guests("");
     let ran = sandbox.run(&format!("{BUMP} --report-json out.json")).exits(1);
     let row = ran.stdout.lines().find(|line| line.contains(REPEATED)).unwrap();
-    let cells: Vec<_> = row.split("  ").map(str::trim).filter(|it| !it.is_empty()).collect();
+    let cells: Vec<_> = row.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect();
     assert_eq!(cells, [REPEATED, "allow", "deny policy=depot/no-guests", "✗ unexpected"]);
     ran.prints("2 probes and 2 counters differ, 4 unexpectedly");
 
@@ -94,6 +95,7 @@ fn a_format_1_file_compares_with_a_run_of_today() {
 #[case::rule("rule", json!(1), 1)]
 #[case::entry("entry", json!("mine"), 1)]
 #[case::dry_run("dryRun", json!("deny"), 1)]
+#[case::reaches("reaches", json!("orders"), 1)]
 #[case::no_verdict("verdict", Value::Null, 2)]
 fn what_counts_as_a_change(#[case] field: &str, #[case] value: Value, #[case] code: i32) {
     after(|new| case(new)["probes"][1]["observed"][field] = value, "").exits(code);
@@ -205,6 +207,19 @@ fn a_baseline_is_stable_and_equals_the_full_result() {
     assert_eq!(baseline, sandbox.read("b.json"));
     assert_eq!(baseline.lines().filter(|line| line.starts_with(r#" {"id""#)).count(), 6);
     sandbox.run("compare a.json full.json").exits(0).prints("6 probes compared");
+}
+
+#[test]
+fn a_saved_run_says_where_a_misrouted_request_went() {
+    let sandbox = Sandbox::with("cases/a.case.yaml", MISROUTED);
+    sandbox.run("run --save-baseline old.json --report-json full.json").exits(0);
+    assert_eq!(sandbox.read("old.json").matches(r#""reaches":"#).count(), 1);
+    sandbox.run("compare old.json full.json").exits(0).prints("3 probes compared");
+
+    let moved = sandbox.read("full.json").replace(r#""reaches":"stock""#, r#""reaches":"cart""#);
+    sandbox.write("new.json", moved);
+    let ran = sandbox.run("compare old.json new.json").exits(1);
+    ran.prints("no-route reaches=stock").prints("no-route reaches=cart");
 }
 
 #[rstest]

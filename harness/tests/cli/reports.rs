@@ -4,6 +4,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus};
 use rstest::rstest;
 
 use crate::support::Sandbox;
+use crate::support::cases::MISROUTED;
 
 const GUESTS: &str = include_str!("../fixtures/guests.yaml");
 const MARKUP: &str = include_str!("../fixtures/markup.yaml");
@@ -11,8 +12,6 @@ const REPORTS: &str = "--report-junit out.xml --report-html out.html";
 
 fn run(case: &str, flags: &str, code: i32) -> (Report, String) {
     let sandbox = Sandbox::with("cases/it.case.yaml", case);
-    sandbox.write("out.xml", "yesterday's");
-    sandbox.write("out.html", "yesterday's");
     sandbox.run(&format!("run {flags} {REPORTS}")).exits(code);
     let xml = sandbox.read("out.xml");
     assert!(!xml.contains(|c: char| c == '\u{ffff}' || (c.is_control() && c != '\n')), "{xml:?}");
@@ -64,12 +63,27 @@ fn a_failure_has_its_evidence_and_markup_stays_text() {
 }
 
 #[test]
+fn a_request_with_no_route_is_counted_where_it_ended() {
+    let (_, page) = run(MISROUTED, "", 0);
+    let stages = |workload: &str| -> Vec<String> {
+        let (_, chain) = page.split_once(&format!("Filter chain of <code>{workload}<")).unwrap();
+        let stage = |item: &str| {
+            let (title, rest) = item.split_once("</b>").unwrap();
+            format!("{title} {}", rest.split_once("</span>").unwrap().0.rsplit('>').next().unwrap())
+        };
+        chain.split_once("</ol>").unwrap().0.split("<li><b>").skip(1).map(stage).collect()
+    };
+    assert_eq!(stages("orders"), ["Listener 0", "Router 1", "Application 1"]);
+    assert_eq!(stages("stock"), ["Listener 0", "Application 1"]);
+}
+
+#[test]
 fn control_characters_in_an_error_are_spelt_out() {
     let (xml, _) = run("requests: [{from: \"a\\e\\uFFFF\", to: b}]", "", 2);
     let errors =
-        xml.test_suites[0].test_cases.iter().filter_map(|it| ended(it, NonSuccessKind::Error));
+        xml.test_suites[0].test_cases.iter().filter_map(|test| ended(test, NonSuccessKind::Error));
     let messages: Vec<_> = errors.map(|(message, _)| message).collect();
-    assert!(messages.iter().any(|it| it.contains(r"a\u{1b}\u{ffff}")), "{messages:?}");
+    assert!(messages.iter().any(|message| message.contains(r"a\u{1b}\u{ffff}")), "{messages:?}");
 }
 
 #[test]
@@ -82,7 +96,7 @@ fn a_long_case_keeps_its_failure_and_says_what_is_left_out() {
     );
     let (xml, page) = run(&case, "--predict-only", 1);
     let tests = &xml.test_suites[0].test_cases;
-    let listed: Vec<_> = tests.iter().map(|it| (it.name.as_str(), it.assertions)).collect();
+    let listed: Vec<_> = tests.iter().map(|test| (test.name.as_str(), test.assertions)).collect();
     assert_eq!(listed, [("a/b -> web:8080 path=/2999", None), ("probes that pass", Some(2999))]);
     assert!(page.contains("Left out: 2500 of 3000 probes, of which 0 failed"));
     assert!(page.contains(r#"<th scope="row">/2999</th>"#));

@@ -65,7 +65,7 @@ fn a_case_that_must_fail_exits_with_the_code_in_its_name(#[case] name: &str, #[c
 #[test]
 fn a_pass_is_one_line_under_the_versions() {
     let ran = squeezed(both().run("run cases/small.case.yaml --envoy 1.38.3")).exits(0);
-    let lines: Vec<_> = ran.stdout.lines().filter(|it| !it.starts_with("assumed:")).collect();
+    let lines: Vec<_> = ran.stdout.lines().filter(|line| !line.starts_with("assumed:")).collect();
     assert_eq!(lines[..2], ["Envoy 1.38.3 (process), Istio 1.30.3", "ok small (2 probes)"]);
     assert!(lines.len() == 3 && lines[2].starts_with("1 case, 2 probes: 1 passed, 0 failed"));
 }
@@ -237,9 +237,9 @@ fn every_subcommand_has_an_example_in_its_help() {
     let (mut waiting, mut checked) = (vec![String::new()], Vec::new());
     while let Some(command) = waiting.pop() {
         let help = sandbox.run(&format!("{command} --help")).exits(0).stdout;
-        let listed = help.lines().skip_while(|it| *it != "Commands:").skip(1);
-        let names = listed.take_while(|it| !it.is_empty()).filter_map(|line| {
-            line.strip_prefix("  ")?.split(' ').next().filter(|it| !matches!(*it, "" | "help"))
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+        let names = listed.take_while(|line| !line.is_empty()).filter_map(|line| {
+            line.strip_prefix("  ")?.split(' ').next().filter(|name| !matches!(*name, "" | "help"))
         });
         waiting.extend(names.map(|name| format!("{command} {name}")));
         if !command.is_empty() {

@@ -18,6 +18,15 @@ spec:
   - to: [{operation: {paths: [/admin]}}]
 ";
 
+/// Of three requests for `orders`, one arrives, one is routed to `stock`, and one has no route.
+pub const MISROUTED: &str = "\
+workloads: {orders: {}, stock: {}}
+requests:
+- {from: default/cli, to: orders, expect: allow}
+- {from: default/cli, to: orders, host: stock, expect: no-route}
+- {from: unmeshed, to: orders, headers: {x-forwarded-proto: ''}, expect: no-route}
+";
+
 /// 250 handshakes for each of `callers`, all denied on TCP, where a dying Envoy looks the same.
 pub fn many_denials(callers: usize) -> String {
     let from: Vec<_> = (0..callers).map(|number| format!("shop/caller-{number}")).collect();

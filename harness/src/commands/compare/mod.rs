@@ -5,13 +5,14 @@ pub(super) mod command;
 mod saved;
 mod view;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 pub(crate) use saved::Saved;
-use saved::{Case, Probe, Run, SavedObservation};
+use saved::{Case, Probe, Run, Stat};
 use serde_json::value::RawValue;
 
 use crate::check::Status;
+use crate::check::compare::{InRun, Observed, differing_counters};
 use crate::model::source::{Diagnostic, quoted};
 
 /// Two files, compared. Every pair in it is the old and then the new.
@@ -32,7 +33,7 @@ struct CaseChanges<'a> {
     present: [bool; 2],
     probes: Vec<ProbeChange<'a>>,
     stats: Vec<StatChange<'a>>,
-    gaps: Vec<Unobserved<'a>>,
+    unobserved: Vec<Unobserved<'a>>,
 }
 
 struct ProbeChange<'a> {
@@ -46,7 +47,7 @@ struct StatChange<'a> {
     workload: &'a str,
     name: &'a str,
     /// Absent on the side that lacks the case.
-    totals: [Option<u64>; 2],
+    totals: Vec<Option<u64>>,
 }
 
 /// A fault in one of the runs, which is neither a change nor an agreement.
@@ -73,70 +74,65 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn status(&self) -> Status {
-        let has_gaps = self.cases.iter().any(|case| !case.gaps.is_empty());
-        if has_gaps { Status::RigFailed } else { Status::unless(!self.cases.is_empty()) }
+        let has_faults = self.cases.iter().any(|case| !case.unobserved.is_empty());
+        if has_faults { Status::RigFailed } else { Status::unless(!self.cases.is_empty()) }
     }
 
     fn add(&mut self, name: &'a str, envoy: &'a str, cases: [Option<&'a Case<'a>>; 2]) {
         let sides = cases.iter().enumerate().filter_map(|(side, case)| Some((side, (*case)?)));
-        let gaps: Vec<_> = sides.flat_map(|(side, case)| gaps(side, case)).collect();
+        let unobserved: Vec<_> = sides.flat_map(|(side, case)| unobserved(side, case)).collect();
         let broken = cases.map(|case| case.is_some_and(|case| case.error.is_some()));
         let mut probes = Vec::new();
         let lists = cases.map(|case| case.map_or(&[][..], |case| &case.probes));
         for (id, pair) in pair_up(lists, |probe| &probe.id) {
-            let faulted = |side: usize| pair[side].map_or(broken[side], |it| !is_observed(it));
-            if faulted(0) || faulted(1) {
+            let [old, new] = [0, 1].map(|side| observation(pair[side], broken[side]));
+            self.compared += usize::from(old.present().is_some() && new.present().is_some());
+            if !old.differs_from(&new) {
                 continue;
             }
             let observed = pair.map(|probe| probe?.observed);
-            if let [Some(old), Some(new)] = observed {
-                self.compared += 1;
-                if alike(old, new) {
-                    continue;
-                }
-            }
-            let request = pair.iter().rev().find_map(|probe| probe.and_then(|it| it.request));
+            let request = pair.iter().rev().find_map(|probe| probe.as_ref()?.request);
             probes.push(ProbeChange { id, request, observed });
         }
-        // A probe that ended in a fault may or may not have been counted.
-        let stats = if gaps.is_empty() { stats(cases) } else { Vec::new() };
-        if !(probes.is_empty() && stats.is_empty() && gaps.is_empty()) {
+        let stats = stats(cases);
+        if !(probes.is_empty() && stats.is_empty() && unobserved.is_empty()) {
             let present = cases.map(|case| case.is_some());
-            self.cases.push(CaseChanges { name, envoy, present, probes, stats, gaps });
+            self.cases.push(CaseChanges { name, envoy, present, probes, stats, unobserved });
         }
     }
 }
 
-fn is_observed(probe: &Probe) -> bool {
-    probe.observed.is_some() && probe.error.is_none()
+/// A case that broke as a whole may not list its probes.
+fn observation<'a>(probe: Option<&Probe<'a>>, is_case_broken: bool) -> InRun<Observed<'a>> {
+    match probe {
+        Some(Probe { observed: Some(text), error: None, .. }) => {
+            InRun::Present(Observed::Saved(text))
+        }
+        None if !is_case_broken => InRun::Absent,
+        _ => InRun::Unknown,
+    }
 }
 
-fn alike(old: &RawValue, new: &RawValue) -> bool {
-    let compared = |text| SavedObservation::of(text).map(|seen| seen.compared());
-    old.get() == new.get() || compared(old) == compared(new)
-}
-
-fn gaps<'a>(side: usize, case: &'a Case) -> Vec<Unobserved<'a>> {
+fn unobserved<'a>(side: usize, case: &'a Case) -> Vec<Unobserved<'a>> {
     if let Some(error) = &case.error {
         return vec![Unobserved { side, id: None, message: &error.message }];
     }
-    let gap = |probe: &'a Probe| {
+    let fault = |probe: &'a Probe| {
         Some(Unobserved { side, id: Some(&probe.id), message: &probe.error.as_ref()?.message })
     };
-    case.probes.iter().filter_map(gap).collect()
+    case.probes.iter().filter_map(fault).collect()
 }
 
-/// A counter that a case does not list stayed at zero.
 fn stats<'a>(cases: [Option<&'a Case>; 2]) -> Vec<StatChange<'a>> {
-    let mut counters = BTreeMap::new();
-    for (side, case) in cases.iter().enumerate() {
-        for stat in case.iter().flat_map(|case| &case.stats).filter(|it| it.observed > Some(0)) {
-            let zeros = cases.map(|case| case.map(|_| 0));
-            counters.entry((&*stat.workload, &*stat.name)).or_insert(zeros)[side] = stat.observed;
-        }
-    }
-    let changed = counters.into_iter().filter(|(_, [old, new])| old != new);
-    changed.map(|((workload, name), totals)| StatChange { workload, name, totals }).collect()
+    let total = |stat: &'a Stat| Some(((&*stat.workload, &*stat.name), stat.observed?));
+    let runs = cases.map(|case| match case {
+        None => InRun::Absent,
+        // A probe that ended in a fault may or may not have been counted.
+        Some(case) if case.has_fault() => InRun::Unknown,
+        Some(case) => InRun::Present(case.stats.iter().filter_map(total)),
+    });
+    let change = |((workload, name), totals)| StatChange { workload, name, totals };
+    differing_counters(runs).map(change).collect()
 }
 
 /// The items of both lists by name: the new list's in order, then those that only the old has.
@@ -162,17 +158,19 @@ fn pair_runs<'a>(
         format!("`{}` holds Envoy {}", file.name, versions.join(", "))
     };
     let pick = |side: usize| {
-        let wanted = wanted[side].map(|it| it.strip_prefix('v').unwrap_or(it));
+        let wanted = wanted[side].map(|version| version.strip_prefix('v').unwrap_or(version));
         let fits = |run: &&Run| wanted.is_none_or(|version| version == run.version());
         let mut runs: Vec<_> = files[side].runs.iter().filter(fits).collect();
         runs.sort_by_key(|run| run.version());
         match wanted.filter(|_| runs.is_empty()) {
-            Some(it) => Err(Diagnostic::new(format!("{}, not {}", holds(files[side]), quoted(it)))),
+            Some(version) => {
+                Err(Diagnostic::new(format!("{}, not {}", holds(files[side]), quoted(version))))
+            }
             None => Ok(runs),
         }
     };
     let (old, new) = (pick(0)?, pick(1)?);
-    let same_envoys = old.iter().map(|it| it.version()).eq(new.iter().map(|it| it.version()));
+    let same_envoys = old.iter().map(|run| run.version()).eq(new.iter().map(|run| run.version()));
     if same_envoys || (old.len(), new.len()) == (1, 1) {
         return Ok(old.into_iter().zip(new).map(Into::into).collect());
     }

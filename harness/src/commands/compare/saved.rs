@@ -4,14 +4,12 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
-use crate::check::Field;
-use crate::model::Keyword;
+use crate::check::compare::SavedObservation;
 use crate::model::source::{Diagnostic, SourceFile, quoted};
-use crate::report::answers::{self, Fields};
-use crate::report::json::{FORMAT, Object};
+use crate::report::json::FORMAT;
 
 const HOW_TO_SAVE: &str = "save one with `run --report-json FILE` or `run --save-baseline FILE`";
 
@@ -31,7 +29,7 @@ struct Header {
 struct Document<'a> {
     #[serde(borrow)]
     runs: Vec<Run<'a>>,
-    errors: Option<Vec<Problem>>,
+    errors: Option<Vec<SavedError>>,
 }
 
 #[derive(Deserialize)]
@@ -49,7 +47,7 @@ struct Envoy {
 #[derive(Deserialize)]
 pub(super) struct Case<'a> {
     pub name: String,
-    pub error: Option<Problem>,
+    pub error: Option<SavedError>,
     #[serde(borrow)]
     pub probes: Vec<Probe<'a>>,
     #[serde(default)]
@@ -64,7 +62,7 @@ pub(super) struct Probe<'a> {
     /// Kept as text: most are the same in both files, and are never looked into again.
     #[serde(borrow)]
     pub observed: Option<&'a RawValue>,
-    pub error: Option<Problem>,
+    pub error: Option<SavedError>,
 }
 
 #[derive(Deserialize)]
@@ -75,42 +73,14 @@ pub(super) struct Stat {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Problem {
+pub(super) struct SavedError {
     #[serde(default)]
     pub message: String,
 }
 
-/// A saved observation.
-pub(super) struct SavedObservation(Map<String, Value>);
-
-impl SavedObservation {
-    /// Absent unless it has a verdict, which may be a word of a later release.
-    pub fn of(text: &RawValue) -> Option<Self> {
-        let seen: Map<_, _> = serde_json::from_str(text.get()).ok()?;
-        seen.get("verdict")?.is_string().then_some(Self(seen))
-    }
-
-    fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(key).filter(|value| !value.is_null())
-    }
-
-    fn answer(&self) -> Fields {
-        let value =
-            |field: Field| self.get(field.keyword()).cloned().or(answers::quiet_value(field));
-        Field::ALL.iter().filter_map(|field| Some((*field, value(*field)?))).collect()
-    }
-
-    /// What counts as a change, which Envoy's wording does not.
-    pub fn compared(&self) -> Fields {
-        answers::with_entry(self.answer(), self.get("entry").and_then(Value::as_str))
-    }
-
-    /// As `run` writes it, with what a baseline leaves out filled in.
-    pub fn object(&self) -> Object {
-        let mut object = Object::from(self.answer());
-        let text = |key| Some((key, self.get(key)?.clone()));
-        object.0.extend(["body", "detail", "entry"].into_iter().filter_map(text));
-        object
+impl Case<'_> {
+    pub fn has_fault(&self) -> bool {
+        self.error.is_some() || self.probes.iter().any(|probe| probe.error.is_some())
     }
 }
 
@@ -142,14 +112,14 @@ impl<'a> Saved<'a> {
             return Err(refuse(format!("is of a run whose input was unusable: {}", error.message)));
         }
         let is_empty =
-            |run: &Run| run.cases.iter().all(|it| it.probes.is_empty() && it.error.is_none());
+            |run: &Run| run.cases.iter().all(|case| case.probes.is_empty() && case.error.is_none());
         if runs.is_empty() || runs.iter().any(is_empty) {
             return Err(refuse("holds no probe".into()));
         }
         for run in &runs {
             check(run).map_err(|why| no_result(&why))?;
             let mut probes =
-                run.cases.iter().filter(|it| it.error.is_none()).flat_map(|it| &it.probes);
+                run.cases.iter().filter(|case| case.error.is_none()).flat_map(|case| &case.probes);
             if probes.any(|probe| probe.observed.is_none() && probe.error.is_none()) {
                 let error = refuse("holds predictions, not observations".into());
                 return Err(error.help("save a run without `--predict-only`"));
@@ -171,6 +141,11 @@ fn describe(error: &serde_json::Error) -> String {
     }
 }
 
+/// It may be a word of a later release.
+fn has_verdict(observed: &RawValue) -> bool {
+    SavedObservation::parse(observed).get("verdict").is_some_and(Value::is_string)
+}
+
 /// Of two things with one name, one would go uncompared.
 fn check(run: &Run) -> Result<(), String> {
     let (mut names, mut verdicts) = (HashSet::new(), HashSet::new());
@@ -185,11 +160,12 @@ fn check(run: &Run) -> Result<(), String> {
                 return Err(format!("{} is twice in {name}", quoted(&probe.id)));
             }
             let fresh = probe.observed.filter(|text| verdicts.insert(text.get()));
-            if fresh.is_some_and(|text| SavedObservation::of(text).is_none()) {
+            if fresh.is_some_and(|text| !has_verdict(text)) {
                 return Err(format!("{} in {name} has no verdict", quoted(&probe.id)));
             }
         }
-        if let Some(stat) = case.stats.iter().find(|it| !counters.insert((&it.workload, &it.name)))
+        if let Some(stat) =
+            case.stats.iter().find(|stat| !counters.insert((&stat.workload, &stat.name)))
         {
             return Err(format!("{} is twice in {name}", quoted(&stat.name)));
         }

@@ -1,10 +1,12 @@
 //! A comparison as a table and as JSON.
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{CaseChanges, Comparison, ProbeChange, SavedObservation};
+use super::{CaseChanges, Comparison, ProbeChange};
 use crate::check::Status;
+use crate::check::compare::{Observed, SavedObservation};
 use crate::model::source::printable;
 use crate::report::json::{FORMAT, Lazy, Object};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, count, grouped, paint};
@@ -12,7 +14,7 @@ use crate::report::{answers, shortlist};
 
 /// How many changes the table shows, and how many faults. The JSON holds all of them.
 const MAX_ROWS: usize = 200;
-const MAX_GAPS: usize = 10;
+const MAX_FAULTS: usize = 10;
 const SIDES: [&str; 2] = ["old", "new"];
 const ABSENT: &str = "(absent)";
 
@@ -32,7 +34,7 @@ impl Comparison<'_> {
                 format!("{}: {}, Envoy {}", SIDES[side], self.files[side], versions.join(", "));
             paint(STRONG, printable(&line))
         };
-        let lines = [vec![side(0), side(1)], self.table(), self.gaps(), vec![self.summary()]];
+        let lines = [vec![side(0), side(1)], self.table(), self.faults(), vec![self.summary()]];
         lines.concat().join("\n") + "\n"
     }
 
@@ -59,12 +61,15 @@ impl Comparison<'_> {
         }
     }
 
-    fn gaps(&self) -> Vec<String> {
-        let gaps = self.cases.iter().flat_map(|case| case.gaps.iter().map(move |gap| (case, gap)));
-        let hidden = gaps.clone().count().saturating_sub(MAX_GAPS);
-        let lines = gaps.take(MAX_GAPS).map(|(case, gap)| {
-            let probe = gap.id.map(|id| format!(", {id}")).unwrap_or_default();
-            let (side, why) = (SIDES[gap.side], gap.message.lines().next().unwrap_or_default());
+    fn faults(&self) -> Vec<String> {
+        let faults = self
+            .cases
+            .iter()
+            .flat_map(|case| case.unobserved.iter().map(move |fault| (case, fault)));
+        let hidden = faults.clone().count().saturating_sub(MAX_FAULTS);
+        let lines = faults.take(MAX_FAULTS).map(|(case, fault)| {
+            let probe = fault.id.map(|id| format!(", {id}")).unwrap_or_default();
+            let (side, why) = (SIDES[fault.side], fault.message.lines().next().unwrap_or_default());
             let what = format!("{}{probe} did not run in the {side} file: {why}", self.title(case));
             format!("{} {}", paint(BAD, "not compared:"), printable(&what))
         });
@@ -74,7 +79,7 @@ impl Comparison<'_> {
     fn summary(&self) -> String {
         let probes = |sides: [bool; 2]| {
             let all = self.cases.iter().flat_map(|case| &case.probes);
-            all.filter(|probe| probe.observed.map(|it| it.is_some()) == sides).count()
+            all.filter(|probe| probe.observed.map(|text| text.is_some()) == sides).count()
         };
         let kept = self.cases.iter().filter(|case| case.present == [true; 2]);
         let changes = format!(
@@ -113,23 +118,22 @@ impl Comparison<'_> {
         }
         let changes = self.cases.iter().flat_map(|case| {
             case.probes.iter().map(move |probe| {
-                let [old, new] =
-                    probe.observed.map(|text| Some(SavedObservation::of(text?)?.object()));
-                let request = probe.request.and_then(|it| serde_json::from_str(it.get()).ok());
+                let [old, new] = probe.observed.map(|text| text.map(observation));
+                let request = probe.request.and_then(|text| serde_json::from_str(text.get()).ok());
                 Change { case: case.name, envoy: case.envoy, id: probe.id, request, old, new }
             })
         });
         let stats = self.cases.iter().flat_map(|case| {
             case.stats.iter().map(move |stat| {
-                let [old, new] = stat.totals.map(Value::from);
+                let [old, new] = [0, 1].map(|side| json!(stat.totals[side]));
                 let (workload, name) = (json!(stat.workload), json!(stat.name));
                 of_case(case, [("workload", workload), ("name", name), ("old", old), ("new", new)])
             })
         });
-        let gaps = self.cases.iter().flat_map(|case| {
-            case.gaps.iter().map(move |gap| {
-                let (side, message) = (json!(SIDES[gap.side]), json!(gap.message));
-                of_case(case, [("id", json!(gap.id)), ("side", side), ("message", message)])
+        let faults = self.cases.iter().flat_map(|case| {
+            case.unobserved.iter().map(move |fault| {
+                let (side, message) = (json!(SIDES[fault.side]), json!(fault.message));
+                of_case(case, [("id", json!(fault.id)), ("side", side), ("message", message)])
             })
         });
         Document {
@@ -138,9 +142,18 @@ impl Comparison<'_> {
             compared: self.compared,
             changes: Lazy(changes),
             stats: Lazy(stats),
-            unobserved: Lazy(gaps),
+            unobserved: Lazy(faults),
         }
     }
+}
+
+/// As `run` writes it.
+fn observation(text: &RawValue) -> Object {
+    let saved = SavedObservation::parse(text);
+    let mut object = Object::from(saved.answer());
+    let words = |key| Some((key, saved.get(key)?.clone()));
+    object.0.extend(["body", "detail", "entry"].into_iter().filter_map(words));
+    object
 }
 
 fn of_case<const N: usize>(case: &CaseChanges, fields: [(&'static str, Value); N]) -> Object {
@@ -160,19 +173,23 @@ fn cells(case: &CaseChanges, row: &Row) -> Vec<String> {
     let (name, sides) = match row {
         Row::Case => {
             let name = if case.present[0] { "removed case" } else { "added case" };
-            (name.into(), case.present.map(|it| it.then(|| count(case.probes.len(), "probe"))))
+            (
+                name.into(),
+                case.present
+                    .map(|is_present| is_present.then(|| count(case.probes.len(), "probe"))),
+            )
         }
         Row::Probe(probe) => {
-            let seen = probe.observed.map(|text| Some(SavedObservation::of(text?)?.compared()));
+            let seen = probe.observed.map(|text| Some(Observed::Saved(text?).compared_fields()));
             let spell = |own| answers::contrast(own, seen.iter().flatten());
             (probe.id.into(), seen.each_ref().map(|own| own.as_ref().map(spell)))
         }
         Row::Stat(stat) => {
             let name = format!("counter {} of {}", stat.name, stat.workload);
-            (name, stat.totals.map(|total| total.map(|it| it.to_string())))
+            (name, [0, 1].map(|side| Some(stat.totals[side]?.to_string())))
         }
     };
-    [name].into_iter().chain(sides.map(|it| it.unwrap_or_else(|| ABSENT.into()))).collect()
+    [name].into_iter().chain(sides.map(|cell| cell.unwrap_or_else(|| ABSENT.into()))).collect()
 }
 
 fn more(hidden: usize) -> String {

@@ -14,7 +14,7 @@ const MAX_FINDINGS: usize = 3;
 pub(super) struct CaseView<'a> {
     pub page: &'a Page<'a>,
     pub index: usize,
-    pub subject: &'a PreparedCase,
+    pub prepared: &'a PreparedCase,
     /// By run.
     pub outcomes: Vec<&'a CaseOutcome>,
     pub differences: Option<&'a CaseDifferences>,
@@ -26,9 +26,9 @@ impl<'a> CaseView<'a> {
     pub fn new(page: &'a Page<'a>, index: usize) -> Self {
         let outcomes: Vec<_> = page.report.runs.iter().map(|run| &run.cases[index]).collect();
         let differences = page.report.differences.as_ref().and_then(|all| all.of_case(index));
-        let across = Status::unless(differences.is_some_and(|it| !it.holds()));
-        let status = outcomes.iter().map(|it| it.status).fold(across, Ord::max);
-        Self { page, index, subject: &outcomes[0].case, outcomes, differences, status }
+        let across = Status::unless(differences.is_some_and(|found| !found.holds()));
+        let status = outcomes.iter().map(|outcome| outcome.status).fold(across, Ord::max);
+        Self { page, index, prepared: &outcomes[0].case, outcomes, differences, status }
     }
 
     /// If the Envoys differ on the probe, whether the case expects that.
@@ -49,8 +49,8 @@ impl<'a> CaseView<'a> {
 
     /// Takes the cells that it draws out of `room`.
     pub fn draw(&self, room: &mut usize) -> Markup {
-        let (subject, passes) = (self.subject, self.status == Status::Passed);
-        let probes = subject.plan.probes.len();
+        let (prepared, passes) = (self.prepared, self.status == Status::Passed);
+        let probes = prepared.plan.probes.len();
         let failing: Vec<_> = (0..probes).filter(|probe| self.fails(*probe)).collect();
         let (matrices, drawn) = self.matrices(room);
         let failing_drawn = drawn.iter().filter(|probe| self.fails(**probe)).count();
@@ -62,9 +62,9 @@ impl<'a> CaseView<'a> {
             details.case.passes[passes] open[open] {
                 summary {
                     (badge(self.status))
-                    b { (printable(&subject.name)) }
+                    b { (printable(&prepared.name)) }
                     span.about.quiet {
-                        (printable(subject.description.as_deref().unwrap_or_default()))
+                        (printable(prepared.description.as_deref().unwrap_or_default()))
                     }
                     span.quiet {
                         @if self.differences.is_some() { "≠ differs, " }
@@ -80,8 +80,8 @@ impl<'a> CaseView<'a> {
                     .matrices { (matrices) }
                     @for probe in findings { .finding { (self.answers(*probe)) } }
                     (self.chains())
-                    (notes("Assumed", subject.notes().filter(|note| note.is_assumption())))
-                    (notes("Ignored, though it can change a verdict", subject.notes().filter(|note| !note.is_assumption())))
+                    (notes("Assumed", prepared.notes().filter(|note| note.is_assumption())))
+                    (notes("Ignored, though it can change a verdict", prepared.notes().filter(|note| !note.is_assumption())))
                 }
             }
         }

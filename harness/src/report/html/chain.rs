@@ -24,7 +24,9 @@ enum Stage {
     Token,
     Rules(Action),
     /// Those of a `filters` file, which are not looked into.
-    OwnFilters,
+    FilterOverride,
+    /// The last HTTP filter, which answers when no route leads anywhere.
+    Router,
     Application,
 }
 
@@ -33,26 +35,30 @@ type StopCounts = HashMap<(WorkloadId, Stage), usize>;
 
 impl CaseView<'_> {
     pub fn chains(&self) -> Markup {
-        let mesh = &self.subject.mesh;
-        let probes = self.subject.plan.probes.iter().map(|planned| &planned.probe);
+        let mesh = &self.prepared.mesh;
+        let probes = self.prepared.plan.probes.iter().map(|planned| &planned.probe);
         let hops = probes.flat_map(|probe| probe.via.iter().chain([&probe.to]));
-        let counted = self.outcomes.iter().flat_map(|it| &it.stats).map(|stat| stat.workload);
-        let mut reached: BTreeSet<_> = hops.map(|hop| hop.workload).chain(counted).collect();
+        let counted =
+            self.outcomes.iter().flat_map(|outcome| &outcome.stats).map(|stat| stat.workload);
+        let stops: Vec<_> = self.outcomes.iter().map(|outcome| stop_counts(outcome)).collect();
+        let stopped = stops.iter().flat_map(StopCounts::keys).map(|(workload, _)| *workload);
+        let mut reached: BTreeSet<_> =
+            hops.map(|hop| hop.workload).chain(counted).chain(stopped).collect();
         reached
             .retain(|id| matches!(mesh[*id].kind, WorkloadKind::Sidecar | WorkloadKind::Gateway));
 
         let stats = self.outcomes.iter().flat_map(|outcome| &outcome.stats);
-        let wrong: BTreeSet<_> = stats.filter(|it| !it.holds()).map(|it| it.workload).collect();
+        let wrong: BTreeSet<_> =
+            stats.filter(|stat| !stat.holds()).map(|stat| stat.workload).collect();
         let hidden = reached.len().saturating_sub(MAX_WORKLOADS);
         let shown = shortlist(Vec::from_iter(reached), MAX_WORKLOADS, |id| wrong.contains(id));
-        let ends: Vec<_> = self.outcomes.iter().map(|outcome| ends(outcome)).collect();
         html! {
             @for id in shown {
                 h3 {
                     "Filter chain of " code { (printable(&mesh[id].short_name)) }
                     " (" (mesh[id].kind) ")"
                 }
-                .proxy { (self.chain(&mesh[id], &ends)) (self.counters(id)) }
+                .proxy { (self.chain(&mesh[id], &stops)) (self.counters(id)) }
             }
             @if hidden > 0 { p.omitted {
                 "Left out: the chains and counters of " (count(hidden, "workload")) ". "
@@ -61,9 +67,11 @@ impl CaseView<'_> {
         }
     }
 
-    fn chain(&self, workload: &Workload, ends: &[StopCounts]) -> Markup {
+    fn chain(&self, workload: &Workload, stops: &[StopCounts]) -> Markup {
+        // Every proxy has a router. It is drawn only where it stopped a request.
+        let with_router = stops.iter().any(|run| run.contains_key(&(workload.id, Stage::Router)));
         html! {
-            ol.chain { @for stage in stages(workload) {
+            ol.chain { @for stage in stages(workload, with_router) {
                 @let (title, lines) = describe(workload, stage);
                 li {
                     b { (title) }
@@ -73,9 +81,9 @@ impl CaseView<'_> {
                     }
                     .ends {
                         @if stage == Stage::Application { "answered" } @else { "stopped" }
-                        @for (ends, envoy) in ends.iter().zip(&self.page.envoys) {
+                        @for (run, envoy) in stops.iter().zip(&self.page.envoys) {
                             " " span title=(envoy) {
-                                (ends.get(&(workload.id, stage)).unwrap_or(&0))
+                                (run.get(&(workload.id, stage)).unwrap_or(&0))
                             }
                         }
                     }
@@ -123,17 +131,19 @@ fn total(outcome: &CaseOutcome, stat: Option<&StatOutcome>) -> Markup {
 }
 
 /// Istio puts the JWT filter after those of CUSTOM and before the rest.
-fn stages(workload: &Workload) -> Vec<Stage> {
+fn stages(workload: &Workload, with_router: bool) -> Vec<Stage> {
     let actions = workload.chain.as_deref().unwrap_or(Action::ALL).iter().copied();
-    let used = actions.filter(|action| workload.policies.iter().any(|it| it.action == *action));
+    let used =
+        actions.filter(|action| workload.policies.iter().any(|policy| policy.action == *action));
     let mut filters: Vec<_> = match workload.filters {
-        Some(_) => vec![Stage::OwnFilters],
+        Some(_) => vec![Stage::FilterOverride],
         None => used.map(Stage::Rules).collect(),
     };
     if !workload.jwt_rules.is_empty() {
         let place = usize::from(filters.first() == Some(&Stage::Rules(Action::Custom)));
         filters.insert(place, Stage::Token);
     }
+    filters.extend(with_router.then_some(Stage::Router));
     let application = (workload.kind == WorkloadKind::Sidecar).then_some(Stage::Application);
     [Stage::Listener].into_iter().chain(filters).chain(application).collect()
 }
@@ -161,37 +171,42 @@ fn describe(workload: &Workload, stage: Stage) -> (&'static str, Vec<String>) {
             });
             (action.keyword(), lines.collect())
         }
-        Stage::OwnFilters => {
-            ("Filters from a file", workload.filters.iter().map(|it| it.span.to_string()).collect())
-        }
+        Stage::FilterOverride => (
+            "Filters from a file",
+            workload.filters.iter().map(|filters| filters.span.to_string()).collect(),
+        ),
+        Stage::Router => ("Router", Vec::new()),
         Stage::Application => ("Application", Vec::new()),
     }
 }
 
-fn ends(outcome: &CaseOutcome) -> StopCounts {
-    let policies = &outcome.case.mesh.policies;
-    let actions: HashMap<_, _> = policies.iter().map(|it| (&it.meta.id, it.action)).collect();
-    let mut ends = StopCounts::new();
-    for probe in outcome.probes() {
-        let (Some(answer), sent) = (probe.actual(), &probe.planned.probe) else { continue };
-        let hops = sent.via.iter().chain([&sent.to]).map(|hop| &outcome.case.mesh[hop.workload]);
-        // A request that its caller's own sidecar stopped reached none of these.
-        let Some(last) =
-            hops.rev().find(|it| answer.at.as_ref().is_none_or(|at| *at == it.short_name))
-        else {
+fn stop_counts(outcome: &CaseOutcome) -> StopCounts {
+    let mesh = &outcome.case.mesh;
+    let actions: HashMap<_, _> =
+        mesh.policies.iter().map(|policy| (&policy.meta.id, policy.action)).collect();
+    let by_name: HashMap<_, _> =
+        mesh.workloads.iter().map(|workload| (&workload.short_name, workload)).collect();
+    let mut counts = StopCounts::new();
+    for answer in outcome.probes().filter_map(|probe| probe.actual()) {
+        // A caller's own sidecar is no hop, and its outbound filters are not drawn.
+        let at = answer.at.as_ref().filter(|at| answer.hops.iter().any(|hop| hop.workload == **at));
+        let Some(last) = answer.reaches.as_ref().or(at).and_then(|name| by_name.get(name)) else {
             continue;
         };
         let stage = match answer.verdict {
             Verdict::Allow => Stage::Application,
-            Verdict::Refused | Verdict::BadRequest | Verdict::NoRoute => Stage::Listener,
+            // The route led to another workload than `to`, whose application answered.
+            Verdict::NoRoute if answer.reaches.is_some() => Stage::Application,
+            Verdict::NoRoute => Stage::Router,
+            Verdict::Refused | Verdict::BadRequest => Stage::Listener,
             Verdict::BadToken => Stage::Token,
-            Verdict::Deny if last.filters.is_some() => Stage::OwnFilters,
+            Verdict::Deny if last.filters.is_some() => Stage::FilterOverride,
             Verdict::Deny => {
                 let action = answer.rule.as_ref().and_then(|rule| actions.get(&rule.policy));
                 Stage::Rules(action.copied().unwrap_or(Action::Allow))
             }
         };
-        *ends.entry((last.id, stage)).or_default() += 1;
+        *counts.entry((last.id, stage)).or_default() += 1;
     }
-    ends
+    counts
 }

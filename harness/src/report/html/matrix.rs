@@ -14,9 +14,9 @@ const MAX_ROWS: usize = 500;
 impl CaseView<'_> {
     /// The grids and the probes in them. Rows that fail or differ are the last to be left out.
     pub fn matrices(&self, room: &mut usize) -> (Markup, Vec<usize>) {
-        let matrices = &self.subject.plan.matrices;
+        let matrices = &self.prepared.plan.matrices;
         let grids: Vec<_> =
-            matrices.iter().map(|it| Grid::new(self.subject, it.probes.clone())).collect();
+            matrices.iter().map(|matrix| Grid::new(self.prepared, matrix.probes.clone())).collect();
         let widest = grids.iter().map(|grid| grid.columns.len()).fold(1, Ord::max);
         let limit = MAX_ROWS.min(*room / (widest * self.outcomes.len()));
         let rows = grids.iter().enumerate();

@@ -172,7 +172,7 @@ fn toolbar(cases: &[CaseView]) -> Markup {
 fn unusable(errors: &[Diagnostic]) -> Markup {
     html! {
         section.card {
-            h2 { "Nothing ran" }
+            h2 { "Errors" }
             @for error in errors.iter().take(MAX_ERRORS) { .finding {
                 b { (printable(&error.message)) }
                 @if let Some(span) = &error.span { div { code { (printable(&span.to_string())) } } }

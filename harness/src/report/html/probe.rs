@@ -32,7 +32,7 @@ const ROWS: [(&str, Cell); 6] = [
 
 impl CaseView<'_> {
     pub fn answers(&self, index: usize) -> Markup {
-        let id = &self.subject.plan.probes[index].id;
+        let id = &self.prepared.plan.probes[index].id;
         let said = |say: Cell| self.outcomes.iter().map(move |case| say(case, &case.probe(index)));
         let rows = ROWS.map(|(name, say)| (name, said(say).collect::<Vec<_>>()));
         let mut runs = self.outcomes.iter().zip(self.page.reruns);
@@ -43,7 +43,7 @@ impl CaseView<'_> {
                 @if self.outcomes.len() > 1 {
                     tr { td {} @for name in &self.page.envoys { th { (name) } } }
                 }
-                @for (name, cells) in rows.iter().filter(|(_, it)| it.iter().any(Option::is_some)) {
+                @for (name, cells) in rows.iter().filter(|(_, cells)| cells.iter().any(Option::is_some)) {
                     tr { th { (name) } @for cell in cells { @match cell {
                         Some((text, true)) => td.bad { (printable(text)) " ✗" },
                         Some((text, false)) => td { (printable(text)) },

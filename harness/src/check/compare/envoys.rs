@@ -1,9 +1,10 @@
 //! What the same cases did differently on several Envoys.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{CaseOutcome, Field, ProbeOutcome, RunOutcome, StatOutcome, Status, unmet};
-use crate::model::{Observation, WorkloadId};
+use super::{InRun, Observed, differing_counters, pairs};
+use crate::check::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Status, unmet};
+use crate::model::WorkloadId;
 
 /// Every probe and counter on which some of the Envoys disagree.
 pub(crate) struct Differences {
@@ -42,13 +43,16 @@ impl Differences {
         Some(found)
     }
 
-    /// A fault is no difference, and shows in the standing of its own run.
+    /// A fault is no difference, and shows in the status of its own run.
     pub fn status(&self) -> Status {
         Status::unless(!self.cases.iter().all(CaseDifferences::holds))
     }
 
     pub fn of_case(&self, case: usize) -> Option<&CaseDifferences> {
-        self.cases.binary_search_by_key(&case, |it| it.case).ok().map(|place| &self.cases[place])
+        self.cases
+            .binary_search_by_key(&case, |found| found.case)
+            .ok()
+            .map(|place| &self.cases[place])
     }
 
     fn add(&mut self, case: usize, outcomes: &[&CaseOutcome]) {
@@ -68,23 +72,19 @@ impl Differences {
 
 impl CaseDifferences {
     pub fn holds(&self) -> bool {
-        self.probes.values().all(|it| *it) && self.stats.iter().all(|it| it.foreseen)
+        self.probes.values().all(|foreseen| *foreseen)
+            && self.stats.iter().all(|stat| stat.foreseen)
     }
 }
 
 /// Whether every two Envoys that disagree on a probe were expected to. Absent if none disagree.
-fn foreseen(probe: &[ProbeOutcome]) -> Option<bool> {
-    let pairs = probe.iter().enumerate().flat_map(|(n, a)| probe[..n].iter().map(move |b| (a, b)));
-    let differing = pairs.filter_map(|(a, b)| {
-        let (seen_a, seen_b) = a.observed.zip(b.observed)?;
-        (!alike(seen_a, seen_b)).then(|| spelt_out(a, b))
-    });
-    differing.reduce(|all, this| all && this)
-}
-
-/// `body` and `detail` are Envoy's wording, which changes between releases and decides nothing.
-fn alike(a: &Observation, b: &Observation) -> bool {
-    a.answer == b.answer && a.entry == b.entry
+fn foreseen<'a>(probe: &[ProbeOutcome<'a>]) -> Option<bool> {
+    let observed = |probe: &ProbeOutcome<'a>| {
+        probe.observed.map(Observed::Live).map_or(InRun::Unknown, InRun::Present)
+    };
+    let differing =
+        pairs(probe).filter(|(left, right)| observed(left).differs_from(&observed(right)));
+    differing.map(|(left, right)| spelt_out(left, right)).reduce(|all, this| all && this)
 }
 
 /// Whether each Envoy meets an expectation of its own, and those tell the two answers apart.
@@ -95,7 +95,7 @@ fn spelt_out(a: &ProbeOutcome, b: &ProbeOutcome) -> bool {
     let Some(fields) = rules_out(a, b).zip(rules_out(b, a)).map(<[_; 2]>::from) else {
         return false;
     };
-    if a.actual().map(|it| it.verdict) == b.actual().map(|it| it.verdict) {
+    if a.actual().map(|answer| answer.verdict) == b.actual().map(|answer| answer.verdict) {
         // One side is enough: `expect` has no way to ask that a status be absent.
         fields.iter().any(|fields| !fields.is_empty())
     } else {
@@ -106,19 +106,21 @@ fn spelt_out(a: &ProbeOutcome, b: &ProbeOutcome) -> bool {
 /// `stats` cannot name a version. A total may differ if it is the predicted one on each Envoy and
 /// the case's probes differ only as they were expected to.
 fn stats(outcomes: &[&CaseOutcome], explained: bool) -> Vec<StatDifference> {
-    let sound: Vec<_> = outcomes.iter().map(|outcome| outcome.is_observed()).collect();
-    let mut counters = BTreeMap::<_, (Vec<Option<u64>>, bool)>::new();
-    for (run, outcome) in outcomes.iter().enumerate().filter(|(run, _)| sound[*run]) {
-        for stat @ StatOutcome { workload, name, .. } in &outcome.stats {
-            let zeros = || (sound.iter().map(|sound| sound.then_some(0)).collect(), explained);
-            let (totals, foreseen) = counters.entry((*workload, name)).or_insert_with(zeros);
-            totals[run] = stat.observed;
-            *foreseen &= stat.holds();
+    let (mut runs, mut mispredicted) = (Vec::new(), BTreeSet::new());
+    for outcome in outcomes {
+        if !outcome.is_observed() {
+            runs.push(InRun::Unknown);
+            continue;
         }
+        let stats = outcome.stats.iter().map(|stat| ((stat.workload, &stat.name), stat));
+        mispredicted.extend(stats.clone().filter(|(_, stat)| !stat.holds()).map(|(key, _)| key));
+        runs.push(InRun::Present(stats.filter_map(|(key, stat)| Some((key, stat.observed?)))));
     }
-    let differing = counters.into_iter().filter_map(|((workload, name), (totals, foreseen))| {
-        let differs = totals.iter().flatten().min() != totals.iter().flatten().max();
-        differs.then(|| StatDifference { workload, name: name.clone(), totals, foreseen })
-    });
-    differing.collect()
+    let difference = |(key @ (workload, name), totals): ((_, &String), _)| StatDifference {
+        workload,
+        name: name.clone(),
+        totals,
+        foreseen: explained && !mispredicted.contains(&key),
+    };
+    differing_counters(runs).map(difference).collect()
 }
