@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::{reach, unchanged, unread};
+use crate::analysis::gaps::{unmodelled, unreached};
+use crate::analysis::unchanged;
 use crate::analysis::{MeshPair, Scope, has_proxies, imply, scopes};
 use crate::input::load::Input;
 use crate::mesh::Mesh;
@@ -63,8 +64,8 @@ impl Pair {
         {
             return Err(vec![Diagnostic::new(format!("no workload can be compared: {why}"))]);
         }
-        doubts.extend(reach::doubts(&inputs, &meshes, &changed, routes_alike));
-        doubts.extend(unread::doubts(&inputs, &meshes));
+        doubts.extend(unreached::doubts(&inputs, &meshes, &changed, routes_alike));
+        doubts.extend(unmodelled::doubts(&inputs, &meshes));
         let ports = meshes.iter().flat_map(|mesh| &mesh.workloads).flat_map(|workload| {
             let closed = workload.ports.iter().filter(|port| port.unsupported.is_some());
             closed.map(|port| format!("{}:{}", workload.short_name, port.number))

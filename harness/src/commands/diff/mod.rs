@@ -2,15 +2,11 @@
 
 pub(super) mod command;
 mod confirm;
-mod explore;
 mod inputs;
 pub(crate) mod json;
-mod reach;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
-mod unchanged;
-mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -18,12 +14,13 @@ use std::sync::Arc;
 pub(crate) use confirm::confirm;
 pub(crate) use inputs::{Pair, promoted};
 
-use crate::analysis::{self, DestinationPort, MeshVersion, NamedTokens, WorkloadPair};
+use crate::analysis::{
+    self, DestinationPort, Direction, MeshVersion, NamedTokens, VerdictChange, WorkloadPair,
+    explore,
+};
 use crate::check::{Status, disagreements};
 use crate::mesh::Mesh;
-use crate::model::{
-    Answer, EnvoyInfo, EnvoyVersion, Fault, Note, Probe, RuleRef, Text, Token, Verdict, some_of,
-};
+use crate::model::{Answer, EnvoyInfo, EnvoyVersion, Fault, Note, Probe, Text, Token, some_of};
 use crate::plan;
 use crate::runtime::observe::Observed;
 
@@ -47,42 +44,6 @@ pub(crate) struct Group {
     pub shift: VerdictChange,
     /// A few of them; never empty.
     pub changes: Vec<Change>,
-}
-
-/// A verdict and the rule behind it.
-pub(crate) type Outcome = (Verdict, Option<RuleRef>);
-
-/// The outcome before and after; absent on a side where the request cannot be made.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct VerdictChange(pub [Option<Outcome>; 2]);
-
-crate::model::keywords! {
-    /// In the order of a reviewer's interest.
-    Direction {
-        Allowed = "newly-allowed",
-        Denied = "newly-denied",
-        Added = "added",
-        Removed = "removed",
-        StillBlocked = "still-blocked",
-    }
-}
-
-impl VerdictChange {
-    /// `None` when the verdict stays.
-    fn of(answers: [Option<&Answer>; 2]) -> Option<Self> {
-        let [old, new] = answers.map(|it| it.map(|it| (it.verdict, it.rule.clone())));
-        (old.as_ref().map(|it| it.0) != new.as_ref().map(|it| it.0)).then_some(Self([old, new]))
-    }
-
-    pub fn direction(&self) -> Direction {
-        match self.0.each_ref().map(|it| it.as_ref().map(|it| it.0)) {
-            [None, _] => Direction::Added,
-            [_, None] => Direction::Removed,
-            [_, Some(Verdict::Allow)] => Direction::Allowed,
-            [Some(Verdict::Allow), _] => Direction::Denied,
-            _ => Direction::StillBlocked,
-        }
-    }
 }
 
 /// One request, before and after.

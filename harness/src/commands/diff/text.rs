@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::explore::MAX_EXAMPLES;
 use super::{Change, Diff, Direction, Group, ProbeRun};
 use crate::analysis::DestinationPort;
+use crate::analysis::explore::MAX_EXAMPLES;
 use crate::input::objects::Action;
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::source::printable;

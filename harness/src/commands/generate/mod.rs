@@ -4,17 +4,16 @@ pub(super) mod command;
 mod header;
 mod mesh_keys;
 mod paths;
-mod pick;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use crate::analysis::pick::Unreached;
 pub(crate) use paths::{check_replaceable, sealed};
-pub(crate) use pick::Unreached;
 
 use self::header::CaseHeader;
-use self::pick::Section;
+use crate::analysis::pick::{self, Section};
 use crate::analysis::{MeshPair, has_proxies, imply, scopes};
 use crate::check::{self, CaseOutcome, Field, PreparedCase};
 use crate::input::load::{CaseFile, Loader, Options};

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::unchanged;
 use crate::analysis::Scope;
+use crate::analysis::unchanged;
 use crate::input::load::Input;
 use crate::input::objects::{Service, selects};
 use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Workload};
@@ -14,7 +14,7 @@ const POD_OWNERS: [&str; 4] =
     ["Rollout", "WorkloadEntry", "DeploymentConfig", "ReplicationController"];
 
 /// `changed` has the scopes of each security object that differs.
-pub(super) fn doubts(
+pub(crate) fn doubts(
     inputs: &[Input; 2],
     meshes: &[Mesh; 2],
     changed: &BTreeMap<String, Vec<Scope>>,

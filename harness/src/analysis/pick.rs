@@ -18,7 +18,7 @@ use crate::predict::{self, FilterResult, rbac};
 type Keys = Vec<(&'static str, Value)>;
 
 /// Entries of `requests` under one comment: each one's keys, and a remark.
-pub(super) struct Section {
+pub(crate) struct Section {
     pub title: String,
     pub entries: Vec<(Keys, Option<String>)>,
 }
@@ -47,7 +47,7 @@ struct RuleExamples<'a, 's, 'm> {
     model: rbac::Rule<'m>,
 }
 
-pub(super) fn requests(
+pub(crate) fn requests(
     cluster: &MeshPair,
     envoy: &EnvoyVersion,
 ) -> (Vec<Section>, Vec<Arc<Token>>, Vec<Unreached>) {

@@ -37,7 +37,7 @@ fn attachment(attachment: &Attachment) -> Attachment {
 }
 
 /// Whether callers leave the mesh in the same way.
-pub(super) fn leaves_alike(meshes: [&Mesh; 2]) -> bool {
+pub(crate) fn leaves_alike(meshes: [&Mesh; 2]) -> bool {
     alike(meshes, |mesh| {
         let sidecars =
             mesh.sidecars.iter().map(|it| Sidecar { meta: meta(&it.meta), ..Sidecar::clone(it) });
@@ -48,7 +48,7 @@ pub(super) fn leaves_alike(meshes: [&Mesh; 2]) -> bool {
 }
 
 /// Whether the mesh config, and all that steers a caller's connection, is the same.
-pub(super) fn routes_alike(meshes: [&Mesh; 2]) -> bool {
+pub(crate) fn routes_alike(meshes: [&Mesh; 2]) -> bool {
     leaves_alike(meshes)
         && alike(meshes, |mesh| {
             let mut config = mesh.config.clone();
@@ -60,7 +60,7 @@ pub(super) fn routes_alike(meshes: [&Mesh; 2]) -> bool {
 }
 
 /// Whether a request that the same rules match fares the same at both.
-pub(super) fn fronts_alike(workloads: [&Workload; 2]) -> bool {
+pub(crate) fn fronts_alike(workloads: [&Workload; 2]) -> bool {
     // Whether an impostor gets away with it depends on the Service's other endpoints.
     workloads.iter().all(|it| it.impostor.is_none())
         && alike(workloads, |workload| {
@@ -82,13 +82,13 @@ pub(super) fn fronts_alike(workloads: [&Workload; 2]) -> bool {
 }
 
 /// Whether two gateways hand the same request on.
-pub(super) fn forwards_alike(gateways: [&Workload; 2]) -> bool {
+pub(crate) fn forwards_alike(gateways: [&Workload; 2]) -> bool {
     alike(gateways, |it| (jwt_rules(&it.jwt_rules), it.trusted_proxies))
 }
 
 /// What a rule means, wherever it is written and whatever its policy is called.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct RuleKey<'m> {
+pub(crate) struct RuleKey<'m> {
     effect: (Action, bool, Option<&'m str>),
     /// The home of a service account that names none.
     namespace: &'m str,
@@ -122,7 +122,7 @@ impl<'m> RuleKey<'m> {
 }
 
 /// The rules that can change a verdict and that only one of the two has.
-pub(super) fn differing_rules(workloads: [Option<&Workload>; 2]) -> HashSet<RuleKey<'_>> {
+pub(crate) fn differing_rules(workloads: [Option<&Workload>; 2]) -> HashSet<RuleKey<'_>> {
     let [old, mut new] = workloads.map(|workload| -> HashSet<_> {
         let policies = workload.into_iter().flat_map(|workload| &workload.policies);
         let enforced = policies.filter(|it| !it.dry_run && it.action != Action::Audit);
@@ -137,7 +137,7 @@ pub(super) fn differing_rules(workloads: [Option<&Workload>; 2]) -> HashSet<Rule
 }
 
 /// The kind and id of each security object that is not on both sides alike.
-pub(super) fn edited_objects(inputs: [&Input; 2]) -> HashSet<(&'static str, &Text)> {
+pub(crate) fn edited_objects(inputs: [&Input; 2]) -> HashSet<(&'static str, &Text)> {
     let policies = edited(
         inputs.map(|it| &it.policies),
         |it| &it.meta,

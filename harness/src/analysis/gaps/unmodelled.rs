@@ -10,7 +10,7 @@ use crate::mesh::Mesh;
 use crate::model::some_of;
 use crate::model::source::{SourceFile, Span};
 
-pub(super) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
+pub(crate) fn doubts(inputs: &[Input; 2], meshes: &[Mesh; 2]) -> Vec<String> {
     let mut texts = Texts::default();
     let [old, new] = inputs.each_ref().map(|input| -> BTreeSet<_> {
         let subsets = input.destination_rules.iter().filter(|it| it.has_subset_tls);

@@ -15,16 +15,16 @@ use crate::model::{AuthorizerReply, Keyword, Verdict};
 use crate::predict::FilterResult;
 
 /// How many requests of a group are kept, each of which is then sent twice.
-pub(super) const MAX_EXAMPLES: usize = 24;
+pub(crate) const MAX_EXAMPLES: usize = 24;
 
 /// A group before its requests are named.
-pub(super) struct Found {
+pub(crate) struct Found {
     pub door: DestinationPort,
     pub shift: VerdictChange,
     pub requests: Vec<Request>,
 }
 
-pub(super) struct Explorer<'s, 'm> {
+pub(crate) struct Explorer<'s, 'm> {
     sides: &'s [MeshVersion<'m>; 2],
     everyone: Vec<Arc<CallerPair>>,
     changed_callers: Vec<Arc<CallerPair>>,

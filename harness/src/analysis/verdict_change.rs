@@ -1,0 +1,39 @@
+//! How the verdict of one request differs between two meshes.
+
+use crate::model::{Answer, RuleRef, Verdict};
+
+/// A verdict and the rule behind it.
+pub(crate) type Outcome = (Verdict, Option<RuleRef>);
+
+/// The outcome before and after; absent on a side where the request cannot be made.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct VerdictChange(pub [Option<Outcome>; 2]);
+
+crate::model::keywords! {
+    /// In the order of a reviewer's interest.
+    Direction {
+        Allowed = "newly-allowed",
+        Denied = "newly-denied",
+        Added = "added",
+        Removed = "removed",
+        StillBlocked = "still-blocked",
+    }
+}
+
+impl VerdictChange {
+    /// `None` when the verdict stays.
+    pub fn of(answers: [Option<&Answer>; 2]) -> Option<Self> {
+        let [old, new] = answers.map(|it| it.map(|it| (it.verdict, it.rule.clone())));
+        (old.as_ref().map(|it| it.0) != new.as_ref().map(|it| it.0)).then_some(Self([old, new]))
+    }
+
+    pub fn direction(&self) -> Direction {
+        match self.0.each_ref().map(|it| it.as_ref().map(|it| it.0)) {
+            [None, _] => Direction::Added,
+            [_, None] => Direction::Removed,
+            [_, Some(Verdict::Allow)] => Direction::Allowed,
+            [Some(Verdict::Allow), _] => Direction::Denied,
+            _ => Direction::StillBlocked,
+        }
+    }
+}
