@@ -73,7 +73,7 @@ impl Workload {
 }
 
 /// A Service port.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Port {
     /// What a case calls it: `service_port`, or `target_port` if another Service has that number too.
     pub number: u16,
@@ -146,7 +146,7 @@ impl Server {
 }
 
 /// The outcome of every PeerAuthentication that reaches a workload.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Mtls {
     pub workload: MtlsMode,
     /// By target port.

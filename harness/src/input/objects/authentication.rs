@@ -33,7 +33,7 @@ pub(crate) struct RequestAuthentication {
 }
 
 /// One of `jwtRules`. Its keys are not kept: the rig signs with its own.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct JwtRule {
     /// A digest of `jwks` and `jwksUri`, which tells only that the keys have changed.
     pub keys: u64,
@@ -51,14 +51,14 @@ pub(crate) struct JwtRule {
 }
 
 /// One of `fromHeaders`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct JwtHeader {
     pub name: String,
     pub prefix: String,
 }
 
 /// One of `outputClaimToHeaders`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ClaimToHeader {
     pub header: String,
     pub claim: String,

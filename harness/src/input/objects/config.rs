@@ -25,7 +25,7 @@ keywords! {
 }
 
 /// MeshConfig with Istio's defaults filled in.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct MeshConfig {
     pub trust_domain: String,
     /// Sorted, without repeats.
@@ -59,7 +59,7 @@ impl Default for MeshConfig {
 }
 
 /// An `envoyExtAuthzHttp` or `envoyExtAuthzGrpc` provider as written; istiod may find it invalid.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ExtensionProvider {
     pub name: String,
     /// `HOST` or `NAMESPACE/HOST`.
@@ -75,7 +75,7 @@ pub(crate) struct ExtensionProvider {
 }
 
 /// `includeRequestBodyInCheck`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct BodyInCheck {
     pub max_request_bytes: u32,
     pub allow_partial_message: bool,
@@ -83,7 +83,7 @@ pub(crate) struct BodyInCheck {
 }
 
 /// The fields that only `envoyExtAuthzHttp` has.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct HttpProvider {
     pub path_prefix: String,
     pub include_request_headers: Vec<String>,
