@@ -4,6 +4,7 @@ mod authentication;
 mod authorization;
 mod config;
 mod gateway;
+pub(crate) mod istiod_env;
 mod kubernetes;
 mod meta;
 mod networking;
