@@ -1,4 +1,4 @@
-//! What became of a probe, as predicted or as observed.
+//! What happened to a probe, as predicted or as observed.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::fmt;
 use super::{Text, WorkloadId, keywords};
 
 keywords! {
-    /// What became of a request.
+    /// What happened to a request.
     Verdict {
         Allow = "allow",
         Deny = "deny",
@@ -19,7 +19,7 @@ keywords! {
 }
 
 keywords! {
-    /// What the dry-run rules that a request reached made of it.
+    /// The result of the dry-run rules that evaluated a request.
     DryRun {
         None = "none",
         Allow = "allow",
@@ -43,7 +43,8 @@ impl RuleRef {
             Some(custom) => {
                 let custom =
                     custom.strip_suffix("-deny-due-to-bad-CUSTOM-action").unwrap_or(custom);
-                // Before Istio 1.30 no provider name stood between the prefix and the namespace.
+                // Before Istio 1.30 there was no provider name between the prefix and the
+                // namespace.
                 custom.rsplit_once("-ns[").map(|(_, rest)| rest).or(custom.strip_prefix("ns["))?
             }
             None => name.strip_prefix("ns[")?,
@@ -75,7 +76,7 @@ pub(crate) struct Answer {
     pub authorizer_called: bool,
     /// The workload that stopped the request, by the name that a case file would write.
     pub at: Option<Text>,
-    /// The gateways and servers' sidecars that it was sent to, in order.
+    /// The gateways and server sidecars that the request was sent to, in order.
     pub hops: Vec<Hop>,
     /// The workload whose application got the request.
     pub reaches: Option<Text>,
@@ -97,9 +98,11 @@ pub(crate) struct Observation {
     pub body: Option<Text>,
     /// Envoy's own words for why it stopped the request.
     pub detail: Option<Text>,
-    /// The deciding entry of a hand-written filter, when its name is not that of an Istio rule.
+    /// The name of the RBAC policy that decided in a hand-written filter, if it is not the name of
+    /// an Istio rule.
     pub entry: Option<Text>,
 }
 
-/// RBAC counter totals by workload and production name. A missing counter is zero.
+/// RBAC counter totals, by workload and by the name that a real sidecar gives the counter. A
+/// missing counter is zero.
 pub(crate) type Counters = BTreeMap<(WorkloadId, String), u64>;

@@ -9,7 +9,7 @@ super::keywords! {
         Timeout = "timeout",
         /// Envoy refused the configuration.
         Rejected = "config-rejected",
-        /// The client's view and Envoy's record do not add up to a verdict.
+        /// What the client saw and what Envoy logged do not amount to a verdict.
         Unexplained = "unexplained",
         Io = "io",
     }

@@ -15,32 +15,32 @@ pub(crate) struct HttpRequest {
 impl HttpRequest {
     /// The probe's request, with `token` as the text of its token.
     pub fn of(probe: &Probe, token: Option<&str>) -> Self {
-        let mut message = Self {
+        let mut request = Self {
             method: probe.method.clone(),
             path: probe.path.clone(),
             host: probe.host.clone(),
             headers: probe.headers.to_vec(),
         };
         if probe.protocol == Protocol::Grpc {
-            message.add_if_absent("content-type", "application/grpc");
-            message.add_if_absent("te", "trailers");
+            request.add_if_absent("content-type", "application/grpc");
+            request.add_if_absent("te", "trailers");
         }
         match probe.call.jwt_location.as_ref().zip(token) {
             None => {}
             Some((JwtLocation::Header { name, prefix }, token)) => {
-                message.add(name, &format!("{prefix}{token}"));
+                request.add(name, &format!("{prefix}{token}"));
             }
             Some((JwtLocation::Cookie(name), token)) => {
-                message.add("cookie", &format!("{name}={token}"));
+                request.add("cookie", &format!("{name}={token}"));
             }
             Some((JwtLocation::Param(name), token)) => {
                 let end = probe.path.find('#').unwrap_or(probe.path.len());
                 let (target, fragment) = probe.path.split_at(end);
                 let joint = if target.contains('?') { '&' } else { '?' };
-                message.path = format!("{target}{joint}{name}={token}{fragment}").into();
+                request.path = format!("{target}{joint}{name}={token}{fragment}").into();
             }
         }
-        message
+        request
     }
 
     /// Every value of a header, in order.

@@ -67,7 +67,7 @@ pub(crate) enum JwtLocation {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ClientCert {
     pub identity: Identity,
-    /// Never [`CertState::None`]: that is an absent credential.
+    /// Never [`CertState::None`], for which there is no `ClientCert`.
     pub state: CertState,
 }
 

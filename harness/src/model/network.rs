@@ -22,7 +22,7 @@ pub(crate) struct Network {
 /// A pod, or a host outside the cluster.
 #[derive(Clone, Debug)]
 pub(crate) struct Host {
-    /// As `at` names it.
+    /// As [`super::Answer::at`] names it.
     pub name: Text,
     /// Only a host outside the cluster has one.
     pub dns_name: Option<Text>,

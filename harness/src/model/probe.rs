@@ -95,7 +95,7 @@ pub(crate) struct Call {
     pub sidecar: SidecarUse,
 }
 
-/// A call to an address that nobody has.
+/// A placeholder, whose address belongs to no workload.
 impl Default for Call {
     fn default() -> Self {
         Self {

@@ -1,4 +1,4 @@
-//! A proxy's Envoy config: all that passes from a source of config to the rig.
+//! A proxy's Envoy config, which is all that the rig gets from a source of config.
 
 use std::collections::BTreeMap;
 
@@ -32,7 +32,7 @@ pub(crate) struct ProxyConfig {
 pub(crate) struct ProxyConfigs {
     /// Gateways, and the inbound side of sidecars.
     pub servers: BTreeMap<WorkloadId, ProxyConfig>,
-    /// The outbound side of sidecars. Callers that are told the same share one.
+    /// The outbound side of sidecars. Callers whose configs would be equal share one.
     pub callers: Vec<ProxyConfig>,
     /// For each probe, its caller's position in `callers`. Absent for a caller with no sidecar.
     pub caller_of: Vec<Option<u32>>,

@@ -1,4 +1,4 @@
-//! The versions that a result holds for.
+//! The Envoy and Istio versions that a result applies to.
 
 use semver::Version;
 

@@ -1,4 +1,4 @@
-//! A followed request summed up as the answer that is compared with Envoy's.
+//! Summarizes a predicted request as the answer that is compared with Envoy's.
 
 use super::{Connection, FilterResult, HopTrace, Prediction, RbacResult, Reason, http};
 use crate::input::objects::Action;
@@ -13,7 +13,7 @@ pub(super) struct End {
     pub reaches: Option<Text>,
 }
 
-/// `grpc` says whether a reply of Envoy's own comes in gRPC's terms.
+/// `grpc` says whether Envoy's local replies are sent as a gRPC status.
 pub(super) fn conclude<'p>(
     probe: &Probe,
     End { reason, status, at, reaches }: End,

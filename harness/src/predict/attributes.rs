@@ -14,7 +14,7 @@ pub(crate) struct Attributes {
     /// From the certificate of a handshake that this proxy terminated.
     pub peer: Option<Identity>,
     pub source: IpAddr,
-    /// The source, unless X-Forwarded-For is believed.
+    /// The source address, or the one that the proxy takes from X-Forwarded-For.
     pub remote: IpAddr,
     pub destination: SocketAddr,
     /// In lower case; empty when there is none.
@@ -33,7 +33,7 @@ impl Attributes {
         self.http.as_ref()?.path.split(['?', '#']).next()
     }
 
-    /// The texts that a condition on the header is tried against; none when it is absent.
+    /// The values that a header condition is matched against; none if the header is absent.
     pub fn header(&self, name: &str) -> Vec<Cow<'_, str>> {
         let Some(http) = &self.http else { return Vec::new() };
         let pseudo = match name {

@@ -1,4 +1,4 @@
-//! The RBAC counters that predicted requests raise.
+//! The RBAC counters that predicted requests increment.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,9 @@ use crate::input::objects::Action;
 use crate::mesh::Server;
 use crate::model::{Counters, Text, WorkloadId};
 
-/// Whose counters a filter chain raises.
+/// The stat prefix of a filter chain, which decides whose counters it increments. See `StatPrefix`
+/// in istio/pilot/pkg/networking/core/listener_inbound.go for a sidecar, and
+/// `createGatewayHTTPFilterChainOpts` in gateway.go there for a gateway.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum StatPrefix {
     /// Shared by all of a proxy's ports.
@@ -69,11 +71,13 @@ impl CounterTotals {
     }
 }
 
-/// Each rule set that a request reaches raises one counter.
+/// Each set of rules that evaluates a request increments one counter.
 fn counter(step: &FilterResult) -> Option<&'static str> {
     let FilterResult::Rules { set, result, .. } = step else { return None };
     let (passed, stopped) = match (set.action, set.dry_run) {
-        // The rules that pick requests for the authorizer are shadow rules that deny.
+        // istiod installs CUSTOM rules as shadow DENY rules, so a request that is sent to the
+        // authorizer counts as `shadow_denied`. See `buildHTTP` in
+        // istio/pilot/pkg/security/authz/builder/builder.go.
         _ if set.provider.is_some() => {
             ("istio_ext_authz_.shadow_allowed", "istio_ext_authz_.shadow_denied")
         }

@@ -1,4 +1,6 @@
-//! The order of evaluation on one proxy: CUSTOM, the token, AUDIT, DENY, ALLOW.
+//! The order of evaluation on one proxy: CUSTOM, JWT, AUDIT, DENY, ALLOW. See
+//! `buildHTTPConnectionManager` in istio/pilot/pkg/networking/core/listener_builder.go, and `build`
+//! in istio/pilot/pkg/security/authz/builder/builder.go.
 
 use std::collections::BTreeSet;
 
@@ -22,38 +24,40 @@ enum Filter<'m> {
     Rules(RbacFilter<'m>),
 }
 
-/// The rules that are judged together: one action's enforced ones, or its dry-run ones.
+/// The rules that are evaluated together: the enforced rules of one action, or its dry-run rules.
 pub(crate) struct RbacFilter<'m> {
     pub action: Action,
     pub dry_run: bool,
-    /// Those without rules too, which count although they match nothing.
+    /// Includes policies without rules. They match nothing, so such an ALLOW policy denies every
+    /// request that no other one allows.
     pub policies: Vec<&'m AuthorizationPolicy>,
     /// In the order in which Envoy tries them.
     pub rules: Vec<Rule<'m>>,
-    /// Absent for CUSTOM rules that deny outright: their provider is unknown, invalid, or one of
-    /// several.
+    /// The provider of CUSTOM rules. Absent if it is unknown or invalid, or if the workload's
+    /// policies name several: istiod then denies whatever the rules match. See `buildHTTP` in
+    /// istio/pilot/pkg/security/authz/builder/builder.go.
     pub provider: Option<&'m ExtensionProvider>,
 }
 
-/// One thing that a proxy did with a request.
+/// The result of one filter for a request.
 pub(crate) enum FilterResult<'p> {
     Token(TokenResult),
     Rules { set: &'p RbacFilter<'p>, matched: Option<&'p Rule<'p>>, result: RbacResult },
 }
 
-/// What a rule set made of a request. A dry-run set's result is recorded and has no effect.
+/// The result of an RBAC filter. For dry-run rules it is recorded and has no effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RbacResult {
     Passed,
     Denied,
-    /// The authorizer was asked; the status is that of its denial, if it came to one.
+    /// The authorizer was called. Has the HTTP status if that ended in a denial.
     Asked(Option<u16>),
     /// A CUSTOM rule matched a request that has no route.
     Unasked,
 }
 
-/// The order of a workload's filters, with `None` for the JWT filter. That comes first, unless the
-/// CUSTOM filters do.
+/// The order of a workload's filters, with `None` for the JWT filter. The JWT filter is second if
+/// CUSTOM is first, as in Istio's own order, and otherwise first.
 pub(crate) fn filter_order(workload: &Workload) -> Vec<Option<Action>> {
     let actions = workload.chain.as_deref().unwrap_or(Action::ALL);
     let mut order: Vec<_> = actions.iter().copied().map(Some).collect();
@@ -78,8 +82,8 @@ impl<'m> FilterChain<'m> {
         Self { filters }
     }
 
-    /// Runs the filters on `attributes`, which the JWT filter may change, and notes each step. An
-    /// error has the status that an HTTP chain would answer with.
+    /// Runs the filters on `attributes`, which the JWT filter may change, and adds each result to
+    /// `steps`. An error has the status that an HTTP chain would answer with.
     pub fn run<'p>(
         &'p self,
         probe: &Probe,
@@ -96,7 +100,9 @@ impl<'m> FilterChain<'m> {
                         return Err((Reason::Token(result), status));
                     }
                 }
-                // An HTTP provider cannot be asked about a connection, so nothing checks it.
+                // istiod leaves CUSTOM rules off a TCP chain if their provider is an HTTP one, so
+                // the connection is not checked. See `buildTCP` in
+                // istio/pilot/pkg/security/authz/builder/builder.go.
                 Filter::Rules(RbacFilter { provider: Some(provider), .. })
                     if attributes.http.is_none() && provider.http.is_some() => {}
                 Filter::Rules(set) => {
@@ -137,7 +143,8 @@ impl RbacFilter<'_> {
                 Some(AuthorizerReply::Allow) => RbacResult::Asked(None),
                 Some(AuthorizerReply::Deny) => RbacResult::Asked(Some(403)),
                 Some(AuthorizerReply::Down) => {
-                    let status = provider.status_on_error.as_ref().and_then(|it| it.parse().ok());
+                    let status =
+                        provider.status_on_error.as_ref().and_then(|code| code.parse().ok());
                     let ignored = provider.http.is_some()
                         && behaviour.has(BehaviourChange::StatusOnErrorIgnored);
                     let status = status.filter(|_| !ignored);
@@ -153,7 +160,8 @@ impl RbacFilter<'_> {
 }
 
 fn rbac_filters<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> Vec<RbacFilter<'m>> {
-    let policies = workload.policies.iter().map(|it| &**it).filter(|it| it.action == action);
+    let policies =
+        workload.policies.iter().map(|policy| &**policy).filter(|policy| policy.action == action);
     let set = |dry_run: bool, provider, policies: Vec<&'m AuthorizationPolicy>| {
         let mut rules: Vec<_> =
             policies.iter().flat_map(|policy| Rule::all(policy, &mesh.config)).collect();
@@ -161,10 +169,14 @@ fn rbac_filters<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> V
         (!policies.is_empty()).then_some(RbacFilter { action, dry_run, policies, rules, provider })
     };
     if action != Action::Custom {
-        let side = |dry_run| {
-            set(dry_run, None, policies.clone().filter(|it| it.dry_run == dry_run).collect())
+        let filter_for = |dry_run| {
+            set(
+                dry_run,
+                None,
+                policies.clone().filter(|policy| policy.dry_run == dry_run).collect(),
+            )
         };
-        return [true, false].into_iter().filter_map(side).collect();
+        return [true, false].into_iter().filter_map(filter_for).collect();
     }
     let provider_of = |policy: &'m AuthorizationPolicy| {
         policy.provider.as_ref().map_or("", |name| name.value.as_str())
@@ -172,7 +184,11 @@ fn rbac_filters<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> V
     let names: BTreeSet<_> = policies.clone().map(provider_of).collect();
     let for_provider = |&name: &&str| {
         let provider = mesh.provider(name).filter(|_| names.len() == 1);
-        set(false, provider, policies.clone().filter(|it| provider_of(it) == name).collect())
+        set(
+            false,
+            provider,
+            policies.clone().filter(|policy| provider_of(policy) == name).collect(),
+        )
     };
     names.iter().filter_map(for_provider).collect()
 }

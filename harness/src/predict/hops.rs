@@ -1,4 +1,4 @@
-//! A probe followed from the calling application, hop by hop, until something answers it.
+//! Follows a probe from the calling application, hop by hop, until something answers it.
 
 use std::net::IpAddr;
 
@@ -38,16 +38,16 @@ pub(super) fn follow<'p, 'm: 'p>(predictor: &'p Predictor<'m>, probe: &Probe) ->
     answer::conclude(probe, end, grpc, connections, hops, early_connections)
 }
 
-/// The request as it now stands, and what has happened to it so far.
+/// The request in its current form, and what has happened to it so far.
 struct InFlight<'p, 'm, 'r> {
     predictor: &'p Predictor<'m>,
     probe: &'r Probe,
     request: HttpRequest,
     /// A proxy may change the HTTP version.
     protocol: Protocol,
-    /// Whether a reply of Envoy's own comes in gRPC's terms.
+    /// Whether Envoy's local replies are sent as a gRPC status.
     grpc: bool,
-    /// Outermost last.
+    /// The TLS layers around the request, outermost last.
     layers: Vec<Tls>,
     source: IpAddr,
     /// Whether an earlier proxy read the request, and so answers 503 if a connection closes.
@@ -67,15 +67,15 @@ struct Accepted<'r> {
 }
 
 impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
-    /// The workload whose application gets the request.
+    /// Returns the workload whose application receives the request.
     fn travel(&mut self) -> Result<&'r Workload, End> {
         let (mesh, probe) = (self.predictor.mesh, self.probe);
         let first = match mesh.scope_of_caller(&probe.from) {
             Some(scope) => self.leave_sidecar(scope)?,
             None => {
-                let lost = || self.closed(Reason::NoEndpoint, &probe.from.name);
-                let endpoint = Endpoint::dialled(mesh, probe, None).ok_or_else(lost)?;
-                self.note_connection(&endpoint, Sender::Application);
+                let unroutable = || self.closed(Reason::NoEndpoint, &probe.from.name);
+                let endpoint = Endpoint::dialled(mesh, probe, None).ok_or_else(unroutable)?;
+                self.record_connection(&endpoint, Sender::Application);
                 endpoint
             }
         };
@@ -83,7 +83,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         if is_via { self.cross_gateway(first) } else { self.deliver(first) }
     }
 
-    /// Through the caller's own sidecar, which has no policies on its way out.
+    /// Passes the caller's own sidecar. No authorization policy applies to outbound traffic.
     fn leave_sidecar(&mut self, scope: SidecarScope<'r>) -> Result<Endpoint<'r>, End> {
         let probe = self.probe;
         let name = probe.from.workload.map_or(&probe.from.name, |id| &scope.mesh[id].short_name);
@@ -121,7 +121,8 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             return Err(self.closed(Reason::NoEndpoint, name));
         };
         self.source = gateway.address.ip();
-        // Plaintext fails a gateway's handshake sooner than an onward one can finish.
+        // A plaintext caller fails the gateway's handshake before the upstream handshake can
+        // finish, so the destination's filters see nothing.
         if !reads_http && (at_gateway.is_ok() || encrypted || onward.tls.is_none()) {
             return self.cross_tcp_proxy(name, at_gateway, onward);
         }
@@ -130,8 +131,9 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         self.deliver(destination)
     }
 
-    /// A gateway's TCP proxy connects onward, handshake and all, before it reads from the caller.
-    /// If it then turns the caller away, the destination's filters still see that connection.
+    /// A gateway's TCP proxy opens its upstream connection, including the handshake, before it
+    /// reads from the caller. If it then rejects the caller, the destination's filters still see
+    /// that connection.
     fn cross_tcp_proxy(
         &mut self,
         name: &Text,
@@ -171,7 +173,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         self.read_by_application(&destination)
     }
 
-    /// The end of an empty connection sets off network filters as a first byte would.
+    /// Network filters also run when a connection closes without sending a byte.
     fn close_unused(&mut self, accepted: &Accepted) {
         let _ = self.run_filters(accepted);
         self.early_connections.extend(self.hops.pop());
@@ -186,11 +188,11 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     ) -> Endpoint<'r> {
         self.protocol = version.filter(|_| reads_http).unwrap_or(self.protocol);
         self.layers.extend(tls.map(|tls| Tls::of_proxy(tls, name, reads_http)));
-        self.note_connection(&endpoint, sender);
+        self.record_connection(&endpoint, sender);
         endpoint
     }
 
-    fn note_connection(&mut self, endpoint: &Endpoint, sender: Sender) {
+    fn record_connection(&mut self, endpoint: &Endpoint, sender: Sender) {
         let outermost = self.layers.last();
         let sni = outermost.map_or("", |tls| &tls.sni);
         let (mtls, server_tls) = match endpoint.listener {
@@ -230,7 +232,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let mut peer = None;
         if chain.terminates {
             let (mesh, tls) = (self.predictor.mesh, self.layers.pop());
-            peer = transport::shake_hands(mesh, &endpoint, chain.server, tls)
+            peer = transport::handshake(mesh, &endpoint, chain.server, tls)
                 .map_err(|failure| self.refused(&endpoint, failure))?;
         }
         Ok(Accepted { endpoint, chain, peer, sni: sni.unwrap_or_default(), source: self.source })
@@ -250,8 +252,8 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             remote = self.read_http(name, role, *source, chain.terminates, peers)?;
         }
         let scheme = match self.request.values("x-forwarded-proto").next() {
-            Some(told) if told.eq_ignore_ascii_case("http") => "http",
-            Some(told) if told.eq_ignore_ascii_case("https") => "https",
+            Some(forwarded) if forwarded.eq_ignore_ascii_case("http") => "http",
+            Some(forwarded) if forwarded.eq_ignore_ascii_case("https") => "https",
             _ if chain.terminates => "https",
             _ => "http",
         };
@@ -285,14 +287,14 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         if chain.reads_http { self.route(name) } else { Ok(()) }
     }
 
-    /// The router's part, after the last filter.
+    /// What the router does after the last filter.
     fn route(&mut self, name: &Text) -> Result<(), End> {
         self.request.remove(http::STREAM_DURATION);
-        let lost = || End { status: Some(404), ..self.closed(Reason::NoRoute, name) };
-        http::has_route(&self.request).then_some(()).ok_or_else(lost)
+        let unroutable = || End { status: Some(404), ..self.closed(Reason::NoRoute, name) };
+        http::has_route(&self.request).then_some(()).ok_or_else(unroutable)
     }
 
-    /// The connection manager's part, ahead of the first filter. Gives the remote address.
+    /// What the connection manager does before the first filter. Returns the remote address.
     fn read_http(
         &mut self,
         name: &Text,
@@ -315,7 +317,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let manager =
             ConnectionManager { role, normalization, behaviour, source, encrypted, peers };
         let remote = manager.read(self.protocol, &mut self.request).map_err(|rejected| {
-            self.grpc &= rejected.is_read();
+            self.grpc &= rejected.has_parsed_headers();
             let closed = self.closed(Reason::Malformed, name);
             End { status: rejected.status().or(closed.status), ..closed }
         })?;
@@ -330,8 +332,8 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         self.read_by_application(&endpoint)
     }
 
-    /// Through the destination's proxy, if it has one. The application has a public certificate,
-    /// which a proxy that connects with Istio's mTLS refuses.
+    /// Passes the destination's proxy, if it has one. The application has a public certificate,
+    /// which a proxy that connects with Istio's mTLS rejects.
     fn reach_application(&mut self, accepted: &Accepted) -> Result<(), End> {
         let endpoint = &accepted.endpoint;
         if !matches!(endpoint.listener, InboundListener::Application { .. }) {
@@ -351,16 +353,17 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         }
     }
 
-    /// The stand-in application is an Envoy too, and reads what no proxy has read as one would.
+    /// The stand-in application is an Envoy too, so it applies Envoy's codec to a request that no
+    /// proxy of its workload has parsed.
     fn answered_by(&mut self, workload: &Workload) -> End {
         let name = &workload.short_name;
         let mut status = Some(workload.status);
-        // A sidecar or gateway that reads HTTP answers for its own application.
+        // Where a sidecar or gateway reads HTTP, the rig has it answer for its application.
         let last = self.hops.last().filter(|hop| hop.workload == workload.id);
         if last.is_none_or(|hop| hop.attributes.http.is_none()) {
             match codec::decode(self.protocol, &mut self.request, self.predictor.behaviour) {
                 Err(Rejected::Closed) => status = self.behind_http.then_some(503),
-                Err(rejected) => self.grpc &= rejected.is_read(),
+                Err(rejected) => self.grpc &= rejected.has_parsed_headers(),
                 Ok(()) => {}
             }
         }

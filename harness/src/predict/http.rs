@@ -8,22 +8,23 @@ use super::versions::{BehaviourChange, EnvoyBehaviour};
 use crate::input::objects::PathNormalization;
 use crate::model::{HttpRequest, Identity, Protocol};
 
-/// After `x-envoy-`: headers that steer Envoy, which no proxy takes from a caller.
+/// Names after `x-envoy-` of the headers that control Envoy. Every proxy removes them from a
+/// request.
 const CONTROL_HEADERS: &str = "expected-rq-timeout-ms force-trace hedge-on-per-try-timeout \
     internal ip-tags max-retries original-url retriable-header-names retriable-status-codes \
     retry-grpc-on retry-on upstream-alt-stat-name upstream-rq-per-try-timeout-ms \
     upstream-rq-timeout-alt-response upstream-rq-timeout-ms";
-/// Those that only a gateway removes.
+/// More such names, which only a gateway removes.
 const EDGE_HEADERS: &str = "decorator-operation downstream-service-cluster \
     downstream-service-node original-host original-path";
 
-/// The router reads it and takes it off, so it never reaches a second proxy.
+/// The router consumes this header, so it never reaches a second proxy.
 pub(super) const STREAM_DURATION: &str = "x-envoy-upstream-stream-duration-ms";
 
-/// Stands for the random id that a proxy gives a request.
+/// A placeholder for the random id that a proxy gives a request.
 const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
 
-/// A proxy that reads HTTP.
+/// The settings of a proxy's HTTP connection manager.
 pub(super) struct ConnectionManager<'a> {
     pub role: ProxyRole,
     pub normalization: PathNormalization,
@@ -41,9 +42,9 @@ pub(super) enum ProxyRole {
     Gateway { trusted_proxies: u32 },
 }
 
-/// Whether Envoy answers in gRPC's terms when it stops the request.
-pub(super) fn is_grpc(message: &HttpRequest) -> bool {
-    let kind = codec::joined(message, "content-type");
+/// Whether Envoy answers with a gRPC status when it stops the request.
+pub(super) fn is_grpc(request: &HttpRequest) -> bool {
+    let kind = codec::joined(request, "content-type");
     kind == "application/grpc" || kind.starts_with("application/grpc+")
 }
 
@@ -59,31 +60,35 @@ pub(super) fn grpc_status(status: u16) -> u32 {
     }
 }
 
-/// Envoy looks for no route when the scheme that it was told is empty.
-pub(super) fn has_route(message: &HttpRequest) -> bool {
-    message.values("x-forwarded-proto").all(|scheme| !scheme.is_empty())
+/// Envoy does not look for a route if `X-Forwarded-Proto` is empty.
+pub(super) fn has_route(request: &HttpRequest) -> bool {
+    request.values("x-forwarded-proto").all(|scheme| !scheme.is_empty())
 }
 
 impl ConnectionManager<'_> {
-    /// Rewrites `message` as the proxy does, and gives the address that it takes for the client's.
-    pub fn read(&self, protocol: Protocol, message: &mut HttpRequest) -> Result<IpAddr, Rejected> {
-        codec::decode(protocol, message, self.behaviour)?;
-        let path = normalize(&message.path, self.normalization, self.behaviour);
-        message.path = path.ok_or(Rejected::Understood)?.into();
-        let remote = self.remote_address(message);
-        message.headers.retain(|(name, value)| !self.removes(name, value));
-        self.stamp(message, remote);
+    /// Rewrites `request` as the proxy does, and returns the address that it takes for the
+    /// client's.
+    pub fn read(&self, protocol: Protocol, request: &mut HttpRequest) -> Result<IpAddr, Rejected> {
+        codec::decode(protocol, request, self.behaviour)?;
+        let path = normalize(&request.path, self.normalization, self.behaviour);
+        request.path = path.ok_or(Rejected::AfterHeaders)?.into();
+        let remote = self.remote_address(request);
+        request.headers.retain(|(name, value)| !self.removes(name, value));
+        self.add_headers(request, remote);
         Ok(remote)
     }
 
-    /// A sidecar believes the last forwarded address; a gateway counts its trusted proxies.
-    fn remote_address(&self, message: &HttpRequest) -> IpAddr {
+    /// A sidecar takes the last address in X-Forwarded-For. A gateway takes the one that is
+    /// `numTrustedProxies` from the end, or the connection's source if that is 0. See
+    /// `buildSidecarInboundHTTPOpts` in istio/pilot/pkg/networking/core/listener_inbound.go, and
+    /// `buildGatewayConnectionManager` in gateway.go there.
+    fn remote_address(&self, request: &HttpRequest) -> IpAddr {
         let from_the_right = match self.role {
             ProxyRole::Gateway { trusted_proxies: 0 } => return self.source,
             ProxyRole::Gateway { trusted_proxies } => trusted_proxies as usize - 1,
             ProxyRole::Inbound | ProxyRole::Outbound => 0,
         };
-        let forwarded = message.values("x-forwarded-for").next();
+        let forwarded = request.values("x-forwarded-for").next();
         let entry = forwarded.and_then(|list| list.rsplit(',').nth(from_the_right));
         entry.and_then(|entry| entry.trim().parse().ok()).unwrap_or(self.source)
     }
@@ -103,39 +108,40 @@ impl ConnectionManager<'_> {
     }
 
     /// The headers that the proxy adds or replaces.
-    fn stamp(&self, message: &mut HttpRequest, remote: IpAddr) {
+    fn add_headers(&self, request: &mut HttpRequest, remote: IpAddr) {
         let scheme = if self.encrypted { "https" } else { "http" };
         if let ProxyRole::Gateway { trusted_proxies } = self.role {
-            message.add("x-forwarded-for", &self.source.to_string());
-            message.set("x-forwarded-for", &codec::joined(message, "x-forwarded-for"));
-            message.set("x-envoy-external-address", &remote.to_string());
-            message.set("x-request-id", REQUEST_ID);
+            request.add("x-forwarded-for", &self.source.to_string());
+            request.set("x-forwarded-for", &codec::joined(request, "x-forwarded-for"));
+            request.set("x-envoy-external-address", &remote.to_string());
+            request.set("x-request-id", REQUEST_ID);
             if trusted_proxies == 0 {
-                message.set("x-forwarded-proto", scheme);
+                request.set("x-forwarded-proto", scheme);
             }
         }
-        message.add_if_absent("x-forwarded-proto", scheme);
-        message.add_if_absent("x-request-id", REQUEST_ID);
+        request.add_if_absent("x-forwarded-proto", scheme);
+        request.add_if_absent("x-request-id", REQUEST_ID);
 
         const CLIENT_CERT: &str = "x-forwarded-client-cert";
         if self.role != ProxyRole::Inbound || self.peers.is_none() {
-            message.remove(CLIENT_CERT);
+            request.remove(CLIENT_CERT);
         }
         if let Some((peer, own)) = self.peers {
-            message.add(
+            request.add(
                 CLIENT_CERT,
                 &format!("By=spiffe://{own};Hash=0;Subject=\"\";URI=spiffe://{peer}"),
             );
-            message.set(CLIENT_CERT, &codec::joined(message, CLIENT_CERT));
+            request.set(CLIENT_CERT, &codec::joined(request, CLIENT_CERT));
         }
     }
 }
 
-/// A URL with neither a user nor a fragment, or a relative reference.
+/// Whether Envoy keeps this Referer: a URL with neither a user nor a fragment, or a relative
+/// reference.
 fn is_referer(value: &str) -> bool {
     let in_url = value
         .split_once("://")
-        .filter(|(scheme, _)| scheme.bytes().all(|it| it.is_ascii_alphabetic()));
+        .filter(|(scheme, _)| scheme.bytes().all(|byte| byte.is_ascii_alphabetic()));
     if let Some((_, rest)) = in_url {
         let host = rest.split(['/', '?', '#']).next().unwrap_or_default();
         let fragment = rest.split_once('#').is_some_and(|(_, fragment)| !fragment.is_empty());
@@ -143,7 +149,7 @@ fn is_referer(value: &str) -> bool {
         return !host.is_empty()
             && host.bytes().all(plain)
             && !fragment
-            && rest.bytes().all(|it| it.is_ascii_graphic());
+            && rest.bytes().all(|byte| byte.is_ascii_graphic());
     }
     let in_reference = |byte: u8| byte.is_ascii_graphic() && !b"\"#<>[\\]^`{|}".contains(&byte);
     value.bytes().all(in_reference) && !value.split('/').next().unwrap_or_default().contains(':')

@@ -1,4 +1,4 @@
-//! RequestAuthentication: which token a proxy finds, and what it makes of it.
+//! RequestAuthentication: which token a proxy finds, and whether it verifies.
 
 use serde_json::{Map, Value};
 
@@ -7,18 +7,18 @@ use super::versions::BehaviourChange;
 use crate::input::objects::JwtRule;
 use crate::model::{HttpRequest, Token, TokenState};
 
-/// Stands for the probe's token wherever the request carries it.
+/// The placeholder that a predicted request carries instead of the probe's signed token.
 pub(super) const TOKEN_TEXT: &str = "eyJhbGciOiJFUzI1NiIsInR5cCI6IkpXVCJ9.eyJ-the-claims.signature";
 
-/// `text` with a placeholder where the request carries its token.
+/// `text` with that placeholder replaced by `<token>`, for printing.
 pub(crate) fn without_token(text: &str) -> String {
     text.replace(TOKEN_TEXT, "<token>")
 }
 
-/// Stands for a header value that is encoded from the token.
+/// A placeholder for a header value that Envoy encodes from the token.
 const ENCODED: &str = "eyJ-encoded";
 
-/// What the token check came to.
+/// The result of the JWT filter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TokenResult {
     Verified,
@@ -43,20 +43,24 @@ impl TokenResult {
     }
 }
 
-/// Checks the request against `rules`, and edits `view` as a verified token does.
+/// Checks the request against `rules`. A verified token adds its claims to `attributes`, and may
+/// change the headers.
+///
+/// A request passes if any rule verifies a token, or if every rule finds either a valid token or
+/// none. See `convertToEnvoyJwtConfig` in istio/pilot/pkg/security/authn/policy_applier.go.
 pub(super) fn authenticate(
     rules: &[JwtRule],
     token: Option<&Token>,
     attributes: &mut Attributes,
 ) -> TokenResult {
-    let Some(message) = &mut attributes.http else { return TokenResult::Missing };
+    let Some(request) = &mut attributes.http else { return TokenResult::Missing };
     if attributes.behaviour.has(BehaviourChange::ClaimHeadersAlwaysRemoved) {
-        rules.iter().for_each(|rule| remove_claim_headers(rule, message));
+        rules.iter().for_each(|rule| remove_claim_headers(rule, request));
     }
-    if is_preflight(message) {
+    if is_preflight(request) {
         return TokenResult::Preflight;
     }
-    let mut check = |rule| verify(rule, token, message, &mut attributes.claims);
+    let mut check = |rule| verify(rule, token, request, &mut attributes.claims);
     let mut results = Vec::new();
     for rule in rules {
         match check(rule) {
@@ -64,7 +68,8 @@ pub(super) fn authenticate(
             other => results.push(other),
         }
     }
-    // Several rules each get a second turn, by when a good token may have taken a bad one with it.
+    // With several rules, Envoy tries each again and now allows a missing token. By then a verified
+    // token may have been removed, together with a bad one in the same header.
     if rules.len() > 1 && rules.iter().all(|rule| check(rule).status().is_none()) {
         return if attributes.claims.is_some() {
             TokenResult::Verified
@@ -72,48 +77,51 @@ pub(super) fn authenticate(
             TokenResult::Missing
         };
     }
-    // A token of another rule's issuer is the least telling failure.
+    // "Unknown issuer" may only mean that the token is for another rule, so Envoy prefers to report
+    // any other failure.
     let mut failures = results.into_iter().filter(|result| *result != TokenResult::Missing);
-    let telling = |result: &TokenResult| *result != TokenResult::UnknownIssuer;
+    let is_specific = |result: &TokenResult| *result != TokenResult::UnknownIssuer;
     match failures.next() {
         None => TokenResult::Missing,
-        Some(first) if telling(&first) => first,
-        Some(first) => failures.rfind(telling).unwrap_or(first),
+        Some(first) if is_specific(&first) => first,
+        Some(first) => failures.rfind(is_specific).unwrap_or(first),
     }
 }
 
-/// A caller must not be able to supply the headers that stand for claims.
-fn remove_claim_headers(rule: &JwtRule, message: &mut HttpRequest) {
+/// Removes the headers that the rule copies claims to, so that a caller cannot forge them.
+fn remove_claim_headers(rule: &JwtRule, request: &mut HttpRequest) {
     let copies = rule.output_claim_to_headers.iter().map(|copy| &copy.header);
     for name in copies.chain(&rule.output_payload_to_header) {
-        message.remove(&name.to_ascii_lowercase());
+        request.remove(&name.to_ascii_lowercase());
     }
 }
 
-fn is_preflight(message: &HttpRequest) -> bool {
-    let has = |name| message.values(name).any(|value| !value.is_empty());
-    &*message.method == "OPTIONS" && has("origin") && has("access-control-request-method")
+fn is_preflight(request: &HttpRequest) -> bool {
+    let has = |name| request.values(name).any(|value| !value.is_empty());
+    &*request.method == "OPTIONS" && has("origin") && has("access-control-request-method")
 }
 
-/// A rule's header names and prefixes, and its query parameters. Naming any place drops the defaults.
-fn places(rule: &JwtRule) -> (Vec<(String, &str)>, Vec<&str>) {
+/// The headers, with their prefixes, and the query parameters in which a rule looks for tokens. The
+/// defaults apply only if the rule names no location at all.
+fn locations(rule: &JwtRule) -> (Vec<(String, &str)>, Vec<&str>) {
     if rule.from_headers.is_empty() && rule.from_params.is_empty() && rule.from_cookies.is_empty() {
         return (vec![("authorization".into(), "Bearer ")], vec!["access_token"]);
     }
-    let headers = rule.from_headers.iter().map(|it| (it.name.to_ascii_lowercase(), &*it.prefix));
+    let headers =
+        rule.from_headers.iter().map(|header| (header.name.to_ascii_lowercase(), &*header.prefix));
     (headers.collect(), rule.from_params.iter().map(String::as_str).collect())
 }
 
-/// The texts that `rule` takes for tokens.
-fn candidates(rule: &JwtRule, message: &HttpRequest) -> Vec<String> {
-    let (headers, params) = places(rule);
+/// The values in the request that `rule` treats as tokens.
+fn candidates(rule: &JwtRule, request: &HttpRequest) -> Vec<String> {
+    let (headers, params) = locations(rule);
     let in_headers = headers.iter().flat_map(|(name, prefix)| {
-        message.values(name).filter_map(|value| after_prefix(value, prefix).map(String::from))
+        request.values(name).filter_map(|value| after_prefix(value, prefix).map(String::from))
     });
-    let query = message.path.split_once('?').map_or("", |(_, query)| query);
+    let query = request.path.split_once('?').map_or("", |(_, query)| query);
     let in_params = params.iter().filter_map(|name| lookup(query.split('&'), name));
     let in_cookies = rule.from_cookies.iter().filter_map(|name| {
-        let cookies = message.values("cookie").flat_map(|line| line.split(';'));
+        let cookies = request.values("cookie").flat_map(|line| line.split(';'));
         lookup(cookies.map(str::trim_start), name).filter(|value| !value.is_empty())
     });
     in_headers.chain(in_params).chain(in_cookies).collect()
@@ -123,7 +131,8 @@ fn after_prefix<'a>(value: &'a str, prefix: &str) -> Option<&'a str> {
     if prefix.is_empty() {
         return Some(value);
     }
-    let outside_token = |it: char| !it.is_ascii_alphanumeric() && !"-_.".contains(it);
+    let outside_token =
+        |character: char| !character.is_ascii_alphanumeric() && !"-_.".contains(character);
     value.split_once(prefix)?.1.trim_start_matches(outside_token).split(outside_token).next()
 }
 
@@ -132,16 +141,17 @@ fn lookup<'a>(pairs: impl Iterator<Item = &'a str>, name: &str) -> Option<String
     pairs.find(|(key, _)| *key == name).map(|(_, value)| value.into())
 }
 
-/// Every token that a rule finds must hold. The last is tried first, and takes effect at once.
+/// Every token that a rule finds must verify. Envoy tries the last one first, and edits the request
+/// after each that verifies.
 fn verify(
     rule: &JwtRule,
     token: Option<&Token>,
-    message: &mut HttpRequest,
+    request: &mut HttpRequest,
     claims: &mut Option<Map<String, Value>>,
 ) -> TokenResult {
-    remove_claim_headers(rule, message);
+    remove_claim_headers(rule, request);
     let mut result = TokenResult::Missing;
-    for text in candidates(rule, message).iter().rev() {
+    for text in candidates(rule, request).iter().rev() {
         let Some(token) = token.filter(|_| text == TOKEN_TEXT) else {
             return TokenResult::Malformed;
         };
@@ -149,7 +159,7 @@ fn verify(
         if result != TokenResult::Verified {
             break;
         }
-        *claims = Some(accept(rule, token, message));
+        *claims = Some(accept(rule, token, request));
     }
     result
 }
@@ -165,7 +175,7 @@ fn verify_token(rule: &JwtRule, token: &Token) -> TokenResult {
         let audience = bare_audience(audience.as_str().unwrap_or_default());
         rule.audiences.iter().any(|wanted| bare_audience(wanted) == audience)
     };
-    if !texts.all(Value::is_string) || claim("iat").is_some_and(|it| !it.is_u64()) {
+    if !texts.all(Value::is_string) || claim("iat").is_some_and(|time| !time.is_u64()) {
         TokenResult::Malformed
     } else if !rule.issuer.is_empty() && token.issuer() != Some(&rule.issuer) {
         TokenResult::UnknownIssuer
@@ -187,13 +197,13 @@ fn bare_audience(audience: &str) -> &str {
     rest.strip_suffix('/').unwrap_or(rest)
 }
 
-/// Edits the request as `rule` says, and gives the claims as policies will see them.
-fn accept(rule: &JwtRule, token: &Token, message: &mut HttpRequest) -> Map<String, Value> {
+/// Edits the request as `rule` says, and returns the claims as policies will see them.
+fn accept(rule: &JwtRule, token: &Token, request: &mut HttpRequest) -> Map<String, Value> {
     if !rule.forward_original_token {
-        remove_token(rule, message);
+        remove_token(rule, request);
     }
     if let Some(name) = &rule.output_payload_to_header {
-        message.add(&name.to_ascii_lowercase(), ENCODED);
+        request.add(&name.to_ascii_lowercase(), ENCODED);
     }
     let mut payload = Value::Object(token.claims.clone());
     for copy in &rule.output_claim_to_headers {
@@ -204,9 +214,11 @@ fn accept(rule: &JwtRule, token: &Token, message: &mut HttpRequest) -> Map<Strin
             Some(scalar) => scalar.to_string(),
         };
         if !text.is_empty() {
-            message.add(&copy.header.to_ascii_lowercase(), &text);
+            request.add(&copy.header.to_ascii_lowercase(), &text);
         }
     }
+    // istiod always adds `permission` and `scope` to the claims that are split at spaces. See
+    // `buildSpaceDelimitedClaims` in istio/pilot/pkg/security/authn/policy_applier.go.
     let listed = rule.space_delimited_claims.iter().map(String::as_str);
     for name in listed.chain(["permission", "scope"]) {
         if let Some(claim) = payload.get_mut(name)
@@ -218,19 +230,19 @@ fn accept(rule: &JwtRule, token: &Token, message: &mut HttpRequest) -> Map<Strin
     payload.as_object_mut().map(std::mem::take).unwrap_or_default()
 }
 
-/// A token in a cookie stays.
-fn remove_token(rule: &JwtRule, message: &mut HttpRequest) {
-    let (headers, params) = places(rule);
+/// Removes the token from headers and query parameters. Envoy leaves one in a cookie.
+fn remove_token(rule: &JwtRule, request: &mut HttpRequest) {
+    let (headers, params) = locations(rule);
     for (name, _) in headers {
-        if message.values(&name).any(|value| value.contains(TOKEN_TEXT)) {
-            message.remove(&name);
+        if request.values(&name).any(|value| value.contains(TOKEN_TEXT)) {
+            request.remove(&name);
         }
     }
-    let Some((path, query)) = message.path.split_once('?') else { return };
+    let Some((path, query)) = request.path.split_once('?') else { return };
     let carries = |pair: &&str| params.iter().any(|name| *pair == format!("{name}={TOKEN_TEXT}"));
     if query.split('&').any(|pair| carries(&pair)) {
         let kept: Vec<_> = query.split('&').filter(|pair| !carries(pair)).collect();
         let joint = if kept.is_empty() { "" } else { "?" };
-        message.path = format!("{path}{joint}{}", kept.join("&")).into();
+        request.path = format!("{path}{joint}{}", kept.join("&")).into();
     }
 }

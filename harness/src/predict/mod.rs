@@ -1,4 +1,4 @@
-//! What Istio's rules say should become of a probe, worked out without any Envoy config.
+//! Predicts what happens to a probe from Istio's objects alone, without any Envoy config.
 
 mod answer;
 mod attributes;
@@ -45,11 +45,12 @@ pub(crate) struct Prediction<'p> {
     pub answer: Answer,
     /// Absent when the request is allowed.
     pub reason: Option<Reason>,
-    /// Each connection that the request took beyond its caller's own pod, in order.
+    /// Each connection that carried the request after it left the caller's pod, in order.
     pub connections: Vec<Connection>,
     /// Each proxy whose filters the request reached, in order.
     pub hops: Vec<HopTrace<'p>>,
-    /// A proxy whose filters saw the connection that a gateway opened before it denied the request.
+    /// The proxies whose filters saw a connection that a gateway opened before it denied the
+    /// request.
     early_connections: Vec<HopTrace<'p>>,
 }
 
@@ -62,11 +63,11 @@ pub(crate) struct Connection {
     has_proxy: bool,
     pub sender: Sender,
     pub proxy_tls: Option<ProxyTls>,
-    /// Whether the calling application's own TLS is still on it.
+    /// Whether it still carries the calling application's own TLS.
     pub application_tls: bool,
-    /// At a sidecar.
+    /// The port's mTLS mode, at a sidecar.
     pub mtls: Option<MtlsMode>,
-    /// At a gateway.
+    /// The server's TLS mode, at a gateway.
     pub server_tls: Option<ServerTls>,
 }
 
@@ -88,13 +89,14 @@ pub(crate) enum ProxyTls {
     Ordinary,
 }
 
-/// A request's way through one proxy's filters.
+/// What one proxy's filters did with a request.
 pub(crate) struct HopTrace<'p> {
     pub workload: WorkloadId,
     /// What the last filter that ran could see.
     pub attributes: Attributes,
     pub steps: Vec<FilterResult<'p>>,
-    /// Where there is a JWT filter, which may edit the request.
+    /// The attributes before the JWT filter, which may edit the request. Absent without that
+    /// filter.
     before_token: Option<Box<Attributes>>,
     stat_prefix: counters::StatPrefix,
 }

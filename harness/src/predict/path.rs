@@ -3,7 +3,10 @@
 use super::versions::{BehaviourChange, EnvoyBehaviour};
 use crate::input::objects::PathNormalization;
 
-/// The request target as filters see it, or `None` if it is rejected.
+/// The request target as filters see it, or `None` if Envoy rejects it. `BASE` resolves dot
+/// segments, `MERGE_SLASHES` also merges slashes, and `DECODE_AND_MERGE_SLASHES` first decodes
+/// `%2F` and `%5C`. See `buildHTTPConnectionManager` in
+/// istio/pilot/pkg/networking/core/listener_builder.go.
 pub(super) fn normalize(
     target: &str,
     mode: PathNormalization,
@@ -34,18 +37,18 @@ pub(super) fn normalize(
     Some(path + query)
 }
 
-/// This comes before any decoding, so `%2e%2e;` keeps its parameters and is no dot segment.
+/// Envoy does this before any decoding, so `%2e%2e;` keeps its parameters and is not a dot segment.
 fn without_dot_parameters(segment: &str) -> &str {
     segment.split(';').next().filter(|name| matches!(*name, "." | "..")).unwrap_or(segment)
 }
 
-/// Decodes the escapes that need none, and escapes the characters that need one.
+/// Decodes escaped unreserved characters, and escapes the characters that a path may not contain.
 fn canonical_characters(path: &str) -> Option<String> {
     let mut out = String::with_capacity(path.len());
     let mut stray_percents = Vec::new();
     let mut bytes = path.bytes().enumerate();
     while let Some((at, byte)) = bytes.next() {
-        let digits = || path.get(at + 1..at + 3).filter(|it| !it.starts_with('+'));
+        let digits = || path.get(at + 1..at + 3).filter(|digits| !digits.starts_with('+'));
         match byte {
             b'%' => match digits().and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
                 Some(0) => return None,
@@ -92,7 +95,9 @@ fn resolve_dots(path: &str) -> String {
 
 /// `{*}` is one segment that is not empty; `{**}` is any text, slashes included.
 pub(super) fn fits_template(template: &str, path: &str) -> bool {
-    let in_segment = |it: char| it.is_ascii_alphanumeric() || "-._~%!$&'()*+,;:@=".contains(it);
+    let in_segment = |character: char| {
+        character.is_ascii_alphanumeric() || "-._~%!$&'()*+,;:@=".contains(character)
+    };
     let (head, tail) = match template.split_once("{**}") {
         Some((head, tail)) => (head, Some(tail)),
         None => (template, None),
@@ -105,8 +110,9 @@ pub(super) fn fits_template(template: &str, path: &str) -> bool {
     });
     match tail {
         None => rest == Some(""),
-        Some(tail) => (rest.and_then(|rest| rest.strip_suffix(tail)))
-            .is_some_and(|middle| middle.chars().all(|it| it == '/' || in_segment(it))),
+        Some(tail) => (rest.and_then(|rest| rest.strip_suffix(tail))).is_some_and(|middle| {
+            middle.chars().all(|character| character == '/' || in_segment(character))
+        }),
     }
 }
 

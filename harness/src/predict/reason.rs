@@ -10,18 +10,18 @@ pub(crate) enum Reason {
     Rule(RuleRef),
     NoAllowMatched,
     Token(TokenResult),
-    /// The provider of this CUSTOM rule said no, or was down.
+    /// The provider of this CUSTOM rule denied the request, or was down.
     Authorizer(RuleRef),
     /// The caller's sidecar is REGISTRY_ONLY and does not know the destination.
     BlackHole,
     /// The request's `X-Forwarded-Proto` is empty, so Envoy looks for no route.
     NoRoute,
-    /// Its route leads to a service that the proxy cannot see, or that has no workload of the case
-    /// behind it.
+    /// The route leads to a service that is outside the proxy's scope, or that has no workload in
+    /// the case.
     NoEndpoint,
-    /// Its route leads to this workload, and `to` is another.
+    /// The route leads to this workload instead of the probe's `to`.
     OtherWorkload(Text),
-    /// The codec, or a check ahead of all filters, rejects it.
+    /// Envoy's codec, or a check before the first filter, rejects the request.
     Malformed,
     /// An HTTP filter chain gets bytes that are not HTTP.
     NotHttp,

@@ -39,7 +39,7 @@ enum ValidationContext {
 #[derive(Clone, Copy)]
 pub(super) struct ChainMatch<'m> {
     pub reads_http: bool,
-    /// Whether it takes off the outermost layer of TLS.
+    /// Whether it terminates the outermost layer of TLS.
     pub terminates: bool,
     pub sees_sni: bool,
     /// On a gateway.
@@ -73,7 +73,8 @@ impl Tls {
         matches!(self.validation, ValidationContext::None)
     }
 
-    /// The server presents its workload's SPIFFE certificate, or else a public one.
+    /// Checks the server's certificate: its workload's SPIFFE one if `is_spiffe`, or else a public
+    /// one.
     pub fn check_server(&self, server: &Endpoint, is_spiffe: bool) -> Result<(), TlsFailure> {
         let (client, accepted) = match &self.validation {
             ValidationContext::None => return Ok(()),
@@ -90,8 +91,11 @@ impl Tls {
     }
 }
 
-/// The chain for a connection whose first bytes are `tls`, or else HTTP or not. A sidecar's chains
-/// are those of `getFilterChainMatchOptions` in
+/// The filter chain for a connection whose outermost layer is `tls`, or that is plaintext.
+///
+/// On a sidecar, STRICT takes only TLS and terminates it, and DISABLE terminates nothing.
+/// PERMISSIVE takes plaintext, terminates TLS that has Istio's ALPN, and passes other TLS through
+/// unless the port is HTTP. See `getFilterChainMatchOptions` in
 /// istio/pilot/pkg/networking/core/filterchain_options.go.
 pub(super) fn choose_chain<'m>(
     endpoint: &Endpoint<'m>,
@@ -155,7 +159,7 @@ pub(super) fn filters_empty_connections(endpoint: &Endpoint) -> bool {
 }
 
 /// The caller's identity after a handshake that the endpoint's proxy terminates.
-pub(super) fn shake_hands(
+pub(super) fn handshake(
     mesh: &Mesh,
     endpoint: &Endpoint,
     server: Option<&Server>,
@@ -174,7 +178,9 @@ pub(super) fn shake_hands(
             CertState::Untrusted | CertState::None => return Err(TlsFailure::UntrustedClientCert),
         },
     };
-    // Only a sidecar checks the trust domain. A gateway has its own list of names, or none.
+    // A sidecar accepts any client of a trusted trust domain: see `BuildInboundTLS` in
+    // istio/pilot/pkg/security/authn/utils/utils.go. A gateway checks only its server's
+    // `subjectAltNames`, if it has any.
     match server.map(|server| &server.subject_alt_names) {
         Some(names) if !names.is_empty() && !is_among(&caller, names) => {
             Err(TlsFailure::UnlistedClient)

@@ -7,7 +7,9 @@ use super::attributes::Attributes;
 use crate::input::objects::{Attribute, MeshConfig, network};
 use crate::model::Identity;
 
-/// Istio's usual wildcard: one star, at the start or else at the end.
+/// Istio's string match. `*` alone matches any text that is not empty, a leading star makes a
+/// suffix match, and otherwise a trailing one makes a prefix match. Any other star is literal. See
+/// `StringMatcherWithPrefix` in istio/pilot/pkg/security/authz/matcher/string.go.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum StringMatch {
     NotEmpty,
@@ -35,27 +37,28 @@ impl StringMatch {
         }
     }
 
-    /// On a header, a lone star asks only that it be present.
+    /// For a header, `*` alone only requires that it is present, even if empty. See `HeaderMatcher`
+    /// in istio/pilot/pkg/security/authz/matcher/header.go.
     fn matches_header(&self, text: &str) -> bool {
         *self == Self::NotEmpty || self.matches(text)
     }
 
     /// Only strings match, alone or as an item of a list.
     fn matches_claim(&self, claim: Option<&Value>) -> bool {
-        let hit = |value: &Value| value.as_str().is_some_and(|text| self.matches(text));
+        let is_match = |value: &Value| value.as_str().is_some_and(|text| self.matches(text));
         match claim {
-            Some(Value::Array(items)) => items.iter().any(hit),
-            other => other.is_some_and(hit),
+            Some(Value::Array(items)) => items.iter().any(is_match),
+            other => other.is_some_and(is_match),
         }
     }
 }
 
-/// One value, ready to be tried on requests.
+/// One value of a field, ready to be matched against requests.
 #[derive(Clone, Debug)]
 pub(crate) enum ValueMatcher {
-    /// One for each trust domain that the value stands for.
+    /// One for each trust domain alias that the value expands to.
     Principal(Vec<StringMatch>),
-    /// The texts between the stars.
+    /// The literal parts between the stars.
     Namespace(Vec<String>),
     Account {
         namespace: String,
@@ -88,7 +91,10 @@ impl ValueMatcher {
         let claim = |key: &str| Self::Claim(vec![key.into()], pattern());
         Some(match on {
             Attribute::Principal => Self::Principal(
-                principals(value, mesh).iter().map(|it| StringMatch::new(it)).collect(),
+                principals(value, mesh)
+                    .iter()
+                    .map(|principal| StringMatch::new(principal))
+                    .collect(),
             ),
             Attribute::Namespace => Self::Namespace(between_stars(&format!("*/ns/{value}/*"))),
             Attribute::ServiceAccount => {
@@ -128,7 +134,9 @@ impl ValueMatcher {
                 let principal = principal(peer);
                 patterns.iter().any(|pattern| pattern.matches(&principal))
             }),
-            // The stars cross slashes, so they can run on into `/sa/`.
+            // istiod turns each star into `.*` in a regex over the whole principal, so it can match
+            // past `/sa/`. See `srcNamespaceGenerator` in
+            // istio/pilot/pkg/security/authz/model/generator.go.
             Self::Namespace(parts) => peer(&|peer| glob(parts, &principal(peer))),
             Self::Account { namespace, account } => {
                 peer(&|peer| *peer.namespace == **namespace && *peer.account == **account)
@@ -137,8 +145,8 @@ impl ValueMatcher {
                 peer(&|peer| globs.iter().any(|parts| glob(parts, &peer.trust_domain)))
             }
             Self::RequestPrincipal { issuer, subject } => {
-                text("iss").is_some_and(|it| issuer.matches(it))
-                    && text("sub").is_some_and(|it| subject.matches(it))
+                text("iss").is_some_and(|iss| issuer.matches(iss))
+                    && text("sub").is_some_and(|sub| subject.matches(sub))
             }
             Self::Claim(keys, pattern) => pattern.matches_claim(attributes.claim(keys)),
             Self::SourceIp(network) => network.contains(&attributes.source),
@@ -168,8 +176,9 @@ fn own_domains(mesh: &MeshConfig) -> impl Iterator<Item = &str> {
     std::iter::once(&mesh.trust_domain).chain(&mesh.trust_domain_aliases).map(String::as_str)
 }
 
-/// A full principal of one of the mesh's trust domains, or of `cluster.local`, stands for the
-/// same account in all of the mesh's domains, and in no other.
+/// If a full principal has the mesh's trust domain, one of its aliases, or `cluster.local`, istiod
+/// replaces it with the same account under the mesh's trust domain and each alias. See
+/// `ReplaceTrustDomainAliases` in istio/pilot/pkg/security/trustdomain/bundle.go.
 fn principals(value: &str, mesh: &MeshConfig) -> Vec<String> {
     let unchanged = || vec![value.to_owned()];
     let Some((domain, rest)) = value.split_once('/') else { return unchanged() };
@@ -185,7 +194,9 @@ fn principals(value: &str, mesh: &MeshConfig) -> Vec<String> {
     own_domains(mesh).map(in_domain).collect()
 }
 
-/// Issuer and subject are matched apart, cut at the last slash.
+/// istiod splits the value at its last slash, and matches the halves against `iss` and `sub`
+/// separately. See `requestPrincipalGenerator` in
+/// istio/pilot/pkg/security/authz/model/generator.go.
 fn request_principal(value: &str) -> ValueMatcher {
     use StringMatch::{Exact, NotEmpty};
     let whole = StringMatch::new(value);

@@ -24,7 +24,7 @@ pub(crate) struct VersionRow {
     pub summary: &'static str,
     /// The first version of each release line that has it, oldest first. Every later line has it.
     pub since: &'static [Version],
-    /// For a regression, the version that mends it.
+    /// For a regression, the version that fixes it.
     pub until: Option<Version>,
     /// The case under `cases/` that shows it.
     pub case: &'static str,
@@ -112,9 +112,9 @@ impl BehaviourChange {
 }
 
 impl VersionRow {
-    fn holds_on(&self, envoy: &EnvoyVersion) -> bool {
+    fn applies_to(&self, envoy: &EnvoyVersion) -> bool {
         let release = Version::new(envoy.major, envoy.minor, envoy.patch);
-        if self.until.as_ref().is_some_and(|mended| release >= *mended) {
+        if self.until.as_ref().is_some_and(|fixed| release >= *fixed) {
             return false;
         }
         let line = |version: &Version| (version.major, version.minor);
@@ -131,14 +131,14 @@ pub(crate) struct EnvoyBehaviour(u32);
 
 impl EnvoyBehaviour {
     pub fn of(envoy: &EnvoyVersion) -> Self {
-        Self(TABLE.iter().filter(|row| row.holds_on(envoy)).map(|row| row.change.bit()).sum())
+        Self(TABLE.iter().filter(|row| row.applies_to(envoy)).map(|row| row.change.bit()).sum())
     }
 
     pub fn has(self, change: BehaviourChange) -> bool {
         self.0 & change.bit() != 0
     }
 
-    /// The same Envoy, had the table been wrong about one row.
+    /// This behaviour with one change reversed, as if the table were wrong about that row.
     pub fn flipped(self, change: BehaviourChange) -> Self {
         Self(self.0 ^ change.bit())
     }
@@ -168,7 +168,7 @@ mod tests {
     #[rstest]
     #[case::before("1.36.12", false)]
     #[case::broken("1.37.0", true)]
-    #[case::mended("1.37.1", false)]
+    #[case::fixed("1.37.1", false)]
     #[case::a_later_line("1.38.0", false)]
     fn a_regression_ends(#[case] version: &str, #[case] has: bool) {
         assert_eq!(
@@ -183,7 +183,8 @@ mod tests {
         let manual = include_str!("../../../docs/bump.md");
         for row in TABLE {
             let since: Vec<_> = row.since.iter().map(Version::to_string).collect();
-            let until = row.until.as_ref().map_or(String::new(), |it| format!(", until {it}"));
+            let until =
+                row.until.as_ref().map_or(String::new(), |fixed| format!(", until {fixed}"));
             let start = format!("| `{}` | {}{until} |", row.name, since.join(", "));
             let line = manual.lines().find(|line| line.starts_with(&start));
             assert!(line.is_some_and(|line| line.contains(row.case)), "{start}");

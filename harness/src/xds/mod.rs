@@ -8,16 +8,17 @@ use self::builtin::OutboundScope;
 use crate::mesh::Mesh;
 use crate::model::{Fault, Probe, ProxyConfig, ProxyConfigs, WorkloadId, WorkloadPort};
 
-/// Which Hosts the requests will have.
+/// Which Host headers the configs must have routes for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Hosts {
     OfTheProbes,
-    /// Somebody sends requests by hand. One for a Service that no probe calls ends in a fault.
+    /// Any Host, because requests are sent by hand. A request for a Service that no probe calls
+    /// ends in a fault.
     Any,
 }
 
-/// The part of a gateway's or a server's config that is in use: by container port, the workloads
-/// and Service ports that requests go on to.
+/// The part of a gateway's or a server sidecar's config that is in use: its container ports and,
+/// for each, the workloads and Service ports that a gateway forwards to.
 type ServerScope = BTreeMap<u16, BTreeSet<(WorkloadId, u16)>>;
 
 /// The configs of the probes' callers, and of every proxy that their endpoints lead to.
@@ -52,7 +53,8 @@ struct Walk<'m> {
 }
 
 impl<'m> Walk<'m> {
-    /// The position of the caller's config, if it has a sidecar.
+    /// Adds the proxies that the probe can cross. Returns the index of its caller's config, if the
+    /// caller has a sidecar.
     fn add(&mut self, probe: &'m Probe) -> Option<u32> {
         let mesh = self.mesh;
         if let Some(dialled) = mesh.network.resolve(probe.call.address, probe.first_workload()) {

@@ -19,7 +19,7 @@ use crate::model::{ClientCert, Probe, Protocol, WorkloadPort, prefer};
 pub(super) struct Upstream<'m> {
     pub endpoint: Endpoint<'m>,
     pub tls: Option<UpstreamTls>,
-    /// The HTTP version that the proxy speaks, if it is not the one that it was spoken to in.
+    /// The HTTP version that the proxy uses upstream. Absent if it keeps the downstream version.
     pub version: Option<Protocol>,
 }
 
@@ -69,15 +69,15 @@ impl<'m> Endpoint<'m> {
         Some(Self::new(mesh, probe, mesh.network.resolve(address, probe.first_workload())?))
     }
 
-    /// Envoy picks among a service's endpoints at random, and the probe is about the pick that
-    /// leads to its own target.
+    /// Envoy picks among a service's endpoints at random. The probe assumes the one in its own
+    /// target.
     fn behind(mesh: &'m Mesh, probe: &Probe, service: &Service) -> Option<Self> {
         let chosen = prefer(service.endpoints.iter().copied(), probe.first_workload())?;
         Some(Self::new(mesh, probe, chosen))
     }
 }
 
-/// The connection that a gateway opens along the route that is assumed from it to `to`.
+/// The connection that a gateway opens on its assumed route to the probe's `to`.
 pub(super) fn from_gateway<'m>(
     mesh: &'m Mesh,
     probe: &Probe,
@@ -93,13 +93,15 @@ pub(super) fn from_gateway<'m>(
         host_header: reads_http.then_some(&probe.host),
         keeps_address: false,
     };
-    // A gateway does not sniff, so it speaks HTTP/1.1 to a port of unknown protocol.
+    // Only a sidecar keeps the downstream HTTP version for a port of unknown protocol. A gateway
+    // uses HTTP/1.1.
     let version = Some(http_version(&service).unwrap_or(Protocol::Http1));
     Some(Upstream { tls: client.tls_towards(&service, &endpoint), endpoint, version })
 }
 
-/// The HTTP version that a service's port is declared to take. See `setUpstreamProtocol` in
-/// istio/pilot/pkg/networking/core/cluster_builder.go.
+/// The HTTP version that a proxy uses towards a service's port: HTTP/2 if the port is declared as
+/// HTTP/2 or gRPC, HTTP/1.1 for any other protocol, and `None` if it declares none. See
+/// `setUpstreamProtocol` in istio/pilot/pkg/networking/core/cluster_builder.go.
 fn http_version(service: &Service) -> Option<Protocol> {
     match service.protocol {
         PortProtocol::Auto => None,

@@ -1,4 +1,8 @@
-//! Which service a caller's sidecar takes a connection to be for.
+//! Which service a caller's sidecar sends a connection to.
+//!
+//! A port that is not declared as HTTP has a listener on its service's own address. All other
+//! traffic to that port number shares one listener, which chooses by address block, SNI or Host.
+//! See `buildSidecarOutboundListener` in istio/pilot/pkg/networking/core/listener.go.
 //!
 //! A port that is not declared as HTTP is recognized by the address that was dialled. All other
 //! traffic to a port number shares one listener, which goes by address block, SNI or Host. See
@@ -17,12 +21,12 @@ use crate::predict::Reason;
 /// What a caller's sidecar does with a connection.
 pub(in crate::predict) struct Outbound<'m> {
     pub reads_http: bool,
-    /// Whether it takes the destination for one of the services that it knows.
+    /// Whether it matches the destination to one of the services in its scope.
     pub knows_service: bool,
     pub upstream: Result<Upstream<'m>, Reason>,
 }
 
-/// `looks_like_http` is what Envoy's HTTP inspector makes of the first bytes.
+/// `looks_like_http` is the result of Envoy's HTTP inspector for the first bytes.
 pub(in crate::predict) fn from_sidecar<'m>(
     scope: SidecarScope<'m>,
     probe: &Probe,
@@ -87,12 +91,12 @@ fn choose<'m>(
     if let Some(entry) = by_sni.or_else(|| longest.and_then(|_| by_block())) {
         return (Some(entry), false);
     }
-    let makes_it_sniff = |service: &Service| {
+    let adds_http_chain = |service: &Service| {
         let is_shared = service.is_external && !service.addresses.iter().any(is_single);
         scope.sees(service)
             && (service.protocol.is_http() || service.protocol == PortProtocol::Auto && is_shared)
     };
-    if looks_like_http && longest.is_none() && registry.on_port(address.port()).any(makes_it_sniff)
+    if looks_like_http && longest.is_none() && registry.on_port(address.port()).any(adds_http_chain)
     {
         return (by_host(scope, probe), true);
     }
@@ -103,7 +107,7 @@ fn is_single(block: &ipnet::IpNet) -> bool {
     block.prefix_len() == block.max_prefix_len()
 }
 
-/// A block of every address narrows nothing.
+/// A `/0` block matches every address, and so counts as having none.
 fn has_no_address(entry: &Service) -> bool {
     entry.addresses.is_empty() || entry.addresses.iter().any(|block| block.prefix_len() == 0)
 }
@@ -114,7 +118,8 @@ fn block_length(entry: &Service, address: IpAddr) -> Option<u8> {
     blocks.map(|block| block.prefix_len()).filter(|length| *length > 0).max()
 }
 
-/// The virtual host that the request's Host picks. The route to a `via` is assumed.
+/// The service whose virtual host matches the request's Host. With `via`, a route to that gateway
+/// is assumed.
 fn by_host<'m>(scope: SidecarScope<'m>, probe: &Probe) -> Option<&'m Service> {
     let (registry, address) = (&scope.mesh.registry, probe.call.address);
     if probe.via.is_some() {
@@ -133,9 +138,10 @@ fn by_host<'m>(scope: SidecarScope<'m>, probe: &Probe) -> Option<&'m Service> {
     best(services, |service| domain_rank(service, host, scope.namespace))
 }
 
-/// How well `host` fits one of the names that a service goes by. A Kubernetes Service also goes by
-/// its shorter DNS names, and a headless one by any name below those. See
-/// `generateVirtualHostDomains` in istio/pilot/pkg/networking/core/httproute.go.
+/// How well `host` matches one of a service's domains; higher is better. The domains are its name
+/// and its addresses. A Kubernetes Service also has its shorter DNS names, and a headless one any
+/// name below those. See `generateVirtualHostDomains` in
+/// istio/pilot/pkg/networking/core/httproute.go.
 fn domain_rank(service: &Service, host: &str, caller_namespace: &str) -> Option<usize> {
     let is_name = |name: &str| {
         let rest = service.host.strip_prefix(name).filter(|_| !service.is_external);

@@ -23,8 +23,8 @@ pub(super) struct ClientProxy<'a> {
     pub client_cert: Option<ClientCert>,
     /// The request's Host, when the proxy reads HTTP.
     pub host_header: Option<&'a str>,
-    /// Whether it connects to the address that its application dialled, and so knows nothing of
-    /// the endpoint.
+    /// Whether it connects to the address that its application dialled (an `ORIGINAL_DST` cluster),
+    /// and so has no endpoint metadata.
     pub keeps_address: bool,
 }
 
@@ -49,11 +49,13 @@ impl ClientProxy<'_> {
         Some(UpstreamTls { sni, client_cert, is_istio: false, accepts_identity: false })
     }
 
-    /// Auto mTLS is off for a whole service that is external or in a namespace of mode DISABLE. See
+    /// Auto mTLS is off for a whole service if it is external, if its namespace's mode is DISABLE,
+    /// or if it is headless and one of its pods has no sidecar. See
     /// `BestEffortInferServiceMTLSMode` in istio/pilot/pkg/model/push_context.go.
     ///
-    /// Otherwise each endpoint is marked or not. A rule's own `tls` decides that, even for a port
-    /// whose settings leave it out. See `checkMtlsEnabled` in
+    /// Otherwise it is decided for each endpoint. If the DestinationRule has a top-level `tls`, it
+    /// must be ISTIO_MUTUAL, even for a port whose own settings leave `tls` out. If not, the
+    /// endpoint needs a sidecar whose port is not DISABLE. See `checkMtlsEnabled` in
     /// istio/pilot/pkg/xds/endpoints/mtls_checker.go.
     fn uses_auto_mtls(
         &self,
@@ -98,7 +100,9 @@ impl ClientProxy<'_> {
             None if service.is_external => {
                 service.subject_alt_names.is_empty() || is_among(server, &service.subject_alt_names)
             }
-            // Secure naming: the server must have the account of one of the Service's pods.
+            // Secure naming: without `subjectAltNames`, the server must have the service account of
+            // one of the Service's pods. See `buildUpstreamTLSSettings` in
+            // istio/pilot/pkg/networking/core/cluster_tls.go.
             None => service.endpoints.iter().any(|pod| mesh[pod.workload].identity == *server),
         };
         UpstreamTls { sni, client_cert: self.client_cert, is_istio: true, accepts_identity }

@@ -12,8 +12,9 @@ use super::{Filter, ListenerProtocol, without_defaults};
 use crate::input::objects::{Action, AuthorizationPolicy};
 use crate::mesh::{Mesh, Workload};
 
-/// The authorization filters of one of `workload`'s chains, in Istio's order. On an HTTP chain
-/// the JWT filter goes between those of CUSTOM and the rest.
+/// The authorization filters of one of `workload`'s chains, in Istio's order: CUSTOM, AUDIT, DENY,
+/// ALLOW. On an HTTP chain the JWT filter goes after those of CUSTOM. See `build` in
+/// istio/pilot/pkg/security/authz/builder/builder.go.
 pub(crate) fn authorization(
     mesh: &Mesh,
     workload: &Workload,
@@ -36,8 +37,9 @@ pub(crate) fn authorization(
 
 type RbacPolicies = Map<String, Value>;
 
-/// The entries of the enforced and of the dry-run policies. A side without a policy is absent,
-/// which is not the same as one whose every rule was dropped.
+/// The RBAC policies made from the enforced and from the dry-run AuthorizationPolicies. A set is
+/// absent if there is no such AuthorizationPolicy. It is present but empty if all their rules were
+/// dropped, and an empty ALLOW set denies everything.
 #[derive(Default)]
 struct RuleSets {
     enforced: Option<RbacPolicies>,
@@ -53,7 +55,8 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn plain(&self, action: Action, policies: &[&AuthorizationPolicy]) -> Value {
         let RuleSets { enforced, dry_run } = self.rule_sets(policies, |name| name);
-        // istiod takes the prefix from the shadow rules' action, and absent rules read as ALLOW.
+        // istiod takes the prefix from the shadow rules' action, which reads as ALLOW if there are
+        // none. See `shadowRuleStatPrefix` in istio/pilot/pkg/security/authz/builder/builder.go.
         let shadow_prefix = match (action, &dry_run) {
             (Action::Deny, Some(_)) => "istio_dry_run_deny_",
             (Action::Audit, Some(_)) => "",
@@ -73,19 +76,24 @@ impl Builder<'_> {
         for (name, policies) in by_provider {
             let prefix = provider_prefix(name);
             match self.mesh.provider(name).filter(|_| alone) {
-                // What would have gone to the provider is denied instead, even with `failOpen`.
+                // If the provider is unknown or invalid, or the policies name several, istiod
+                // denies whatever the rules match, even with `failOpen`. See `buildHTTP` in
+                // istio/pilot/pkg/security/authz/builder/builder.go.
                 None => {
-                    let name = |entry| format!("{prefix}-{entry}{BAD_CUSTOM_SUFFIX}");
+                    let name = |rbac_policy| format!("{prefix}-{rbac_policy}{BAD_CUSTOM_SUFFIX}");
                     let enforced = self.rule_sets(&policies, name).enforced.unwrap_or_default();
                     filters.push(self.rbac(Action::Custom, Some(enforced), None, ""));
                 }
-                // An HTTP provider cannot be asked about a connection, so that goes unchecked.
+                // An HTTP provider gets no filter on a TCP chain, so connections are not checked.
+                // See `buildTCP` in the same file.
                 Some(provider)
                     if provider.http.is_some() && self.chain_protocol == ListenerProtocol::Tcp => {}
-                // The sides are swapped: a shadow match is what sets off the call, and so the
-                // rules of a dry-run policy, which admission rejects, really deny.
+                // Enforced CUSTOM rules become shadow rules, because a shadow match is what enables
+                // the ext_authz filter. Dry-run CUSTOM rules, which validation rejects, become the
+                // enforced ones and really deny. See `buildHTTP` again.
                 Some(provider) => {
-                    let sets = self.rule_sets(&policies, |entry| format!("{prefix}-{entry}"));
+                    let sets =
+                        self.rule_sets(&policies, |rbac_policy| format!("{prefix}-{rbac_policy}"));
                     let shadow_prefix = ext_authz::SHADOW_PREFIX;
                     filters.push(self.rbac(
                         Action::Custom,
@@ -107,10 +115,10 @@ impl Builder<'_> {
     ) -> RuleSets {
         let mut sets = RuleSets::default();
         for &policy in policies {
-            let side = if policy.dry_run { &mut sets.dry_run } else { &mut sets.enforced };
-            let entries = side.get_or_insert_default();
+            let set = if policy.dry_run { &mut sets.dry_run } else { &mut sets.enforced };
+            let rbac_policies = set.get_or_insert_default();
             if policy.rules.is_empty() {
-                entries.insert(name(rbac_policy_name(&policy.meta, 0)), never());
+                rbac_policies.insert(name(rbac_policy_name(&policy.meta, 0)), never());
             }
             let translator = Translator {
                 policy,
@@ -118,8 +126,8 @@ impl Builder<'_> {
                 trust_domains: &self.trust_domains,
             };
             for (index, rule) in policy.rules.iter().enumerate() {
-                if let Some(entry) = translator.entry(rule) {
-                    entries.insert(name(rbac_policy_name(&policy.meta, index)), entry);
+                if let Some(rbac_policy) = translator.rbac_policy(rule) {
+                    rbac_policies.insert(name(rbac_policy_name(&policy.meta, index)), rbac_policy);
                 }
             }
         }
@@ -134,15 +142,15 @@ impl Builder<'_> {
         shadow_prefix: &str,
     ) -> Value {
         let mut config = without_defaults(json!({"shadowRulesStatPrefix": shadow_prefix}));
-        for (key, entries) in [("rules", rules), ("shadowRules", shadow_rules)] {
-            let Some(entries) = entries else { continue };
+        for (key, rbac_policies) in [("rules", rules), ("shadowRules", shadow_rules)] {
+            let Some(rbac_policies) = rbac_policies else { continue };
             config[key] = match action {
                 Action::Allow => json!({}),
                 Action::Audit => json!({"action": "LOG"}),
                 Action::Deny | Action::Custom => json!({"action": "DENY"}),
             };
-            if !entries.is_empty() {
-                config[key]["policies"] = entries.into();
+            if !rbac_policies.is_empty() {
+                config[key]["policies"] = rbac_policies.into();
             }
         }
         self.chain_protocol.filter("rbac", "RBAC", config)

@@ -14,8 +14,8 @@ use crate::model::{Identity, ProxyConfig, WorkloadPort};
 
 pub(super) const PASSTHROUGH: &str = "PassthroughCluster";
 
-/// Connects to the address that the connection was made to. For an inbound cluster that is the
-/// proxy's own application.
+/// A cluster that connects to the connection's original destination. For an inbound cluster that is
+/// the proxy's own application.
 pub(super) fn original_dst_cluster(name: &str) -> Value {
     json!({"name": name, "type": "ORIGINAL_DST", "lbPolicy": "CLUSTER_PROVIDED"})
 }
@@ -70,12 +70,15 @@ impl Cluster<'_> {
         config.clusters.push(cluster);
     }
 
-    /// A gateway has no original destination to keep, so it gets endpoints instead.
+    /// A gateway has no original destination to keep, so istiod gives it EDS endpoints instead. See
+    /// `convertResolution` in istio/pilot/pkg/networking/core/cluster.go.
     fn is_original_dst(&self) -> bool {
         self.service.keeps_address && !self.at_gateway
     }
 
-    /// See `setUpstreamProtocol` in istio/pilot/pkg/networking/core/cluster_builder.go.
+    /// HTTP/2 for a port that is declared as HTTP/2 or gRPC. For a port of unknown protocol a
+    /// sidecar keeps the downstream version. Everything else gets HTTP/1.1. See
+    /// `setUpstreamProtocol` in istio/pilot/pkg/networking/core/cluster_builder.go.
     fn http_version(&self) -> Value {
         let version = match self.service.protocol {
             PortProtocol::Auto if !self.at_gateway => return downstream_version(),
@@ -92,8 +95,10 @@ impl Cluster<'_> {
             None => address(host.address, port),
         };
         let mut endpoint = json!({"endpoint": {"address": location}});
-        // The marks follow the rule's own `tls` even on a port whose settings leave it out. See
-        // `checkMtlsEnabled` in istio/pilot/pkg/xds/endpoints/mtls_checker.go.
+        // An endpoint is marked for mTLS if the DestinationRule says ISTIO_MUTUAL, where its
+        // top-level `tls` counts even for a port whose settings leave `tls` out. Without any, it is
+        // marked if the pod has a sidecar and the port is not DISABLE. See `checkMtlsEnabled` in
+        // istio/pilot/pkg/xds/endpoints/mtls_checker.go.
         let settings =
             self.rule.and_then(|rule| rule.tls_on(self.service.port).or(rule.tls.as_ref()));
         let pod = &self.mesh[workload];
@@ -108,6 +113,7 @@ impl Cluster<'_> {
         endpoint
     }
 
+    /// A DestinationRule's TLS settings apply to all endpoints. Without them, auto mTLS decides.
     /// See `applyUpstreamTLSSettings` and `buildUpstreamTLSSettings` in
     /// istio/pilot/pkg/networking/core/cluster_tls.go.
     fn apply_tls(&self, cluster: &mut Value, http_options: &mut Value) {
@@ -132,7 +138,10 @@ impl Cluster<'_> {
         }
     }
 
-    /// See `BestEffortInferServiceMTLSMode` in istio/pilot/pkg/model/push_context.go.
+    /// Uses mTLS towards the marked endpoints, or towards all of an `ORIGINAL_DST` cluster. Auto
+    /// mTLS is off for a service that is external, is in a namespace of mode DISABLE, or is
+    /// headless and has a pod without a sidecar. See `BestEffortInferServiceMTLSMode` in
+    /// istio/pilot/pkg/model/push_context.go.
     fn apply_auto_mtls(&self, cluster: &mut Value) {
         let (mesh, service) = (self.mesh, self.service);
         let lacks_sidecar = |pod: &WorkloadPort| !mesh[pod.workload].has_istio_tls_mode();
@@ -173,7 +182,8 @@ impl Cluster<'_> {
         context.upstream(&tls.and_then(|tls| tls.sni.clone()).unwrap_or_else(usual_sni))
     }
 
-    /// Secure naming: the identities of the Service's pods, under every trust domain alias.
+    /// Secure naming: the identities of the Service's pods, under the trust domain and each alias.
+    /// See `addServiceAccounts` in istio/pilot/pkg/model/push_context.go.
     fn service_accounts(&self) -> BTreeSet<String> {
         let config = &self.mesh.config;
         let mut names = BTreeSet::new();

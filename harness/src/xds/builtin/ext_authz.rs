@@ -1,4 +1,4 @@
-//! The filter that asks a CUSTOM provider.
+//! The ext_authz filter, which calls a CUSTOM provider.
 
 use std::time::Duration;
 
@@ -8,14 +8,16 @@ use super::rbac_policy::provider_prefix;
 use super::{ListenerProtocol, field, matcher, without_defaults};
 use crate::input::objects::{ExtensionProvider, HttpProvider};
 
-/// Of the RBAC filter in front, whose shadow match opens the gate.
+/// The shadow stat prefix of the RBAC filter in front. ext_authz is enabled only when a shadow rule
+/// of that filter has matched. See `generateFilterMatcherForProvider` in
+/// istio/pilot/pkg/security/authz/builder/extauthz.go.
 pub(super) const SHADOW_PREFIX: &str = "istio_ext_authz_";
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// `provider` must be valid, and a gRPC one on TCP.
 pub(super) fn ext_authz(provider: &ExtensionProvider, chain_protocol: ListenerProtocol) -> Value {
-    let gate = matcher::metadata(
+    let enabled_if = matcher::metadata(
         &chain_protocol.filter_name("rbac"),
         [format!("{SHADOW_PREFIX}shadow_effective_policy_id").as_str()],
         field("stringMatch", field("prefix", provider_prefix(&provider.name))),
@@ -23,7 +25,7 @@ pub(super) fn ext_authz(provider: &ExtensionProvider, chain_protocol: ListenerPr
     let mut config = json!({
         "transportApiVersion": "V3",
         "failureModeAllow": provider.fail_open,
-        "filterEnabledMetadata": gate,
+        "filterEnabledMetadata": enabled_if,
     });
 
     let host = provider.service.split_once('/').map_or(&*provider.service, |(_, host)| host);

@@ -1,4 +1,4 @@
-//! The security filters of one filter chain, as a case's `chain` or `filters` edits them.
+//! The security filters of one filter chain, with a case's `chain` or `filters` applied.
 
 use serde_json::Value;
 
@@ -8,7 +8,7 @@ use crate::input::objects::Action;
 use crate::mesh::{FilterOverride, Mesh, Workload};
 use crate::model::{Fault, FaultKind};
 
-/// In order. On an HTTP chain the JWT filter comes after those of CUSTOM policies.
+/// The filters in order. On an HTTP chain the JWT filter comes after those of CUSTOM policies.
 pub(super) fn security_filters(
     mesh: &Mesh,
     workload: &Workload,

@@ -61,7 +61,7 @@ pub(super) fn config(
     Ok(config)
 }
 
-/// Adds the clusters of a port's assumed route, and gives the split between them.
+/// Adds the clusters of a port's assumed route, and returns the route's `weightedClusters`.
 fn add_destinations(
     config: &mut ProxyConfig,
     mesh: &Mesh,
@@ -89,7 +89,9 @@ fn add_destinations(
     field("weightedClusters", field("clusters", Value::from_iter(weighted)))
 }
 
-/// An HTTPS server's `name` names its counters. Otherwise the listener does, with a semicolon.
+/// The stat prefix is an HTTPS server's `name`, or else the listener's direction and name with a
+/// semicolon. See `createGatewayHTTPFilterChainOpts` and `MutableGatewayListener.build` in
+/// istio/pilot/pkg/networking/core/gateway.go.
 fn stat_prefix(server: &Server, port: u16) -> String {
     let name = server.name.clone().filter(|_| server.tls.is_some());
     name.unwrap_or_else(|| format!("outbound_0.0.0.0_{port};"))

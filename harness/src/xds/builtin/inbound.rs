@@ -36,8 +36,9 @@ struct FilterChainMatch {
     protocol: ListenerProtocol,
 }
 
-/// A connection that matches none of a port's chains is closed. See `getFilterChainMatchOptions`
-/// in istio/pilot/pkg/networking/core/filterchain_options.go.
+/// A port's filter chains, which depend on its mTLS mode and its protocol. A connection that
+/// matches none of them is closed. See `getFilterChainMatchOptions` in
+/// istio/pilot/pkg/networking/core/filterchain_options.go.
 fn matches_of(workload: &Workload, port: u16) -> Vec<FilterChainMatch> {
     use ListenerProtocol::{Http, Tcp};
     let mtls = |alpns, protocol| FilterChainMatch {
@@ -104,15 +105,17 @@ pub(super) fn config(
     Ok(config)
 }
 
-/// An inspector waits for the client's first bytes, so it is off on the ports that have no chain
-/// which needs it.
+/// An inspector waits for the client's first bytes, so istiod disables it on the ports where no
+/// chain needs it. See `populateListenerFilters` in
+/// istio/pilot/pkg/networking/core/listener_inbound.go.
 fn inspector(
     mut filter: Value,
     workload: &Workload,
     scope: &ServerScope,
-    needs_it: impl Fn(&FilterChainMatch) -> bool,
+    needs_inspector: impl Fn(&FilterChainMatch) -> bool,
 ) -> Option<Value> {
-    let unneeded = scope.keys().filter(|port| !matches_of(workload, **port).iter().any(&needs_it));
+    let unneeded =
+        scope.keys().filter(|port| !matches_of(workload, **port).iter().any(&needs_inspector));
     let range =
         |port: &u16| json!({"destinationPortRange": {"start": port, "end": u32::from(*port) + 1}});
     let mut ranges: Vec<_> = unneeded.map(range).collect();
@@ -129,7 +132,7 @@ struct InboundPort<'a> {
     mesh: &'a Mesh,
     workload: &'a Workload,
     port: u16,
-    /// Absent for the chains that take every port with none of its own.
+    /// Absent for the catch-all chains, which take every port that has no chains of its own.
     own_port: Option<u16>,
     cluster: &'a str,
 }
@@ -163,7 +166,8 @@ impl InboundPort<'_> {
             filters.push(tcp_proxy(self.cluster, destination));
             return Ok(filters);
         }
-        // The semicolon is part of the counters' names.
+        // istiod ends the prefix with a semicolon, which becomes part of the counters' names. See
+        // `StatPrefix` in istio/pilot/pkg/networking/core/listener_inbound.go.
         let stat_prefix = match self.own_port {
             Some(port) => format!("inbound_0.0.0.0_{port};"),
             None => format!("{PASSTHROUGH};"),

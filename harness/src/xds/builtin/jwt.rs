@@ -18,7 +18,8 @@ pub(super) fn jwt_authn(workload: &Workload) -> Option<Filter> {
         verified.push(field("providerName", name.as_str()));
         providers.insert(name, provider(rule, workload.kind));
     }
-    // No token is ever required: that is left to authorization. One that is there must verify.
+    // A token is never required here, only by authorization policies. One that is present must
+    // verify. See `convertToEnvoyJwtConfig` in istio/pilot/pkg/security/authn/policy_applier.go.
     let or_missing = |verified: &Value| any(vec![verified.clone(), json!({"allowMissing": {}})]);
     let requires = match verified.as_slice() {
         [] => return None,
@@ -65,7 +66,8 @@ fn provider(rule: &JwtRule, kind: WorkloadKind) -> Value {
         "claimToHeaders": claim_to_headers,
         "payloadInMetadata": PAYLOAD,
         "normalizePayloadInMetadata": {"spaceDelimitedClaims": space_delimited},
-        // Only a gateway can route on claims.
+        // Only a gateway can route on claims, so only there is the route chosen again. See
+        // `BuildHTTP` in istio/pilot/pkg/networking/plugin/authn/authentication.go.
         "clearRouteCache": kind != WorkloadKind::Sidecar,
     }))
 }

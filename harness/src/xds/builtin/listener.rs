@@ -8,10 +8,11 @@ use super::extension;
 use crate::input::objects::PathNormalization;
 use crate::mesh::Mesh;
 
-/// What the HTTP inspector reports. HTTP/1.0 is not among them, and so takes the TCP chain.
+/// The ALPNs from the HTTP inspector that select an HTTP chain. By default HTTP/1.0 is not one, and
+/// so takes the TCP chain. See `plaintextHTTPALPNs` in istio/pilot/pkg/networking/core/listener.go.
 pub(super) const PLAINTEXT_HTTP: &[&str] = &["http/1.1", "h2c"];
 
-/// Where a connection manager stands.
+/// The kind of listener that a connection manager belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ListenerClass {
     Inbound,
@@ -58,7 +59,7 @@ pub(super) fn tcp_proxy(stat_prefix: &str, mut destination: Value) -> Value {
     extension("envoy.filters.network.tcp_proxy", message, destination)
 }
 
-/// A virtual host with one route for every path. `action` is that route less its match.
+/// A virtual host with one route for every path. `action` is that route without its `match`.
 pub(super) fn virtual_host(name: &str, domains: &[impl AsRef<str>], mut action: Value) -> Value {
     action["match"] = json!({"prefix": "/"});
     let domains: Vec<_> = domains.iter().map(AsRef::as_ref).collect();
@@ -80,8 +81,9 @@ pub(super) fn rds(name: &str) -> (&'static str, Value) {
     ("rds", json!({"configSource": {"ads": {}}, "routeConfigName": name}))
 }
 
-/// A connection manager with the settings that can touch a verdict, or a header that a policy can
-/// read. See `buildHTTPConnectionManager` in istio/pilot/pkg/networking/core/listener_builder.go.
+/// A connection manager with only the settings that can affect a verdict, or a header that a policy
+/// can read. See `buildHTTPConnectionManager` in
+/// istio/pilot/pkg/networking/core/listener_builder.go.
 pub(super) fn connection_manager(
     mesh: &Mesh,
     class: ListenerClass,
@@ -128,7 +130,8 @@ pub(super) fn connection_manager(
     extension("envoy.filters.network.http_connection_manager", message, manager)
 }
 
-/// Istio's own filter that tells the next sidecar, in the handshake, that HTTP follows.
+/// The `istio.alpn` filter, which sets the upstream ALPN so that the next sidecar knows that HTTP
+/// follows.
 fn alpn_filter() -> Value {
     let offer = |version: &str| json!([format!("istio-{version}"), "istio", version]);
     json!({"name": "istio.alpn", "typedConfig": {

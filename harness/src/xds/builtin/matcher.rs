@@ -1,4 +1,5 @@
-//! One value of a policy as one Envoy matcher.
+//! One value of a policy as one Envoy matcher. The generators that the comments name are in
+//! istio/pilot/pkg/security/authz/model/generator.go.
 
 use std::net::{IpAddr, Ipv6Addr};
 
@@ -9,7 +10,9 @@ use super::{ListenerProtocol, field};
 /// The key under which the JWT filter leaves a verified token's claims.
 pub(super) const PAYLOAD: &str = "payload";
 
-/// Istio's usual wildcards. Only one star counts, and a leading one wins.
+/// `*` alone matches any text that is not empty, a leading star makes a suffix match, and otherwise
+/// a trailing one makes a prefix match. Any other star is literal. See `StringMatcherWithPrefix` in
+/// istio/pilot/pkg/security/authz/matcher/string.go.
 pub(super) fn string(value: &str) -> Value {
     if value == "*" {
         non_empty()
@@ -48,7 +51,8 @@ fn quote(text: &str) -> String {
     quoted
 }
 
-/// On a header, `*` asks for presence, which an empty value satisfies.
+/// For a header, `*` alone only requires that it is present, even if empty. See `HeaderMatcher` in
+/// istio/pilot/pkg/security/authz/matcher/header.go.
 pub(super) fn header(name: &str, value: &str, text: fn(&str) -> Value) -> Value {
     match value {
         "*" => json!({"header": {"name": name, "presentMatch": true}}),
@@ -105,7 +109,7 @@ pub(super) fn principal(value: &str) -> Value {
     })
 }
 
-/// Every star counts here, and each can run across slashes.
+/// Every star of a namespace becomes `.*`, which also matches slashes. See `srcNamespaceGenerator`.
 pub(super) fn namespace(value: &str) -> Value {
     let literals: Vec<_> = value.split('*').map(quote).collect();
     peer(regex(format!(".*/ns/{}/.*", literals.join(".*"))))
@@ -124,7 +128,8 @@ pub(super) fn trust_domain(value: &str) -> Value {
     })
 }
 
-/// The matchers of `iss` and of `sub`. The value is cut at its last slash, wherever that is.
+/// The matchers of `iss` and of `sub`. The value is split at its last slash, even if that is part
+/// of the issuer's URL. See `requestPrincipalGenerator`.
 pub(super) fn request_principal(value: &str) -> [Value; 2] {
     let exact = |text| field("exact", text);
     let (issuer, subject) = match value.rsplit_once('/') {
@@ -145,7 +150,8 @@ pub(super) fn request_principal(value: &str) -> [Value; 2] {
         .map(|(claim, text)| payload(&[claim], field("stringMatch", text)))
 }
 
-/// A claim that is one of `values`, or a list that holds one.
+/// Matches a claim that is one of `values`, or a list that contains one. See
+/// `requestClaimGenerator`.
 pub(super) fn claim(keys: &[impl AsRef<str>], values: &[&str]) -> Value {
     let text = any_value(values.iter().map(|value| field("stringMatch", string(value))).collect());
     payload(keys, any_value(vec![in_list(text.clone()), text]))
@@ -156,7 +162,8 @@ fn payload(keys: &[impl AsRef<str>], value: Value) -> Value {
     field("metadata", metadata(&ListenerProtocol::Http.filter_name("jwt_authn"), path, value))
 }
 
-/// Another filter's metadata. A value in brackets is looked for in a list.
+/// Matches another filter's metadata. A value in brackets matches an item of a list. See
+/// `envoyFilterGenerator`.
 pub(super) fn experimental(filter: &str, key: &str, values: &[&str]) -> Value {
     let matchers = values.iter().map(|value| {
         if value.starts_with('[') && value.ends_with(']') {

@@ -1,4 +1,6 @@
-//! What istiod would generate with its default flags, less telemetry.
+//! The config that istiod generates with its default flags, without telemetry.
+//!
+//! Everything is proto-JSON as istiod prints it: camel-case names, defaults left out.
 //!
 //! Everything is proto-JSON as istiod prints it: camel-case names, defaults left out.
 
@@ -40,7 +42,7 @@ pub(super) fn server_config(
     }
 }
 
-/// Which kind of filter chain a filter stands in.
+/// Whether a filter chain is HTTP or TCP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum ListenerProtocol {
     Http,
@@ -60,7 +62,7 @@ impl ListenerProtocol {
         }
     }
 
-    /// The filter `kind`, configured by the protobuf `message` that `config` spells.
+    /// The filter `kind`. `config` is the JSON of the protobuf type `message`.
     fn filter(self, kind: &str, message: &str, mut config: Value) -> Value {
         if self == Self::Tcp {
             config["statPrefix"] = "tcp.".into();
@@ -91,7 +93,7 @@ fn field(name: &str, value: impl Into<Value>) -> Value {
     Value::Object([(name.to_owned(), value.into())].into_iter().collect())
 }
 
-/// Leaves out the fields that proto-JSON does: unset messages, and scalars and lists at their
+/// Leaves out the fields that proto-JSON omits: unset messages, and scalars and lists at their
 /// defaults. Not for members of a `oneof` or for wrapper types, which are printed whenever set.
 fn without_defaults(mut message: Value) -> Value {
     if let Value::Object(fields) = &mut message {

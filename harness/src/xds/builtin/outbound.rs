@@ -1,6 +1,8 @@
 //! A sidecar's outbound listeners and routes for one address and Host.
 //!
-//! See `buildSidecarOutboundListener` in istio/pilot/pkg/networking/core/listener.go.
+//! istiod binds a port that is not declared as HTTP to its service's own address. HTTP ports, and
+//! ServiceEntries with no address or only address blocks, share one `0.0.0.0` listener for each
+//! port number. See `buildSidecarOutboundListener` in istio/pilot/pkg/networking/core/listener.go.
 
 use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
@@ -179,7 +181,7 @@ impl Builder<'_> {
     fn wildcard_listener(&mut self, entries: &[Imported], routes: Option<&Routes>) -> Value {
         let port = self.scope.port;
         let (mut chains, mut default, mut taken) = (Vec::new(), None, HashSet::new());
-        // Where two entries would match the same connections, the older one keeps them.
+        // If two ServiceEntries would match the same connections, the older one gets them.
         for entry in entries {
             for (block, server_name) in entry_matches(entry.service) {
                 if !taken.insert((block, server_name)) {
@@ -258,7 +260,8 @@ impl Builder<'_> {
                 hosts.push(virtual_host(&format!("{host}:{port}"), &domains, to(&cluster)));
             }
         }
-        // See `buildCatchAllVirtualHost` in istio/pilot/pkg/networking/core/httproute.go.
+        // Any other Host gets a 502 under REGISTRY_ONLY, and is passed through otherwise. See
+        // `buildCatchAllVirtualHost` in istio/pilot/pkg/networking/core/httproute.go.
         hosts.push(match self.scope.registry_only {
             true => virtual_host("block_all", &["*"], json!({"directResponse": {"status": 502}})),
             false => virtual_host("allow_any", &["*"], to(self.passthrough())),
@@ -288,8 +291,9 @@ fn tcp_chain(matches: Value, cluster: &str) -> Value {
 }
 
 /// The address block and the server name of each chain that a ServiceEntry has on the wildcard
-/// listener. A single address has a listener of its own instead. See
-/// `buildSidecarOutboundTLSFilterChainOpts` in istio/pilot/pkg/networking/core/tls.go.
+/// listener. A TLS port there also matches the entry's host as the SNI. A single address has a
+/// listener of its own instead. See `buildSidecarOutboundTLSFilterChainOpts` in
+/// istio/pilot/pkg/networking/core/tls.go.
 fn entry_matches(entry: &Service) -> Vec<(Option<IpNet>, Option<&str>)> {
     let server_name = entry.protocol.is_tls().then_some(&*entry.host);
     if entry.addresses.is_empty() {
@@ -299,7 +303,9 @@ fn entry_matches(entry: &Service) -> Vec<(Option<IpNet>, Option<&str>)> {
     blocks.map(|block| ((block.prefix_len() > 0).then(|| block.trunc()), server_name)).collect()
 }
 
-/// See `generateVirtualHostDomains` in istio/pilot/pkg/networking/core/httproute.go.
+/// A virtual host's domains: the service's name and its addresses. A Kubernetes Service also has
+/// its shorter DNS names, and a headless one any name below those. See `generateVirtualHostDomains`
+/// in istio/pilot/pkg/networking/core/httproute.go.
 fn domains(&Imported { service, is_in_own_namespace, .. }: &Imported) -> Vec<String> {
     let host = &*service.host;
     let mut domains = vec![host.to_owned(), format!("{host}.")];

@@ -1,9 +1,10 @@
-//! The names of an RBAC filter's `policies`. `RuleRef::from_rbac_policy` reads them back.
+//! The names of an RBAC filter's `policies`, which [`crate::model::RuleRef::from_rbac_policy`]
+//! parses. See `policyName` in istio/pilot/pkg/security/authz/builder/builder.go.
 
 use crate::input::objects::ObjectMeta;
 
 const CUSTOM_PREFIX: &str = "istio-ext-authz-";
-/// Ends the names in the filter that stands in for an unusable CUSTOM provider.
+/// The suffix of the names in the DENY filter that replaces an unusable CUSTOM provider.
 pub(super) const BAD_CUSTOM_SUFFIX: &str = "-deny-due-to-bad-CUSTOM-action";
 
 /// What the names of a provider's CUSTOM rules start with.

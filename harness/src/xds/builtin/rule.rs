@@ -1,4 +1,5 @@
-//! One rule of an AuthorizationPolicy as one entry of an RBAC filter.
+//! One rule of an AuthorizationPolicy as one policy of an RBAC filter. The functions that the
+//! comments name are in istio/pilot/pkg/security/authz/model/model.go.
 
 use serde_json::{Value, json};
 
@@ -7,7 +8,7 @@ use super::{ListenerProtocol, field, matcher};
 use crate::input::objects::{Action, Attribute, AuthorizationPolicy, Clause, Constraint, Rule};
 use crate::model::source::Spanned;
 
-/// The two halves of an entry, whose combinators differ only in name.
+/// The two halves of an RBAC policy, whose combinators differ only in name.
 #[derive(Clone, Copy, PartialEq)]
 enum PermissionOrPrincipal {
     Permission,
@@ -53,7 +54,7 @@ impl PermissionOrPrincipal {
     }
 }
 
-/// The entry of a policy without rules.
+/// The RBAC policy that istiod makes for an AuthorizationPolicy without rules. It matches nothing.
 pub(super) fn never() -> Value {
     json!({"permissions": [{"notRule": {"any": true}}], "principals": [{"notId": {"any": true}}]})
 }
@@ -61,7 +62,7 @@ pub(super) fn never() -> Value {
 /// istiod leaves the whole rule out.
 struct Dropped;
 
-/// What the rules of one policy are translated with.
+/// Translates the rules of one policy.
 pub(super) struct Translator<'a> {
     pub policy: &'a AuthorizationPolicy,
     pub chain_protocol: ListenerProtocol,
@@ -69,53 +70,61 @@ pub(super) struct Translator<'a> {
 }
 
 impl Translator<'_> {
-    /// The rule's entry, unless istiod drops the rule.
-    pub fn entry(&self, rule: &Rule) -> Option<Value> {
-        let mut entry = field(
+    /// The rule as an RBAC policy, or `None` if istiod drops the rule.
+    pub fn rbac_policy(&self, rule: &Rule) -> Option<Value> {
+        let mut rbac_policy = field(
             "permissions",
-            self.side(PermissionOrPrincipal::Permission, &rule.to, rule).ok()?,
+            self.alternatives(PermissionOrPrincipal::Permission, &rule.to, rule).ok()?,
         );
-        entry["principals"] =
-            self.side(PermissionOrPrincipal::Principal, &rule.from, rule).ok()?.into();
-        Some(entry)
+        rbac_policy["principals"] =
+            self.alternatives(PermissionOrPrincipal::Principal, &rule.from, rule).ok()?.into();
+        Some(rbac_policy)
     }
 
-    /// One alternative for each clause, each ending in the `when` items of that side.
-    fn side(
+    /// One alternative for each `from` or `to` clause, each ending in the `when` conditions that
+    /// belong to this half. See `New`.
+    fn alternatives(
         &self,
-        side: PermissionOrPrincipal,
+        half: PermissionOrPrincipal,
         clauses: &[Clause],
         rule: &Rule,
     ) -> Result<Vec<Value>, Dropped> {
-        // The clauses share their `when` items, so istiod expands the aliases in them once for each.
-        let when =
-            rule.when.iter().filter(|item| PermissionOrPrincipal::of(&item.attribute) == side);
-        let shared = self.conjuncts(side, when, clauses.len())?;
+        // The clauses share their `when` conditions, and istiod expands trust domain aliases in
+        // place for each clause, so those conditions are expanded repeatedly. See
+        // `MigrateTrustDomain`.
+        let when = rule
+            .when
+            .iter()
+            .filter(|condition| PermissionOrPrincipal::of(&condition.attribute) == half);
+        let shared = self.conjuncts(half, when, clauses.len())?;
         if clauses.is_empty() {
-            return Ok(vec![side.all(shared)]);
+            return Ok(vec![half.all(shared)]);
         }
         let alternative = |clause: &Clause| {
-            let mut matchers = self.conjuncts(side, clause.constraints.iter(), 1)?;
+            let mut matchers = self.conjuncts(half, clause.constraints.iter(), 1)?;
             matchers.extend_from_slice(&shared);
-            Ok(side.all(matchers))
+            Ok(half.all(matchers))
         };
         clauses.iter().map(alternative).collect()
     }
 
     fn conjuncts<'c>(
         &self,
-        side: PermissionOrPrincipal,
+        half: PermissionOrPrincipal,
         constraints: impl Iterator<Item = &'c Constraint>,
         alias_rounds: usize,
     ) -> Result<Vec<Value>, Dropped> {
         let mut matchers = Vec::new();
         for Constraint { attribute, values, not_values, .. } in constraints {
             if *attribute == Attribute::Unknown {
-                // Whatever the action, so a DENY rule fails open.
+                // An unknown `when` key makes istiod drop the rule whatever the action, so a DENY
+                // rule fails open. See `New`.
                 return Err(Dropped);
             }
             matchers.extend(self.any_of(attribute, values, alias_rounds)?);
-            matchers.extend(self.any_of(attribute, not_values, alias_rounds)?.map(|m| side.not(m)));
+            matchers.extend(
+                self.any_of(attribute, not_values, alias_rounds)?.map(|matcher| half.not(matcher)),
+            );
         }
         Ok(matchers)
     }
@@ -134,7 +143,8 @@ impl Translator<'_> {
             return self.unusable();
         }
         let values: Vec<&str> = values.iter().map(|value| value.as_str()).collect();
-        let each = |matcher: &dyn Fn(&str) -> Value| values.iter().map(|v| matcher(v)).collect();
+        let each =
+            |matcher: &dyn Fn(&str) -> Value| values.iter().map(|value| matcher(value)).collect();
         let blocks = |name| self.usable(&values, |value| Some(field(name, matcher::cidr(value)?)));
         let matchers: Vec<Value> = match attribute {
             Attribute::Principal => {
@@ -189,8 +199,8 @@ impl Translator<'_> {
         values.iter().filter_map(read).collect()
     }
 
-    /// What cannot be translated costs an ALLOW policy the whole rule. Under any other action it
-    /// is left out, and the rest of the rule stands.
+    /// If any value of an ALLOW rule cannot be translated, istiod drops the whole rule. Other
+    /// actions lose only that part. See `checkError`.
     fn unusable(&self) -> Result<Option<Value>, Dropped> {
         match self.policy.action {
             Action::Allow => Err(Dropped),

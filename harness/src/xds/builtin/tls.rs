@@ -7,7 +7,7 @@ use super::{extension, field, without_defaults};
 /// The workload's own certificate, and the mesh's root.
 pub(super) const WORKLOAD_CERT: &str = "default";
 pub(super) const MESH_ROOT: &str = "ROOTCA";
-/// Stand for whichever secrets a Gateway or a DestinationRule names, which are never read.
+/// Placeholders for the secrets that a Gateway or a DestinationRule names, which are never read.
 pub(super) const CREDENTIAL: &str = "kubernetes://credential";
 pub(super) const CREDENTIAL_ROOT: &str = "kubernetes://credential-cacert";
 pub(super) const PUBLIC_ROOTS: &str = "file-root:system";
@@ -15,7 +15,7 @@ pub(super) const PUBLIC_ROOTS: &str = "file-root:system";
 /// The fields of a `CommonTlsContext`.
 pub(super) struct TlsContext<'a> {
     pub certificate: Option<&'a str>,
-    /// The root that peers must chain to, and matchers of which one must fit a peer's name.
+    /// The root that a peer must chain to, and matchers of which one must match the peer's name.
     pub validation: Option<(&'a str, Vec<Value>)>,
     pub alpn: &'a [&'a str],
 }

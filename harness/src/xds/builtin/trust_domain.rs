@@ -1,14 +1,15 @@
-//! Rewrites identities so that they cover every name of the mesh's trust domain.
+//! Expands a policy's identities to the mesh's trust domain and its aliases. The functions that the
+//! comments name are in istio/pilot/pkg/security/trustdomain/bundle.go.
 
 use std::collections::HashSet;
 
 use crate::input::objects::MeshConfig;
 
-/// In a principal it means "this mesh", whatever the mesh is called.
+/// In a principal, `cluster.local` means the mesh's own trust domain, whatever that is called.
 const LOCAL: &str = "cluster.local";
 
-/// Where repeated expansion stops. istiod's lists grow exponentially with the rounds, and past
-/// the first round they gain only values that are already covered.
+/// The list length at which repeated expansion stops. istiod's lists grow exponentially with the
+/// rounds, but after the first round they gain only values that are already covered.
 const MOST_REPEATS: usize = 256;
 
 /// The mesh's trust domain, then its aliases.
@@ -20,7 +21,9 @@ impl<'a> TrustDomains<'a> {
         Self([&config.trust_domain].into_iter().chain(aliases).map(String::as_str).collect())
     }
 
-    /// `values` after istiod has expanded the list in place `rounds` times, at least once.
+    /// `values` after `ReplaceTrustDomainAliases` has run on them `rounds` times, and at least
+    /// once. It replaces a full principal of this mesh with the same account under the trust domain
+    /// and each alias.
     pub fn principals(&self, values: &[&str], rounds: usize) -> Vec<String> {
         let mut expanded: Vec<_> = values.iter().flat_map(|value| self.principal(value)).collect();
         for _ in 1..rounds {
@@ -54,7 +57,8 @@ impl<'a> TrustDomains<'a> {
         pattern == LOCAL || self.0.iter().any(covers)
     }
 
-    /// Values of `trustDomains`, where only a member's exact name stands for all members.
+    /// Expands the values of `trustDomains`. Only the exact name of the trust domain or of an alias
+    /// expands to all of them; a wildcard does not. See `ExpandTrustDomainAliases`.
     pub fn domains(&self, values: &[&'a str]) -> Vec<&'a str> {
         let expanded = values.iter().flat_map(|value| {
             if self.0.contains(value) { self.0.as_slice() } else { std::slice::from_ref(value) }
