@@ -6,7 +6,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-/// Something that holds Envoys while no work is running on them.
+/// An owner of idle Envoys, which must be stopped on a signal.
 pub(super) trait Stoppable: Send + Sync {
     fn stop(&self);
 }
@@ -14,7 +14,7 @@ pub(super) trait Stoppable: Send + Sync {
 /// Read-locked by all work in progress.
 static WORKING: RwLock<()> = RwLock::new(());
 static HOLDERS: Mutex<Vec<Weak<dyn Stoppable>>> = Mutex::new(Vec::new());
-/// Until an Envoy is wanted, a signal keeps its usual effect.
+/// Lazy, so that signals keep their default effect until an Envoy is needed.
 static SIGNALLED: LazyLock<watch::Receiver<bool>> = LazyLock::new(listen);
 
 pub(super) fn register(holder: Weak<dyn Stoppable>) {
@@ -54,7 +54,8 @@ fn listen() -> watch::Receiver<bool> {
         drop(context);
         Ok((runtime, signals))
     });
-    // Without handlers a signal is as SIGKILL, after which the watchdog and the sweep clean up.
+    // Without handlers a signal kills the process at once. The watchdog and the next run's sweep
+    // then clean up.
     let Ok((runtime, (mut interrupt, mut terminate))) = handlers else { return signalled };
     std::thread::spawn(move || {
         let kind = runtime.block_on(async {

@@ -14,7 +14,7 @@ use crate::runtime::observe::{LoadedEnvoy, Observations, Progress};
 /// Starts an Envoy for each thread that uses it at once, and stops them all when dropped.
 pub(crate) struct EnvoyPool {
     spec: Spec,
-    /// Or why no Envoy can be had, which is then the answer to every case.
+    /// Or the reason why no Envoy could start, which every case then reports.
     pool: Result<Arc<Pool>, Fault>,
 }
 
@@ -102,7 +102,7 @@ impl Pool {
             };
             self.info.get_or_init(|| loaded.info().clone());
             let result = work(&mut loaded, &self.keys).await;
-            if loaded.is_sound() {
+            if loaded.is_healthy() {
                 self.idle().push(loaded);
             }
             Ok(result)

@@ -8,33 +8,34 @@ use super::{BufferedStream, Reply, garbled};
 use crate::model::HttpRequest;
 
 pub(super) async fn exchange(
-    wire: &mut BufferedStream,
-    message: &HttpRequest,
+    stream: &mut BufferedStream,
+    request: &HttpRequest,
 ) -> io::Result<Reply> {
-    let HttpRequest { method, path, host, headers } = message;
-    let mut request = format!("{method} {path} HTTP/1.1\r\nhost: {host}\r\n");
+    let HttpRequest { method, path, host, headers } = request;
+    let mut head = format!("{method} {path} HTTP/1.1\r\nhost: {host}\r\n");
     for (name, value) in headers {
-        request.extend([name, ": ", value, "\r\n"]);
+        head.extend([name, ": ", value, "\r\n"]);
     }
-    request.push_str("\r\n");
-    wire.send(request.as_bytes()).await?;
-    read_reply(wire, &**method == "HEAD").await
+    head.push_str("\r\n");
+    stream.send(head.as_bytes()).await?;
+    read_reply(stream, &**method == "HEAD").await
 }
 
-pub(super) async fn read_reply(wire: &mut BufferedStream, to_head: bool) -> io::Result<Reply> {
+pub(super) async fn read_reply(stream: &mut BufferedStream, to_head: bool) -> io::Result<Reply> {
     let mut reply = loop {
-        if let Some(reply) = parse_head(&mut wire.unread)? {
+        if let Some(reply) = parse_head(&mut stream.unread)? {
             break reply;
         }
-        wire.read_more().await?;
+        stream.read_more().await?;
     };
-    reply.last = reply.header("connection").is_some_and(|it| it.eq_ignore_ascii_case("close"));
+    reply.last =
+        reply.header("connection").is_some_and(|value| value.eq_ignore_ascii_case("close"));
     if to_head {
         return Ok(reply);
     }
     // Every reply is made by Envoy itself, which always states a length unless there is no body.
     match reply.header("content-length").map(str::parse) {
-        Some(length) => reply.body = wire.take(length.map_err(garbled)?).await?,
+        Some(length) => reply.body = stream.take(length.map_err(garbled)?).await?,
         None => reply.last |= reply.header("transfer-encoding").is_some(),
     }
     Ok(reply)

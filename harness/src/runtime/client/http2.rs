@@ -31,19 +31,19 @@ pub(super) struct Session {
     requests: u32,
     decoder: Decoder<'static>,
     /// Frames to send ahead of the next request.
-    owed: Vec<u8>,
+    pending: Vec<u8>,
 }
 
 impl Session {
     pub async fn exchange(
         &mut self,
-        wire: &mut BufferedStream,
-        message: &HttpRequest,
+        stream: &mut BufferedStream,
+        request: &HttpRequest,
         scheme: &str,
         grpc: bool,
     ) -> io::Result<Reply> {
-        let stream = self.requests * 2 + 1;
-        let mut out = std::mem::take(&mut self.owed);
+        let stream_id = self.requests * 2 + 1;
+        let mut out = std::mem::take(&mut self.pending);
         if self.requests == 0 {
             out.extend(PREFACE);
             frame(&mut out, SETTINGS, 0, 0, &[]);
@@ -52,31 +52,35 @@ impl Session {
         }
         self.requests += 1;
 
-        let block = header_block(message, scheme);
+        let block = header_block(request, scheme);
         let last = block.len().div_ceil(MAX_FRAME) - 1;
         for (index, part) in block.chunks(MAX_FRAME).enumerate() {
             let kind = if index == 0 { HEADERS } else { CONTINUATION };
             let ends_stream = if index == 0 && !grpc { END_STREAM } else { 0 };
             let ends_headers = if index == last { END_HEADERS } else { 0 };
-            frame(&mut out, kind, ends_stream | ends_headers, stream, part);
+            frame(&mut out, kind, ends_stream | ends_headers, stream_id, part);
         }
         if grpc {
-            frame(&mut out, DATA, END_STREAM, stream, &EMPTY_GRPC_MESSAGE);
+            frame(&mut out, DATA, END_STREAM, stream_id, &EMPTY_GRPC_MESSAGE);
         }
-        wire.send(&out).await?;
-        self.read_reply(wire, stream).await
+        stream.send(&out).await?;
+        self.read_reply(stream, stream_id).await
     }
 
-    async fn read_reply(&mut self, wire: &mut BufferedStream, stream: u32) -> io::Result<Reply> {
+    async fn read_reply(
+        &mut self,
+        stream: &mut BufferedStream,
+        stream_id: u32,
+    ) -> io::Result<Reply> {
         let mut reply = Reply::default();
         loop {
-            let head = wire.take(9).await?;
+            let head = stream.take(9).await?;
             let length = u32::from_be_bytes([0, head[0], head[1], head[2]]);
             let (kind, flags) = (head[3], head[4]);
-            let ours = u32::from_be_bytes([head[5], head[6], head[7], head[8]]) == stream;
-            let payload = wire.take(length as usize).await?;
+            let ours = u32::from_be_bytes([head[5], head[6], head[7], head[8]]) == stream_id;
+            let payload = stream.take(length as usize).await?;
             match kind {
-                SETTINGS if flags & ACK == 0 => frame(&mut self.owed, SETTINGS, ACK, 0, &[]),
+                SETTINGS if flags & ACK == 0 => frame(&mut self.pending, SETTINGS, ACK, 0, &[]),
                 GOAWAY => reply.last = true,
                 RST_STREAM if ours => return Err(io::ErrorKind::ConnectionReset.into()),
                 DATA if ours => reply.body.extend(payload),
@@ -98,22 +102,22 @@ impl Session {
     }
 }
 
-fn frame(out: &mut Vec<u8>, kind: u8, flags: u8, stream: u32, payload: &[u8]) {
+fn frame(out: &mut Vec<u8>, kind: u8, flags: u8, stream_id: u32, payload: &[u8]) {
     out.extend(&(payload.len() as u32).to_be_bytes()[1..]);
     out.extend([kind, flags]);
-    out.extend(stream.to_be_bytes());
+    out.extend(stream_id.to_be_bytes());
     out.extend(payload);
 }
 
 /// Every field as a literal that is not indexed, so that no table has to be kept.
-fn header_block(message: &HttpRequest, scheme: &str) -> Vec<u8> {
+fn header_block(request: &HttpRequest, scheme: &str) -> Vec<u8> {
     let pseudo = [
-        (":method", &*message.method),
+        (":method", &*request.method),
         (":scheme", scheme),
-        (":authority", &*message.host),
-        (":path", &*message.path),
+        (":authority", &*request.host),
+        (":path", &*request.path),
     ];
-    let regular = message.headers.iter().map(|(name, value)| (&**name, &**value));
+    let regular = request.headers.iter().map(|(name, value)| (&**name, &**value));
     let mut block = Vec::new();
     for (name, value) in pseudo.into_iter().chain(regular) {
         block.push(0);

@@ -1,5 +1,8 @@
 //! The clients: HTTP/1.1, HTTP/2, gRPC and raw bytes, over plain TCP or TLS.
 //!
+//! Requests are written by hand because HTTP libraries normalize or reject the unusual paths that
+//! probes exist to send. A client reports what it saw and does not interpret it.
+//!
 //! Requests are written by hand because every HTTP library tidies or refuses the odd paths that
 //! probes exist to send. A client reports what it saw and never says what that means.
 
@@ -52,7 +55,8 @@ impl Reply {
     }
 }
 
-/// Connects to `door` and sends the `preamble` that tells Envoy where the connection goes.
+/// Connects to the entry listener, and sends the PROXY header that tells Envoy where the connection
+/// goes.
 pub(crate) async fn dial(entry_listener: SocketAddr, proxy_header: &[u8]) -> io::Result<TcpStream> {
     let mut socket = TcpStream::connect(entry_listener).await?;
     socket.set_nodelay(true)?;
@@ -60,7 +64,7 @@ pub(crate) async fn dial(entry_listener: SocketAddr, proxy_header: &[u8]) -> io:
     Ok(socket)
 }
 
-/// A second handle on a socket, which can end it in good order whatever became of its TLS.
+/// A second handle on a socket, which can shut it down cleanly even after its TLS has failed.
 pub(crate) struct ShutdownHandle(std::net::TcpStream);
 
 impl ShutdownHandle {
@@ -79,7 +83,7 @@ impl ShutdownHandle {
 
 /// One connection, with one request in flight at most.
 pub(crate) struct Connection {
-    wire: BufferedStream,
+    stream: BufferedStream,
     protocol: Protocol,
     scheme: &'static str,
     http2: http2::Session,
@@ -93,27 +97,27 @@ impl Connection {
         protocol: Protocol,
         scheme: &'static str,
     ) -> io::Result<Self> {
-        // Closing by reset leaves no TIME_WAIT, of which a large case would otherwise run out.
+        // Closing with a reset avoids TIME_WAIT, which would use up the ports in a large case.
         socket.set_zero_linger()?;
         let mut stream: Box<dyn Stream> = Box::new(socket);
         for layer in layers {
             stream = layer.wrap(stream).await?;
         }
-        let wire = BufferedStream { stream, unread: Vec::with_capacity(4096) };
-        Ok(Self { wire, protocol, scheme, http2: http2::Session::default() })
+        let stream = BufferedStream { inner: stream, unread: Vec::with_capacity(4096) };
+        Ok(Self { stream, protocol, scheme, http2: http2::Session::default() })
     }
 
     /// Sends once and never retries: a second attempt would be counted twice.
-    pub async fn exchange(&mut self, message: &HttpRequest) -> ClientResult {
-        let wire = &mut self.wire;
+    pub async fn exchange(&mut self, request: &HttpRequest) -> ClientResult {
+        let stream = &mut self.stream;
         let reply = match self.protocol {
-            Protocol::Http1 => http1::exchange(wire, message).await,
-            Protocol::Http2 => self.http2.exchange(wire, message, self.scheme, false).await,
-            Protocol::Grpc => self.http2.exchange(wire, message, self.scheme, true).await,
+            Protocol::Http1 => http1::exchange(stream, request).await,
+            Protocol::Http2 => self.http2.exchange(stream, request, self.scheme, false).await,
+            Protocol::Grpc => self.http2.exchange(stream, request, self.scheme, true).await,
             Protocol::Tcp | Protocol::Tls => {
                 async {
-                    wire.send(PING).await?;
-                    http1::read_reply(wire, false).await
+                    stream.send(PING).await?;
+                    http1::read_reply(stream, false).await
                 }
                 .await
             }
@@ -124,19 +128,19 @@ impl Connection {
 
 /// A stream and the bytes read from it but not yet used.
 struct BufferedStream {
-    stream: Box<dyn Stream>,
+    inner: Box<dyn Stream>,
     unread: Vec<u8>,
 }
 
 impl BufferedStream {
     async fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.stream.write_all(bytes).await?;
-        self.stream.flush().await
+        self.inner.write_all(bytes).await?;
+        self.inner.flush().await
     }
 
     async fn read_more(&mut self) -> io::Result<()> {
         self.unread.reserve(2048);
-        match self.stream.read_buf(&mut self.unread).await? {
+        match self.inner.read_buf(&mut self.unread).await? {
             0 => Err(io::ErrorKind::UnexpectedEof.into()),
             _ => Ok(()),
         }

@@ -1,4 +1,4 @@
-//! The few questions that we ask Envoy's admin interface.
+//! A client for the parts of Envoy's admin interface that the harness uses.
 
 use std::net::SocketAddr;
 
@@ -15,9 +15,9 @@ pub(super) struct Admin {
     url: String,
 }
 
-/// How far Envoy has got with a feed.
+/// The state of Envoy's updates of one resource type.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Progress {
+pub(super) struct UpdateStatus {
     /// The last version that it accepted.
     pub version: String,
     /// How many updates it has refused since it started.
@@ -31,7 +31,7 @@ impl Admin {
         Ok(Self { client: reqwest::Client::builder().no_proxy().build().map_err(broken)?, url })
     }
 
-    /// What Envoy says of itself, once its workers run.
+    /// Envoy's version, once its state is `LIVE`.
     pub async fn info(&self, runtime: RuntimeKind) -> Result<Option<EnvoyInfo>, Fault> {
         #[derive(Deserialize)]
         struct ServerInfo {
@@ -47,7 +47,7 @@ impl Admin {
         Ok((state == "LIVE").then_some(EnvoyInfo { version, build, runtime }))
     }
 
-    pub async fn answers(&self) -> bool {
+    pub async fn is_reachable(&self) -> bool {
         self.get("ready").await.is_ok()
     }
 
@@ -59,26 +59,26 @@ impl Admin {
             .ok_or_else(|| Fault::new(FaultKind::Unavailable, "Envoy did not open its listener"))
     }
 
-    pub async fn progress(&self, resource_type: ResourceType) -> Result<Progress, Fault> {
+    pub async fn update_status(&self, resource_type: ResourceType) -> Result<UpdateStatus, Fault> {
         let filter = match resource_type {
             ResourceType::Clusters => "^cluster_manager.(cds.|warming_clusters)",
             ResourceType::Listeners => "^listener_manager.(lds.|total_listeners_warming)",
         };
         let text = self.get(&format!("stats?usedonly&filter={filter}")).await?;
-        let mut progress = Progress::default();
+        let mut status = UpdateStatus::default();
         for (name, value) in stats(&text) {
             match name.rsplit('.').next() {
-                Some("version_text") => progress.version = value.trim_matches('"').to_owned(),
+                Some("version_text") => status.version = value.trim_matches('"').to_owned(),
                 Some("update_rejected" | "update_failure") => {
-                    progress.refused += value.parse::<u64>().map_err(broken)?;
+                    status.refused += value.parse::<u64>().map_err(broken)?;
                 }
                 Some("warming_clusters" | "total_listeners_warming") => {
-                    progress.warming = value.parse().map_err(broken)?;
+                    status.warming = value.parse().map_err(broken)?;
                 }
                 _ => {}
             }
         }
-        Ok(progress)
+        Ok(status)
     }
 
     pub async fn counters(&self, prefix: &str) -> Result<Vec<(String, u64)>, Fault> {
@@ -90,7 +90,7 @@ impl Admin {
             .collect()
     }
 
-    /// Only a container's [`super::gateway`] takes files.
+    /// Uploads a resource file. Only a container's [`super::control_listener`] accepts this.
     pub async fn put(&self, file: &str, bytes: Vec<u8>) -> Result<(), Fault> {
         Self::send(self.client.put(format!("{}{file}", self.url)).body(bytes)).await.map(drop)
     }
@@ -109,7 +109,7 @@ fn broken(error: impl std::error::Error) -> Fault {
     Fault::new(FaultKind::Io, format!("cannot use Envoy's admin interface: {}", causes(&error)))
 }
 
-/// A stat's name may itself hold `: `.
+/// Splits lines into name and value. A stat's name may itself contain `: `.
 fn stats(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.lines().filter_map(|line| line.rsplit_once(": "))
 }
@@ -135,6 +135,6 @@ mod tests {
     #[case::development("0ab1/1.41.0-dev/Modified/DEBUG/BoringSSL", Some("1.41.0-dev"))]
     #[case::something_else("nginx/1.27", None)]
     fn version_lines(#[case] build: &str, #[case] version: Option<&str>) {
-        assert_eq!(version_in(build).map(|it| it.to_string()).as_deref(), version);
+        assert_eq!(version_in(build).map(|version| version.to_string()).as_deref(), version);
     }
 }

@@ -36,7 +36,7 @@ pub(super) const FLAGS: &[&str] = &[
     "--log-format", "\"%j\"",
 ];
 
-/// The caller's share of the bootstrap.
+/// The part of the bootstrap that the caller supplies.
 #[derive(Clone)]
 pub(crate) struct Bootstrap {
     /// A bootstrap without `node`, `admin` and `dynamic_resources`.
@@ -99,7 +99,8 @@ pub(crate) fn log_sink(format: &str) -> Value {
     })
 }
 
-/// A file of resources that Envoy reloads when another is renamed over it.
+/// A type of dynamic resource. Each has a file, which Envoy reloads when another is renamed over
+/// it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum ResourceType {
     Clusters,
@@ -108,7 +109,7 @@ pub(super) enum ResourceType {
 
 impl ResourceType {
     pub const ALL: [Self; 2] = [Self::Clusters, Self::Listeners];
-    /// What each file holds at start.
+    /// The content of each file at start.
     pub const EMPTY: &[u8] = b"{}";
 
     pub fn file(self) -> &'static str {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::config::{ResourceType, address};
 
-const NAME: &str = "meshverdict-gateway";
+const NAME: &str = "meshverdict-control";
 const FILTERS: &str = "type.googleapis.com/envoy.extensions.filters";
 
 pub(super) fn listener(socket: SocketAddr, secret: &str, folder: &str) -> Value {

@@ -1,4 +1,4 @@
-//! The container engine: reaching it, getting an image, and removing what dead runs left.
+//! Docker: connecting to it, getting an image, and removing the containers of dead runs.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -21,9 +21,9 @@ use crate::model::{Fault, FaultKind};
 
 const HOST_LABEL: &str = "meshverdict.owner.host";
 const PID_LABEL: &str = "meshverdict.owner.pid";
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// An image that the engine has.
+/// An image that Docker has locally.
 #[derive(Clone)]
 pub(super) struct Image {
     pub docker: Docker,
@@ -32,11 +32,11 @@ pub(super) struct Image {
 }
 
 impl Image {
-    /// Pulls the image only if the engine lacks it.
+    /// Pulls the image only if Docker lacks it.
     pub async fn prepare(name: &str) -> Result<Self, Fault> {
         let image = Self { docker: connect().await?, name: name.to_owned(), host: host().await? };
         // What cannot be removed now is left for the next run.
-        let _ = timeout(PATIENCE, image.sweep()).await;
+        let _ = timeout(TIMEOUT, image.sweep()).await;
         if image.docker.inspect_image(name).await.is_err() {
             let _progress = Progress::show(format!("pulling {name}"));
             let pulled = image.generic().pull_image().await.map(drop);
@@ -77,7 +77,7 @@ impl Image {
 pub(super) async fn connect() -> Result<Docker, Fault> {
     let goal = "reach a container engine (start one, or set DOCKER_HOST)";
     let docker = docker_client_instance().await.map_err(|error| failed(goal, &error))?;
-    let answer = timeout(PATIENCE, docker.ping()).await.map_err(|error| failed(goal, &error))?;
+    let answer = timeout(TIMEOUT, docker.ping()).await.map_err(|error| failed(goal, &error))?;
     answer.map_err(|error| failed(goal, &error))?;
     Ok(docker)
 }
@@ -87,8 +87,8 @@ pub(super) fn failed(goal: &str, error: &dyn std::error::Error) -> Fault {
     Fault::new(FaultKind::Unavailable, format!("cannot {goal}: {reason}"))
 }
 
-/// Names the space in which our process id means something: CI jobs in containers share an engine
-/// but not their ids.
+/// Identifies the host and PID namespace in which our process id is valid. CI jobs in containers
+/// can share a Docker engine without sharing process ids.
 async fn host() -> Result<String, Fault> {
     let uname = Command::new("uname").arg("-n").output().await;
     let name = uname.map_err(|error| failed("run `uname`", &error))?.stdout;
@@ -96,14 +96,15 @@ async fn host() -> Result<String, Fault> {
     Ok(format!("{}/{}", String::from_utf8_lossy(&name).trim(), namespace.display()))
 }
 
-/// Only an owner that is certainly dead: another user's process answers `EPERM`.
+/// Whether the container's owner is certainly dead. Another user's live process answers `EPERM`.
 fn abandoned(labels: &HashMap<String, String>, host: &str) -> bool {
     let pid = labels.get(PID_LABEL).and_then(|pid| pid.parse().ok()).filter(|pid| *pid > 0);
     labels.get(HOST_LABEL).is_some_and(|owner| owner == host)
         && pid.and_then(Pid::from_raw).is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
 }
 
-/// The two halves that testcontainers joins with a colon, which suits a digest too.
+/// The repository and the tag. testcontainers joins them with a colon, so a digest can be split the
+/// same way.
 fn split_tag(image: &str) -> (&str, &str) {
     image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"))
 }

@@ -1,4 +1,4 @@
-//! The private temporary folder that holds a running Envoy's configuration, keys included.
+//! A private temporary folder for a running program's configuration, which may include keys.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -11,7 +11,7 @@ use crate::model::{Fault, FaultKind};
 
 const PREFIX: &str = "meshverdict-envoy-";
 
-/// Removed when dropped. Its lock tells [`sweep`] that the owner lives.
+/// Removed when dropped. Its lock tells [`sweep`] that the owner is alive.
 pub(super) struct Folder {
     folder: TempDir,
     _lock: File,
@@ -33,8 +33,8 @@ impl Folder {
     }
 }
 
-/// Removes the folders of runs that were killed together with their watchdogs.
-/// One that cannot be removed is another user's, and no reason to stop.
+/// Removes the folders of runs that were killed together with their watchdogs. A folder that cannot
+/// be removed belongs to another user, and is skipped.
 pub(super) fn sweep(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let path = entry.path();

@@ -21,7 +21,7 @@ enum Source {
 }
 
 impl Launcher {
-    /// Fetches the binary or reaches the container engine, and clears what dead runs left.
+    /// Fetches the binary or connects to Docker, and removes what dead runs left behind.
     pub async fn prepare(spec: &Spec) -> Result<Self, Fault> {
         folder::sweep(&std::env::temp_dir());
         let source = match spec {

@@ -2,7 +2,8 @@
 
 const LONGEST: usize = 800;
 const CONSTRAINT: &str = "Proto constraint validation failed";
-/// Nothing from one of these on is printed: the echo of a JSON file, then whatever carries a key.
+/// A message is cut at the first of these: the start of an echoed JSON file, or of anything that
+/// can carry a key.
 const CUTS: [&str; 6] = [
     ": {\"",
     "-----BEGIN",

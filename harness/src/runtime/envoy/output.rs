@@ -15,7 +15,7 @@ pub(super) struct Output {
     pub messages: watch::Receiver<Messages>,
 }
 
-/// What Envoy has said, already fit to print.
+/// Envoy's own messages, already safe to print.
 #[derive(Default)]
 pub(super) struct Messages {
     pub tail: VecDeque<String>,
@@ -58,7 +58,7 @@ impl Sink {
             match &self.target {
                 // With no receiver the stream must still be drained, or Envoy buffers it.
                 Target::Log(sender) => drop(sender.send(lines)),
-                Target::Messages(sender) => sender.send_modify(|it| it.record(&lines)),
+                Target::Messages(sender) => sender.send_modify(|messages| messages.record(&lines)),
             }
         }
         self.unfinished.extend_from_slice(rest);
@@ -66,10 +66,10 @@ impl Sink {
 }
 
 impl Drop for Sink {
-    /// A torn log line is no evidence, but a last word without a newline is worth showing.
+    /// A partial access log line is dropped, but a last message without a newline is kept.
     fn drop(&mut self) {
         if let Target::Messages(sender) = &self.target {
-            sender.send_modify(|it| it.record(&self.unfinished));
+            sender.send_modify(|messages| messages.record(&self.unfinished));
         }
     }
 }
@@ -100,7 +100,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_log_holds_whole_lines_only() {
+    fn the_log_has_whole_lines_only() {
         let (mut stdout, _stderr, mut output) = channel();
         for piece in ["o", "ne\ntwo\nth", "ree\n", "torn"] {
             stdout.push(piece.as_bytes());
@@ -115,8 +115,8 @@ mod tests {
         let (_stdout, mut stderr, output) = channel();
         stderr.push(b"\"Filesystem config update rejected: a\\nb\"\n\"logged\"\nlast word");
         drop(stderr);
-        let said = output.messages.borrow();
-        assert_eq!((said.refused, said.reason.as_str()), (1, "a b"));
-        assert_eq!(said.tail, ["logged", "last word"]);
+        let messages = output.messages.borrow();
+        assert_eq!((messages.refused, messages.reason.as_str()), (1, "a b"));
+        assert_eq!(messages.tail, ["logged", "last word"]);
     }
 }

@@ -12,7 +12,7 @@ impl Progress {
     pub fn show(message: String) -> Self {
         let spinner = ProgressBar::new_spinner();
         if spinner.is_hidden() {
-            tell(&message);
+            print_line(&message);
         } else {
             spinner.set_message(message);
             spinner.enable_steady_tick(Duration::from_millis(100));
@@ -27,7 +27,7 @@ impl Drop for Progress {
     }
 }
 
-/// A closed stderr is no reason to stop.
-pub(super) fn tell(line: &str) {
+/// Prints a line on stderr. Unlike `eprintln!`, it does not panic if stderr is closed.
+pub(super) fn print_line(line: &str) {
     let _ = io::Write::write_all(&mut io::stderr(), format!("{line}\n").as_bytes());
 }

@@ -1,4 +1,4 @@
-//! A running Envoy, whichever runtime holds it.
+//! A running Envoy, in a process or in a container.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -14,15 +14,15 @@ use super::instance::Instance;
 use super::output::{Messages, Output};
 use crate::model::{EnvoyInfo, Fault, FaultKind};
 
-/// How long Envoy gets for work that takes it milliseconds.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The timeout for work that takes Envoy milliseconds.
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// Added for each byte of an update: ten seconds a megabyte, many times what loading takes.
-const PATIENCE_PER_BYTE: Duration = Duration::from_micros(10);
+const TIMEOUT_PER_BYTE: Duration = Duration::from_micros(10);
 /// How long an exit status or a message may lag behind the event that it explains.
 const LAG: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(1);
-/// Envoy's main thread both loads updates and answers us, so an answer usually waits for the
-/// update. Only after this many early answers is a pause worth its cost.
+/// Envoy's main thread both loads updates and serves the admin interface, so a poll usually waits
+/// for the update anyway. Polls pause only after this many have returned early.
 const EAGER_POLLS: usize = 3;
 
 /// Dropping it kills Envoy and removes its files.
@@ -35,22 +35,22 @@ pub(crate) struct Envoy {
     /// The clusters in force; unknown after an update that failed part of the way.
     clusters: Option<Vec<Value>>,
     updates: u64,
-    /// Updates refused so far, by feed.
+    /// Updates refused so far, by resource type.
     refused: [u64; ResourceType::ALL.len()],
 }
 
 impl Envoy {
     pub(super) async fn when_ready(instance: Instance, output: Output) -> Result<Self, Fault> {
-        let watched = Supervised { instance, messages: output.messages };
-        let (admin, info, entry_address) = watched
-            .within(PATIENCE, "become ready", greet(&watched.instance))
+        let supervised = Supervised { instance, messages: output.messages };
+        let (admin, info, entry_address) = supervised
+            .within(TIMEOUT, "become ready", wait_until_live(&supervised.instance))
             .await
             .map_err(|fault| match fault.kind {
                 FaultKind::Crashed => Fault { kind: FaultKind::Unavailable, ..fault },
                 _ => fault,
             })?;
         Ok(Self {
-            supervised: watched,
+            supervised,
             admin,
             info,
             entry_address,
@@ -65,7 +65,7 @@ impl Envoy {
         &self.info
     }
 
-    /// Where [`super::Boot::entry_address`] listens, on loopback.
+    /// The loopback address of [`super::Bootstrap::entry_listener`].
     pub fn entry_address(&self) -> SocketAddr {
         self.entry_address
     }
@@ -88,7 +88,7 @@ impl Envoy {
 
     /// The counters whose names start with `prefix`, zeros included, under their whole names.
     pub async fn counters(&self, prefix: &str) -> Result<Vec<(String, u64)>, Fault> {
-        self.supervised.within(PATIENCE, "report its counters", self.admin.counters(prefix)).await
+        self.supervised.within(TIMEOUT, "report its counters", self.admin.counters(prefix)).await
     }
 
     /// Chunks of whole stdout lines, until Envoy ends. A second call gets a closed channel.
@@ -98,7 +98,7 @@ impl Envoy {
 
     /// How Envoy ended, if it has. Quick unless Envoy is frozen.
     pub async fn exit_fault(&self) -> Option<Fault> {
-        match timeout(LAG, self.admin.answers()).await {
+        match timeout(LAG, self.admin.is_reachable()).await {
             Ok(true) => None,
             Ok(false) => self.supervised.exit_fault(LAG).await,
             Err(_) => self.supervised.exit_fault(Duration::ZERO).await,
@@ -120,12 +120,12 @@ impl Envoy {
             self.supervised.instance.deliver(&self.admin, resource_type, document).await?;
             let mut polls = 0;
             loop {
-                let progress = self.admin.progress(resource_type).await?;
-                let accepted = progress.version == version;
-                if (accepted && progress.warming == 0)
-                    || (!accepted && progress.refused > refused_before)
+                let status = self.admin.update_status(resource_type).await?;
+                let accepted = status.version == version;
+                if (accepted && status.warming == 0)
+                    || (!accepted && status.refused > refused_before)
                 {
-                    return Ok(progress);
+                    return Ok(status);
                 }
                 polls += 1;
                 if polls >= EAGER_POLLS {
@@ -133,10 +133,10 @@ impl Envoy {
                 }
             }
         };
-        let limit = PATIENCE + PATIENCE_PER_BYTE * size;
-        let progress = self.supervised.within(limit, "load its configuration", load).await?;
-        self.refused[resource_type as usize] = progress.refused;
-        if progress.version == version {
+        let limit = TIMEOUT + TIMEOUT_PER_BYTE * size;
+        let status = self.supervised.within(limit, "load its configuration", load).await?;
+        self.refused[resource_type as usize] = status.refused;
+        if status.version == version {
             return Ok(());
         }
         Err(self.supervised.rejection(self.refused.iter().sum()).await)
@@ -144,7 +144,7 @@ impl Envoy {
 }
 
 /// Waits until Envoy's workers run.
-async fn greet(instance: &Instance) -> Result<(Admin, EnvoyInfo, SocketAddr), Fault> {
+async fn wait_until_live(instance: &Instance) -> Result<(Admin, EnvoyInfo, SocketAddr), Fault> {
     loop {
         if let Some(url) = instance.admin_url() {
             let admin = Admin::new(url)?;
@@ -198,7 +198,7 @@ impl Supervised {
         let _ = self.messages.clone().wait_for(|_| false).await;
     }
 
-    /// Waits up to `lag` for Envoy's end to show: its sockets close well before that.
+    /// Waits up to `lag` for Envoy's exit status, which arrives well after its sockets close.
     async fn exit_fault(&self, lag: Duration) -> Option<Fault> {
         let status = async {
             loop {
@@ -213,11 +213,14 @@ impl Supervised {
         Some(self.with_tail(FaultKind::Crashed, format!("Envoy ended ({status})")))
     }
 
-    /// The reason for the `nth` refusal, which reaches stderr apart from the counter.
+    /// The reason for the `nth` refused update. It arrives on stderr, possibly later than the
+    /// counter.
     async fn rejection(&self, nth: u64) -> Fault {
         let mut messages = self.messages.clone();
-        let message = match timeout(LAG, messages.wait_for(|it| it.refused >= nth)).await {
-            Ok(Ok(said)) => format!("Envoy rejected the configuration: {}", said.reason),
+        let message = match timeout(LAG, messages.wait_for(|messages| messages.refused >= nth))
+            .await
+        {
+            Ok(Ok(messages)) => format!("Envoy rejected the configuration: {}", messages.reason),
             _ => "Envoy rejected the configuration and gave no reason".to_owned(),
         };
         Fault::new(FaultKind::Rejected, message)

@@ -29,7 +29,7 @@ pub(crate) struct SpecError {
 impl Spec {
     /// The Envoy that `MESHVERDICT_ENVOY` names, or the default if it is unset or empty.
     pub fn from_env() -> Result<Self, SpecError> {
-        match std::env::var_os(VARIABLE).filter(|it| !it.is_empty()) {
+        match std::env::var_os(VARIABLE).filter(|text| !text.is_empty()) {
             None => Ok(Self::Version(DEFAULT_ENVOY)),
             Some(text) => text
                 .to_string_lossy()
@@ -91,6 +91,6 @@ mod tests {
     #[case::spaced_image("docker: envoy", None)]
     fn parses_and_prints_back(#[case] text: &str, #[case] spec: Option<Spec>) {
         assert_eq!(text.parse().ok(), spec);
-        assert_eq!(spec.as_ref().and_then(|it| it.to_string().parse().ok()), spec);
+        assert_eq!(spec.as_ref().and_then(|spec| spec.to_string().parse().ok()), spec);
     }
 }

@@ -26,7 +26,8 @@ impl SignedTokens {
     pub fn request(&self, probe: &Probe, entry: &Entry) -> HttpRequest {
         let text = probe.token.as_ref().and_then(|token| self.0.get(&token.name));
         let mut request = HttpRequest::of(probe, text.map(String::as_str));
-        // The one thing that a sidecar adds to an ordinary request and the server would not.
+        // The only header that a sidecar would add to an ordinary request and the server would not
+        // add itself.
         if entry.skipped_sidecar.as_ref().is_some_and(|sidecar| sidecar.reads_http) {
             request.add_if_absent("x-forwarded-proto", "http");
         }

@@ -1,4 +1,4 @@
-//! Probes sorted by the connection that they need.
+//! Groups probes by the connection that they need.
 
 use std::collections::HashMap;
 

@@ -52,8 +52,8 @@ impl ConnectionLog {
         }
     }
 
-    /// The oldest request's way, up to the listener that did not pass it on. `None` while a line is
-    /// still to come.
+    /// The listeners that the oldest request crossed, up to the one that did not forward it. `None`
+    /// while a line is still to come.
     pub fn trace<'a>(&'a self, rig: &'a Rig, entry: &'a Entry) -> Option<Vec<Crossing<'a>>> {
         let mut last = self.crossing(rig, entry.listener, &entry.workload)?;
         let mut crossings = vec![last];
@@ -86,7 +86,7 @@ impl ConnectionLog {
         Some(crossings)
     }
 
-    /// A listener's line for the request or, if its connection ended without one, for that.
+    /// A listener's line for the request or, if it logged no request, its line for the connection.
     fn crossing<'a>(
         &'a self,
         rig: &'a Rig,
@@ -120,7 +120,7 @@ impl<'a> Crossing<'a> {
         Self { workload, role: rig.facts(line.entry.listener).role, line, upstream }
     }
 
-    /// The listener that it connected to, and whose that is.
+    /// The listener that it connected to, and that listener's workload.
     fn next(&self) -> Option<(ListenerId, &'a Text)> {
         let Some(Upstream::Listener { listener, workload }) = self.upstream else { return None };
         Some((*listener, workload.as_ref().unwrap_or(self.workload)))

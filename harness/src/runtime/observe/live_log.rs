@@ -16,26 +16,26 @@ use crate::runtime::rig::{
     AccessLogEntry, Entry, Line, ListenerRole, RequestColumns, Rig, RigBuilder,
 };
 
-/// How long after a connection's end its lines may come, when they take a few milliseconds.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long to wait for a connection's lines after it ends. They normally take a few milliseconds.
+const TIMEOUT: Duration = Duration::from_secs(3);
 
-/// A loaded case and the connections that have been let in. It takes over the Envoy's log.
+/// A loaded case and its open connections. It takes over the Envoy's access log.
 pub(crate) struct LiveLog<'e> {
     envoy: &'e mut LoadedEnvoy,
     pub rig: Rig,
     connections: BTreeMap<u32, LiveConnection>,
     counters: Counters,
-    /// How many calls authorizers have logged, and how many of those were put down to a request.
+    /// How many calls authorizers have logged, and how many of those are attributed to a request.
     calls_logged: u64,
     calls_used: u64,
 }
 
 struct LiveConnection {
-    /// The caller's own name for where it came in.
+    /// The index of the loopback port that it came in on, as given to [`LiveLog::admit`].
     port: usize,
     entry: Entry,
     lines: ConnectionLog,
-    /// Whether a request on it has been reported. Its end is then no news.
+    /// Whether a request on it has been reported. If so, its end is not reported as well.
     is_reported: bool,
     /// Once it has ended: whether its TLS was answered in plaintext, and when to stop waiting.
     end: Option<(bool, Instant)>,
@@ -66,7 +66,8 @@ impl<'e> LiveLog<'e> {
         self.envoy.envoy.entry_address()
     }
 
-    /// Expects a connection. Gives its number, and the bytes with which it must open.
+    /// Registers a new connection. Returns its number, and the PROXY header that it must start
+    /// with.
     pub fn admit(&mut self, port: usize, entry: &Entry) -> io::Result<(u32, Vec<u8>)> {
         let number = self.envoy.log.next_connection;
         self.envoy.log.next_connection += 1;
@@ -80,11 +81,11 @@ impl<'e> LiveLog<'e> {
     /// Notes a connection's end. `no_handshake` says that its TLS was answered in plaintext.
     pub fn ended(&mut self, connection: u32, no_handshake: bool) {
         if let Some(connection) = self.connections.get_mut(&connection) {
-            connection.end = Some((no_handshake, Instant::now() + PATIENCE));
+            connection.end = Some((no_handshake, Instant::now() + TIMEOUT));
         }
     }
 
-    /// Returns when [`Self::requests`] may have news. Nothing is lost if it is dropped early.
+    /// Returns when [`Self::requests`] may have more to report. It is safe to cancel.
     pub async fn wait(&mut self) -> Result<(), Fault> {
         let ends = self.connections.values().filter_map(|connection| connection.end);
         let lines = self.envoy.log.chunks.recv();
@@ -96,17 +97,17 @@ impl<'e> LiveLog<'e> {
             let ended = Fault::new(FaultKind::Crashed, "Envoy's log ended");
             return Err(self.envoy.envoy.exit_fault().await.unwrap_or(ended));
         };
-        String::from_utf8_lossy(&chunk).lines().for_each(|line| self.enter(line));
+        String::from_utf8_lossy(&chunk).lines().for_each(|line| self.add_line(line));
         Ok(())
     }
 
-    fn enter(&mut self, line: &str) {
-        let (evidence, request) = RequestColumns::split(line);
-        match Line::parse(evidence) {
+    fn add_line(&mut self, line: &str) {
+        let (columns, request) = RequestColumns::split(line);
+        match Line::parse(columns) {
             Some(Line::AuthorizerCalled) => self.calls_logged += 1,
-            Some(Line::Evidence { connection, record }) => {
+            Some(Line::Entry { connection, text }) => {
                 let Some(connection) = self.connections.get_mut(&connection) else { return };
-                let Some(entry) = AccessLogEntry::parse(record).map(Arc::new) else { return };
+                let Some(entry) = AccessLogEntry::parse(text).map(Arc::new) else { return };
                 let line =
                     LogLine { entry, calls: self.calls_logged, request: Some(request.into()) };
                 // An HTTP chain's connection ends without a reason. Its requests have their own lines.

@@ -11,7 +11,8 @@ use crate::runtime::envoy::{Bootstrap, Envoy, Launcher, NEEDED_STATS};
 use crate::runtime::identity::Keys;
 use crate::runtime::rig::{self, CaseId, Rig, RigBuilder, RigOptions, SkipSidecars};
 
-/// Beyond this many, clusters for listeners that a case does not have cost more than they save.
+/// The most listeners for which a case gets clusters that it may not need. More would cost more
+/// than they save.
 const MAX_SPARE_LISTENERS: usize = 16;
 
 /// Dropping it kills its Envoy.
@@ -22,7 +23,7 @@ pub(crate) struct LoadedEnvoy {
     cases: u64,
     /// The most listeners that a case has had.
     listeners: usize,
-    sound: bool,
+    is_healthy: bool,
 }
 
 impl LoadedEnvoy {
@@ -30,7 +31,7 @@ impl LoadedEnvoy {
         let (bootstrap, entry_listener) = (rig::bootstrap(NEEDED_STATS), rig::entry_listener());
         let mut envoy = launcher.start(&Bootstrap { bootstrap, entry_listener }).await?;
         let log = AccessLog::new(envoy.take_log());
-        Ok(Self { envoy, log, keys, cases: 0, listeners: 0, sound: true })
+        Ok(Self { envoy, log, keys, cases: 0, listeners: 0, is_healthy: true })
     }
 
     pub fn info(&self) -> &EnvoyInfo {
@@ -38,8 +39,8 @@ impl LoadedEnvoy {
     }
 
     /// Whether another case may run on it.
-    pub fn is_sound(&self) -> bool {
-        self.sound
+    pub fn is_healthy(&self) -> bool {
+        self.is_healthy
     }
 
     /// `configs` must have been made for these probes.
@@ -61,7 +62,7 @@ impl LoadedEnvoy {
         };
         let observed = observed.unwrap_or_else(|fault| Observations::none(probes.len(), fault));
         let fault = observed.counters.as_ref().err();
-        self.sound = fault.is_none_or(|fault| fault.kind == FaultKind::Rejected);
+        self.is_healthy = fault.is_none_or(|fault| fault.kind == FaultKind::Rejected);
         observed
     }
 
@@ -103,7 +104,7 @@ impl LoadedEnvoy {
         };
         Ok(match sender.run(groups, &mut self.log).await {
             Ok(probes) => Observations { probes, counters: self.counters().await },
-            // Whatever Envoy said before it broke, nothing of this case is reported as its verdict.
+            // After a failure none of this case's results are reported, not even the earlier ones.
             Err(fault) => {
                 Observations::none(probes.len(), self.envoy.exit_fault().await.unwrap_or(fault))
             }

@@ -1,4 +1,6 @@
-//! The client's view and Envoy's record, joined into an observation.
+//! Joins what the client saw and what Envoy logged into an observation.
+//!
+//! Nothing here sees a prediction or an expectation.
 //!
 //! Nothing here sees a prediction or an expectation.
 
@@ -26,7 +28,8 @@ pub(crate) type Observed = Result<Arc<Observation>, Arc<Fault>>;
 pub(crate) struct Observations {
     /// In the order of the probes.
     pub probes: Vec<Observed>,
-    /// Every RBAC counter that the loaded filters have, zeros too; or what broke the whole case.
+    /// Every RBAC counter of the loaded filters, including zeros, or the fault that stopped the
+    /// case.
     pub counters: Result<Counters, Fault>,
 }
 
@@ -37,5 +40,5 @@ impl Observations {
     }
 }
 
-/// Told how many more probes have been sent.
+/// Called with the number of probes sent since the last call.
 pub(crate) type Progress<'a> = &'a (dyn Fn(u64) + Sync);

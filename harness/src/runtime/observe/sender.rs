@@ -22,10 +22,11 @@ use crate::runtime::rig::{Entry, ListenerRole, Rig, STAND_IN_SERVER};
 
 /// Connections in flight: enough that Envoy's one worker finds several requests each time it wakes.
 const LANES: usize = 32;
-/// A handshake costs as much as about this many requests, so fewer do not get their own.
+/// The fewest probes that get a connection of their own when a group is split. A handshake costs
+/// about as much as this many requests.
 const SHORTEST_RUN: usize = 64;
-/// How long one exchange may take, when it takes a millisecond.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The timeout for one exchange, which normally takes a millisecond.
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Sender<'a> {
     /// Of the entry listener.
@@ -60,7 +61,7 @@ struct Client<'a> {
 struct Results {
     probes: Vec<Option<Observed>>,
     distinct: HashSet<Arc<Observation>>,
-    /// The calls of authorizers that have been put down to a probe.
+    /// How many calls of authorizers have been attributed to a probe.
     calls: u64,
 }
 
@@ -82,7 +83,7 @@ impl<'a> Sender<'a> {
         let next = AtomicUsize::new(0);
         let lanes = try_join_all((0..LANES).map(|_| self.lane(&runs, &next))).await?;
         for sent in lanes.into_iter().flatten() {
-            self.settle(&sent, log, &mut results).await?;
+            self.collect(&sent, log, &mut results).await?;
         }
         for group in asking {
             self.send_one_by_one(group, log, &mut results).await?;
@@ -112,9 +113,9 @@ impl<'a> Sender<'a> {
         Ok(sent)
     }
 
-    /// An authorizer's line does not say whose call it was, so these probes go one at a time and
-    /// the order of the log tells. A request's line is written before its reply leaves. A
-    /// connection's comes later, and has to be awaited before the next probe goes.
+    /// An authorizer's log line does not identify the request, so these probes are sent one at a
+    /// time and matched by their order in the log. A request's line is written before its reply
+    /// leaves. A connection's line comes later, and must be awaited before the next probe is sent.
     async fn send_one_by_one(
         &self,
         group: &'a Group,
@@ -122,12 +123,12 @@ impl<'a> Sender<'a> {
         results: &mut Results,
     ) -> Result<(), Fault> {
         let mut client = self.client(&group.entry)?;
-        let mut unsettled = Vec::new();
+        let mut uncollected = Vec::new();
         for (position, &probe) in group.probes.iter().enumerate() {
-            unsettled.push(self.send(probe, &mut client).await?);
+            uncollected.push(self.send(probe, &mut client).await?);
             if client.open.is_none() || position + 1 == group.probes.len() {
-                for sent in unsettled.drain(..) {
-                    self.settle(&sent, log, results).await?;
+                for sent in uncollected.drain(..) {
+                    self.collect(&sent, log, results).await?;
                 }
             }
         }
@@ -135,13 +136,14 @@ impl<'a> Sender<'a> {
     }
 
     async fn send(&self, probe: usize, client: &mut Client<'a>) -> Result<Sent<'a>, Fault> {
-        let silent =
-            |_| Fault::new(FaultKind::Timeout, format!("Envoy did not answer within {PATIENCE:?}"));
-        let result = timeout(PATIENCE, self.exchange(self.probes[probe], client))
+        let timed_out =
+            |_| Fault::new(FaultKind::Timeout, format!("Envoy did not answer within {TIMEOUT:?}"));
+        let result = timeout(TIMEOUT, self.exchange(self.probes[probe], client))
             .await
-            .map_err(silent)??;
+            .map_err(timed_out)??;
         let (entry, first) = (client.entry, self.rig.facts(client.entry.listener));
-        // Network filters judge a connection once, so only one that ends at an HTTP chain is kept.
+        // Network filters evaluate a connection only once, so it is reused only if it ends at an
+        // HTTP chain.
         let is_reusable = matches!(&result, ClientResult::Reply(reply)
             if !reply.last && reply.header("server") != Some(STAND_IN_SERVER));
         let ends_at_first = first.role == ListenerRole::Server && !first.forwards;
@@ -149,7 +151,7 @@ impl<'a> Sender<'a> {
             client.open = None;
         }
         if let Some(shutdown) = client.shutdown.take().filter(|_| client.open.is_none()) {
-            timeout(PATIENCE, shutdown.close()).await.map_err(silent)?;
+            timeout(TIMEOUT, shutdown.close()).await.map_err(timed_out)?;
         }
         (self.progress)(1);
         let summary = intern(&mut client.summaries, ClientSummary::of(&result, entry.protocol));
@@ -163,7 +165,8 @@ impl<'a> Sender<'a> {
     ) -> Result<ClientResult, Fault> {
         let entry = client.entry;
         let request = self.tokens.request(probe, entry);
-        // A sniffed port picks its chain by a connection's first request, which might have differed.
+        // A sniffed port picks its chain by a connection's first request, and a malformed one might
+        // pick another. So that gets a new connection.
         if client.layers.is_empty() && probe.may_be_malformed() {
             client.open = None;
         }
@@ -191,9 +194,9 @@ impl<'a> Sender<'a> {
         })
     }
 
-    /// Waits for the probe's lines and notes what they say. The probes of one connection must come
-    /// here in the order in which they were sent.
-    async fn settle(
+    /// Waits for the probe's log lines and records its observation. The probes of one connection
+    /// must be passed in the order in which they were sent.
+    async fn collect(
         &self,
         sent: &Sent<'a>,
         log: &mut AccessLog,
@@ -205,7 +208,7 @@ impl<'a> Sender<'a> {
             {
                 break read;
             }
-            log.read_on().await.map_err(|fault| {
+            log.read_more().await.map_err(|fault| {
                 let Probe { from, to, protocol, .. } = self.probes[sent.probe];
                 let message =
                     format!("{}: {} -> {} over {protocol}", fault.message, from.name, to.name);

@@ -1,4 +1,6 @@
-//! What a request's log lines and its caller's view add up to.
+//! Derives the verdict from a request's log lines and from what its caller saw.
+//!
+//! A verdict needs Envoy's own reason for it. A closed connection or a 403 alone proves nothing.
 //!
 //! A verdict needs Envoy's own reason for it. A closed connection or a 403 alone proves nothing.
 
@@ -18,17 +20,17 @@ pub(super) struct ClientSummary {
     from_application: bool,
     pub no_handshake: bool,
     /// Why there was no reply.
-    trouble: Option<Text>,
+    failure: Option<Text>,
 }
 
 impl ClientSummary {
-    pub fn of(seen: &ClientResult, protocol: Protocol) -> Self {
-        let reply = match seen {
+    pub fn of(result: &ClientResult, protocol: Protocol) -> Self {
+        let reply = match result {
             ClientResult::Reply(reply) => reply,
             ClientResult::Closed(error) | ClientResult::NoHandshake(error) => {
-                let no_handshake = matches!(seen, ClientResult::NoHandshake(_));
-                let trouble = Some(error.to_string().into());
-                return Self { no_handshake, trouble, ..Self::default() };
+                let no_handshake = matches!(result, ClientResult::NoHandshake(_));
+                let failure = Some(error.to_string().into());
+                return Self { no_handshake, failure, ..Self::default() };
             }
         };
         let from_application = reply.header(APPLICATION_HEADER).is_some();
@@ -41,14 +43,14 @@ impl ClientSummary {
             grpc_status: reply
                 .header("grpc-status")
                 .filter(|_| grpc)
-                .and_then(|it| it.parse().ok()),
+                .and_then(|code| code.parse().ok()),
             body: (!reply.body.is_empty()).then(|| String::from_utf8_lossy(&reply.body).into()),
             from_application,
             ..Self::default()
         }
     }
 
-    /// What the application's own reply is, for a caller that is not a probe.
+    /// The summary of an application's reply, for a request that was sent by hand.
     pub fn of_application() -> Self {
         Self { from_application: true, ..Self::default() }
     }
@@ -58,7 +60,7 @@ impl ClientSummary {
 #[derive(PartialEq, Eq)]
 pub(super) enum HopResult<'a> {
     Answered,
-    /// The application got the request, and found it too broken to answer.
+    /// The application got the request, and closed the stream because it was malformed.
     HungUp,
     /// With the name of the RBAC policy that decided, if one did.
     Stopped(Verdict, Option<&'a str>),
@@ -114,8 +116,8 @@ impl<'a> HopResult<'a> {
     }
 }
 
-/// What became of a request for the workload `to`. `unused` are the proxies beyond its last
-/// crossing that got only a connection. The caller of this function knows of authorizers' calls.
+/// The observation of a request for the workload `to`. `unused` are the proxies beyond its last
+/// crossing that got only a connection. `authorizer_called` is left for the caller to fill in.
 pub(super) fn observation(
     crossings: &[Crossing],
     unused: &[Crossing],
@@ -132,7 +134,7 @@ pub(super) fn observation(
         HopResult::Answered | HopResult::HungUp => {
             (Verdict::Allow, entries().rev().find_map(|entry| entry.allowed_by.as_deref()), None)
         }
-        // What the codec could not read was a proxy's handshake, and no request at all.
+        // The codec rejected a proxy's TLS handshake, not a request.
         HopResult::Stopped(Verdict::BadRequest, _) if entries().any(met_plaintext) => {
             (Verdict::Refused, None, entry.details.as_ref())
         }
@@ -188,8 +190,8 @@ fn is_rejection(details: &str) -> bool {
     codec && !peer_gave_up || checks.contains(&details)
 }
 
-/// Whether a handshake failed for what the caller brought: a bad certificate, none, or no TLS.
-/// Any other reason, such as ciphers that do not agree, is the rig's own fault.
+/// Whether a handshake failed because of the caller: a bad certificate, none, or no TLS. Any other
+/// reason, such as no shared cipher, is a fault of the rig.
 fn is_refusal(failure: &str) -> bool {
     const REASONS: [&str; 4] = [
         "CERTIFICATE_VERIFY_FAILED",
@@ -206,8 +208,8 @@ fn unexplained(client: &ClientSummary, last: Option<&Crossing>) -> Fault {
                        add a request with that `host` to the case";
         return Fault::new(FaultKind::Unexplained, message);
     }
-    let got = match (&client.trouble, client.status) {
-        (Some(trouble), _) => format!("no reply ({trouble})"),
+    let got = match (&client.failure, client.status) {
+        (Some(failure), _) => format!("no reply ({failure})"),
         _ if client.from_application => "the application's reply".into(),
         (None, Some(status)) => format!("status {status}"),
         (None, None) => "a reply".into(),

@@ -26,24 +26,26 @@ impl fmt::Display for CaseId {
 }
 
 impl CaseId {
-    pub(super) fn stat_prefix(self, workload: WorkloadId, production: &str) -> String {
-        format!("{self}.{}.{production}", workload.0)
+    pub(super) fn stat_prefix(self, workload: WorkloadId, real_prefix: &str) -> String {
+        format!("{self}.{}.{real_prefix}", workload.0)
     }
 
-    /// The workload and production name of one of this case's RBAC counters.
+    /// The workload of one of this case's RBAC counters, and the name that a real proxy would give
+    /// it.
     pub fn read_counter(self, name: &str) -> Option<(WorkloadId, String)> {
-        let (family, rest) = name.strip_prefix("http.").map_or(("", name), |it| ("http.", it));
+        let (family, rest) = name.strip_prefix("http.").map_or(("", name), |rest| ("http.", rest));
         let (workload, rest) = rest.strip_prefix(&format!("{self}."))?.split_once('.')?;
         let wanted = rest.contains(".rbac.") && !rest.contains(SHADOW_ALLOW_PREFIX);
         wanted.then_some((WorkloadId(workload.parse().ok()?), format!("{family}{rest}")))
     }
 }
 
-/// The dynamic metadata in which a chain's filters leave their evidence.
+/// The dynamic metadata in which a chain's filters record their results.
 #[derive(Clone, Debug, Default)]
 pub(super) struct MetadataKeys {
     namespace: &'static str,
-    /// The prefix of the shadow copy of the ALLOW rules, or an empty one where Envoy records the ALLOW rule by itself.
+    /// Where the matching ALLOW rule is recorded: the prefix of the shadow copy of the ALLOW rules,
+    /// or `""` if Envoy records the rule itself.
     pub allowed_by: Option<&'static str>,
     pub audit: bool,
     custom: bool,
@@ -81,7 +83,8 @@ impl MetadataKeys {
         });
         let asked_by = self.custom.then(|| shadow_rule(CUSTOM_PREFIX));
         let audit = self.audit.then(|| "%DYNAMIC_METADATA(envoy.common:access_log_hint)%".into());
-        let dry_runs = self.dry_runs.iter().map(|it| read(&format!("{it}shadow_engine_result")));
+        let dry_runs =
+            self.dry_runs.iter().map(|prefix| read(&format!("{prefix}shadow_engine_result")));
         let columns = [allowed_by, asked_by, audit].map(Option::unwrap_or_default);
         columns.into_iter().chain(dry_runs).collect::<Vec<_>>().join("\t")
     }
@@ -123,7 +126,7 @@ pub(super) fn closing_log(rig: RigOptions, id: ListenerId, keys: &MetadataKeys) 
     line("closing", rig, id, [details, tls, UPSTREAM], keys)
 }
 
-/// An authorizer's line for each call. It cannot tell whose call it was.
+/// An authorizer's line for each call. It does not identify the request.
 pub(super) fn authorizer_log() -> Value {
     log_sink(AUTHORIZER_LINE)
 }
@@ -131,10 +134,10 @@ pub(super) fn authorizer_log() -> Value {
 /// A line of Envoy's log.
 pub(crate) enum Line<'a> {
     AuthorizerCalled,
-    /// `record` is the same text for many probes, and so is parsed apart.
-    Evidence {
+    /// `text` is the same for many probes, so it is parsed separately into an [`AccessLogEntry`].
+    Entry {
         connection: u32,
-        record: &'a str,
+        text: &'a str,
     },
 }
 
@@ -143,9 +146,9 @@ impl<'a> Line<'a> {
         if text == AUTHORIZER_LINE {
             return Some(Self::AuthorizerCalled);
         }
-        let (connection, record) = text.split_once('\t')?;
+        let (connection, text) = text.split_once('\t')?;
         let connection = connection.parse::<SocketAddrV4>().ok()?.ip().to_bits();
-        Some(Self::Evidence { connection, record })
+        Some(Self::Entry { connection, text })
     }
 }
 
@@ -161,10 +164,10 @@ pub(crate) struct AccessLogEntry {
     pub details: Option<Text>,
     /// Why a handshake with the previous hop did not finish.
     pub handshake_failure: Option<Text>,
-    /// The cluster to which it was sent on.
+    /// The cluster that it was forwarded to.
     pub upstream: Option<Text>,
     pub upstream_failure: Option<Text>,
-    /// The entry names of the ALLOW rule and of the CUSTOM rule that matched.
+    /// The RBAC policy names of the ALLOW rule and of the CUSTOM rule that matched.
     pub allowed_by: Option<Text>,
     pub asked_by: Option<Text>,
     pub audit: bool,
@@ -173,7 +176,8 @@ pub(crate) struct AccessLogEntry {
 
 impl AccessLogEntry {
     pub fn parse(text: &str) -> Option<Self> {
-        let mut columns = text.split('\t').map(|it| Some(it).filter(|it| !matches!(*it, "" | "-")));
+        let mut columns =
+            text.split('\t').map(|column| (!matches!(column, "" | "-")).then_some(column));
         let (case, listener) = (columns.next()??.parse().ok()?, columns.next()??.parse().ok()?);
         let of_request = columns.next()?? == "request";
         let port = columns.next()??.parse().ok()?;

@@ -32,13 +32,13 @@ pub(crate) struct RigBuilder<'a> {
     pub(super) keys: &'a Keys,
     pub(super) options: RigOptions,
     pub(super) rig: Rig,
-    /// Whether any connection can bring TLS to an application.
+    /// Whether any connection can arrive at an application with TLS.
     pub(super) brings_tls: bool,
     ids: HashMap<ListenerKey<'a>, ListenerId>,
 }
 
-/// What a probe fixes that a real mesh leaves to chance or to the network. A listener that sends
-/// requests on is loaded once for each value.
+/// The choices that a real mesh leaves to chance or to the network, and that a probe fixes. A
+/// listener that forwards requests is loaded once for each value.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Pins {
     pub dialled: SocketAddr,

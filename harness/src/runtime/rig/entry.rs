@@ -23,9 +23,9 @@ pub(crate) enum SkipSidecars {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Entry {
     pub listener: ListenerId,
-    /// Whose listener that is.
+    /// The workload that the listener belongs to.
     pub workload: Text,
-    /// The addresses that it sees.
+    /// The addresses that the listener sees.
     pub source: IpAddr,
     pub destination: SocketAddr,
     pub skipped_sidecar: Option<SkippedSidecar>,
@@ -56,7 +56,7 @@ impl RigBuilder<'_> {
         skipping: SkipSidecars,
     ) -> Result<Entry, Fault> {
         let (configs, network, pins) = (self.configs, self.network, Pins::of(probe));
-        let lost = |what: &str| {
+        let missing = |what: &str| {
             let message =
                 format!("the rig has no {what} for {} -> {}", probe.from.name, probe.to.name);
             Fault::new(FaultKind::Unexplained, message)
@@ -74,11 +74,13 @@ impl RigBuilder<'_> {
         };
 
         let (server, skipped_sidecar) = match configs.caller_of[position] {
-            None => (network.resolve(pins.dialled, pins.first).ok_or_else(|| lost("host"))?, None),
+            None => {
+                (network.resolve(pins.dialled, pins.first).ok_or_else(|| missing("host"))?, None)
+            }
             Some(caller) => {
                 let config = &configs.callers[caller as usize];
                 let listener =
-                    outbound_listener(config, pins.dialled).ok_or_else(|| lost("listener"))?;
+                    outbound_listener(config, pins.dialled).ok_or_else(|| missing("listener"))?;
                 let may_skip = match probe.call.sidecar {
                     SidecarUse::Required => false,
                     SidecarUse::Optional => skipping == SkipSidecars::WherePossible,

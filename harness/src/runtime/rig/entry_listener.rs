@@ -69,7 +69,8 @@ pub(crate) fn entry_listener() -> Value {
     })
 }
 
-/// The bootstrap around the entry listener. Stats are costly to create, so only `kept` and RBAC's are.
+/// The bootstrap around the entry listener. Stats are costly to create, so it enables only RBAC's
+/// and those with the prefixes `kept`.
 pub(crate) fn bootstrap(kept: &[&str]) -> Value {
     let prefixes = kept.iter().map(|prefix| json!({"prefix": prefix}));
     let rbac = [json!({"suffix": "allowed"}), json!({"suffix": "denied"})];

@@ -60,7 +60,7 @@ pub(crate) struct Listener {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ListenerFacts {
     pub role: ListenerRole,
-    /// Whether it, or a listener that it leads to, can ask an authorizer.
+    /// Whether it, or a listener that it leads to, can call an authorizer.
     pub asks: bool,
     /// Whether it can send a request on to another workload.
     pub forwards: bool,

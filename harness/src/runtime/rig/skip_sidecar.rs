@@ -13,7 +13,7 @@ use super::patches::{istio_alpn, pinned_endpoint, socket_for, speaks_http2};
 use crate::model::proxy_config::{VIRTUAL_INBOUND, items};
 use crate::model::{ClientCert, Probe, Protocol, ProxyConfig, SidecarUse, Text, WorkloadPort};
 
-/// What the client does that the sidecar would have.
+/// What the client has to do in place of the skipped sidecar.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SkippedSidecar {
     pub reads_http: bool,
@@ -28,7 +28,7 @@ pub(crate) struct SidecarTls {
     pub client_cert: Option<ClientCert>,
 }
 
-/// The port that the sidecar would connect to, and how.
+/// The port that the sidecar would connect to, and how. `None` if it cannot be skipped.
 pub(super) fn skip(
     rig: &RigBuilder,
     config: &ProxyConfig,
@@ -45,11 +45,11 @@ pub(super) fn skip(
     };
     let skipped = SkippedSidecar { reads_http, tls };
     let upgrades = reads_http && probe.protocol == Protocol::Http1 && speaks_http2(cluster);
-    let goes_unnoticed = || {
+    let changes_nothing = || {
         let identity = format!("spiffe://{}", rig.network[server.workload].server_identity);
         !upgrades && accepts_name(context, &identity) && is_accepted(rig, server, &skipped, probe)
     };
-    (probe.call.sidecar == SidecarUse::Skipped || goes_unnoticed()).then_some((server, skipped))
+    (probe.call.sidecar == SidecarUse::Skipped || changes_nothing()).then_some((server, skipped))
 }
 
 /// The cluster that the listener sends the probe to, and whether it reads the request first.
@@ -84,22 +84,23 @@ fn only_cluster<'c>(
     Some((config.cluster(name)?, manager.is_some()))
 }
 
-/// The virtual host with that very domain, or else `*` if no other wildcard could take the Host.
+/// The virtual host with exactly that domain, or else `*` if no other wildcard matches the Host.
 fn virtual_host<'r>(routes: &'r Value, host: &str) -> Option<&'r Value> {
     let host =
         host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(host, |parts| parts.0);
     let with_domain = |fits: &dyn Fn(&str) -> bool| {
-        let has_it = |virtual_host: &&Value| {
+        let has_domain = |virtual_host: &&Value| {
             items(&virtual_host["domains"]).filter_map(Value::as_str).any(fits)
         };
-        items(&routes["virtualHosts"]).find(has_it)
+        items(&routes["virtualHosts"]).find(has_domain)
     };
     let lower = host.to_ascii_lowercase();
-    let is_wildcard_for_it = |domain: &str| {
+    let is_matching_wildcard = |domain: &str| {
         domain.strip_prefix('*').is_some_and(|suffix| !suffix.is_empty() && lower.ends_with(suffix))
     };
     with_domain(&|domain| domain == lower).or_else(|| {
-        with_domain(&|domain| domain == "*").filter(|_| with_domain(&is_wildcard_for_it).is_none())
+        with_domain(&|domain| domain == "*")
+            .filter(|_| with_domain(&is_matching_wildcard).is_none())
     })
 }
 
@@ -124,7 +125,8 @@ fn copy_tls(context: &Value, probe: &Probe, reads_http: bool) -> Option<SidecarT
     })
 }
 
-/// The client checks no certificate, so the sidecar has to be there to refuse a wrong one.
+/// Whether the sidecar would accept the server's identity. The client checks no certificate, so the
+/// sidecar is needed to reject a wrong one.
 fn accepts_name(context: Option<&Value>, identity: &str) -> bool {
     let Some(context) = context else { return true };
     let validation = &context["commonTlsContext"]["combinedValidationContext"];

@@ -54,18 +54,18 @@ fn http(stat_prefix: &str, filters: &[Value], body: &str) -> Value {
 }
 
 /// Keeps the stats that this module needs, and those of servers whose prefix starts with `t`.
-fn boot_with(entry_address: Value) -> Bootstrap {
+fn bootstrap_with(entry_listener: Value) -> Bootstrap {
     let kept = NEEDED_STATS.iter().chain(&["http.t"]).map(|prefix| json!({"prefix": prefix}));
     let bootstrap = json!({
         "bootstrap_extensions": [typed("bootstrap.internal_listener.v3.InternalListener", json!({}))],
         "stats_config": {"stats_matcher": {"inclusion_list": {"patterns": Value::from_iter(kept)}}},
     });
-    Bootstrap { bootstrap, entry_listener: entry_address }
+    Bootstrap { bootstrap, entry_listener }
 }
 
-/// The door leads to the cluster `inside`.
+/// The entry listener forwards to the cluster `inside`.
 fn bootstrap() -> Bootstrap {
-    boot_with(json!({"filter_chains": [{"filters": [tcp_proxy("inside")]}]}))
+    bootstrap_with(json!({"filter_chains": [{"filters": [tcp_proxy("inside")]}]}))
 }
 
 async fn launcher() -> Launcher {

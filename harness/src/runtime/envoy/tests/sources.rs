@@ -21,7 +21,7 @@ fn rules(principal: &str) -> Value {
 
 async fn entry_listener_of(filters: &[Value]) -> Envoy {
     let launcher = Launcher::prepare(&Spec::Binary(binary().await)).await.unwrap();
-    launcher.start(&boot_with(json!({"filter_chains": [{"filters": filters}]}))).await.unwrap()
+    launcher.start(&bootstrap_with(json!({"filter_chains": [{"filters": filters}]}))).await.unwrap()
 }
 
 #[rstest]

@@ -129,8 +129,8 @@ async fn a_bad_bootstrap_gives_the_reason_but_no_key(
     #[case] reason: &str,
 ) {
     let (listener, key) = tls_listener();
-    let entry_address = json!({"filter_chains": listener["filter_chains"], field: value});
-    let fault = launcher().await.start(&boot_with(entry_address)).await.err().unwrap();
+    let listener = json!({"filter_chains": listener["filter_chains"], field: value});
+    let fault = launcher().await.start(&bootstrap_with(listener)).await.err().unwrap();
     assert_eq!(fault.kind, FaultKind::Unavailable);
     assert_explains(&fault.message, reason, &key);
     assert!(fault.message.contains("exit status: 1"), "{fault}");

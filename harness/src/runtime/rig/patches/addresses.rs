@@ -1,5 +1,5 @@
 //! Every endpoint becomes an internal listener, so that nothing named in the input is ever dialled
-//! or resolved. The addresses that filters see travel beside the connection.
+//! or resolved. The addresses that filters see are passed in filter state and endpoint metadata.
 
 use std::net::SocketAddr;
 
@@ -21,7 +21,7 @@ const SOCKET_MATCH: &str = "envoy.transport_socket_match";
 const OWN_ADDRESS: &str = "%DOWNSTREAM_LOCAL_ADDRESS%";
 
 impl Patch<'_, '_> {
-    /// Loads one of the proxy's clusters and the listener behind it. Gives its name in the rig.
+    /// Loads one of the proxy's clusters and the listener behind it. Returns its name in the rig.
     pub(super) fn cluster(&mut self, name: &str) -> Result<String, Fault> {
         self.facts.forwards = true;
         if name == BLACK_HOLE {
@@ -150,8 +150,9 @@ pub(in crate::runtime::rig) fn socket_for<'c>(
     items(&cluster["transportSocketMatches"]).find(fits).unwrap_or(cluster).get("transportSocket")
 }
 
-/// On an internal listener the socket's own peer is no address at all. `source_ip` reads the one
-/// that travels with the connection, and otherwise means the same.
+/// Replaces `direct_remote_ip` with `source_ip`. On an internal listener the socket's peer is not
+/// an IP address. `source_ip` reads the address that is passed with the connection, and otherwise
+/// means the same.
 pub(super) fn use_source_ip(filter: &mut Value) -> Result<(), Fault> {
     if is_of_type(filter, "RBAC") { replace_direct_remote_ip(filter) } else { Ok(()) }
 }

@@ -77,7 +77,7 @@ impl Patch<'_, '_> {
     }
 }
 
-/// Removes a context's validation, and gives its root's SDS name and its rules.
+/// Removes a TLS context's validation, and returns its root's SDS name and its rules.
 fn take_validation(context: &mut Value) -> Option<(Value, Value)> {
     let mut combined = context.as_object_mut()?.remove("combinedValidationContext")?;
     let root = combined["validationContextSdsSecretConfig"]["name"].take();

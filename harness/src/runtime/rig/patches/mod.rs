@@ -54,7 +54,7 @@ struct Patch<'a, 'p> {
     proxy: &'p Proxy<'a, 'p>,
     id: ListenerId,
     facts: ListenerFacts,
-    /// Where the TCP chains leave their evidence, which the listener's own line reports.
+    /// Where the TCP chains record their results, which the listener's connection log reports.
     tcp_keys: MetadataKeys,
 }
 
@@ -112,7 +112,7 @@ impl Patch<'_, '_> {
         if let Some(filters) = manager["httpFilters"].as_array_mut() {
             self.security_filters(filters)?;
             istio_filters::emulate(filters);
-            logs::collect_evidence(filters, &mut keys);
+            logs::record_rbac_results(filters, &mut keys);
         }
         self.prefix_stats(manager);
         self.log_requests(manager, &keys);
@@ -130,7 +130,7 @@ impl Patch<'_, '_> {
             };
         }
         self.security_filters(filters)?;
-        logs::collect_evidence(filters, &mut self.tcp_keys);
+        logs::record_rbac_results(filters, &mut self.tcp_keys);
         Ok(())
     }
 

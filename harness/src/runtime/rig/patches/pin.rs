@@ -1,5 +1,5 @@
-//! Envoy picks among weighted clusters, and among a cluster's endpoints, at random. A probe is
-//! about the pick that leads to its own target, so the others are taken away.
+//! Envoy picks among weighted clusters, and among a cluster's endpoints, at random. The rig keeps
+//! only the one that leads to the probe's target.
 
 use serde_json::Value;
 
@@ -15,8 +15,8 @@ impl Patch<'_, '_> {
         if self.proxy.workload == Some(pins.first) { pins.to } else { pins.first }
     }
 
-    /// The cluster of a route's action or of a TCP proxy. Of weighted ones, the gateway of `via`
-    /// keeps that of the Service in front of `to`, and any other proxy the first.
+    /// The cluster of a route's action or of a TCP proxy. Among weighted clusters, the gateway of
+    /// `via` keeps the one for the Service of `to`, and any other proxy keeps the first.
     pub(super) fn pin_cluster(&self, action: &mut Value) -> String {
         let weighted = action.as_object_mut().and_then(|fields| fields.remove("weightedClusters"));
         let Some(weighted) = weighted else {

@@ -28,8 +28,8 @@ impl Patch<'_, '_> {
         self.proxy.workload.filter(|_| is_inbound)
     }
 
-    /// Makes a route to the proxy's own application answer by itself, which spares a connection.
-    /// Says whether it is such a route.
+    /// If the route leads to the proxy's own application, replaces it with a direct response, which
+    /// saves a connection. Returns whether it did.
     pub(super) fn answer_for_application(&self, route: &mut Value, cluster: &str) -> bool {
         let Some(owner) = self.owner_of(cluster) else { return false };
         let matches = route["match"].take();

@@ -1,5 +1,5 @@
-//! Counters of one name live on across Envoy's updates, and all proxies share one Envoy. So each
-//! stat prefix gets the case's and the workload's number in front.
+//! Envoy keeps a counter across config updates, and all proxies share one Envoy. So each stat
+//! prefix gets the case's and the workload's number in front.
 
 use serde_json::Value;
 
