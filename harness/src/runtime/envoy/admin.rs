@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 
 use serde::Deserialize;
 
-use super::causes;
 use super::config::{ENTRY_LISTENER, ResourceType};
+use super::error_text::causes;
 use crate::model::{EnvoyInfo, EnvoyVersion, Fault, FaultKind, RuntimeKind};
 
 /// Keeps its connection alive. Calls have no deadline of their own.

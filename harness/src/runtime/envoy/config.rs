@@ -16,7 +16,6 @@ pub(crate) const NEEDED_STATS: &[&str] = &[
     "listener_manager.total_listeners_warming",
 ];
 
-pub(super) const BOOTSTRAP_FILE: &str = "bootstrap.json";
 pub(super) const ENTRY_LISTENER: &str = "entry";
 
 #[rustfmt::skip]

@@ -1,9 +1,7 @@
-//! Envoy in a container on the engine's bridge network, started through testcontainers.
+//! A container on Docker's bridge network, started through testcontainers.
 
-use std::fs::{self, Permissions};
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
@@ -16,134 +14,84 @@ use testcontainers::bollard::query_parameters::{
     AttachContainerOptionsBuilder, LogsOptionsBuilder,
 };
 use testcontainers::core::ContainerPort;
+use testcontainers::core::ports::Ports;
 use testcontainers::runners::AsyncRunner;
-use testcontainers::{ContainerAsync, ContainerRequest, GenericImage, ImageExt};
+use testcontainers::{ContainerRequest, GenericImage, ImageExt};
 use tokio::sync::oneshot;
 
-use super::config::{Bootstrap, FLAGS, Layout, ResourceType};
-use super::control_listener;
 use super::docker::{Image, failed};
-use super::folder::{Folder, unwritable};
-use super::output::{self, Output, Sink};
+use super::folder::Folder;
 use crate::model::{Fault, FaultKind};
 
-const BOOTSTRAP: &str = "/meshverdict.json";
-const FOLDER: &str = "/meshverdict";
-const DOOR_PORT: u16 = 15006;
-const GATEWAY_PORT: u16 = 15010;
-const ADMIN_PORT: u16 = 15000;
-/// How long a drop waits for the engine. After that the next run's sweep removes the container.
+/// How long a drop waits for Docker. After that the next run's sweep removes the container.
 const REMOVAL: Duration = Duration::from_secs(20);
 /// How long the last output may take to arrive after the exit status.
 const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
 /// Dropping it removes the container.
 pub(super) struct Container {
-    _lease: TaskGuard,
-    /// Absent if Envoy ended before they could be read.
+    _task: TaskGuard,
+    /// Absent if the container ended before they could be read.
     ports: Option<Ports>,
-    secret: String,
     status: Arc<OnceLock<String>>,
 }
 
-/// On the host's loopback.
-#[derive(Clone, Copy)]
-struct Ports {
-    entry_address: u16,
-    gateway: u16,
-}
-
 impl Container {
-    pub async fn start(image: &Image, bootstrap: &Bootstrap) -> Result<(Self, Output), Fault> {
-        let secret = random_word()?;
-        let name = format!("meshverdict-{}", random_word()?);
-        let feeds = empty_feeds()?;
-        let request =
-            request(image, bootstrap_file(bootstrap, &secret)?, &feeds).with_container_name(&name);
-
-        let (stdout, stderr, output) = output::channel();
+    /// Starts a container from a [`request`] for `image`. `copied` has the files that the request
+    /// copies in, and is removed once they are. Both writers are dropped when the output ends.
+    pub async fn start<W: Write + Send + 'static>(
+        image: &Image,
+        request: ContainerRequest<GenericImage>,
+        copied: Folder,
+        (stdout, stderr): (W, W),
+    ) -> Result<Self, Fault> {
+        let name = format!("meshverdict-{}", random_hex()?);
+        let request = request.with_container_name(&name);
         let status = Arc::new(OnceLock::new());
-        let keeper =
+        let task =
             ContainerTask { image: image.clone(), name, stdout, stderr, status: status.clone() };
         let (started, ports) = oneshot::channel();
-        let lease = TaskGuard::on_thread(|released| keeper.run(request, feeds, started, released))
+        let task = TaskGuard::on_thread(|released| task.run(request, copied, started, released))
             .map_err(|error| failed("start a thread", &error))?;
         let ports = ports.await.map_err(|error| failed("start a container", &error))??;
-        Ok((Self { _lease: lease, ports, secret, status }, output))
+        Ok(Self { _task: task, ports, status })
     }
 
-    pub fn admin_url(&self) -> Option<String> {
-        Some(format!("http://{}:{}/{}/", Ipv4Addr::LOCALHOST, self.ports?.gateway, self.secret))
+    /// The address on the host's loopback at which a port of the container is published.
+    pub fn published(&self, port: u16) -> Option<SocketAddr> {
+        Some((Ipv4Addr::LOCALHOST, self.ports.as_ref()?.map_to_host_port_ipv4(port)?).into())
     }
 
-    pub fn entry_address(&self) -> Result<SocketAddr, Fault> {
-        let entry_address =
-            self.ports.map(|ports| (Ipv4Addr::LOCALHOST, ports.entry_address).into());
-        entry_address
-            .ok_or_else(|| Fault::new(FaultKind::Unavailable, "the container published no port"))
-    }
-
-    /// How Envoy ended, if it has.
+    /// How the container ended, if it has.
     pub fn status(&self) -> Option<String> {
         self.status.get().cloned()
     }
 }
 
-fn random_word() -> Result<String, Fault> {
+/// 128 random bits in hexadecimal.
+pub(super) fn random_hex() -> Result<String, Fault> {
     let mut bytes = [0; 16];
     let filled = SystemRandom::new().fill(&mut bytes);
     filled.map_err(|_| Fault::new(FaultKind::Io, "the system gave no random numbers"))?;
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }
 
-fn bootstrap_file(bootstrap: &Bootstrap, secret: &str) -> Result<Vec<u8>, Fault> {
-    let admin = (Ipv4Addr::LOCALHOST, ADMIN_PORT).into();
-    let bridged = |port| SocketAddr::from((Ipv4Addr::UNSPECIFIED, port));
-    bootstrap.complete(Layout {
-        folder: Path::new(FOLDER),
-        admin,
-        entry_address: bridged(DOOR_PORT),
-        listener: Some(control_listener::listener(bridged(GATEWAY_PORT), secret, FOLDER)),
-        cluster: Some(control_listener::cluster(admin)),
-    })
-}
-
-/// Holds the model of [`FOLDER`], which any user that the image picks must be able to write to.
-fn empty_feeds() -> Result<Folder, Fault> {
-    let parent = std::env::temp_dir();
-    let make = || {
-        let folder = Folder::create(&parent)?;
-        let feeds = folder.path().join("feeds");
-        fs::create_dir(&feeds)?;
-        fs::set_permissions(&feeds, Permissions::from_mode(0o777))?;
-        for resource_type in ResourceType::ALL {
-            fs::write(feeds.join(resource_type.file()), ResourceType::EMPTY)?;
-            fs::set_permissions(feeds.join(resource_type.file()), Permissions::from_mode(0o644))?;
-        }
-        Ok(folder)
-    };
-    make().map_err(|error| unwritable(&parent, &error))
-}
-
-/// The image keeps its entrypoint and its user.
-fn request(image: &Image, bootstrap: Vec<u8>, feeds: &Folder) -> ContainerRequest<GenericImage> {
-    image
-        .generic()
-        .with_exposed_port(ContainerPort::Tcp(DOOR_PORT))
-        .with_exposed_port(ContainerPort::Tcp(GATEWAY_PORT))
+/// A request for a container that is labelled as this process's, and that publishes `ports` on
+/// loopback only. The image keeps its entrypoint and its user.
+pub(super) fn request(image: &Image, ports: &'static [u16]) -> ContainerRequest<GenericImage> {
+    let expose =
+        |image: GenericImage, port: &u16| image.with_exposed_port(ContainerPort::Tcp(*port));
+    (ports.iter().fold(image.generic(), expose))
         .with_labels(image.labels())
-        .with_copy_to(FOLDER, feeds.path().join("feeds"))
-        .with_copy_to(BOOTSTRAP, bootstrap)
-        .with_cmd(FLAGS.iter().copied().chain(["--config-path", BOOTSTRAP]))
-        .with_host_config_modifier(publish_on_loopback)
+        .with_host_config_modifier(|config| publish_on_loopback(config, ports))
 }
 
 /// By default testcontainers publishes every port of the image on every interface.
-fn publish_on_loopback(config: &mut HostConfig) {
+fn publish_on_loopback(config: &mut HostConfig, ports: &[u16]) {
     let any_port = PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: None };
     let binding = |port| (format!("{port}/tcp"), Some(vec![any_port.clone()]));
     config.publish_all_ports = Some(false);
-    config.port_bindings = Some([DOOR_PORT, GATEWAY_PORT].map(binding).into());
+    config.port_bindings = Some(ports.iter().map(binding).collect());
 }
 
 /// Keeps a task running on a thread and runtime of its own, where neither a dropped future nor
@@ -160,7 +108,7 @@ impl TaskGuard {
         let (release, released) = oneshot::channel();
         let (finish, finished) = mpsc::channel();
         let task = task(released);
-        std::thread::Builder::new().name("envoy-container".into()).spawn(move || {
+        std::thread::Builder::new().name("container".into()).spawn(move || {
             if let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build()
             {
                 runtime.block_on(task);
@@ -180,26 +128,26 @@ impl Drop for TaskGuard {
     }
 }
 
-/// Sees one container through from its creation to its removal.
-struct ContainerTask {
+/// Manages one container from its creation to its removal.
+struct ContainerTask<W> {
     image: Image,
     name: String,
-    stdout: Sink,
-    stderr: Sink,
+    stdout: W,
+    stderr: W,
     status: Arc<OnceLock<String>>,
 }
 
-impl ContainerTask {
+impl<W: Write> ContainerTask<W> {
     async fn run(
         self,
         request: ContainerRequest<GenericImage>,
-        feeds: Folder,
+        copied: Folder,
         started: oneshot::Sender<Result<Option<Ports>, Fault>>,
         released: oneshot::Receiver<()>,
     ) {
         let image = self.image.clone();
         let container = request.start().await;
-        drop(feeds);
+        drop(copied);
         let container = match container {
             Ok(container) => container,
             Err(error) => {
@@ -215,7 +163,7 @@ impl ContainerTask {
                 AttachContainerOptionsBuilder::new().stream(true).stdout(true).stderr(true);
             match image.docker.attach_container(&self.name, Some(options.build())).await {
                 Ok(attached) => {
-                    let _ = started.send(Ok(ports(&container).await));
+                    let _ = started.send(Ok(container.ports().await.ok()));
                     self.follow(attached).await;
                 }
                 Err(error) => drop(started.send(Err(failed("attach to the container", &error)))),
@@ -229,17 +177,17 @@ impl ContainerTask {
         let _ = container.rm().await;
     }
 
-    /// Passes Envoy's output on until it ends. Returning closes both streams.
+    /// Copies the container's output until it ends. Returning closes both streams.
     async fn follow(self, mut attached: AttachContainerResults) {
         let Self { image, name, mut stdout, mut stderr, status } = self;
-        let mut heard = false;
+        let mut has_stderr = false;
         let copy = async {
             while let Some(Ok(piece)) = attached.output.next().await {
                 if let LogOutput::StdErr { message } = piece {
-                    heard = true;
-                    stderr.push(&message);
+                    has_stderr = true;
+                    let _ = stderr.write_all(&message);
                 } else {
-                    stdout.push(piece.as_ref());
+                    let _ = stdout.write_all(piece.as_ref());
                 }
             }
         };
@@ -255,21 +203,15 @@ impl ContainerTask {
         drop(copy);
         status.get_or_init(|| "the container engine dropped its output".to_owned());
 
-        // What it said before we attached is only in the engine's log.
-        if !heard {
+        // Output from before we attached is only in Docker's log.
+        if !has_stderr {
             let options = LogsOptionsBuilder::new().stderr(true).tail("200").build();
             let mut log = image.docker.logs(&name, Some(options));
             while let Some(Ok(piece)) = log.next().await {
-                stderr.push(piece.as_ref());
+                let _ = stderr.write_all(piece.as_ref());
             }
         }
     }
-}
-
-async fn ports(container: &ContainerAsync<GenericImage>) -> Option<Ports> {
-    let ports = container.ports().await.ok()?;
-    let entry_address = ports.map_to_host_port_ipv4(DOOR_PORT)?;
-    Some(Ports { entry_address, gateway: ports.map_to_host_port_ipv4(GATEWAY_PORT)? })
 }
 
 /// Waits for the container to end.
@@ -279,7 +221,7 @@ async fn exit_status(image: &Image, name: &str) -> String {
         Some(Err(EngineError::DockerContainerWaitError { code, .. })) => {
             format!("exit status: {code}")
         }
-        // With no answer, only the end of the output tells.
+        // Without a status, only the end of the output shows that it has ended.
         _ => std::future::pending().await,
     }
 }

@@ -15,8 +15,8 @@ use testcontainers::runners::AsyncRunner;
 use tokio::process::Command;
 use tokio::time::timeout;
 
+use super::error_text::{causes, one_line};
 use super::progress::Progress;
-use super::{causes, message};
 use crate::model::{Fault, FaultKind};
 
 const HOST_LABEL: &str = "meshverdict.owner.host";
@@ -83,7 +83,7 @@ pub(super) async fn connect() -> Result<Docker, Fault> {
 }
 
 pub(super) fn failed(goal: &str, error: &dyn std::error::Error) -> Fault {
-    let reason = message::readable(&causes(error));
+    let reason = one_line(&causes(error));
     Fault::new(FaultKind::Unavailable, format!("cannot {goal}: {reason}"))
 }
 

@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::container::Container;
+use super::containerized::Containerized;
 use super::docker::Image;
-use super::instance::Instance;
-use super::process::Process;
+use super::instance::{self, Instance};
 use super::{Bootstrap, Envoy, Spec, cache, folder};
 use crate::model::Fault;
 
@@ -40,11 +39,11 @@ impl Launcher {
     pub async fn start(&self, bootstrap: &Bootstrap) -> Result<Envoy, Fault> {
         let (instance, output) = match &self.source {
             Source::Binary(binary) => {
-                let (process, output) = Process::spawn(binary, &std::env::temp_dir(), bootstrap)?;
+                let (process, output) = instance::spawn(binary, &std::env::temp_dir(), bootstrap)?;
                 (Instance::Process(process), output)
             }
             Source::Image(image) => {
-                let (container, output) = Container::start(image, bootstrap).await?;
+                let (container, output) = Containerized::start(image, bootstrap).await?;
                 (Instance::Container(container), output)
             }
         };

@@ -1,6 +1,7 @@
 //! Envoy's messages, made fit to print: short, on one line, and without keys.
 
-const LONGEST: usize = 800;
+use super::error_text::one_line;
+
 const CONSTRAINT: &str = "Proto constraint validation failed";
 /// A message is cut at the first of these: the start of an echoed JSON file, or of anything that
 /// can carry a key.
@@ -26,12 +27,7 @@ pub(super) fn refusal(message: &str) -> Option<&str> {
 pub(super) fn readable(message: &str) -> String {
     let message = without_proto_echo(message);
     let end = CUTS.iter().filter_map(|cut| message.find(cut)).min().unwrap_or(message.len());
-    let words = message[..end].split(|c: char| c.is_whitespace() || c.is_control());
-    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(LONGEST) {
-        Some((at, _)) => format!("{}...", &line[..at]),
-        None => line,
-    }
+    one_line(&message[..end])
 }
 
 /// A failed constraint reads `[WHAT WAS BEING DONE: ]ECHO: CONSTRAINT (WHY)`, once per resource.
@@ -75,10 +71,5 @@ mod tests {
     #[case::field_path("at key.inline_bytes: bad base64", "at key.inline_bytes: bad base64")]
     fn trims(#[case] message: &str, #[case] printed: &str) {
         assert_eq!(readable(message), printed);
-    }
-
-    #[test]
-    fn long_messages_are_cut_between_characters() {
-        assert_eq!(readable(&"é".repeat(2 * LONGEST)), "é".repeat(LONGEST) + "...");
     }
 }

@@ -4,8 +4,10 @@ mod admin;
 mod cache;
 mod config;
 mod container;
+mod containerized;
 mod control_listener;
 mod docker;
+mod error_text;
 mod folder;
 mod image;
 mod instance;
@@ -26,15 +28,3 @@ pub(crate) use image::build_image;
 pub(crate) use launcher::Launcher;
 pub(crate) use running::Envoy;
 pub(crate) use spec::Spec;
-
-/// An error and its sources on one line. HTTP clients keep the useful part in the last.
-fn causes(error: &dyn std::error::Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |it| it.source()) {
-        let cause = cause.to_string();
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
-}

@@ -1,6 +1,7 @@
 //! Envoy's two output streams: access log lines on stdout, its own messages on stderr.
 
 use std::collections::VecDeque;
+use std::io::{self, Write};
 
 use tokio::sync::{mpsc, watch};
 
@@ -25,7 +26,7 @@ pub(super) struct Messages {
     pub reason: String,
 }
 
-/// Takes a stream in pieces of any size, and never blocks.
+/// Takes a stream in pieces of any size, and never blocks or fails.
 pub(super) struct Sink {
     unfinished: Vec<u8>,
     target: Target,
@@ -48,8 +49,8 @@ pub(super) fn channel() -> (Sink, Sink, Output) {
     )
 }
 
-impl Sink {
-    pub fn push(&mut self, bytes: &[u8]) {
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let end = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
         let (whole, rest) = bytes.split_at(end);
         if !whole.is_empty() {
@@ -62,6 +63,11 @@ impl Sink {
             }
         }
         self.unfinished.extend_from_slice(rest);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -103,7 +109,7 @@ mod tests {
     fn the_log_has_whole_lines_only() {
         let (mut stdout, _stderr, mut output) = channel();
         for piece in ["o", "ne\ntwo\nth", "ree\n", "torn"] {
-            stdout.push(piece.as_bytes());
+            stdout.write_all(piece.as_bytes()).unwrap();
         }
         drop(stdout);
         let chunks: Vec<_> = std::iter::from_fn(|| output.log.blocking_recv()).collect();
@@ -113,7 +119,9 @@ mod tests {
     #[test]
     fn refusals_stay_out_of_the_tail() {
         let (_stdout, mut stderr, output) = channel();
-        stderr.push(b"\"Filesystem config update rejected: a\\nb\"\n\"logged\"\nlast word");
+        stderr
+            .write_all(b"\"Filesystem config update rejected: a\\nb\"\n\"logged\"\nlast word")
+            .unwrap();
         drop(stderr);
         let messages = output.messages.borrow();
         assert_eq!((messages.refused, messages.reason.as_str()), (1, "a b"));

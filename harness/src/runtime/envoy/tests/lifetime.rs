@@ -8,11 +8,10 @@ use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
 use super::*;
 use crate::model::FaultKind;
-use crate::runtime::envoy::instance::Instance;
-use crate::runtime::envoy::process::Process;
+use crate::runtime::envoy::instance::{Instance, admin_url_of, spawn};
 
 async fn start_in(parent: &Path) -> (Envoy, Pid) {
-    let (process, output) = Process::spawn(&binary().await, parent, &bootstrap()).unwrap();
+    let (process, output) = spawn(&binary().await, parent, &bootstrap()).unwrap();
     let pid = process.pid();
     (Envoy::when_ready(Instance::Process(process), output).await.unwrap(), pid)
 }
@@ -53,7 +52,7 @@ async fn a_frozen_envoy_times_out_and_still_stops() {
 #[tokio::test]
 async fn an_abandoned_start_leaves_nothing() {
     let parent = tempfile::tempdir().unwrap();
-    let (process, output) = Process::spawn(&binary().await, parent.path(), &bootstrap()).unwrap();
+    let (process, output) = spawn(&binary().await, parent.path(), &bootstrap()).unwrap();
     let pid = process.pid();
     let start = Envoy::when_ready(Instance::Process(process), output);
 
@@ -65,14 +64,13 @@ async fn an_abandoned_start_leaves_nothing() {
 #[tokio::test]
 async fn the_watchdog_cleans_up_when_no_destructor_runs() {
     let parent = tempfile::tempdir().unwrap();
-    let (mut process, mut output) =
-        Process::spawn(&binary().await, parent.path(), &bootstrap()).unwrap();
-    while process.admin_url().is_none() {
+    let (mut process, mut output) = spawn(&binary().await, parent.path(), &bootstrap()).unwrap();
+    while admin_url_of(&process).is_none() {
         assert_eq!(process.status(), None);
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
 
-    process.close_lifeline();
+    process.close_watchdog_stdin();
 
     assert_eq!(tokio::time::timeout(WAIT, output.log.recv()).await, Ok(None));
     assert_eq!(parent.path().read_dir().unwrap().count(), 0);
