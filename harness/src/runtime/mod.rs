@@ -5,6 +5,7 @@ pub(crate) mod envoy;
 pub(crate) mod files;
 pub(crate) mod identity;
 mod interrupt;
+pub(crate) mod launch;
 pub(crate) mod observe;
 mod pool;
 pub(crate) mod rig;

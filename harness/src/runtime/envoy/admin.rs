@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use serde::Deserialize;
 
 use super::config::{ENTRY_LISTENER, ResourceType};
-use super::error_text::causes;
 use crate::model::{EnvoyInfo, EnvoyVersion, Fault, FaultKind, RuntimeKind};
+use crate::runtime::launch::error_text::causes;
 
 /// Keeps its connection alive. Calls have no deadline of their own.
 pub(super) struct Admin {

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
-use super::progress::{Progress, print_line};
 use super::wheel;
 use crate::model::{EnvoyVersion, Fault, FaultKind};
+use crate::runtime::launch::progress::{Progress, print_line};
 
 /// A version that is pinned for this platform, cached, or both.
 #[derive(Clone, Debug, PartialEq, Eq)]

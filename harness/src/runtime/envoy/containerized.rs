@@ -8,12 +8,12 @@ use std::path::Path;
 use testcontainers::ImageExt;
 
 use super::config::{Bootstrap, FLAGS, Layout, ResourceType};
-use super::container::{self, Container, random_hex};
 use super::control_listener;
-use super::docker::Image;
-use super::folder::{Folder, unwritable};
 use super::output::{self, Output};
 use crate::model::{Fault, FaultKind};
+use crate::runtime::launch::container::{self, Container, random_hex};
+use crate::runtime::launch::docker::Image;
+use crate::runtime::launch::folder::{Folder, unwritable};
 
 const BOOTSTRAP: &str = "/meshverdict.json";
 const FOLDER: &str = "/meshverdict";

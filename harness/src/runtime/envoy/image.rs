@@ -7,9 +7,9 @@ use testcontainers::runners::AsyncBuilder;
 use tokio::process::Command;
 
 use super::cache;
-use super::docker::{connect, failed};
-use super::progress::Progress;
 use crate::model::{EnvoyVersion, Fault, FaultKind};
+use crate::runtime::launch::docker::{connect, failed};
+use crate::runtime::launch::progress::Progress;
 
 const REPOSITORY: &str = "meshverdict-envoy";
 const DOCKERFILE: &str = r#"FROM scratch

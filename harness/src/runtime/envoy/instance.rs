@@ -9,8 +9,8 @@ use super::admin::Admin;
 use super::config::{Bootstrap, FLAGS, Layout, ResourceType};
 use super::containerized::Containerized;
 use super::output::{self, Output};
-use super::process::Process;
 use crate::model::{Fault, RuntimeKind};
+use crate::runtime::launch::process::Process;
 
 const BOOTSTRAP_FILE: &str = "bootstrap.json";
 const ADMIN_FILE: &str = "admin-address";

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::containerized::Containerized;
-use super::docker::Image;
 use super::instance::{self, Instance};
-use super::{Bootstrap, Envoy, Spec, cache, folder};
+use super::{Bootstrap, Envoy, Spec, cache};
 use crate::model::Fault;
+use crate::runtime::launch::docker::Image;
+use crate::runtime::launch::folder;
 
 /// Starts any number of Envoys of one kind.
 pub(crate) struct Launcher {

@@ -1,6 +1,6 @@
 //! Envoy's messages, made fit to print: short, on one line, and without keys.
 
-use super::error_text::one_line;
+use crate::runtime::launch::error_text::one_line;
 
 const CONSTRAINT: &str = "Proto constraint validation failed";
 /// A message is cut at the first of these: the start of an echoed JSON file, or of anything that

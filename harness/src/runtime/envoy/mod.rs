@@ -1,21 +1,15 @@
-//! Getting, starting, configuring and stopping a real Envoy. Its configuration is opaque JSON.
+//! Fetches, configures and talks to a real Envoy. Its configuration is opaque JSON.
 
 mod admin;
 mod cache;
 mod config;
-mod container;
 mod containerized;
 mod control_listener;
-mod docker;
-mod error_text;
-mod folder;
 mod image;
 mod instance;
 mod launcher;
 mod message;
 mod output;
-mod process;
-mod progress;
 mod running;
 mod spec;
 #[cfg(test)]

@@ -9,16 +9,16 @@ use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::folder::{Folder, unwritable};
 use crate::model::{Fault, FaultKind};
 use crate::runtime::files::write_atomic;
+use crate::runtime::launch::folder::{Folder, unwritable};
 
 /// Waits for its stdin to close, which happens however the harness ends. The kernel sends SIGHUP
 /// to an orphaned group that has a stopped member, hence the trap.
 const WATCHDOG: &str = r#"trap '' HUP INT TERM; read -r _; rm -rf -- "$1"; kill -s KILL 0"#;
 
 /// Dropping it kills the program and removes its folder.
-pub(super) struct Process {
+pub(crate) struct Process {
     // Dropped in this order: nothing writes to the folder once the group is dead.
     group: Group,
     folder: Folder,

@@ -12,7 +12,7 @@ use crate::model::{Fault, FaultKind};
 const PREFIX: &str = "meshverdict-envoy-";
 
 /// Removed when dropped. Its lock tells [`sweep`] that the owner is alive.
-pub(super) struct Folder {
+pub(crate) struct Folder {
     folder: TempDir,
     _lock: File,
 }
@@ -35,7 +35,7 @@ impl Folder {
 
 /// Removes the folders of runs that were killed together with their watchdogs. A folder that cannot
 /// be removed belongs to another user, and is skipped.
-pub(super) fn sweep(parent: &Path) {
+pub(crate) fn sweep(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let path = entry.path();
         // Files are written under the lock, so a folder still being set up is spared.
@@ -48,7 +48,7 @@ pub(super) fn sweep(parent: &Path) {
     }
 }
 
-pub(super) fn unwritable(path: &Path, error: &io::Error) -> Fault {
+pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Fault {
     Fault::new(FaultKind::Io, format!("cannot write to `{}`: {error}", path.display()))
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 
 /// A spinner on a terminal, and one line anywhere else.
-pub(super) struct Progress(ProgressBar);
+pub(crate) struct Progress(ProgressBar);
 
 impl Progress {
     pub fn show(message: String) -> Self {
@@ -28,6 +28,6 @@ impl Drop for Progress {
 }
 
 /// Prints a line on stderr. Unlike `eprintln!`, it does not panic if stderr is closed.
-pub(super) fn print_line(line: &str) {
+pub(crate) fn print_line(line: &str) {
     let _ = io::Write::write_all(&mut io::stderr(), format!("{line}\n").as_bytes());
 }

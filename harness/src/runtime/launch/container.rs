@@ -29,7 +29,7 @@ const REMOVAL: Duration = Duration::from_secs(20);
 const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
 /// Dropping it removes the container.
-pub(super) struct Container {
+pub(crate) struct Container {
     _task: TaskGuard,
     /// Absent if the container ended before they could be read.
     ports: Option<Ports>,
@@ -69,7 +69,7 @@ impl Container {
 }
 
 /// 128 random bits in hexadecimal.
-pub(super) fn random_hex() -> Result<String, Fault> {
+pub(crate) fn random_hex() -> Result<String, Fault> {
     let mut bytes = [0; 16];
     let filled = SystemRandom::new().fill(&mut bytes);
     filled.map_err(|_| Fault::new(FaultKind::Io, "the system gave no random numbers"))?;
@@ -78,7 +78,7 @@ pub(super) fn random_hex() -> Result<String, Fault> {
 
 /// A request for a container that is labelled as this process's, and that publishes `ports` on
 /// loopback only. The image keeps its entrypoint and its user.
-pub(super) fn request(image: &Image, ports: &'static [u16]) -> ContainerRequest<GenericImage> {
+pub(crate) fn request(image: &Image, ports: &'static [u16]) -> ContainerRequest<GenericImage> {
     let expose =
         |image: GenericImage, port: &u16| image.with_exposed_port(ContainerPort::Tcp(*port));
     (ports.iter().fold(image.generic(), expose))

@@ -25,7 +25,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// An image that Docker has locally.
 #[derive(Clone)]
-pub(super) struct Image {
+pub(crate) struct Image {
     pub docker: Docker,
     pub name: String,
     host: String,
@@ -74,7 +74,7 @@ impl Image {
     }
 }
 
-pub(super) async fn connect() -> Result<Docker, Fault> {
+pub(crate) async fn connect() -> Result<Docker, Fault> {
     let goal = "reach a container engine (start one, or set DOCKER_HOST)";
     let docker = docker_client_instance().await.map_err(|error| failed(goal, &error))?;
     let answer = timeout(TIMEOUT, docker.ping()).await.map_err(|error| failed(goal, &error))?;
@@ -82,7 +82,7 @@ pub(super) async fn connect() -> Result<Docker, Fault> {
     Ok(docker)
 }
 
-pub(super) fn failed(goal: &str, error: &dyn std::error::Error) -> Fault {
+pub(crate) fn failed(goal: &str, error: &dyn std::error::Error) -> Fault {
     let reason = one_line(&causes(error));
     Fault::new(FaultKind::Unavailable, format!("cannot {goal}: {reason}"))
 }

@@ -3,7 +3,7 @@
 const LONGEST: usize = 800;
 
 /// An error and its sources on one line. HTTP clients keep the useful part in the last.
-pub(super) fn causes(error: &dyn std::error::Error) -> String {
+pub(crate) fn causes(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();
     for cause in std::iter::successors(error.source(), |cause| cause.source()) {
         let cause = cause.to_string();
@@ -15,7 +15,7 @@ pub(super) fn causes(error: &dyn std::error::Error) -> String {
 }
 
 /// `text` without line breaks and control characters, and cut short if it is long.
-pub(super) fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(LONGEST) {
