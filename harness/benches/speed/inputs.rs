@@ -14,7 +14,7 @@ fn policy(metadata: &str, spec: &str) -> String {
 }
 
 /// A DENY on `prefix`, and ALLOWs of which only the first matches a probe.
-fn guards(prefix: &str, policies: usize) -> String {
+fn policies_for(prefix: &str, policies: usize) -> String {
     let deny =
         format!("  action: DENY\n  rules: [{{to: [{{operation: {{paths: [\"{prefix}*\"]}}}}]}}]");
     let allow = |index: usize| {
@@ -37,7 +37,7 @@ pub fn matrix(path: &Path, probes: usize, policies: usize) {
         path,
         &format!(
             "workloads: {{orders: {{}}}}\nrequests:\n{requests}\n{}",
-            guards("/admin", policies)
+            policies_for("/admin", policies)
         ),
     );
 }
@@ -51,7 +51,7 @@ pub fn small_cases(folder: &Path, count: usize) {
         let case = format!("workloads: {{orders: {{}}}}\nrequests:\n- {request}\n");
         write(
             &folder.join(format!("{index}.case.yaml")),
-            &(case + &guards(&format!("/admin{index}"), 2)),
+            &(case + &policies_for(&format!("/admin{index}"), 2)),
         );
     }
 }

@@ -1,6 +1,6 @@
 //! The harness's speed and memory, each as a ratio to a baseline taken in the same run.
 //!
-//! `cargo bench -- WORD` runs the groups whose names hold the word. It needs Linux and `h2load`.
+//! `cargo bench -- WORD` runs the groups whose names contain the word. It needs Linux and `h2load`.
 
 #![expect(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, or stops")]
 
@@ -18,7 +18,8 @@ const BINARY: &str = env!("CARGO_BIN_EXE_meshverdict");
 const PARSE_ONLY: &str = "--parse-only";
 
 fn main() {
-    let arguments: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
+    let arguments: Vec<_> =
+        std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     if let [flag, file] = &arguments[..]
         && flag == PARSE_ONLY
     {

@@ -15,7 +15,7 @@ pub struct Cost {
 impl Cost {
     pub fn median(costs: &[Self]) -> Self {
         let of = |part: fn(&Self) -> f64| median(costs.iter().map(part));
-        Self { seconds: of(|it| it.seconds), megabytes: of(|it| it.megabytes) }
+        Self { seconds: of(|cost| cost.seconds), megabytes: of(|cost| cost.megabytes) }
     }
 }
 
@@ -43,7 +43,8 @@ pub fn cost(command: &mut Command) -> Cost {
         let seconds = started.elapsed().as_secs_f64();
         ended.store(true, Relaxed);
         // `diff` exits 1 for the change that it is given to find.
-        let expected = i32::from(command.get_args().next().is_some_and(|it| it == "diff"));
+        let expected =
+            i32::from(command.get_args().next().is_some_and(|argument| argument == "diff"));
         let errors = String::from_utf8_lossy(&output.stderr);
         assert_eq!(output.status.code(), Some(expected), "{command:?}\n{errors}");
         Cost { seconds, megabytes: watcher.join().unwrap() }

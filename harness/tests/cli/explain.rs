@@ -42,7 +42,7 @@ fn policy(metadata: &str, spec: &str) -> String {
     format!("---\n{head}\nmetadata: {{{metadata}}}\nspec: {{{spec}}}\n")
 }
 
-fn on_trial(name: &str, spec: &str) -> String {
+fn dry_run_policy(name: &str, spec: &str) -> String {
     policy(&format!("name: {name}, annotations: {{istio.io/dry-run: 'true'}}"), spec)
 }
 
@@ -76,15 +76,16 @@ fn json_is_a_run_with_its_reasons() {
     let flags = "--from web --to orders:80 --path /a/../private --format json";
     let document = explain("", flags).exits(0).json();
     assert_eq!(probe(&document)["observed"]["verdict"], "deny");
-    let why = &document["explanation"];
-    assert_eq!(why["hops"][0]["sees"]["http"]["path"], "/private");
-    let steps = why["hops"][0]["steps"].as_array().unwrap().iter().map(|it| &it["step"]);
+    let explanation = &document["explanation"];
+    assert_eq!(explanation["hops"][0]["sees"]["http"]["path"], "/private");
+    let steps =
+        explanation["hops"][0]["steps"].as_array().unwrap().iter().map(|step| &step["step"]);
     assert_eq!(Vec::from_iter(steps), ["CUSTOM", "JWT", "AUDIT", "DENY", "ALLOW"]);
     let failed = json!({
         "section": "to", "field": "notPaths", "negated": true, "result": "fails",
         "sent": "/private", "values": ["/private"], "file": "shop.case.yaml", "line": 22,
     });
-    assert_eq!(why["closest"]["fields"][2], failed);
+    assert_eq!(explanation["closest"]["fields"][2], failed);
 }
 
 #[rstest]
@@ -122,12 +123,13 @@ fn explains_a_probe_of_the_suite(#[case] name: &str, #[case] verdict: &str, #[ca
     let (sandbox, case) = (Sandbox::new(), repo(&format!("cases/{name}.case.yaml")));
     let run = sandbox.run(&format!("run '{case}' --predict-only --format json")).json();
     let mut probes = run["runs"][0]["cases"][0]["probes"].as_array().unwrap().iter();
-    let request = &probes.find(|it| it["predicted"]["verdict"] == verdict).unwrap()["request"];
+    let request =
+        &probes.find(|probe| probe["predicted"]["verdict"] == verdict).unwrap()["request"];
     let flags = request.as_object().unwrap().iter().map(|(key, value)| format!(" --{key} {value}"));
     let command = format!("explain '{case}' --format json{}", String::from_iter(flags));
     let document = sandbox.run(&command).exits(0).json();
-    let said = document["explanation"]["reason"].as_str().unwrap();
-    assert!(said.contains(reason), "{said}");
+    let printed = document["explanation"]["reason"].as_str().unwrap();
+    assert!(printed.contains(reason), "{printed}");
 }
 
 #[test]
@@ -162,14 +164,14 @@ fn an_allowed_request_names_the_deny_that_it_slipped_past() {
 
 #[test]
 fn promotion_is_observed_and_not_read_from_the_shadow() {
-    let trials = on_trial("posts", "rules: [{to: [{operation: {methods: [POST]}}]}]")
-        + &on_trial("shut", "action: DENY, rules: [{to: [{operation: {paths: [/x]}}]}]");
-    explain(&trials, "--from web --to orders:80")
+    let dry_runs = dry_run_policy("posts", "rules: [{to: [{operation: {methods: [POST]}}]}]")
+        + &dry_run_policy("shut", "action: DENY, rules: [{to: [{operation: {paths: [/x]}}]}]");
+    explain(&dry_runs, "--from web --to orders:80")
         .exits(0)
         .prints("now            allow\n  in shadow      deny\n  once promoted  allow");
 
-    let document = explain(&trials, "--from web --to orders:80 --path /x --format json").json();
-    let row = |it: &Value| json!([it["policies"], it["observed"]["verdict"]]);
+    let document = explain(&dry_runs, "--from web --to orders:80 --path /x --format json").json();
+    let row = |promotion: &Value| json!([promotion["policies"], promotion["observed"]["verdict"]]);
     let rows: Value = document["promotions"].as_array().unwrap().iter().map(row).collect();
     let (posts, shut) = ("shop/posts", "shop/shut");
     assert_eq!(rows, json!([[[posts, shut], "deny"], [[posts], "allow"], [[shut], "deny"]]));
@@ -195,7 +197,7 @@ fn a_disagreement_exits_1() {
     sandbox
         .run("explain a.case.yaml --from web --to orders:80 --method POST")
         .exits(1)
-        .prints("Envoy differs from the prediction");
+        .prints("Envoy disagrees with the prediction");
 }
 
 #[rstest]

@@ -15,10 +15,11 @@ use crate::support::cases::{SMALL, assert_same_observations, list, many_denials}
 use crate::support::running::{Running, eventually};
 use crate::support::{Ran, Sandbox};
 
-/// A sandbox with a temporary folder of its own, and a real Envoy that says which process it is.
-struct Stage(Sandbox);
+/// A sandbox with its own temporary folder, and a wrapper that records each real Envoy's process
+/// id.
+struct TrackedEnvoy(Sandbox);
 
-impl Stage {
+impl TrackedEnvoy {
     fn new(case: &str) -> Self {
         let sandbox = Sandbox::with("cases/a.case.yaml", case);
         let installed = sandbox.run("envoy install --format json").exits(0).json();
@@ -35,13 +36,15 @@ impl Stage {
     }
 
     /// Returns once Envoy has denied some of the probes.
-    fn start_and_get_going(&self, arguments: &str) -> Running {
+    fn start_until_first_denial(&self, arguments: &str) -> Running {
         let running = self.start(arguments);
-        eventually("Envoy denies a probe", || self.denials().filter(|it| it.contains("denied")));
+        eventually("Envoy denies a probe", || {
+            self.used_stats().filter(|stats| stats.contains("denied"))
+        });
         running
     }
 
-    fn denials(&self) -> Option<String> {
+    fn used_stats(&self) -> Option<String> {
         let address = fs::read_to_string(self.temporary().first()?.join("admin-address")).ok()?;
         let mut admin = TcpStream::connect(address.trim()).ok()?;
         let request = "GET /stats?usedonly HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n";
@@ -59,7 +62,7 @@ impl Stage {
         kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
     }
 
-    /// The Envoys that still run, and the temporary files, among which are their keys.
+    /// The Envoys that still run, and the temporary files, which include their keys.
     fn leftovers(&self) -> Vec<String> {
         let alive = |pid: &&str| {
             let state =
@@ -110,59 +113,59 @@ fn without_pip_the_error_names_the_other_ways() {
 #[case::terminated(Signal::TERM, "envoy-crashed")]
 #[case::hung(Signal::STOP, "timeout")]
 fn an_envoy_lost_mid_run_denies_nothing(#[case] signal: Signal, #[case] kind: &str) {
-    let stage = Stage::new(&many_denials(20));
-    stage.0.write("cases/b.case.yaml", SMALL);
-    let running = stage.start_and_get_going("run --format json --jobs 1");
-    stage.signal_envoy(signal);
+    let tracked = TrackedEnvoy::new(&many_denials(20));
+    tracked.0.write("cases/b.case.yaml", SMALL);
+    let running = tracked.start_until_first_denial("run --format json --jobs 1");
+    tracked.signal_envoy(signal);
 
     let report = running.finish().exits(3).json();
     let cases = &report["runs"][0]["cases"];
     assert_no_verdicts(&cases[0], kind);
     assert_eq!(cases[1]["ok"], true, "the next case gets a new Envoy");
-    stage.assert_clean();
+    tracked.assert_clean();
 }
 
 #[rstest]
 #[case::ctrl_c(Signal::INT, 130)]
 #[case::sigterm(Signal::TERM, 143)]
 fn an_interrupted_run_leaves_nothing(#[case] signal: Signal, #[case] code: i32) {
-    let stage = Stage::new(&many_denials(20));
-    let running = stage.start_and_get_going("run");
-    assert_eq!(stage.leftovers().len(), 2, "one Envoy and its folder");
+    let tracked = TrackedEnvoy::new(&many_denials(20));
+    let running = tracked.start_until_first_denial("run");
+    assert_eq!(tracked.leftovers().len(), 2, "one Envoy and its folder");
     running.signal(signal);
 
     let ran = running.finish().exits(code);
     assert!(!ran.stdout.contains("passed"), "{}", ran.stdout);
-    stage.assert_clean();
+    tracked.assert_clean();
 }
 
 #[test]
 fn a_killed_run_takes_its_envoy_along() {
-    let stage = Stage::new(&many_denials(20));
-    let running = stage.start_and_get_going("run");
+    let tracked = TrackedEnvoy::new(&many_denials(20));
+    let running = tracked.start_until_first_denial("run");
     running.signal(Signal::KILL);
 
     assert_eq!(running.finish().code, None);
-    eventually("nothing is left", || stage.leftovers().is_empty().then_some(()));
+    eventually("nothing is left", || tracked.leftovers().is_empty().then_some(()));
 }
 
 #[test]
 fn two_runs_at_once_do_not_collide() {
-    let stage = Stage::new(&many_denials(2));
-    let runs = ["run --format json"; 2].map(|arguments| stage.start(arguments));
+    let tracked = TrackedEnvoy::new(&many_denials(2));
+    let runs = ["run --format json"; 2].map(|arguments| tracked.start(arguments));
 
     let [first, second] = runs.map(|running| running.finish().exits(0).json());
     assert_same_observations(&first["runs"][0], &second["runs"][0], &[]);
-    stage.assert_clean();
+    tracked.assert_clean();
 }
 
 #[test]
 fn serving_ends_with_its_envoy() {
-    let stage = Stage::new(SMALL);
-    let running = stage.start("serve cases/a.case.yaml");
+    let tracked = TrackedEnvoy::new(SMALL);
+    let running = tracked.start("serve cases/a.case.yaml");
     running.lines_until("Ready.");
-    stage.signal_envoy(Signal::KILL);
+    tracked.signal_envoy(Signal::KILL);
 
     running.finish().exits(3).logs("Envoy ended");
-    stage.assert_clean();
+    tracked.assert_clean();
 }

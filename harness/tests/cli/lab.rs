@@ -16,7 +16,7 @@ fn model(file: &str) -> String {
     fs::read_to_string(repo(&format!("cases/labs/{file}"))).unwrap()
 }
 
-/// A folder in which the learner has written these files of `filter-chain` as the model does.
+/// A folder in which the learner's copies of these `filter-chain` files equal the model solutions.
 fn having_written(files: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
     for file in files {
@@ -32,7 +32,7 @@ fn is_empty(sandbox: &Sandbox) -> bool {
 #[test]
 fn lists_the_labs_in_order() {
     let listing = Sandbox::new().run("lab --format json").exits(0).json();
-    let names = listing["labs"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
+    let names = listing["labs"].as_array().unwrap().iter().map(|lab| lab["name"].as_str().unwrap());
     let all = "filter-chain first-allow tcp-deny identity dry-run egress jwt custom";
     assert_eq!(Vec::from_iter(names).join(" "), all);
     Sandbox::new().run("lab").exits(0).prints("tcp-deny      What HTTP fields do on a TCP port");
@@ -96,7 +96,7 @@ fn the_main_lab_resumes_after_each_edit() {
 }
 
 #[test]
-fn a_miss_in_an_earlier_sitting_still_counts() {
+fn a_wrong_answer_in_an_earlier_run_still_counts() {
     let sandbox = Sandbox::new();
     sandbox.run_with_input("lab tcp-deny --dir w", "a\nd\na\na\nd\n").exits(1);
     sandbox.run("lab tcp-deny --dir elsewhere").exits(1).prints("Step 1 of 3 is unfinished");
@@ -127,7 +127,7 @@ fn work_is_never_overwritten() {
 }
 
 #[test]
-fn work_that_was_broken_since_is_gone_back_to() {
+fn a_step_whose_file_no_longer_passes_is_repeated() {
     let sandbox = having_written(&["policies.yaml"]);
     sandbox.run_with_input("lab filter-chain", ANSWERS[0]).exits(1).prints("Step 3 of 6:");
     let exact = model("filter-chain/policies.yaml").replace("/admin*", "/admin");
@@ -163,11 +163,11 @@ fn with_filters(filters: &str, answers: &str) -> Ran {
 fn a_wrong_filter_leaves_its_step_unfinished(#[case] a: &str, #[case] b: &str, #[case] says: &str) {
     let ran = with_filters(&model("filter-chain/filters.yaml").replace(a, b), ANSWERS[1]);
     let ran = ran.prints(says).prints("Step 3 of 6 is unfinished");
-    assert!(!ran.stdout.contains("PRIVATE KEY") && ran.stdout.lines().all(|it| it.len() < 160));
+    assert!(!ran.stdout.contains("PRIVATE KEY") && ran.stdout.lines().all(|line| line.len() < 160));
 }
 
 #[test]
-fn the_counters_give_away_filters_in_the_wrong_order() {
+fn the_counters_reveal_filters_in_the_wrong_order() {
     with_filters(&model("filter-chain/swapped.yaml"), "").prints("allowed is 4, the step wants 3");
 }
 

@@ -1,7 +1,7 @@
 //! The examples and links in the README and the other Markdown pages.
 //!
 //! A `yaml` block with `requests` at its top level is a case. If its first line is a comment with a
-//! file name, later commands of the page can use that file; otherwise it must hold. A `console`
+//! file name, later commands of the page can use that file; otherwise it must pass. A `console`
 //! block is run, and must print the lines shown, where `...` stands for any text.
 
 use std::path::{Path, PathBuf};
@@ -34,10 +34,10 @@ fn file_name(block: &str) -> Option<&str> {
 }
 
 #[test]
-fn every_case_holds() {
+fn every_case_passes() {
     let blocks = pages().into_iter().flat_map(|page| blocks(&page, "yaml"));
     let is_case = |block: &String| block.lines().any(|line| line == "requests:");
-    let cases: Vec<_> = blocks.filter(is_case).filter(|it| file_name(it).is_none()).collect();
+    let cases: Vec<_> = blocks.filter(is_case).filter(|block| file_name(block).is_none()).collect();
     assert!(cases.len() >= 3);
     for case in cases {
         Sandbox::with("shown.case.yaml", case).run("run shown.case.yaml").exits(0);

@@ -13,10 +13,11 @@ static SCHEMA: LazyLock<(Schemas, SchemaIndex)> = LazyLock::new(|| {
     (schemas, index)
 });
 
-fn complaints(stream: &str) -> Vec<String> {
+fn violations(stream: &str) -> Vec<String> {
     let (schemas, index) = &*SCHEMA;
-    let complaint = |document| schemas.validate(document, *index).err().map(|it| format!("{it:#}"));
-    yaml::documents(stream).iter().filter_map(complaint).collect()
+    let violation =
+        |document| schemas.validate(document, *index).err().map(|error| format!("{error:#}"));
+    yaml::documents(stream).iter().filter_map(violation).collect()
 }
 
 #[test]
@@ -25,12 +26,12 @@ fn every_case_of_the_suite_fits() {
     let paths: Vec<_> = glob::glob(&pattern).unwrap().map(Result::unwrap).collect();
     assert!(paths.len() >= 150);
     for path in paths {
-        let found = complaints(&std::fs::read_to_string(&path).unwrap());
+        let found = violations(&std::fs::read_to_string(&path).unwrap());
         assert!(found.is_empty(), "{}: {}", path.display(), found.join("\n"));
     }
 }
 
-/// The schema and the binary must both take it, and both refuse each near miss.
+/// The schema and the binary must both accept this case, and both refuse each near miss.
 const CASE: &str = "namespace: shop
 mesh: {pathNormalization: {normalization: BASE}}
 workloads:
@@ -57,7 +58,7 @@ fn exit_code(case: &str) -> Option<i32> {
 
 #[test]
 fn takes_what_the_binary_takes() {
-    assert_eq!((complaints(CASE), exit_code(CASE)), (Vec::new(), Some(0)));
+    assert_eq!((violations(CASE), exit_code(CASE)), (Vec::new(), Some(0)));
 }
 
 #[rstest]
@@ -86,5 +87,5 @@ fn takes_what_the_binary_takes() {
 #[case::object_without_version("apiVersion: v1, ", "")]
 fn refuses_what_the_binary_refuses(#[case] old: &str, #[case] new: &str) {
     let case = CASE.replace(old, new);
-    assert_eq!((complaints(&case).len(), exit_code(&case)), (1, Some(2)));
+    assert_eq!((violations(&case).len(), exit_code(&case)), (1, Some(2)));
 }

@@ -51,18 +51,20 @@ fn each_printed_line_gets_the_answer_that_run_observes(#[case] name: &str) {
 
     for probe in probes {
         let (observed, mut tried) = (&probe["observed"], 0);
-        for example in list(&ready["commands"]).iter().filter(|it| it["id"] == probe["id"]) {
+        for example in
+            list(&ready["commands"]).iter().filter(|example| example["id"] == probe["id"])
+        {
             let line = example["command"].as_str().unwrap();
             let reply = shell(&sandbox, line);
-            let seen = next(&server);
+            let event = next(&server);
             for field in ["verdict", "policy", "rule", "dryRun", "audit", "authorizerCalled", "at"]
             {
-                assert_eq!(seen["observed"][field], observed[field], "{field} of {line}\n{seen}");
+                assert_eq!(event["observed"][field], observed[field], "{field} of {line}\n{event}");
             }
             let answered = reply.contains("x-meshverdict-application");
             assert_eq!(answered, observed["verdict"] == "allow", "{line}\n{reply}");
             if observed["verdict"] != "refused" && observed["status"].is_number() {
-                assert_eq!(seen["observed"]["status"], observed["status"], "{line}");
+                assert_eq!(event["observed"]["status"], observed["status"], "{line}");
                 assert!(reply.contains(&format!(" {} ", observed["status"])), "{line}\n{reply}");
             }
             tried += 1;
@@ -80,10 +82,10 @@ fn a_request_prints_its_verdict_its_rule_and_its_counters() {
         assert!(command.contains(tool), "{command}");
         // From another folder, as in another terminal.
         assert!(shell(&Sandbox::new(), command).ends_with("RBAC: access denied"), "{command}");
-        let told = server.lines_until("counter");
-        assert!(told.contains(&format!("deny  {caller} -> web:8080 GET /admin\n")), "{told}");
-        assert!(told.contains("default/deny-admin rule 0  (small.case.yaml:12)\n"), "{told}");
-        assert!(told.ends_with("web http.inbound_0.0.0.0_8080;.rbac.denied +1\n"), "{told}");
+        let printed = server.lines_until("counter");
+        assert!(printed.contains(&format!("deny  {caller} -> web:8080 GET /admin\n")), "{printed}");
+        assert!(printed.contains("default/deny-admin rule 0  (small.case.yaml:12)\n"), "{printed}");
+        assert!(printed.ends_with("web http.inbound_0.0.0.0_8080;.rbac.denied +1\n"), "{printed}");
     }
     server.signal(Signal::INT);
     server.finish().exits(130);
@@ -98,10 +100,11 @@ fn made_up_requests_on_one_connection_are_told_apart() {
 
     let mut rises = 0;
     for (path, verdict) in [("/a", "allow"), ("/admin", "deny"), ("/b", "allow")] {
-        let seen = next(&server);
+        let event = next(&server);
         let request = json!({"from": "default/cli", "to": "web:8080", "via": null, "method": "PUT", "path": path});
-        assert_eq!((&seen["request"], &seen["observed"]["verdict"]), (&request, &verdict.into()));
-        rises += list(&seen["stats"]).iter().map(|it| it["change"].as_u64().unwrap()).sum::<u64>();
+        assert_eq!((&event["request"], &event["observed"]["verdict"]), (&request, &verdict.into()));
+        rises +=
+            list(&event["stats"]).iter().map(|stat| stat["change"].as_u64().unwrap()).sum::<u64>();
     }
     assert_eq!(rises, 3);
 
@@ -135,7 +138,7 @@ fn a_large_case_is_sampled(#[case] flags: &str, #[case] left_out: u64, #[case] c
     let sandbox = Sandbox::with("a.case.yaml", many_denials(3));
     let arguments = format!("serve a.case.yaml --format json {flags}");
     let ready = next(&Running::start(&mut sandbox.command(&arguments)));
-    let ids = list(&ready["commands"]).iter().map(|it| it["id"].as_str().unwrap());
+    let ids = list(&ready["commands"]).iter().map(|example| example["id"].as_str().unwrap());
     let mut shown: Vec<_> = ids.map(|id| id.split(' ').next().unwrap()).collect();
     shown.dedup();
     assert_eq!((&ready["leftOut"], &shown[..]), (&left_out.into(), callers));

@@ -1,11 +1,11 @@
-//! What must hold of `cases/` as a whole.
+//! Properties of `cases/` as a whole.
 
 use serde_json::Value;
 
 use crate::support::cases::{assert_same_observations, list};
 use crate::support::{Ran, Sandbox, repo};
 
-/// Whether the cases pass is for the conformance tests to say.
+/// Ignores the exit code, because the conformance tests check whether the cases pass.
 fn run_suite(flags: &str) -> Value {
     let mut command = Sandbox::new().command(&format!("run --format json {flags}"));
     Ran::from(command.current_dir(repo("")).output().unwrap()).json()["runs"][0].take()

@@ -51,7 +51,7 @@ fn translate(flags: &str) -> Ran {
 #[case::other_labels("--labels app=order --protocol tcp", "network.rbac")]
 fn prints_the_chain_of(#[case] flags: &str, #[case] names: &str) {
     let filters = translate(flags).exits(0).json();
-    let name = |it: &Value| it["name"].as_str().unwrap().replace("envoy.filters.", "");
+    let name = |filter: &Value| filter["name"].as_str().unwrap().replace("envoy.filters.", "");
     assert_eq!(filters.as_array().unwrap().iter().map(name).collect::<Vec<_>>().join(" "), names);
 }
 

@@ -16,7 +16,10 @@ pub fn trials() -> Vec<Trial> {
         assert_eq!(report["coverage"], serde_json::json!({"rules": 9, "unmatched": []}));
         let probes = report["runs"][0]["cases"][0]["probes"].as_array().unwrap();
         for verdict in ["allow", "deny", "refused"] {
-            assert!(probes.iter().any(|it| it["expected"]["verdict"] == verdict), "no {verdict}");
+            assert!(
+                probes.iter().any(|probe| probe["expected"]["verdict"] == verdict),
+                "no {verdict}"
+            );
         }
     })]
 }

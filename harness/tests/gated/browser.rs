@@ -13,20 +13,20 @@ const BROWSER: &str = "chromium";
 const GUESTS: &str = include_str!("../fixtures/guests.yaml");
 const MARKUP: &str = include_str!("../fixtures/markup.yaml");
 
-/// The report allows no script, so a page around it does the looking and clicking.
+/// The report allows no script, so a page that embeds it reads and clicks its elements.
 const DRIVER: &str = r#"<!DOCTYPE html><meta charset="utf-8"><pre></pre>
 <iframe src="report.html" width="400" height="800"></iframe>
 <script>onload = () => {
   const page = frames[0].document, all = query => [...page.querySelectorAll(query)];
-  const shown = query => all(query).filter(it => it.checkVisibility());
-  const texts = query => shown(query).map(it => it.innerText.replace(/\s+/g, " ").trim());
+  const shown = query => all(query).filter(element => element.checkVisibility());
+  const texts = query => shown(query).map(element => element.innerText.replace(/\s+/g, " ").trim());
   const seen = new TextEncoder().encode(JSON.stringify((() => { SCRIPT })()));
   document.querySelector("pre").textContent = btoa(String.fromCharCode(...seen));
 }</script>"#;
 
 pub fn trials() -> Vec<Trial> {
     let present =
-        Command::new(BROWSER).arg("--version").output().is_ok_and(|it| it.status.success());
+        Command::new(BROWSER).arg("--version").output().is_ok_and(|output| output.status.success());
     vec![
         needing(present, "browser::versions_stand_side_by_side", versions_stand_side_by_side),
         needing(present, "browser::failures_can_be_shown_alone", failures_can_be_shown_alone),
@@ -56,7 +56,7 @@ fn versions_stand_side_by_side() {
           before, answers: texts("[popover] tr"), envoys: texts(".grid .envoy"),
           cells: texts(".grid tr:last-child button"), chain: texts(".chain li"),
           counters: texts(".counters tr"), notes: texts(".notes li").length > 0,
-          colours: new Set(all("button").map(it => getComputedStyle(it).backgroundColor)).size,
+          colours: new Set(all("button").map(element => getComputedStyle(element).backgroundColor)).size,
           fits: page.documentElement.scrollWidth <= 400,
         }"#;
     let seen = look(&[("guests", GUESTS)], "--envoy 1.37.0 --envoy 1.38.3", script);

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::needing;
 use crate::support::cases::{SMALL, assert_same_observations, list, many_denials};
-use crate::support::images::{engine_answers, official_shaped};
+use crate::support::images::{docker_is_running, official_shaped};
 use crate::support::running::{Running, eventually};
 use crate::support::{Ran, Sandbox, repo};
 
@@ -30,11 +30,11 @@ pub fn trials() -> Vec<Trial> {
         ("a_killed_container_is_a_crash", a_killed_container_is_a_crash),
         ("only_a_dead_owners_container_is_swept", only_a_dead_owners_container_is_swept),
     ];
-    let engine = engine_answers();
+    let has_docker = docker_is_running();
     // CI sets this once it has tried to start an engine, and has said that it could not.
     let excused = std::env::var_os("MESHVERDICT_NO_DOCKER").is_some();
     let trial = |(name, test)| {
-        let trial = needing(engine, format!("containers::{name}"), test);
+        let trial = needing(has_docker, format!("containers::{name}"), test);
         if excused { trial.with_ignored_flag(true) } else { trial }
     };
     tests.map(trial).into()
@@ -85,7 +85,8 @@ fn serving_publishes_on_loopback_only() {
     let inspected = docker(&["inspect", &containers_of(server.id())[0]]);
     let container = &serde_json::from_str::<Value>(&inspected).unwrap()[0];
     let ports = container["NetworkSettings"]["Ports"].as_object().unwrap();
-    let hosts = ports.values().filter_map(Value::as_array).flatten().map(|it| &it["HostIp"]);
+    let hosts =
+        ports.values().filter_map(Value::as_array).flatten().map(|binding| &binding["HostIp"]);
     assert_eq!(hosts.collect::<Vec<_>>(), ["127.0.0.1"; 2]);
     assert_ne!(container["HostConfig"]["NetworkMode"], "host");
     assert_eq!(list(&container["Mounts"]).len(), 0);

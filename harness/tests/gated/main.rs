@@ -32,7 +32,7 @@ fn main() -> ExitCode {
 
 /// A test of a program that CI must have, and that a contributor may lack.
 fn needing(present: bool, name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> Trial {
-    let required = std::env::var("CI").is_ok_and(|it| it == "true");
+    let required = std::env::var("CI").is_ok_and(|value| value == "true");
     trial(name, test).with_ignored_flag(!present && !required)
 }
 

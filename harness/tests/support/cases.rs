@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// Holds, with one request on each side of one rule.
+/// A case that passes, with one request that matches its rule and one that does not.
 pub const SMALL: &str = "\
 workloads: {web: {}}
 requests:
@@ -27,7 +27,8 @@ requests:
 - {from: unmeshed, to: orders, headers: {x-forwarded-proto: ''}, expect: no-route}
 ";
 
-/// 250 handshakes for each of `callers`, all denied on TCP, where a dying Envoy looks the same.
+/// 250 handshakes for each of `callers`, all denied on TCP, where a denial looks like a dying Envoy
+/// to the caller.
 pub fn many_denials(callers: usize) -> String {
     let from: Vec<_> = (0..callers).map(|number| format!("shop/caller-{number}")).collect();
     let ip: Vec<_> = (1..=250).map(|host| format!("192.0.2.{host}")).collect();

@@ -17,7 +17,7 @@ exec setpriv --reuid=101 --regid=101 --clear-groups "$@"
 const TOOLS: [&str; 3] = ["/bin/sh", "/bin/chown", "/usr/bin/setpriv"];
 
 /// Whether a container engine is running.
-pub fn engine_answers() -> bool {
+pub fn docker_is_running() -> bool {
     let mut version = Command::new("docker");
     version.arg("version").stdout(Stdio::null()).stderr(Stdio::null());
     version.status().is_ok_and(|status| status.success())

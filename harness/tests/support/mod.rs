@@ -29,7 +29,7 @@ impl Sandbox {
         Self(TempDir::new().unwrap())
     }
 
-    /// A sandbox that holds one file.
+    /// A sandbox that contains one file.
     pub fn with(name: &str, content: impl AsRef<[u8]>) -> Self {
         let sandbox = Self::new();
         sandbox.write(name, content);
@@ -114,14 +114,14 @@ impl Ran {
         self
     }
 
-    /// Asserts that standard output holds `text`.
+    /// Asserts that standard output contains `text`.
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
         assert!(self.stdout.contains(text), "no {text:?} in:\n{}{}", self.stdout, self.stderr);
         self
     }
 
-    /// Asserts that standard error holds `text`.
+    /// Asserts that standard error contains `text`.
     #[track_caller]
     pub fn logs(self, text: &str) -> Self {
         assert!(self.stderr.contains(text), "no {text:?} in:\n{}", self.stderr);

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::Ran;
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Dropping it ends the command as SIGTERM does.
 pub struct Running {
@@ -26,7 +26,10 @@ impl Running {
         let (stdout, mut stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
-            BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
+            BufReader::new(stdout)
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
         });
         let stderr = thread::spawn(move || {
             let mut text = String::new();
@@ -47,15 +50,15 @@ impl Running {
     /// The next line of standard output.
     #[track_caller]
     pub fn line(&self) -> String {
-        self.lines.recv_timeout(PATIENCE).unwrap()
+        self.lines.recv_timeout(TIMEOUT).unwrap()
     }
 
-    /// The next lines, up to the first that holds `text`.
+    /// The next lines, up to the first that contains `text`.
     #[track_caller]
     pub fn lines_until(&self, text: &str) -> String {
         let mut lines = String::new();
         while !lines.contains(text) {
-            let line = self.lines.recv_timeout(PATIENCE);
+            let line = self.lines.recv_timeout(TIMEOUT);
             assert!(line.is_ok(), "no {text:?} in:\n{lines}");
             lines += &(line.unwrap() + "\n");
         }
@@ -88,7 +91,7 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(started.elapsed() < TIMEOUT, "gave up waiting until {what}");
         thread::sleep(Duration::from_millis(10));
     }
 }
