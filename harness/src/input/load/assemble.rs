@@ -19,31 +19,33 @@ pub(super) struct LoadedFile {
 }
 
 pub(super) fn assemble(
-    parts: &[LoadedFile],
+    files: &[LoadedFile],
     namespace: &str,
     mesh: Option<&MeshSettings>,
 ) -> Result<Input, Diagnostics> {
     let mut input = Input { namespace: namespace.into(), ..Input::default() };
-    let mut errors = duplicates(parts);
+    let mut errors = duplicates(files);
     let mut config_maps = Vec::new();
-    for LoadedFile { folder, stream } in parts {
+    for LoadedFile { folder, stream } in files {
         input.objects.extend_from_slice(&stream.objects);
         for object in &stream.objects {
             match &object.typed {
                 Typed::Other(_) => {}
-                Typed::Policy(it) => input.policies.push(it.clone()),
-                Typed::PeerAuthentication(it) => input.peer_authentications.push(it.clone()),
-                Typed::RequestAuthentication(it) => input.request_authentications.push(it.clone()),
-                Typed::DestinationRule(it) => input.destination_rules.push(it.clone()),
-                Typed::ServiceEntry(it) => input.service_entries.push(it.clone()),
-                Typed::Sidecar(it) => input.sidecars.push(it.clone()),
-                Typed::Gateway(it) => input.gateways.push(it.clone()),
-                Typed::KubernetesGateway(it) => input.api_gateways.push(it.clone()),
-                Typed::PodOwner(it) => input.pod_owners.push(it.clone()),
-                Typed::Service(it) => input.services.push(it.clone()),
-                Typed::Namespace(it) => input.namespaces.push(it.clone()),
-                Typed::Unmodelled(it) => input.unmodelled.push(it.clone()),
-                Typed::MeshConfigMap(it) => config_maps.push(&**it),
+                Typed::Policy(typed) => input.policies.push(typed.clone()),
+                Typed::PeerAuthentication(typed) => input.peer_authentications.push(typed.clone()),
+                Typed::RequestAuthentication(typed) => {
+                    input.request_authentications.push(typed.clone())
+                }
+                Typed::DestinationRule(typed) => input.destination_rules.push(typed.clone()),
+                Typed::ServiceEntry(typed) => input.service_entries.push(typed.clone()),
+                Typed::Sidecar(typed) => input.sidecars.push(typed.clone()),
+                Typed::Gateway(typed) => input.gateways.push(typed.clone()),
+                Typed::KubernetesGateway(typed) => input.api_gateways.push(typed.clone()),
+                Typed::PodOwner(typed) => input.pod_owners.push(typed.clone()),
+                Typed::Service(typed) => input.services.push(typed.clone()),
+                Typed::Namespace(typed) => input.namespaces.push(typed.clone()),
+                Typed::Unmodelled(typed) => input.unmodelled.push(typed.clone()),
+                Typed::MeshConfigMap(typed) => config_maps.push(&**typed),
             }
         }
         input.namespace_used |= stream.namespace_used;
@@ -57,7 +59,7 @@ pub(super) fn assemble(
 
     let from_cluster = choose_config_map(config_maps, &mut input.notes);
     // A case comes before the cases that it includes, and outranks them.
-    let from_cases = parts.iter().rev().filter_map(|it| it.stream.case.as_ref()?.mesh.as_ref());
+    let from_cases = files.iter().rev().filter_map(|file| file.stream.case.as_ref()?.mesh.as_ref());
     for settings in from_cluster.into_iter().chain(from_cases).chain(mesh) {
         settings.apply(&mut input.config);
         input.config_given = true;
@@ -68,10 +70,10 @@ pub(super) fn assemble(
     if errors.is_empty() { Ok(input) } else { Err(errors) }
 }
 
-fn duplicates(parts: &[LoadedFile]) -> Diagnostics {
+fn duplicates(files: &[LoadedFile]) -> Diagnostics {
     let mut seen = HashMap::new();
     let mut errors = Vec::new();
-    for object in parts.iter().flat_map(|it| &it.stream.objects) {
+    for object in files.iter().flat_map(|file| &file.stream.objects) {
         let (meta, kind) = (object.meta(), &*object.kind);
         // What is left empty or ends in `-` is a `generateName`, which the API server completes.
         // Two policies of one name would still share their RBAC entries here.

@@ -45,9 +45,8 @@ pub(crate) fn find_cases(paths: &[PathBuf]) -> Result<Vec<CaseFile>, Diagnostics
     let (mut cases, mut errors, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for path in paths {
         match below(path) {
-            Ok(found) => {
-                cases.extend(found.into_iter().filter(|it| seen.insert(files::identity(&it.path))))
-            }
+            Ok(found) => cases
+                .extend(found.into_iter().filter(|case| seen.insert(files::identity(&case.path)))),
             Err(error) => errors.push(error),
         }
     }
@@ -87,7 +86,7 @@ fn below(path: &Path) -> Result<Vec<CaseFile>, Diagnostic> {
 fn name_of(path: &Path) -> String {
     let path = path.to_string_lossy();
     let stem = files::strip_suffix(&path, &[CASE_SUFFIXES, MANIFEST_SUFFIXES].concat());
-    stem.filter(|it| !it.is_empty()).unwrap_or(&path).into()
+    stem.filter(|stem| !stem.is_empty()).unwrap_or(&path).into()
 }
 
 fn rename_clashes(cases: &mut [CaseFile], name: impl Fn(&Path) -> String) {

@@ -13,12 +13,16 @@ pub(super) fn listeners(document: Cursor<'_>) -> Option<Vec<Cursor<'_>>> {
     let configs = document.peek("configs");
     let entries = if configs.is_list() { configs } else { document };
     let mut listeners = Vec::new();
-    for entry in entries.one_or_many().filter(|it| it.is_map()) {
+    for entry in entries.one_or_many().filter(|entry| entry.is_map()) {
         let nested = entry.field("dynamicListeners").list().chain([entry]);
-        let active = nested.map(|it| it.field("activeState").get("listener"));
-        let fixed = entry.field("staticListeners").list().map(|it| it.get("listener"));
-        listeners
-            .extend(active.chain(fixed).chain([entry]).filter(|it| chains(*it).next().is_some()));
+        let active = nested.map(|wrapper| wrapper.field("activeState").get("listener"));
+        let fixed = entry.field("staticListeners").list().map(|wrapper| wrapper.get("listener"));
+        listeners.extend(
+            active
+                .chain(fixed)
+                .chain([entry])
+                .filter(|listener| chains(*listener).next().is_some()),
+        );
     }
     (configs.is_list() || !listeners.is_empty()).then_some(listeners)
 }
@@ -33,7 +37,8 @@ pub(super) fn read(
     filters: &mut FilterOverride,
     ignored: &mut Vec<Note>,
 ) {
-    let named = |name| listeners.iter().find(|it| it.get("name").as_text() == Some(name));
+    let named =
+        |name| listeners.iter().find(|listener| listener.get("name").as_text() == Some(name));
     if let Some(inbound) = named("virtualInbound") {
         for chain in chains(*inbound) {
             match chain.field("filterChainMatch").field("destinationPort").port() {

@@ -58,7 +58,7 @@ pub(crate) fn read(path: &Path) -> Result<Arc<SourceFile>, Diagnostic> {
     }
     READ.lock().unwrap_or_else(PoisonError::into_inner).insert(identity(path));
     let file = File::open(path).map_err(|error| unreadable(path, &error))?;
-    let size = file.metadata().map_or(0, |it| it.len());
+    let size = file.metadata().map_or(0, |metadata| metadata.len());
     decode(&path.to_string_lossy(), file, size)
 }
 
@@ -111,13 +111,14 @@ pub(super) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
     if error.kind() != io::ErrorKind::NotFound {
         return Diagnostic::new(format!("cannot read `{name}`: {}", error.kind()));
     }
-    let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let siblings = folder.read_dir().into_iter().flatten().flatten();
     let mut siblings: Vec<_> =
-        siblings.filter_map(|it| it.file_name().into_string().ok()).collect();
+        siblings.filter_map(|entry| entry.file_name().into_string().ok()).collect();
     siblings.sort();
     let wanted = path.file_name().unwrap_or_default().to_string_lossy();
-    let help = did_you_mean(&wanted, siblings.iter().filter(|it| **it != wanted));
+    let help = did_you_mean(&wanted, siblings.iter().filter(|name| **name != wanted));
     Diagnostic { help, ..Diagnostic::new(format!("`{name}` does not exist")) }
 }
 
@@ -176,9 +177,9 @@ pub(super) fn glob(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Diagnos
     let is_pattern =
         |part: &Component| part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
     let parts = || Path::new(pattern).components();
-    let fixed = parts().take_while(|it| !is_pattern(it));
+    let fixed = parts().take_while(|part| !is_pattern(part));
     let root: PathBuf = Path::new(".").join(folder).components().chain(fixed).collect();
-    let rest: PathBuf = parts().skip_while(|it| !is_pattern(it)).collect();
+    let rest: PathBuf = parts().skip_while(|part| !is_pattern(part)).collect();
     let rest = glob::Pattern::new(&rest.to_string_lossy())
         .map_err(|error| Diagnostic::new(format!("invalid glob: {}", error.msg)))?;
     let options =
@@ -187,8 +188,8 @@ pub(super) fn glob(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Diagnos
     let root = tidy(&root);
     let found = |file: &PathBuf| {
         let relative = file.strip_prefix(&root).unwrap_or(file);
-        let mut ancestors = relative.ancestors().filter(|it| !it.as_os_str().is_empty());
-        ancestors.any(|it| rest.matches_path_with(it, options))
+        let mut ancestors = relative.ancestors().filter(|path| !path.as_os_str().is_empty());
+        ancestors.any(|path| rest.matches_path_with(path, options))
     };
     Ok(walk(&root, MANIFEST_SUFFIXES)?.into_iter().filter(found).collect())
 }

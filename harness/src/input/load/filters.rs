@@ -127,9 +127,10 @@ impl Chain {
     fn add(&mut self, entry: Cursor, ignored: &mut Vec<Note>) {
         let (config, kind) = if entry.is_map() { typed_config(entry) } else { (entry, None) };
         let name = entry.peek("name").as_text().unwrap_or_default();
-        let is_harmless = name.rsplit('.').next().is_some_and(|it| HARMLESS.contains(&it));
-        let means_to_authorize =
-            |text: &str| ["rbac", "ext_authz"].iter().any(|it| text.to_lowercase().contains(it));
+        let is_harmless = name.rsplit('.').next().is_some_and(|last| HARMLESS.contains(&last));
+        let means_to_authorize = |text: &str| {
+            ["rbac", "ext_authz"].iter().any(|word| text.to_lowercase().contains(word))
+        };
         match kind {
             Some(kind) if HTTP_TYPES.contains(&kind) => {
                 self.http.push(convert(entry, config, kind))
@@ -137,8 +138,8 @@ impl Chain {
             Some(kind) if TCP_TYPES.contains(&kind) => self.tcp.push(convert(entry, config, kind)),
             Some(CONNECTION_MANAGER) => {
                 self.reads_http = true;
-                config.field("httpFilters").list().for_each(|it| self.add(it, ignored));
-                if has_key(config.field("routeConfig"), &|it| means_to_authorize(it.name)) {
+                config.field("httpFilters").list().for_each(|filter| self.add(filter, ignored));
+                if has_key(config.field("routeConfig"), &|field| means_to_authorize(field.name)) {
                     note(ignored, entry, FiltersPart::PerRouteAuthorization);
                 }
             }
@@ -185,8 +186,8 @@ fn typed_config(entry: Cursor<'_>) -> (Cursor<'_>, Option<&str>) {
 
 fn has_key(item: Cursor, test: &impl Fn(Cursor) -> bool) -> bool {
     match item.is_map() {
-        true => item.entries().any(|it| test(it) || has_key(it, test)),
-        false => item.is_list() && item.list().any(|it| has_key(it, test)),
+        true => item.entries().any(|child| test(child) || has_key(child, test)),
+        false => item.is_list() && item.list().any(|child| has_key(child, test)),
     }
 }
 
@@ -201,11 +202,11 @@ fn convert(entry: Cursor, config: Cursor, kind: &str) -> Json {
 
 fn fields(message: Cursor) -> serde_json::Map<String, Json> {
     let mut fields = serde_json::Map::new();
-    for field in message.entries().filter(|it| it.is_present()) {
+    for field in message.entries().filter(|field| field.is_present()) {
         let name = snake_case(field.name);
         refuse_unsupported(&name, field);
         let value = if MAP_FIELDS.contains(&&*name) && field.is_map() {
-            field.unique().entries().map(|it| (it.name, proto_json(it))).collect()
+            field.unique().entries().map(|entry| (entry.name, proto_json(entry))).collect()
         } else {
             proto_json(field)
         };
@@ -240,7 +241,7 @@ fn refuse_unsupported(name: &str, field: Cursor) {
             .report_with("`google_grpc` would dial the address that it names", "use `envoy_grpc`"),
         // These come back in Envoy's log and counters, one to a line.
         "policies" if field.is_map() => {
-            for policy in field.entries().filter(|it| has_control(it.name)) {
+            for policy in field.entries().filter(|policy| has_control(policy.name)) {
                 policy.report("a policy's name has a control character");
             }
         }

@@ -62,7 +62,7 @@ impl Loader {
     /// A case with all that it includes. It is the first of [`Input::cases`]; any others are case
     /// files that it includes by name, without their requests and counters.
     pub fn case(&self, case: &CaseFile) -> Result<Input, Diagnostics> {
-        let file = case.source().map_err(|it| vec![it])?;
+        let file = case.source().map_err(|error| vec![error])?;
         let stream =
             Arc::new(Stream::read(&file, self.context(FileRole::Case, self.namespace()?))?);
         let help = "list at least one entry under `requests`, with `from` and `to`";
@@ -76,10 +76,10 @@ impl Loader {
                 Diagnostic::at(&document.case.span, "the case has no requests").help(help),
             ]);
         }
-        let mut gathering = FileSet::new(self, false);
-        gathering.seen.insert(files::identity(&case.path));
-        gathering.add(&case.path, stream.clone());
-        let mut input = gathering.finish(&stream.namespace)?;
+        let mut set = FileSet::new(self, false);
+        set.seen.insert(files::identity(&case.path));
+        set.add(&case.path, stream.clone());
+        let mut input = set.finish(&stream.namespace)?;
         for included in input.cases.iter_mut().skip(1) {
             included.requests.clear();
             included.stats.clear();
@@ -90,16 +90,16 @@ impl Loader {
     /// The manifests at `paths`. The first case file among them lends them its `namespace`.
     pub fn manifests(&self, paths: &[PathBuf]) -> Result<Input, Diagnostics> {
         let gather = |namespace: &str| {
-            let mut gathering = FileSet::new(self, true);
-            paths.iter().for_each(|path| gathering.argument(path, namespace));
-            gathering
+            let mut set = FileSet::new(self, true);
+            paths.iter().for_each(|path| set.argument(path, namespace));
+            set
         };
         let namespace = self.namespace()?;
-        let gathering = gather(namespace);
-        let first_case = gathering.parts.iter().find(|it| it.stream.case.is_some());
-        match first_case.map(|it| it.stream.namespace.clone()) {
+        let set = gather(namespace);
+        let first_case = set.loaded.iter().find(|file| file.stream.case.is_some());
+        match first_case.map(|file| file.stream.namespace.clone()) {
             Some(lent) if lent != namespace => gather(&lent).finish(&lent),
-            _ => gathering.finish(namespace),
+            _ => set.finish(namespace),
         }
     }
 
@@ -132,8 +132,9 @@ impl Loader {
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         let cached =
             slot.get_or_insert_with(|| Cached { file: files::read(path), readings: Vec::new() });
-        let file = cached.file.as_ref().map_err(|it| vec![it.clone()])?;
-        let depends_on_namespace = |it: &Arc<Stream>| it.namespace_used || it.case.is_some();
+        let file = cached.file.as_ref().map_err(|error| vec![error.clone()])?;
+        let depends_on_namespace =
+            |stream: &Arc<Stream>| stream.namespace_used || stream.case.is_some();
         let earlier = cached.readings.iter().find(|(as_role, in_namespace, loaded)| {
             *as_role == role
                 && (in_namespace == namespace || !loaded.as_ref().is_ok_and(depends_on_namespace))
@@ -152,7 +153,7 @@ struct FileSet<'l> {
     loader: &'l Loader,
     /// Whether case files count that are found in a folder named on the command line.
     with_cases: bool,
-    parts: Vec<LoadedFile>,
+    loaded: Vec<LoadedFile>,
     /// By [`files::identity`].
     seen: HashSet<PathBuf>,
     depth: usize,
@@ -164,7 +165,7 @@ impl<'l> FileSet<'l> {
         Self {
             loader,
             with_cases,
-            parts: Vec::new(),
+            loaded: Vec::new(),
             seen: HashSet::new(),
             depth: 0,
             errors: Vec::new(),
@@ -173,9 +174,9 @@ impl<'l> FileSet<'l> {
 
     fn add(&mut self, path: &Path, stream: Arc<Stream>) {
         let folder = path.parent().unwrap_or(path);
-        self.parts.push(LoadedFile { folder: folder.into(), stream: stream.clone() });
+        self.loaded.push(LoadedFile { folder: folder.into(), stream: stream.clone() });
         self.depth += 1;
-        for include in stream.case.iter().flat_map(|it| &it.include) {
+        for include in stream.case.iter().flat_map(|case| &case.include) {
             if let Err(error) = self.include(folder, include, &stream.namespace) {
                 self.errors.push(Diagnostic { span: Some(include.span.clone()), ..error });
             }
@@ -212,7 +213,7 @@ impl<'l> FileSet<'l> {
 
     /// Files found by a search. Other cases' pasted objects are theirs alone, unless `with_cases`.
     fn found(&mut self, paths: &[PathBuf], with_cases: bool, namespace: &str) -> bool {
-        let wanted = paths.iter().filter(|it| with_cases || !files::ends_in(it, CASE_SUFFIXES));
+        let wanted = paths.iter().filter(|path| with_cases || !files::ends_in(path, CASE_SUFFIXES));
         wanted.filter(|path| self.file(path, false, namespace)).count() > 0
     }
 
@@ -220,7 +221,7 @@ impl<'l> FileSet<'l> {
     fn argument(&mut self, path: &Path, namespace: &str) {
         let holds = if path.is_dir() && !files::is_stdin(path) {
             files::walk(path, MANIFEST_SUFFIXES)
-                .map(|it| self.found(&it, self.with_cases, namespace))
+                .map(|paths| self.found(&paths, self.with_cases, namespace))
         } else {
             Ok(self.file(&files::tidy(path), true, namespace))
         };
@@ -247,10 +248,10 @@ impl<'l> FileSet<'l> {
         }
         let path = files::tidy(&Path::new(".").join(folder).join(&**include));
         let holds = match path.metadata() {
-            Ok(it) if it.is_dir() => {
+            Ok(metadata) if metadata.is_dir() => {
                 self.found(&files::walk(&path, MANIFEST_SUFFIXES)?, false, namespace)
             }
-            Ok(it) => it.is_file() && self.file(&path, true, namespace),
+            Ok(metadata) => metadata.is_file() && self.file(&path, true, namespace),
             Err(_) if include.contains(['*', '?', '[']) => {
                 self.found(&files::glob(folder, include)?, false, namespace)
             }
@@ -269,7 +270,7 @@ impl<'l> FileSet<'l> {
             return Err(self.errors);
         }
         let mut input =
-            assemble(&self.parts, namespace, mesh.as_ref().ok().and_then(Option::as_ref))?;
+            assemble(&self.loaded, namespace, mesh.as_ref().ok().and_then(Option::as_ref))?;
         input.namespace_given |= options.namespace.is_some();
         Ok(input)
     }

@@ -9,7 +9,7 @@ use crate::model::source::{Diagnostic, Diagnostics};
 
 /// Reads MeshConfig itself, or the ConfigMap, IstioOperator or chart values that hold it.
 pub(super) fn read(path: &Path) -> Result<MeshSettings, Diagnostics> {
-    let file = files::read(path).map_err(|it| vec![it])?;
+    let file = files::read(path).map_err(|error| vec![error])?;
     let reader = Reader::new(&file);
     let mut found = None;
     yaml::parse(&file.text, &reader, &mut |node, _| {

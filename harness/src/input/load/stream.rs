@@ -47,17 +47,17 @@ impl Stream {
     pub fn read(file: &Arc<SourceFile>, context: Context) -> Result<Self, Diagnostics> {
         let reader = Reader::new(file);
         let stream = Self { namespace: context.namespace.into(), ..Self::default() };
-        let mut sorter = DocumentReader { stream, context, case_came_late: false };
+        let mut documents = DocumentReader { stream, context, case_came_late: false };
         yaml::parse(&file.text, &reader, &mut |node, piece| {
             let item = reader.item(node, "the document");
             // The items of a typed List carry no kind, so they wait for the List's own.
             let waits = piece == Piece::Element && item.is_map() && !item.get("kind").is_present();
             if !waits {
-                sorter.document(item, piece);
+                documents.document(item, piece);
             }
             !waits
         });
-        let DocumentReader { stream, case_came_late, .. } = sorter;
+        let DocumentReader { stream, case_came_late, .. } = documents;
         if case_came_late {
             return Self::read(
                 file,
@@ -102,7 +102,7 @@ impl DocumentReader<'_> {
     /// What is left of a list once its elements that name a kind have been read.
     fn list(&mut self, list: Cursor, own: bool) {
         let version = list.peek("apiVersion").as_text();
-        let kind = list.peek("kind").as_text().and_then(|it| it.strip_suffix("List"));
+        let kind = list.peek("kind").as_text().and_then(|kind| kind.strip_suffix("List"));
         let implied = version.zip(kind).filter(|(_, kind)| !kind.is_empty());
         let items = if list.is_list() { list } else { list.unique().get("items") };
         for item in items.list() {
@@ -157,7 +157,7 @@ impl DocumentReader<'_> {
         let read = kind.and_then(|kind| Some((kind, kind.read(document, &self.stream.namespace)?)));
         let Some((kind, object)) = read else {
             // With its `---` missing, a policy would hide inside the object before it.
-            if document.entries().filter(|it| it.name == "kind").count() > 1 {
+            if document.entries().filter(|entry| entry.name == "kind").count() > 1 {
                 document.unique();
             }
             self.stream.skipped += 1;
@@ -170,14 +170,14 @@ impl DocumentReader<'_> {
         let mut rejections = reader.take_rejections();
         let is_readable = reader.error_count() == errors;
         match self.context.admission {
-            Admission::Enforce => rejections.drain(..).for_each(|it| reader.report(it)),
+            Admission::Enforce => rejections.drain(..).for_each(|error| reader.report(error)),
             Admission::Report if kind.is_security() => {
                 rejections.extend(reader.take_errors_since(errors))
             }
             _ => {}
         }
         let (meta, mut annotations) = (object.meta(), None);
-        let mut objection = |diagnostic| AdmissionMessage {
+        let mut message = |diagnostic| AdmissionMessage {
             kind: kind.name,
             id: meta.id.clone(),
             annotations: annotations
@@ -185,9 +185,9 @@ impl DocumentReader<'_> {
                 .clone(),
             diagnostic,
         };
-        self.stream.rejections.extend(rejections.into_iter().map(&mut objection));
+        self.stream.rejections.extend(rejections.into_iter().map(&mut message));
         if is_readable {
-            self.stream.warnings.extend(reader.take_warnings().into_iter().map(objection));
+            self.stream.warnings.extend(reader.take_warnings().into_iter().map(message));
             keep(&mut self.stream, object);
         } else {
             reader.take_warnings();

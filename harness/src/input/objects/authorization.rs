@@ -46,11 +46,11 @@ impl Rule {
     }
 
     pub fn reads_port(&self) -> bool {
-        self.constraints().any(|it| it.attribute == Attribute::Port)
+        self.constraints().any(|constraint| constraint.attribute == Attribute::Port)
     }
 
     pub fn reads_identity(&self) -> bool {
-        self.constraints().any(|it| is_identity(&it.attribute))
+        self.constraints().any(|constraint| is_identity(&constraint.attribute))
     }
 }
 
@@ -58,8 +58,11 @@ impl Rule {
 pub(crate) fn named_ports<'c>(
     constraints: impl IntoIterator<Item = &'c Constraint>,
 ) -> impl Iterator<Item = (u16, &'c Spanned<String>)> {
-    let on_ports = constraints.into_iter().filter(|it| it.attribute == Attribute::Port);
-    on_ports.flat_map(|it| &it.values).filter_map(|value| Some((value.parse().ok()?, value)))
+    let on_ports =
+        constraints.into_iter().filter(|constraint| constraint.attribute == Attribute::Port);
+    on_ports
+        .flat_map(|constraint| &constraint.values)
+        .filter_map(|value| Some((value.parse().ok()?, value)))
 }
 
 /// Whether it comes from the caller's certificate.

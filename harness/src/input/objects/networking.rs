@@ -44,7 +44,7 @@ impl PortProtocol {
             Some("kubernetes.io/h2c") => Some(Self::Http2),
             Some("kubernetes.io/ws") => Some(Self::Http),
             Some("kubernetes.io/wss") => Some(Self::Https),
-            _ => app_protocol.or(name).and_then(|it| Self::from_name(it.split('-').next()?)),
+            _ => app_protocol.or(name).and_then(|text| Self::from_name(text.split('-').next()?)),
         };
         // On these ports the server speaks first, which would stall sniffing.
         let server_first = matches!(number, 25 | 53 | 3306 | 27017);

@@ -164,7 +164,10 @@ impl<'r> Cursor<'r> {
         let mut index = HashMap::new();
         for (at, entry) in entries.iter().enumerate() {
             let first = match entries.len() {
-                ..=16 => entries[..at].iter().find(|it| it.key == entry.key).map(|it| it.place),
+                ..=16 => entries[..at]
+                    .iter()
+                    .find(|other| other.key == entry.key)
+                    .map(|other| other.place),
                 _ => index.insert(&entry.key, entry.place),
             };
             if let Some(first) = first {
@@ -183,22 +186,24 @@ impl<'r> Cursor<'r> {
 
     /// Reports repeated keys, and any but the `known` ones.
     pub fn only(self, known: &[&str]) -> Self {
-        self.entries().filter(|it| !known.contains(&it.name)).for_each(|it| it.unknown(known));
+        self.entries()
+            .filter(|entry| !known.contains(&entry.name))
+            .for_each(|entry| entry.unknown(known));
         self.unique()
     }
 
     /// As [`Self::only`] for protobuf fields.
     pub fn only_fields(self, known: &[&str]) -> Self {
-        let unknown = self.entries().filter(|it| !known.contains(&&*it.field_name()));
-        unknown.for_each(|it| it.unknown(known));
+        let unknown = self.entries().filter(|entry| !known.contains(&&*entry.field_name()));
+        unknown.for_each(|entry| entry.unknown(known));
         self.unique()
     }
 
     /// Reports the keys that look like a slip for a `known` one, and lets others pass.
     pub fn spelt(self, known: &[&str]) -> Self {
-        for it in self.entries().filter(|it| !known.contains(&it.name)) {
-            if known.iter().any(|key| crate::model::source::is_slip(it.name, key)) {
-                it.unknown(known);
+        for entry in self.entries().filter(|entry| !known.contains(&entry.name)) {
+            if known.iter().any(|key| crate::model::source::is_slip(entry.name, key)) {
+                entry.unknown(known);
             }
         }
         self
@@ -239,7 +244,7 @@ impl<'r> Cursor<'r> {
     /// A list's elements, or else the value alone.
     pub fn one_or_many(self) -> impl Iterator<Item = Self> {
         let many = self.is_list().then(|| self.list());
-        many.into_iter().flatten().chain(self.present().filter(|it| !it.is_list()))
+        many.into_iter().flatten().chain(self.present().filter(|value| !value.is_list()))
     }
 
     /// Parses this text as YAML of its own, and hands over each document.
@@ -270,7 +275,7 @@ fn camel_case(name: &str) -> Cow<'_, str> {
     let mut camel = first.to_owned();
     for word in rest.split('_') {
         let mut letters = word.chars();
-        camel.extend(letters.next().map(|it| it.to_ascii_uppercase()));
+        camel.extend(letters.next().map(|first| first.to_ascii_uppercase()));
         camel.extend(letters);
     }
     Cow::Owned(camel)

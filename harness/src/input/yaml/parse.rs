@@ -41,8 +41,8 @@ pub(crate) fn parse<'a>(
         values: 0,
         expansion: 0,
     };
-    while let Err(problem) = builder.stream() {
-        let fatal = problem.report(reader);
+    while let Err(error) = builder.stream() {
+        let fatal = error.report(reader);
         if fatal || reader.is_full() || !matches!(builder.parser.proceed_next_document(), Ok(true))
         {
             break;

@@ -115,8 +115,8 @@ impl Reader {
 
 /// Sorted by place, without the repeats that an alias or a second look at a value causes.
 fn in_order(mut diagnostics: Diagnostics) -> Diagnostics {
-    fn key(it: &Diagnostic) -> (Option<(u32, u32)>, &str) {
-        (it.span.as_ref().map(|span| (span.line, span.column)), &it.message)
+    fn key(diagnostic: &Diagnostic) -> (Option<(u32, u32)>, &str) {
+        (diagnostic.span.as_ref().map(|span| (span.line, span.column)), &diagnostic.message)
     }
     diagnostics.sort_by(|a, b| key(a).cmp(&key(b)));
     diagnostics.dedup_by(|a, b| key(a) == key(b));

@@ -74,7 +74,7 @@ impl<'r> Cursor<'r> {
 
     /// The [`Self::rendered`] elements of a list.
     pub fn texts(self) -> Vec<String> {
-        self.list().filter_map(|it| it.required().rendered()).map(String::from).collect()
+        self.list().filter_map(|item| item.required().rendered()).map(String::from).collect()
     }
 
     /// Any spelling of a boolean that Kubernetes knows.
@@ -128,7 +128,7 @@ impl<'r> Cursor<'r> {
         let word = W::from_keyword(text);
         if word.is_none() && !others.contains(&text) {
             let all: Vec<_> =
-                W::ALL.iter().map(|it| it.keyword()).chain(others.iter().copied()).collect();
+                W::ALL.iter().map(|word| word.keyword()).chain(others.iter().copied()).collect();
             self.not_one_of(&all);
         }
         word
@@ -147,13 +147,17 @@ impl<'r> Cursor<'r> {
         match self.value() {
             None => Json::Null,
             Some(Value::List(_)) => self.list().map(Self::json).collect(),
-            Some(Value::Map(_)) => self.unique().entries().map(|it| (it.name, it.json())).collect(),
+            Some(Value::Map(_)) => {
+                self.unique().entries().map(|entry| (entry.name, entry.json())).collect()
+            }
             Some(Value::Scalar(..)) => match self.plain() {
                 Some("true" | "True" | "TRUE") => true.into(),
                 Some("false" | "False" | "FALSE") => false.into(),
                 plain => plain
                     .and_then(|text| {
-                        text.parse::<serde_json::Number>().ok().filter(|it| it.to_string() == text)
+                        text.parse::<serde_json::Number>()
+                            .ok()
+                            .filter(|number| number.to_string() == text)
                     })
                     .map_or_else(|| self.text().into(), Json::Number),
             },
@@ -164,7 +168,7 @@ impl<'r> Cursor<'r> {
 /// A leading zero is refused, since Kubernetes would read the number as octal.
 fn decimal<N: FromStr>(text: &str) -> Option<N> {
     let plain =
-        text.bytes().all(|it| it.is_ascii_digit()) && (text == "0" || !text.starts_with('0'));
+        text.bytes().all(|byte| byte.is_ascii_digit()) && (text == "0" || !text.starts_with('0'));
     text.parse().ok().filter(|_| plain)
 }
 

@@ -69,7 +69,7 @@ fn explain(error: &ScanError, span: &Span) -> Diagnostic {
     let before = Span { line: span.line.saturating_sub(1), ..span.clone() };
     let has_hard_space = |line: &str| line.starts_with('\u{a0}') || line.contains(":\u{a0}");
     if let Some(at) =
-        [span, &before].into_iter().find(|it| it.raw_line().is_some_and(has_hard_space))
+        [span, &before].into_iter().find(|place| place.raw_line().is_some_and(has_hard_space))
     {
         return Diagnostic::at(
             at,

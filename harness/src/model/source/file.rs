@@ -36,7 +36,8 @@ impl Span {
     pub fn raw_line(&self) -> Option<&str> {
         let starts = &self.file.index().starts;
         let start = *starts.get(self.line.checked_sub(1)? as usize)? as usize;
-        let end = starts.get(self.line as usize).map_or(self.file.text.len(), |it| *it as usize);
+        let end =
+            starts.get(self.line as usize).map_or(self.file.text.len(), |start| *start as usize);
         Some(self.file.text.get(start..end)?.trim_end_matches(['\r', '\n']))
     }
 
@@ -61,7 +62,7 @@ impl Index {
         let later = (0..bytes.len()).filter(ends_line).map(|at| at as u32 + 1);
         let starts: Vec<u32> = [0].into_iter().chain(later).collect();
 
-        let offset = |line: usize| starts.get(line).map_or(text.len(), |it| *it as usize);
+        let offset = |line: usize| starts.get(line).map_or(text.len(), |start| *start as usize);
         let is_marker = |line: &usize| {
             matches!(bytes[offset(*line)..], [b'-', b'-', b'-', b' ' | b'\r' | b'\n', ..])
         };
@@ -78,7 +79,8 @@ impl Index {
 
 /// Goes by the text, since a document with a syntax error has no tree.
 fn may_hold_secret(document: &str) -> bool {
-    let is_secret = |kind: &str| kind.get(..6).is_some_and(|it| it.eq_ignore_ascii_case("secret"));
+    let is_secret =
+        |kind: &str| kind.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("secret"));
     let has = |key| values_of(key, document).next().is_some();
     // A Gateway's `certificateRefs` name Secrets, and hold none.
     let only_refers = document.contains("ertificateRefs")

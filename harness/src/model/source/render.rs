@@ -44,7 +44,8 @@ pub(crate) fn quote(span: &Span) -> Option<(String, std::ops::Range<usize>)> {
     }
     let line: String =
         line.chars().map(|c| if c != '\t' && is_unprintable(c) { '\u{fffd}' } else { c }).collect();
-    let byte = |chars: u32| line.char_indices().nth(chars as usize).map_or(line.len(), |it| it.0);
+    let byte =
+        |chars: u32| line.char_indices().nth(chars as usize).map_or(line.len(), |found| found.0);
     let start = span.column.saturating_sub(1);
     let marked = byte(start)..byte(start.saturating_add(span.width.max(1)));
     Some((line, marked))

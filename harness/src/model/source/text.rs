@@ -34,7 +34,7 @@ pub(crate) fn did_you_mean<S: AsRef<str>>(
     word: &str,
     candidates: impl IntoIterator<Item = S>,
 ) -> Option<String> {
-    nearest(word, candidates).map(|it| format!("did you mean {}?", quoted(it.as_ref())))
+    nearest(word, candidates).map(|near| format!("did you mean {}?", quoted(near.as_ref())))
 }
 
 /// The candidate that `word` is most likely a slip for. Letter case costs nothing.
@@ -49,11 +49,13 @@ pub(crate) fn nearest<S: AsRef<str>>(
     let reach = (word.chars().count() / 3).clamp(1, 4);
     candidates
         .into_iter()
-        .filter(|it| it.as_ref().len().abs_diff(word.len()) <= 4 * reach)
-        .map(|it| (strsim::osa_distance(&word, &it.as_ref().to_lowercase()), it))
+        .filter(|candidate| candidate.as_ref().len().abs_diff(word.len()) <= 4 * reach)
+        .map(|candidate| {
+            (strsim::osa_distance(&word, &candidate.as_ref().to_lowercase()), candidate)
+        })
         .filter(|(distance, _)| *distance <= reach)
         .min_by_key(|(distance, _)| *distance)
-        .map(|(_, it)| it)
+        .map(|(_, candidate)| candidate)
 }
 
 /// Whether `word` is so near to `meant` that it can hardly be a word of its own.

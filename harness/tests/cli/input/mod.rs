@@ -26,7 +26,7 @@ fn report(ran: Ran) -> Value {
 
 /// One field of every probe, as text.
 fn column(report: &Value, pointer: &str) -> Vec<String> {
-    let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), String::from);
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let probes = report["probes"].as_array().unwrap().iter();
     probes.map(|probe| probe.pointer(pointer).map(text).unwrap_or_default()).collect()
 }

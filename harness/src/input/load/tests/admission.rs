@@ -59,7 +59,7 @@ fn many(count: usize, entry: &str) -> String {
 fn check(template: &str, words: &str) {
     let choose = |side: usize| {
         let pieces = template.split(['<', '>']).enumerate();
-        let chosen = pieces.map(|(at, it)| it.split('|').nth(side * (at % 2)).unwrap());
+        let chosen = pieces.map(|(at, piece)| piece.split('|').nth(side * (at % 2)).unwrap());
         chosen.collect::<String>()
     };
     let bad = choose(0);

@@ -29,12 +29,12 @@ fn marks(text: &str) -> Vec<(u32, u32)> {
 /// Asserts that there is one message for each mark, and that the first one holds `words`.
 #[track_caller]
 fn assert_points(found: &[Diagnostic], text: &str, words: &str) {
-    let spans = found.iter().filter_map(|it| it.span.as_ref());
+    let spans = found.iter().filter_map(|diagnostic| diagnostic.span.as_ref());
     let places: Vec<_> = spans.map(|span| (span.line, span.column)).collect();
     assert_eq!(places, marks(text), "{found:#?}");
     assert!(found[0].message.contains(words), "{found:#?}");
 }
 
-fn diagnostics(objections: &[AdmissionMessage]) -> Diagnostics {
-    objections.iter().map(|it| it.diagnostic.clone()).collect()
+fn diagnostics(messages: &[AdmissionMessage]) -> Diagnostics {
+    messages.iter().map(|message| message.diagnostic.clone()).collect()
 }

@@ -69,7 +69,7 @@ proptest! {
         edits in prop::collection::vec((any::<Index>(), any::<Index>(), select(PIECES), any::<bool>()), 1..4),
     ) {
         let text = case.get(&SUITE);
-        let words: Vec<_> = text.split(|c| " \n,:[]{}".contains(c)).filter(|it| !it.is_empty()).collect();
+        let words: Vec<_> = text.split(|c| " \n,:[]{}".contains(c)).filter(|word| !word.is_empty()).collect();
         let mut text = text.clone();
         for (old, new, piece, from_the_case) in edits {
             let (old, new) = (*old.get(&words), if from_the_case { *new.get(&words) } else { piece });

@@ -52,7 +52,8 @@ pub(super) fn check_policy(policy: &AuthorizationPolicy, spec: Cursor) {
 }
 
 fn check_source(source: &Clause, reader: &Reader) {
-    let find = |attribute| source.constraints.iter().find(|it| it.attribute == attribute);
+    let find =
+        |attribute| source.constraints.iter().find(|constraint| constraint.attribute == attribute);
     let other = find(Attribute::Principal).or(find(Attribute::Namespace));
     if let (Some(accounts), Some(other)) = (find(Attribute::ServiceAccount), other) {
         let message =
@@ -133,12 +134,12 @@ fn path_flaw(path: &str) -> Option<&'static str> {
     let is_literal = |c: char| c.is_ascii_alphanumeric() || "-._~%!$&'()+,;:@=".contains(c);
     let is_operator = |segment: &str| matches!(segment, "{*}" | "{**}");
     let segments = || path.trim_matches('/').split('/');
-    let literals = || segments().filter(|it| !is_operator(it));
-    if literals().any(|it| it.contains(['{', '}'])) {
+    let literals = || segments().filter(|segment| !is_operator(segment));
+    if literals().any(|segment| segment.contains(['{', '}'])) {
         Some("may have braces only as a whole `{*}` or `{**}` segment")
-    } else if segments().skip_while(|it| *it != "{**}").skip(1).any(is_operator) {
+    } else if segments().skip_while(|segment| *segment != "{**}").skip(1).any(is_operator) {
         Some("has an operator after `{**}`")
-    } else if literals().any(|it| it.is_empty() || !it.chars().all(is_literal)) {
+    } else if literals().any(|segment| segment.is_empty() || !segment.chars().all(is_literal)) {
         Some("has a segment that is empty, or has a character that a path template cannot")
     } else {
         None
@@ -149,8 +150,8 @@ fn path_flaw(path: &str) -> Option<&'static str> {
 fn may_cut_tcp(rule: &Rule) -> bool {
     use Attribute::{Namespace, Port, Principal, RemoteIp, ServiceAccount, SourceIp};
     let lacks = |clauses: &[Clause], wanted: &[Attribute]| {
-        let mut constraints = clauses.iter().flat_map(|it| &it.constraints);
-        !clauses.is_empty() && !constraints.any(|it| wanted.contains(&it.attribute))
+        let mut constraints = clauses.iter().flat_map(|clause| &clause.constraints);
+        !clauses.is_empty() && !constraints.any(|constraint| wanted.contains(&constraint.attribute))
     };
     lacks(&rule.to, &[Port])
         || (rule.to.is_empty()

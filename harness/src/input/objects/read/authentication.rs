@@ -87,14 +87,16 @@ fn jwt_rule(rule: Cursor) -> JwtRule {
     let list = |key| rule.get(key).list().map(filled).collect::<Vec<_>>();
     check_keys(rule);
     let timeout = rule.get("timeout");
-    let is_valid =
-        |text| duration(text).is_some_and(|it| !it.is_zero() && it.subsec_nanos() % 1_000_000 == 0);
+    let is_valid = |text| {
+        duration(text)
+            .is_some_and(|length| !length.is_zero() && length.subsec_nanos() % 1_000_000 == 0)
+    };
     if timeout.string().is_some_and(|text| !is_valid(text)) {
         timeout.reject("`timeout` must be a whole number of milliseconds from 1ms, such as `5s`");
     }
     let spaced = rule.get("spaceDelimitedClaims");
     at_most(64, spaced.list().len(), spaced);
-    let payload_header = rule.get("outputPayloadToHeader").string().filter(|it| !it.is_empty());
+    let payload_header = rule.get("outputPayloadToHeader").string().filter(|name| !name.is_empty());
     let keys = ["jwks", "jwksUri", "jwks_uri"].map(|key| rule.get(key).as_text());
     let keys: Vec<_> = keys.into_iter().flatten().flat_map(str::split_whitespace).collect();
     JwtRule {
@@ -146,7 +148,7 @@ fn check_keys(rule: Cursor) {
     if uri.is_present() && jwks.is_present() {
         rule.reader.reject(at_key("only one of `jwks` and `jwksUri` may be set"));
     }
-    let Some(text) = jwks.rendered().filter(|it| !it.is_empty()) else { return };
+    let Some(text) = jwks.rendered().filter(|text| !text.is_empty()) else { return };
     let set: Json = serde_json::from_str(text).unwrap_or_default();
     let keys = set["keys"].as_array().map_or(std::slice::from_ref(&set), Vec::as_slice);
     if !keys.iter().all(is_key) {

@@ -52,8 +52,8 @@ pub(super) fn read(meta: ObjectMeta, document: Cursor) -> AuthorizationPolicy {
     let action = spec.get("action").keyword().unwrap_or(Action::Allow);
     let provider = spec.get("provider").only(&["name"]).get("name");
     let provider = meta::identifier(provider)
-        .filter(|it| !it.is_empty())
-        .map(|it| provider.spanned(it.into()));
+        .filter(|name| !name.is_empty())
+        .map(|name| provider.spanned(name.into()));
     let rules = spec.get("rules");
     at_most(512, rules.list().len(), rules);
     let policy = AuthorizationPolicy {
@@ -61,7 +61,7 @@ pub(super) fn read(meta: ObjectMeta, document: Cursor) -> AuthorizationPolicy {
         attachment: meta::attachment(spec),
         action,
         provider,
-        dry_run: meta::dry_run(document).is_some_and(|it| dry_run(it, action)),
+        dry_run: meta::dry_run(document).is_some_and(|annotation| dry_run(annotation, action)),
         rules: rules.list().map(rule).collect(),
     };
     admission::check_policy(&policy, spec);
@@ -112,20 +112,24 @@ fn clauses(list: Cursor, key: &'static str, fields: &[Field]) -> Vec<Clause> {
 fn clause(entry: Cursor, key: &'static str, fields: &[Field]) -> Clause {
     let errors = entry.reader.error_count();
     let body = entry.only(&[key]).get(key).unique();
-    for it in body.entries().filter(|it| !is_in(fields, it.name)) {
+    for entry in body.entries().filter(|entry| !is_in(fields, entry.name)) {
         let elsewhere = [(SOURCE, "from: source"), (OPERATION, "to: operation")];
-        match elsewhere.iter().find(|(fields, _)| is_in(fields, it.name)) {
-            Some((_, place)) => it.reader.report(
-                Diagnostic::at(&it.key_span(), format!("unknown key `{}` in `{key}`", it.name))
-                    .help(format!("move it under `{place}`")),
+        match elsewhere.iter().find(|(fields, _)| is_in(fields, entry.name)) {
+            Some((_, place)) => entry.reader.report(
+                Diagnostic::at(
+                    &entry.key_span(),
+                    format!("unknown key `{}` in `{key}`", entry.name),
+                )
+                .help(format!("move it under `{place}`")),
             ),
-            None => it.unknown(&fields.iter().flat_map(|it| [it.0, it.1]).collect::<Vec<_>>()),
+            None => entry
+                .unknown(&fields.iter().flat_map(|field| [field.0, field.1]).collect::<Vec<_>>()),
         }
     }
     let mut constraints = Vec::new();
     for (name, negation, attribute) in fields {
         let lists = [body.get(name), body.get(negation)];
-        if let Some(first) = lists.into_iter().find(|it| it.list().len() > 0) {
+        if let Some(first) = lists.into_iter().find(|list| list.list().len() > 0) {
             constraints.push(constraint(attribute.clone(), name, first, lists));
         }
     }
@@ -141,8 +145,8 @@ fn is_in(fields: &[Field], key: &str) -> bool {
 
 fn constraint(attribute: Attribute, key: &str, at: Cursor, lists: [Cursor; 2]) -> Constraint {
     let [values, not_values] = lists.map(|list| {
-        let value = |it: Cursor| -> Option<Spanned<String>> {
-            Some(it.spanned(if it.is_present() { it.string()? } else { "" }.into()))
+        let value = |item: Cursor| -> Option<Spanned<String>> {
+            Some(item.spanned(if item.is_present() { item.string()? } else { "" }.into()))
         };
         list.list().filter_map(value).collect()
     });
@@ -162,8 +166,8 @@ fn condition(item: Cursor) -> Constraint {
         Attribute::Unknown if text.is_empty() => key.reject("a condition needs a `key`"),
         Attribute::Unknown => {
             let brackets = text.find('[').map_or("", |at| &text[at..]);
-            let known = KEYS.iter().map(|it| it.0).chain([HEADERS, CLAIMS]);
-            let help = did_you_mean(text, known.map(|it| format!("{it}{brackets}")));
+            let known = KEYS.iter().map(|known| known.0).chain([HEADERS, CLAIMS]);
+            let help = did_you_mean(text, known.map(|name| format!("{name}{brackets}")));
             let diagnostic = key.diagnostic(format!("unknown condition key {}", quoted(text)));
             key.reader.reject(Diagnostic { help, ..diagnostic });
         }
@@ -180,14 +184,14 @@ fn condition(item: Cursor) -> Constraint {
 
 fn attribute(key: &str) -> Attribute {
     fn inside(brackets: &str) -> Option<&str> {
-        brackets.strip_prefix('[')?.strip_suffix(']').filter(|it| !it.is_empty())
+        brackets.strip_prefix('[')?.strip_suffix(']').filter(|name| !name.is_empty())
     }
     let bracketed = if let Some(rest) = key.strip_prefix(HEADERS) {
         inside(rest).map(|name| Attribute::Header(name.into()))
     } else if let Some(rest) = key.strip_prefix(CLAIMS) {
         inside(rest).map(|path| {
             // Brackets that do not nest properly are part of one claim's name.
-            let nested = path.split("][").all(|it| !it.contains(['[', ']']));
+            let nested = path.split("][").all(|name| !name.contains(['[', ']']));
             Attribute::Claim(if nested {
                 path.split("][").map(String::from).collect()
             } else {
@@ -195,13 +199,16 @@ fn attribute(key: &str) -> Attribute {
             })
         })
     } else if let Some(rest) =
-        key.strip_prefix("experimental.").filter(|it| it.starts_with("envoy.filters."))
+        key.strip_prefix("experimental.").filter(|rest| rest.starts_with("envoy.filters."))
     {
         let (filter, brackets) = rest.split_at(rest.find('[').unwrap_or(rest.len()));
         inside(brackets)
             .map(|key| Attribute::Experimental { filter: filter.into(), key: key.into() })
     } else {
-        return KEYS.iter().find(|it| it.0 == key).map_or(Attribute::Unknown, |it| it.1.clone());
+        return KEYS
+            .iter()
+            .find(|known| known.0 == key)
+            .map_or(Attribute::Unknown, |known| known.1.clone());
     };
     bracketed.unwrap_or(Attribute::Malformed)
 }

@@ -152,13 +152,15 @@ impl MeshSettings {
     fn read_from(mesh: Cursor, origin: Origin) -> Self {
         let (mut ignored, mut unread) = (Vec::new(), Vec::new());
         let mut check = |map: Cursor, known: &[&str]| {
-            for it in map.unique().entries().filter(|it| !known.contains(&&*it.field_name())) {
-                if origin == Origin::User || known.iter().any(|key| is_slip(it.name, key)) {
-                    it.unknown(known);
+            for entry in
+                map.unique().entries().filter(|entry| !known.contains(&&*entry.field_name()))
+            {
+                if origin == Origin::User || known.iter().any(|key| is_slip(entry.name, key)) {
+                    entry.unknown(known);
                 } else {
                     ignored.push(Note::at(
-                        Omission::UnknownMeshSetting(it.name.into()),
-                        it.key_span(),
+                        Omission::UnknownMeshSetting(entry.name.into()),
+                        entry.key_span(),
                     ));
                 }
             }
@@ -184,14 +186,14 @@ impl MeshSettings {
         ];
         let unmodelled =
             NOT_MODELLED.iter().map(|key| mesh.field(key)).chain(in_proxy).chain(others);
-        for it in unmodelled.filter(|it| it.is_present() && !is_default(*it)) {
-            ignored.push(Note::at(Omission::MeshSetting(it.name.into()), it.key_span()));
-            unread.push(it.json().to_string());
+        for setting in unmodelled.filter(|setting| setting.is_present() && !is_default(*setting)) {
+            ignored.push(Note::at(Omission::MeshSetting(setting.name.into()), setting.key_span()));
+            unread.push(setting.json().to_string());
         }
 
-        let certificate = |it: Cursor| {
-            it.only_fields(&["pem", "spiffeBundleUrl", "certSigners", "trustDomains"]);
-            trust_domains(it.field("trustDomains"))
+        let certificate = |certificate: Cursor| {
+            certificate.only_fields(&["pem", "spiffeBundleUrl", "certSigners", "trustDomains"]);
+            trust_domains(certificate.field("trustDomains"))
         };
         let normalization =
             mesh.field("pathNormalization").only_fields(&["normalization"]).present();
@@ -202,10 +204,13 @@ impl MeshSettings {
             ca_trust_domains: mesh
                 .field("caCertificates")
                 .present()
-                .map(|it| it.list().flat_map(certificate).collect()),
+                .map(|list| list.list().flat_map(certificate).collect()),
             root_namespace: owned(mesh.field("rootNamespace")),
-            normalization: normalization.map(|it| {
-                it.get("normalization").word_or(&["DEFAULT"]).unwrap_or(PathNormalization::Base)
+            normalization: normalization.map(|setting| {
+                setting
+                    .get("normalization")
+                    .word_or(&["DEFAULT"])
+                    .unwrap_or(PathNormalization::Base)
             }),
             providers,
             outbound: outbound.get("mode").keyword(),
@@ -245,7 +250,7 @@ impl MeshSettings {
 /// Whether a setting that is not modelled only spells out what Istio does anyway.
 fn is_default(setting: Cursor) -> bool {
     let mut values = setting.one_or_many().map(Cursor::as_text);
-    values.all(|it| matches!(it, Some("*" | "0" | "0s" | "DO_NOT_UPGRADE" | "REDIRECT")))
+    values.all(|value| matches!(value, Some("*" | "0" | "0s" | "DO_NOT_UPGRADE" | "REDIRECT")))
 }
 
 fn trust_domain(item: Cursor) -> Option<String> {
@@ -258,7 +263,7 @@ fn trust_domain(item: Cursor) -> Option<String> {
 }
 
 fn trust_domains(list: Cursor) -> Vec<String> {
-    list.list().filter_map(|it| trust_domain(it.required())).collect()
+    list.list().filter_map(|item| trust_domain(item.required())).collect()
 }
 
 fn provider(name: &str, entry: Cursor) -> Option<ExtensionProvider> {
@@ -266,41 +271,41 @@ fn provider(name: &str, entry: Cursor) -> Option<ExtensionProvider> {
     if http.is_present() && grpc.is_present() {
         grpc.report("a provider is either `envoyExtAuthzHttp` or `envoyExtAuthzGrpc`, not both");
     }
-    let it = http.or(grpc).present()?;
-    let timeout = it.get("timeout");
+    let service = http.or(grpc).present()?;
+    let timeout = service.get("timeout");
     if timeout.rendered().is_some_and(|text| duration(text).is_none()) {
         timeout.report_with("`timeout` is not a duration", "write it as `0.5s` or `10s`");
     }
     Some(ExtensionProvider {
         name: name.into(),
-        service: owned(it.get("service")).unwrap_or_default(),
-        port: it.get("port").number(0..=u32::MAX).unwrap_or(0),
+        service: owned(service.get("service")).unwrap_or_default(),
+        port: service.get("port").number(0..=u32::MAX).unwrap_or(0),
         timeout: timeout.as_text().and_then(duration),
-        fail_open: it.field("failOpen").boolean().unwrap_or(false),
-        status_on_error: owned(it.field("statusOnError")),
-        body: it.field("includeRequestBodyInCheck").present().map(body),
+        fail_open: service.field("failOpen").boolean().unwrap_or(false),
+        status_on_error: owned(service.field("statusOnError")),
+        body: service.field("includeRequestBodyInCheck").present().map(body),
         http: http.present().map(http_provider),
         span: entry.get("name").span(),
     })
 }
 
-fn body(it: Cursor) -> BodyInCheck {
-    it.only_fields(&["maxRequestBytes", "allowPartialMessage", "packAsBytes"]);
+fn body(settings: Cursor) -> BodyInCheck {
+    settings.only_fields(&["maxRequestBytes", "allowPartialMessage", "packAsBytes"]);
     BodyInCheck {
-        max_request_bytes: it.field("maxRequestBytes").number(0..=u32::MAX).unwrap_or(0),
-        allow_partial_message: it.field("allowPartialMessage").boolean().unwrap_or(false),
-        pack_as_bytes: it.field("packAsBytes").boolean().unwrap_or(false),
+        max_request_bytes: settings.field("maxRequestBytes").number(0..=u32::MAX).unwrap_or(0),
+        allow_partial_message: settings.field("allowPartialMessage").boolean().unwrap_or(false),
+        pack_as_bytes: settings.field("packAsBytes").boolean().unwrap_or(false),
     }
 }
 
-fn http_provider(it: Cursor) -> HttpProvider {
+fn http_provider(service: Cursor) -> HttpProvider {
     HttpProvider {
-        path_prefix: owned(it.field("pathPrefix")).unwrap_or_default(),
-        include_request_headers: it.field("includeRequestHeadersInCheck").texts(),
-        include_headers: it.field("includeHeadersInCheck").texts(),
-        additional_headers: annotations(it.field("includeAdditionalHeadersInCheck").unique()),
-        to_upstream_on_allow: it.field("headersToUpstreamOnAllow").texts(),
-        to_downstream_on_deny: it.field("headersToDownstreamOnDeny").texts(),
-        to_downstream_on_allow: it.field("headersToDownstreamOnAllow").texts(),
+        path_prefix: owned(service.field("pathPrefix")).unwrap_or_default(),
+        include_request_headers: service.field("includeRequestHeadersInCheck").texts(),
+        include_headers: service.field("includeHeadersInCheck").texts(),
+        additional_headers: annotations(service.field("includeAdditionalHeadersInCheck").unique()),
+        to_upstream_on_allow: service.field("headersToUpstreamOnAllow").texts(),
+        to_downstream_on_deny: service.field("headersToDownstreamOnDeny").texts(),
+        to_downstream_on_allow: service.field("headersToDownstreamOnAllow").texts(),
     }
 }

@@ -65,7 +65,7 @@ fn kinds(table: Table) -> impl Iterator<Item = ObjectKind> {
 impl ObjectKind {
     pub fn find(api_version: &str, kind: &str) -> Option<Self> {
         let group = group_of(api_version);
-        kinds(READ).chain(kinds(REPORTED)).find(|it| it.name == kind && it.group == group)
+        kinds(READ).chain(kinds(REPORTED)).find(|known| known.name == kind && known.group == group)
     }
 
     /// A document's kind. One that only just misses a kind is reported: skipping it could drop a
@@ -86,11 +86,11 @@ impl ObjectKind {
                 version.report_with(unknown_version(), fix(found));
             }
         } else if let Some(meant) =
-            kinds(READ).find(|it| it.name == kind_text && it.is_meant_by(group))
+            kinds(READ).find(|known| known.name == kind_text && known.is_meant_by(group))
         {
             version.report_with(unknown_version(), fix(meant));
         } else {
-            let near = |it: &Self| it.is_meant_by(group) && is_slip(kind_text, it.name);
+            let near = |known: &Self| known.is_meant_by(group) && is_slip(kind_text, known.name);
             let help = match kinds(READ).find(near) {
                 Some(meant) => did_you_mean(meant.name, [meant.name]),
                 None if group == SECURITY => {
@@ -170,19 +170,20 @@ impl ObjectKind {
 
 /// Reports a document that lacks `apiVersion` or `kind` and yet is plainly one of ours.
 fn report_if_incomplete(document: Cursor) {
-    let near = |key| document.entries().find(|it| is_slip(it.name, key));
+    let near = |key| document.entries().find(|entry| is_slip(entry.name, key));
     let (version, kind) = (near("apiVersion"), near("kind"));
     let spec = document.get("spec");
-    let ours =
-        version.and_then(Cursor::as_text).is_some_and(|it| group_of(it).ends_with(".istio.io"))
-            || kind.and_then(Cursor::as_text).is_some_and(|text| {
-                let has_body = near("metadata").or(near("spec")).is_some();
-                kinds(READ).any(|it| it.name == text && (has_body || it.is_security()))
-            })
-            || (kind.is_none()
-                && ["action", "rules", "mtls", "jwtRules"]
-                    .iter()
-                    .any(|key| spec.peek(key).is_present()));
+    let ours = version
+        .and_then(Cursor::as_text)
+        .is_some_and(|version| group_of(version).ends_with(".istio.io"))
+        || kind.and_then(Cursor::as_text).is_some_and(|text| {
+            let has_body = near("metadata").or(near("spec")).is_some();
+            kinds(READ).any(|known| known.name == text && (has_body || known.is_security()))
+        })
+        || (kind.is_none()
+            && ["action", "rules", "mtls", "jwtRules"]
+                .iter()
+                .any(|key| spec.peek(key).is_present()));
     if !ours {
         return;
     }

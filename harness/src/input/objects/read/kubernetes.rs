@@ -15,8 +15,9 @@ pub(super) fn pod_owner(meta: ObjectMeta, kind: OwnerKind, document: Cursor) -> 
         }
         _ => template(document),
     };
-    let owner =
-        |it: Cursor| Some(OwnerRef { kind: owned(it.get("kind"))?, name: owned(it.get("name"))? });
+    let owner = |owner: Cursor| {
+        Some(OwnerRef { kind: owned(owner.get("kind"))?, name: owned(owner.get("name"))? })
+    };
     let owners = document.get("metadata").get("ownerReferences").list().filter_map(owner).collect();
     PodOwner { meta, kind, owners, pod: pod(template) }
 }
@@ -36,8 +37,10 @@ fn pod(template: Cursor) -> Pod {
         "initContainers",
     ]);
     let (containers, init) = (spec.get("containers"), spec.get("initContainers"));
-    let names = |list: Cursor| list.list().filter_map(|it| owned(it.get("name"))).collect();
-    let ports = containers.list().chain(init.list()).flat_map(|it| it.get("ports").list());
+    let names =
+        |list: Cursor| list.list().filter_map(|container| owned(container.get("name"))).collect();
+    let ports =
+        containers.list().chain(init.list()).flat_map(|container| container.get("ports").list());
     Pod {
         labels: labels(metadata.get("labels")),
         annotations: annotations(metadata.get("annotations")),
@@ -73,7 +76,7 @@ pub(super) fn service(meta: ObjectMeta, spec: Cursor) -> Service {
         export_to: export_to
             .split(',')
             .map(str::trim)
-            .filter(|it| !it.is_empty())
+            .filter(|namespace| !namespace.is_empty())
             .map(String::from)
             .collect(),
         meta,
@@ -86,7 +89,7 @@ fn service_port(port: Cursor) -> Option<ServicePort> {
     let target = port.get("targetPort");
     let target = match target.rendered() {
         None | Some("" | "0") => TargetPort::Number(number),
-        Some(text) if text.bytes().all(|it| it.is_ascii_digit()) => {
+        Some(text) if text.bytes().all(|byte| byte.is_ascii_digit()) => {
             TargetPort::Number(target.port()?)
         }
         Some(name) => TargetPort::Name(name.into()),

@@ -44,12 +44,12 @@ pub(super) fn read(document: Cursor, kind: ObjectKind, default_namespace: &str) 
     }
     let namespace = metadata.get("namespace");
     let name_text = identifier(name).unwrap_or_default();
-    let namespace_text = identifier(namespace).filter(|it| !it.is_empty());
+    let namespace_text = identifier(namespace).filter(|text| !text.is_empty());
     if kind.is_security() {
         if name.name == "name" && name.as_text() == Some(name_text) && !is_dns_name(name_text) {
             reject_name(name, "`-` and `.`");
         }
-        if namespace_text.is_some_and(|it| !is_dns_label(it)) {
+        if namespace_text.is_some_and(|text| !is_dns_label(text)) {
             reject_name(namespace, "and `-`");
         }
         let pairs = metadata.get("labels").entries().chain(metadata.get("annotations").entries());
@@ -112,13 +112,16 @@ pub(super) fn identifier(item: Cursor<'_>) -> Option<&str> {
 }
 
 pub(super) fn labels(map: Cursor) -> Labels {
-    map.entries().map(|it| (it.name.into(), it.rendered().unwrap_or_default().into())).collect()
+    map.entries()
+        .map(|label| (label.name.into(), label.rendered().unwrap_or_default().into()))
+        .collect()
 }
 
 /// Unlike labels they may hold templates, which other tools fill in later.
 pub(super) fn annotations(map: Cursor) -> Labels {
-    let kept = map.entries().filter(|it| it.name != LAST_APPLIED);
-    kept.map(|it| (it.name.into(), it.text().unwrap_or_default().into())).collect()
+    let kept = map.entries().filter(|annotation| annotation.name != LAST_APPLIED);
+    kept.map(|annotation| (annotation.name.into(), annotation.text().unwrap_or_default().into()))
+        .collect()
 }
 
 fn timestamp(item: Cursor) -> Option<i64> {
@@ -161,7 +164,7 @@ pub(super) fn selector(selector: Cursor) -> Labels {
 pub(super) fn attachment(spec: Cursor) -> Attachment {
     let (labels, many, one) = (spec.get("selector"), spec.get("targetRefs"), spec.get("targetRef"));
     at_most(16, many.list().len(), many);
-    let mut targets: Vec<_> = many.list().map(|it| target(it.required())).collect();
+    let mut targets: Vec<_> = many.list().map(|item| target(item.required())).collect();
     let written = [labels.present(), (!targets.is_empty()).then_some(many), one.present()];
     let mut written = written.into_iter().flatten();
     let first = written.next();
@@ -206,11 +209,11 @@ pub(super) fn dry_run(document: Cursor<'_>) -> Option<Cursor<'_>> {
         .get("metadata")
         .get("annotations")
         .entries()
-        .filter(|it| it.name == "istio.io/dry-run")
+        .filter(|annotation| annotation.name == "istio.io/dry-run")
         .last()
 }
 
 /// An [`identifier`] that is not empty.
 pub(super) fn owned(item: Cursor) -> Option<String> {
-    identifier(item).filter(|it| !it.is_empty()).map(String::from)
+    identifier(item).filter(|text| !text.is_empty()).map(String::from)
 }

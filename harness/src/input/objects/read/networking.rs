@@ -11,8 +11,9 @@ use crate::input::yaml::Cursor;
 pub(super) fn destination_rule(meta: ObjectMeta, spec: Cursor) -> DestinationRule {
     spec.only(&["host", "trafficPolicy", "subsets", "exportTo", "workloadSelector"]);
     let policy = spec.get("trafficPolicy").spelt(&["tls", "portLevelSettings"]);
-    let level =
-        |it: Cursor| Some((it.get("port").get("number").port()?, client_tls(it.get("tls"))));
+    let level = |setting: Cursor| {
+        Some((setting.get("port").get("number").port()?, client_tls(setting.get("tls"))))
+    };
     let selector = spec.get("workloadSelector").present();
     // Of two settings for one port Istio takes the first.
     let levels: Vec<_> = policy.get("portLevelSettings").list().filter_map(level).collect();
@@ -20,9 +21,13 @@ pub(super) fn destination_rule(meta: ObjectMeta, spec: Cursor) -> DestinationRul
         meta,
         host: owned(spec.get("host").required()).unwrap_or_default(),
         export_to: spec.get("exportTo").texts(),
-        workload_selector: selector.map(|it| labels(it.only(&["matchLabels"]).get("matchLabels"))),
+        workload_selector: selector
+            .map(|selector| labels(selector.only(&["matchLabels"]).get("matchLabels"))),
         has_policy: policy.is_present(),
-        has_subset_tls: spec.get("subsets").list().any(|it| sets_tls(it.get("trafficPolicy"))),
+        has_subset_tls: spec
+            .get("subsets")
+            .list()
+            .any(|subset| sets_tls(subset.get("trafficPolicy"))),
         tls: client_tls(policy.get("tls")),
         ports: levels.into_iter().rev().collect(),
     }
@@ -50,8 +55,16 @@ pub(super) fn service_entry(meta: ObjectMeta, spec: Cursor) -> ServiceEntry {
         export_to: spec.get("exportTo").texts(),
         ports: spec.get("ports").list().filter_map(entry_port).collect(),
         subject_alt_names: spec.get("subjectAltNames").texts(),
-        addresses: spec.get("addresses").texts().iter().filter_map(|it| network(it)).collect(),
-        keeps_address: spec.get("resolution").rendered().is_none_or(|it| it == "NONE"),
+        addresses: spec
+            .get("addresses")
+            .texts()
+            .iter()
+            .filter_map(|address| network(address))
+            .collect(),
+        keeps_address: spec
+            .get("resolution")
+            .rendered()
+            .is_none_or(|resolution| resolution == "NONE"),
         selects_pods: spec.get("workloadSelector").is_present(),
     }
 }
@@ -66,21 +79,30 @@ fn entry_port(port: Cursor) -> Option<EntryPort> {
     Some(EntryPort {
         number: port.get("number").required().port()?,
         protocol: PortProtocol::from_name(protocol).unwrap_or(PortProtocol::Auto),
-        target: port.get("targetPort").number(0..=u16::MAX).filter(|it| *it != 0),
+        target: port.get("targetPort").number(0..=u16::MAX).filter(|target| *target != 0),
     })
 }
 
 pub(super) fn sidecar(meta: ObjectMeta, spec: Cursor) -> Sidecar {
     spec.spelt(&["workloadSelector", "ingress", "egress", "outboundTrafficPolicy"]);
     let selector = spec.get("workloadSelector").present();
-    let egress = |it: Cursor| EgressListener {
-        port: it.get("port").get("number").number(0..=u16::MAX).filter(|it| *it != 0),
-        hosts: it.spelt(&["hosts", "port"]).get("hosts").list().filter_map(egress_host).collect(),
+    let egress = |listener: Cursor| EgressListener {
+        port: listener.get("port").get("number").number(0..=u16::MAX).filter(|number| *number != 0),
+        hosts: listener
+            .spelt(&["hosts", "port"])
+            .get("hosts")
+            .list()
+            .filter_map(egress_host)
+            .collect(),
     };
     Sidecar {
         meta,
-        selector: selector.map(|it| labels(it.only(&["labels"]).get("labels"))),
-        ingress: spec.get("ingress").list().filter_map(|it| entry_port(it.get("port"))).collect(),
+        selector: selector.map(|selector| labels(selector.only(&["labels"]).get("labels"))),
+        ingress: spec
+            .get("ingress")
+            .list()
+            .filter_map(|listener| entry_port(listener.get("port")))
+            .collect(),
         egress: spec.get("egress").list().map(egress).collect(),
         outbound: outbound_mode(spec.get("outboundTrafficPolicy")),
     }
@@ -141,7 +163,11 @@ pub(super) fn api_gateway(meta: ObjectMeta, spec: Cursor) -> KubernetesGateway {
         class: owned(spec.get("gatewayClassName")).unwrap_or_default(),
         infrastructure_labels: labels(infrastructure.get("labels")),
         infrastructure_annotations: annotations(infrastructure.get("annotations")),
-        listeners: spec.get("listeners").list().filter_map(|it| listener(it, frontend)).collect(),
+        listeners: spec
+            .get("listeners")
+            .list()
+            .filter_map(|item| listener(item, frontend))
+            .collect(),
     }
 }
 
@@ -149,8 +175,10 @@ fn listener(listener: Cursor, frontend: Cursor) -> Option<KubernetesListener> {
     let port = listener.get("port").required().port()?;
     let protocol = listener.get("protocol").rendered().and_then(PortProtocol::from_name);
     let tls = listener.get("tls");
-    let for_port = frontend.get("perPort").list().find(|it| it.get("port").port() == Some(port));
-    let validation = for_port.map_or(frontend.get("default"), |it| it.get("tls")).get("validation");
+    let for_port =
+        frontend.get("perPort").list().find(|setting| setting.get("port").port() == Some(port));
+    let validation =
+        for_port.map_or(frontend.get("default"), |setting| setting.get("tls")).get("validation");
     let validation = validation.or(tls.get("frontendValidation"));
     let option = tls.get("options").get("gateway.istio.io/tls-terminate-mode").rendered();
     let mode = match (tls.get("mode").rendered(), option) {

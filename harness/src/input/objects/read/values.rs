@@ -13,13 +13,13 @@ pub(crate) fn is_dns_name(text: &str) -> bool {
     let is_part = |part: &str| {
         !part.is_empty()
             && part.trim_matches('-') == part
-            && part.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+            && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
     };
     text.len() <= 253 && text.split('.').all(is_part)
 }
 
 fn is_digits(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit())
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 pub(super) fn is_port(text: &str) -> bool {
@@ -31,15 +31,15 @@ pub(super) fn is_ip_block(text: &str) -> bool {
     let (address, bits) = text.split_once('/').unwrap_or((text, "0"));
     let Ok(address) = address.parse::<IpAddr>() else { return false };
     let most = if address.is_ipv4() { 32 } else { 128 };
-    bits.parse::<u8>().is_ok_and(|it| it <= most && it.to_string() == bits)
+    bits.parse::<u8>().is_ok_and(|count| count <= most && count.to_string() == bits)
 }
 
 pub(super) fn is_http_url(text: &str) -> bool {
     let Some((scheme, rest)) = text.split_once("://") else { return false };
     let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
     let host = authority.rsplit('@').next().unwrap_or_default();
-    let port = host.rsplit(']').next().and_then(|it| it.rsplit_once(':')).map(|(_, port)| port);
-    ["http", "https"].iter().any(|it| scheme.eq_ignore_ascii_case(it))
+    let port = host.rsplit(']').next().and_then(|rest| rest.rsplit_once(':')).map(|(_, port)| port);
+    ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
         && !text.contains(char::is_control)
         && !host.contains([' ', '{', '}', '\\', '^', '`', '|'])
         && port.is_none_or(|port| port.is_empty() || is_digits(port))
