@@ -17,11 +17,11 @@ pub(crate) struct Coverage {
 /// which the run has checked against Envoy. A rule that several cases include counts once.
 pub(crate) fn coverage(run: &RunOutcome) -> Coverage {
     let mut rules = BTreeMap::new();
-    for case in &run.cases {
-        let mesh = &case.case.mesh;
-        let predictor = Predictor::new(mesh, &case.version);
+    for outcome in &run.cases {
+        let mesh = &outcome.case.mesh;
+        let predictor = Predictor::new(mesh, &outcome.version);
         let mut matched = HashSet::new();
-        for planned in &case.case.plan.probes {
+        for planned in &outcome.case.plan.probes {
             for hop in predictor.predict(&planned.probe).hops {
                 for step in hop.steps {
                     if let FilterResult::Rules { set, matched: Some(_), .. } = step {

@@ -58,7 +58,7 @@ impl Args {
         let loader = Loader::new(Options { admission, ..self.manifests.options() });
         let mesh = Mesh::build(&loader.manifests(&self.paths)?)?;
         if mesh.policies.is_empty() && mesh.workloads.is_empty() {
-            return Err(Diagnostic::new("the input holds no policy and no workload").into());
+            return Err(Diagnostic::new("the input contains no policy and no workload").into());
         }
         let asked = self.protocol.map(|protocol| match protocol {
             Protocol::Http => ListenerProtocol::Http,
@@ -66,14 +66,14 @@ impl Args {
         });
 
         let anonymous;
-        let (workload, layer) = match &self.to {
+        let (workload, protocol) = match &self.to {
             Some(to) => chain_of(&mesh, to, asked)?,
             None => {
                 anonymous = mesh.anonymous(&mesh.namespace, self.labels.unwrap_or_default());
                 (&anonymous, asked.unwrap_or(ListenerProtocol::Http))
             }
         };
-        // What selects none of the input's workloads may well select the labels.
+        // A policy that selects no workload of the input may still select the `--labels`.
         let applies = |note: &&Note| self.to.is_some() || !note.is_of_unattached_policies();
         let is_edited = workload.chain.is_some() || workload.filters.is_some();
         let edited = is_edited.then(|| Note::new(Omission::EditedChain));
@@ -82,7 +82,7 @@ impl Args {
             remark(&format!("no policy selects these labels in namespace {}", mesh.namespace));
         }
 
-        let filters = builtin::authorization(&mesh, workload, layer);
+        let filters = builtin::authorization(&mesh, workload, protocol);
         output::json(&filters.into_iter().map(|filter| filter.json).collect::<Vec<_>>());
         Ok(Status::Passed)
     }
@@ -96,26 +96,31 @@ fn chain_of<'m>(
 ) -> Result<(&'m Workload, ListenerProtocol), Diagnostic> {
     let name = Spanned { value: to.into(), span: Span::of_argument("--to", to) };
     let (workload, port) = plan::service_port(mesh, &name)?;
-    let layer =
+    let protocol_of =
         |reads_http| if reads_http { ListenerProtocol::Http } else { ListenerProtocol::Tcp };
-    let layers: Vec<_> = match (workload.kind, workload.inbound.get(&port.target_port)) {
-        (WorkloadKind::Gateway, _) => port.servers.iter().map(|it| layer(it.reads_http)).collect(),
+    let protocols: Vec<_> = match (workload.kind, workload.inbound.get(&port.target_port)) {
+        (WorkloadKind::Gateway, _) => {
+            port.servers.iter().map(|server| protocol_of(server.reads_http)).collect()
+        }
         (WorkloadKind::Sidecar, None | Some(PortProtocol::Auto)) => {
             vec![ListenerProtocol::Http, ListenerProtocol::Tcp]
         }
-        (WorkloadKind::Sidecar, Some(protocol)) => vec![layer(protocol.is_http())],
+        (WorkloadKind::Sidecar, Some(protocol)) => vec![protocol_of(protocol.is_http())],
         (kind, _) => {
             let message = format!("`{}` is {kind}, and so has no filters", workload.short_name);
             return Err(Diagnostic::at(&name.span, message).help(workload.kind_reason));
         }
     };
-    let own = layer(layers.contains(&ListenerProtocol::Http));
-    if asked.is_some_and(|asked| !layers.contains(&asked)) {
+    let own = protocol_of(protocols.contains(&ListenerProtocol::Http));
+    if asked.is_some_and(|asked| !protocols.contains(&asked)) {
         let kind = if own == ListenerProtocol::Http { "HTTP" } else { "TCP" };
         let message = format!("{} has only {kind} chains", quoted(to));
         return Err(Diagnostic::at(&name.span, message).help("leave `--protocol` out"));
     }
-    if asked.is_none() && own == ListenerProtocol::Http && layers.contains(&ListenerProtocol::Tcp) {
+    if asked.is_none()
+        && own == ListenerProtocol::Http
+        && protocols.contains(&ListenerProtocol::Tcp)
+    {
         remark("these are the port's HTTP filters; `--protocol tcp` prints those of its TCP chain");
     }
     Ok((workload, asked.unwrap_or(own)))

@@ -63,7 +63,7 @@ pub(crate) trait Keyword: Copy + 'static {
     fn keyword(self) -> &'static str;
 
     fn from_keyword(word: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|it| it.keyword() == word)
+        Self::ALL.iter().copied().find(|variant| variant.keyword() == word)
     }
 }
 

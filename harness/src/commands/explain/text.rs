@@ -36,22 +36,22 @@ impl Locations {
 
 /// All that `explain` prints between the versions and the notes.
 pub(crate) fn render(
-    case: &CaseOutcome,
+    outcome: &CaseOutcome,
     explanation: &Explanation,
     promotions: &[Promotion],
 ) -> String {
-    let (mesh, outcome) = (&case.case.mesh, case.probe(0));
-    let heading = paint(STRONG, printable(&outcome.planned.id));
+    let (mesh, probe) = (&outcome.case.mesh, outcome.probe(0));
+    let heading = paint(STRONG, printable(&probe.planned.id));
     let mut blocks = vec![vec![heading]];
-    blocks.extend(explanation.hops.iter().map(|each| hop(mesh, &outcome.planned.probe, each)));
+    blocks.extend(explanation.hops.iter().map(|hop| hop_lines(mesh, &probe.planned.probe, hop)));
 
-    let verdict = outcome.predicted.verdict;
+    let verdict = probe.predicted.verdict;
     let style = if verdict == Verdict::Allow { GOOD } else { BAD };
     let mut conclusion = reasons(explanation, Locations::Shown);
     conclusion[0] = format!("{}: {}", paint(style, verdict), conclusion[0]);
-    blocks.extend([conclusion, answers(case)]);
+    blocks.extend([conclusion, answers(outcome)]);
     if !promotions.is_empty() {
-        blocks.push(dry_run(case, promotions));
+        blocks.push(dry_run(outcome, promotions));
     }
     blocks.iter().map(|lines| format!("\n{}\n", lines.join("\n"))).collect()
 }
@@ -89,7 +89,7 @@ fn row(name: &str, text: &str) -> String {
     format!("  {name:GUTTER$}{text}")
 }
 
-fn hop(mesh: &Mesh, probe: &Probe, hop: &Hop) -> Vec<String> {
+fn hop_lines(mesh: &Mesh, probe: &Probe, hop: &Hop) -> Vec<String> {
     let title =
         printable(&format!("{} ({}), port {}", hop.workload, hop.kind, hop.port)).into_owned();
     let mode = match (hop.mtls, hop.server_tls) {
@@ -224,8 +224,8 @@ fn comparison(field: &FieldTrace) -> String {
 }
 
 /// The prediction beside what Envoy did, and the counters.
-fn answers(case: &CaseOutcome) -> Vec<String> {
-    let probe = case.probe(0);
+fn answers(outcome: &CaseOutcome) -> Vec<String> {
+    let probe = outcome.probe(0);
     let differing = probe.disagreements();
     let mut rows = vec![["predicted".into(), in_brief(probe.predicted, &differing)]];
     if let Some(observed) = probe.observed {
@@ -234,8 +234,8 @@ fn answers(case: &CaseOutcome) -> Vec<String> {
             observed.detail.iter().map(|detail| ["Envoy's log".into(), detail.to_string()]),
         );
     }
-    for stat in &case.stats {
-        let mut text = format!("{} {}", case.case.mesh[stat.workload].short_name, stat.name);
+    for stat in &outcome.stats {
+        let mut text = format!("{} {}", outcome.case.mesh[stat.workload].short_name, stat.name);
         text += &format!(" +{}", stat.observed.unwrap_or(stat.predicted));
         if !stat.holds() {
             text += &format!(", predicted +{}", stat.predicted);
@@ -243,26 +243,26 @@ fn answers(case: &CaseOutcome) -> Vec<String> {
         rows.push(["counter".into(), text]);
     }
     let mut lines = columns(rows);
-    lines.extend(problems(case));
+    lines.extend(problems(outcome));
     lines
 }
 
 /// The error or disagreement that keeps Envoy from confirming the prediction, if there is one.
-fn problems(case: &CaseOutcome) -> Vec<String> {
-    let message = match case.error.as_ref().or(case.probe(0).error) {
+fn problems(outcome: &CaseOutcome) -> Vec<String> {
+    let message = match outcome.error.as_ref().or(outcome.probe(0).error) {
         Some(fault) => format!("error: {}", fault.message),
-        None if case.holds() => return Vec::new(),
+        None if outcome.holds() => return Vec::new(),
         None => {
             "Envoy disagrees with the prediction, so the reasons above do not explain what it did"
                 .into()
         }
     };
-    let hints = case.hints.iter().map(|hint| format!("{} {hint}", paint(WARN, "hint:")));
+    let hints = outcome.hints.iter().map(|hint| format!("{} {hint}", paint(WARN, "hint:")));
     [paint(BAD, printable(&message))].into_iter().chain(hints).collect()
 }
 
-fn dry_run(case: &CaseOutcome, promotions: &[Promotion]) -> Vec<String> {
-    let Some(now) = case.probe(0).actual() else { return Vec::new() };
+fn dry_run(outcome: &CaseOutcome, promotions: &[Promotion]) -> Vec<String> {
+    let Some(now) = outcome.probe(0).actual() else { return Vec::new() };
     let shadow = match now.dry_run {
         DryRun::None => "none: the request reaches no dry-run rule".into(),
         verdict => verdict.to_string(),

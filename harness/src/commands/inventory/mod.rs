@@ -31,7 +31,7 @@ impl Args {
         let mesh = Mesh::build(&input)?;
         let inventory = Inventory::new(&mesh, &input);
         if inventory.is_empty() {
-            let error = Diagnostic::new("the input holds no workload and no policy");
+            let error = Diagnostic::new("the input contains no workload and no policy");
             return Err(error.help("name the Deployments, Services and Istio objects").into());
         }
         if self.format.is_json() {

@@ -22,7 +22,7 @@ pub(crate) struct Inventory<'m> {
     format: u32,
     /// By namespace and name.
     workloads: Vec<WorkloadEntry<'m>>,
-    selects_nothing: Vec<IdleEntry<'m>>,
+    selects_nothing: Vec<UnattachedEntry<'m>>,
     #[serde(flatten)]
     notes: JsonNotes<'m>,
     skipped: usize,
@@ -76,7 +76,7 @@ struct PolicyEntry<'m> {
 }
 
 #[derive(Serialize)]
-struct IdleEntry<'m> {
+struct UnattachedEntry<'m> {
     kind: &'m str,
     policy: &'m str,
     file: &'m str,
@@ -86,17 +86,17 @@ struct IdleEntry<'m> {
 impl<'m> Inventory<'m> {
     pub fn new(mesh: &'m Mesh, input: &'m Input) -> Self {
         let mut workloads: Vec<_> = mesh.workloads.iter().map(WorkloadEntry::new).collect();
-        workloads.sort_by_key(|it| (it.namespace.is_none(), it.namespace, it.name));
-        let idle = mesh.idle(input).into_iter().map(|it| IdleEntry {
-            kind: it.kind,
-            policy: &it.meta.id,
-            file: &it.meta.span.file.name,
-            line: it.meta.span.line,
+        workloads.sort_by_key(|entry| (entry.namespace.is_none(), entry.namespace, entry.name));
+        let unattached = mesh.idle(input).into_iter().map(|policy| UnattachedEntry {
+            kind: policy.kind,
+            policy: &policy.meta.id,
+            file: &policy.meta.span.file.name,
+            line: policy.meta.span.line,
         });
         Self {
             format: FORMAT,
             workloads,
-            selects_nothing: idle.collect(),
+            selects_nothing: unattached.collect(),
             notes: mesh.notes.iter().collect(),
             skipped: input.skipped,
         }
@@ -133,14 +133,16 @@ impl<'m> WorkloadEntry<'m> {
             identity: has_proxy.then(|| workload.identity.to_string()),
             mtls: (workload.kind == WorkloadKind::Sidecar).then_some(workload.mtls.workload),
             ports: workload.ports.iter().map(|port| PortEntry::new(workload, port)).collect(),
-            policies: workload.policies.iter().map(|it| PolicyEntry::new(it)).collect(),
+            policies: workload.policies.iter().map(|policy| PolicyEntry::new(policy)).collect(),
             jwt_issuers: workload.jwt_rules.iter().map(|rule| &*rule.issuer).collect(),
             unsupported: workload.unsupported.as_deref(),
         }
     }
 
     fn write(&self, text: &mut String) {
-        let name = self.namespace.map_or(self.name.into(), |it| format!("{}.{it}", self.name));
+        let name = self
+            .namespace
+            .map_or(self.name.into(), |namespace| format!("{}.{namespace}", self.name));
         let place = paint(QUIET, format!("{}:{}", printable(self.file), self.line));
         let _ = writeln!(text, "{}  {place}", paint(STRONG, printable(&name)));
         let mut rows = |title: &str, values: &mut dyn Iterator<Item = String>| {
@@ -157,8 +159,8 @@ impl<'m> WorkloadEntry<'m> {
         rows("ports", &mut ports.chain(none(self.ports.is_empty(), "none: no Service selects it")));
         let issuer = |issuer: &&str| if issuer.is_empty() { "any" } else { issuer }.to_owned();
         rows("JWT issuers", &mut self.jwt_issuers.iter().map(issuer));
-        let unguarded = none(self.policies.is_empty(), "none");
-        rows("policies", &mut self.policies.iter().map(PolicyEntry::words).chain(unguarded));
+        let no_policies = none(self.policies.is_empty(), "none");
+        rows("policies", &mut self.policies.iter().map(PolicyEntry::words).chain(no_policies));
         text.push('\n');
     }
 }

@@ -16,13 +16,13 @@ const MAX_SHOWN: usize = 3;
 /// The rule and the counters behind an answer that the learner missed.
 pub(super) fn wrong_answer(
     run: StepRun,
-    case: &CaseOutcome,
+    outcome: &CaseOutcome,
     about: About,
 ) -> Result<Vec<String>, LabError> {
     match about {
         About::Probe(index) => {
-            let probe = case.probe(index);
-            let mut lines = why(case, probe);
+            let probe = outcome.probe(index);
+            let mut lines = why(outcome, probe);
             let alone = run.run_alone(&probe.planned.id)?;
             let moved = alone.stats.iter().filter_map(|stat| {
                 Some(format!(
@@ -36,38 +36,38 @@ pub(super) fn wrong_answer(
             Ok([lines, moved].concat())
         }
         About::Counter(index) => {
-            let counter = &case.stats[index];
+            let counter = &outcome.stats[index];
             let share = |probe: ProbeOutcome| {
                 let alone = run.run_alone(&probe.planned.id)?;
                 let same = alone.stats.iter().find(|stat| stat.name == counter.name);
                 let share = same.and_then(|stat| stat.observed).unwrap_or(0);
-                let request = request(&case.case.mesh, &probe.planned.probe);
+                let request = request(&outcome.case.mesh, &probe.planned.probe);
                 Ok([format!("+{share}"), request, observed_verdict(probe)])
             };
-            Ok(columns(case.probes().map(share).collect::<Result<Vec<_>, LabError>>()?))
+            Ok(columns(outcome.probes().map(share).collect::<Result<Vec<_>, LabError>>()?))
         }
     }
 }
 
 /// How Envoy's results with the learner's file differ from what the case expects, if they do.
-pub(super) fn unmet_expectations(case: &CaseOutcome) -> Option<String> {
-    let wrong = || case.probes().filter(|probe| !probe.unmet().is_empty());
+pub(super) fn unmet_expectations(outcome: &CaseOutcome) -> Option<String> {
+    let wrong = || outcome.probes().filter(|probe| !probe.unmet().is_empty());
     let mut lines = Vec::new();
     for probe in wrong().take(MAX_SHOWN) {
-        let request = request(&case.case.mesh, &probe.planned.probe);
+        let request = request(&outcome.case.mesh, &probe.planned.probe);
         let wanted = probe.expected?.verdict?;
         let got = probe.actual()?.verdict;
         lines.push(format!(
             "{} {request}: Envoy says {got}, the step wants {wanted}",
             paint(BAD, "✗")
         ));
-        lines.extend(why(case, probe).iter().map(|line| format!("    {line}")));
+        lines.extend(why(outcome, probe).iter().map(|line| format!("    {line}")));
     }
     if let Some(more @ 1..) = wrong().count().checked_sub(MAX_SHOWN) {
         lines.push(format!("and {}", count(more, "more request")));
     }
     if lines.is_empty() {
-        let wrong_counters = case.stats.iter().filter_map(|stat| {
+        let wrong_counters = outcome.stats.iter().filter_map(|stat| {
             let (wanted, got) = stat.expected.zip(stat.observed).filter(|(a, b)| a != b)?;
             Some(format!("{} {} is {got}, the step wants {wanted}", paint(BAD, "✗"), stat.name))
         });
@@ -78,16 +78,16 @@ pub(super) fn unmet_expectations(case: &CaseOutcome) -> Option<String> {
             "Every verdict is right, but the counters show that the filters are not the ones this step asks for.".into(),
         );
     }
-    lines.extend(notes::lines(case.case.notes().filter(|note| !note.is_assumption())));
+    lines.extend(notes::lines(outcome.case.notes().filter(|note| !note.is_assumption())));
     Some(lines.join("\n"))
 }
 
 /// The policies explain an answer only if Envoy did what they predict.
-fn why(case: &CaseOutcome, probe: ProbeOutcome) -> Vec<String> {
+fn why(outcome: &CaseOutcome, probe: ProbeOutcome) -> Vec<String> {
     if !probe.disagreements().is_empty() {
         return vec![printable(&observed_verdict(probe)).into()];
     }
-    let explanation = Explanation::of(&case.case.mesh, &probe.planned.probe, &case.version);
+    let explanation = Explanation::of(&outcome.case.mesh, &probe.planned.probe, &outcome.version);
     let mut lines = reasons(&explanation, Locations::Hidden);
     lines.extend(explanation.in_shadow().map(|line| printable(&line).into()));
     let observed = probe.observed.filter(|observed| observed.answer.at.is_some());

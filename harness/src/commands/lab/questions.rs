@@ -83,7 +83,7 @@ pub(super) fn of(outcome: &CaseOutcome, ask: &[Ask]) -> Vec<Question> {
 }
 
 fn about_probe(
-    case: &CaseOutcome,
+    outcome: &CaseOutcome,
     index: usize,
     probe: ProbeOutcome,
     ask: Ask,
@@ -107,7 +107,7 @@ fn about_probe(
         }
         Ask::Counters => return None,
     };
-    let subject = request(&case.case.mesh, &probe.planned.probe);
+    let subject = request(&outcome.case.mesh, &probe.planned.probe);
     Some(Question { about: About::Probe(index), subject, wording, form, observed, model })
 }
 
