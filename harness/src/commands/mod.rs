@@ -1,4 +1,4 @@
-//! The command line: one thin file for each command.
+//! The command line: one file or folder for each command.
 
 mod cargo_test;
 mod compare;
@@ -102,7 +102,7 @@ type Finish = Result<Status, Failure>;
 /// The `meshverdict` program itself, on this process's arguments.
 #[doc(hidden)]
 pub fn command_line() -> ExitCode {
-    let finish = match Arguments::parse().command {
+    let finish = match arguments().command {
         Command::Run(args) => args.execute(),
         Command::Translate(args) => args.execute(),
         Command::Explain(args) => args.execute(),
@@ -126,6 +126,19 @@ pub fn command_line() -> ExitCode {
     });
     let unwritten = output::write_failed().then_some(Status::RigFailed);
     status.max(unwritten.unwrap_or_default()).exit_code().into()
+}
+
+/// Ends the process if the command line is wrong, or only asks for help.
+fn arguments() -> Arguments {
+    let words: Vec<_> = std::env::args_os().collect();
+    Arguments::try_parse_from(&words).unwrap_or_else(|error| {
+        let commands = Arguments::command();
+        let command = words.get(1).and_then(|name| commands.find_subcommand(name));
+        if error.use_stderr() && command.is_none_or(|command| command.get_name() == "run") {
+            run::void_reports_named_in(&words);
+        }
+        error.exit()
+    })
 }
 
 fn completions(shell: clap_complete::Shell) -> Finish {

@@ -224,16 +224,7 @@ pub(crate) fn summary(run: &RunOutcome, elapsed: Duration) -> String {
     let (cases, seconds) = (count(run.cases.len(), "case"), elapsed.as_secs_f64());
     let style = if passed == run.cases.len() { GOOD } else { BAD };
     let result = paint(style, format!("{passed} passed, {failed} failed{broken}"));
-    let mut answers = run.cases.iter().flat_map(|case| case.probes());
-    let is_idle = run.spec.is_none()
-        && answers.all(|probe| probe.expected.is_none())
-        && run.cases.iter().all(|case| case.case.plan.counters.is_empty());
-    let caveat = if is_idle {
-        "nothing was compared: no Envoy ran, and no request has an `expect`\n"
-    } else {
-        ""
-    };
-    format!("{caveat}{cases}, {probes}: {result} in {seconds:.2} s\n")
+    format!("{cases}, {probes}: {result} in {seconds:.2} s\n")
 }
 
 pub(crate) fn coverage(coverage: &Coverage) -> String {

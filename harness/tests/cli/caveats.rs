@@ -59,10 +59,10 @@ fn it_is_said_only_where_it_applies(
     #[case] objects: String,
     #[case] sentence: &str,
 ) {
-    run(request, &objects).exits(0).prints(sentence).prints("nothing was compared");
+    run(request, &objects).predicts().prints(sentence);
     let plain = run("to: everywhere, via: [none, edge], expect: allow", WEB).exits(0).stdout;
-    let named = run("to: web, host: [web, 'web.default:80']", WEB).exits(0).stdout;
-    assert!(!plain.contains("nothing was compared") && !(plain + &named).contains(sentence));
+    let named = run("to: web, host: [web, 'web.default:80']", WEB).predicts().stdout;
+    assert!(!(plain + &named).contains(sentence));
 }
 
 #[rstest]

@@ -147,7 +147,7 @@ fn a_run_that_saw_nothing_does_not_equal_itself(
     #[case] code: i32,
     #[case] why: &str,
 ) {
-    let sandbox = guests("");
+    let sandbox = guests("expect: deny");
     sandbox.run(&format!("run {flags} --report-json out.json"));
     let ran = sandbox.run("compare out.json out.json").exits(code);
     assert!(ran.stderr.contains(why) || ran.stdout.contains(why), "{ran:?}");
@@ -231,7 +231,8 @@ fn a_saved_run_says_where_a_misrouted_request_went() {
 #[case::also_a_report("--report-json ./baseline.json", 2)]
 fn a_baseline_is_kept_unless_all_was_observed(#[case] flags: &str, #[case] code: i32) {
     let sandbox = guests("");
-    sandbox.write("baseline.json", "as it was");
+    let baseline = r#"{"format":1,"istio":"1.30.3","runs":[]}"#;
+    sandbox.write("baseline.json", baseline);
     sandbox.run(&format!("run {flags} --save-baseline baseline.json")).exits(code);
-    assert_eq!(sandbox.read("baseline.json"), "as it was");
+    assert_eq!(sandbox.read("baseline.json"), baseline);
 }

@@ -164,6 +164,20 @@ fn predicting_needs_no_envoy_and_observes_nothing() {
     assert_holds(&run["cases"][1], &json!({"ok": true}));
 }
 
+#[rstest]
+#[case::no_expectation("}", "--predict-only", 2)]
+#[case::only_for_another_envoy(", except: [{envoy: '<1.20', expect: deny}]}", "--predict-only", 2)]
+#[case::expectation(", expect: allow}", "--predict-only", 0)]
+#[case::counter("}\nstats: {web: {tcp.rbac.denied: 0}}", "--predict-only", 0)]
+#[case::envoy_is_held_to_the_prediction("}", "", 0)]
+fn a_run_must_compare_something(#[case] rest: &str, #[case] flags: &str, #[case] code: i32) {
+    let case = format!("workloads: {{web: {{}}}}\nrequests:\n- {{from: a/b, to: web{rest}");
+    let ran = Sandbox::new().run_with_input(&format!("run - --format json {flags}"), &case);
+    assert_eq!(ran.stderr.contains("nothing was compared"), code == 2, "{ran:?}");
+    let report = ran.exits(code).json();
+    assert_eq!((&report["ok"], ids(&report)), (&json!(code == 0), vec!["a/b -> web:8080"]));
+}
+
 #[test]
 fn coverage_names_the_rule_that_no_probe_matched() {
     squeezed(both().run("run --coverage"))

@@ -114,6 +114,13 @@ impl Ran {
         self
     }
 
+    /// Asserts that `run --predict-only` could use its input, which may have no `expect`.
+    #[track_caller]
+    pub fn predicts(self) -> Self {
+        let code = if self.stderr.contains("nothing was compared") { 2 } else { 0 };
+        self.exits(code)
+    }
+
     /// Asserts that standard output contains `text`.
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {

@@ -16,6 +16,7 @@ use crate::model::Verdict;
 use crate::report::style::count;
 use crate::report::text::{self, Rerun};
 use crate::report::{Report, json};
+use crate::runtime::files::ORDINARY;
 use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// How many cases are in memory at once.
@@ -74,7 +75,7 @@ impl Args {
             output::log(&format!("cutting down case {number}\n"));
             let shrunk = campaign.shrink(number, status, &pool)?;
             let path = &shrunk.outcome.case.path;
-            destination::save(path, |out| out.write_all(shrunk.text.as_bytes()))?;
+            destination::replace(path, ORDINARY, |out| out.write_all(shrunk.text.as_bytes()))?;
             print(&text::case(&shrunk.outcome, &rerun));
             saved.push(path.display().to_string());
         }

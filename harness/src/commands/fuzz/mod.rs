@@ -83,9 +83,12 @@ impl Campaign {
     /// earlier.
     fn free_name(&self, number: u64, raw_case: &RawCase) -> String {
         let mut name = self.name(number);
-        while std::fs::read(path(&self.folder, &name))
-            .is_ok_and(|saved| saved != raw_case.text().as_bytes())
-        {
+        let is_taken = |path: PathBuf| {
+            let holds_it =
+                || std::fs::read_to_string(&path).is_ok_and(|saved| saved == raw_case.text());
+            path.symlink_metadata().is_ok() && !(path.is_file() && holds_it())
+        };
+        while is_taken(path(&self.folder, &name)) {
             name.push_str("-again");
         }
         name
@@ -172,6 +175,8 @@ mod tests {
         assert_eq!(campaign.free_name(2, &raw_case), "fuzz-1-2");
         std::fs::write(&saved, raw_case.text() + "# a note").unwrap();
         assert_eq!(campaign.free_name(2, &raw_case), "fuzz-1-2-again");
+        std::os::unix::fs::symlink("nowhere", path(folder.path(), "fuzz-1-2-again")).unwrap();
+        assert_eq!(campaign.free_name(2, &raw_case), "fuzz-1-2-again-again");
     }
 
     #[test]

@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::check::{self, CaseOutcome, PreparedCase};
+use crate::check::{self, CaseOutcome, PreparedCase, Status};
 use crate::commands::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
-use crate::commands::generate::{Source, Suite, check_replaceable, sealed};
+use crate::commands::generate::recorded::{ChangedAnswer, Recording};
+use crate::commands::generate::{Source, Suite, outputs};
 use crate::commands::output::{self, Progress};
-use crate::commands::{Failure, Finish, destination};
+use crate::commands::{Failure, Finish};
 use crate::input::load::is_stdin;
 use crate::model::source::{Diagnostic, printable};
 use crate::model::{Assumption, DEFAULT_ENVOY, Fault, Note};
 use crate::report::json::{FORMAT, Object};
 use crate::report::notes::{self, JsonNotes};
 use crate::report::shell::shell_line;
-use crate::report::style::{WARN, count, paint};
+use crate::report::style::{WARN, columns, count, paint};
 use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// Write a case file whose requests sit on both sides of every rule
@@ -34,7 +35,7 @@ pub(in crate::commands) struct Args {
     /// Send the requests through Envoy, and expect what it did
     #[arg(long)]
     record: bool,
-    /// Replace the file even if it was edited, or was not generated
+    /// Replace the file even if it was edited or not generated, and drop what it had recorded
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -52,24 +53,32 @@ impl Args {
                 Diagnostic::new("`--output` needs a file: the case's paths are relative to it");
             return Err(error.into());
         }
+        if outputs::is_manifests_file(&self.output) {
+            let error = Diagnostic::new("`*.manifests.yaml` is the name for a case's manifests");
+            return Err(error.help("give `--output` a name that ends in .case.yaml").into());
+        }
         if self.envoy.envoy.is_some() && !self.record {
             return Err(Diagnostic::new("`--envoy` has no effect without `--record`").into());
         }
         let source = Source::load(&self.paths, &self.output, self.manifests.options())?;
-        for path in source.piped.iter().map(|(path, _)| path).chain([&self.output]) {
-            check_replaceable(path, self.force)?;
-        }
+        let earlier = self.check_outputs(&source)?;
         let pool = self.record.then(|| self.envoy.start()).transpose()?;
         let envoy = pool.as_ref().and_then(EnvoyPool::info);
-        let suite = source.suite(envoy.map_or(&DEFAULT_ENVOY, |info| &info.version))?;
-        let subject = Arc::new(suite.subject()?);
-        let recorded = pool.as_ref().map(|pool| record(&subject, pool)).transpose()?;
+        let mut suite = source.suite(envoy.map_or(&DEFAULT_ENVOY, |info| &info.version))?;
+        let kept = earlier.map(|recording| recording.keep_in(&mut suite)).transpose()?;
+        let prepared = Arc::new(suite.prepare()?);
+        let recorded = pool.as_ref().map(|pool| record(&prepared, pool)).transpose()?;
+        let changed = kept.zip(recorded.as_ref()).map(|(kept, outcome)| kept.changed_in(outcome));
+        if let Some(changed @ [_, ..]) = changed.as_deref() {
+            self.report_changes(changed);
+            return Ok(Status::Differs);
+        }
 
         let case = (self.output.clone(), suite.text(recorded.as_ref()));
         for (path, text) in source.piped.iter().chain([&case]) {
-            destination::save(path, |out| out.write_all(sealed(text).as_bytes()))?;
+            outputs::save(path, text)?;
         }
-        self.report(&source, &suite, &subject);
+        self.report(&source, &suite, &prepared);
         if recorded.as_ref().is_some_and(|outcome| !outcome.holds()) {
             let message =
                 "Envoy did not do all that was predicted; the case expects what Envoy did";
@@ -78,18 +87,52 @@ impl Args {
         Ok(recorded.map(|outcome| outcome.status).unwrap_or_default())
     }
 
-    fn report(&self, source: &Source, suite: &Suite, subject: &PreparedCase) {
-        let (file, requests) = (self.output.to_string_lossy(), subject.plan.probes.len());
+    /// Fails unless every file may be written. Gives the expectations that have to be kept.
+    fn check_outputs(&self, source: &Source) -> Result<Option<Recording>, Diagnostic> {
+        if let Some((manifests, _)) = &source.piped {
+            outputs::check_replaceable(manifests, self.force)?;
+            if !self.force {
+                outputs::check_unshared(manifests, &self.output)?;
+            }
+        }
+        let earlier = outputs::check_replaceable(&self.output, self.force)?;
+        match earlier.as_deref().and_then(Recording::of) {
+            Some(_) if !self.record => Err(Recording::would_be_lost(&self.output)),
+            recording => Ok(recording),
+        }
+    }
+
+    fn report_changes(&self, changed: &[ChangedAnswer]) {
+        let file = self.output.to_string_lossy();
+        if self.format.is_json() {
+            output::json(&Object(vec![
+                ("format", json!(FORMAT)),
+                ("output", json!(null)),
+                ("changed", json!(changed)),
+            ]));
+        } else {
+            let rows = changed.iter().map(|change| [&*change.id, &change.recorded, &change.now]);
+            let table = columns([["", "recorded", "now"]].into_iter().chain(rows));
+            output::text(&(table.join("\n") + "\n"));
+        }
+        let expectations = count(changed.len(), "recorded expectation");
+        let message = format!("`{file}` is left as it is: Envoy no longer meets {expectations}");
+        let help = "if the changes are intended, record afresh with `--force`";
+        output::errors(&[Diagnostic::new(message).help(help)]);
+    }
+
+    fn report(&self, source: &Source, suite: &Suite, prepared: &PreparedCase) {
+        let (file, requests) = (self.output.to_string_lossy(), prepared.plan.probes.len());
         let rules: usize = source.mesh().policies.iter().map(|policy| policy.rules.len()).sum();
         let implied =
             source.has_implied_workloads().then(|| Note::new(Assumption::ImpliedWorkloads));
-        let all_notes = || implied.iter().chain(subject.notes());
+        let all_notes = || implied.iter().chain(prepared.notes());
         let JsonNotes { assumptions, ignored } = all_notes().collect();
         let piped = source.piped.as_ref().map(|(path, _)| path.to_string_lossy());
         if self.format.is_json() {
-            let unmatched = suite.unreached.iter().map(|it| {
-                let (policy, rule, at) = (&it.rule.policy, it.rule.index, &it.span);
-                json!({"policy": policy, "rule": rule, "file": at.file.name, "line": at.line, "reason": it.why})
+            let unmatched = suite.unreached.iter().map(|missed| {
+                let (policy, rule, at) = (&missed.rule.policy, missed.rule.index, &missed.span);
+                json!({"policy": policy, "rule": rule, "file": at.file.name, "line": at.line, "reason": missed.why})
             });
             return output::json(&Object(vec![
                 ("format", json!(FORMAT)),
@@ -109,11 +152,12 @@ impl Args {
             "wrote {}: {requests}, which match {matched} of {rules}",
             printable(&file)
         )];
-        lines.extend(
-            piped.map(|it| format!("wrote {}: standard input, less any Secret", printable(&it))),
-        );
-        for it in &suite.unreached {
-            let sentence = format!("{} ({}): {}", it.rule, it.span, it.why);
+        lines
+            .extend(piped.map(|path| {
+                format!("wrote {}: standard input, less any Secret", printable(&path))
+            }));
+        for missed in &suite.unreached {
+            let sentence = format!("{} ({}): {}", missed.rule, missed.span, missed.why);
             lines.push(format!("{} {}", paint(WARN, "not matched:"), printable(&sentence)));
         }
         lines.extend(notes::lines(all_notes()));
@@ -127,11 +171,11 @@ impl Args {
 }
 
 /// Fails unless Envoy answered every request.
-fn record(subject: &Arc<PreparedCase>, pool: &EnvoyPool) -> Result<CaseOutcome, Failure> {
-    let progress = Progress::new(subject.plan.probes.len(), "probes");
+fn record(prepared: &Arc<PreparedCase>, pool: &EnvoyPool) -> Result<CaseOutcome, Failure> {
+    let progress = Progress::new(prepared.plan.probes.len(), "probes");
     let outcome =
-        check::check(subject, Some(pool), SkipSidecars::default(), &|n| progress.advance(n));
-    let failed = outcome.probes().find_map(|it| Some((&it.planned.id, it.error?)));
+        check::check(prepared, Some(pool), SkipSidecars::default(), &|done| progress.advance(done));
+    let failed = outcome.probes().find_map(|probe| Some((&probe.planned.id, probe.error?)));
     let fault = outcome.error.clone().or_else(|| {
         let (id, fault) = failed?;
         Some(Fault::new(fault.kind, format!("nothing was written: {id}: {fault}")))

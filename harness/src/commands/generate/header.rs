@@ -19,7 +19,8 @@ impl CaseHeader {
     /// `also` is one more entry of `include`.
     pub fn render(&self, also: Option<&str>) -> String {
         let mut lines = vec!["description: Requests on both sides of every rule.".to_owned()];
-        lines.extend(self.namespace.iter().map(|it| format!("namespace: {}", emit::scalar(it))));
+        lines
+            .extend(self.namespace.iter().map(|name| format!("namespace: {}", emit::scalar(name))));
         let include: Vec<_> = self.include.iter().map(String::as_str).chain(also).collect();
         match include[..] {
             [] => {}
@@ -28,7 +29,9 @@ impl CaseHeader {
         }
         if let Some(settings) = &self.mesh {
             lines.push("mesh:".into());
-            lines.extend(settings.iter().map(|(key, it)| format!("  {key}: {}", emit::flow(it))));
+            lines.extend(
+                settings.iter().map(|(key, value)| format!("  {key}: {}", emit::flow(value))),
+            );
         }
         if !self.implied.is_empty() {
             lines
@@ -41,7 +44,7 @@ impl CaseHeader {
 }
 
 fn workload(spec: &WorkloadSpec) -> String {
-    let ports = spec.ports.iter().flatten().map(|it| (it.number, it.protocol.to_string()));
+    let ports = spec.ports.iter().flatten().map(|port| (port.number, port.protocol.to_string()));
     let fields = [("labels", emit::flow(&json!(spec.labels))), ("ports", emit::map(ports))];
     let kind = spec.kind.map(|kind| ("kind", kind.to_string()));
     format!("  {}: {}", emit::scalar(&spec.key), emit::map(kind.into_iter().chain(fields)))

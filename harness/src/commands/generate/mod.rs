@@ -3,20 +3,19 @@
 pub(super) mod command;
 mod header;
 mod mesh_keys;
+mod outputs;
 mod paths;
+mod recorded;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use crate::analysis::pick::Unreached;
-pub(crate) use paths::{check_replaceable, sealed};
-
 use self::header::CaseHeader;
-use crate::analysis::pick::{self, Section};
+use crate::analysis::pick::{self, Section, Unreached};
 use crate::analysis::{MeshPair, has_proxies, imply, scopes};
 use crate::check::{self, CaseOutcome, Field, PreparedCase};
-use crate::input::load::{CaseFile, Loader, Options};
+use crate::input::load::{CaseFile, Loader, Options, is_stdin};
 use crate::input::yaml::emit;
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, printable};
@@ -25,10 +24,10 @@ use crate::report::answers;
 
 /// The manifests, loaded as the case that is to be written will load them.
 pub(crate) struct Source {
-    head: CaseHeader,
+    header: CaseHeader,
     loader: Loader,
     output: PathBuf,
-    cluster: MeshPair,
+    meshes: MeshPair,
     /// What came on standard input, and the file beside the case that is to keep it.
     pub piped: Option<(PathBuf, String)>,
 }
@@ -44,46 +43,51 @@ pub(crate) struct Suite<'s> {
 impl Source {
     pub fn load(paths: &[PathBuf], output: &Path, options: Options) -> Result<Self, Diagnostics> {
         let (piped, on_disk): (Vec<_>, Vec<_>) =
-            paths.iter().cloned().partition(|it| crate::input::load::is_stdin(it));
+            paths.iter().cloned().partition(|path| is_stdin(path));
         let loader = Loader::new(Options { include: piped.clone(), ..options.clone() });
 
         // A case file lends its namespace. Those inside a folder are left out, as `include` does.
         let files: Vec<_> = paths.iter().filter(|path| !path.is_dir()).cloned().collect();
         let named = loader.manifests(&files)?;
-        let mut head = CaseHeader {
+        let mut header = CaseHeader {
             namespace: named.namespace_given.then_some(named.namespace),
-            include: paths::includes(&on_disk, output).map_err(|it| vec![it])?,
+            include: paths::includes(&on_disk, output).map_err(|error| vec![error])?,
             ..CaseHeader::default()
         };
         let trial =
-            format!("{}requests: [{{from: unmeshed, to: everywhere}}]\n", head.render(None));
+            format!("{}requests: [{{from: unmeshed, to: everywhere}}]\n", header.render(None));
         let mut input = loader.case(&CaseFile::in_memory("", output, trial))?;
-        head.mesh = options.mesh.map(|_| mesh_keys::of(&input.config));
+        header.mesh = options.mesh.map(|_| mesh_keys::of(&input.config));
 
         let mut mesh = Mesh::build(&input)?;
         if !has_proxies(&mesh) {
-            let selected: BTreeSet<_> = scopes(&input).into_iter().flat_map(|it| it.2).collect();
-            head.implied = imply(&selected, std::slice::from_mut(&mut input));
+            let selected: BTreeSet<_> =
+                scopes(&input).into_iter().flat_map(|(.., selectors)| selectors).collect();
+            header.implied = imply(&selected, std::slice::from_mut(&mut input));
             mesh = Mesh::build(&input)?;
         }
-        let piped = piped
-            .first()
-            .map(|_| paths::piped(&input, output))
-            .transpose()
-            .map_err(|it| vec![it])?;
-        Ok(Self { head, loader, output: output.into(), cluster: MeshPair::new(mesh), piped })
+        let piped = piped.first().map(|_| paths::piped(&input)).transpose();
+        let piped = piped.map_err(|error| vec![error])?;
+        let piped = piped.map(|text| (outputs::manifests_file(output), text));
+        Ok(Self { header, loader, output: output.into(), meshes: MeshPair::new(mesh), piped })
     }
 
     pub fn mesh(&self) -> &Mesh {
-        &self.cluster.mesh
+        &self.meshes.mesh
     }
 
     pub fn has_implied_workloads(&self) -> bool {
-        !self.head.implied.is_empty()
+        !self.header.implied.is_empty()
+    }
+
+    /// The case that has these `tokens` and `requests`, loaded from its own text.
+    fn prepare(&self, body: &str) -> Result<PreparedCase, Diagnostics> {
+        let (name, text) = (self.output.to_string_lossy(), self.header.render(None) + body);
+        check::prepare(&self.loader, &CaseFile::in_memory(name, &self.output, text))
     }
 
     pub fn suite(&self, envoy: &EnvoyVersion) -> Result<Suite<'_>, Diagnostic> {
-        let (sections, tokens, unreached) = pick::requests(&self.cluster, envoy);
+        let (sections, tokens, unreached) = pick::requests(&self.meshes, envoy);
         if sections.is_empty() {
             return Err(Diagnostic::new("the input has no workload that a request can be sent to")
                 .help("include their Services too; `meshverdict inventory` shows what was found"));
@@ -93,17 +97,14 @@ impl Source {
 }
 
 impl Suite<'_> {
-    /// The case, loaded from its own text.
-    pub fn subject(&self) -> Result<PreparedCase, Diagnostics> {
-        let Source { head, loader, output, .. } = self.source;
-        let text = head.render(None) + &self.body(None);
-        check::prepare(loader, &CaseFile::in_memory(output.to_string_lossy(), output, text))
+    pub fn prepare(&self) -> Result<PreparedCase, Diagnostics> {
+        self.source.prepare(&self.body(None))
     }
 
     /// With `recorded`, each request expects what Envoy did with it.
     pub fn text(&self, recorded: Option<&CaseOutcome>) -> String {
         let piped = self.source.piped.as_ref().and_then(|(path, _)| path.file_name());
-        self.source.head.render(piped.map(|it| it.to_string_lossy()).as_deref())
+        self.source.header.render(piped.map(|name| name.to_string_lossy()).as_deref())
             + &self.body(recorded)
     }
 
@@ -113,23 +114,24 @@ impl Suite<'_> {
         lines.extend(self.tokens.iter().map(|token| header::token(token)));
         lines.push("requests:".into());
         // Each entry is one probe, so they pair up in order.
-        let mut observed = recorded.into_iter().flat_map(CaseOutcome::probes).map(|it| it.observed);
+        let mut observed =
+            recorded.into_iter().flat_map(CaseOutcome::probes).map(|probe| probe.observed);
         for Section { title, entries } in &self.sections {
             lines.extend([String::new(), format!("# {}", printable(title))]);
             for (keys, remark) in entries {
                 let mut fields: Vec<_> =
-                    keys.iter().map(|(key, it)| (*key, emit::flow(it))).collect();
+                    keys.iter().map(|(key, value)| (*key, emit::flow(value))).collect();
                 fields.extend(
-                    observed.next().flatten().map(|it| ("expect", expectation(&it.answer))),
+                    observed.next().flatten().map(|seen| ("expect", expectation(&seen.answer))),
                 );
-                let remark = remark.as_ref().map(|it| format!("  # {}", printable(it)));
+                let remark = remark.as_ref().map(|remark| format!("  # {}", printable(remark)));
                 lines.push(format!("- {}{}", emit::map(fields), remark.unwrap_or_default()));
             }
         }
         if !self.unreached.is_empty() {
             lines.extend([String::new(), "# No request above matches:".into()]);
-            let line = |it: &Unreached| {
-                format!("#   {}: {}", printable(&it.rule.to_string()), printable(it.why))
+            let line = |missed: &Unreached| {
+                format!("#   {}: {}", printable(&missed.rule.to_string()), printable(missed.why))
             };
             lines.extend(self.unreached.iter().map(line));
         }

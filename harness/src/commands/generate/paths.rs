@@ -1,52 +1,21 @@
-//! The files that the case includes, and which files may be replaced.
+//! The files that the case includes.
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use crate::analysis::scopes;
 use crate::input::load::{self, Input};
 use crate::model::source::{Diagnostic, SourceFile, Span, quoted};
-
-const SEAL: &str =
-    "# Written by `meshverdict generate`, which replaces it only while it is unedited: ";
-
-/// `text` under a first line by which it can be recognised, and an edit noticed.
-pub(crate) fn sealed(text: &str) -> String {
-    let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-    let digits: String = digest.as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("{SEAL}{digits}\n{text}")
-}
-
-/// An input is never replaced; with `force`, any other regular file may be.
-pub(crate) fn check_replaceable(path: &Path, force: bool) -> Result<(), Diagnostic> {
-    let refuse = |why: &str| Diagnostic::new(format!("{} {why}", quoted(&path.to_string_lossy())));
-    let text = match path.metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-        Ok(found) if !found.is_file() => return Err(refuse("is not a regular file")),
-        _ if load::was_read(path) => {
-            return Err(refuse("is part of the input, and is left as it is")
-                .help("name another file to write"));
-        }
-        _ if force => return Ok(()),
-        _ => fs::read_to_string(path).unwrap_or_default().replace("\r\n", "\n"),
-    };
-    let why = match text.split_once('\n') {
-        Some((_, rest)) if sealed(rest) == text => return Ok(()),
-        _ if text.starts_with(SEAL) => "has been edited since it was generated",
-        _ => "exists, and was not generated",
-    };
-    Err(refuse(why).help("name another file, or replace it with `--force`"))
-}
+use crate::runtime::files::folder_of;
 
 /// Each path as seen from the folder of `output`, which is created.
 pub(super) fn includes(paths: &[PathBuf], output: &Path) -> Result<Vec<String>, Diagnostic> {
     let failed = |path: &Path, why: &dyn std::fmt::Display| {
         Diagnostic::new(format!("cannot use {}: {why}", quoted(&path.to_string_lossy())))
     };
-    let folder = output.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = folder_of(output);
     let created = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
     let folder = created.map_err(|error| failed(folder, &error))?;
     let include = |path: &PathBuf| {
@@ -68,25 +37,21 @@ fn relative(folder: &Path, target: &Path) -> PathBuf {
     if path.as_os_str().is_empty() { ".".into() } else { path }
 }
 
-/// Standard input less its Secrets, and the file beside `output` in which to keep it.
-pub(super) fn piped(input: &Input, output: &Path) -> Result<(PathBuf, String), Diagnostic> {
+/// Standard input less its Secrets.
+pub(super) fn piped(input: &Input) -> Result<String, Diagnostic> {
     let file = load::read(Path::new("-"))?;
     let metas = (scopes(input).into_iter().map(|(_, meta, _)| meta))
-        .chain(input.pod_owners.iter().map(|it| &it.meta))
-        .chain(input.services.iter().map(|it| &it.meta))
-        .chain(input.namespaces.iter().map(|it| &it.meta))
-        .chain(input.gateways.iter().map(|it| &it.meta))
-        .chain(input.api_gateways.iter().map(|it| &it.meta))
-        .chain(input.destination_rules.iter().map(|it| &it.meta))
-        .chain(input.service_entries.iter().map(|it| &it.meta))
-        .chain(input.sidecars.iter().map(|it| &it.meta));
+        .chain(input.pod_owners.iter().map(|object| &object.meta))
+        .chain(input.services.iter().map(|object| &object.meta))
+        .chain(input.namespaces.iter().map(|object| &object.meta))
+        .chain(input.gateways.iter().map(|object| &object.meta))
+        .chain(input.api_gateways.iter().map(|object| &object.meta))
+        .chain(input.destination_rules.iter().map(|object| &object.meta))
+        .chain(input.service_entries.iter().map(|object| &object.meta))
+        .chain(input.sidecars.iter().map(|object| &object.meta));
     let spans = metas.map(|meta| &meta.span).chain(input.cases.iter().map(|case| &case.span));
     let needed = spans.filter(|span| Arc::ptr_eq(&span.file, &file)).map(|span| span.line);
-
-    let name = output.file_name().unwrap_or_default().to_string_lossy();
-    let stem = name.split('.').next().unwrap_or_default();
-    let text = without_secrets(&file, &needed.collect())?;
-    Ok((output.with_file_name(format!("{stem}.manifests.yaml")), text))
+    without_secrets(&file, &needed.collect())
 }
 
 /// Drops each document that may hold a secret, unless one of the `needed` lines is in it.

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::lesson::{Edit, Lesson};
+use crate::commands::destination::{self, Content};
 use crate::model::source::Diagnostic;
-use crate::runtime::files::write_atomic;
+use crate::runtime::files::ORDINARY;
 
 /// Where the folders of all labs go, below the current one.
 const HOME: &str = "meshverdict-labs";
@@ -104,7 +105,12 @@ impl Folder {
         }
         let path = self.path(PROGRESS);
         let record = serde_json::json!(scores).to_string();
-        write_atomic(&path, record.as_bytes()).map_err(|error| failed("write", &path, &error))
+        let is_record = |start: &str| serde_json::from_str::<Vec<Score>>(start).is_ok();
+        if !Content::of(&path)?.is_replaceable(is_record) {
+            let why = "is not a lab's record of progress, and is left as it is";
+            return Err(destination::refusal(&path, why).help("remove it"));
+        }
+        destination::replace(&path, ORDINARY, |out| out.write_all(record.as_bytes()))
     }
 
     /// The next run starts at the first step, with the learner's files as they are.

@@ -1,13 +1,14 @@
 //! The folder that takes the certificates, the tokens and the configuration.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use tempfile::NamedTempFile;
 
+use crate::commands::destination::{self, Content};
 use crate::model::source::Diagnostic;
+use crate::runtime::files::OWNER_ONLY;
 
 /// Written near the start of every file. A file without it is never replaced.
 const MARK: &str = "Written by meshverdict serve, for tests only";
@@ -48,27 +49,16 @@ impl Folder {
         self.write(name, &format!("{object:#}\n"))
     }
 
-    /// By rename, and readable by the owner only.
+    /// A new file is readable by its owner only.
     fn write(&self, name: &str, text: &str) -> Result<(), Diagnostic> {
         let path = self.path.join(name);
-        if path.symlink_metadata().is_ok() && !is_ours(&path) {
+        // The mark is on the first line, or on the second in JSON.
+        let is_marked = |start: &str| start.lines().take(2).any(|line| line.contains(MARK));
+        if !Content::of(&path)?.is_replaceable(is_marked) {
             return Err(refusal(&path, "was not written by `serve`, and is left as it is"));
         }
-        let write = || {
-            let mut file = NamedTempFile::new_in(&self.path)?;
-            file.write_all(text.as_bytes())?;
-            file.persist(&path)?;
-            Ok(())
-        };
-        write().map_err(|error| unwritable(&path, &error))
+        destination::replace(&path, OWNER_ONLY, |out| out.write_all(text.as_bytes()))
     }
-}
-
-fn is_ours(path: &Path) -> bool {
-    let mut start = Vec::new();
-    path.is_file()
-        && File::open(path).and_then(|file| file.take(128).read_to_end(&mut start)).is_ok()
-        && String::from_utf8_lossy(&start).contains(MARK)
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {
@@ -76,6 +66,5 @@ fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {
 }
 
 fn refusal(path: &Path, reason: &str) -> Diagnostic {
-    Diagnostic::new(format!("`{}` {reason}", path.display()))
-        .help("name another folder with `--out`")
+    destination::refusal(path, reason).help("name another folder with `--out`")
 }

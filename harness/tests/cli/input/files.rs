@@ -111,7 +111,7 @@ fn standard_input_reaches_every_case() {
     let sandbox = Sandbox::with("a.case.yaml", CASE);
     sandbox.write("b.case.yaml", format!("namespace: b\n{CASE}"));
     let arguments = "run . --include - --predict-only --format json";
-    let cases = &sandbox.run_with_input(arguments, &deny()).exits(0).json()["runs"][0]["cases"];
+    let cases = &sandbox.run_with_input(arguments, &deny()).predicts().json()["runs"][0]["cases"];
     assert_eq!(column(&cases[0], "/predicted/policy"), ["default/stop"]);
     assert_eq!(column(&cases[1], "/predicted/policy"), ["b/stop"]);
     sandbox.run_with_input(arguments, "").exits(2).logs("standard input yields no");

@@ -69,5 +69,5 @@ fn loops_of_links_and_includes_end() {
     sandbox.write("b.case.yaml", "include: a.case.yaml");
     sandbox.write("k8s/policy.yaml", super::policy("a", ""));
     std::os::unix::fs::symlink(".", sandbox.path("k8s/again")).unwrap();
-    capped(&sandbox, "a.case.yaml").exits(0);
+    capped(&sandbox, "a.case.yaml").predicts();
 }

@@ -18,10 +18,10 @@ fn predict(case: &str) -> Ran {
     Sandbox::new().run_with_input("run - --predict-only --format json", case)
 }
 
-/// The report of the one case of a run that passes.
+/// The report of the one case of a run whose input is usable.
 #[track_caller]
 fn report(ran: Ran) -> Value {
-    ran.exits(0).json()["runs"][0]["cases"][0].take()
+    ran.predicts().json()["runs"][0]["cases"][0].take()
 }
 
 /// One field of every probe, as text.

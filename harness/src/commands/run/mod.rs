@@ -1,21 +1,22 @@
 //! `meshverdict run`.
 
-use std::collections::HashSet;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+mod report_files;
+
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use self::report_files::ReportFiles;
+pub(super) use self::report_files::void_reports_named_in;
+use super::Finish;
 use super::flags::{FormatFlag, JobsFlag, ManifestFlags, default_spec};
 use super::output::{self, Progress};
-use super::{Finish, destination};
-use crate::check::{self, Differences, PreparedCase, RunOutcome, Status};
-use crate::commands::compare::baseline;
+use crate::check::{self, CaseOutcome, Differences, PreparedCase, RunOutcome};
 use crate::input::load::{Loader, Options};
 use crate::model::DEFAULT_ENVOY;
 use crate::model::source::{Diagnostic, Diagnostics};
 use crate::report::text::{self, Rerun};
-use crate::report::{Report, differences, html, json, junit};
+use crate::report::{Report, differences, json};
 use crate::runtime::envoy::Spec;
 use crate::runtime::{EnvoyPool, SkipSidecars};
 
@@ -47,43 +48,30 @@ pub(super) struct Args {
     /// Send ordinary requests through a real sidecar of the caller too, which is slower
     #[arg(long)]
     every_hop: bool,
-    /// Save the results as JSON
-    #[arg(long, value_name = "FILE")]
-    report_json: Option<PathBuf>,
-    /// Save the results as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    report_junit: Option<PathBuf>,
-    /// Save the results as one self-contained page
-    #[arg(long, value_name = "FILE")]
-    report_html: Option<PathBuf>,
-    /// Save one Envoy's observations for `compare`, unless a probe ended in an error
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["predict_only", "filter"])]
-    save_baseline: Option<PathBuf>,
+    #[command(flatten)]
+    files: ReportFiles,
     #[command(flatten)]
     manifests: ManifestFlags,
     #[command(flatten)]
     format: FormatFlag,
 }
 
-/// Writes a report, given how to rerun the cases of each of its runs.
-type Writer = fn(&Report, &[Rerun], &mut dyn Write) -> io::Result<()>;
-
 /// The cases, and the Envoys to run them on. `None` stands for predicting only.
 type Work = (Vec<Arc<PreparedCase>>, Vec<Option<Spec>>);
 
 impl Args {
     pub fn execute(self) -> Finish {
-        self.check_outputs()?;
+        let refusals = self.files.open();
         let started = Instant::now();
         let loader =
             Loader::new(Options { include: self.include.clone(), ..self.manifests.options() });
         let (mut report, mut reruns) = (Report::default(), Vec::new());
-        match self.plan(&loader) {
+        match if refusals.is_empty() { self.plan(&loader) } else { Err(refusals) } {
             Ok((cases, envoys)) => {
                 reruns.extend(envoys.iter().map(|spec| self.rerun(spec.as_ref())));
                 report.runs = envoys.into_iter().map(|spec| self.run_on(&cases, spec)).collect();
+                report.errors.extend(report.runs.iter().find_map(nothing_compared));
             }
-            // The reports are still written, or yesterday's green ones would stay in place.
             Err(errors) => report.errors = errors,
         }
         output::errors(&report.errors);
@@ -92,46 +80,15 @@ impl Args {
         report.elapsed = started.elapsed();
 
         if !self.format.is_json() {
-            let across = report.differences.iter().map(|it| differences::text(&report, it));
+            let across = report.differences.iter().map(|found| differences::text(&report, found));
             let coverage = report.coverage.iter().map(text::coverage);
             output::text(&coverage.chain(across).collect::<String>());
         }
-        let saved = self
-            .files()
-            .map(|(to, write)| destination::save(to, |out| write(&report, &reruns, out)));
-        let saved = saved.chain(self.save_baseline.iter().map(|to| save_baseline(&report, to)));
-        let unsaved: Diagnostics = saved.filter_map(Result::err).collect();
-        output::errors(&unsaved);
-        report.errors.extend(unsaved);
+        self.files.save(&mut report, &reruns);
         if self.format.is_json() {
             output::stream(|out| json::write(&report, &[], out));
         }
         Ok(report.status())
-    }
-
-    /// The report files that were asked for, each with what writes it.
-    fn files(&self) -> impl Iterator<Item = (&PathBuf, Writer)> {
-        let kinds: [(_, Writer); _] = [
-            (&self.report_json, |report, _, out| json::write(report, &[], out)),
-            (&self.report_junit, junit::write),
-            (&self.report_html, html::write),
-        ];
-        kinds.into_iter().filter_map(|(path, write)| Some((path.as_ref()?, write)))
-    }
-
-    fn check_outputs(&self) -> Result<(), Diagnostic> {
-        let inputs = self.paths.iter().chain(&self.include).chain(&self.manifests.mesh);
-        let inputs: Vec<_> =
-            inputs.map(PathBuf::as_path).chain(self.envoy.iter().map(Path::new)).collect();
-        let mut seen = HashSet::new();
-        for path in self.files().map(|(path, _)| path).chain(&self.save_baseline) {
-            destination::check_report(path, &inputs)?;
-            if !seen.insert(destination::resolved(path)) {
-                return Err(Diagnostic::new(format!("`{}` is named twice", path.display()))
-                    .help("give each report a file of its own"));
-            }
-        }
-        Ok(())
     }
 
     fn plan(&self, loader: &Loader) -> Result<Work, Diagnostics> {
@@ -144,7 +101,7 @@ impl Args {
 
     /// Read here and not by clap, so that an empty variable in CI still gives a red report.
     fn envoys(&self) -> Result<Vec<Option<Spec>>, Diagnostic> {
-        if self.save_baseline.is_some() && self.envoy.len() > 1 {
+        if self.files.save_baseline.is_some() && self.envoy.len() > 1 {
             let error = Diagnostic::new("a baseline holds the observations of one Envoy");
             return Err(error.help("give `--envoy` once, or save them all with `--report-json`"));
         }
@@ -163,7 +120,7 @@ impl Args {
         let rerun = self.rerun(spec.as_ref());
         let pool = spec.map(EnvoyPool::start);
         let pool = pool.as_ref();
-        let probes = cases.iter().map(|subject| subject.plan.probes.len()).sum();
+        let probes = cases.iter().map(|case| case.plan.probes.len()).sum();
         let progress = Progress::new(probes, "probes");
         let print = |text: String| {
             if !self.format.is_json() {
@@ -178,12 +135,17 @@ impl Args {
         let jobs = self.jobs.count();
         let skipping =
             if self.every_hop { SkipSidecars::ForServerOnly } else { SkipSidecars::WherePossible };
-        let run =
-            check::check_all(cases, pool, (jobs, skipping), &|n| progress.advance(n), |case| {
+        let run = check::check_all(
+            cases,
+            pool,
+            (jobs, skipping),
+            &|done| progress.advance(done),
+            |case| {
                 if unavailable.is_none() {
                     print(text::case(case, &rerun));
                 }
-            });
+            },
+        );
         print(text::notes(&run.cases) + &text::summary(&run, started.elapsed()));
         run
     }
@@ -192,9 +154,9 @@ impl Args {
         let path = |path: &PathBuf| path.to_string_lossy().into_owned();
         let named = !self.envoy.is_empty() || spec != Some(&Spec::Version(DEFAULT_ENVOY));
         let valued = (spec.filter(|_| named).map(|spec| ("--envoy", spec.to_string())).into_iter())
-            .chain(self.include.iter().map(|it| ("--include", path(it))))
-            .chain(self.manifests.mesh.iter().map(|it| ("--mesh", path(it))))
-            .chain(self.manifests.namespace.iter().map(|it| ("--namespace", it.clone())));
+            .chain(self.include.iter().map(|include| ("--include", path(include))))
+            .chain(self.manifests.mesh.iter().map(|mesh| ("--mesh", path(mesh))))
+            .chain(self.manifests.namespace.iter().map(|name| ("--namespace", name.clone())));
         let switches = [("--predict-only", self.predict_only), ("--every-hop", self.every_hop)];
         let switches = switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned());
         Rerun {
@@ -203,16 +165,13 @@ impl Args {
     }
 }
 
-/// A mismatch is still an observation, and is saved. A fault would leave a hole.
-fn save_baseline(report: &Report, path: &Path) -> Result<(), Diagnostic> {
-    match &report.runs[..] {
-        [run] if report.status() <= Status::Differs => {
-            destination::save(path, |out| baseline::write(run, out))
-        }
-        _ => {
-            let message = format!("`{}` is not written: not every probe ran", path.display());
-            output::errors(&[Diagnostic::new(message)]);
-            Ok(())
-        }
-    }
+/// With no Envoy and no expectation, a prediction is held against nothing.
+fn nothing_compared(run: &RunOutcome) -> Option<Diagnostic> {
+    let expects_something = |case: &CaseOutcome| {
+        !case.case.plan.counters.is_empty() || case.probes().any(|probe| probe.expected.is_some())
+    };
+    (run.spec.is_none() && !run.cases.iter().any(expects_something)).then(|| {
+        Diagnostic::new("nothing was compared: no Envoy ran, and no request has an `expect`")
+            .help("write an `expect`, or leave out `--predict-only`")
+    })
 }
