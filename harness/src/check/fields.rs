@@ -17,6 +17,7 @@ crate::model::keywords! {
         At = "at",
         Reaches = "reaches",
         Hops = "hops",
+        Obstacle = "obstacle",
     }
 }
 
@@ -44,7 +45,7 @@ pub(crate) fn unmet(expected: &Expectation, answer: &Answer) -> Vec<Field> {
             asked(expected.authorizer_called, Some(answer.authorizer_called))
         }
         Field::At => asked(expected.at.as_ref(), answer.at.as_ref()),
-        Field::Reaches | Field::Hops => true,
+        Field::Reaches | Field::Hops | Field::Obstacle => true,
     })
 }
 
@@ -71,6 +72,7 @@ pub(crate) fn disagreements(predicted: &Answer, observed: &Observation) -> Vec<F
         _ if (predicted.verdict, &predicted.at) != (seen.verdict, &seen.at) => true,
         Field::Reaches => predicted.reaches == seen.reaches,
         Field::Hops => predicted.hops == seen.hops,
+        Field::Obstacle => predicted.obstacle == seen.obstacle,
     })
 }
 

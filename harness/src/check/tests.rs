@@ -45,6 +45,7 @@ fn observation(words: &str) -> Observation {
             value("hops").map(|name| model::Hop { workload: name.into(), port: 80 }),
         ),
         reaches: value("reaches").map(Into::into),
+        obstacle: value("obstacle").and_then(model::Obstacle::from_keyword),
     };
     let text = |key| value(key).map(Into::into);
     Observation { answer, body: text("body"), detail: text("detail"), entry: text("entry") }
@@ -111,6 +112,7 @@ fn an_expectation_asks(#[case] expect: &str, #[case] answer: &str, #[case] unmet
 #[case::verdict("deny", "refused", &[Verdict])]
 #[case::statuses("deny status=403", "deny status=200 grpcStatus=7", &[Status, GrpcStatus])]
 #[case::rule("deny rule=0", "deny rule=1", &[Rule])]
+#[case::obstacle("bad-request obstacle=configuration", "bad-request obstacle=unparsable", &[Obstacle])]
 #[case::no_rule("deny rule=0", "deny", &[Policy, Rule])]
 #[case::an_entry_names_no_rule("deny rule=0", "deny entry=mine", &[])]
 #[case::an_entry_excuses_no_verdict("deny rule=0", "allow entry=mine", &[Verdict])]

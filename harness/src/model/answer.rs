@@ -27,6 +27,20 @@ keywords! {
     }
 }
 
+keywords! {
+    /// What kind of thing kept a request from every application. One verdict can have several.
+    Obstacle {
+        /// The configuration of a gateway or of a server's sidecar.
+        Configuration = "configuration",
+        /// The caller's own sidecar, on the way out.
+        CallerSidecar = "caller-sidecar",
+        /// Envoy could not parse it. A path that fails normalization was parsed.
+        Unparsable = "unparsable",
+        /// A proxy's TLS met a plaintext port, or an application could not read the connection.
+        TlsMismatch = "tls-mismatch",
+    }
+}
+
 /// A rule of an AuthorizationPolicy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct RuleRef {
@@ -80,6 +94,8 @@ pub(crate) struct Answer {
     pub hops: Vec<Hop>,
     /// The workload whose application got the request.
     pub reaches: Option<Text>,
+    /// Absent when an application got the request.
+    pub obstacle: Option<Obstacle>,
 }
 
 /// A proxy that a request was sent to.

@@ -46,6 +46,8 @@ pub(super) fn conclude<'p>(
         at,
         hops: proxies.map(|proxy| Hop { workload: proxy.name.clone(), port: proxy.port }).collect(),
         reaches,
+        obstacle: (reason.as_ref())
+            .and_then(|reason| reason.obstacle(&probe.from.name, !connections.is_empty())),
     };
     for step in hops.iter().flat_map(|hop| &hop.steps) {
         let FilterResult::Rules { set, matched, result } = step else { continue };

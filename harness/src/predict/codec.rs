@@ -27,6 +27,8 @@ pub(super) enum Rejected {
     AfterHeaders,
     /// 400 before the headers are parsed, and so never as a gRPC status.
     BeforeHeaders,
+    /// As `AfterHeaders`, for a path that cannot be normalized.
+    PathNormalization,
     /// 431.
     TooLarge,
     /// The HTTP/2 stream or connection is closed.
@@ -36,14 +38,14 @@ pub(super) enum Rejected {
 impl Rejected {
     pub fn status(self) -> Option<u16> {
         match self {
-            Self::AfterHeaders | Self::BeforeHeaders => Some(400),
+            Self::AfterHeaders | Self::BeforeHeaders | Self::PathNormalization => Some(400),
             Self::TooLarge => Some(431),
             Self::Closed => None,
         }
     }
 
     pub fn has_parsed_headers(self) -> bool {
-        self == Self::AfterHeaders
+        matches!(self, Self::AfterHeaders | Self::PathNormalization)
     }
 }
 

@@ -86,7 +86,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     /// Passes the caller's own sidecar. No authorization policy applies to outbound traffic.
     fn leave_sidecar(&mut self, scope: SidecarScope<'r>) -> Result<Endpoint<'r>, End> {
         let probe = self.probe;
-        let name = probe.from.workload.map_or(&probe.from.name, |id| &scope.mesh[id].short_name);
+        let name = &probe.from.name;
         let is_for_server = probe.call.sidecar == SidecarUse::Skipped;
         let is_http = if is_for_server { probe.protocol.is_http() } else { self.looks_like_http() };
         let Outbound { reads_http, knows_service, upstream } =
@@ -318,7 +318,11 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             ConnectionManager { role, normalization, behaviour, source, encrypted, peers };
         let remote = manager.read(self.protocol, &mut self.request).map_err(|rejected| {
             self.grpc &= rejected.has_parsed_headers();
-            let closed = self.closed(Reason::Malformed, name);
+            let reason = match rejected {
+                Rejected::PathNormalization => Reason::PathNormalization,
+                _ => Reason::Malformed,
+            };
+            let closed = self.closed(reason, name);
             End { status: rejected.status().or(closed.status), ..closed }
         })?;
         self.behind_http = true;

@@ -71,7 +71,7 @@ impl ConnectionManager<'_> {
     pub fn read(&self, protocol: Protocol, request: &mut HttpRequest) -> Result<IpAddr, Rejected> {
         codec::decode(protocol, request, self.behaviour)?;
         let path = normalize(&request.path, self.normalization, self.behaviour);
-        request.path = path.ok_or(Rejected::AfterHeaders)?.into();
+        request.path = path.ok_or(Rejected::PathNormalization)?.into();
         let remote = self.remote_address(request);
         request.headers.retain(|(name, value)| !self.removes(name, value));
         self.add_headers(request, remote);

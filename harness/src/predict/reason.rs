@@ -1,7 +1,7 @@
 //! Why a request is not allowed.
 
 use super::jwt::TokenResult;
-use crate::model::{RuleRef, Text, Verdict};
+use crate::model::{Obstacle, RuleRef, Text, Verdict};
 
 /// What ended a request, other than the answer of the application that it was meant for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +23,8 @@ pub(crate) enum Reason {
     OtherWorkload(Text),
     /// Envoy's codec, or a check before the first filter, rejects the request.
     Malformed,
+    /// Its path cannot be normalized.
+    PathNormalization,
     /// An HTTP filter chain gets bytes that are not HTTP.
     NotHttp,
     /// An HTTP filter chain gets TLS that nothing has terminated.
@@ -63,9 +65,30 @@ impl Reason {
             Self::Rule(_) | Self::NoAllowMatched | Self::Authorizer(_) => Verdict::Deny,
             Self::Token(_) => Verdict::BadToken,
             Self::NoRoute | Self::NoEndpoint | Self::OtherWorkload(_) => Verdict::NoRoute,
-            Self::Malformed | Self::NotHttp | Self::StillEncrypted => Verdict::BadRequest,
+            Self::Malformed | Self::PathNormalization | Self::NotHttp | Self::StillEncrypted => {
+                Verdict::BadRequest
+            }
             Self::BlackHole | Self::Tls(_) => Verdict::Refused,
         }
+    }
+
+    /// `has_left` says whether the request got past the sidecar of the `caller`.
+    pub(super) fn obstacle(&self, caller: &Text, has_left: bool) -> Option<Obstacle> {
+        use TlsFailure::{
+            EncryptedTwice, PlaintextToApplication, ServerCertRejected, TlsToPlaintext,
+        };
+        Some(match self {
+            Self::OtherWorkload(_) => return None,
+            Self::Malformed | Self::NotHttp | Self::StillEncrypted => Obstacle::Unparsable,
+            Self::Tls(TlsToPlaintext | PlaintextToApplication | EncryptedTwice) => {
+                Obstacle::TlsMismatch
+            }
+            Self::Tls(ServerCertRejected { client, .. }) if client == caller => {
+                Obstacle::CallerSidecar
+            }
+            _ if has_left => Obstacle::Configuration,
+            _ => Obstacle::CallerSidecar,
+        })
     }
 
     pub(super) fn rule(&self) -> Option<&RuleRef> {

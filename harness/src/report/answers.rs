@@ -44,7 +44,7 @@ pub(crate) fn of_expectation(expected: &Expectation) -> Fields {
         Field::Audit => json!(expected.audit),
         Field::AuthorizerCalled => json!(expected.authorizer_called),
         Field::At => json!(expected.at),
-        Field::Reaches | Field::Hops => Value::Null,
+        Field::Reaches | Field::Hops | Field::Obstacle => Value::Null,
     })
 }
 
@@ -74,6 +74,9 @@ pub(crate) fn in_brief(answer: &Answer, shown: &[Field]) -> String {
                 _ => true,
             }
     });
+    if shown.contains(&Field::Obstacle) {
+        fields.push((Field::Obstacle, json!(answer.obstacle)));
+    }
     if shown.contains(&Field::Hops) {
         let hops: Vec<_> =
             answer.hops.iter().map(|hop| format!("{}:{}", hop.workload, hop.port)).collect();

@@ -26,7 +26,7 @@ pub(crate) fn answer_fields(answer: &Answer) -> Fields {
         Field::Reaches => {
             json!(answer.reaches.as_ref().filter(|_| answer.verdict == Verdict::NoRoute))
         }
-        Field::Hops => Value::Null,
+        Field::Hops | Field::Obstacle => Value::Null,
     })
 }
 

@@ -39,6 +39,7 @@ pub(super) fn why_stopped(reason: &Reason) -> Option<String> {
         Reason::Malformed => {
             "Envoy rejects the request's method, path, host or headers before any filter runs"
         }
+        Reason::PathNormalization => "path normalization rejects the path before any filter runs",
         Reason::NotHttp => "the proxy reads this port as HTTP, and what arrives is not HTTP",
         Reason::StillEncrypted => {
             "the proxy reads this port as HTTP, and receives TLS that it does not terminate"

@@ -6,10 +6,12 @@
 
 use super::hops::Crossing;
 use crate::model::{
-    Answer, DryRun, Fault, FaultKind, Hop, Observation, Protocol, RuleRef, Text, Verdict,
+    Answer, DryRun, Fault, FaultKind, Hop, Observation, Obstacle, Protocol, RuleRef, Text, Verdict,
 };
 use crate::runtime::client::ClientResult;
 use crate::runtime::rig::{APPLICATION_HEADER, AccessLogEntry, ListenerRole, Upstream};
+
+const NORMALIZATION_FAILED: &str = "path_normalization_failed";
 
 /// What the caller saw, as far as it matters.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -169,8 +171,22 @@ pub(super) fn observation(
             at: (!is_reached).then(|| last.workload.clone()),
             hops: proxies.map(hop).collect(),
             reaches: is_reached.then(|| last.workload.clone()),
+            obstacle: (!is_reached).then(|| obstacle(last, &result, verdict)),
         },
     })
+}
+
+/// `result` is what the `last` listener did, and `verdict` what all the listeners add up to.
+fn obstacle(last: &Crossing, result: &HopResult, verdict: Verdict) -> Obstacle {
+    let is_rejected = matches!(result, HopResult::Stopped(Verdict::BadRequest, _));
+    let is_parsed = last.line.entry.details.as_deref() == Some(NORMALIZATION_FAILED);
+    match last.role {
+        _ if is_rejected && verdict == Verdict::Refused => Obstacle::TlsMismatch,
+        _ if is_rejected && !is_parsed => Obstacle::Unparsable,
+        ListenerRole::CallerSidecar => Obstacle::CallerSidecar,
+        ListenerRole::Server => Obstacle::Configuration,
+        ListenerRole::StandIn => Obstacle::TlsMismatch,
+    }
 }
 
 /// Whether a proxy's own handshake was answered in plaintext.
@@ -184,8 +200,7 @@ fn met_plaintext(entry: &AccessLogEntry) -> bool {
 /// Whether the codec or the checks ahead of all filters gave this reason.
 fn is_rejection(details: &str) -> bool {
     let codec = details.starts_with("http1.") || details.starts_with("http2.");
-    let checks =
-        ["http.invalid_authority", "path_normalization_failed", "query_missing_content_type"];
+    let checks = ["http.invalid_authority", NORMALIZATION_FAILED, "query_missing_content_type"];
     let peer_gave_up = matches!(details, "http2.remote_reset" | "http2.remote_refuse");
     codec && !peer_gave_up || checks.contains(&details)
 }

@@ -90,13 +90,7 @@ impl RigBuilder<'_> {
                     Some((server, sidecar)) => (server, Some(sidecar)),
                     None => {
                         let id = self.outbound(caller, listener, probe.client_cert(), &pins)?;
-                        let workload = probe.from.workload.map(|id| &network[id].name);
-                        return Ok(entry(
-                            id,
-                            workload.unwrap_or(&probe.from.name),
-                            pins.dialled,
-                            None,
-                        ));
+                        return Ok(entry(id, &probe.from.name, pins.dialled, None));
                     }
                 }
             }
