@@ -9,6 +9,7 @@ mod outcome;
 mod prepare;
 #[cfg(test)]
 mod tests;
+mod unsupported;
 #[cfg(test)]
 mod version_table;
 
@@ -22,8 +23,9 @@ pub(crate) use fields::{Field, disagreements, unmet};
 pub(crate) use outcome::*;
 pub(crate) use prepare::{prepare, prepare_all, select};
 
+use self::unsupported::UnsupportedProbes;
 use crate::mesh::Mesh;
-use crate::model::{Answer, Counters, DEFAULT_ENVOY, Probe, intern};
+use crate::model::{DEFAULT_ENVOY, Probe, intern};
 use crate::predict::{BehaviourChange, CounterTotals, EnvoyBehaviour, Predictor};
 use crate::runtime::observe::{Observations, Progress};
 use crate::runtime::{EnvoyPool, SkipSidecars};
@@ -99,14 +101,18 @@ pub(crate) fn check_all(
     RunOutcome { spec, envoy: pool.and_then(EnvoyPool::info).cloned(), cases: in_order }
 }
 
-fn predict_all(case: &PreparedCase, predictor: &Predictor) -> (Vec<Arc<Answer>>, Counters) {
+fn predict_all<'m>(case: &'m PreparedCase, predictor: &'m Predictor<'m>) -> Predictions {
     let (mut totals, mut distinct) = (CounterTotals::default(), HashSet::new());
-    let answers = case.plan.probes.iter().map(|planned| {
+    let (mut predictions, mut errors) = (Predictions::default(), HashSet::new());
+    let mut unsupported = UnsupportedProbes::new(&case.mesh, predictor);
+    for (index, planned) in case.plan.probes.iter().enumerate() {
         let prediction = predictor.predict(&planned.probe);
         totals.add(&prediction);
-        intern(&mut distinct, prediction.answer)
-    });
-    (answers.collect(), totals.totals())
+        let error = unsupported.error(&planned.probe, &prediction);
+        predictions.unsupported.extend(error.map(|error| (index, intern(&mut errors, error))));
+        predictions.answers.push(intern(&mut distinct, prediction.answer));
+    }
+    Predictions { counters: totals.totals(), ..predictions }
 }
 
 /// A hint for each row of the version table that would explain a disagreement if it were wrong
@@ -126,7 +132,7 @@ fn version_hints(outcome: &CaseOutcome) -> Vec<String> {
             probe.observed.is_some_and(|observed| disagreements(&answer, observed).is_empty())
         });
         let explains_counters = || {
-            let (_, totals) = predict_all(&outcome.case, &predictor);
+            let totals = predict_all(&outcome.case, &predictor).counters;
             let total =
                 |stat: &StatOutcome| totals.get(&(stat.workload, stat.name.clone())).copied();
             outcome.stats.iter().all(|stat| stat.observed == Some(total(stat).unwrap_or(0)))

@@ -1,6 +1,6 @@
 //! The results of a run: what was expected, predicted and observed, and whether they agree.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -41,7 +41,10 @@ pub(crate) enum Status {
 
 impl Status {
     pub fn of_fault(fault: &Fault) -> Self {
-        if fault.kind == FaultKind::Rejected { Self::Unusable } else { Self::RigFailed }
+        match fault.kind {
+            FaultKind::Rejected | FaultKind::Unsupported => Self::Unusable,
+            _ => Self::RigFailed,
+        }
     }
 
     pub fn unless(differs: bool) -> Self {
@@ -73,6 +76,15 @@ impl RunOutcome {
     }
 }
 
+/// What was predicted for a case.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Predictions {
+    pub answers: Vec<Arc<Answer>>,
+    pub counters: Counters,
+    /// By position, the probes that something which is not modelled could change.
+    pub unsupported: BTreeMap<usize, Arc<Fault>>,
+}
+
 /// One case on one Envoy.
 pub(crate) struct CaseOutcome {
     pub case: Arc<PreparedCase>,
@@ -85,6 +97,7 @@ pub(crate) struct CaseOutcome {
     pub hints: Vec<String>,
     pub status: Status,
     predicted: Vec<Arc<Answer>>,
+    unsupported: BTreeMap<usize, Arc<Fault>>,
     /// Empty when only predicting.
     observed: Vec<Result<Arc<Observation>, Arc<Fault>>>,
 }
@@ -151,7 +164,7 @@ impl CaseOutcome {
     pub fn judge(
         case: Arc<PreparedCase>,
         version: EnvoyVersion,
-        (predicted, predicted_counters): (Vec<Arc<Answer>>, Counters),
+        Predictions { answers: predicted, counters: predicted_counters, unsupported }: Predictions,
         observations: Option<Observations>,
     ) -> Self {
         let (observed, counters) = observations.unzip();
@@ -176,7 +189,8 @@ impl CaseOutcome {
         let stats = names.into_iter().map(stat).filter(moved).collect();
         let (observed, hints) = (observed.unwrap_or_default(), Vec::new());
         let status = error.as_ref().map(Status::of_fault).unwrap_or_default();
-        let mut outcome = Self { case, version, stats, error, hints, status, predicted, observed };
+        let mut outcome =
+            Self { case, version, stats, error, hints, status, predicted, unsupported, observed };
         let of_stats = Status::unless(!outcome.stats.iter().all(StatOutcome::holds));
         outcome.status =
             outcome.probes().map(|probe| probe.status()).fold(status.max(of_stats), Ord::max);
@@ -194,13 +208,17 @@ impl CaseOutcome {
 
     pub fn probe(&self, index: usize) -> ProbeOutcome<'_> {
         let planned = &self.case.plan.probes[index];
-        let observed = self.observed.get(index);
+        // What Envoy did with an unsupported probe is not what the mesh would do.
+        let unsupported = self.unsupported.get(&index);
+        let observed = self.observed.get(index).filter(|_| unsupported.is_none());
         ProbeOutcome {
             planned,
             expected: planned.expectation(&self.version),
             predicted: &self.predicted[index],
             observed: observed.and_then(|result| result.as_deref().ok()),
-            error: observed.and_then(|result| result.as_ref().err()).map(|fault| &**fault),
+            error: unsupported
+                .or(observed.and_then(|result| result.as_ref().err()))
+                .map(|fault| &**fault),
         }
     }
 

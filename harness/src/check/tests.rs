@@ -8,7 +8,7 @@ use super::Field::*;
 use super::Status::*;
 use super::*;
 use crate::input::load::{CaseFile, Loader, Options};
-use crate::model::{self, Keyword, RuleRef};
+use crate::model::{self, Answer, Counters, Keyword, RuleRef};
 use crate::model::{EnvoyVersion, Fault, FaultKind, Observation, WorkloadId};
 
 const POLICY: &str = "
@@ -66,7 +66,8 @@ fn outcome(
         Some(kind) => Err(Arc::new(Fault::new(kind, "no reply"))),
         None => Ok(Arc::new(observation(observed))),
     };
-    let predicted = (vec![Arc::new(observation(predicted).answer)], totals(counted.0));
+    let answers = vec![Arc::new(observation(predicted).answer)];
+    let predicted = Predictions { answers, counters: totals(counted.0), ..Default::default() };
     let observations = Some((vec![observed], Ok(totals(counted.1))));
     CaseOutcome::judge(prepared.clone(), EnvoyVersion::new(1, minor, 0), predicted, observations)
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::{Failure, output};
 use crate::input::load::Options;
+use crate::input::objects::ObjectName;
 use crate::model::source::Diagnostic;
 use crate::report::{Report, json};
 use crate::runtime::EnvoyPool;
@@ -39,11 +40,19 @@ pub(super) struct ManifestFlags {
     /// A MeshConfig, or the ConfigMap that contains one
     #[arg(long, value_name = "FILE")]
     pub mesh: Option<PathBuf>,
+    /// Leave out the objects of a kind, or one object; may be repeated
+    #[arg(long, value_name = "KIND[/NAMESPACE/NAME]")]
+    pub ignore: Vec<ObjectName>,
 }
 
 impl ManifestFlags {
     pub fn options(&self) -> Options {
-        Options { namespace: self.namespace.clone(), mesh: self.mesh.clone(), ..Options::default() }
+        Options {
+            namespace: self.namespace.clone(),
+            mesh: self.mesh.clone(),
+            ignore: self.ignore.clone(),
+            ..Options::default()
+        }
     }
 }
 

@@ -30,6 +30,7 @@ impl WorkloadBuilder<'_> {
             kind: WorkloadKind::Sidecar,
             kind_reason: "the default for a workload of a case",
             labels: Labels::new(),
+            annotations: Labels::new(),
             identity: Identity {
                 trust_domain: config.trust_domain.as_str().into(),
                 namespace: namespace.into(),

@@ -50,7 +50,7 @@ pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<Workload
         let account = pod.service_account.as_deref().filter(|account| !account.is_empty());
         workload.identity.account = account.unwrap_or("default").into();
         injection::classify(workload, pod, namespaces.get(meta.namespace.as_str()).copied());
-        injection::read_proxy_config(workload, &pod.annotations, notes);
+        injection::annotate(workload, &pod.annotations);
         builders.push(builder);
     }
     builders

@@ -68,7 +68,7 @@ pub(super) fn assume_deployments(
         workload.identity.account = setting("gateway.istio.io/service-account").into();
         (workload.kind, workload.kind_reason) =
             (WorkloadKind::Gateway, "assumed: istiod deploys it for a Gateway");
-        injection::read_proxy_config(workload, annotations, notes);
+        injection::annotate(workload, annotations);
         if is_waypoint {
             workload.unsupported = Some(injection::WAYPOINT.into());
         } else {

@@ -1,11 +1,8 @@
 //! What proxy a pod gets.
 
-use granit_parser::{Event, Parser};
-
-use super::notes::Notes;
 use super::{Workload, WorkloadKind};
 use crate::input::objects::{Labels, Pod};
-use crate::model::Omission;
+use crate::input::yaml;
 
 const PROXY: &str = "istio-proxy";
 const INJECT: &str = "sidecar.istio.io/inject";
@@ -74,26 +71,17 @@ fn kind(pod: &Pod, namespace: Option<&Labels>) -> (WorkloadKind, &'static str) {
     }
 }
 
-/// Reads `gatewayTopology` from the annotation that overrides the mesh's ProxyConfig.
-pub(super) fn read_proxy_config(workload: &mut Workload, annotations: &Labels, notes: &mut Notes) {
-    let Some(text) = value(annotations, "proxy.istio.io/config") else { return };
-    // Neither key occurs anywhere else in a ProxyConfig, so their nesting need not be followed.
-    let mut previous = String::new();
-    for event in Parser::new_from_str(text) {
-        let scalar = match event {
-            Ok((Event::Scalar { value, .. }, _)) => value,
-            Ok(_) => continue,
-            Err(_) => return notes.add(Omission::UnreadProxyConfig, workload.full_name()),
-        };
-        if matches!(previous.as_str(), "numTrustedProxies" | "num_trusted_proxies") {
-            match scalar.parse() {
-                Ok(count) => workload.trusted_proxies = count,
-                Err(_) => notes.add(Omission::UnreadProxyConfig, workload.full_name()),
-            }
-        }
-        if matches!(&*scalar, "proxyProtocol" | "proxy_protocol") {
-            notes.add(Omission::ProxyProtocol, workload.full_name());
-        }
-        previous = scalar.into_owned();
-    }
+/// Keeps a pod's annotations, and reads `gatewayTopology` from the one that overrides the mesh's ProxyConfig.
+pub(super) fn annotate(workload: &mut Workload, annotations: &Labels) {
+    workload.annotations = annotations.clone();
+    let config = value(annotations, "proxy.istio.io/config").and_then(yaml::to_json);
+    let paths = [
+        "/gatewayTopology/numTrustedProxies",
+        "/gateway_topology/num_trusted_proxies",
+        "/gatewayTopology/num_trusted_proxies",
+        "/gateway_topology/numTrustedProxies",
+    ];
+    let count = paths.iter().find_map(|path| config.as_ref()?.pointer(path));
+    let count = count.and_then(|count| count.to_string().trim_matches('"').parse().ok());
+    workload.trusted_proxies = count.unwrap_or(workload.trusted_proxies);
 }

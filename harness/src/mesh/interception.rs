@@ -3,7 +3,6 @@
 use super::injection::{items, value};
 use super::notes::Notes;
 use super::{Workload, WorkloadKind};
-use crate::input::objects::Labels;
 use crate::model::Omission;
 
 /// The inbound listener, which is blackholed, and the status, health and metrics ports, which the
@@ -44,10 +43,11 @@ impl Workload {
     }
 }
 
-pub(super) fn apply(workload: &mut Workload, annotations: &Labels, notes: &mut Notes) {
+pub(super) fn apply(workload: &mut Workload, notes: &mut Notes) {
     if workload.kind != WorkloadKind::Sidecar {
         return;
     }
+    let annotations = &workload.annotations;
     let setting = |name: &str| value(annotations, &format!("traffic.sidecar.istio.io/{name}"));
     let ports = |list| items(list).filter_map(|item| item.parse().ok()).collect::<Vec<u16>>();
     let included = setting("includeInboundPorts").filter(|list| *list != "*").map(ports);

@@ -19,6 +19,7 @@ mod selectors;
 mod services;
 #[cfg(test)]
 mod tests;
+mod unsupported;
 mod workload;
 
 use std::ops::Index;
@@ -30,6 +31,7 @@ pub(crate) use providers::provider_defect;
 pub(crate) use registry::{Registry, Service};
 pub(crate) use scope::SidecarScope;
 pub(crate) use selection::UnattachedPolicy;
+pub(crate) use unsupported::{Condition, Traffic, Unsupported, UnsupportedIndex};
 pub(crate) use workload::*;
 
 use self::attach::Attachments;
@@ -65,6 +67,7 @@ pub(crate) struct Mesh {
     pub sidecars: Vec<Arc<Sidecar>>,
     pub registry: Registry,
     pub network: Network,
+    pub unsupported: UnsupportedIndex,
     pub notes: Vec<Note>,
     names: Names,
     attachments: Attachments,
@@ -85,13 +88,12 @@ impl Mesh {
         notes.add_kinds(&builders);
 
         let attachments = Attachments::new(input);
-        let no_annotations = Labels::new();
+        let pods: Vec<_> = builders.iter().map(|builder| builder.pod).collect();
         let mut workloads = Vec::with_capacity(builders.len());
-        for WorkloadBuilder { mut workload, pod, .. } in builders {
+        for WorkloadBuilder { mut workload, .. } in builders {
             workload.id = WorkloadId(workloads.len());
             attachments.apply(&mut workload);
-            let annotations = pod.map_or(&no_annotations, |owner| &owner.pod.annotations);
-            interception::apply(&mut workload, annotations, &mut notes);
+            interception::apply(&mut workload, &mut notes);
             workloads.push(workload);
         }
         let names = Names::assign(&mut workloads, &input.namespace);
@@ -108,10 +110,12 @@ impl Mesh {
             destination_rules: selectors::oldest_first(&input.destination_rules, |rule| &rule.meta),
             service_entries,
             sidecars: selectors::oldest_first(&input.sidecars, |sidecar| &sidecar.meta),
+            unsupported: UnsupportedIndex::default(),
             notes: Vec::new(),
             names,
             attachments,
         };
+        mesh.unsupported = UnsupportedIndex::new(&mesh, input, &pods);
         mesh.notes = notes.finish(&mesh, input);
         Ok(mesh)
     }

@@ -6,8 +6,8 @@ use std::fmt::Display;
 use super::builder::WorkloadBuilder;
 use super::{Mesh, UnattachedPolicy, WorkloadKind, injection};
 use crate::input::load::Input;
-use crate::input::objects::{Action, Attribute};
-use crate::model::{Assumption, Note, NoteKind, Omission};
+use crate::input::objects::{Action, Attribute, istiod_version};
+use crate::model::{Assumption, ISTIO_VERSION, Note, NoteKind, Omission};
 
 #[derive(Default)]
 pub(super) struct Notes(BTreeMap<NoteKind, BTreeSet<String>>);
@@ -48,6 +48,10 @@ impl Notes {
             self.add(Omission::UnmodelledKind(object.kind.as_str().into()), &object.meta.id);
         }
 
+        let tags = input.objects.iter().filter_map(|object| istiod_version(object));
+        for tag in tags.filter(|tag| tag.split('-').next() != Some(ISTIO_VERSION)) {
+            self.0.entry(Assumption::IstiodVersion(tag.into()).into()).or_default();
+        }
         let declares_bare_name = || {
             let mut specs = input.cases.iter().flat_map(|case| &case.workloads);
             specs.any(|spec| spec.namespace.is_none() && !spec.key.contains('.'))

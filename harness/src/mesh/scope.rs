@@ -144,7 +144,7 @@ fn is_exported(export_to: &[String], owner: &str, viewer: &str) -> bool {
 }
 
 /// A name without a dot is a Service of the rule's own namespace.
-fn full_host(rule: &DestinationRule) -> String {
+pub(super) fn full_host(rule: &DestinationRule) -> String {
     if rule.host.contains('.') || rule.host == "*" {
         rule.host.clone()
     } else {

@@ -26,6 +26,7 @@ pub(crate) struct Workload {
     /// Why it is of that kind, in a few words.
     pub kind_reason: &'static str,
     pub labels: Labels,
+    pub annotations: Labels,
     pub identity: Identity,
     /// Only when the case states one.
     pub ip: Option<IpAddr>,

@@ -12,11 +12,13 @@ super::keywords! {
         /// What the client saw and what Envoy logged do not amount to a verdict.
         Unexplained = "unexplained",
         Io = "io",
+        /// Something in the input is not modelled, and could change the verdict.
+        Unsupported = "unsupported",
     }
 }
 
 /// Why a probe or a case has no observation.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct Fault {
     pub kind: FaultKind,

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use serde::{Serialize, Serializer};
 
 use super::source::{Span, quoted};
-use super::{Protocol, Text};
+use super::{ISTIO_VERSION, Protocol, Text};
 
 /// How many names a sentence lists before it counts the rest.
 const LISTED: usize = 8;
@@ -50,6 +50,8 @@ pub(crate) enum Assumption {
     ImpliedWorkloads,
     DefaultNamespace(Text),
     TrustDomain(Text),
+    /// The tag of the image of an istiod in the input.
+    IstiodVersion(Text),
     InjectedSidecar,
     DeployedGateway,
     RenamedWorkload,
@@ -77,6 +79,8 @@ pub(crate) enum Assumption {
 /// What is in the input and was not applied, in the order of a report.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Omission {
+    /// By `ignore` or `--ignore`.
+    LeftOut,
     MeshSetting(Text),
     UnknownMeshSetting(Text),
     OtherMeshConfigMap {
@@ -93,8 +97,6 @@ pub(crate) enum Omission {
     /// Workloads, for this reason.
     UnsupportedWorkload(Text),
     InterceptionAnnotations,
-    ProxyProtocol,
-    UnreadProxyConfig,
     UnknownTargetPort,
     HiddenServicePort,
     SubsetTls,
@@ -206,6 +208,9 @@ impl Display for Assumption {
                 );
             }
             Self::TrustDomain(domain) => return write!(f, "the trust domain is {domain}"),
+            Self::IstiodVersion(tag) => {
+ return write!(f, "the istiod in the input, {}, behaves as Istio {ISTIO_VERSION} does", quoted(tag));
+ }
             Self::InjectedSidecar => "a sidecar is injected where the Namespace is not in the input",
             Self::DeployedGateway => "istiod deploys a gateway for each Gateway-API Gateway",
             Self::RenamedWorkload => "workloads that share a name are told apart by kind",
@@ -252,6 +257,7 @@ impl Display for Assumption {
 impl Display for Omission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::LeftOut => "left out by `ignore`",
             Self::MeshSetting(name) => return write!(f, "the mesh setting {}", quoted(name)),
             Self::UnknownMeshSetting(name) => {
                 return write!(f, "the unknown mesh setting {}", quoted(name));
@@ -263,8 +269,7 @@ impl Display for Omission {
             Self::UnmodelledKind(kind) => return write!(f, "{kind} is not modelled"),
             Self::UnsupportedWorkload(reason) => reason,
             Self::InterceptionAnnotations => "annotations that route traffic around the sidecar",
-            Self::ProxyProtocol => "gatewayTopology.proxyProtocol is not modelled",
-            Self::UnreadProxyConfig => "the annotation proxy.istio.io/config could not be read",
+
             Self::UnknownTargetPort => "Service ports whose named targetPort the pod lacks",
             Self::HiddenServicePort => {
                 "Service ports that cannot be called, as another Service has their number"

@@ -35,7 +35,7 @@ use crate::model::{Answer, EnvoyVersion, Probe, Text, WorkloadId};
 /// Predicts for one mesh on one Envoy version.
 pub(crate) struct Predictor<'m> {
     mesh: &'m Mesh,
-    behaviour: EnvoyBehaviour,
+    pub behaviour: EnvoyBehaviour,
     /// By workload, prepared when a probe first reaches it.
     filter_chains: Vec<OnceLock<FilterChain<'m>>>,
 }

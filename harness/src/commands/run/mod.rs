@@ -156,6 +156,7 @@ impl Args {
         let valued = (spec.filter(|_| named).map(|spec| ("--envoy", spec.to_string())).into_iter())
             .chain(self.include.iter().map(|include| ("--include", path(include))))
             .chain(self.manifests.mesh.iter().map(|mesh| ("--mesh", path(mesh))))
+            .chain(self.manifests.ignore.iter().map(|name| ("--ignore", name.to_string())))
             .chain(self.manifests.namespace.iter().map(|name| ("--namespace", name.clone())));
         let switches = [("--predict-only", self.predict_only), ("--every-hop", self.every_hop)];
         let switches = switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned());

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::stream::Stream;
 use super::{Input, filters};
 use crate::input::case::{CaseDocument, WorkloadKind};
-use crate::input::objects::{MeshSettings, ObjectMeta, Typed};
+use crate::input::objects::{MeshSettings, ObjectMeta, ObjectName, Typed};
 use crate::model::source::{Diagnostic, Diagnostics, quoted};
 use crate::model::{Note, Omission};
 
@@ -21,14 +21,23 @@ pub(super) struct LoadedFile {
 pub(super) fn assemble(
     files: &[LoadedFile],
     namespace: &str,
+    ignore: &[ObjectName],
     mesh: Option<&MeshSettings>,
 ) -> Result<Input, Diagnostics> {
     let mut input = Input { namespace: namespace.into(), ..Input::default() };
+    let of_cases =
+        files.iter().filter_map(|file| file.stream.case.as_ref()).flat_map(|case| &case.ignore);
+    input.ignore = of_cases.chain(ignore).cloned().collect();
     let mut errors = duplicates(files);
+    let mut left_out = Vec::new();
     let mut config_maps = Vec::new();
     for LoadedFile { folder, stream } in files {
-        input.objects.extend_from_slice(&stream.objects);
         for object in &stream.objects {
+            if !input.ignore.is_empty() && input.ignores(&ObjectName::of(object)) {
+                left_out.push(ObjectName::of(object));
+                continue;
+            }
+            input.objects.push(object.clone());
             match &object.typed {
                 Typed::Other(_) => {}
                 Typed::Policy(typed) => input.policies.push(typed.clone()),
@@ -57,6 +66,7 @@ pub(super) fn assemble(
         }
     }
 
+    input.notes.extend((!left_out.is_empty()).then(|| Note::about(Omission::LeftOut, left_out)));
     let from_cluster = choose_config_map(config_maps, &mut input.notes);
     // A case comes before the cases that it includes, and outranks them.
     let from_cases = files.iter().rev().filter_map(|file| file.stream.case.as_ref()?.mesh.as_ref());

@@ -1,8 +1,8 @@
 //! The chains of a config dump, by port.
 
-use super::filters::{Chain, FilterLists, FilterOverride, note};
+use super::filters::{Chain, FilterLists, FilterOverride, leave_out};
 use crate::input::yaml::Cursor;
-use crate::model::{FiltersPart, Note};
+use crate::model::FiltersPart;
 
 /// The port of `virtualInbound` itself, which Istio blackholes.
 const INBOUND_PORT: u16 = 15006;
@@ -35,7 +35,7 @@ pub(super) fn read(
     document: Cursor,
     listeners: &[Cursor],
     filters: &mut FilterOverride,
-    ignored: &mut Vec<Note>,
+    left_out: &mut Vec<FiltersPart>,
 ) {
     let named =
         |name| listeners.iter().find(|listener| listener.get("name").as_text() == Some(name));
@@ -43,8 +43,8 @@ pub(super) fn read(
         for chain in chains(*inbound) {
             match chain.field("filterChainMatch").field("destinationPort").port() {
                 Some(INBOUND_PORT) => {}
-                Some(port) => add(filters.ports.entry(port).or_default(), chain, ignored),
-                None => add(&mut filters.others, chain, ignored),
+                Some(port) => add(filters.ports.entry(port).or_default(), chain, left_out),
+                None => add(&mut filters.others, chain, left_out),
             }
         }
     } else if listeners.is_empty() || named("virtualOutbound").is_some() {
@@ -56,17 +56,17 @@ pub(super) fn read(
         for listener in listeners {
             let port = listener.get("address").field("socketAddress").field("portValue").port();
             for (port, chain) in chains(*listener).filter_map(|chain| Some((port?, chain))) {
-                add(filters.ports.entry(port).or_default(), chain, ignored);
+                add(filters.ports.entry(port).or_default(), chain, left_out);
             }
         }
     }
 }
 
 /// A port's chains differ in their transport, and Istio gives all of one kind the same filters.
-fn add(lists: &mut FilterLists, item: Cursor, ignored: &mut Vec<Note>) {
-    let chain = Chain::read(item.get("filters").list(), ignored);
+fn add(lists: &mut FilterLists, item: Cursor, left_out: &mut Vec<FiltersPart>) {
+    let chain = Chain::read(item.get("filters").list(), left_out);
     if chain.reads_http && !chain.tcp.is_empty() {
-        note(ignored, item, FiltersPart::NetworkFiltersOfHttpChain);
+        leave_out(left_out, FiltersPart::NetworkFiltersOfHttpChain);
     }
     let (list, filters) =
         if chain.reads_http { (&mut lists.http, chain.http) } else { (&mut lists.tcp, chain.tcp) };

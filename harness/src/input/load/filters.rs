@@ -51,6 +51,8 @@ pub(crate) struct FilterOverride {
     pub ports: BTreeMap<u16, FilterLists>,
     /// For every other port: a plain list, or a config dump's catch-all chains.
     pub others: FilterLists,
+    /// What the file has and the rig cannot run.
+    pub left_out: Vec<FiltersPart>,
     /// Where the case names the file.
     pub span: Span,
 }
@@ -97,15 +99,23 @@ fn read_document(document: Cursor, span: &Span, ignored: &mut Vec<Note>) -> Filt
     let mut filters = FilterOverride {
         ports: BTreeMap::new(),
         others: FilterLists::default(),
+        left_out: Vec::new(),
         span: span.clone(),
     };
+    let mut left_out = Vec::new();
     if let Some(listeners) = dump::listeners(document) {
-        dump::read(document, &listeners, &mut filters, ignored);
+        dump::read(document, &listeners, &mut filters, &mut left_out);
     } else {
-        let chain = Chain::read(document.one_or_many(), ignored);
+        let chain = Chain::read(document.one_or_many(), &mut left_out);
         filters.others = FilterLists { http: Some(chain.http), tcp: Some(chain.tcp) };
     }
-    filters
+    let file = &document.span().file.name;
+    let note = |part: &FiltersPart| Omission::InFiltersFile {
+        part: part.clone(),
+        file: file.as_str().into(),
+    };
+    ignored.extend(left_out.iter().map(note).map(Note::new));
+    FilterOverride { left_out, ..filters }
 }
 
 /// The filters that are kept of one list.
@@ -118,13 +128,16 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    pub fn read<'r>(entries: impl Iterator<Item = Cursor<'r>>, ignored: &mut Vec<Note>) -> Self {
+    pub fn read<'r>(
+        entries: impl Iterator<Item = Cursor<'r>>,
+        left_out: &mut Vec<FiltersPart>,
+    ) -> Self {
         let mut chain = Self::default();
-        entries.for_each(|entry| chain.add(entry, ignored));
+        entries.for_each(|entry| chain.add(entry, left_out));
         chain
     }
 
-    fn add(&mut self, entry: Cursor, ignored: &mut Vec<Note>) {
+    fn add(&mut self, entry: Cursor, left_out: &mut Vec<FiltersPart>) {
         let (config, kind) = if entry.is_map() { typed_config(entry) } else { (entry, None) };
         let name = entry.peek("name").as_text().unwrap_or_default();
         let is_harmless = name.rsplit('.').next().is_some_and(|last| HARMLESS.contains(&last));
@@ -138,9 +151,9 @@ impl Chain {
             Some(kind) if TCP_TYPES.contains(&kind) => self.tcp.push(convert(entry, config, kind)),
             Some(CONNECTION_MANAGER) => {
                 self.reads_http = true;
-                config.field("httpFilters").list().for_each(|filter| self.add(filter, ignored));
+                config.field("httpFilters").list().for_each(|filter| self.add(filter, left_out));
                 if has_key(config.field("routeConfig"), &|field| means_to_authorize(field.name)) {
-                    note(ignored, entry, FiltersPart::PerRouteAuthorization);
+                    leave_out(left_out, FiltersPart::PerRouteAuthorization);
                 }
             }
             Some(kind) if means_to_authorize(kind) => {
@@ -156,17 +169,15 @@ impl Chain {
                     "this is neither an Envoy filter nor a config dump",
                     "a filter has a `name`, and a `typed_config` with an `@type`",
                 ),
-            _ => note(ignored, entry, FiltersPart::Filter(name.into())),
+            _ => leave_out(left_out, FiltersPart::Filter(name.into())),
         }
     }
 }
 
-/// Adds a note about something in the file, once however many chains have it.
-pub(super) fn note(ignored: &mut Vec<Note>, item: Cursor, part: FiltersPart) {
-    let note =
-        Note::new(Omission::InFiltersFile { part, file: item.span().file.name.as_str().into() });
-    if !ignored.contains(&note) {
-        ignored.push(note);
+/// Notes a part of the file, once however many chains have it.
+pub(super) fn leave_out(left_out: &mut Vec<FiltersPart>, part: FiltersPart) {
+    if !left_out.contains(&part) {
+        left_out.push(part);
     }
 }
 

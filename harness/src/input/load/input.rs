@@ -7,8 +7,8 @@ use super::FilterOverride;
 use crate::input::case::Case;
 use crate::input::objects::{
     AuthorizationPolicy, DestinationRule, Gateway, KubernetesGateway, Labels, MeshConfig,
-    Namespace, Object, PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry,
-    Sidecar, Unmodelled,
+    Namespace, Object, ObjectName, PeerAuthentication, PodOwner, RequestAuthentication, Service,
+    ServiceEntry, Sidecar, Typed, Unmodelled,
 };
 use crate::model::source::Diagnostic;
 use crate::model::{Note, Text};
@@ -43,6 +43,8 @@ pub(crate) struct Input {
     pub gateways: Vec<Arc<Gateway>>,
     pub api_gateways: Vec<Arc<KubernetesGateway>>,
     pub unmodelled: Vec<Arc<Unmodelled>>,
+    /// What `ignore` and `--ignore` name. The objects among those are not here.
+    pub ignore: Vec<ObjectName>,
     /// The `filters` files, by the path as a workload writes it.
     pub filters: BTreeMap<String, Arc<FilterOverride>>,
     /// Settings and filters that can change a verdict and are not modelled.
@@ -55,6 +57,48 @@ pub(crate) struct Input {
     pub warnings: Vec<AdmissionMessage>,
     /// What Istio's admission would reject. Empty unless such objects were asked for.
     pub rejections: Vec<AdmissionMessage>,
+}
+
+impl Input {
+    pub fn ignores(&self, name: &ObjectName) -> bool {
+        self.ignore.iter().any(|entry| entry.covers(name))
+    }
+
+    /// Takes one of Istio's objects or a Service out of the typed ones.
+    pub fn remove(&mut self, object: &Object) {
+        self.edit(object, None);
+    }
+
+    /// Gives the typed form of one of Istio's objects, or of a Service, a `creationTimestamp`.
+    pub fn set_created(&mut self, object: &Object, seconds: i64) {
+        self.edit(object, Some(seconds));
+    }
+
+    fn edit(&mut self, object: &Object, created: Option<i64>) {
+        let id = &object.meta().id;
+        macro_rules! edit {
+            ($list:ident) => {
+                self.$list.retain_mut(|typed| {
+                    if typed.meta.id == *id {
+                        Arc::make_mut(typed).meta.created = created;
+                    }
+                    typed.meta.id != *id || created.is_some()
+                })
+            };
+        }
+        match object.typed {
+            Typed::Policy(_) => edit!(policies),
+            Typed::PeerAuthentication(_) => edit!(peer_authentications),
+            Typed::RequestAuthentication(_) => edit!(request_authentications),
+            Typed::DestinationRule(_) => edit!(destination_rules),
+            Typed::ServiceEntry(_) => edit!(service_entries),
+            Typed::Sidecar(_) => edit!(sidecars),
+            Typed::Gateway(_) => edit!(gateways),
+            Typed::KubernetesGateway(_) => edit!(api_gateways),
+            Typed::Service(_) => edit!(services),
+            _ => {}
+        }
+    }
 }
 
 /// What Istio's admission says of one object.

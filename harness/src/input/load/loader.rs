@@ -8,7 +8,7 @@ use super::assemble::{LoadedFile, assemble};
 use super::files::{self, CASE_SUFFIXES, MANIFEST_SUFFIXES};
 use super::stream::{Context, FileRole, Stream};
 use super::{CaseFile, Input, mesh_file};
-use crate::input::objects::{MeshSettings, Typed, is_dns_label};
+use crate::input::objects::{MeshSettings, ObjectName, Typed, is_dns_label};
 use crate::model::source::{Diagnostic, Diagnostics, SourceFile, Spanned, quoted};
 
 /// How deep case files may include one another.
@@ -36,6 +36,8 @@ pub(crate) struct Options {
     pub mesh: Option<PathBuf>,
     /// More manifests for everything that is loaded.
     pub include: Vec<PathBuf>,
+    /// What to leave out, besides what the cases' own `ignore` names.
+    pub ignore: Vec<ObjectName>,
     pub admission: Admission,
 }
 
@@ -269,8 +271,12 @@ impl<'l> FileSet<'l> {
         if !self.errors.is_empty() {
             return Err(self.errors);
         }
-        let mut input =
-            assemble(&self.loaded, namespace, mesh.as_ref().ok().and_then(Option::as_ref))?;
+        let mut input = assemble(
+            &self.loaded,
+            namespace,
+            &options.ignore,
+            mesh.as_ref().ok().and_then(Option::as_ref),
+        )?;
         input.namespace_given |= options.namespace.is_some();
         Ok(input)
     }

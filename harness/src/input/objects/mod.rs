@@ -3,20 +3,24 @@
 mod authentication;
 mod authorization;
 mod config;
+mod control_plane;
 mod gateway;
 pub(crate) mod istiod_env;
 mod kubernetes;
 mod meta;
 mod networking;
 mod object;
+mod object_name;
 mod read;
 
 pub(crate) use authentication::*;
 pub(crate) use authorization::*;
 pub(crate) use config::*;
+pub(crate) use control_plane::*;
 pub(crate) use gateway::*;
 pub(crate) use kubernetes::*;
 pub(crate) use meta::*;
 pub(crate) use networking::*;
 pub(crate) use object::{Object, Typed};
+pub(crate) use object_name::ObjectName;
 pub(crate) use read::*;

@@ -1,6 +1,7 @@
 //! YAML and JSON as trees that keep each value's place, text and quoting.
 
 mod cursor;
+mod embedded;
 pub(crate) mod emit;
 mod kubectl;
 mod node;
@@ -10,5 +11,6 @@ mod scalar;
 mod syntax;
 
 pub(crate) use cursor::Cursor;
+pub(crate) use embedded::to_json;
 pub(crate) use parse::{Piece, parse};
 pub(crate) use reader::Reader;

@@ -7,7 +7,7 @@ mod workloads;
 use std::sync::Arc;
 
 use super::{Case, ExpectedCounter, RESERVED, check_name};
-use crate::input::objects::{MeshSettings, is_dns_label};
+use crate::input::objects::{MeshSettings, ObjectName, is_dns_label};
 use crate::input::yaml::Cursor;
 use crate::model::source::{Diagnostic, Spanned, quoted};
 use crate::model::{Token, TokenState};
@@ -18,6 +18,7 @@ pub(crate) struct CaseDocument {
     pub case: Case,
     pub namespace: Option<String>,
     pub include: Vec<Spanned<String>>,
+    pub ignore: Vec<ObjectName>,
     pub mesh: Option<MeshSettings>,
 }
 
@@ -26,6 +27,7 @@ impl CaseDocument {
         "description",
         "namespace",
         "include",
+        "ignore",
         "mesh",
         "workloads",
         "tokens",
@@ -55,6 +57,11 @@ impl CaseDocument {
             },
             namespace: namespace(document.get("namespace")),
             include: document.get("include").one_or_many().filter_map(include).collect(),
+            ignore: document
+                .get("ignore")
+                .one_or_many()
+                .filter_map(|entry| checked(entry.required(), str::parse))
+                .collect(),
             mesh: document.get("mesh").present().map(MeshSettings::read),
         }
     }

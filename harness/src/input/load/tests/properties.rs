@@ -31,7 +31,7 @@ fn load(text: &str) -> Result<(), Diagnostics> {
     let stream = read(text, Admission::Report)?;
     let namespace = stream.namespace.clone();
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/cases/absent").into();
-    let input = assemble(&[LoadedFile { folder, stream: stream.into() }], &namespace, None)?;
+    let input = assemble(&[LoadedFile { folder, stream: stream.into() }], &namespace, &[], None)?;
     let mesh = Mesh::build(&input)?;
     input.cases.iter().try_for_each(|case| crate::plan::expand(&mesh, case).map(drop))
 }

@@ -27,15 +27,12 @@ const NOT_MODELLED: &[&str] = &[
     "discoverySelectors",
     "defaultServiceExportTo",
     "defaultDestinationRuleExportTo",
-    "protocolDetectionTimeout",
     "h2UpgradePolicy",
-    "meshMTLS",
-    "tlsDefaults",
     "configSources",
-    "proxyHttpPort",
-    "serviceScopeConfigs",
 ];
 
+/// A probe always speaks first and never calls a proxy's own port, and both ends of a connection
+/// get the same TLS settings.
 const HARMLESS: &[&str] = &[
     "accessLogEncoding",
     "accessLogFile",
@@ -51,6 +48,7 @@ const HARMLESS: &[&str] = &[
     "enableEnvoyAccessLogService",
     "enablePrometheusMerge",
     "enableTracing",
+    "hboneIdleTimeout",
     "inboundClusterStatName",
     "inboundTrafficPolicy",
     "ingressClass",
@@ -58,13 +56,17 @@ const HARMLESS: &[&str] = &[
     "ingressSelector",
     "ingressService",
     "localityLbSetting",
+    "meshMTLS",
     "outboundClusterStatName",
+    "protocolDetectionTimeout",
+    "proxyHttpPort",
     "proxyInboundListenPort",
     "proxyListenPort",
+    "serviceScopeConfigs",
     "serviceSettings",
     "tcpKeepalive",
+    "tlsDefaults",
     "verifyCertificateAtClient",
-    "hboneIdleTimeout",
 ];
 
 const PROVIDER_KINDS: &[&str] = &[
@@ -182,7 +184,9 @@ impl MeshSettings {
             ["connectionSettings", "runtimeValues", "interceptionMode"].map(|key| proxy.field(key));
         let others = [
             topology.field("proxyProtocol"),
-            proxy.field("proxyMetadata").get("ISTIO_META_HTTP10"),
+            proxy.field("proxyMetadata").get("ISTIO_META_DNS_CAPTURE"),
+            proxy.field("customConfigFile"),
+            proxy.field("proxyBootstrapTemplatePath"),
         ];
         let unmodelled =
             NOT_MODELLED.iter().map(|key| mesh.field(key)).chain(in_proxy).chain(others);
@@ -247,10 +251,28 @@ impl MeshSettings {
     }
 }
 
+/// Whether a field of MeshConfig leaves every verdict as it is with no mesh config at all.
+pub(crate) fn is_harmless_mesh_setting(name: &str, value: &serde_json::Value) -> bool {
+    let names_any = |words: &[&str]| words.iter().any(|word| value.to_string().contains(word));
+    match name {
+        "trustDomain" => value == "cluster.local",
+        "rootNamespace" => value == "istio-system",
+        "enableAutoMtls" => value == true,
+        "outboundTrafficPolicy" => !names_any(&["REGISTRY_ONLY"]),
+        "extensionProviders" => !names_any(&["envoyExtAuthz"]),
+        "defaultConfig" => {
+            !names_any(&["gatewayTopology", "runtimeValues", "interceptionMode", "DNS_CAPTURE"])
+        }
+        _ => HARMLESS.contains(&name),
+    }
+}
+
 /// Whether a setting that is not modelled only spells out what Istio does anyway.
 fn is_default(setting: Cursor) -> bool {
     let mut values = setting.one_or_many().map(Cursor::as_text);
-    values.all(|value| matches!(value, Some("*" | "0" | "0s" | "DO_NOT_UPGRADE" | "REDIRECT")))
+    values.all(|value| {
+        matches!(value, Some("*" | "0" | "0s" | "false" | "DO_NOT_UPGRADE" | "REDIRECT"))
+    })
 }
 
 fn trust_domain(item: Cursor) -> Option<String> {

@@ -13,7 +13,7 @@ mod values;
 pub(crate) use admission::DENY_ON_TCP;
 #[cfg(test)]
 pub(crate) use authorization::{CLAIMS, HEADERS, KEYS, OPERATION, SOURCE};
-pub(crate) use config::MeshSettings;
+pub(crate) use config::{MeshSettings, is_harmless_mesh_setting};
 pub(crate) use kinds::ObjectKind;
 pub(crate) use meta::unchecked as unchecked_meta;
 pub(crate) use values::{is_dns_label, is_dns_name};

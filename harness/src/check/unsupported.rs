@@ -1,0 +1,159 @@
+//! Whether something that is not modelled could change a probe's verdict.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use crate::input::objects::{Attribute, network};
+use crate::mesh::{Condition, Mesh, Traffic, Unsupported, WorkloadKind};
+use crate::model::{Fault, FaultKind, Probe, Target, Verdict, WorkloadId};
+use crate::plan;
+use crate::predict::{Connection, Prediction, Predictor, Reason, Sender};
+
+/// Addresses that no rule is likely to name: those of the benchmarking ranges.
+const UNNAMED_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 19, 255, 254));
+const UNNAMED_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0x2001, 2, 0, 0, 0, 0, 0, 0xfffe));
+
+/// Finds the unsupported probes of one mesh.
+pub(super) struct UnsupportedProbes<'m> {
+    mesh: &'m Mesh,
+    predictor: &'m Predictor<'m>,
+    alternatives: HashMap<*const Mesh, Predictor<'m>>,
+}
+
+/// One end of a connection on a probe's way.
+#[derive(Clone, Copy)]
+struct End<'a> {
+    /// Absent for a caller that is known only by its account.
+    workload: Option<WorkloadId>,
+    /// The connection that arrives here. Absent for the end that sends.
+    arrival: Option<&'a Connection>,
+}
+
+impl<'m> UnsupportedProbes<'m> {
+    pub fn new(mesh: &'m Mesh, predictor: &'m Predictor<'m>) -> Self {
+        Self { mesh, predictor, alternatives: HashMap::new() }
+    }
+
+    /// The error for a probe, if anything unsupported on the way that it takes could change it.
+    pub fn error(&mut self, probe: &Probe, prediction: &Prediction) -> Option<Fault> {
+        let (mesh, connections) = (self.mesh, &prediction.connections);
+        if mesh.unsupported.is_empty() {
+            return None;
+        }
+        let caller = End { workload: probe.from.workload, arrival: None };
+        let arrivals = connections.iter().map(|connection| End {
+            workload: Some(connection.workload),
+            arrival: Some(connection),
+        });
+        let gateway = connections.first().filter(|_| connections.len() > 1);
+        let gateway =
+            gateway.map(|gateway| End { workload: Some(gateway.workload), arrival: None });
+        for end in [caller].into_iter().chain(arrivals).chain(gateway) {
+            let own = end.workload.into_iter().flat_map(|id| mesh.unsupported.of_workload(id));
+            let account = probe.from.identity.iter().filter(|_| end.workload.is_none());
+            let of_namespace =
+                account.flat_map(|identity| mesh.unsupported.of_namespace(&identity.namespace));
+            for found in own.chain(of_namespace) {
+                if self.carries(&found.traffic, end, probe, prediction)
+                    && self.could_change(found, end, probe, prediction)
+                {
+                    let pod = end.workload.map_or(&probe.from.name, |id| &mesh[id].short_name);
+                    return Some(Fault::new(FaultKind::Unsupported, found.message(pod)));
+                }
+            }
+        }
+        None
+    }
+
+    /// Whether the probe is traffic of that kind at this end.
+    fn carries(&self, traffic: &Traffic, end: End, probe: &Probe, prediction: &Prediction) -> bool {
+        let is_on = |port: u16| traffic.ports.is_empty() || traffic.ports.contains(&port);
+        let Some(connection) = end.arrival else {
+            let is_caller = end.workload == probe.from.workload;
+            return traffic.outbound
+                && (probe.protocol.is_http() && probe.call.tls.is_none() || !traffic.http_only)
+                && is_on(if is_caller { probe.call.address.port() } else { probe.call.service.1 });
+        };
+        let mut hops = prediction.hops.iter().filter(|hop| hop.workload == connection.workload);
+        let ports = self.mesh[connection.workload].ports.iter().flat_map(|port| port.services());
+        let mut leading_here = ports.filter(|port| port.target_port == connection.port);
+        traffic.inbound
+            && (!traffic.http_only || hops.any(|hop| hop.attributes.http.is_some()))
+            && (is_on(connection.port) || leading_here.any(|port| is_on(port.service_port)))
+    }
+
+    fn could_change(
+        &mut self,
+        found: &'m Unsupported,
+        end: End,
+        probe: &Probe,
+        prediction: &Prediction,
+    ) -> bool {
+        let (mesh, verdict) = (self.mesh, prediction.answer.verdict);
+        let sender = end.arrival.map(|connection| connection.sender);
+        match &found.condition {
+            Condition::Any => true,
+            Condition::Allowed => verdict == Verdict::Allow,
+            Condition::FromGateway => matches!(sender, Some(Sender::Gateway)),
+            Condition::FromSidecar => {
+                matches!(sender, Some(Sender::Sidecar { .. } | Sender::Gateway))
+            }
+            Condition::PassedAuthorization => {
+                let name =
+                    end.workload.filter(|_| end.arrival.is_some()).map(|id| &mesh[id].short_name);
+                !(matches!(verdict, Verdict::Deny | Verdict::BadToken)
+                    && name == prediction.answer.at.as_ref())
+            }
+            Condition::MissedExternalHost => {
+                let missed = [Reason::BlackHole, Reason::NoEndpoint];
+                mesh[probe.to.workload].kind == WorkloadKind::External
+                    && mesh.registry.entries(probe.call.address.port()).next().is_some()
+                    && prediction.reason.as_ref().is_some_and(|reason| {
+                        missed.contains(reason) || matches!(reason, Reason::OtherWorkload(_))
+                    })
+            }
+            Condition::ClientAddressDecides { remote_too } => {
+                let is_outside = probe.from.identity.is_none() && probe.from.workload.is_none();
+                is_outside && self.depends_on_address(probe, prediction, *remote_too)
+            }
+            Condition::DiffersIn(alternative) => alternative.mesh().is_none_or(|other| {
+                let has_port = |target: &Target| {
+                    probe.direct || other[target.workload].port(target.port).is_some()
+                };
+                if other.workloads.len() != mesh.workloads.len()
+                    || !probe.via.iter().chain([&probe.to]).all(has_port)
+                {
+                    return true;
+                }
+                let predictor = self
+                    .alternatives
+                    .entry(other)
+                    .or_insert_with(|| Predictor::with_behaviour(other, self.predictor.behaviour));
+                let probe = Probe { call: plan::call(other, probe).into(), ..probe.clone() };
+                predictor.predict(&probe).answer.verdict != verdict
+            }),
+        }
+    }
+
+    /// Whether another client address, from any block that a rule on the way names or from none,
+    /// gives another verdict.
+    fn depends_on_address(&self, probe: &Probe, prediction: &Prediction, remote_too: bool) -> bool {
+        let pods = probe.via.iter().chain([&probe.to]).map(|target| &self.mesh[target.workload]);
+        let pods = pods.take(if remote_too { 2 } else { 1 });
+        let rules = pods.flat_map(|pod| &pod.policies).flat_map(|policy| &policy.rules);
+        let on_address = rules.flat_map(|rule| rule.constraints()).filter(|constraint| {
+            constraint.attribute == Attribute::SourceIp
+                || remote_too && constraint.attribute == Attribute::RemoteIp
+        });
+        let values = on_address
+            .flat_map(|constraint| constraint.values.iter().chain(&constraint.not_values));
+        let named: Vec<_> =
+            values.filter_map(|value| network(value)).map(|block| block.network()).collect();
+        let unnamed = if probe.ip.is_ipv4() { UNNAMED_V4 } else { UNNAMED_V6 };
+        let others = named.iter().copied().chain((!named.is_empty()).then_some(unnamed));
+        others.filter(|ip| ip.is_ipv4() == probe.ip.is_ipv4()).any(|ip| {
+            self.predictor.predict(&Probe { ip, ..probe.clone() }).answer.verdict
+                != prediction.answer.verdict
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! Why something is unsupported, in words.
+
+use std::fmt;
+
+use super::Unsupported;
+use crate::model::source::quoted;
+use crate::model::{FiltersPart, Text};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// An EnvoyFilter, a WasmPlugin or a TrafficExtension.
+    Extension,
+    OtherNetworkPolicy,
+    BackendTls,
+    IstiodSetting(Text),
+    InstallSetting(Text),
+    Injector,
+    MeshSetting(Text),
+    ProxySetting(Text),
+    FiltersFile(FiltersPart),
+    /// The object is for the first revision, and the pod may be of another.
+    OtherRevision(Text),
+    /// The pod's revision has this mesh ConfigMap of its own.
+    OtherMeshConfig(Text),
+    /// Neither the object nor this other one has a timestamp.
+    UnknownOrder(Text),
+    LoadBalancer,
+}
+
+impl Unsupported {
+    /// What a probe's error says. `pod` is the one on the probe's way that this reaches.
+    pub fn message(&self, pod: &str) -> String {
+        let Self { name, span, cause, .. } = self;
+        let ignore = format!("add `ignore: [{name}]` to the case, or pass `--ignore {name}`");
+        let way_out = match cause {
+            Cause::InstallSetting(_) => format!("Pass its file with `--mesh`, and {ignore}"),
+            Cause::OtherMeshConfig(_) => format!("To use that one, {ignore}"),
+            Cause::UnknownOrder(_) => format!("Give each a `creationTimestamp`, or {ignore}"),
+            Cause::LoadBalancer => {
+                format!("Set it to `Local`, or if the client's address does arrive, {ignore}")
+            }
+            _ => format!("To check the rest without it, {ignore}"),
+        };
+        format!("{} ({span}) {}. {way_out}", name.in_words(), Reach { cause, pod })
+    }
+}
+
+struct Reach<'a> {
+    cause: &'a Cause,
+    pod: &'a str,
+}
+
+impl fmt::Display for Reach<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pod = self.pod;
+        match self.cause {
+            Cause::Extension => write!(f, "changes the proxy of {pod}, and is not modelled"),
+            Cause::OtherNetworkPolicy => {
+                write!(f, "selects {pod} and may block this request, and is not modelled")
+            }
+            Cause::BackendTls => {
+                write!(f, "sets the TLS of a gateway's calls to {pod}, and is not modelled")
+            }
+            Cause::IstiodSetting(name) => {
+                write!(
+                    f,
+                    "gives the istiod of {pod} the setting {}, which is not modelled",
+                    quoted(name)
+                )
+            }
+            Cause::InstallSetting(name) => {
+                write!(f, "sets {} for the mesh of {pod}, and is not read", quoted(name))
+            }
+            Cause::Injector => {
+                write!(f, "may change whether {pod} gets a sidecar, and is not modelled")
+            }
+            Cause::MeshSetting(name) | Cause::ProxySetting(name) => {
+                write!(f, "sets {} for {pod}, which is not modelled", quoted(name))
+            }
+            Cause::FiltersFile(part) => write!(f, "gives {pod} {part}, which cannot be run"),
+            Cause::OtherRevision(revision) => write!(
+                f,
+                "is read only by the istiod of revision {}, which may not be that of {pod}, and the verdict depends on it",
+                quoted(revision)
+            ),
+            Cause::OtherMeshConfig(own) => {
+                write!(
+                    f,
+                    "is the mesh config that was read, but the revision of {pod} has its own, {own}"
+                )
+            }
+            Cause::UnknownOrder(rival) => write!(
+                f,
+                "competes with {rival} for {pod}. Whichever was applied first counts, the verdict depends on it, and neither has a timestamp"
+            ),
+            Cause::LoadBalancer => write!(
+                f,
+                "has `externalTrafficPolicy: Cluster`, so {pod} sees a node's address in place of the client's, and the verdict depends on that address"
+            ),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Objects that put filters or patches of their own into a proxy.
+
+use serde_json::Value;
+
+use super::label_selector::has_all;
+use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
+use crate::input::objects::{Labels, Object};
+use crate::mesh::builder::service_host;
+use crate::mesh::{GATEWAY_NAME_LABEL, Workload, WorkloadKind};
+use crate::model::proxy_config::items;
+
+/// The kinds of proxy that a patch is for.
+#[derive(Clone, Copy)]
+struct Proxies {
+    sidecars: bool,
+    gateways: bool,
+}
+
+impl Finder<'_> {
+    pub(super) fn extension(&mut self, object: &Object) {
+        match (object.group(), &*object.kind) {
+            ("networking.istio.io", "EnvoyFilter") => self.envoy_filter(object),
+            ("extensions.istio.io", "WasmPlugin" | "TrafficExtension") => self.plugin(object),
+            ("gateway.networking.k8s.io", "BackendTLSPolicy") => self.backend_tls(object),
+            _ => {}
+        }
+    }
+
+    /// Each patch counts by itself, since each has its own context and port.
+    fn envoy_filter(&mut self, object: &Object) {
+        let spec = &object.json()["spec"];
+        for patch in items(field(spec, "configPatches", "config_patches")) {
+            let (matches, listener) = (&patch["match"], &patch["match"]["listener"]);
+            let (inbound, outbound, gateways) = match matches["context"].as_str() {
+                Some("SIDECAR_INBOUND") => (true, false, false),
+                Some("SIDECAR_OUTBOUND") => (false, true, false),
+                Some("GATEWAY") => (false, false, true),
+                Some("WAYPOINT") => continue,
+                _ => (true, true, true),
+            };
+            let target = field(patch, "applyTo", "apply_to").as_str().unwrap_or_default();
+            let routes = field(matches, "routeConfiguration", "route_configuration");
+            let port = [listener, routes].map(|owner| field(owner, "portNumber", "port_number"));
+            let chain_port = &listener["filterChain"]["destinationPort"];
+            let ports = port.into_iter().chain([chain_port]).find_map(port_number);
+            let http_only = ["HTTP_FILTER", "HTTP_ROUTE", "VIRTUAL_HOST", "ROUTE_CONFIGURATION"];
+            let traffic = Traffic {
+                inbound,
+                outbound,
+                http_only: http_only.contains(&target),
+                ports: Vec::from_iter(ports),
+            };
+            let selector = &field(spec, "workloadSelector", "workload_selector")["labels"];
+            let proxies = Proxies { sidecars: inbound || outbound, gateways };
+            self.add_extension(object, selector, proxies, traffic, Condition::Any);
+        }
+    }
+
+    /// A plugin of phase AUTHN or AUTHZ runs before the authorization filters, and any other after
+    /// them. See `buildHTTPConnectionManager` in
+    /// istio/pilot/pkg/networking/core/listener_builder.go.
+    fn plugin(&mut self, object: &Object) {
+        let spec = &object.json()["spec"];
+        let is_network =
+            [&spec["type"], &spec["wasm"]["type"]].iter().any(|kind| *kind == "NETWORK");
+        let is_late = matches!(
+            spec["phase"].as_str(),
+            None | Some("STATS" | "UNSPECIFIED_PHASE" | "UNSPECIFIED")
+        );
+        // A network plugin stands ahead of the whole connection manager, whatever its phase.
+        let condition =
+            if is_late && !is_network { Condition::PassedAuthorization } else { Condition::Any };
+        let everything = [Value::Null];
+        let selectors = spec["match"].as_array().filter(|list| !list.is_empty());
+        for traffic in selectors.map_or(&everything[..], Vec::as_slice) {
+            let ports = items(&traffic["ports"]).filter_map(|port| port_number(&port["number"]));
+            let (mode, http_only) = (&traffic["mode"], !is_network);
+            let traffic = Traffic {
+                inbound: mode != "CLIENT",
+                outbound: mode != "SERVER",
+                http_only,
+                ports: ports.collect(),
+            };
+            // A gateway's listeners count as a client's.
+            let proxies = Proxies { sidecars: true, gateways: traffic.outbound };
+            let selector = &field(&spec["selector"], "matchLabels", "match_labels");
+            self.add_extension(object, selector, proxies, traffic, condition.clone());
+        }
+    }
+
+    fn add_extension(
+        &mut self,
+        object: &Object,
+        selector: &Value,
+        proxies: Proxies,
+        traffic: Traffic,
+        condition: Condition,
+    ) {
+        let (spec, namespace) = (&object.json()["spec"], object.meta().namespace.as_str());
+        let is_mesh_wide = namespace == self.mesh.config.root_namespace;
+        let targets: Vec<_> =
+            items(field(spec, "targetRefs", "target_refs")).chain(spec.get("targetRef")).collect();
+        let is_target = |pod: &Workload, target: &&Value| {
+            let gateway = pod.labels.get(GATEWAY_NAME_LABEL);
+            match target["kind"].as_str() {
+                Some("Gateway") => {
+                    pod.namespace == namespace
+                        && gateway.is_some_and(|name| target["name"] == **name)
+                }
+                Some("GatewayClass") => is_mesh_wide && gateway.is_some(),
+                _ => false,
+            }
+        };
+        let selects = |pod: &Workload| match &targets[..] {
+            [] => (is_mesh_wide || pod.namespace == namespace) && has_all(selector, &pod.labels),
+            targets => targets.iter().any(|target| is_target(pod, target)),
+        };
+        let found = Unsupported { traffic, condition, ..Unsupported::of(object, Cause::Extension) };
+        if proxies.gateways {
+            // A gateway's one listener both takes a request and sends it on.
+            let traffic = Traffic { inbound: true, outbound: true, ..found.traffic.clone() };
+            let is_gateway = |pod: &Workload| pod.kind == WorkloadKind::Gateway && selects(pod);
+            self.add(Unsupported { traffic, ..found.clone() }, OtherCallers::None, is_gateway);
+        }
+        if proxies.sidecars {
+            let others = match targets.is_empty() && has_all(selector, &Labels::new()) {
+                false => OtherCallers::None,
+                true if is_mesh_wide => OtherCallers::All,
+                true => OtherCallers::In(namespace),
+            };
+            self.add(found, others, |pod| pod.kind == WorkloadKind::Sidecar && selects(pod));
+        }
+    }
+
+    /// istiod turns it into a DestinationRule for the Services that it names.
+    fn backend_tls(&mut self, object: &Object) {
+        let namespace = &object.meta().namespace;
+        let hosts: Vec<_> = items(&object.json()["spec"]["targetRefs"])
+            .filter_map(|target| Some(service_host(target["name"].as_str()?, namespace)))
+            .collect();
+        let is_behind = |pod: &Workload| {
+            pod.ports.iter().flat_map(|port| port.services()).any(|port| hosts.contains(&port.host))
+        };
+        let traffic = Traffic { inbound: true, ..Traffic::default() };
+        let condition = Condition::FromGateway;
+        let found =
+            Unsupported { traffic, condition, ..Unsupported::of(object, Cause::BackendTls) };
+        self.add(found, OtherCallers::None, is_behind);
+    }
+}
+
+/// Istio reads a field's name in snake case too.
+fn field<'v>(message: &'v Value, camel_case: &str, snake_case: &str) -> &'v Value {
+    message.get(camel_case).unwrap_or(&message[snake_case])
+}
+
+/// Zero stands for any port.
+fn port_number(value: &Value) -> Option<u16> {
+    u16::try_from(value.as_u64()?).ok().filter(|number| *number != 0)
+}

@@ -1,0 +1,217 @@
+//! What is in the input, is not modelled, and could change a verdict: which pods each such thing
+//! reaches, and when it matters. A probe that one of them could change gets no verdict.
+
+mod cause;
+mod control_plane;
+mod extensions;
+mod label_selector;
+mod network_policies;
+mod order;
+mod proxy_settings;
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use cause::Cause;
+
+use super::{Mesh, Workload, WorkloadKind};
+use crate::input::load::Input;
+use crate::input::objects::{Labels, Object, ObjectName, PodOwner};
+use crate::model::WorkloadId;
+use crate::model::source::Span;
+
+/// One object or setting, as it bears on one kind of traffic.
+#[derive(Clone, Debug)]
+pub(crate) struct Unsupported {
+    /// What `ignore` calls it.
+    pub name: ObjectName,
+    pub span: Span,
+    pub cause: Cause,
+    pub traffic: Traffic,
+    pub condition: Condition,
+}
+
+/// The traffic of a pod that something can touch.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Traffic {
+    pub inbound: bool,
+    pub outbound: bool,
+    pub http_only: bool,
+    /// Service ports or container ports. Empty for all.
+    pub ports: Vec<u16>,
+}
+
+/// Which of those requests it could change.
+#[derive(Clone, Debug)]
+pub(crate) enum Condition {
+    Any,
+    /// It can only block, so it spoils no denial.
+    Allowed,
+    FromGateway,
+    FromSidecar,
+    /// It runs after the pod's authorization filters.
+    PassedAuthorization,
+    /// The gateway does not see the client's address as its peer. `remote_too` says that it does
+    /// not learn it by other means either.
+    ClientAddressDecides {
+        remote_too: bool,
+    },
+    /// It changes how a sidecar tells external hosts apart.
+    MissedExternalHost,
+    /// The mesh may be another one, and that gives another verdict.
+    DiffersIn(Alternative),
+}
+
+/// Another reading of the input. Its mesh is built when it is first needed.
+#[derive(Clone, Debug)]
+pub(crate) struct Alternative {
+    input: Arc<Input>,
+    edit: Edit,
+    mesh: Arc<OnceLock<Option<Mesh>>>,
+}
+
+#[derive(Clone, Debug)]
+enum Edit {
+    /// No istiod of the pod's reads the object.
+    Remove(Arc<Object>),
+    /// The object was applied before all others that have no timestamp.
+    ApplyFirst(Arc<Object>),
+}
+
+impl Alternative {
+    /// `None` if that reading is no valid mesh.
+    pub fn mesh(&self) -> Option<&Mesh> {
+        let build = || {
+            let mut input = Input::clone(&self.input);
+            match &self.edit {
+                Edit::Remove(object) => input.remove(object),
+                Edit::ApplyFirst(object) => input.set_created(object, i64::MAX - 1),
+            }
+            Mesh::build(&input).ok()
+        };
+        self.mesh.get_or_init(build).as_ref()
+    }
+}
+
+/// Everything unsupported in one mesh, by the pods that it reaches.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct UnsupportedIndex {
+    all: Vec<Unsupported>,
+    by_workload: HashMap<WorkloadId, Vec<usize>>,
+    /// For callers that are known only by their account: by namespace, and `None` for any.
+    by_namespace: HashMap<Option<String>, Vec<usize>>,
+}
+
+impl UnsupportedIndex {
+    /// `pods` has the manifest of each workload, if it has one.
+    pub(super) fn new(mesh: &Mesh, input: &Input, pods: &[Option<&PodOwner>]) -> Self {
+        let namespaces = input.namespaces.iter().map(|namespace| &namespace.meta);
+        let mut finder = Finder {
+            mesh,
+            input,
+            pods,
+            namespaces: namespaces.map(|meta| (meta.name.as_str(), &meta.labels)).collect(),
+            shared_input: None,
+            index: Self::default(),
+        };
+        for object in &input.objects {
+            finder.extension(object);
+            finder.network_policy(object);
+            finder.control_plane(object);
+            finder.proxy_object(object);
+        }
+        finder.mesh_settings();
+        finder.pod_settings();
+        finder.revisions();
+        finder.undated_rivals();
+        finder.index
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub fn of_workload(&self, workload: WorkloadId) -> impl Iterator<Item = &Unsupported> {
+        self.by_workload.get(&workload).into_iter().flatten().map(|&index| &self.all[index])
+    }
+
+    /// What reaches a sidecar in `namespace` whose labels are not known.
+    pub fn of_namespace(&self, namespace: &str) -> impl Iterator<Item = &Unsupported> {
+        let lists = [None, Some(namespace.to_owned())].map(|key| self.by_namespace.get(&key));
+        lists.into_iter().flatten().flatten().map(|&index| &self.all[index])
+    }
+}
+
+/// Which callers something reaches among those that are known only by their account.
+#[derive(Clone, Copy)]
+enum OtherCallers<'a> {
+    None,
+    In(&'a str),
+    All,
+}
+
+struct Finder<'a> {
+    mesh: &'a Mesh,
+    input: &'a Input,
+    pods: &'a [Option<&'a PodOwner>],
+    /// The labels of the Namespaces that are in the input.
+    namespaces: HashMap<&'a str, &'a Labels>,
+    shared_input: Option<Arc<Input>>,
+    index: UnsupportedIndex,
+}
+
+impl Finder<'_> {
+    fn add(
+        &mut self,
+        found: Unsupported,
+        others: OtherCallers,
+        reaches: impl Fn(&Workload) -> bool,
+    ) {
+        let pods = self.mesh.workloads.iter().filter(|pod| pod.kind != WorkloadKind::External);
+        let reached: Vec<_> = pods.filter(|pod| reaches(pod)).map(|pod| pod.id).collect();
+        self.add_for(found, others, reached);
+    }
+
+    fn add_for(
+        &mut self,
+        found: Unsupported,
+        others: OtherCallers,
+        pods: impl IntoIterator<Item = WorkloadId>,
+    ) {
+        if self.input.ignores(&found.name) {
+            return;
+        }
+        let (index, position) = (&mut self.index, &mut None);
+        let mut add = |list: &mut Vec<usize>| list.push(*position.get_or_insert(index.all.len()));
+        pods.into_iter().for_each(|pod| add(index.by_workload.entry(pod).or_default()));
+        match others {
+            OtherCallers::None => {}
+            OtherCallers::In(namespace) => {
+                add(index.by_namespace.entry(Some(namespace.into())).or_default())
+            }
+            OtherCallers::All => add(index.by_namespace.entry(None).or_default()),
+        }
+        index.all.extend(position.map(|_| found));
+    }
+
+    fn alternative(&mut self, edit: Edit) -> Condition {
+        let input = self.shared_input.get_or_insert_with(|| self.input.clone().into()).clone();
+        Condition::DiffersIn(Alternative { input, edit, mesh: Arc::default() })
+    }
+}
+
+impl Unsupported {
+    /// Something that can change any request into or out of a pod.
+    fn new(name: ObjectName, span: &Span, cause: Cause) -> Self {
+        let traffic = Traffic { inbound: true, outbound: true, ..Traffic::default() };
+        Self { name, span: span.clone(), cause, traffic, condition: Condition::Any }
+    }
+
+    fn of(object: &Object, cause: Cause) -> Self {
+        Self::new(ObjectName::of(object), &object.meta().span, cause)
+    }
+}
+
+fn has_proxy(workload: &Workload) -> bool {
+    matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway)
+}

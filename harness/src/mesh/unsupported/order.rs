@@ -1,0 +1,154 @@
+//! Objects that compete, where the oldest wins and none says how old it is.
+//!
+//! The mesh is built as if they had been applied in the order of their names. Each of the others
+//! may have come first instead.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::{Cause, Edit, Finder, OtherCallers, Unsupported};
+use crate::input::objects::{GatewayServer, Object, ObjectMeta, Typed, selects};
+use crate::mesh::scope::full_host;
+use crate::mesh::{Workload, WorkloadKind};
+use crate::model::WorkloadId;
+
+/// What a group of objects competes for.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Contest<'a> {
+    /// At one level, for one pod.
+    PeerAuthentication(usize, WorkloadId),
+    PodSidecar(WorkloadId),
+    NamespaceSidecar(&'a str),
+    /// By namespace and full host.
+    DestinationRule(&'a str, String),
+    /// The protocol of a container port.
+    Service(WorkloadId, u16),
+    EntryHost(&'a str, u16),
+    /// All TCP connections to a port number.
+    EntryPort(u16),
+    GatewayPort(u16),
+    GatewayHost(&'a str, u16),
+}
+
+impl<'a> Finder<'a> {
+    pub(super) fn undated_rivals(&mut self) {
+        let objects: HashMap<_, _> = self
+            .input
+            .objects
+            .iter()
+            .map(|object| (std::ptr::from_ref(object.meta()), object))
+            .collect();
+        let mut rivals = BTreeMap::<_, (&Arc<Object>, &ObjectMeta, Option<Vec<WorkloadId>>)>::new();
+        for (contest, mut group) in self.contests() {
+            // An object with no timestamp is yet to be applied, so it is newer than any that has one.
+            group.retain(|meta| meta.created.is_none());
+            group.sort_by_key(|meta| (&meta.name, &meta.namespace));
+            group.dedup_by_key(|meta| &meta.id);
+            let Some((first, others)) = group.split_first() else { continue };
+            let pod = match contest {
+                Contest::PeerAuthentication(_, pod)
+                | Contest::PodSidecar(pod)
+                | Contest::Service(pod, _) => Some(pod),
+                _ => None,
+            };
+            for object in others.iter().filter_map(|meta| objects.get(&std::ptr::from_ref(*meta))) {
+                let key = (&object.kind, &object.meta().id);
+                let (.., pods) =
+                    rivals.entry(key).or_insert((object, first, pod.map(|_| Vec::new())));
+                pods.iter_mut().for_each(|pods| pods.extend(pod));
+            }
+        }
+        for (object, first, pods) in rivals.into_values() {
+            let condition = self.alternative(Edit::ApplyFirst(object.clone()));
+            let found = Unsupported {
+                condition,
+                ..Unsupported::of(object, Cause::UnknownOrder(first.id.clone()))
+            };
+            match pods {
+                Some(pods) => self.add_for(found, OtherCallers::None, pods),
+                None => self.add(found, OtherCallers::All, |_| true),
+            }
+        }
+    }
+
+    fn contests(&self) -> BTreeMap<Contest<'a>, Vec<&'a ObjectMeta>> {
+        let (mesh, input) = (self.mesh, self.input);
+        let mut contests = BTreeMap::<_, Vec<_>>::new();
+        let mut enter =
+            |contest, meta: &'a ObjectMeta| contests.entry(contest).or_default().push(meta);
+        for pod in mesh.workloads.iter().filter(|pod| pod.kind == WorkloadKind::Sidecar) {
+            for (level, policies) in mesh.attachments.peer_authentications(pod).iter().enumerate() {
+                for policy in policies.iter().filter(|_| policies.len() > 1) {
+                    enter(Contest::PeerAuthentication(level, pod.id), &policy.meta);
+                }
+            }
+            for sidecar in
+                input.sidecars.iter().filter(|sidecar| sidecar.meta.namespace == pod.namespace)
+            {
+                if sidecar.selector.as_ref().is_some_and(|selector| selects(selector, &pod.labels))
+                {
+                    enter(Contest::PodSidecar(pod.id), &sidecar.meta);
+                }
+            }
+            for (port, meta) in self.services_in_dispute(pod) {
+                enter(Contest::Service(pod.id, port), meta);
+            }
+        }
+        for object in &input.objects {
+            let meta = object.meta();
+            match &object.typed {
+                Typed::Sidecar(sidecar) if sidecar.selector.is_none() => {
+                    enter(Contest::NamespaceSidecar(&meta.namespace), meta);
+                }
+                Typed::DestinationRule(rule) if rule.has_policy => {
+                    enter(Contest::DestinationRule(&meta.namespace, full_host(rule)), meta);
+                }
+                Typed::ServiceEntry(entry) => {
+                    for port in &entry.ports {
+                        entry
+                            .hosts
+                            .iter()
+                            .for_each(|host| enter(Contest::EntryHost(host, port.number), meta));
+                        let goes_by_name = port.protocol.is_http() || port.protocol.is_tls();
+                        if !goes_by_name && entry.addresses.is_empty() {
+                            enter(Contest::EntryPort(port.number), meta);
+                        }
+                    }
+                }
+                Typed::Gateway(gateway) => {
+                    for server in &gateway.servers {
+                        // Plain HTTP servers merge, so they compete only with those of another kind.
+                        let is_other = |other: &GatewayServer| {
+                            other.port == server.port && other.protocol != server.protocol
+                        };
+                        if input.gateways.iter().flat_map(|other| &other.servers).any(is_other) {
+                            enter(Contest::GatewayPort(server.port), meta);
+                        }
+                        for host in server.hosts.iter().filter(|_| server.tls.is_some()) {
+                            let name = host.rsplit('/').next().unwrap_or_default();
+                            enter(Contest::GatewayHost(name, server.port), meta);
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        contests
+    }
+
+    /// The Services that give one of a pod's container ports different protocols.
+    fn services_in_dispute(&self, pod: &'a Workload) -> Vec<(u16, &'a ObjectMeta)> {
+        let ports = || pod.ports.iter().flat_map(|port| port.services());
+        let disputed = ports().filter(|port| {
+            ports().any(|other| {
+                other.target_port == port.target_port && other.protocol != port.protocol
+            })
+        });
+        let meta_of = |host: &str| {
+            let name = host.split('.').next()?;
+            let mut metas = self.input.services.iter().map(|service| &service.meta);
+            metas.find(|meta| meta.namespace == pod.namespace && meta.name == name)
+        };
+        disputed.filter_map(|port| Some((port.target_port, meta_of(&port.host)?))).collect()
+    }
+}

@@ -1,0 +1,182 @@
+//! Settings of a proxy, for the whole mesh or for one pod, and what stands in front of a gateway.
+
+use serde_json::Value;
+
+use super::label_selector::has_all;
+use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_proxy};
+use crate::input::objects::{Labels, Object, ObjectName, ServiceType, Typed, selects};
+use crate::input::yaml;
+use crate::mesh::{Workload, WorkloadKind};
+use crate::model::source::Span;
+use crate::model::{FiltersPart, NoteKind, Omission};
+
+const PROXY_CONFIG: &str = "proxy.istio.io/config";
+const DNS_CAPTURE: &str = "ISTIO_META_DNS_CAPTURE";
+
+/// The fields of a ProxyConfig that can change a verdict, by their paths.
+const PROXY_SETTINGS: [&[&str]; 8] = [
+    &["gatewayTopology", "proxyProtocol"],
+    &["runtimeValues"],
+    &["connectionSettings"],
+    &["customConfigFile"],
+    &["proxyBootstrapTemplatePath"],
+    &["proxyMetadata", DNS_CAPTURE],
+    &["environmentVariables", DNS_CAPTURE],
+    &["environmentVariables", "DISABLE_ENVOY"],
+];
+
+impl Finder<'_> {
+    pub(super) fn mesh_settings(&mut self) {
+        for note in &self.input.notes {
+            if let NoteKind::Ignored(
+                Omission::MeshSetting(name) | Omission::UnknownMeshSetting(name),
+            ) = &note.kind
+                && let Some(span) = &note.span
+            {
+                let found = Unsupported::new(
+                    ObjectName::of_setting("MeshConfig", None),
+                    span,
+                    Cause::MeshSetting(name.clone()),
+                );
+                self.add_setting(found, name, OtherCallers::All, |_| true);
+            }
+        }
+    }
+
+    pub(super) fn proxy_object(&mut self, object: &Object) {
+        match (&object.typed, object.group(), &*object.kind) {
+            (Typed::Service(service), ..) => {
+                let is_exposed =
+                    matches!(service.kind, ServiceType::LoadBalancer | ServiceType::NodePort);
+                if is_exposed
+                    && !service.selector.is_empty()
+                    && object.json()["spec"]["externalTrafficPolicy"] != "Local"
+                {
+                    let name = ObjectName::of_setting(
+                        "LoadBalancer",
+                        Some((&service.meta.namespace, &service.meta.name)),
+                    );
+                    let found = hiding_clients(
+                        Unsupported::new(name, &service.meta.span, Cause::LoadBalancer),
+                        true,
+                    );
+                    self.add(found, OtherCallers::None, |pod| {
+                        pod.kind == WorkloadKind::Gateway
+                            && pod.namespace == service.meta.namespace
+                            && selects(&service.selector, &pod.labels)
+                    });
+                }
+            }
+            (_, "networking.istio.io", "ProxyConfig") => self.proxy_config_object(object),
+            _ => {}
+        }
+    }
+
+    fn proxy_config_object(&mut self, object: &Object) {
+        let (spec, namespace) = (&object.json()["spec"], object.meta().namespace.as_str());
+        let selector = &spec["selector"]["matchLabels"];
+        let is_for_all = has_all(selector, &Labels::new());
+        let is_mesh_wide = is_for_all && namespace == self.mesh.config.root_namespace;
+        let others = match (is_mesh_wide, is_for_all) {
+            (true, _) => OtherCallers::All,
+            (_, true) => OtherCallers::In(namespace),
+            _ => OtherCallers::None,
+        };
+        for name in settings_in(spec) {
+            let found = Unsupported::of(object, Cause::ProxySetting(name.into()));
+            self.add_setting(found, name, others, |pod| {
+                is_mesh_wide || pod.namespace == namespace && has_all(selector, &pod.labels)
+            });
+        }
+    }
+
+    pub(super) fn pod_settings(&mut self) {
+        for workload in &self.mesh.workloads {
+            let named =
+                |kind| ObjectName::of_setting(kind, Some((&workload.namespace, &workload.name)));
+            let is_own = |pod: &Workload| pod.id == workload.id;
+            let annotation = |key| workload.annotations.get(key);
+            let config = annotation(PROXY_CONFIG).map(|text| yaml::to_json(text));
+            let mut names: Vec<_> = config.iter().flatten().flat_map(settings_in).collect();
+            names.extend(config.is_some_and(|config| config.is_none()).then_some(PROXY_CONFIG));
+            let bootstrap = "sidecar.istio.io/bootstrapOverride";
+            names.extend(annotation(bootstrap).map(|_| bootstrap));
+            for name in names {
+                let found = Unsupported::new(
+                    named("ProxyConfig"),
+                    &workload.span,
+                    Cause::ProxySetting(name.into()),
+                );
+                self.add_setting(found, name, OtherCallers::None, is_own);
+            }
+            for (part, span) in workload
+                .filters
+                .iter()
+                .flat_map(|file| file.left_out.iter().map(|part| (part, &file.span)))
+            {
+                self.add_for(
+                    filters_part(named("ConfigDump"), span, part),
+                    OtherCallers::None,
+                    [workload.id],
+                );
+            }
+        }
+    }
+
+    /// Adds a setting for the proxies among `pods` that it has any effect on.
+    fn add_setting(
+        &mut self,
+        found: Unsupported,
+        name: &str,
+        others: OtherCallers,
+        pods: impl Fn(&Workload) -> bool,
+    ) {
+        let is_gateway = |pod: &Workload| pod.kind == WorkloadKind::Gateway && pods(pod);
+        let outbound = Traffic { outbound: true, ..Traffic::default() };
+        let found = match name {
+            "proxyProtocol" | "proxy_protocol" => {
+                // A sidecar sends no PROXY header, so the gateway closes its connections.
+                let inbound = Traffic { inbound: true, ..Traffic::default() };
+                let for_sidecars = Unsupported {
+                    traffic: inbound,
+                    condition: Condition::FromSidecar,
+                    ..found.clone()
+                };
+                self.add(for_sidecars, OtherCallers::None, is_gateway);
+                return self.add(hiding_clients(found, false), OtherCallers::None, is_gateway);
+            }
+            DNS_CAPTURE => {
+                Unsupported { traffic: outbound, condition: Condition::MissedExternalHost, ..found }
+            }
+            "defaultServiceExportTo" | "defaultDestinationRuleExportTo" | "h2UpgradePolicy" => {
+                Unsupported { traffic: outbound, ..found }
+            }
+            _ => found,
+        };
+        self.add(found, others, |pod| has_proxy(pod) && pods(pod));
+    }
+}
+
+fn hiding_clients(found: Unsupported, remote_too: bool) -> Unsupported {
+    let traffic = Traffic { inbound: true, ..Traffic::default() };
+    Unsupported { traffic, condition: Condition::ClientAddressDecides { remote_too }, ..found }
+}
+
+fn filters_part(name: ObjectName, span: &Span, part: &FiltersPart) -> Unsupported {
+    let http_only = *part == FiltersPart::PerRouteAuthorization;
+    let traffic = Traffic { inbound: true, http_only, ..Traffic::default() };
+    Unsupported { traffic, ..Unsupported::new(name, span, Cause::FiltersFile(part.clone())) }
+}
+
+/// The names of the [`PROXY_SETTINGS`] that a ProxyConfig changes.
+fn settings_in(config: &Value) -> impl Iterator<Item = &'static str> {
+    let letters = |name: &str| name.replace('_', "").to_ascii_lowercase();
+    PROXY_SETTINGS.into_iter().filter_map(move |path| {
+        let value = path.iter().try_fold(config, |message, name| {
+            let mut fields = message.as_object()?.iter();
+            fields.find(|(key, _)| letters(key) == letters(name)).map(|(_, value)| value)
+        })?;
+        let is_default = value.is_null() || value == false || value == "false";
+        path.last().copied().filter(|_| !is_default)
+    })
+}
