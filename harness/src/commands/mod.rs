@@ -19,6 +19,7 @@ mod translate;
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 
 pub use cargo_test::test_cases;
@@ -131,11 +132,16 @@ pub fn command_line() -> ExitCode {
 /// Ends the process if the command line is wrong, or only asks for help.
 fn arguments() -> Arguments {
     let words: Vec<_> = std::env::args_os().collect();
-    Arguments::try_parse_from(&words).unwrap_or_else(|error| {
+    Arguments::try_parse_from(&words).unwrap_or_else(|mut error| {
         let commands = Arguments::command();
         let command = words.get(1).and_then(|name| commands.find_subcommand(name));
         if error.use_stderr() && command.is_none_or(|command| command.get_name() == "run") {
             run::void_reports_named_in(&words);
+        }
+        // clap quotes a value that it refuses, and these may hold a credential.
+        let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+        if flag.contains("-header ") || flag.starts_with("--path ") {
+            error.insert(ContextKind::InvalidValue, ContextValue::String("<masked>".into()));
         }
         error.exit()
     })

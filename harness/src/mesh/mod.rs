@@ -44,7 +44,7 @@ use crate::input::objects::{
     ServiceEntry, Sidecar,
 };
 use crate::model::source::{Diagnostics, Span};
-use crate::model::{Network, Note, WorkloadId};
+use crate::model::{Credentials, Network, Note, WorkloadId};
 
 /// The label by which a pod belongs to a Gateway-API Gateway.
 pub(crate) const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
@@ -68,6 +68,8 @@ pub(crate) struct Mesh {
     pub registry: Registry,
     pub network: Network,
     pub unsupported: UnsupportedIndex,
+    /// Masks the usual credentials, and whatever is where a RequestAuthentication looks for a JWT.
+    pub credentials: Credentials,
     pub notes: Vec<Note>,
     names: Names,
     attachments: Attachments,
@@ -103,6 +105,9 @@ impl Mesh {
         let mut mesh = Self {
             network: network::build(&workloads, &registry),
             registry,
+            credentials: (input.request_authentications.iter())
+                .flat_map(|authentication| authentication.jwt_location_names())
+                .collect(),
             config: input.config.clone(),
             namespace: input.namespace.clone(),
             workloads,

@@ -1,6 +1,7 @@
 //! The nouns that every stage shares. Imports nothing else from this crate.
 
 mod answer;
+mod credentials;
 mod fault;
 mod http_request;
 mod identity;
@@ -16,6 +17,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 pub(crate) use answer::*;
+pub(crate) use credentials::*;
 pub(crate) use fault::*;
 pub(crate) use http_request::*;
 pub(crate) use identity::*;

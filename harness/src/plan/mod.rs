@@ -9,6 +9,7 @@ mod except;
 mod expect;
 mod matrix;
 mod probe_id;
+mod saved_id;
 mod targets;
 
 use std::collections::HashMap;
@@ -18,7 +19,8 @@ use std::sync::Arc;
 
 pub(crate) use call::{call, is_removed_by_sidecars};
 pub(crate) use callers::caller_of;
-pub(crate) use probe_id::{id, keys};
+pub(crate) use probe_id::{id, keys, masked_keys};
+pub(crate) use saved_id::{masked_id, masked_names};
 use semver::VersionReq;
 pub(crate) use targets::{service_port, target_of};
 

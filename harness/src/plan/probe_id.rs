@@ -14,7 +14,11 @@ enum ExplicitValue<'a> {
 }
 
 /// Visits each key, other than `from` and `to`, that is not at its default.
-fn for_each_stated(mesh: &Mesh, probe: &Probe, mut visit: impl FnMut(&'static str, ExplicitValue)) {
+fn for_each_explicit(
+    mesh: &Mesh,
+    probe: &Probe,
+    mut visit: impl FnMut(&'static str, ExplicitValue),
+) {
     let unless = |is_default: bool, text| (!is_default).then_some(ExplicitValue::Text(text));
     let http = [
         ("method", unless(&*probe.method == defaults::method(probe.protocol), &probe.method)),
@@ -49,11 +53,11 @@ fn for_each_stated(mesh: &Mesh, probe: &Probe, mut visit: impl FnMut(&'static st
     }
 }
 
-/// `FROM -> TO`, then each key that is not at its default.
+/// `FROM -> TO`, then each key that is not at its default, with credentials masked.
 pub(crate) fn id(mesh: &Mesh, probe: &Probe) -> String {
     let mut id = String::with_capacity(64);
     id.extend([&*probe.from.name, " -> ", &*probe.to.name]);
-    for_each_stated(mesh, probe, |key, value| match value {
+    for_each_explicit(mesh, &mesh.credentials.masked_probe(probe), |key, value| match value {
         ExplicitValue::True => id.extend([" ", key]),
         ExplicitValue::Text(text) => {
             id.extend([" ", key, "="]);
@@ -72,7 +76,7 @@ pub(crate) fn id(mesh: &Mesh, probe: &Probe) -> String {
 }
 
 /// Quoted where it could pass for two keys, or hide a character from the reader.
-fn push_word(id: &mut String, text: &str) {
+pub(super) fn push_word(id: &mut String, text: &str) {
     if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'"') {
         id.push_str(text);
     } else {
@@ -80,10 +84,16 @@ fn push_word(id: &mut String, text: &str) {
     }
 }
 
-/// The request keys that reproduce a probe, less those that its protocol does not send.
+/// As [`keys`], for showing.
+pub(crate) fn masked_keys(mesh: &Mesh, probe: &Probe) -> Vec<(&'static str, Value)> {
+    keys(mesh, &mesh.credentials.masked_probe(probe))
+}
+
+/// The request keys that reproduce a probe, less those that its protocol does not send. They have
+/// its credentials, so they are for a case file and never for printing.
 pub(crate) fn keys(mesh: &Mesh, probe: &Probe) -> Vec<(&'static str, Value)> {
     let mut keys = vec![("from", json!(probe.from.name)), ("to", json!(probe.to.name))];
-    for_each_stated(mesh, &as_sent(mesh, probe), |key, value| {
+    for_each_explicit(mesh, &as_sent(mesh, probe), |key, value| {
         let value = match value {
             ExplicitValue::True => Value::Bool(true),
             ExplicitValue::Text(text) => text.into(),
@@ -111,7 +121,8 @@ fn as_sent(mesh: &Mesh, probe: &Probe) -> Probe {
 fn header_map(headers: &Headers) -> Value {
     let mut map = Map::new();
     for (name, _) in headers.iter() {
-        let values: Vec<_> = headers.iter().filter(|it| it.0 == *name).map(|it| &it.1).collect();
+        let values: Vec<_> =
+            headers.iter().filter(|(other, _)| other == name).map(|(_, value)| value).collect();
         let value = match values[..] {
             [only] => json!(only),
             _ => json!({"repeat": values}),

@@ -5,14 +5,14 @@ use serde_json::{Map, Value};
 use super::attributes::Attributes;
 use super::versions::BehaviourChange;
 use crate::input::objects::JwtRule;
-use crate::model::{HttpRequest, Token, TokenState};
+use crate::model::{HttpRequest, MINTED_TOKEN, Token, TokenState};
 
 /// The placeholder that a predicted request carries instead of the probe's signed token.
 pub(super) const TOKEN_TEXT: &str = "eyJhbGciOiJFUzI1NiIsInR5cCI6IkpXVCJ9.eyJ-the-claims.signature";
 
 /// `text` with that placeholder replaced by `<token>`, for printing.
 pub(crate) fn without_token(text: &str) -> String {
-    text.replace(TOKEN_TEXT, "<token>")
+    text.replace(TOKEN_TEXT, MINTED_TOKEN)
 }
 
 /// A placeholder for a header value that Envoy encodes from the token.

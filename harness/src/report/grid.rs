@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use crate::check::PreparedCase;
-use crate::model::{Keyword, Probe};
+use crate::model::{Credentials, Keyword, Probe};
 use crate::plan;
 
 /// More columns than this do not fit a terminal.
@@ -27,30 +27,34 @@ pub(crate) struct Row {
     pub cells: Vec<Option<usize>>,
 }
 
-type Read = fn(&Probe) -> String;
+type Read = fn(&Probe, &Credentials) -> String;
 
 const KEYS: [(&str, Read); 14] = [
-    ("from", |probe| probe.from.name.to_string()),
-    ("via", |probe| probe.via.as_ref().map_or("", |via| &via.name).into()),
-    ("to", |probe| probe.to.name.to_string()),
-    ("direct", |probe| probe.direct.to_string()),
-    ("protocol", |probe| probe.protocol.keyword().into()),
-    ("method", |probe| probe.method.to_string()),
-    ("path", |probe| probe.path.to_string()),
-    ("host", |probe| probe.host.to_string()),
-    ("headers", |probe| {
-        let pairs = probe.headers.iter().map(|(name, value)| format!("{name}: {value}"));
+    ("from", |probe, _| probe.from.name.to_string()),
+    ("via", |probe, _| probe.via.as_ref().map_or("", |via| &via.name).into()),
+    ("to", |probe, _| probe.to.name.to_string()),
+    ("direct", |probe, _| probe.direct.to_string()),
+    ("protocol", |probe, _| probe.protocol.keyword().into()),
+    ("method", |probe, _| probe.method.to_string()),
+    ("path", |probe, credentials| credentials.masked_path(&probe.path).into()),
+    ("host", |probe, _| probe.host.to_string()),
+    ("headers", |probe, credentials| {
+        let pairs = probe
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {}", credentials.masked_value(name, value)));
         pairs.collect::<Vec<_>>().join(", ")
     }),
-    ("token", |probe| probe.token.as_ref().map_or("none", |token| &token.name).into()),
-    ("ip", |probe| probe.ip.to_string()),
-    ("sni", |probe| probe.sni.to_string()),
-    ("cert", |probe| probe.cert.keyword().into()),
-    ("authorizer", |probe| probe.authorizer.keyword().into()),
+    ("token", |probe, _| probe.token.as_ref().map_or("none", |token| &token.name).into()),
+    ("ip", |probe, _| probe.ip.to_string()),
+    ("sni", |probe, _| probe.sni.to_string()),
+    ("cert", |probe, _| probe.cert.keyword().into()),
+    ("authorizer", |probe, _| probe.authorizer.keyword().into()),
 ];
 
 impl Grid {
     pub fn new(prepared: &PreparedCase, range: Range<usize>) -> Self {
+        let credentials = &prepared.mesh.credentials;
         let probes = || prepared.plan.probes[range.clone()].iter().map(|planned| &planned.probe);
         // A key earns its place by telling apart probes that the earlier keys do not. That leaves
         // out what only follows from them, such as each target's default host.
@@ -62,7 +66,7 @@ impl Grid {
             let mut seen = HashMap::new();
             for (class, probe) in classes.iter_mut().zip(probes()) {
                 let next = seen.len();
-                *class = *seen.entry((*class, read(probe))).or_insert(next);
+                *class = *seen.entry((*class, read(probe, credentials))).or_insert(next);
             }
             let mut values = seen.keys().map(|(_, value)| value);
             let only = values.next().filter(|first| values.all(|value| value == *first));
@@ -75,7 +79,10 @@ impl Grid {
             }
         }
 
-        let fits = |read: Read| probes().map(read).collect::<HashSet<_>>().len() <= MAX_COLUMNS;
+        let fits = |read: Read| {
+            probes().map(|probe| read(probe, credentials)).collect::<HashSet<_>>().len()
+                <= MAX_COLUMNS
+        };
         let across =
             varying.iter().rposition(|(_, read)| fits(*read)).filter(|_| varying.len() > 1);
         let across = across.map(|place| varying.remove(place));
@@ -83,8 +90,8 @@ impl Grid {
         let mut grid = Self { fixed, row_keys, columns: Vec::new(), rows: Vec::new() };
         let mut places = HashMap::new();
         for (index, probe) in range.clone().zip(probes()) {
-            let heading = across.map(|(key, read)| format!("{key}={}", read(probe)));
-            let labels: Vec<_> = varying.iter().map(|(_, read)| read(probe)).collect();
+            let heading = across.map(|(key, read)| format!("{key}={}", read(probe, credentials)));
+            let labels: Vec<_> = varying.iter().map(|(_, read)| read(probe, credentials)).collect();
             grid.place(index, labels, heading.unwrap_or_default(), &mut places);
         }
         grid.rows.iter_mut().for_each(|row| row.cells.resize(grid.columns.len(), None));

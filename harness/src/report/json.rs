@@ -74,10 +74,11 @@ pub(crate) fn write(
 
 /// The request keys that reproduce a probe; for HTTP, always with the method and the path.
 pub(crate) fn request(mesh: &Mesh, probe: &Probe) -> Object {
-    let mut keys = plan::keys(mesh, probe);
+    let mut keys = plan::masked_keys(mesh, probe);
     if probe.protocol.is_http() {
         keys.retain(|(key, _)| !matches!(*key, "method" | "path"));
-        keys.splice(2..2, [("method", json!(probe.method)), ("path", json!(probe.path))]);
+        let path = mesh.credentials.masked_path(&probe.path);
+        keys.splice(2..2, [("method", json!(probe.method)), ("path", json!(path))]);
     }
     Object(keys)
 }

@@ -86,7 +86,7 @@ fn behind_gateway(forwards: bool) -> String {
 #[case::token_moved(
     jwt("{issuer: id}"),
     jwt("{issuer: id, fromHeaders: [{name: x-jwt}]}"),
-    "orders -> orders:8080 headers.x-jwt=not-a-token: allow -> bad-token",
+    "orders -> orders:8080 headers.x-jwt=<masked:ce6f>: allow -> bad-token",
     false
 )]
 #[case::port_becomes_tcp(

@@ -20,6 +20,7 @@ mod manual;
 mod reports;
 mod run;
 mod schema;
+mod secrets;
 mod serve;
 mod suite;
 #[path = "../support/mod.rs"]

@@ -37,9 +37,9 @@ impl Args {
             return Err(Diagnostic::new("only one of the two files can be standard input").into());
         }
         let (old, new) = (load::read(&self.old)?, load::read(&self.new)?);
-        let (old, new) = (Saved::read(&old)?, Saved::read(&new)?);
+        let (mut old, mut new) = (Saved::read(&old)?, Saved::read(&new)?);
         let wanted = [self.old_envoy.as_deref(), self.new_envoy.as_deref()];
-        let comparison = Comparison::new([&old, &new], wanted)?;
+        let comparison = Comparison::new([&mut old, &mut new], wanted)?;
         if self.format.is_json() {
             output::json(&comparison.json());
         } else {

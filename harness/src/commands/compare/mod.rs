@@ -2,6 +2,7 @@
 
 pub(crate) mod baseline;
 pub(super) mod command;
+mod masking;
 mod saved;
 mod view;
 
@@ -13,6 +14,7 @@ use serde_json::value::RawValue;
 
 use crate::check::Status;
 use crate::check::compare::{InRun, Observed, differing_counters};
+use crate::model::Credentials;
 use crate::model::source::{Diagnostic, quoted};
 
 /// Two files, compared. Every pair in it is the old and then the new.
@@ -24,6 +26,7 @@ pub(crate) struct Comparison<'a> {
     cases: Vec<CaseChanges<'a>>,
     /// How many probes were observed in both.
     compared: usize,
+    credentials: Credentials,
 }
 
 struct CaseChanges<'a> {
@@ -61,9 +64,15 @@ struct Unobserved<'a> {
 
 impl<'a> Comparison<'a> {
     /// `wanted` picks a run from each file by its Envoy's version.
-    pub fn new(files: [&'a Saved<'a>; 2], wanted: [Option<&str>; 2]) -> Result<Self, Diagnostic> {
+    pub fn new(
+        [old, new]: [&'a mut Saved<'_>; 2],
+        wanted: [Option<&str>; 2],
+    ) -> Result<Self, Diagnostic> {
+        let credentials = masking::mask_ids(old, new);
+        let files: [&Saved; 2] = [old, new];
         let names = files.map(|file| file.name);
-        let mut all = Self { files: names, envoys: Vec::new(), cases: Vec::new(), compared: 0 };
+        let mut all =
+            Self { files: names, envoys: Vec::new(), cases: Vec::new(), compared: 0, credentials };
         for runs in pair_runs(files, wanted)? {
             all.envoys.push(runs.map(Run::version));
             for (name, cases) in pair_up(runs.map(|run| &run.cases[..]), |case| &case.name) {

@@ -8,7 +8,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::check::compare::SavedObservation;
+use crate::model::Credentials;
 use crate::model::source::{Diagnostic, SourceFile, quoted};
+use crate::plan::masked_id;
 use crate::report::json::FORMAT;
 
 const HOW_TO_SAVE: &str = "save one with `run --report-json FILE` or `run --save-baseline FILE`";
@@ -149,6 +151,7 @@ fn has_verdict(observed: &RawValue) -> bool {
 /// Of two things with one name, one would go uncompared.
 fn check(run: &Run) -> Result<(), String> {
     let (mut names, mut verdicts) = (HashSet::new(), HashSet::new());
+    let shown = |id: &str| quoted(masked_id(id, &Credentials::default()).as_deref().unwrap_or(id));
     for case in &run.cases {
         let name = quoted(&case.name);
         if !names.insert(&case.name) {
@@ -157,11 +160,11 @@ fn check(run: &Run) -> Result<(), String> {
         let (mut ids, mut counters) = (HashSet::new(), HashSet::new());
         for probe in &case.probes {
             if !ids.insert(&probe.id) {
-                return Err(format!("{} is twice in {name}", quoted(&probe.id)));
+                return Err(format!("{} is twice in {name}", shown(&probe.id)));
             }
             let fresh = probe.observed.filter(|text| verdicts.insert(text.get()));
             if fresh.is_some_and(|text| !has_verdict(text)) {
-                return Err(format!("{} in {name} has no verdict", quoted(&probe.id)));
+                return Err(format!("{} in {name} has no verdict", shown(&probe.id)));
             }
         }
         if let Some(stat) =

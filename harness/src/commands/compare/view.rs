@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::masking::masked_request;
 use super::{CaseChanges, Comparison, ProbeChange};
 use crate::check::Status;
 use crate::check::compare::{Observed, SavedObservation};
@@ -116,10 +117,11 @@ impl Comparison<'_> {
             old: Option<Object>,
             new: Option<Object>,
         }
-        let changes = self.cases.iter().flat_map(|case| {
+        let changes = self.cases.iter().flat_map(move |case| {
             case.probes.iter().map(move |probe| {
                 let [old, new] = probe.observed.map(|text| text.map(observation));
                 let request = probe.request.and_then(|text| serde_json::from_str(text.get()).ok());
+                let request = request.map(|request| masked_request(request, &self.credentials));
                 Change { case: case.name, envoy: case.envoy, id: probe.id, request, old, new }
             })
         });

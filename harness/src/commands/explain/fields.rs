@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::Location;
 use crate::input::objects::Attribute;
+use crate::model::Credentials;
 use crate::predict::rbac::{ConstraintMatcher, ValueList};
 use crate::predict::{Attributes, without_token};
 
@@ -48,7 +49,12 @@ pub(super) struct FieldTrace {
 
 impl FieldTrace {
     /// One trace for the constraint's `values` and one for its `notValues`, where it has them.
-    pub fn of(matcher: &ConstraintMatcher, section: Section, attributes: &Attributes) -> Vec<Self> {
+    pub fn of(
+        matcher: &ConstraintMatcher,
+        section: Section,
+        attributes: &Attributes,
+        credentials: &Credentials,
+    ) -> Vec<Self> {
         let constraint = matcher.constraint;
         let field = |list: &ValueList| {
             let result = match (matcher.is_left_out(attributes), list.admits(attributes)) {
@@ -56,7 +62,11 @@ impl FieldTrace {
                 (_, true) => FieldResult::Matches,
                 (_, false) => FieldResult::Fails,
             };
-            let (sent, lack) = Self::sent(&constraint.attribute, attributes);
+            let (sent, lack) = Self::sent(&constraint.attribute, attributes, credentials);
+            let shown = |value: &str| match &constraint.attribute {
+                Attribute::Header(name) => credentials.masked_pattern(name, value),
+                _ => value.to_owned(),
+            };
             Some(Self {
                 section,
                 field: field_name(&constraint.key, list.negated && section != Section::When),
@@ -65,14 +75,18 @@ impl FieldTrace {
                 sent,
                 lack,
                 location: Location::from(&list.matching(attributes).or(list.written.first())?.span),
-                values: list.written.iter().map(|value| value.value.clone()).collect(),
+                values: list.written.iter().map(|value| shown(value)).collect(),
             })
         };
         matcher.lists().into_iter().filter_map(field).collect()
     }
 
     /// The attribute's value, and the text to print if the request has none.
-    fn sent(attribute: &Attribute, attributes: &Attributes) -> (Value, &'static str) {
+    fn sent(
+        attribute: &Attribute,
+        attributes: &Attributes,
+        credentials: &Credentials,
+    ) -> (Value, &'static str) {
         const NO_PEER: &str = "no identity (no client certificate reaches this proxy)";
         let peer = attributes.peer.as_ref();
         let of_token = |value: Value, lack| match attributes.claims {
@@ -82,8 +96,11 @@ impl FieldTrace {
         let claim =
             |keys: &[&str]| of_token(json!(attributes.claim(keys)), "a token without that claim");
         let header = |name: &str| {
-            let values: Vec<_> =
-                attributes.header(name).iter().map(|value| without_token(value)).collect();
+            let shown = |value: &str| match name {
+                ":path" => credentials.masked_path(&without_token(value)).into_owned(),
+                _ => credentials.masked_value(name, &without_token(value)).into_owned(),
+            };
+            let values: Vec<_> = attributes.header(name).iter().map(|value| shown(value)).collect();
             (if values.len() > 1 { json!(values) } else { json!(values.first()) }, "no such header")
         };
         match attribute {
@@ -111,7 +128,9 @@ impl FieldTrace {
             Attribute::Host => header(":authority"),
             Attribute::Method => header(":method"),
             Attribute::Header(name) => header(&name.to_ascii_lowercase()),
-            Attribute::Path => (json!(attributes.path()), ""),
+            Attribute::Path => {
+                (json!(attributes.path().map(|path| credentials.masked_path(path))), "")
+            }
             _ => (Value::Null, "nothing that a proxy could match"),
         }
     }

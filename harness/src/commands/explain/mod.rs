@@ -21,7 +21,7 @@ use self::steps::{Outcome, StepTrace};
 use crate::input::objects::{Action, MtlsMode, ServerTls};
 use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::source::Span;
-use crate::model::{Answer, EnvoyVersion, Keyword, Probe, Text, Verdict, WorkloadId};
+use crate::model::{Answer, Credentials, EnvoyVersion, Keyword, Probe, Text, Verdict, WorkloadId};
 use crate::predict::{Attributes, Connection, Predictor, without_token};
 
 /// The reasons for one predicted answer.
@@ -114,7 +114,7 @@ impl Explanation {
                 transport: transport::describe(connection),
                 mtls: connection.mtls,
                 server_tls: connection.server_tls,
-                sees: trace.map(|trace| HopAttributes::of(trace.on_arrival())),
+                sees: trace.map(|trace| HopAttributes::of(trace.on_arrival(), &mesh.credentials)),
                 steps: trace.map_or_else(Vec::new, |trace| steps::trace(mesh, trace)),
             }
         };
@@ -165,11 +165,13 @@ fn why_allowed(answer: &Answer, hops: &[Hop]) -> String {
 }
 
 impl HopAttributes {
-    fn of(attributes: &Attributes) -> Self {
+    fn of(attributes: &Attributes, credentials: &Credentials) -> Self {
         let http = attributes.http.as_ref().map(|http| HttpAttributes {
             method: http.method.clone(),
             host: http.host.clone(),
-            path: without_token(attributes.path().unwrap_or_default()),
+            path: credentials
+                .masked_path(&without_token(attributes.path().unwrap_or_default()))
+                .into(),
         });
         Self {
             identity: attributes.peer.as_ref().map(ToString::to_string),

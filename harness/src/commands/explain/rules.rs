@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Location;
 use super::fields::{FieldResult, FieldTrace, Section};
-use crate::model::{RuleRef, Text};
+use crate::model::{Credentials, RuleRef, Text};
 use crate::predict::rbac::{Clause, Rule};
 use crate::predict::{self, Attributes};
 
@@ -30,9 +30,12 @@ pub(crate) struct RuleTrace {
 }
 
 impl RuleTrace {
-    pub(super) fn of(rule: &Rule, attributes: &Attributes) -> Self {
+    pub(super) fn of(rule: &Rule, attributes: &Attributes, credentials: &Credentials) -> Self {
         let read = |section, clause: &Clause| -> Vec<_> {
-            clause.iter().flat_map(|matcher| FieldTrace::of(matcher, section, attributes)).collect()
+            clause
+                .iter()
+                .flat_map(|matcher| FieldTrace::of(matcher, section, attributes, credentials))
+                .collect()
         };
         let nearest = |section, clauses: &[Clause]| {
             let clauses = clauses.iter().map(|clause| read(section, clause));

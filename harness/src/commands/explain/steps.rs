@@ -68,7 +68,9 @@ pub(super) fn trace(mesh: &Mesh, hop: &HopTrace) -> Vec<StepTrace> {
                         let rules = Rule::all(policy, &mesh.config);
                         PolicyTrace::of(
                             policy,
-                            rules.map(|rule| RuleTrace::of(&rule, attributes)).collect(),
+                            rules
+                                .map(|rule| RuleTrace::of(&rule, attributes, &mesh.credentials))
+                                .collect(),
                         )
                     });
                     let (step, dry_run) = (set.action.keyword(), set.dry_run);

@@ -123,8 +123,9 @@ fn attribute_rows(mesh: &Mesh, probe: &Probe, attributes: &HopAttributes) -> Vec
     match &attributes.http {
         Some(http) => {
             rows.push(("request", format!("{} {}, host {}", http.method, http.path, http.host)));
-            if probe.path.split('?').next() != Some(&http.path) {
-                let (sent, mode) = (&probe.path, mesh.config.normalization);
+            let sent = mesh.credentials.masked_path(&probe.path);
+            if sent.split('?').next() != Some(&http.path) {
+                let mode = mesh.config.normalization;
                 rows.push(("path", format!("{sent} is normalized to {} ({mode})", http.path)));
             }
         }

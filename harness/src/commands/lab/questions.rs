@@ -115,7 +115,7 @@ fn about_probe(
 pub(super) fn request(mesh: &Mesh, probe: &Probe) -> String {
     let via = probe.via.as_ref().map(|via| format!(" -> {}", via.name)).unwrap_or_default();
     let what = match probe.protocol.is_http() {
-        true => format!("{} {}", probe.method, probe.path),
+        true => format!("{} {}", probe.method, mesh.credentials.masked_path(&probe.path)),
         false => probe.protocol.keyword().to_uppercase(),
     };
     let said = ["from", "via", "to", "protocol", "method", "path"];

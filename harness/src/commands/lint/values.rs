@@ -36,6 +36,12 @@ pub(super) fn check<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Cand
                 let star = literal_wildcard(&constraint.attribute, value, config);
                 for BadValue { id, message, fix, example, matches } in flaw.into_iter().chain(star)
                 {
+                    let credentials = &rule_context.context.mesh.credentials;
+                    let shown = match &constraint.attribute {
+                        Attribute::Header(name) => credentials.masked_pattern(name, value).into(),
+                        _ => credentials.masked_path(value),
+                    };
+                    let message = message.replace(&quoted(value), &quoted(&shown));
                     let aim = if matches == negated { Aim::Missed } else { Aim::Caught };
                     let quest = Quest::new(rule_context, aim).with(constraint, example);
                     let candidate =

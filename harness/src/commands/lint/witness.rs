@@ -243,7 +243,7 @@ impl<'m> Search<'m> {
         }
         let prediction = self.predictor.predict(&probe);
         quest.is_shown_by(&prediction).then(|| Witness {
-            request: plan::keys(self.mesh, &probe),
+            request: plan::masked_keys(self.mesh, &probe),
             token: probe.token,
             answer: prediction.answer,
         })

@@ -39,12 +39,14 @@ pub(super) struct CommandWriter<'a> {
     folder: &'a Folder,
     /// By file name.
     certificates: BTreeMap<String, ClientCert>,
+    /// The commands that send a credential of the case's own, by file name.
+    scripts: BTreeMap<String, String>,
     tokens: SignedTokens,
 }
 
 impl<'a> CommandWriter<'a> {
     pub fn new(mesh: &'a Mesh, keys: &'a Keys, tokens: SignedTokens, folder: &'a Folder) -> Self {
-        Self { mesh, keys, folder, certificates: BTreeMap::new(), tokens }
+        Self { mesh, keys, folder, certificates: BTreeMap::new(), scripts: BTreeMap::new(), tokens }
     }
 
     pub fn example<'c>(&mut self, served: &ServedProbe<'c>, port: u16) -> Example<'c> {
@@ -69,6 +71,8 @@ impl<'a> CommandWriter<'a> {
             }
             (_, None) => format!("{} | curl -sS --noproxy '*' telnet://{address}", printf(PING)),
         };
+        let has_secret = *self.mesh.credentials.masked_probe(probe) != *probe;
+        let command = if has_secret { self.script(command) } else { command };
         Example { id: &served.planned.id, as_sidecar: entry.sidecar_tls().is_some(), port, command }
     }
 
@@ -80,8 +84,19 @@ impl<'a> CommandWriter<'a> {
         for (name, client_cert) in &self.certificates {
             self.folder.write_pem(name, &certificates.leaf(client_cert)?.pem)?;
         }
+        for (name, command) in &self.scripts {
+            self.folder.write_script(name, command)?;
+        }
         self.folder.write_json("tokens.json", json!({"tokens": self.tokens.0}))?;
         Ok(self.folder.write_json("envoy.json", config)?)
+    }
+
+    /// A command that runs `command` without showing it.
+    fn script(&mut self, command: String) -> String {
+        let name = format!("request-{}.sh", self.scripts.len() + 1);
+        let line = format!("sh {}", word(&self.path(&name)));
+        self.scripts.insert(name, command);
+        line
     }
 
     /// No name from the case is resolved: an SNI stands in the URL only beside `--connect-to`.

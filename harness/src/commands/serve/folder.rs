@@ -42,6 +42,10 @@ impl Folder {
         self.write(name, &format!("{MARK}\n{pem}"))
     }
 
+    pub(super) fn write_script(&self, name: &str, command: &str) -> Result<(), Diagnostic> {
+        self.write(name, &format!("# {MARK}\n{command}\n"))
+    }
+
     /// `object`'s keys must sort after `about`.
     pub(super) fn write_json(&self, name: &str, mut object: Value) -> Result<(), Diagnostic> {
         object["about"] = MARK.into();

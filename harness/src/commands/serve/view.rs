@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Event, Ready, ServedPort};
 use crate::mesh::Mesh;
 use crate::model::source::printable;
-use crate::model::{ISTIO_VERSION, Observation, Verdict};
+use crate::model::{ISTIO_VERSION, Observation, Text, Verdict};
 use crate::report::answers::{in_brief, rule_span};
 use crate::report::json::{FORMAT, observation};
 use crate::report::notes::{self, JsonNotes};
@@ -45,10 +45,15 @@ fn caller<'a>(port: &'a ServedPort, live: &'a LiveRequest) -> Option<&'a str> {
     port.from.as_deref().or(peer)
 }
 
+fn masked_path(mesh: &Mesh, live: &LiveRequest) -> Option<Text> {
+    Some(mesh.credentials.masked_path(live.request.path.as_ref()?).into())
+}
+
 fn verdict(mesh: &Mesh, port: &ServedPort, live: &LiveRequest) -> String {
     let from = caller(port, live).unwrap_or("(no identity)");
     let via = port.via.iter().map(|via| format!("via={via}"));
-    let request = live.request.method.iter().chain(&live.request.path);
+    let path = masked_path(mesh, live);
+    let request = live.request.method.iter().chain(&path);
     let words = [format!("{from} -> {}", port.to)].into_iter().chain(via);
     let title = words.chain(request.map(|part| part.to_string())).collect::<Vec<_>>().join(" ");
 
@@ -115,7 +120,7 @@ pub(crate) fn json(mesh: &Mesh, event: &Event) -> Value {
                     "to": port.to,
                     "via": port.via,
                     "method": live.request.method,
-                    "path": live.request.path,
+                    "path": masked_path(mesh, live),
                 },
                 "observed": live.observation.as_ref().ok().map(observation),
                 "error": live.observation.as_ref().err(),

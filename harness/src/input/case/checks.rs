@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use semver::VersionReq;
 use tokio_rustls::rustls::pki_types::DnsName;
 
-use crate::model::Text;
 use crate::model::source::quoted;
+use crate::model::{Credentials, Text};
 
 /// Names with a meaning of their own in `from`, `to` and `token`.
 pub(crate) const RESERVED: [&str; 4] = ["none", "anyone", "everywhere", "unmeshed"];
@@ -46,7 +46,8 @@ pub(crate) fn check_method(text: &str) -> Result<Text, String> {
 
 pub(crate) fn check_path(text: &str) -> Result<Text, String> {
     if !text.starts_with('/') {
-        return Err(format!("the path {} must start with `/`", quoted(text)));
+        let path = Credentials::default().masked_path(text);
+        return Err(format!("the path {} must start with `/`", quoted(&path)));
     }
     one_line("a path", text)
 }
@@ -90,8 +91,9 @@ pub(crate) fn check_header_value(text: &str) -> Result<Text, String> {
 pub(crate) fn check_header(text: &str) -> Result<(Text, Text), String> {
     // A pseudo-header's own colon is part of its name.
     let colon = text.match_indices(':').map(|(at, _)| at).find(|at| *at > 0);
-    let colon =
-        colon.ok_or_else(|| format!("write a header as `NAME: VALUE`, not {}", quoted(text)))?;
+    // Without a name, what comes before a colon may be part of a credential, and is not quoted.
+    let colon = colon.filter(|at| !text[..*at].contains([' ', '=']));
+    let colon = colon.ok_or("write a header as `NAME: VALUE`")?;
     let value = text[colon + 1..].trim_matches([' ', '\t']);
     Ok((check_header_name(&text[..colon])?, check_header_value(value)?))
 }

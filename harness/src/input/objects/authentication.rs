@@ -32,6 +32,15 @@ pub(crate) struct RequestAuthentication {
     pub rules: Vec<JwtRule>,
 }
 
+impl RequestAuthentication {
+    /// Its `fromHeaders` and `fromParams`.
+    pub fn jwt_location_names(&self) -> impl Iterator<Item = &str> {
+        let headers = self.rules.iter().flat_map(|rule| &rule.from_headers);
+        let params = self.rules.iter().flat_map(|rule| &rule.from_params);
+        headers.map(|header| &header.name).chain(params).map(String::as_str)
+    }
+}
+
 /// One of `jwtRules`. Its keys are not kept: the rig signs with its own.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct JwtRule {

@@ -1,5 +1,6 @@
 //! Envoy's messages, made fit to print: short, on one line, and without keys.
 
+use crate::model::Credentials;
 use crate::runtime::launch::error_text::one_line;
 
 const CONSTRAINT: &str = "Proto constraint validation failed";
@@ -23,11 +24,11 @@ pub(super) fn refusal(message: &str) -> Option<&str> {
     message.strip_prefix("Filesystem config update rejected: ")
 }
 
-/// Envoy echoes the configuration that it refuses, private keys included.
+/// Envoy echoes the configuration that it refuses, keys and tokens included.
 pub(super) fn readable(message: &str) -> String {
     let message = without_proto_echo(message);
     let end = CUTS.iter().filter_map(|cut| message.find(cut)).min().unwrap_or(message.len());
-    one_line(&message[..end])
+    Credentials::default().masked_message(&one_line(&message[..end]))
 }
 
 /// A failed constraint reads `[WHAT WAS BEING DONE: ]ECHO: CONSTRAINT (WHY)`, once per resource.
@@ -68,6 +69,7 @@ mod tests {
     )]
     #[case::pem_anywhere("bad -----BEGIN PRIVATE KEY-----\nKEY", "bad")]
     #[case::bytes_anywhere("bad inline_bytes: \"KEY\"", "bad")]
+    #[case::token_in_a_matcher("bad regex: Bearer (KEY", "bad regex: Bearer <masked:f1de>")]
     #[case::field_path("at key.inline_bytes: bad base64", "at key.inline_bytes: bad base64")]
     fn trims(#[case] message: &str, #[case] printed: &str) {
         assert_eq!(readable(message), printed);
