@@ -70,13 +70,10 @@ impl Args {
         }
         let loader =
             Loader::new(Options { include: self.include.clone(), ..self.manifests.options() });
-        let load = |path: &PathBuf| loader.manifests(std::slice::from_ref(path));
-        match (load(&self.old), self.new.as_ref().map(load)) {
-            (Ok(old), Some(Ok(new))) => Ok([old, new]),
-            (Ok(old), None) => diff::promoted(&old).map(|new| [old, new]).map_err(|it| vec![it]),
-            (old, new) => {
-                Err(old.err().into_iter().chain(new.and_then(Result::err)).flatten().collect())
-            }
+        if let Some(new) = &self.new {
+            return loader.sides(&self.old, new);
         }
+        let old = loader.manifests(std::slice::from_ref(&self.old))?;
+        diff::promoted(&old).map(|new| [old, new]).map_err(|error| vec![error])
     }
 }

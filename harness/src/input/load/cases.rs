@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::files::{self, CASE_SUFFIXES, MANIFEST_SUFFIXES};
+use crate::input::yaml::{self, Piece, Reader};
 use crate::model::source::{Diagnostic, Diagnostics, SourceFile};
 
 /// A case that is yet to be loaded.
@@ -50,6 +51,12 @@ pub(crate) fn find_cases(paths: &[PathBuf]) -> Result<Vec<CaseFile>, Diagnostics
             Err(error) => errors.push(error),
         }
     }
+    for folder in paths.iter().filter(|path| path.is_dir() && !files::is_stdin(path)) {
+        // A folder that cannot be searched has been reported above.
+        let others = files::walk(folder, &[".yaml", ".yml", ".case", "case.json", "cases.json"]);
+        let unseen = others.into_iter().flatten().filter(|file| seen.insert(files::identity(file)));
+        errors.extend(unseen.filter_map(|file| misnamed(&file)));
+    }
     if cases.is_empty() && errors.is_empty() {
         errors.push(Diagnostic::new("no case was named"));
     }
@@ -81,6 +88,26 @@ fn below(path: &Path) -> Result<Vec<CaseFile>, Diagnostic> {
         .into_iter()
         .map(|file| case(name_of(file.strip_prefix(&root).unwrap_or(&file)), file))
         .collect())
+}
+
+/// An error if `path`, which is not named as a case file is, holds requests that would never run.
+fn misnamed(path: &Path) -> Option<Diagnostic> {
+    // Pods have `resources.requests` too, so the word alone would have every manifest parsed.
+    let file = files::peek(path).ok().filter(|file| file.text.contains("requests"))?;
+    let is_top_level = |line: &str| line.starts_with("requests") || line.starts_with('{');
+    file.text.lines().any(is_top_level).then_some(())?;
+    let (reader, mut found) = (Reader::new(&file), None);
+    yaml::parse(&file.text, &reader, &mut |node, piece| {
+        let document = reader.item(node, "the document");
+        let requests = document.peek("requests");
+        let has_caller = requests.one_or_many().any(|entry| entry.peek("from").is_present());
+        if piece == Piece::Document && has_caller && !document.peek("kind").is_present() {
+            found.get_or_insert_with(|| requests.key_span());
+        }
+        true
+    });
+    let message = "this case would not run, because its file's name does not end in `.case.yaml`";
+    Some(Diagnostic::at(&found?, message).help("rename the file, or move it out of the folder"))
 }
 
 fn name_of(path: &Path) -> String {

@@ -1,16 +1,15 @@
 //! From paths to text.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use serde::de::IgnoredAny;
 use walkdir::WalkDir;
 
-use crate::model::source::{Diagnostic, SourceFile, Span, did_you_mean};
+use super::{kustomize, text};
+use crate::model::source::{Diagnostic, SourceFile, did_you_mean};
 
 const MAX_FILE_MIB: u64 = 256;
 
@@ -57,6 +56,11 @@ pub(crate) fn read(path: &Path) -> Result<Arc<SourceFile>, Diagnostic> {
         return STDIN.get_or_init(read).clone();
     }
     READ.lock().unwrap_or_else(PoisonError::into_inner).insert(identity(path));
+    peek(path)
+}
+
+/// A file that is looked into, and is not an input.
+pub(super) fn peek(path: &Path) -> Result<Arc<SourceFile>, Diagnostic> {
     let file = File::open(path).map_err(|error| unreadable(path, &error))?;
     let size = file.metadata().map_or(0, |metadata| metadata.len());
     decode(&path.to_string_lossy(), file, size)
@@ -77,33 +81,7 @@ fn decode(name: &str, source: impl Read, size: u64) -> Result<Arc<SourceFile>, D
     if more.map_err(|error| unreadable(Path::new(name), &error))? > 0 {
         return Err(too_large());
     }
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    let bad = text.find(if malformed { '\u{fffd}' } else { '\0' });
-    let line = bad.map(|at| text[..at].matches('\n').count() as u32 + 1);
-    let Some(line) = line else { return Ok(SourceFile::new(name, as_yaml_stream(unmarked(text)))) };
-    let span = Span { file: SourceFile::new(name, ""), line, column: 1, width: 1 };
-    Err(Diagnostic::at(&span, "the file is not UTF-8 text").help("save it as UTF-8"))
-}
-
-/// Files that are joined into one stream each bring their byte-order mark.
-fn unmarked(text: Cow<str>) -> Cow<str> {
-    if text.contains("\n\u{feff}") { text.replace("\n\u{feff}", "\n").into() } else { text }
-}
-
-/// kubectl and `jq` print JSON objects one after another, where YAML wants `---` between them.
-/// Every line keeps its number.
-fn as_yaml_stream(text: Cow<str>) -> Cow<str> {
-    if !text.starts_with('{') || !(text.contains("}\n{") || text.contains("}\r\n{")) {
-        return text;
-    }
-    let mut values = serde_json::Deserializer::from_str(&text).into_iter::<IgnoredAny>();
-    let (mut stream, mut done) = (String::new(), 0);
-    while let Some(Ok(_)) = values.next() {
-        let value = &text[done..values.byte_offset()];
-        stream.push_str(&value.replacen("\n{", "\n--- {", usize::from(done > 0)));
-        done = values.byte_offset();
-    }
-    (stream + &text[done..]).into()
+    text::decode(name, bytes)
 }
 
 pub(super) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
@@ -172,6 +150,22 @@ fn is_litter(path: &Path) -> bool {
     path.file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b'.', b'_' | b'#', ..]))
 }
 
+/// The manifests below `folder` that are `wanted`. One that is in a kustomization's folder, or
+/// below it, is an error.
+pub(super) fn manifests(
+    folder: &Path,
+    wanted: impl Fn(&Path) -> bool,
+) -> Result<Vec<PathBuf>, Diagnostic> {
+    let all = walk(folder, &[MANIFEST_SUFFIXES, kustomize::FILE_NAMES].concat())?;
+    let kustomizations = all.iter().filter(|file| kustomize::is_kustomization(file));
+    let found: Vec<_> = all.iter().filter(|file| wanted(file)).collect();
+    let reached: BTreeSet<_> = found.iter().flat_map(|file| file.ancestors()).collect();
+    kustomize::refuse(
+        kustomizations.filter(|file| file.parent().is_some_and(|folder| reached.contains(folder))),
+    )?;
+    Ok(found.into_iter().filter(|file| ends_in(file, MANIFEST_SUFFIXES)).cloned().collect())
+}
+
 /// The manifests that a glob finds, relative to `folder`.
 pub(super) fn glob(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Diagnostic> {
     let is_pattern =
@@ -186,10 +180,10 @@ pub(super) fn glob(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Diagnos
         glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
     // Matching what a walk finds is safe from link loops, which the crate's own search is not.
     let root = tidy(&root);
-    let found = |file: &PathBuf| {
+    let found = |file: &Path| {
         let relative = file.strip_prefix(&root).unwrap_or(file);
         let mut ancestors = relative.ancestors().filter(|path| !path.as_os_str().is_empty());
         ancestors.any(|path| rest.matches_path_with(path, options))
     };
-    Ok(walk(&root, MANIFEST_SUFFIXES)?.into_iter().filter(found).collect())
+    manifests(&root, found)
 }

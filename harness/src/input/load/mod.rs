@@ -3,14 +3,17 @@
 mod assemble;
 mod cases;
 mod dump;
+mod file_set;
 mod files;
 mod filters;
 mod input;
+mod kustomize;
 mod loader;
 mod mesh_file;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod text;
 
 pub(crate) use cases::{CaseFile, find_cases};
 pub(crate) use files::{is_stdin, read, was_read};

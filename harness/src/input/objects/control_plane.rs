@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::istiod_env::is_harmless;
-use super::{Object, Typed};
+use super::{Object, Typed, chart_values};
 use crate::model::Text;
 use crate::model::proxy_config::items;
 
@@ -32,47 +31,13 @@ pub(crate) fn istiod_version(object: &Object) -> Option<&str> {
 
 /// The first variable or argument of an istiod that can change a verdict.
 pub(crate) fn istiod_setting(object: &Object) -> Option<Text> {
-    let container = istiod_container(object)?;
-    let arguments = items(&container["args"]).filter_map(Value::as_str);
-    let mut words = arguments.flat_map(|argument| argument.splitn(2, '='));
-    let domain = words.find(|word| *word == "--domain").and_then(|_| words.next());
-    let name = harmful_variable(&container["env"])
-        .or((items(&container["envFrom"]).len() > 0).then_some("envFrom"))
-        .or(domain.filter(|domain| *domain != "cluster.local").map(|_| "--domain"));
-    name.map(Text::from)
+    let settings = chart_values::in_container(istiod_container(object)?);
+    settings.first().map(|setting| setting.name.as_str().into())
 }
 
-/// Of a list of Kubernetes `EnvVar`s.
-fn harmful_variable(variables: &Value) -> Option<&str> {
-    items(variables).find_map(|variable| {
-        let name = variable["name"].as_str()?;
-        let value = variable.get("valueFrom").is_none().then(|| as_text(&variable["value"]));
-        (!is_harmless(name, value.as_deref())).then_some(name)
-    })
-}
-
-fn as_text(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
-}
-
-/// The values of Istio's charts that can change a verdict, with their defaults.
-const CHART_VALUES: [(&str, &str); 11] = [
-    ("/global/istioNamespace", "istio-system"),
-    ("/global/trustDomain", "cluster.local"),
-    ("/global/proxy/clusterDomain", "cluster.local"),
-    ("/global/proxy/autoInject", "enabled"),
-    ("/global/proxy/includeInboundPorts", "*"),
-    ("/global/proxy/excludeInboundPorts", ""),
-    ("/global/proxy/excludeOutboundPorts", ""),
-    ("/global/proxy/includeIPRanges", "*"),
-    ("/global/proxy/excludeIPRanges", ""),
-    ("/sidecarInjectorWebhook/enableNamespacesByDefault", "false"),
-    ("/sidecarInjectorWebhook/neverInjectSelector", "[]"),
-];
+/// The chart values that stand for fields of MeshConfig, with their defaults.
+const MESH_VALUES: [(&str, &str); 2] =
+    [("istioNamespace", "istio-system"), ("trustDomain", "cluster.local")];
 
 /// The first setting that can change a verdict in an IstioOperator, or in the Sail operator's
 /// `Istio`. `has_mesh_config` says that the mesh config which results from it was read already.
@@ -84,21 +49,16 @@ pub(crate) fn install_setting(object: &Object, has_mesh_config: bool) -> Option<
         return None;
     }
     let (spec, values) = (&object.json()["spec"], &object.json()["spec"]["values"]);
-    let meshes =
-        [&spec["meshConfig"], &values["meshConfig"]].into_iter().filter(|_| !has_mesh_config);
-    let mut mesh_keys = meshes.filter_map(Value::as_object).flatten();
-    let variables = values["pilot"]["env"].as_object().into_iter().flatten();
-    let mut variables = variables.map(|(name, value)| (name.as_str(), as_text(value)));
-    let is_changed = |(path, default): &&(&str, &str)| {
-        values.pointer(path).is_some_and(|value| !value.is_null() && as_text(value) != *default)
+    let meshes = [&spec["meshConfig"], &values["meshConfig"], &values["pilot"]["meshConfig"]];
+    let mut mesh_keys = meshes.into_iter().filter_map(Value::as_object).flatten();
+    let is_changed = |(key, default): &&(&str, &str)| {
+        values["global"][key].as_str().is_some_and(|value| value != *default)
     };
-    let name = mesh_keys
+    let of_mesh = mesh_keys
         .find(|(key, value)| !super::is_harmless_mesh_setting(key, value))
         .map(|(key, _)| key.as_str())
-        .or_else(|| {
-            variables.find(|(name, value)| !is_harmless(name, Some(value))).map(|(name, _)| name)
-        })
-        .or_else(|| harmful_variable(&spec["components"]["pilot"]["k8s"]["env"]))
-        .or_else(|| CHART_VALUES.iter().find(is_changed)?.0.rsplit('/').next());
-    name.map(Text::from)
+        .filter(|_| !has_mesh_config)
+        .or_else(|| MESH_VALUES.iter().find(is_changed).map(|(key, _)| *key));
+    let others = chart_values::in_operator(spec);
+    of_mesh.or(others.first().map(|setting| setting.name.as_str())).map(Text::from)
 }

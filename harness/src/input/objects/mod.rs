@@ -2,10 +2,11 @@
 
 mod authentication;
 mod authorization;
+mod chart_values;
 mod config;
 mod control_plane;
 mod gateway;
-pub(crate) mod istiod_env;
+mod istiod_env;
 mod kubernetes;
 mod meta;
 mod networking;

@@ -15,7 +15,7 @@ pub(crate) struct Cursor<'r> {
     /// Its key, or that of the list which it is in.
     pub name: &'r str,
     /// Absent when the key is not written.
-    node: Option<&'r Node<'r>>,
+    pub(super) node: Option<&'r Node<'r>>,
     /// The key's place; for a key that is not written, that of the nearest one above.
     key: Position,
 }
@@ -30,8 +30,8 @@ impl<'r> Cursor<'r> {
         Self { reader, name, node: Some(node), key }
     }
 
-    fn of(self, entry: &'r MapEntry<'r>) -> Self {
-        Self::new(self.reader, &entry.value, &entry.key, entry.place)
+    pub(super) fn of(self, entry: &'r MapEntry<'r>) -> Self {
+        Self::new(self.reader, &entry.value, &entry.key, entry.position)
     }
 
     pub(super) fn value(self) -> Option<&'r Value<'r>> {
@@ -62,6 +62,11 @@ impl<'r> Cursor<'r> {
         matches!(self.value(), Some(Value::List(_)))
     }
 
+    /// Whether the key is written, even with a null value.
+    pub fn is_written(self) -> bool {
+        self.node.is_some()
+    }
+
     /// Whether the key is written with nothing after it, not even `null`.
     pub fn is_omitted(self) -> bool {
         matches!(self.node, Some(Node { value: Value::Scalar(_, Style::Omitted), .. }))
@@ -70,7 +75,7 @@ impl<'r> Cursor<'r> {
     /// A scalar's own place; for anything else, its key's.
     pub fn span(self) -> Span {
         match (self.node, self.value()) {
-            (Some(node), Some(Value::Scalar(..))) => self.reader.span(node.place),
+            (Some(node), Some(Value::Scalar(..))) => self.reader.span(node.position),
             _ => self.key_span(),
         }
     }
@@ -122,7 +127,7 @@ impl<'r> Cursor<'r> {
         self
     }
 
-    fn raw_entries(self) -> &'r [MapEntry<'r>] {
+    pub(super) fn raw_entries(self) -> &'r [MapEntry<'r>] {
         match self.value() {
             Some(Value::Map(entries)) => return entries,
             Some(_) => self.reader.report(self.wrong_shape("a map")),
@@ -167,8 +172,8 @@ impl<'r> Cursor<'r> {
                 ..=16 => entries[..at]
                     .iter()
                     .find(|other| other.key == entry.key)
-                    .map(|other| other.place),
-                _ => index.insert(&entry.key, entry.place),
+                    .map(|other| other.position),
+                _ => index.insert(&entry.key, entry.position),
             };
             if let Some(first) = first {
                 let line = self.reader.span(first).line;
@@ -178,7 +183,7 @@ impl<'r> Cursor<'r> {
                 };
                 let message = format!("duplicate key {}", quoted(&entry.key));
                 self.reader
-                    .report(Diagnostic::at(&self.reader.span(entry.place), message).help(help));
+                    .report(Diagnostic::at(&self.reader.span(entry.position), message).help(help));
             }
         }
         self
@@ -214,6 +219,14 @@ impl<'r> Cursor<'r> {
         camel_case(self.name)
     }
 
+    /// Its key, for a message. One with no value may be the tail of a secret that a comma has cut.
+    pub fn quoted_key(self) -> String {
+        if self.is_omitted() && self.key_span().may_show_secret() {
+            return "(not shown)".into();
+        }
+        quoted(self.name)
+    }
+
     /// Reports its key as unknown.
     pub fn unknown(self, known: &[&str]) {
         if self.reader.is_full() {
@@ -223,7 +236,7 @@ impl<'r> Cursor<'r> {
             ..=20 => format!("the keys here are {}", known.join(", ")),
             _ => "check its spelling and its indentation".into(),
         });
-        let message = format!("unknown key {}", quoted(self.name));
+        let message = format!("unknown key {}", self.quoted_key());
         self.reader.report(Diagnostic::at(&self.key_span(), message).help(help));
     }
 
@@ -238,7 +251,7 @@ impl<'r> Cursor<'r> {
             }
             None => &[],
         };
-        nodes.iter().map(move |node| Self::new(self.reader, node, self.name, node.place))
+        nodes.iter().map(move |node| Self::new(self.reader, node, self.name, node.position))
     }
 
     /// A list's elements, or else the value alone.
@@ -254,10 +267,10 @@ impl<'r> Cursor<'r> {
             Value::Scalar(_, Style::Literal) => {
                 // A block's place is that of its first line that is not blank.
                 let blank = text.bytes().take_while(|byte| *byte == b'\n').count() as u32;
-                let lines = node.place.line.saturating_sub(blank + 1);
-                Embedding::Shifted { lines, columns: node.place.column - 1 }
+                let lines = node.position.line.saturating_sub(blank + 1);
+                Embedding::Shifted { lines, columns: node.position.column - 1 }
             }
-            _ => Embedding::At(node.place),
+            _ => Embedding::At(node.position),
         };
         let outer = self.reader.embedding.replace(Some(embedding));
         parse(text, self.reader, &mut |node, piece| {

@@ -1,16 +1,40 @@
 //! Values as kubectl turns them into JSON, by the rules of YAML 1.1.
 
+use std::borrow::Cow;
+
 use serde::{Serialize, Serializer};
 use serde_json::Number;
 
 use super::Cursor;
-use super::node::{Style, Value};
+use super::node::{MapEntry, Style, Value};
+use crate::model::source::{Diagnostic, quoted};
 
 impl Cursor<'_> {
     /// The whole value as compact JSON, in written order. Nothing is reported.
     pub fn kubectl_json(self) -> String {
         serde_json::to_string(&AsKubectl(self)).unwrap_or_default()
     }
+
+    /// Reports the keys of a map that kubectl would spell in another way, as `on` becomes `true`.
+    pub fn insist_on_text_keys(self) -> Self {
+        for entry in self.raw_entries() {
+            let read_as = key(entry);
+            if read_as != entry.key {
+                let message =
+                    format!("kubectl reads the key {} as `{read_as}`", quoted(&entry.key));
+                let span = self.of(entry).key_span();
+                self.reader.report(Diagnostic::at(&span, message).help("put it in quotes"));
+            }
+        }
+        self
+    }
+}
+
+fn key<'e>(entry: &'e MapEntry) -> Cow<'e, str> {
+    let plain = Some(&*entry.key).filter(|_| entry.key_style == Style::Plain);
+    let as_boolean = plain.and_then(boolean).map(|value| value.to_string());
+    let respelt = as_boolean.or_else(|| Some(number(plain?)?.to_string()));
+    respelt.map_or(Cow::Borrowed(&entry.key), Cow::Owned)
 }
 
 struct AsKubectl<'r>(Cursor<'r>);
@@ -20,9 +44,8 @@ impl Serialize for AsKubectl<'_> {
         match self.0.value() {
             None => serializer.serialize_unit(),
             Some(Value::List(_)) => serializer.collect_seq(self.0.list().map(Self)),
-            Some(Value::Map(_)) => {
-                serializer.collect_map(self.0.entries().map(|entry| (entry.name, Self(entry))))
-            }
+            Some(Value::Map(entries)) => serializer
+                .collect_map(entries.iter().map(|entry| (key(entry), Self(self.0.of(entry))))),
             Some(Value::Scalar(text, Style::Plain)) => match (boolean(text), number(text)) {
                 (Some(boolean), _) => serializer.serialize_bool(boolean),
                 (_, Some(number)) => number.serialize(serializer),

@@ -27,7 +27,7 @@ pub(super) enum Style {
 /// A value with its place. Aliases share their anchor's children, and merge keys are resolved.
 #[derive(Clone, Debug)]
 pub(crate) struct Node<'a> {
-    pub(super) place: Position,
+    pub(super) position: Position,
     pub(super) value: Value<'a>,
 }
 
@@ -42,6 +42,7 @@ pub(super) enum Value<'a> {
 #[derive(Clone, Debug)]
 pub(super) struct MapEntry<'a> {
     pub key: Cow<'a, str>,
-    pub place: Position,
+    pub key_style: Style,
+    pub position: Position,
     pub value: Node<'a>,
 }

@@ -1,11 +1,13 @@
 //! Parser events, built into trees within limits.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::Reader;
+use super::dialect::{Dialect, Difference};
+use super::merge::MergeKeys;
 use super::node::{MapEntry, Node, Position, Style, Value};
 use super::syntax::SyntaxError;
 
@@ -35,6 +37,8 @@ pub(crate) fn parse<'a>(
 ) {
     let mut builder = Builder {
         parser: Parser::new_from_str(text),
+        dialect: Dialect::new(text),
+        reader,
         receive,
         anchors: HashMap::new(),
         documents: 0,
@@ -60,6 +64,8 @@ struct Built<'a> {
 
 struct Builder<'a, 'r> {
     parser: Parser<'a, StrInput<'a>>,
+    dialect: Dialect<'a>,
+    reader: &'r Reader,
     receive: &'r mut dyn FnMut(&Node<'a>, Piece) -> bool,
     anchors: HashMap<usize, Built<'a>>,
     documents: usize,
@@ -75,18 +81,22 @@ impl<'a> Builder<'a, '_> {
         let (event, span) = next.map_err(|error| SyntaxError::Syntax(Box::new(error)))?;
         let one_line = span.start.line() == span.end.line();
         let width = if one_line { span.end.col().saturating_sub(span.start.col()) } else { 1 };
-        Ok((event, Position { width: width as u32, ..Position::from(&span.start) }))
+        let position = Position { width: width as u32, ..Position::from(&span.start) };
+        if let Some((difference, at)) = self.dialect.observe(&event, &span, position) {
+            self.reader.note_difference(difference, at);
+        }
+        Ok((event, position))
     }
 
     fn stream(&mut self) -> Result<(), SyntaxError> {
         loop {
             match self.next()? {
                 (Event::StreamEnd { .. }, _) => return Ok(()),
-                (event, place) if event.is_node() => {
-                    self.count_document(place)?;
+                (event, position) if event.is_node() => {
+                    self.count_document(position)?;
                     self.anchors.clear();
                     self.values = 0;
-                    let built = self.node(event, place, 0, true)?;
+                    let built = self.node(event, position, 0, true)?;
                     (self.receive)(&built.node, Piece::Document);
                 }
                 _ => {}
@@ -94,33 +104,35 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    fn count_document(&mut self, place: Position) -> Result<(), SyntaxError> {
+    fn count_document(&mut self, position: Position) -> Result<(), SyntaxError> {
         self.documents += 1;
-        if self.documents > MAX_DOCUMENTS { Err(SyntaxError::Documents(place)) } else { Ok(()) }
+        if self.documents > MAX_DOCUMENTS { Err(SyntaxError::Documents(position)) } else { Ok(()) }
     }
 
     /// With `offer`, a list's elements are offered one by one.
     fn node(
         &mut self,
         event: Event<'a>,
-        place: Position,
+        position: Position,
         depth: usize,
         offer: bool,
     ) -> Result<Built<'a>, SyntaxError> {
         self.values += 1;
         if self.values > MAX_VALUES {
-            return Err(SyntaxError::Values(place));
+            return Err(SyntaxError::Values(position));
         }
         if depth > MAX_DEPTH {
-            return Err(SyntaxError::Depth(place));
+            return Err(SyntaxError::Depth(position));
         }
         let anchor = event.anchor_id();
         let built = match event {
-            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, place, depth),
-            Event::Scalar { value, style, tag, .. } => scalar(value, style, tag.as_deref(), place),
-            Event::SequenceStart { .. } => self.list(place, depth, offer && anchor.is_none())?,
-            Event::MappingStart { .. } => self.map(place, depth)?,
-            _ => return Err(SyntaxError::Unfinished(place)),
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, position, depth),
+            Event::Scalar { value, style, tag, .. } => {
+                scalar(value, style, tag.as_deref(), position)
+            }
+            Event::SequenceStart { .. } => self.list(position, depth, offer && anchor.is_none())?,
+            Event::MappingStart { .. } => self.map(position, depth)?,
+            _ => return Err(SyntaxError::Unfinished(position)),
         };
         if let Some(anchor) = anchor {
             self.anchors.insert(anchor, built.clone());
@@ -131,23 +143,23 @@ impl<'a> Builder<'a, '_> {
     fn alias(
         &mut self,
         anchor: usize,
-        place: Position,
+        position: Position,
         depth: usize,
     ) -> Result<Built<'a>, SyntaxError> {
-        let built = self.anchors.get(&anchor).ok_or(SyntaxError::Cycle(place))?;
+        let built = self.anchors.get(&anchor).ok_or(SyntaxError::Cycle(position))?;
         self.expansion += built.weight;
         if self.expansion > MAX_EXPANSION {
-            return Err(SyntaxError::Expansion(place));
+            return Err(SyntaxError::Expansion(position));
         }
         if depth + built.height > MAX_DEPTH {
-            return Err(SyntaxError::Depth(place));
+            return Err(SyntaxError::Depth(position));
         }
         Ok(built.clone())
     }
 
     fn list(
         &mut self,
-        place: Position,
+        position: Position,
         depth: usize,
         offer: bool,
     ) -> Result<Built<'a>, SyntaxError> {
@@ -155,7 +167,7 @@ impl<'a> Builder<'a, '_> {
         loop {
             let (event, at) = self.next()?;
             if matches!(event, Event::SequenceEnd { .. }) {
-                let node = Node { place, value: Value::List(items.into()) };
+                let node = Node { position, value: Value::List(items.into()) };
                 return Ok(Built { node, weight, height });
             }
             let (values, anchors) = (self.values, self.anchors.len());
@@ -173,8 +185,10 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    fn map(&mut self, mut place: Position, depth: usize) -> Result<Built<'a>, SyntaxError> {
-        let (mut entries, mut merged, mut weight, mut height) = (Vec::new(), Vec::new(), 1, 0);
+    fn map(&mut self, mut position: Position, depth: usize) -> Result<Built<'a>, SyntaxError> {
+        let (mut entries, mut weight, mut height) = (Vec::new(), 1, 0);
+        let (mut merged, has_braces) =
+            (MergeKeys::default(), self.dialect.has_just_opened_braces());
         loop {
             let (event, at) = self.next()?;
             if matches!(event, Event::MappingEnd { .. }) {
@@ -187,48 +201,51 @@ impl<'a> Builder<'a, '_> {
             let Value::Scalar(name, style) = key.node.value else {
                 return Err(SyntaxError::Key(at));
             };
+            // To kubectl, a colon that ends a word inside brackets is part of it, as in `[fe80::]`.
+            let keeps_colon = style == Style::Plain
+                && self.dialect.is_in_brackets()
+                && matches!(self.dialect.rest().as_bytes(), [b':', b',' | b']' | b'}', ..]);
             let (event, value_at) = self.next()?;
+            if keeps_colon && !has_braces {
+                self.next()?;
+                let value = Value::Scalar(format!("{name}:").into(), style);
+                return Ok(Built {
+                    node: Node { position: at, value },
+                    weight: key.weight,
+                    height,
+                });
+            } else if keeps_colon {
+                self.reader.note_difference(Difference::BareColon, at);
+            }
             let value = self.node(event, value_at, depth + 1, depth == 0 && name == "items")?;
             weight += key.weight + value.weight;
             height = height.max(value.height + 1);
-            if place.width == 0 {
-                place = at;
+            if position.width == 0 {
+                position = at;
             }
             if name == "<<" && style == Style::Plain {
-                merge_sources(&value.node, &mut merged).ok_or(SyntaxError::Merge(at))?;
+                merged.add(at, &value.node).ok_or(SyntaxError::Merge(at))?;
             } else {
-                entries.push(MapEntry { key: name, place: at, value: value.node });
+                entries.push(MapEntry {
+                    key: name,
+                    key_style: style,
+                    position: at,
+                    value: value.node,
+                });
             }
         }
-        if !merged.is_empty() {
-            // A written key wins over a merged one, and an earlier source over a later one.
-            let mut seen: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
-            entries.extend(merged.into_iter().filter(|entry| seen.insert(entry.key.clone())));
+        if let Some(merge_key) = merged.apply(&mut entries) {
+            self.reader.note_difference(Difference::LateMerge, merge_key);
         }
-        Ok(Built { node: Node { place, value: Value::Map(entries.into()) }, weight, height })
+        Ok(Built { node: Node { position, value: Value::Map(entries.into()) }, weight, height })
     }
-}
-
-/// Adds the entries of a merge key's value, which must be a map or a list of maps.
-fn merge_sources<'a>(node: &Node<'a>, merged: &mut Vec<MapEntry<'a>>) -> Option<()> {
-    let sources = match &node.value {
-        Value::List(items) => items,
-        _ => std::slice::from_ref(node),
-    };
-    for source in sources {
-        let Value::Map(entries) = &source.value else { return None };
-        let mut keys = HashSet::new();
-        entries.iter().all(|entry| keys.insert(&entry.key)).then_some(())?;
-        merged.extend(entries.iter().cloned());
-    }
-    Some(())
 }
 
 fn scalar<'a>(
     text: Cow<'a, str>,
     style: ScalarStyle,
     tag: Option<&Tag>,
-    place: Position,
+    position: Position,
 ) -> Built<'a> {
     let written = match style {
         ScalarStyle::Plain { implicit: true, .. } => Style::Omitted,
@@ -240,11 +257,13 @@ fn scalar<'a>(
         None => written,
         Some(Some("str")) => Style::Quoted,
         Some(Some("int" | "float" | "bool" | "null")) => Style::Plain,
+        // yq writes each `<<` with this tag.
+        Some(None) if tag.is_some_and(|tag| tag.suffix() == "merge") => written,
         Some(_) => Style::Tagged,
     };
     let text = if written == Style::Omitted { Cow::Borrowed("") } else { text };
     let weight = 1 + text.len() / 32;
-    Built { node: Node { place, value: Value::Scalar(text, style) }, weight, height: 0 }
+    Built { node: Node { position, value: Value::Scalar(text, style) }, weight, height: 0 }
 }
 
 impl From<&granit_parser::Marker> for Position {

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use super::Cursor;
+use super::dialect::Difference;
 use super::node::{Node, Position};
 use crate::model::source::{Diagnostic, Diagnostics, SourceFile, Span};
 
@@ -28,6 +29,8 @@ pub(crate) struct Reader {
     errors: RefCell<Diagnostics>,
     rejections: RefCell<Diagnostics>,
     warnings: RefCell<Diagnostics>,
+    /// What kubectl would not read as we do, in the text parsed since they were last taken.
+    differences: RefCell<Diagnostics>,
 }
 
 impl Reader {
@@ -38,21 +41,24 @@ impl Reader {
             errors: RefCell::default(),
             rejections: RefCell::default(),
             warnings: RefCell::default(),
+            differences: RefCell::default(),
         }
     }
 
     /// Starts reading at `node`, which messages call `name`.
     pub fn item<'r>(&'r self, node: &'r Node<'r>, name: &'r str) -> Cursor<'r> {
-        Cursor::new(self, node, name, node.place)
+        Cursor::new(self, node, name, node.position)
     }
 
-    pub(super) fn span(&self, place: Position) -> Span {
+    pub(super) fn span(&self, position: Position) -> Span {
         let Position { line, column, width } = match self.embedding.get() {
-            None => place,
-            Some(Embedding::At(place)) => place,
-            Some(Embedding::Shifted { lines, columns }) => {
-                Position { line: place.line + lines, column: place.column + columns, ..place }
-            }
+            None => position,
+            Some(Embedding::At(position)) => position,
+            Some(Embedding::Shifted { lines, columns }) => Position {
+                line: position.line + lines,
+                column: position.column + columns,
+                ..position
+            },
         };
         Span { file: self.file.clone(), line, column, width }
     }
@@ -75,6 +81,23 @@ impl Reader {
     /// Istio's admission would accept the object with a warning.
     pub fn warn(&self, diagnostic: Diagnostic) {
         self.warnings.borrow_mut().push(diagnostic);
+    }
+
+    pub(super) fn note_difference(&self, difference: Difference, at: Position) {
+        let mut differences = self.differences.borrow_mut();
+        if differences.len() <= MAX_ERRORS {
+            differences.push(difference.diagnostic(&self.span(at)));
+        }
+    }
+
+    /// The text that was just parsed is for kubectl, so what it would not read as we do is an error.
+    pub fn report_kubectl_differences(&self) {
+        self.differences.take().into_iter().for_each(|difference| self.report(difference));
+    }
+
+    /// The text that was just parsed is not for kubectl.
+    pub fn forget_kubectl_differences(&self) {
+        self.differences.take();
     }
 
     pub fn is_full(&self) -> bool {

@@ -72,6 +72,15 @@ impl<'r> Cursor<'r> {
         self.reader.reject(self.diagnostic(message).help(format!("quote it: \"{text}\"")));
     }
 
+    /// Rejects quotes where the API server wants a number or a boolean.
+    pub fn unquoted(self) -> Self {
+        if matches!(self.value(), Some(Value::Scalar(_, Style::Quoted))) {
+            let message = format!("{} does not take a string", quoted(self.name));
+            self.reader.reject(self.diagnostic(message).help("remove the quotes"));
+        }
+        self
+    }
+
     /// The [`Self::rendered`] elements of a list.
     pub fn texts(self) -> Vec<String> {
         self.list().filter_map(|item| item.required().rendered()).map(String::from).collect()

@@ -22,32 +22,38 @@ pub(super) enum SyntaxError {
 impl SyntaxError {
     /// Reports it, and answers whether the rest of the file should be left unread.
     pub fn report(self, reader: &Reader) -> bool {
-        let at = |place, message: &str| Diagnostic::at(&reader.span(place), message);
-        let limit = |place, message: String| {
-            reader.report(at(place, &message));
+        let at = |position, message: &str| Diagnostic::at(&reader.span(position), message);
+        let limit = |position, message: String| {
+            reader.report(at(position, &message));
             true
         };
         let diagnostic = match self {
-            Self::Documents(place) => {
-                return limit(place, format!("the file has more than {MAX_DOCUMENTS} documents"));
+            Self::Documents(position) => {
+                return limit(
+                    position,
+                    format!("the file has more than {MAX_DOCUMENTS} documents"),
+                );
             }
-            Self::Values(place) => {
-                return limit(place, format!("the document has more than {MAX_VALUES} values"));
+            Self::Values(position) => {
+                return limit(position, format!("the document has more than {MAX_VALUES} values"));
             }
-            Self::Depth(place) => {
-                return limit(place, format!("values are nested more than {MAX_DEPTH} deep"));
+            Self::Depth(position) => {
+                return limit(position, format!("values are nested more than {MAX_DEPTH} deep"));
             }
-            Self::Expansion(place) => {
-                return limit(place, format!("aliases expand to more than {MAX_EXPANSION} values"));
+            Self::Expansion(position) => {
+                return limit(
+                    position,
+                    format!("aliases expand to more than {MAX_EXPANSION} values"),
+                );
             }
             Self::Syntax(error) => explain(&error, &reader.span(error.marker().into())),
-            Self::Unfinished(place) => at(place, "invalid YAML: the document ends too early"),
-            Self::Key(place) => at(place, "a key must be text, not a list or a map")
+            Self::Unfinished(position) => at(position, "invalid YAML: the document ends too early"),
+            Self::Key(position) => at(position, "a key must be text, not a list or a map")
                 .help("quote a value that starts with `{` or `[`"),
-            Self::Merge(place) => {
-                at(place, "`<<` takes a map without repeated keys, or a list of them")
+            Self::Merge(position) => {
+                at(position, "`<<` takes a map without repeated keys, or a list of them")
             }
-            Self::Cycle(place) => at(place, "the alias is inside its own anchor"),
+            Self::Cycle(position) => at(position, "the alias is inside its own anchor"),
         };
         let template =
             diagnostic.span.as_ref().filter(|span| span.raw_line().is_some_and(is_template));
@@ -69,7 +75,7 @@ fn explain(error: &ScanError, span: &Span) -> Diagnostic {
     let before = Span { line: span.line.saturating_sub(1), ..span.clone() };
     let has_hard_space = |line: &str| line.starts_with('\u{a0}') || line.contains(":\u{a0}");
     if let Some(at) =
-        [span, &before].into_iter().find(|place| place.raw_line().is_some_and(has_hard_space))
+        [span, &before].into_iter().find(|position| position.raw_line().is_some_and(has_hard_space))
     {
         return Diagnostic::at(
             at,

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::Span;
+use super::secrets::{may_hold_secret, may_show_secret, tests_credential_header, values_of};
 
 /// One input file, kept so that a message can quote its line.
 pub(crate) struct SourceFile {
@@ -17,6 +18,8 @@ pub(crate) struct SourceFile {
 struct Index {
     /// The byte at which each line starts.
     starts: Vec<u32>,
+    /// For each line from 0, the line that its indentation nests it in, or else itself.
+    parents: Vec<u32>,
     /// The documents that may hold a secret, by line from 0, in order.
     secret: Vec<Range<usize>>,
 }
@@ -29,16 +32,52 @@ impl SourceFile {
     fn index(&self) -> &Index {
         self.index.get_or_init(|| Index::of(&self.text))
     }
+
+    /// The line at `index`, from 0.
+    fn line(&self, index: usize) -> Option<&str> {
+        let starts = &self.index().starts;
+        let end = starts.get(index + 1).map_or(self.text.len(), |start| *start as usize);
+        Some(self.text.get(*starts.get(index)? as usize..end)?.trim_end_matches(['\r', '\n']))
+    }
+
+    /// The line at `index`, after those that it is nested in.
+    fn nested_lines(&self, index: usize) -> Vec<&str> {
+        let parents = &self.index().parents;
+        let parent = |line: &usize| {
+            parents.get(*line).map(|parent| *parent as usize).filter(|parent| parent != line)
+        };
+        let mut lines: Vec<_> =
+            std::iter::successors(Some(index), parent).filter_map(|line| self.line(line)).collect();
+        lines.reverse();
+        lines
+    }
 }
 
 impl Span {
     /// Its line, which may hold a secret and so must not be shown.
     pub fn raw_line(&self) -> Option<&str> {
-        let starts = &self.file.index().starts;
-        let start = *starts.get(self.line.checked_sub(1)? as usize)? as usize;
-        let end =
-            starts.get(self.line as usize).map_or(self.file.text.len(), |start| *start as usize);
-        Some(self.file.text.get(start..end)?.trim_end_matches(['\r', '\n']))
+        self.file.line(self.line.checked_sub(1)? as usize)
+    }
+
+    /// Whether quoting its line could show a password, a token or a key.
+    pub fn may_show_secret(&self) -> bool {
+        let (file, index) = (&self.file, self.line.saturating_sub(1) as usize);
+        let lines = file.nested_lines(index);
+        // A line with a syntax error may have lost its indentation, and belong to the one above.
+        let above = (0..index)
+            .rev()
+            .find(|line| file.line(*line).is_some_and(|text| !text.trim().is_empty()));
+        let continues_secret =
+            above.is_some_and(|above| may_show_secret(&file.nested_lines(above)));
+        // A condition's `key` stands beside its `values`, before them or after.
+        let is_credential_value = lines.iter().any(|line| line.contains("alues")) && {
+            let near = (index.saturating_sub(2)..=index + 2).filter_map(|line| file.line(line));
+            near.chain(lines.iter().copied()).any(tests_credential_header)
+        };
+        self.line_to_show().is_none()
+            || may_show_secret(&lines)
+            || continues_secret
+            || is_credential_value
     }
 
     /// Its line, unless that may hold a Secret's content or a key.
@@ -73,29 +112,25 @@ impl Index {
             }
             first = next;
         }
-        Self { starts, secret }
+        let lines = (0..starts.len()).map(|line| &text[offset(line)..offset(line + 1)]);
+        Self { parents: parents(lines), starts, secret }
     }
 }
 
-/// Goes by the text, since a document with a syntax error has no tree.
-fn may_hold_secret(document: &str) -> bool {
-    let is_secret =
-        |kind: &str| kind.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("secret"));
-    let has = |key| values_of(key, document).next().is_some();
-    // A Gateway's `certificateRefs` name Secrets, and hold none.
-    let only_refers = document.contains("ertificateRefs")
-        && values_of("data", &document.replace("metadata", "")).next().is_none();
-    values_of("kind", document).any(is_secret) && !only_refers
-        || has("stringData")
-        || document.contains("PRIVATE KEY")
-        || (has("kty") && (has("\"d") || has("\"k")))
-}
-
-/// What follows each `KEY:` in `text`, however the two are quoted.
-fn values_of<'t>(key: &'t str, text: &'t str) -> impl Iterator<Item = &'t str> {
-    let filler = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '\\');
-    text.match_indices(key).filter_map(move |(at, _)| {
-        let value = text[at + key.len()..].trim_start_matches(filler).strip_prefix(':')?;
-        Some(value.trim_start_matches(filler))
-    })
+fn parents<'t>(lines: impl Iterator<Item = &'t str>) -> Vec<u32> {
+    // The depth and the index of each line that later ones may be nested in.
+    let mut open: Vec<(usize, u32)> = Vec::new();
+    let parent = |(line, index): (&str, u32)| {
+        let content = line.trim_start();
+        if content.is_empty() || content.starts_with('#') {
+            return open.last().map_or(index, |(_, parent)| *parent);
+        }
+        // A list's `-` may stand in the column of its key.
+        let depth = 2 * (line.len() - content.len()) + usize::from(content.starts_with("- "));
+        open.truncate(open.partition_point(|(outer, _)| *outer < depth));
+        let parent = open.last().map_or(index, |(_, parent)| *parent);
+        open.push((depth, index));
+        parent
+    };
+    lines.zip(0..).map(parent).collect()
 }

@@ -2,6 +2,7 @@
 
 mod file;
 mod render;
+mod secrets;
 mod text;
 
 use std::fmt;

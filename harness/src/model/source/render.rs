@@ -38,14 +38,14 @@ pub(crate) fn render(diagnostic: &Diagnostic) -> String {
 
 /// The span's line, and the span's bytes in it.
 pub(crate) fn quote(span: &Span) -> Option<(String, std::ops::Range<usize>)> {
-    let line = span.line_to_show()?;
-    if line.len() > LONGEST_LINE {
+    let line = span.raw_line()?;
+    if line.len() > LONGEST_LINE || span.may_show_secret() {
         return None;
     }
     let line: String =
         line.chars().map(|c| if c != '\t' && is_unprintable(c) { '\u{fffd}' } else { c }).collect();
     let byte =
-        |chars: u32| line.char_indices().nth(chars as usize).map_or(line.len(), |found| found.0);
+        |chars: u32| line.char_indices().nth(chars as usize).map_or(line.len(), |(at, _)| at);
     let start = span.column.saturating_sub(1);
     let marked = byte(start)..byte(start.saturating_add(span.width.max(1)));
     Some((line, marked))

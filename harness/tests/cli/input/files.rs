@@ -38,7 +38,7 @@ fn includes(#[case] include: &str, #[case] name: &str) {
 #[rstest]
 #[case::missing("../k8", "did you mean `k8s`?")]
 #[case::glob_finds_nothing("'../k8s/*.json'", "yields no")]
-#[case::no_object("../k8s/values.yaml", "yields no")]
+#[case::no_object("../k8s/values.yaml", "nor a Kubernetes object")]
 #[case::defined_twice("../k8s", "AuthorizationPolicy `default/stop` is defined twice")]
 fn refuses_an_include(#[case] include: &str, #[case] words: &str) {
     let deny = deny();
@@ -63,6 +63,9 @@ const ACCOUNT: &str =
 #[case::empty_documents(format!("---\n# Source: a.yaml\n---\n{}...\n---\n", deny()))]
 #[case::json_with_tabs(JSON)]
 #[case::json_one_after_another(format!("{ACCOUNT}\n{ACCOUNT}\n{JSON}\n"))]
+#[case::json_with_blank_lines(format!("\n {ACCOUNT}\n\n  {JSON}"))]
+#[case::json_with_nothing_between(format!("{ACCOUNT}{ACCOUNT}{JSON}"))]
+#[case::json_with_escapes(ACCOUNT.replace("\"a\"", "\"\\ud83d\\ude00\\/\u{7f}\"") + JSON)]
 #[case::json_array(format!("[{ACCOUNT}, {JSON}]"))]
 #[case::list(format!(r#"{{"apiVersion": "v1", "items": [{ACCOUNT}, {JSON}], "kind": "List"}}"#))]
 #[case::nested_list(format!("apiVersion: v1\nkind: List\nitems: [{{kind: List, items: [{JSON}]}}]"))]
@@ -100,6 +103,7 @@ fn reads(#[case] content: impl AsRef<[u8]>) {
 #[case::helm_block("spec:", "  {{- toYaml . | nindent 2 }}\nspec:", "unrendered Helm template")]
 #[case::no_break_space("kind: ", "kind:\u{a0}", "a no-break space")]
 #[case::markdown("---", "```yaml", "a Markdown fence")]
+#[case::mark_before_a_separator("---", "a: b\n\u{feff}---", "byte-order mark")]
 #[case::binary("stop", "st\0p", "not UTF-8 text")]
 fn refuses_a_slip(#[case] old: &str, #[case] new: &str, #[case] words: &str) {
     let text = deny().replace(old, new);
@@ -125,7 +129,45 @@ fn standard_input_reaches_every_case() {
 #[case::template("kind: Secret\ndata:\n  key: {{ \"aHVudGVy\" | b64enc }}")]
 #[case::kind_left_out("apiVersion: v1\nstringData: {key: aHVudGVy}")]
 #[case::inline_key(&object("security.istio.io/v1 RequestAuthentication", "name: a", "jwtRules: [{jwks: aHVudGVy}]"))]
+#[case::env_on_the_same_line(&pod("[{env: [{name: A, value: aHVudGVy}], ports: [{containerPort: x}]}]"))]
+#[case::env_with_no_colon(&pod("\n  - env:\n    - name: A\n      value aHVudGVy\n    - name: B"))]
+#[case::env_that_lost_its_indentation(&pod("\n  - env:\n    - value: |\n        a\n]aHVudGVy"))]
+#[case::argument(&pod("\n  - args:\n    - -p\n    - @aHVudGVy"))]
+#[case::config_map("kind: ConfigMap\ndata:\n  a: b\n  dsn: *aHVudGVy")]
+#[case::password_key(&object("v1 Pod", "name: a, annotations: {db-password: aHVudGVy}, labels: 1", ""))]
+#[case::url(&object("v1 Pod", "name: a, annotations: {a: 'db://me:aHVudGVy@db'}, labels: 1", ""))]
+#[case::condition(&policy("a", "rules: [{when: [{key: 'request.headers[x-api-key]',\n  values: [aHVudGVy], a: b}]}]"))]
 fn never_prints_a_secret(#[case] document: &str) {
     let ran = super::predict(&format!("{CASE}---\n{document}\n")).exits(2).logs("<stdin>:");
     assert!(!(ran.stdout + &ran.stderr).contains("aHVudGVy"), "{}", ran.stderr);
+}
+
+fn pod(containers: &str) -> String {
+    format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: a}}\nspec:\n  containers: {containers}")
+}
+
+#[rstest]
+#[case::same_line("{from: a/b, to: x, headers: {Authorization: aHVudGVy}}")]
+#[case::list_of_values(
+    "from: a/b\n  to: web\n  headers:\n    x-api-key:\n    - a\n    - ' aHVudGVy'"
+)]
+#[case::cut_by_a_comma("{from: a/b, to: web, headers: {cookie: a=b,c=aHVudGVy}}")]
+#[case::header_named_token("{from: a/b, to: x, headers: {token: aHVudGVy}}")]
+#[case::query("{from: a/b, to: x, path: '/?token=aHVudGVy'}")]
+fn never_prints_a_credential_of_a_case(#[case] request: &str) {
+    let ran = super::predict(&format!("workloads: {{web: }}\nrequests:\n- {request}\n")).exits(2);
+    assert!(!(ran.stdout + &ran.stderr).contains("aHVudGVy"), "{}", ran.stderr);
+}
+
+#[rstest]
+#[case::name_of_a_token(
+    "requests:\n- {from: a/b, to: web, token: alice, method: []}",
+    "token: alice"
+)]
+#[case::ports_after_env(
+    &format!("{CASE}---\n{}", pod("\n  - name: a\n    env: []\n    ports:\n    - containerPort: x")),
+    "- containerPort: x"
+)]
+fn quotes_a_line_that_holds_no_secret(#[case] text: &str, #[case] line: &str) {
+    super::predict(text).exits(2).logs(line);
 }

@@ -23,7 +23,7 @@ fn a_rendered_chart_runs_as_it_is() {
     assert_eq!(
         report["assumptions"],
         json!([
-            "objects without a namespace are in \"default\"",
+            "objects without a namespace are in \"default\" (set --namespace to change it)",
             "the trust domain is cluster.local",
             "a sidecar is injected where the Namespace is not in the input: \
              prod-orders.default, prod-test-connection.default",

@@ -3,9 +3,12 @@
 mod case;
 mod dumps;
 mod files;
+mod kubectl;
 mod limits;
 mod manifests;
+mod mesh_file;
 mod requests;
+mod unrendered;
 
 use serde_json::Value;
 

@@ -21,7 +21,10 @@ pub(super) fn sets(map: Cursor, budget: &mut usize) -> Vec<Headers> {
     let mut columns: Vec<(Text, Vec<Lines>)> = Vec::new();
     for header in map.entries() {
         let report = |message| header.reader.report(Diagnostic::at(&header.key_span(), message));
-        refuse_omitted(header);
+        if header.is_omitted() {
+            refuse_omitted(header);
+            continue;
+        }
         let Ok(name) = check_header_name(header.name).map_err(report) else { continue };
         if !seen.insert(name.clone()) {
             report(format!("the header {} is set twice; use `{{repeat: [a, b]}}`", quoted(&name)));

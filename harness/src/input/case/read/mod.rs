@@ -37,6 +37,7 @@ impl CaseDocument {
 
     pub fn read(document: Cursor) -> Self {
         document.only(Self::KEYS);
+        refuse_omitted(document.get("include"));
         let include = |path: Cursor| Some(path.spanned(path.required().text()?.into()));
         let mut budget = headers::MAX_HEADERS;
         let requests =
@@ -94,7 +95,7 @@ fn refuse_omitted(item: Cursor) {
     if item.is_omitted() {
         let help =
             "quote a value that holds a comma or starts with `#`; write `\"\"` for an empty one";
-        report_key(item, format!("{} lacks a value", quoted(item.name)), help);
+        report_key(item, format!("{} lacks a value", item.quoted_key()), help);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The entries of `requests`.
 
-use super::{checked, headers};
+use super::{checked, headers, refuse_omitted};
 use crate::input::case::checks::check_versions;
 use crate::input::case::{
     Exception, Expectation, ExpectedVerdict, Matrix, RequestKeys, check_host, check_ip,
@@ -64,7 +64,7 @@ fn exception(entry: Cursor, budget: &mut usize) -> Option<Exception> {
     Some(Exception {
         keys: keys(entry, budget),
         envoy: values(entry.get("envoy"), |range| checked(range, check_versions)),
-        expect: expectation(entry.get("expect").required())?,
+        expect: expectation(entry.get("expect").required().present()?)?,
         span: entry.span(),
     })
 }
@@ -83,6 +83,11 @@ fn values<T>(key: Cursor, read: impl Fn(Cursor) -> Option<T>) -> Vec<T> {
 }
 
 fn keys(entry: Cursor, budget: &mut usize) -> RequestKeys {
+    // These have a message of their own, or may be left empty.
+    let others = ["from", "to", "expect", "headers"];
+    let optional =
+        entry.entries().filter(|key| KEYS.contains(&key.name) && !others.contains(&key.name));
+    optional.for_each(refuse_omitted);
     let names = |key| values(entry.get(key), |name| Some(name.spanned(checked(name, check_name)?)));
     RequestKeys {
         from: names("from"),
@@ -108,13 +113,16 @@ fn verdict(item: Cursor) -> Option<ExpectedVerdict> {
 }
 
 fn expectation(item: Cursor) -> Option<Spanned<Expectation>> {
+    if item.is_written() && !item.is_present() {
+        item.report_with("`expect` lacks a value", "give it a verdict, or remove it");
+    }
     if !item.present()?.is_map() {
         return Some(
             item.spanned(Expectation { verdict: verdict(item), ..Expectation::default() }),
         );
     }
     let errors = item.reader.error_count();
-    item.only(EXPECT);
+    item.only(EXPECT).entries().for_each(|field| _ = field.required());
     let expectation = Expectation {
         verdict: verdict(item.get("verdict")),
         status: item.get("status").number(100..=599),

@@ -91,10 +91,7 @@ fn selectors(
     "<selector: {matchLabels: {a: b}}, |>»targetRef: {kind: Service, name: s}",
     "only one of"
 )]
-#[case::selector_and_refs(
-    "selector: {matchLabels: {a: b}}, »targetRefs: [<{kind: Service, name: s}|>]",
-    "only one of"
-)]
+#[case::selector_and_refs("selector: {matchLabels: {a: b}}, »<targetRefs: []|>", "only one of")]
 #[case::ref_and_refs(
     "<targetRefs: [{kind: Service, name: s}], |>»targetRef: {kind: Service, name: s}",
     "only one of"
@@ -179,8 +176,6 @@ fn dry_runs(#[case] template: String, #[case] words: &str) {
 #[case::null_rule(rule("»<null|{}>"), "a rule is null")]
 #[case::null_from_entry(rule("{from: <[»null]|null>}"), "`source` is missing")]
 #[case::null_to_entry(rule("{to: <[»null]|null>}"), "`operation` is missing")]
-#[case::empty_from(rule("{»<from|when>: []}"), "`from` is an empty list")]
-#[case::empty_to(rule("{»<to|when>: []}"), "`to` is an empty list")]
 #[case::fieldless_source(rule("{from: [{»source: {principals: [<|a>]}}]}"), "holds no value")]
 #[case::fieldless_operation(rule("{to: [{»operation: {<|notPaths: [/]>}}]}"), "holds no value")]
 #[case::misplaced_field(source("»<paths|principals>: [/a]"), "unknown key `paths` in `source`")]
@@ -240,6 +235,10 @@ fn custom_takes_no_identity_key(
     source("»serviceAccounts: [a], <principals|trustDomains>: [b]"),
     "cannot stand beside"
 )]
+#[case::accounts_and_an_empty_list(
+    source("»serviceAccounts: [a], principals: <[]|null>"),
+    "cannot stand beside"
+)]
 #[case::negated_accounts(
     source("»notServiceAccounts: [a], <notNamespaces|requestPrincipals>: [b]"),
     "cannot stand beside"
@@ -294,6 +293,10 @@ const PUBLIC_KEY: &str = r#"'{"keys": [{"kty": "RSA", "n": "AQAB", "e": "AQAB"}]
 #[case::long_uri(jwt(&format!("jwksUri: »'http://a/{}<a|>'", "a".repeat(2039))), "2048 characters")]
 #[case::unparsable_keys(jwt(&format!("»jwks: <'{{'|{PUBLIC_KEY}>")), "not a JSON Web Key Set")]
 #[case::keys_and_uri(jwt(&format!("»jwks: {PUBLIC_KEY}<, jwksUri: 'http://a.test'|>")), "only one of")]
+#[case::both_spellings(
+    jwt("jwksUri: 'http://a.test', jwks_uri: »<'http://a.test'|null>"),
+    "only one of"
+)]
 #[case::audience(jwt("audiences: [»'<|a>']"), "not empty")]
 #[case::header(jwt("fromHeaders: [{name: »'<|a>', prefix: ''}]"), "not empty")]
 #[case::param(jwt("fromParams: [»'<|a>']"), "not empty")]

@@ -40,7 +40,6 @@ pub(super) fn check_policy(policy: &AuthorizationPolicy, spec: Cursor) {
         reader.reject(spec.get("action").diagnostic(message).help(help));
     }
     for rule in &policy.rules {
-        rule.from.iter().for_each(|source| check_source(source, reader));
         for constraint in rule.constraints() {
             check_constraint(constraint, action, reader);
         }
@@ -51,14 +50,16 @@ pub(super) fn check_policy(policy: &AuthorizationPolicy, spec: Cursor) {
     }
 }
 
-fn check_source(source: &Clause, reader: &Reader) {
-    let find =
-        |attribute| source.constraints.iter().find(|constraint| constraint.attribute == attribute);
-    let other = find(Attribute::Principal).or(find(Attribute::Namespace));
-    if let (Some(accounts), Some(other)) = (find(Attribute::ServiceAccount), other) {
-        let message =
-            format!("`serviceAccounts` cannot stand beside `{}` in one source", other.key);
-        reader.reject(Diagnostic::at(&accounts.span, message));
+/// The CRD asks only whether the fields are there, so an empty list counts.
+pub(super) fn check_accounts_stand_alone(source: Cursor) {
+    let first = |keys: &[&'static str]| keys.iter().find_map(|key| source.peek(key).present());
+    if let Some(accounts) = first(&["serviceAccounts", "notServiceAccounts"])
+        && let Some(other) = first(&["principals", "notPrincipals", "namespaces", "notNamespaces"])
+    {
+        accounts.reject(format!(
+            "`{}` cannot stand beside `{}` in one source",
+            accounts.name, other.name
+        ));
     }
 }
 

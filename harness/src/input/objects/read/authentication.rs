@@ -106,7 +106,11 @@ fn jwt_rule(rule: Cursor) -> JwtRule {
         from_headers: rule.get("fromHeaders").list().map(header).collect(),
         from_params: list("fromParams"),
         from_cookies: list("fromCookies"),
-        forward_original_token: rule.get("forwardOriginalToken").boolean().unwrap_or(false),
+        forward_original_token: rule
+            .get("forwardOriginalToken")
+            .unquoted()
+            .boolean()
+            .unwrap_or(false),
         output_payload_to_header: payload_header.map(String::from),
         output_claim_to_headers: rule
             .get("outputClaimToHeaders")
@@ -144,6 +148,9 @@ fn check_keys(rule: Cursor) {
         uri.reject("`jwksUri` must be an http or https URL");
     }
     no_longer_than(2048, uri);
+    if rule.get("jwksUri").is_present() && rule.get("jwks_uri").is_present() {
+        rule.get("jwks_uri").reject("only one of `jwksUri` and `jwks_uri` may be set");
+    }
     let at_key = |message| Diagnostic::at(&jwks.key_span(), message);
     if uri.is_present() && jwks.is_present() {
         rule.reader.reject(at_key("only one of `jwks` and `jwksUri` may be set"));

@@ -101,31 +101,34 @@ fn rule(item: Cursor) -> Rule {
     }
 }
 
+/// An empty list matches everything, and is admitted: `ValidateAuthorizationPolicy` in
+/// istio/pkg/config/validation/validation.go tests for one, but it is decoded as an absent list.
 fn clauses(list: Cursor, key: &'static str, fields: &[Field]) -> Vec<Clause> {
-    if list.is_list() && list.list().len() == 0 {
-        let message = format!("`{}` is an empty list", list.name);
-        list.reader.reject(list.diagnostic(message).help("remove it to match everything"));
-    }
     list.list().map(|entry| clause(entry, key, fields)).collect()
 }
 
 fn clause(entry: Cursor, key: &'static str, fields: &[Field]) -> Clause {
     let errors = entry.reader.error_count();
     let body = entry.only(&[key]).get(key).unique();
-    for entry in body.entries().filter(|entry| !is_in(fields, entry.name)) {
+    for written in body.entries().filter(|written| !is_in(fields, written.name)) {
         let elsewhere = [(SOURCE, "from: source"), (OPERATION, "to: operation")];
-        match elsewhere.iter().find(|(fields, _)| is_in(fields, entry.name)) {
-            Some((_, place)) => entry.reader.report(
+        match elsewhere.iter().find(|(fields, _)| is_in(fields, written.name)) {
+            Some((_, place)) => written.reader.report(
                 Diagnostic::at(
-                    &entry.key_span(),
-                    format!("unknown key `{}` in `{key}`", entry.name),
+                    &written.key_span(),
+                    format!("unknown key `{}` in `{key}`", written.name),
                 )
                 .help(format!("move it under `{place}`")),
             ),
-            None => entry
-                .unknown(&fields.iter().flat_map(|field| [field.0, field.1]).collect::<Vec<_>>()),
+            None => written.unknown(
+                &fields
+                    .iter()
+                    .flat_map(|(name, negation, _)| [*name, *negation])
+                    .collect::<Vec<_>>(),
+            ),
         }
     }
+    admission::check_accounts_stand_alone(body);
     let mut constraints = Vec::new();
     for (name, negation, attribute) in fields {
         let lists = [body.get(name), body.get(negation)];
@@ -166,7 +169,7 @@ fn condition(item: Cursor) -> Constraint {
         Attribute::Unknown if text.is_empty() => key.reject("a condition needs a `key`"),
         Attribute::Unknown => {
             let brackets = text.find('[').map_or("", |at| &text[at..]);
-            let known = KEYS.iter().map(|known| known.0).chain([HEADERS, CLAIMS]);
+            let known = KEYS.iter().map(|(key, _)| *key).chain([HEADERS, CLAIMS]);
             let help = did_you_mean(text, known.map(|name| format!("{name}{brackets}")));
             let diagnostic = key.diagnostic(format!("unknown condition key {}", quoted(text)));
             key.reader.reject(Diagnostic { help, ..diagnostic });
@@ -207,8 +210,8 @@ fn attribute(key: &str) -> Attribute {
     } else {
         return KEYS
             .iter()
-            .find(|known| known.0 == key)
-            .map_or(Attribute::Unknown, |known| known.1.clone());
+            .find(|(name, _)| *name == key)
+            .map_or(Attribute::Unknown, |(_, attribute)| attribute.clone());
     };
     bracketed.unwrap_or(Attribute::Malformed)
 }

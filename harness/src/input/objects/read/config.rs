@@ -114,7 +114,7 @@ pub(crate) struct MeshSettings {
     pub trust_domain: Option<String>,
     aliases: Option<Vec<String>>,
     ca_trust_domains: Option<Vec<String>>,
-    root_namespace: Option<String>,
+    pub(super) root_namespace: Option<String>,
     normalization: Option<PathNormalization>,
     /// By name, in written order. Absent for a provider of another kind than ext_authz.
     providers: Vec<(String, Option<ExtensionProvider>)>,

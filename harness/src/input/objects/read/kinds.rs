@@ -1,26 +1,19 @@
 //! Which object a document is, by API group and kind.
 
-use std::sync::Arc;
-
-use super::{MeshSettings, authentication, authorization, kubernetes, meta, networking};
 use crate::input::objects::object::group_of;
-use crate::input::objects::{Namespace, OwnerKind, Typed, Unmodelled};
 use crate::input::yaml::Cursor;
-use crate::model::Keyword;
 use crate::model::source::{did_you_mean, is_slip, quoted};
 
 const SECURITY: &str = "security.istio.io";
 const NETWORKING: &str = "networking.istio.io";
+const EXTENSIONS: &str = "extensions.istio.io";
 const GATEWAY_API: &str = "gateway.networking.k8s.io";
-
-const SECURITY_KINDS: &[&str] =
-    &["AuthorizationPolicy", "PeerAuthentication", "RequestAuthentication"];
 
 type Table = &'static [(&'static str, &'static [&'static str])];
 
 /// The kinds that are read, by API group.
 const READ: Table = &[
-    (SECURITY, SECURITY_KINDS),
+    (SECURITY, &["AuthorizationPolicy", "PeerAuthentication", "RequestAuthentication"]),
     (NETWORKING, &["DestinationRule", "ServiceEntry", "Sidecar", "Gateway"]),
     (GATEWAY_API, &["Gateway"]),
     ("", &["Pod", "Service", "Namespace", "ConfigMap"]),
@@ -36,7 +29,7 @@ const REPORTED: Table = &[
     ("gateway.networking.x-k8s.io", &["XListenerSet"]),
     ("", &["ReplicationController"]),
     ("apps.openshift.io", &["DeploymentConfig"]),
-    ("extensions.istio.io", &["WasmPlugin", "TrafficExtension"]),
+    (EXTENSIONS, &["WasmPlugin", "TrafficExtension"]),
     ("install.istio.io", &["IstioOperator"]),
     ("networking.k8s.io", &["NetworkPolicy"]),
     (
@@ -49,7 +42,8 @@ const REPORTED: Table = &[
     ("argoproj.io", &["Rollout"]),
 ];
 
-const TOP_LEVEL: &[&str] = &["apiVersion", "kind", "metadata", "spec", "status"];
+/// Kinds that do not matter here, and would otherwise pass for a slip.
+const UNRELATED: Table = &[(NETWORKING, &["WorkloadGroup"]), (GATEWAY_API, &["BackendLBPolicy"])];
 
 /// One of the kinds that matter here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,110 +56,131 @@ fn kinds(table: Table) -> impl Iterator<Item = ObjectKind> {
     table.iter().flat_map(|(group, names)| names.iter().map(|name| ObjectKind { group, name }))
 }
 
-impl ObjectKind {
-    pub fn find(api_version: &str, kind: &str) -> Option<Self> {
-        let group = group_of(api_version);
-        kinds(READ).chain(kinds(REPORTED)).find(|known| known.name == kind && known.group == group)
-    }
+fn known_kinds() -> impl Iterator<Item = ObjectKind> {
+    kinds(READ).chain(kinds(REPORTED))
+}
 
+impl ObjectKind {
     /// A document's kind. One that only just misses a kind is reported: skipping it could drop a
     /// policy without a word.
     pub fn of(document: Cursor) -> Option<Self> {
+        Self::named(document, "")
+    }
+
+    /// The kind of the items of a typed List, such as an AuthorizationPolicyList.
+    pub fn of_items(list: Cursor) -> Option<Self> {
+        Self::named(list, "List")
+    }
+
+    fn named(document: Cursor, suffix: &str) -> Option<Self> {
         let (version, kind) = (document.get("apiVersion"), document.get("kind"));
         let (Some(version_text), Some(kind_text)) = (version.rendered(), kind.rendered()) else {
             report_if_incomplete(document);
             return None;
         };
-        let found = Self::find(version_text, kind_text);
-        let group = group_of(version_text);
-        let fix = |kind: Self| format!("write `apiVersion: {}`", kind.api_version());
-        let unknown_version =
-            || format!("{} is not served as {}", quoted(kind_text), quoted(version_text));
-        if let Some(found) = found {
-            if found.is_security() && !matches!(&version_text[group.len()..], "/v1" | "/v1beta1") {
-                version.report_with(unknown_version(), fix(found));
-            }
-        } else if let Some(meant) =
-            kinds(READ).find(|known| known.name == kind_text && known.is_meant_by(group))
-        {
-            version.report_with(unknown_version(), fix(meant));
-        } else {
-            let near = |known: &Self| known.is_meant_by(group) && is_slip(kind_text, known.name);
-            let help = match kinds(READ).find(near) {
-                Some(meant) => did_you_mean(meant.name, [meant.name]),
-                None if group == SECURITY => {
-                    Some(format!("its kinds are {}", SECURITY_KINDS.join(", ")))
-                }
-                None => None,
-            };
-            kind.report_with(
-                format!("unknown kind {} in {}", quoted(kind_text), quoted(version_text)),
-                help?,
-            );
+        if !(has_only(version, "./-") & has_only(kind, "-")) {
+            return None;
         }
-        found
+        let (group, name) = (group_of(version_text), kind_text.strip_suffix(suffix)?);
+        let is_named = |known: &Self| known.name == name && known.group == group;
+        let not_served = |meant: Self| {
+            let version_name = meant.versions().first().unwrap_or(&"v1");
+            let api_version = format!("{}/{version_name}", meant.group);
+            version.report_with(
+                format!("{} is not served as {}", quoted(kind_text), quoted(version_text)),
+                format!("write `apiVersion: {}`", api_version.trim_start_matches('/')),
+            );
+        };
+        if let Some(found) = known_kinds().find(is_named) {
+            let (served, written) = (found.versions(), version_text.split_once('/'));
+            if written.is_some_and(|(_, written)| !served.is_empty() && !served.contains(&written))
+            {
+                not_served(found);
+            }
+            // With no `/`, the whole text is a version of the core group.
+            if written.is_none() && version_text != "v1" {
+                not_served(found);
+            }
+            return Some(found);
+        }
+        if kinds(UNRELATED).any(|known| is_named(&known)) {
+            return None;
+        }
+        // Of `Gateway` under a mistyped group, the nearer of its two groups is meant.
+        let candidates =
+            known_kinds().filter(|known| known.name == name && known.is_meant_by(group));
+        if let Some(meant) = candidates.min_by_key(|known| strsim::osa_distance(known.group, group))
+        {
+            not_served(meant);
+        } else if let Some(help) = help_for_unknown_kind(group, name) {
+            let message = format!("unknown kind {} in {}", quoted(kind_text), quoted(version_text));
+            kind.report_with(message, help);
+        }
+        None
     }
 
     /// Whether an object of this kind under `group` is a mistake rather than another project's.
     fn is_meant_by(self, group: &str) -> bool {
-        let istio = self.group.ends_with(".istio.io");
-        is_slip(group, self.group)
-            || (group.is_empty() && (istio || matches!(self.group, "apps" | "batch")))
-            || (istio && group.ends_with("istio.io"))
-            || (self.group == "apps" && group == "extensions")
+        let mut labels = group.split(['.', '-']);
+        let is_istios = self.group.ends_with(".istio.io");
+        // A custom resource's group has a dot, and those under k8s.io need Kubernetes' approval.
+        !group.contains('.')
+            || group.ends_with(".k8s.io")
+            || group.ends_with(".istio.io")
+            || is_slip(group, self.group)
+            || (self.is_security() && group.starts_with("security."))
+            || (is_istios && labels.any(|label| is_slip(label, "istio")))
+            || (self.group == GATEWAY_API && group.starts_with("gateway.networking."))
     }
 
-    fn api_version(self) -> String {
-        format!("{}/v1", self.group).trim_start_matches('/').into()
+    /// The versions under which it is served, the usual one first. Empty where they are not checked.
+    fn versions(self) -> &'static [&'static str] {
+        match (self.group, self.name) {
+            (SECURITY, _) => &["v1", "v1beta1"],
+            (NETWORKING, "EnvoyFilter") => &["v1alpha3"],
+            (NETWORKING, "ProxyConfig") => &["v1beta1"],
+            (NETWORKING, _) => &["v1", "v1beta1", "v1alpha3"],
+            (EXTENSIONS, _) => &["v1alpha1"],
+            (GATEWAY_API, _) => &["v1", "v1beta1", "v1alpha2", "v1alpha3"],
+            ("networking.k8s.io", _) => &["v1"],
+            _ => &[],
+        }
     }
 
     pub fn is_security(self) -> bool {
         self.group == SECURITY
     }
 
-    /// Reads `document`, which goes in `namespace` if it names none. Any ConfigMap but the mesh's
-    /// yields nothing.
-    pub fn read(self, document: Cursor, namespace: &str) -> Option<Typed> {
-        if self.name == "ConfigMap" {
-            let name = document.peek("metadata").peek("name").as_text()?;
-            let mesh = document.peek("data").peek("mesh").present()?;
-            return (name == "istio" || name.starts_with("istio-")).then(|| {
-                let meta = meta::read(document, self, namespace);
-                Typed::MeshConfigMap(Arc::new((meta, MeshSettings::read_embedded(mesh))))
-            });
-        }
-        if self.is_security() {
-            document.only(TOP_LEVEL)
-        } else {
-            document.spelt(&[TOP_LEVEL, &["specs"]].concat()).unique()
-        };
-        let meta = meta::read(document, self, namespace);
-        let spec = document.get("spec");
-        Some(match self.name {
-            "AuthorizationPolicy" => Typed::Policy(authorization::read(meta, document).into()),
-            "PeerAuthentication" => {
-                Typed::PeerAuthentication(authentication::peer(meta, document).into())
-            }
-            "RequestAuthentication" => {
-                Typed::RequestAuthentication(authentication::request(meta, document).into())
-            }
-            "DestinationRule" => {
-                Typed::DestinationRule(networking::destination_rule(meta, spec).into())
-            }
-            "ServiceEntry" => Typed::ServiceEntry(networking::service_entry(meta, spec).into()),
-            "Sidecar" => Typed::Sidecar(networking::sidecar(meta, spec).into()),
-            "Gateway" if self.group == NETWORKING => {
-                Typed::Gateway(networking::gateway(meta, spec).into())
-            }
-            "Gateway" => Typed::KubernetesGateway(networking::api_gateway(meta, spec).into()),
-            "Service" => Typed::Service(kubernetes::service(meta, spec).into()),
-            "Namespace" => Typed::Namespace(Namespace { meta }.into()),
-            name => match OwnerKind::from_keyword(name) {
-                Some(kind) => Typed::PodOwner(kubernetes::pod_owner(meta, kind, document).into()),
-                None => Typed::Unmodelled(Unmodelled { kind: name.into(), meta }.into()),
-            },
-        })
+    pub(super) fn is_istio_networking(self) -> bool {
+        self.group == NETWORKING
     }
+}
+
+/// Reports an `apiVersion` or `kind` that no API server has, such as one in full-width letters.
+fn has_only(name: Cursor, marks: &str) -> bool {
+    let text = name.as_text().unwrap_or_default();
+    let is_valid =
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
+    if !is_valid {
+        name.report_with(
+            format!("{} is not a valid {}", quoted(text), quoted(name.name)),
+            "type it again in ASCII letters, with no spaces",
+        );
+    }
+    is_valid
+}
+
+/// Nothing if the kind may well be another project's.
+fn help_for_unknown_kind(group: &str, name: &str) -> Option<String> {
+    let singular = name.strip_suffix("ies").map_or(name.into(), |stem| format!("{stem}y"));
+    let is_near = |known: &ObjectKind| known.is_meant_by(group) && is_slip(&singular, known.name);
+    if let Some(meant) = known_kinds().find(is_near) {
+        return did_you_mean(meant.name, [meant.name]);
+    }
+    [SECURITY, NETWORKING, EXTENSIONS].contains(&group).then(|| {
+        let in_group = known_kinds().chain(kinds(UNRELATED)).filter(|known| known.group == group);
+        format!("its kinds are {}", in_group.map(|known| known.name).collect::<Vec<_>>().join(", "))
+    })
 }
 
 /// Reports a document that lacks `apiVersion` or `kind` and yet is plainly one of ours.
@@ -173,14 +188,13 @@ fn report_if_incomplete(document: Cursor) {
     let near = |key| document.entries().find(|entry| is_slip(entry.name, key));
     let (version, kind) = (near("apiVersion"), near("kind"));
     let spec = document.get("spec");
-    let ours = version
-        .and_then(Cursor::as_text)
-        .is_some_and(|version| group_of(version).ends_with(".istio.io"))
-        || kind.and_then(Cursor::as_text).is_some_and(|text| {
+    let ours =
+        version.and_then(Cursor::as_text).is_some_and(|version| {
+            version.contains(".istio.io") && !version.starts_with("install.")
+        }) || kind.and_then(Cursor::as_text).is_some_and(|text| {
             let has_body = near("metadata").or(near("spec")).is_some();
-            kinds(READ).any(|known| known.name == text && (has_body || known.is_security()))
-        })
-        || (kind.is_none()
+            known_kinds().any(|known| known.name == text && (has_body || known.is_security()))
+        }) || (kind.is_none()
             && ["action", "rules", "mtls", "jwtRules"]
                 .iter()
                 .any(|key| spec.peek(key).is_present()));

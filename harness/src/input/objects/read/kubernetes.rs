@@ -28,6 +28,7 @@ fn template(owner: Cursor<'_>) -> Cursor<'_> {
 
 fn pod(template: Cursor) -> Pod {
     let metadata = template.get("metadata").spelt(&["labels", "annotations"]);
+    metadata.get("annotations").entries().for_each(Cursor::insist_on_string);
     let spec = template.get("spec");
     spec.spelt(&[
         "serviceAccountName",
@@ -56,7 +57,7 @@ fn pod(template: Cursor) -> Pod {
 fn container_port(port: Cursor) -> Option<ContainerPort> {
     Some(ContainerPort {
         name: owned(port.get("name")),
-        number: port.get("containerPort").port()?,
+        number: port.get("containerPort").unquoted().port()?,
         transport: transport(port),
     })
 }
@@ -85,12 +86,12 @@ pub(super) fn service(meta: ObjectMeta, spec: Cursor) -> Service {
 
 fn service_port(port: Cursor) -> Option<ServicePort> {
     port.spelt(&["name", "port", "targetPort", "protocol", "appProtocol"]);
-    let number = port.get("port").required().port()?;
+    let number = port.get("port").required().unquoted().port()?;
     let target = port.get("targetPort");
     let target = match target.rendered() {
         None | Some("" | "0") => TargetPort::Number(number),
         Some(text) if text.bytes().all(|byte| byte.is_ascii_digit()) => {
-            TargetPort::Number(target.port()?)
+            TargetPort::Number(target.unquoted().port()?)
         }
         Some(name) => TargetPort::Name(name.into()),
     };

@@ -52,8 +52,9 @@ pub(super) fn read(document: Cursor, kind: ObjectKind, default_namespace: &str) 
         if namespace_text.is_some_and(|text| !is_dns_label(text)) {
             reject_name(namespace, "and `-`");
         }
-        let pairs = metadata.get("labels").entries().chain(metadata.get("annotations").entries());
-        pairs.chain([name, namespace]).for_each(Cursor::insist_on_string);
+        metadata.get("labels").entries().for_each(check_label);
+        let annotations = metadata.get("annotations").entries();
+        annotations.chain([name, namespace]).for_each(Cursor::insist_on_string);
     }
     let namespace = match kind.name {
         "Namespace" => name_text,
@@ -95,6 +96,30 @@ pub(crate) fn unchecked(document: Cursor, default_namespace: &str) -> ObjectMeta
     }
 }
 
+/// The API server takes no object with a label whose name or value is malformed.
+fn check_label(label: Cursor) {
+    let is_word = |text: &str| {
+        let inner = text.trim_matches(['-', '_', '.']);
+        text.len() <= 63
+            && inner == text
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    let (prefix, name) = label
+        .name
+        .split_once('/')
+        .map_or((None, label.name), |(prefix, name)| (Some(prefix), name));
+    let is_key = !name.is_empty() && is_word(name) && prefix.is_none_or(is_dns_name);
+    // A template is reported as one.
+    let is_value = label.as_text().is_none_or(|text| is_word(text) || text.contains("{{"));
+    if !is_key || !is_value {
+        let help =
+            "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
+        label.reader.reject(
+            label.diagnostic(format!("the label {} is not valid", quoted(label.name))).help(help),
+        );
+    }
+}
+
 fn reject_name(name: Cursor, marks: &str) {
     let text = quoted(name.as_text().unwrap_or_default());
     let help = format!("use lower-case letters, digits, {marks}");
@@ -112,8 +137,9 @@ pub(super) fn identifier(item: Cursor<'_>) -> Option<&str> {
 }
 
 pub(super) fn labels(map: Cursor) -> Labels {
-    map.entries()
-        .map(|label| (label.name.into(), label.rendered().unwrap_or_default().into()))
+    map.insist_on_text_keys()
+        .entries()
+        .map(|label| (label.name.into(), label.string().unwrap_or_default().into()))
         .collect()
 }
 
@@ -138,7 +164,7 @@ fn seconds_since_1970(text: &str) -> Option<i64> {
 
 /// A security object's `selector`.
 pub(super) fn selector(selector: Cursor) -> Labels {
-    let map = selector.only(&["matchLabels"]).get("matchLabels").unique();
+    let map = selector.only(&["matchLabels"]).get("matchLabels").unique().insist_on_text_keys();
     let mut labels = Labels::new();
     for label in map.entries() {
         // Kubernetes would drop a null, and the selector would then reach further.
@@ -165,12 +191,13 @@ pub(super) fn attachment(spec: Cursor) -> Attachment {
     let (labels, many, one) = (spec.get("selector"), spec.get("targetRefs"), spec.get("targetRef"));
     at_most(16, many.list().len(), many);
     let mut targets: Vec<_> = many.list().map(|item| target(item.required())).collect();
-    let written = [labels.present(), (!targets.is_empty()).then_some(many), one.present()];
-    let mut written = written.into_iter().flatten();
+    // The CRD asks only whether the fields are there, so an empty list counts.
+    let mut written = [labels, many, one].into_iter().filter_map(Cursor::present);
     let first = written.next();
     if let Some(second) = written.next() {
         second.reject("only one of `selector`, `targetRef` and `targetRefs` may be set");
     }
+    let first = first.filter(|first| !first.is_list() || !targets.is_empty());
     let older = one.present().map(target);
     if targets.is_empty() {
         targets.extend(older);

@@ -3,11 +3,13 @@
 mod admission;
 mod authentication;
 mod authorization;
+pub(crate) mod chart;
 mod config;
 mod kinds;
 mod kubernetes;
 mod meta;
 mod networking;
+mod typed;
 mod values;
 
 pub(crate) use admission::DENY_ON_TCP;

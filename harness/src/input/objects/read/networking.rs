@@ -8,9 +8,20 @@ use crate::input::objects::{
 };
 use crate::input::yaml::Cursor;
 
+const TRAFFIC_POLICY: &[&str] = &[
+    "tls",
+    "portLevelSettings",
+    "loadBalancer",
+    "connectionPool",
+    "outlierDetection",
+    "tunnel",
+    "proxyProtocol",
+    "retryBudget",
+];
+
 pub(super) fn destination_rule(meta: ObjectMeta, spec: Cursor) -> DestinationRule {
     spec.only(&["host", "trafficPolicy", "subsets", "exportTo", "workloadSelector"]);
-    let policy = spec.get("trafficPolicy").spelt(&["tls", "portLevelSettings"]);
+    let policy = spec.get("trafficPolicy").only(TRAFFIC_POLICY);
     let level = |setting: Cursor| {
         Some((setting.get("port").get("number").port()?, client_tls(setting.get("tls"))))
     };
@@ -48,10 +59,20 @@ fn client_tls(tls: Cursor) -> Option<ClientTls> {
 }
 
 pub(super) fn service_entry(meta: ObjectMeta, spec: Cursor) -> ServiceEntry {
-    spec.spelt(&["hosts", "ports", "exportTo", "subjectAltNames", "addresses", "resolution"]);
+    spec.only(&[
+        "hosts",
+        "ports",
+        "exportTo",
+        "subjectAltNames",
+        "addresses",
+        "resolution",
+        "location",
+        "endpoints",
+        "workloadSelector",
+    ]);
     ServiceEntry {
         meta,
-        hosts: spec.get("hosts").texts(),
+        hosts: spec.get("hosts").required().texts(),
         export_to: spec.get("exportTo").texts(),
         ports: spec.get("ports").list().filter_map(entry_port).collect(),
         subject_alt_names: spec.get("subjectAltNames").texts(),
@@ -71,20 +92,26 @@ pub(super) fn service_entry(meta: ObjectMeta, spec: Cursor) -> ServiceEntry {
 
 /// Nothing for a UDP port, which no proxy sees.
 fn entry_port(port: Cursor) -> Option<EntryPort> {
-    port.spelt(&["number", "protocol", "targetPort"]);
+    port.only(&["number", "protocol", "name", "targetPort"]);
     let protocol = port.get("protocol").rendered().unwrap_or_default();
     if protocol.eq_ignore_ascii_case("udp") {
         return None;
     }
     Some(EntryPort {
-        number: port.get("number").required().port()?,
+        number: port.get("number").required().unquoted().port()?,
         protocol: PortProtocol::from_name(protocol).unwrap_or(PortProtocol::Auto),
         target: port.get("targetPort").number(0..=u16::MAX).filter(|target| *target != 0),
     })
 }
 
 pub(super) fn sidecar(meta: ObjectMeta, spec: Cursor) -> Sidecar {
-    spec.spelt(&["workloadSelector", "ingress", "egress", "outboundTrafficPolicy"]);
+    spec.only(&[
+        "workloadSelector",
+        "ingress",
+        "egress",
+        "outboundTrafficPolicy",
+        "inboundConnectionPool",
+    ]);
     let selector = spec.get("workloadSelector").present();
     let egress = |listener: Cursor| EgressListener {
         port: listener.get("port").get("number").number(0..=u16::MAX).filter(|number| *number != 0),
@@ -129,7 +156,7 @@ fn outbound_mode(policy: Cursor) -> Option<OutboundTrafficPolicy> {
 }
 
 pub(super) fn gateway(meta: ObjectMeta, spec: Cursor) -> Gateway {
-    spec.spelt(&["selector", "servers"]);
+    spec.only(&["selector", "servers"]);
     Gateway {
         meta,
         selector: labels(spec.get("selector")),
@@ -138,7 +165,7 @@ pub(super) fn gateway(meta: ObjectMeta, spec: Cursor) -> Gateway {
 }
 
 fn server(server: Cursor) -> Option<GatewayServer> {
-    server.spelt(&["port", "hosts", "tls", "name"]);
+    server.only(&["port", "hosts", "tls", "name", "bind", "defaultEndpoint"]);
     let port = entry_port(server.get("port"))?;
     let tls = server.get("tls").spelt(&["mode", "httpsRedirect", "subjectAltNames"]);
     let auto_passthrough = tls.get("mode").as_text() == Some("AUTO_PASSTHROUGH");
