@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::check::PreparedCase;
 use crate::input::load::{self, CaseFile, Loader};
 use crate::mesh::Mesh;
+use crate::model::Credentials;
 use crate::model::source::{Diagnostic, Diagnostics};
 use crate::model::{Assumption, Note};
 use crate::plan::{self, Plan};
@@ -54,6 +55,8 @@ pub(crate) fn select(
         }
         cases.retain(|case| !case.plan.probes.is_empty());
         if cases.is_empty() {
+            let masked = plan::masked_id(filter, &Credentials::default());
+            let filter = masked.as_deref().unwrap_or(filter);
             let error =
                 Diagnostic::new(format!("--filter `{filter}` matches no case name or probe id"));
             return Err(vec![error.help("`--format json --predict-only` lists them all")]);

@@ -127,6 +127,15 @@ fn work_is_never_overwritten() {
 }
 
 #[test]
+fn progress_replaces_no_other_file() {
+    let sandbox = having_written(&["policies.yaml"]);
+    sandbox.write("notes", "mine");
+    std::os::unix::fs::symlink("../../notes", sandbox.path(&format!("{WORK}/.progress"))).unwrap();
+    sandbox.run_with_input("lab filter-chain", ANSWERS[0]).exits(2).logs("is left as it is");
+    assert_eq!(sandbox.read("notes"), "mine");
+}
+
+#[test]
 fn a_step_whose_file_no_longer_passes_is_repeated() {
     let sandbox = having_written(&["policies.yaml"]);
     sandbox.run_with_input("lab filter-chain", ANSWERS[0]).exits(1).prints("Step 3 of 6:");

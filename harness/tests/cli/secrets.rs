@@ -110,6 +110,12 @@ fn each_masked_id_selects_its_own_probe_wherever_it_stands() {
     }
 }
 
+#[test]
+fn a_filter_with_a_secret_is_not_echoed() {
+    let command = "run a.case.yaml --filter headers.x-api-key=hunter8 --format json";
+    assert_masked(&output(Sandbox::with("a.case.yaml", CASE).run(command).exits(2)));
+}
+
 #[rstest]
 fn a_result_with_secrets_pairs_up_with_a_masked_one(#[values("text", "json")] format: &str) {
     let sandbox = Sandbox::with("a.case.yaml", CASE);

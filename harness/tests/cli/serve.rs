@@ -127,8 +127,10 @@ fn its_files_are_private_and_it_replaces_no_others() {
     assert_eq!(sandbox.read("theirs/key.pem"), "precious");
 
     drop(first);
+    std::fs::rename(sandbox.path("certs/key.pem"), sandbox.path("moved.pem")).unwrap();
+    std::os::unix::fs::symlink("../moved.pem", sandbox.path("certs/key.pem")).unwrap();
     let _second = serve_small(&sandbox, "");
-    assert_ne!(sandbox.read("certs/key.pem"), key);
+    assert_ne!(sandbox.read("moved.pem"), key);
 }
 
 #[rstest]
