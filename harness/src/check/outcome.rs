@@ -26,6 +26,12 @@ impl PreparedCase {
     pub fn notes(&self) -> impl Iterator<Item = &Note> {
         self.mesh.notes.iter().chain(&self.plan.notes)
     }
+
+    /// Those of the notes that bear on its probes.
+    pub fn relevant_notes(&self) -> Vec<Note> {
+        let probes = self.plan.probes.iter().map(|planned| &planned.probe);
+        [self.mesh.notes_on(probes), self.plan.notes.clone()].concat()
+    }
 }
 
 /// The result of a probe, case or run. Worse results compare greater, and the worst one decides the
@@ -132,6 +138,11 @@ impl<'a> ProbeOutcome<'a> {
     pub fn actual(&self) -> Option<&'a Answer> {
         let predicted = self.error.is_none().then_some(self.predicted);
         self.observed.map(|observed| &observed.answer).or(predicted)
+    }
+
+    /// Why it has no verdict, if something that is not modelled could change it.
+    pub fn unsupported(&self) -> Option<&'a Fault> {
+        self.error.filter(|fault| fault.kind == FaultKind::Unsupported)
     }
 
     /// The fields in which the answer differs from the case's `expect`.

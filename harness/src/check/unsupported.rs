@@ -37,7 +37,7 @@ impl<'m> UnsupportedProbes<'m> {
     /// The error for a probe, if anything unsupported on the way that it takes could change it.
     pub fn error(&mut self, probe: &Probe, prediction: &Prediction) -> Option<Fault> {
         let (mesh, connections) = (self.mesh, &prediction.connections);
-        if mesh.unsupported.is_empty() {
+        if mesh.unsupported.all().is_empty() {
             return None;
         }
         let caller = End { workload: probe.from.workload, arrival: None };

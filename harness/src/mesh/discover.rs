@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::builder::WorkloadBuilder;
 use super::injection;
-use super::notes::Notes;
+use super::notes::{BearsOn, Notes};
 use crate::input::load::Input;
 use crate::input::objects::{OwnerKind, PodOwner};
 use crate::model::{Assumption, Keyword};
@@ -41,7 +41,10 @@ pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<Workload
             while !taken.insert((&meta.namespace, name.clone())) {
                 name = format!("{name}-{}", owner.kind.keyword().to_lowercase());
             }
-            notes.add(Assumption::RenamedWorkload, format!("{} {} is {name}", owner.kind, meta.id));
+            let subject = format!("{} {} is {name}", owner.kind, meta.id);
+            notes
+                .add(Assumption::RenamedWorkload, subject)
+                .push(BearsOn::Namespace(meta.namespace.clone()));
         }
         let mut builder = WorkloadBuilder::new(&input.config, &meta.namespace, &name, &meta.span);
         builder.pod = Some(owner);

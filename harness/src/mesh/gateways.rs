@@ -72,7 +72,7 @@ pub(super) fn assume_deployments(
         if is_waypoint {
             workload.unsupported = Some(injection::WAYPOINT.into());
         } else {
-            notes.add(Assumption::DeployedGateway, workload.full_name());
+            notes.add_for(workload, Assumption::DeployedGateway, workload.full_name());
         }
         assumed.push(builder);
     }
@@ -99,7 +99,11 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
             used.insert(&gateway.meta.id);
             servers.extend(gateway.servers.iter().cloned());
             if builder.is_declared {
-                notes.add(Omission::PortsFromCase, format!("Gateway {}", gateway.meta.id));
+                notes.add_for(
+                    workload,
+                    Omission::PortsFromCase,
+                    format!("Gateway {}", gateway.meta.id),
+                );
             }
         }
         if builder.is_declared {

@@ -69,7 +69,7 @@ pub(super) fn apply(workload: &mut Workload, notes: &mut Notes) {
         || included.is_some()
         || excluded.iter().any(|port| !PROXY_PORTS.contains(port))
     {
-        notes.add(Omission::InterceptionAnnotations, workload.full_name());
+        notes.add_for(workload, Omission::InterceptionAnnotations, workload.full_name());
     }
     workload.capture = InboundInterception { included, excluded, unread };
     for index in 0..workload.ports.len() {

@@ -71,6 +71,7 @@ pub(crate) struct Mesh {
     /// Masks the usual credentials, and whatever is where a RequestAuthentication looks for a JWT.
     pub credentials: Credentials,
     pub notes: Vec<Note>,
+    note_subjects: Notes,
     names: Names,
     attachments: Attachments,
 }
@@ -90,6 +91,8 @@ impl Mesh {
         notes.add_kinds(&builders);
 
         let attachments = Attachments::new(input);
+        let declared: Vec<_> =
+            (0..builders.len()).filter(|&index| builders[index].is_declared).collect();
         let pods: Vec<_> = builders.iter().map(|builder| builder.pod).collect();
         let mut workloads = Vec::with_capacity(builders.len());
         for WorkloadBuilder { mut workload, .. } in builders {
@@ -117,11 +120,14 @@ impl Mesh {
             sidecars: selectors::oldest_first(&input.sidecars, |sidecar| &sidecar.meta),
             unsupported: UnsupportedIndex::default(),
             notes: Vec::new(),
+            note_subjects: Notes::default(),
             names,
             attachments,
         };
         mesh.unsupported = UnsupportedIndex::new(&mesh, input, &pods);
-        mesh.notes = notes.finish(&mesh, input);
+        let declared: Vec<_> = declared.into_iter().map(|index| &mesh.workloads[index]).collect();
+        mesh.notes = notes.finish(&mesh, input, &declared);
+        mesh.note_subjects = notes;
         Ok(mesh)
     }
 

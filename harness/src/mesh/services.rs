@@ -33,7 +33,7 @@ pub(super) fn add_ports(builders: &mut [WorkloadBuilder], input: &Input, notes: 
                 let (number, protocol) = (declared.number, declared.protocol());
                 let subject = || format!("{}:{number} on {}", service.meta.id, workload.name);
                 let Some(target) = container_port(&owner.pod, &declared.target) else {
-                    notes.add(Omission::UnknownTargetPort, subject());
+                    notes.add_for(workload, Omission::UnknownTargetPort, subject());
                     continue;
                 };
                 // The oldest Service that leads to a container port sets its protocol. See
@@ -76,13 +76,18 @@ pub(super) fn add_ports(builders: &mut [WorkloadBuilder], input: &Input, notes: 
             );
             if workload.kind == WorkloadKind::Gateway || ports.contains_key(&port.target_port) {
                 workload.hides_a_port = true;
-                notes.add(
+                notes.add_for(
+                    workload,
                     Omission::HiddenServicePort,
                     format!("{service} on {}", workload.full_name()),
                 );
             } else {
                 let name = format!("{}:{}", workload.full_name(), port.target_port);
-                notes.add(Assumption::SharedServicePort, format!("{name} is {service}"));
+                notes.add_for(
+                    workload,
+                    Assumption::SharedServicePort,
+                    format!("{name} is {service}"),
+                );
                 ports.insert(port.target_port, Port { number: port.target_port, ..port });
             }
         }
@@ -108,7 +113,11 @@ pub(super) fn note_unused(builders: &[WorkloadBuilder], input: &Input, notes: &m
     for WorkloadBuilder { workload, .. } in declared {
         let services = services.get_or_insert_with(|| index(input));
         for service in services.matching(&workload.namespace, &workload.labels) {
-            notes.add(Omission::PortsFromCase, format!("Service {}", service.meta.id));
+            notes.add_for(
+                workload,
+                Omission::PortsFromCase,
+                format!("Service {}", service.meta.id),
+            );
         }
     }
 }

@@ -58,7 +58,8 @@ fn suite(name: &str, tests: impl IntoIterator<Item = TestCase>) -> TestSuite {
 fn describe(suite: &mut TestSuite, run: &RunOutcome, case: &CaseOutcome) {
     let envoy = run.envoy.as_ref().map_or("none", |envoy| &envoy.build);
     suite.add_properties([("envoy", &*legal(envoy)), ("istio", ISTIO_VERSION)]);
-    let notes = case.case.notes().map(super::notes::labelled);
+    let notes = case.case.relevant_notes();
+    let notes = notes.iter().map(super::notes::labelled);
     let predicted = run.spec.is_none().then(|| "predictions only: no Envoy ran".to_owned());
     suite.set_system_out(paragraph(predicted.into_iter().chain(notes)));
 }

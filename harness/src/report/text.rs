@@ -1,6 +1,6 @@
 //! A run in the terminal: one quiet line for a case that holds, and evidence for the others.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use super::Coverage;
@@ -80,16 +80,17 @@ fn broken(case: &CaseOutcome, message: &str) -> Vec<String> {
 }
 
 fn evidence(case: &CaseOutcome, rerun: &Rerun) -> Vec<String> {
+    let fails = |probe: &ProbeOutcome| !probe.holds() && probe.unsupported().is_none();
     let failing =
-        |matrix: &&PlannedMatrix| matrix.probes.clone().any(|index| !case.probe(index).holds());
-    let mut lines = Vec::new();
+        |matrix: &&PlannedMatrix| matrix.probes.clone().any(|index| fails(&case.probe(index)));
+    let mut lines = unsupported(case);
     for matrix in case.case.plan.matrices.iter().filter(failing).take(MAX_MATRICES) {
         if matrix.probes.len() > 1 {
             lines.push(String::new());
             lines.extend(table(case, matrix));
         }
     }
-    let failed = || case.probes().filter(|probe| !probe.holds());
+    let failed = || case.probes().filter(fails);
     for probe in failed().take(MAX_PROBES) {
         lines.push(String::new());
         lines.push(format!("{} {}", paint(BAD, WRONG), printable(&probe.planned.id)));
@@ -101,6 +102,31 @@ fn evidence(case: &CaseOutcome, rerun: &Rerun) -> Vec<String> {
     }
     lines.extend(counters(case));
     lines.push(String::new());
+    lines
+}
+
+/// Each reason why probes are unsupported, with the first of them.
+fn unsupported(case: &CaseOutcome) -> Vec<String> {
+    let mut by_message = BTreeMap::<&str, (&str, usize)>::new();
+    for probe in case.probes() {
+        if let Some(fault) = probe.unsupported() {
+            by_message.entry(&fault.message).or_insert((&probe.planned.id, 0)).1 += 1;
+        }
+    }
+    let mut lines = Vec::new();
+    for (message, (first, probes)) in by_message.iter().take(MAX_PROBES) {
+        let others = match probes - 1 {
+            0 => String::new(),
+            others => format!(", and {}", count(others, "other probe")),
+        };
+        lines.push(String::new());
+        lines.push(format!("{} {}{others}", paint(BAD, WRONG), printable(first)));
+        lines.push(format!("  unsupported: {}", printable(message)));
+    }
+    let rest: usize = by_message.values().skip(MAX_PROBES).map(|(_, probes)| probes).sum();
+    if rest > 0 {
+        lines.extend([String::new(), format!("{} unsupported too", count(rest, "other probe"))]);
+    }
     lines
 }
 
@@ -189,12 +215,12 @@ pub(super) fn counters(case: &CaseOutcome) -> Vec<String> {
     [String::new()].into_iter().chain(columns(rows)).collect()
 }
 
-/// What the cases assumed and ignored, each sentence once.
+/// What the cases assumed and ignored, where it bears on their probes. Each sentence stands once.
 pub(crate) fn notes(cases: &[CaseOutcome]) -> String {
     let mut order = Vec::new();
     let mut names = HashMap::<_, Vec<&str>>::new();
     for case in cases.iter().map(|outcome| &outcome.case) {
-        for note in case.notes() {
+        for note in case.relevant_notes() {
             let names = names.entry(note.to_string()).or_default();
             order.extend(names.is_empty().then_some(note));
             names.push(&case.name);
@@ -209,7 +235,7 @@ pub(crate) fn notes(cases: &[CaseOutcome]) -> String {
         };
         super::notes::line(note, &place) + "\n"
     };
-    order.into_iter().map(line).collect()
+    order.iter().map(line).collect()
 }
 
 pub(crate) fn summary(run: &RunOutcome, elapsed: Duration) -> String {

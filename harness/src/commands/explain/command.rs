@@ -124,11 +124,20 @@ impl Args {
         let pool = pool.as_ref();
 
         let mut outcome = check::check(&case, pool, SkipSidecars::default(), &|_| ());
-        let explanation = Explanation::of(&case.mesh, &case.plan.probes[0].probe, &outcome.version);
-        let promotions = explain::promotions(&flags, &case, pool)?;
+        let unsupported = outcome.probe(0).unsupported();
+        if let Some(fault) = unsupported.filter(|_| !self.format.is_json()) {
+            return Err(fault.clone().into());
+        }
+        let probe = &case.plan.probes[0].probe;
+        let explanation =
+            unsupported.is_none().then(|| Explanation::of(&case.mesh, probe, &outcome.version));
+        let promotions = match explanation {
+            Some(_) => explain::promotions(&flags, &case, pool)?,
+            None => Vec::new(),
+        };
         let envoy = pool.and_then(EnvoyPool::info);
-        if !self.format.is_json() {
-            let body = explain::text::render(&outcome, &explanation, &promotions);
+        if let Some(explanation) = explanation.as_ref().filter(|_| !self.format.is_json()) {
+            let body = explain::text::render(&outcome, explanation, &promotions);
             let notes = text::notes(std::slice::from_ref(&outcome));
             let gap = if notes.is_empty() { "" } else { "\n" };
             output::text(&format!("{}{body}{gap}{notes}", text::versions(envoy, None)));

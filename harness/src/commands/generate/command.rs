@@ -126,8 +126,7 @@ impl Args {
         let rules: usize = source.mesh().policies.iter().map(|policy| policy.rules.len()).sum();
         let implied =
             source.has_implied_workloads().then(|| Note::new(Assumption::ImpliedWorkloads));
-        let all_notes = || implied.iter().chain(prepared.notes());
-        let JsonNotes { assumptions, ignored } = all_notes().collect();
+        let JsonNotes { assumptions, ignored } = implied.iter().chain(prepared.notes()).collect();
         let piped = source.piped.as_ref().map(|(path, _)| path.to_string_lossy());
         if self.format.is_json() {
             let unmatched = suite.unreached.iter().map(|missed| {
@@ -160,7 +159,7 @@ impl Args {
             let sentence = format!("{} ({}): {}", missed.rule, missed.span, missed.why);
             lines.push(format!("{} {}", paint(WARN, "not matched:"), printable(&sentence)));
         }
-        lines.extend(notes::lines(all_notes()));
+        lines.extend(notes::lines(implied.iter().chain(&prepared.relevant_notes())));
         lines.push(match self.record {
             true => "`expect` is what Envoy did today; read it before you rely on it".into(),
             false => "no request has an `expect` yet; write them, or add --record".into(),

@@ -10,6 +10,7 @@ use crate::model::{Token, TokenState};
 pub(super) struct CaseHeader {
     pub namespace: Option<String>,
     pub include: Vec<String>,
+    pub ignore: Vec<String>,
     /// A case cannot name a mesh config file, so it holds the settings themselves.
     pub mesh: Option<Vec<(&'static str, Value)>>,
     pub implied: Vec<WorkloadSpec>,
@@ -26,6 +27,9 @@ impl CaseHeader {
             [] => {}
             [only] => lines.push(format!("include: {}", emit::scalar(only))),
             _ => lines.push(format!("include: {}", emit::flow(&json!(include)))),
+        }
+        if !self.ignore.is_empty() {
+            lines.push(format!("ignore: {}", emit::flow(&json!(self.ignore))));
         }
         if let Some(settings) = &self.mesh {
             lines.push("mesh:".into());

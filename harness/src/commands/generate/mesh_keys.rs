@@ -1,8 +1,12 @@
 //! MeshConfig, written back under its own field names.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::input::objects::{ExtensionProvider, MeshConfig};
+use crate::mesh::Mesh;
+use crate::model::source::Diagnostic;
 
 /// Every setting that can change a verdict. They outrank an included ConfigMap, as `--mesh` did.
 pub(super) fn of(config: &MeshConfig) -> Vec<(&'static str, Value)> {
@@ -20,6 +24,19 @@ pub(super) fn of(config: &MeshConfig) -> Vec<(&'static str, Value)> {
         ),
         ("extensionProviders", config.providers.values().map(provider).collect()),
     ]
+}
+
+/// Fails if the `--mesh` file has a setting that can change a verdict and that [`of`] would drop.
+pub(super) fn check_complete(mesh: &Mesh, file: &Path) -> Result<(), Diagnostic> {
+    let mut unsupported = mesh.unsupported.all().iter();
+    match unsupported.find(|found| Path::new(&*found.span.file.name) == file) {
+        None => Ok(()),
+        Some(found) => Err(Diagnostic::at(
+            &found.span,
+            "this setting can change a verdict, and is not modelled",
+        )
+        .help(format!("to write the case without it, pass `--ignore {}`", found.name))),
+    }
 }
 
 /// Without `includeAdditionalHeadersInCheck`, which may hold a credential and decides nothing here.

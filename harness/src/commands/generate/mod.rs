@@ -52,14 +52,18 @@ impl Source {
         let mut header = CaseHeader {
             namespace: named.namespace_given.then_some(named.namespace),
             include: paths::includes(&on_disk, output).map_err(|error| vec![error])?,
+            ignore: options.ignore.iter().map(ToString::to_string).collect(),
             ..CaseHeader::default()
         };
         let trial =
             format!("{}requests: [{{from: unmeshed, to: everywhere}}]\n", header.render(None));
         let mut input = loader.case(&CaseFile::in_memory("", output, trial))?;
-        header.mesh = options.mesh.map(|_| mesh_keys::of(&input.config));
+        header.mesh = options.mesh.as_ref().map(|_| mesh_keys::of(&input.config));
 
         let mut mesh = Mesh::build(&input)?;
+        if let Some(file) = &options.mesh {
+            mesh_keys::check_complete(&mesh, file).map_err(|error| vec![error])?;
+        }
         if !has_proxies(&mesh) {
             let selected: BTreeSet<_> =
                 scopes(&input).into_iter().flat_map(|(.., selectors)| selectors).collect();

@@ -78,7 +78,9 @@ pub(super) fn unmet_expectations(outcome: &CaseOutcome) -> Option<String> {
             "Every verdict is right, but the counters show that the filters are not the ones this step asks for.".into(),
         );
     }
-    lines.extend(notes::lines(outcome.case.notes().filter(|note| !note.is_assumption())));
+    lines.extend(notes::lines(
+        outcome.case.relevant_notes().iter().filter(|note| !note.is_assumption()),
+    ));
     Some(lines.join("\n"))
 }
 

@@ -66,6 +66,7 @@ pub(super) fn assemble(
         }
     }
 
+    left_out.extend(input.ignore.iter().filter(|name| name.is_of_setting()).cloned());
     input.notes.extend((!left_out.is_empty()).then(|| Note::about(Omission::LeftOut, left_out)));
     let from_cluster = choose_config_map(config_maps, &mut input.notes);
     // A case comes before the cases that it includes, and outranks them.

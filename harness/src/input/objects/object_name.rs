@@ -31,6 +31,10 @@ impl ObjectName {
         Self { kind: kind.into(), namespace, name }
     }
 
+    pub fn is_of_setting(&self) -> bool {
+        ["MeshConfig", "LoadBalancer", "ConfigDump"].contains(&self.kind.as_str())
+    }
+
     /// Whether this, as an entry of `ignore`, stands for `other`.
     pub fn covers(&self, other: &Self) -> bool {
         let same_namespace = other.namespace.is_none() || self.namespace == other.namespace;

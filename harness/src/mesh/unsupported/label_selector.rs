@@ -24,7 +24,7 @@ pub(super) fn admits<'l>(selector: &Value, label: impl Fn(&str) -> Option<&'l st
         && items(&selector["matchExpressions"]).all(meets)
 }
 
-pub(super) fn admits_labels(selector: &Value, labels: &Labels) -> bool {
+pub(in crate::mesh) fn admits_labels(selector: &Value, labels: &Labels) -> bool {
     admits(selector, |key| labels.get(key).map(String::as_str))
 }
 

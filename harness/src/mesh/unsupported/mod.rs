@@ -13,6 +13,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use cause::Cause;
+pub(super) use label_selector::admits_labels;
 
 use super::{Mesh, Workload, WorkloadKind};
 use crate::input::load::Input;
@@ -127,8 +128,8 @@ impl UnsupportedIndex {
         finder.index
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.all.is_empty()
+    pub fn all(&self) -> &[Unsupported] {
+        &self.all
     }
 
     pub fn of_workload(&self, workload: WorkloadId) -> impl Iterator<Item = &Unsupported> {

@@ -50,6 +50,7 @@ impl<'a> CaseView<'a> {
     /// Takes the cells that it draws out of `room`.
     pub fn draw(&self, room: &mut usize) -> Markup {
         let (prepared, passes) = (self.prepared, self.status == Status::Passed);
+        let relevant = prepared.relevant_notes();
         let probes = prepared.plan.probes.len();
         let failing: Vec<_> = (0..probes).filter(|probe| self.fails(*probe)).collect();
         let (matrices, drawn) = self.matrices(room);
@@ -80,8 +81,8 @@ impl<'a> CaseView<'a> {
                     .matrices { (matrices) }
                     @for probe in findings { .finding { (self.answers(*probe)) } }
                     (self.chains())
-                    (notes("Assumed", prepared.notes().filter(|note| note.is_assumption())))
-                    (notes("Ignored, though it can change a verdict", prepared.notes().filter(|note| !note.is_assumption())))
+                    (notes("Assumed", relevant.iter().filter(|note| note.is_assumption())))
+                    (notes("Ignored", relevant.iter().filter(|note| !note.is_assumption())))
                 }
             }
         }
