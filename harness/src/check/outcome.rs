@@ -1,6 +1,6 @@
 //! The results of a run: what was expected, predicted and observed, and whether they agree.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -29,8 +29,13 @@ impl PreparedCase {
 
     /// Those of the notes that bear on its probes.
     pub fn relevant_notes(&self) -> Vec<Note> {
-        let probes = self.plan.probes.iter().map(|planned| &planned.probe);
-        [self.mesh.notes_on(probes), self.plan.notes.clone()].concat()
+        let (mut workloads, mut identities) = (BTreeSet::new(), HashSet::new());
+        for PlannedProbe { probe, .. } in &self.plan.probes {
+            let targets = probe.via.iter().chain([&probe.to]).map(|target| target.workload);
+            workloads.extend(targets.chain(probe.from.workload));
+            identities.extend(&probe.from.identity);
+        }
+        [self.mesh.notes_on(&workloads, &identities), self.plan.notes.clone()].concat()
     }
 }
 

@@ -67,8 +67,7 @@ fn an_allow_miss_names_the_closest_rule_and_its_field() {
             "    ✗ methods: sent \"POST\", wants one of \"GET\", \"HEAD\"  (shop.case.yaml:21)\n",
         ))
         .prints("observed     deny status=403 policy=none at=orders")
-        .prints("http.inbound_0.0.0.0_8080;.rbac.denied +1")
-        .prints("assumed: ");
+        .prints("http.inbound_0.0.0.0_8080;.rbac.denied +1");
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 #![expect(clippy::unwrap_used, reason = "a helper that fails is a failed test")]
 
-mod caveats;
 mod compare;
 mod destinations;
 mod diff;
@@ -17,6 +16,7 @@ mod lab;
 mod layout;
 mod lint;
 mod manual;
+mod notes;
 mod reports;
 mod run;
 mod schema;
@@ -26,3 +26,4 @@ mod suite;
 #[path = "../support/mod.rs"]
 mod support;
 mod translate;
+mod unsupported;

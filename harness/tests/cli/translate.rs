@@ -99,5 +99,5 @@ fn a_rejected_policy_needs_no_validate() {
 #[test]
 fn an_empty_pipe_is_no_empty_chain() {
     let ran = Sandbox::new().run_with_input("translate - --labels a=b --protocol http", "");
-    ran.exits(2).logs("contains no policy and no workload");
+    ran.exits(2).logs("holds no Kubernetes object");
 }

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
+use rustls_pki_types::DnsName;
 use semver::VersionReq;
-use tokio_rustls::rustls::pki_types::DnsName;
 
 use crate::model::source::quoted;
 use crate::model::{Credentials, Text};

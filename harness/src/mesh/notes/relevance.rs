@@ -8,7 +8,7 @@ use crate::mesh::builder::service_host;
 use crate::mesh::unsupported::admits_labels;
 use crate::mesh::{Mesh, Workload, WorkloadKind, covers};
 use crate::model::proxy_config::items;
-use crate::model::{Assumption, Note, NoteKind, Omission, Probe};
+use crate::model::{Assumption, Identity, Note, NoteKind, Omission, WorkloadId};
 
 /// The workloads whose requests one subject of a note can change.
 #[derive(Clone, Debug)]
@@ -82,16 +82,14 @@ fn reaches(object: &Object, workload: &Workload) -> bool {
 }
 
 impl Mesh {
-    /// The notes that bear on the verdicts of these probes, each with only the subjects that do.
-    pub fn notes_on<'p>(&self, probes: impl Iterator<Item = &'p Probe>) -> Vec<Note> {
-        let (mut ids, mut identities) = (BTreeSet::new(), HashSet::new());
-        for probe in probes {
-            let targets = probe.via.iter().chain([&probe.to]).map(|target| target.workload);
-            ids.extend(targets.chain(probe.from.workload));
-            identities.extend(&probe.from.identity);
-        }
-        let workloads: Vec<_> =
-            ids.into_iter().map(|id| (&self[id], self[id].full_name())).collect();
+    /// The notes that bear on requests among these workloads and from these identities, each with
+    /// only the subjects that do.
+    pub fn notes_on(
+        &self,
+        ids: &BTreeSet<WorkloadId>,
+        identities: &HashSet<&Identity>,
+    ) -> Vec<Note> {
+        let workloads: Vec<_> = ids.iter().map(|&id| (&self[id], self[id].full_name())).collect();
         let constraints = || {
             let policies = workloads.iter().flat_map(|(workload, _)| &workload.policies);
             policies.flat_map(|policy| &policy.rules).flat_map(|rule| rule.constraints())

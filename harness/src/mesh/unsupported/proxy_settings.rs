@@ -163,7 +163,11 @@ fn hiding_clients(found: Unsupported, remote_too: bool) -> Unsupported {
 }
 
 fn filters_part(name: ObjectName, span: &Span, part: &FiltersPart) -> Unsupported {
-    let http_only = *part == FiltersPart::PerRouteAuthorization;
+    let http_only = match part {
+        FiltersPart::Filter(name) => name.starts_with("envoy.filters.http."),
+        FiltersPart::PerRouteAuthorization => true,
+        FiltersPart::NetworkFiltersOfHttpChain => false,
+    };
     let traffic = Traffic { inbound: true, http_only, ..Traffic::default() };
     Unsupported { traffic, ..Unsupported::new(name, span, Cause::FiltersFile(part.clone())) }
 }

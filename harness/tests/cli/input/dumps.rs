@@ -4,6 +4,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::{column, policy, report};
+use crate::support::cases::list;
 use crate::support::{Ran, Sandbox};
 
 const TYPES: &str = "type.googleapis.com/envoy.extensions.filters";
@@ -83,6 +84,10 @@ fn camel_case(value: Value) -> Value {
 
 /// Runs the dump against the policies that it could have come from.
 fn run(dump: &str) -> Ran {
+    run_with(dump, "--ignore ConfigDump/default/web")
+}
+
+fn run_with(dump: &str, flags: &str) -> Ran {
     let on = |port, path| format!("{{operation: {{ports: ['{port}'], paths: [{path}]}}}}");
     let paths = [on(8080, "/a"), on(8081, "/b"), on(9000, "/other")].join(", ");
     let case = format!(
@@ -98,7 +103,7 @@ requests:
     );
     let sandbox = Sandbox::with("a.case.yaml", case);
     sandbox.write("dump.json", dump);
-    sandbox.run("run a.case.yaml --format json")
+    sandbox.run(&format!("run a.case.yaml --format json {flags}"))
 }
 
 #[rstest]
@@ -112,7 +117,21 @@ fn each_port_runs_its_own_chain(#[case] dump: Value) {
         column(&report, "/observed/verdict").join(" "),
         "deny allow allow allow deny allow allow allow deny deny"
     );
-    assert_eq!(report["ignored"], json!(["the filter `envoy.filters.http.lua` in dump.json"]));
+    assert_eq!(
+        report["ignored"],
+        json!([
+            "left out by `ignore`: ConfigDump/default/web",
+            "the filter `envoy.filters.http.lua` in dump.json"
+        ])
+    );
+}
+
+#[test]
+fn a_filter_that_cannot_be_run_stops_the_requests_that_it_would_read() {
+    let ran = run_with(&admin(listeners()).to_string(), "").exits(2);
+    let case = &ran.json()["runs"][0]["cases"][0];
+    assert!(list(&case["probes"])[..9].iter().all(|probe| probe["error"]["kind"] == "unsupported"));
+    assert_eq!(case["probes"][9]["observed"]["verdict"], "deny");
 }
 
 #[test]

@@ -1,0 +1,256 @@
+//! What is not modelled stops exactly the probes that it could change.
+
+use rstest::rstest;
+
+use crate::support::Sandbox;
+use crate::support::cases::list;
+
+const MESH: &str = "
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {istio-injection: enabled}}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: store, labels: {istio-injection: enabled}}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop}, spec: {template: {metadata: {labels: {app: web}}}}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: orders, namespace: shop}, spec: {template: {metadata: {labels: {app: orders}}}}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: stock, namespace: store}, spec: {template: {metadata: {labels: {app: stock}}}}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: orders, namespace: shop}, spec: {selector: {app: orders}, ports: [{name: http, port: 80}, {name: tcp, port: 5432}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: stock, namespace: store}, spec: {selector: {app: stock}, ports: [{name: http, port: 80}]}}
+---
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata: {name: no-admin, namespace: shop}
+spec: {action: DENY, rules: [{to: [{operation: {ports: ['80'], paths: [/admin]}}]}]}
+";
+
+/// The names that the tables give the case's probes, in order.
+const PROBES: [&str; 6] = ["cart", "denied", "tcp", "stock", "outsider", "gateway"];
+const CASE: &str = "
+workloads: {edge.edge: {kind: gateway}}
+requests:
+- {from: web, to: 'orders:80', path: /cart, expect: allow}
+- {from: web, to: 'orders:80', path: /admin, expect: deny}
+- {from: web, to: 'orders:5432', expect: allow}
+- {from: web, to: stock, expect: allow}
+- {from: unmeshed, to: stock, expect: allow}
+- {from: unmeshed, via: edge, to: stock, expect: allow}
+";
+const ALL: &str = "cart denied tcp stock outsider gateway";
+
+fn object(api: &str, kind: &str, namespace: &str, body: &str) -> String {
+    let metadata = format!("metadata: {{name: x, namespace: {namespace}}}");
+    format!("---\n{{apiVersion: {api}, kind: {kind}, {metadata}, {body}}}\n")
+}
+
+fn envoy_filter(namespace: &str, selector: &str, patch: &str) -> String {
+    let spec =
+        format!("spec: {{workloadSelector: {{labels: {{{selector}}}}}, configPatches: [{patch}]}}");
+    object("networking.istio.io/v1alpha3", "EnvoyFilter", namespace, &spec)
+}
+
+fn inbound_lua() -> String {
+    envoy_filter("shop", "", "{applyTo: HTTP_FILTER, match: {context: SIDECAR_INBOUND}}")
+}
+
+fn wasm(spec: &str) -> String {
+    let spec = format!("spec: {{selector: {{matchLabels: {{app: orders}}}}, {spec}}}");
+    object("extensions.istio.io/v1alpha1", "WasmPlugin", "shop", &spec)
+}
+
+fn cilium(app: &str, direction: &str) -> String {
+    let spec =
+        format!("spec: {{endpointSelector: {{matchLabels: {{app: {app}}}}}, {direction}: [{{}}]}}");
+    object("cilium.io/v2", "CiliumNetworkPolicy", "shop", &spec)
+}
+
+fn istiod(name: &str, value: &str) -> String {
+    let container = format!(
+        "{{name: discovery, image: 'pilot:1.30.3', env: [{{name: {name}, value: '{value}'}}]}}"
+    );
+    let spec = format!(
+        "spec: {{template: {{metadata: {{labels: {{app: istiod}}}}, spec: {{containers: [{container}]}}}}}}"
+    );
+    object("apps/v1", "Deployment", "istio-system", &spec)
+}
+
+fn injector(config: &str) -> String {
+    object("v1", "ConfigMap", "istio-system", &format!("data: {{config: '{config}'}}"))
+        .replace("name: x", "name: istio-sidecar-injector")
+}
+
+/// Two PeerAuthentications for all of `store`.
+fn rivals(modes: [&str; 2], timestamp: &str) -> String {
+    let one = |(name, mode): (&str, &str)| {
+        let spec = format!("spec: {{mtls: {{mode: {mode}}}}}");
+        object("security.istio.io/v1", "PeerAuthentication", "store", &spec)
+            .replace("name: x", &format!("name: {name}{timestamp}"))
+    };
+    ["a", "b"].into_iter().zip(modes).map(one).collect()
+}
+
+fn of_revision(revision: &str) -> String {
+    let spec = "spec: {action: DENY, rules: [{from: [{source: {notPrincipals: ['*']}}]}]}";
+    object("security.istio.io/v1", "AuthorizationPolicy", "store", spec)
+        .replace("name: x", &format!("name: x, labels: {{istio.io/rev: {revision}}}"))
+}
+
+fn sandbox(objects: &str) -> Sandbox {
+    let sandbox = Sandbox::with("a.case.yaml", format!("include: mesh.yaml{CASE}"));
+    sandbox.write("mesh.yaml", format!("{MESH}{objects}"));
+    sandbox
+}
+
+#[rstest]
+#[case::nothing(String::new(), "")]
+#[case::filter_everywhere(envoy_filter("istio-system", "", "{applyTo: LISTENER}"), ALL)]
+#[case::filter_with_no_patch(envoy_filter("istio-system", "", ""), "")]
+#[case::filter_in_another_namespace(envoy_filter("other", "", "{applyTo: LISTENER}"), "")]
+#[case::filter_for_one_server(
+    envoy_filter("istio-system", "app: stock", "{applyTo: LISTENER}"),
+    "stock outsider gateway"
+)]
+#[case::filter_for_a_caller(
+    envoy_filter("shop", "app: web", "{applyTo: CLUSTER}"),
+    "cart denied tcp stock"
+)]
+#[case::inbound_filter_on_a_caller(
+    envoy_filter("shop", "app: web", "{match: {context: SIDECAR_INBOUND}}"),
+    ""
+)]
+#[case::http_filter(inbound_lua(), "cart denied")]
+#[case::filter_on_one_port(
+    envoy_filter("shop", "", "{match: {listener: {portNumber: 5432}}}"),
+    "tcp"
+)]
+#[case::filter_for_gateways(
+    envoy_filter("istio-system", "", "{match: {context: GATEWAY}}"),
+    "gateway"
+)]
+#[case::plugin_before_authorization(wasm("phase: AUTHN"), "cart denied")]
+#[case::plugin_after_authorization(wasm("phase: STATS"), "cart")]
+#[case::plugin_for_outbound_calls(wasm("match: [{mode: CLIENT}]"), "")]
+#[case::another_cni_spoils_no_denial(cilium("orders", "ingress"), "cart tcp")]
+#[case::another_cni_at_the_caller(cilium("web", "egress"), "cart tcp stock")]
+#[case::another_cni_in_the_other_direction(cilium("web", "ingress"), "")]
+#[case::istiod_variable(istiod("PILOT_SKIP_VALIDATE_TRUST_DOMAIN", "true"), ALL)]
+#[case::istiod_variable_at_its_default(istiod("PILOT_SKIP_VALIDATE_TRUST_DOMAIN", "false"), "")]
+#[case::harmless_istiod_variable(istiod("PILOT_TRACE_SAMPLING", "5"), "")]
+#[case::injector_skips_a_pod(
+    injector("{neverInjectSelector: [{matchLabels: {app: orders}}]}"),
+    "cart denied tcp"
+)]
+#[case::stock_injector(injector("{policy: enabled, neverInjectSelector: []}"), "")]
+#[case::order_decides(rivals(["PERMISSIVE", "STRICT"], ""), "outsider")]
+#[case::order_makes_no_difference(rivals(["PERMISSIVE", "PERMISSIVE"], ""), "")]
+#[case::equal_timestamps_go_by_name(rivals(["PERMISSIVE", "STRICT"], ", creationTimestamp: '2026-01-01T00:00:00Z'"), "")]
+#[case::policy_of_another_revision(of_revision("canary"), "outsider")]
+#[case::policy_of_the_pods_revision(of_revision("default"), "")]
+fn only_the_probes_that_it_could_change_are_unsupported(
+    #[case] objects: String,
+    #[case] expected: &str,
+) {
+    let ran = sandbox(&objects).run("run a.case.yaml --predict-only --format json");
+    let report = ran.json();
+    let probes = list(&report["runs"][0]["cases"][0]["probes"]);
+    assert_eq!(probes.len(), PROBES.len(), "{report}");
+    let unsupported =
+        PROBES.iter().zip(probes).filter(|(_, probe)| probe["error"]["kind"] == "unsupported");
+    assert_eq!(Vec::from_iter(unsupported.map(|(name, _)| *name)).join(" "), expected);
+    if !expected.is_empty() {
+        ran.exits(2);
+    }
+}
+
+#[test]
+fn the_other_probes_still_run_and_no_report_is_green() {
+    let sandbox = sandbox(&inbound_lua());
+    let ran = sandbox.run("run a.case.yaml --report-json r.json --report-junit r.xml").exits(2);
+    let ran = ran.prints("path=/cart, and 1 other probe").prints("`ignore: [EnvoyFilter/shop/x]`");
+    assert_eq!(ran.stdout.matches("unsupported: EnvoyFilter shop/x (mesh.yaml:").count(), 1);
+
+    let report: serde_json::Value = serde_json::from_str(&sandbox.read("r.json")).unwrap();
+    let probes = list(&report["runs"][0]["cases"][0]["probes"]);
+    let observed = Vec::from_iter(probes.iter().map(|probe| probe["observed"].is_object()));
+    assert_eq!(observed, [false, false, true, true, true, true]);
+    assert_eq!(report["ok"], false);
+    assert!(sandbox.read("r.xml").contains("<error "));
+}
+
+#[rstest]
+#[case::kind("EnvoyFilter", 0)]
+#[case::object("EnvoyFilter/shop/x", 0)]
+#[case::another_name("EnvoyFilter/shop/y", 2)]
+#[case::another_namespace("EnvoyFilter/store/x", 2)]
+#[case::another_kind("WasmPlugin", 2)]
+#[case::no_kind("shop/x", 2)]
+fn ignore_leaves_out_what_it_names(#[case] name: &str, #[case] code: i32) {
+    let sandbox = sandbox(&inbound_lua());
+    sandbox.write("b.case.yaml", format!("ignore: [{name}]\ninclude: mesh.yaml{CASE}"));
+    let by_key = sandbox.run("run b.case.yaml --predict-only").exits(code);
+    sandbox.run(&format!("run a.case.yaml --predict-only --ignore {name}")).exits(code);
+    let said = by_key.stdout.contains("left out by `ignore`: EnvoyFilter/shop/x");
+    assert_eq!(said, code == 0);
+}
+
+#[test]
+fn explain_gives_no_verdict_for_an_unsupported_request() {
+    let sandbox = sandbox(&inbound_lua());
+    let explain =
+        |flags: &str| sandbox.run(&format!("explain mesh.yaml --predict-only --from web {flags}"));
+    assert_eq!(explain("--to orders:80").exits(2).logs("--ignore EnvoyFilter/shop/x").stdout, "");
+    assert!(explain("--to orders:80 --format json").exits(2).json()["explanation"].is_null());
+    explain("--to orders:80 --ignore EnvoyFilter").exits(0);
+    assert!(!explain("--to stock").exits(0).stdout.contains("EnvoyFilter"));
+}
+
+#[test]
+fn generate_records_nothing_unsupported_and_writes_down_what_it_left_out() {
+    let sandbox = sandbox(&inbound_lua());
+    sandbox
+        .run("generate mesh.yaml -o made.case.yaml --record")
+        .exits(2)
+        .logs("EnvoyFilter shop/x");
+    assert!(!sandbox.path("made.case.yaml").exists());
+    sandbox.run("generate mesh.yaml -o made.case.yaml --record --ignore EnvoyFilter").exits(0);
+    sandbox.run("run made.case.yaml").exits(0);
+}
+
+#[test]
+fn generate_drops_no_setting_of_the_mesh_file() {
+    let sandbox = sandbox("");
+    sandbox.write("config.yaml", "defaultConfig: {runtimeValues: {a: b}}\n");
+    let generate = "generate mesh.yaml -o made.case.yaml --mesh config.yaml";
+    sandbox.run(generate).exits(2).logs("--ignore MeshConfig");
+    sandbox.run(&format!("{generate} --ignore MeshConfig")).exits(0);
+}
+
+#[rstest]
+#[case::hidden("Cluster", "ipBlocks", 2)]
+#[case::kept("Local", "ipBlocks", 0)]
+#[case::no_rule_reads_it("Cluster", "notNamespaces", 0)]
+fn a_load_balancer_may_hide_the_client(
+    #[case] policy: &str,
+    #[case] field: &str,
+    #[case] code: i32,
+) {
+    let service = format!(
+        "spec: {{type: LoadBalancer, externalTrafficPolicy: {policy}, selector: {{istio: edge}}, ports: [{{port: 80}}]}}"
+    );
+    let pods = "spec: {template: {metadata: {labels: {istio: edge}, annotations: {inject.istio.io/templates: gateway}}, spec: {containers: [{name: istio-proxy, image: auto}]}}}";
+    let servers = "spec: {selector: {istio: edge}, servers: [{port: {number: 80, name: http, protocol: HTTP}, hosts: ['*']}]}";
+    let rules = format!("spec: {{rules: [{{from: [{{source: {{{field}: [192.0.2.0/24]}}}}]}}]}}");
+    let case = [
+        "requests: [{from: unmeshed, via: x, to: stock, expect: allow}]".into(),
+        MESH.into(),
+        object("v1", "Service", "edge", &service),
+        object("apps/v1", "Deployment", "edge", pods),
+        object("networking.istio.io/v1", "Gateway", "edge", servers),
+        object("security.istio.io/v1", "AuthorizationPolicy", "edge", &rules),
+    ];
+    let ran = Sandbox::with("a.case.yaml", case.concat()).run("run . --predict-only").exits(code);
+    assert_eq!(ran.stdout.contains("externalTrafficPolicy"), code == 2);
+}
