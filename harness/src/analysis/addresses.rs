@@ -5,59 +5,60 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
+use super::Gap;
 use super::mesh_version::DEFAULT_CALLER_V6;
 use super::request::AxisValue;
-use super::rule_table::{ConstraintRef, Proxy};
+use super::rule_table::Proxy;
 use crate::mesh::WorkloadKind;
 use crate::model::DEFAULT_CALLER_IP;
 use crate::predict::ValueMatcher;
+use crate::predict::rbac::ConstraintMatcher;
 
 /// No real chain of proxies is longer.
 const MAX_TRUSTED_PROXIES: u32 = 64;
 
-pub(super) fn edits(
-    atoms: &[&ConstraintRef],
-    posts: &[Proxy],
-    doubts: &mut BTreeSet<String>,
+pub(super) fn values(
+    constraints: &[&ConstraintMatcher],
+    proxies: &[Proxy],
+    gaps: &mut BTreeSet<Gap>,
 ) -> Vec<AxisValue> {
     let (mut source, mut remote) = (Vec::new(), Vec::new());
-    for test in atoms.iter().flat_map(|atom| atom.tests()) {
-        match test {
+    for value in constraints.iter().flat_map(|matcher| matcher.matchers()) {
+        match value {
             ValueMatcher::SourceIp(network) => source.push(*network),
             ValueMatcher::RemoteIp(network) => remote.push(*network),
             ValueMatcher::DestinationIp(_)
-                if posts.iter().any(|post| post.workload.ip.is_none()) =>
+                if proxies.iter().any(|proxy| proxy.workload.ip.is_none()) =>
             {
-                doubts
-                    .insert("a rule reads destination.ip, and the workload states no `ip`".into());
+                gaps.insert(Gap::UnknownDestinationIp);
             }
             _ => {}
         }
     }
     source.extend(&remote);
-    let stated: Vec<_> = posts.iter().filter_map(|post| post.workload.ip).collect();
-    let connects = |ip: &IpAddr| stated.iter().all(|it| it.is_ipv4() == ip.is_ipv4());
+    let stated: Vec<_> = proxies.iter().filter_map(|proxy| proxy.workload.ip).collect();
+    let connects = |ip: &IpAddr| stated.iter().all(|own| own.is_ipv4() == ip.is_ipv4());
     let ips: Vec<_> = samples(&source).into_iter().filter(connects).map(Some).collect();
 
     // A sidecar believes the last entry, and a gateway the one that its trusted proxies wrote.
-    let depth = |post: &Proxy| match post.workload.kind {
-        WorkloadKind::Gateway => post.workload.trusted_proxies,
+    let depth = |proxy: &Proxy| match proxy.workload.kind {
+        WorkloadKind::Gateway => proxy.workload.trusted_proxies,
         _ => 1,
     };
-    let depths: BTreeSet<_> = posts.iter().map(depth).filter(|depth| *depth > 0).collect();
+    let depths: BTreeSet<_> = proxies.iter().map(depth).filter(|depth| *depth > 0).collect();
     if !remote.is_empty() && (depths.len() > 1 || depths.last() > Some(&MAX_TRUSTED_PROXIES)) {
-        doubts.insert("the proxies believe different entries of X-Forwarded-For".into());
+        gaps.insert(Gap::ForwardedForDepth);
     }
     let clients = if remote.is_empty() { Vec::new() } else { samples(&remote) };
     let mut lists = vec![None];
     for depth in depths.into_iter().filter(|depth| *depth <= MAX_TRUSTED_PROXIES) {
-        let proxies = format!(",{DEFAULT_CALLER_IP}").repeat(depth as usize - 1);
-        lists.extend(clients.iter().map(|client| Some(format!("{client}{proxies}").into())));
+        let trusted = format!(",{DEFAULT_CALLER_IP}").repeat(depth as usize - 1);
+        lists.extend(clients.iter().map(|client| Some(format!("{client}{trusted}").into())));
     }
     let with_list = |forwarded: &Option<_>| -> Vec<_> {
-        let edit =
+        let value =
             |ip: &Option<IpAddr>| AxisValue::Address { ip: *ip, forwarded: forwarded.clone() };
-        [None].iter().chain(&ips).map(edit).collect()
+        [None].iter().chain(&ips).map(value).collect()
     };
     lists.iter().flat_map(with_list).collect()
 }
@@ -65,12 +66,15 @@ pub(super) fn edits(
 /// An address for each combination of networks and family. Every stretch between two borders
 /// starts at a network's first address, just after its last, or at zero.
 fn samples(networks: &[IpNet]) -> Vec<IpAddr> {
-    let inside = networks.iter().flat_map(|it| [plus(it.network(), 1), Some(it.network())]);
-    let beyond = networks.iter().flat_map(|it| [2, 1].map(|by| plus(it.broadcast(), by)));
+    let inside =
+        networks.iter().flat_map(|network| [plus(network.network(), 1), Some(network.network())]);
+    let beyond = networks.iter().flat_map(|network| [2, 1].map(|by| plus(network.broadcast(), by)));
     let last = [DEFAULT_CALLER_V6, Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()];
     let all = [DEFAULT_CALLER_IP].into_iter().chain(inside.chain(beyond).flatten()).chain(last);
     let mut seen = HashSet::new();
-    let class = |ip: &IpAddr| -> Vec<_> { networks.iter().filter(|it| it.contains(ip)).collect() };
+    let class = |ip: &IpAddr| -> Vec<_> {
+        networks.iter().filter(|network| network.contains(ip)).collect()
+    };
     all.filter(|ip| seen.insert((ip.is_ipv4(), class(ip)))).collect()
 }
 
@@ -99,7 +103,7 @@ mod tests {
         "192.0.2.10 2001:db8::1 0.0.0.0"
     )]
     fn networks_split_addresses(#[case] networks: &[&str], #[case] wanted: &str) {
-        let networks: Vec<_> = networks.iter().map(|it| it.parse().unwrap()).collect();
+        let networks: Vec<_> = networks.iter().map(|network| network.parse().unwrap()).collect();
         let found: Vec<_> = samples(&networks).iter().map(IpAddr::to_string).collect();
         assert_eq!(found.join(" "), wanted);
     }

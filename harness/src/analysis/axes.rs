@@ -4,24 +4,25 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::addresses;
+use super::gaps::Patterns;
+use super::hosts::is_host;
 use super::request::{AxisValue, FORWARDED_FOR, USUAL_METHODS};
-use super::rule_table::{ConstraintRef, Proxy, RuleTable};
+use super::rule_table::{Proxy, RuleTable};
 use super::strings::{Chars, Glob, Samples, Strings};
 use super::tokens::{self, SUBJECT};
+use super::{Fixed, Gap, addresses};
 use crate::input::case::check_header_name;
 use crate::input::case::check_method;
 use crate::input::objects::Attribute;
 use crate::model::Text;
-use crate::model::source::quoted;
 use crate::predict::ValueMatcher;
+use crate::predict::rbac::{ConstraintMatcher, ValueList};
 
-/// Which axis.
+/// An attribute of a request that takes its values whatever the others are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Axis {
     Method,
     Path,
-    Host,
     Address,
     /// In lower case.
     Header(String),
@@ -29,16 +30,16 @@ pub(super) enum Axis {
 }
 
 impl Axis {
-    /// `None` for what the entrance settles.
-    pub fn of(attribute: &Attribute, posts: &[Proxy]) -> Option<Self> {
+    /// `None` for what the connection settles.
+    pub fn of(attribute: &Attribute, proxies: &[Proxy]) -> Option<Self> {
         let claim = |keys: &[String]| {
             let decides_validity = matches!(keys, [key] if key == "iss" || key == "aud");
             (!decides_validity).then(|| Self::Claim(keys.to_vec()))
         };
         match attribute {
+            _ if is_host(attribute) => None,
             Attribute::Method => Some(Self::Method),
             Attribute::Path => Some(Self::Path),
-            Attribute::Host => Some(Self::Host),
             Attribute::SourceIp | Attribute::RemoteIp | Attribute::DestinationIp => {
                 Some(Self::Address)
             }
@@ -48,8 +49,7 @@ impl Axis {
             Attribute::Header(name) => match &*name.to_ascii_lowercase() {
                 ":method" => Some(Self::Method),
                 ":path" => Some(Self::Path),
-                ":authority" | "host" => Some(Self::Host),
-                name => match tokens::claim_copied_to(name, posts) {
+                name => match tokens::claim_copied_to(name, proxies) {
                     Some(keys) => claim(&keys),
                     None => Some(Self::Header(name.into())),
                 },
@@ -60,8 +60,8 @@ impl Axis {
 }
 
 /// The globs of one value that is matched against a single string.
-pub(super) fn globs(test: &ValueMatcher) -> Vec<Glob> {
-    match test {
+pub(super) fn globs(value: &ValueMatcher) -> Vec<Glob> {
+    match value {
         ValueMatcher::Claim(_, pattern)
         | ValueMatcher::Sni(pattern)
         | ValueMatcher::Host(pattern)
@@ -73,14 +73,14 @@ pub(super) fn globs(test: &ValueMatcher) -> Vec<Glob> {
     }
 }
 
-/// What the atoms ask of a string. A list of values is one question, except that each request
+/// What the constraints ask of a string. A list of values is one question, except that each request
 /// principal goes with its own issuer.
-pub(super) fn questions(atoms: &[&ConstraintRef]) -> Vec<Vec<Glob>> {
-    let lists = atoms.iter().flat_map(|atom| [&atom.values, &atom.not_values]);
-    let ask = |tests: &Vec<ValueMatcher>| match tests.first() {
+pub(super) fn questions(constraints: &[&ConstraintMatcher]) -> Vec<Vec<Glob>> {
+    let lists = constraints.iter().flat_map(|matcher| matcher.lists());
+    let ask = |list: &ValueList| match list.matchers().next() {
         None => Vec::new(),
-        Some(ValueMatcher::RequestPrincipal { .. }) => tests.iter().map(globs).collect(),
-        Some(_) => vec![tests.iter().flat_map(globs).collect()],
+        Some(ValueMatcher::RequestPrincipal { .. }) => list.matchers().map(globs).collect(),
+        Some(_) => vec![list.matchers().flat_map(globs).collect()],
     };
     lists.flat_map(ask).collect()
 }
@@ -88,62 +88,63 @@ pub(super) fn questions(atoms: &[&ConstraintRef]) -> Vec<Vec<Glob>> {
 /// Makes the values of each axis, and notes why they may not be all that matter.
 pub(super) struct Values<'a, 'm> {
     pub table: &'a RuleTable<'m>,
-    pub default_host: &'a str,
-    /// Whether the sides normalize paths differently.
+    pub fixed: &'a Fixed,
+    /// Whether the versions normalize paths differently.
     pub paths_differ: bool,
-    pub doubts: &'a mut BTreeSet<String>,
+    pub gaps: &'a mut BTreeSet<Gap>,
 }
 
 impl Values<'_, '_> {
-    /// The first edit restores the default.
+    /// The first value is the default.
     pub fn of(&mut self, axis: usize) -> Vec<AxisValue> {
         let table = self.table;
-        let atoms: Vec<_> = table.atoms.iter().filter(|it| it.axis == Some(axis)).collect();
-        let word = |chars| [Glob::default().some(chars)];
+        let constraints = table.constraints_on(axis);
         match &table.axes[axis] {
+            Axis::Method if self.fixed.method.is_some() => {
+                vec![AxisValue::Method(self.fixed.method.clone())]
+            }
+            Axis::Path if self.fixed.path.is_some() => {
+                vec![AxisValue::Path(self.fixed.path.clone())]
+            }
             Axis::Method => {
-                let samples = self.samples("methods", &word(Chars::Method), &atoms, &USUAL_METHODS);
+                let shape = [Glob::default().some(Chars::Method)];
+                let samples = self.samples(Patterns::Methods, &shape, &constraints, &USUAL_METHODS);
                 if samples.all().any(|method| check_method(method).is_err()) {
-                    self.doubts.insert("a rule names a method that cannot be sent".into());
+                    self.gaps.insert(Gap::UnsendableMethod);
                 }
-                optional(samples.all().filter(|it| check_method(it).is_ok()))
+                optional(samples.all().filter(|method| check_method(method).is_ok()))
                     .map(AxisValue::Method)
                     .collect()
             }
-            Axis::Path => self.paths(&atoms),
-            Axis::Host => {
-                let wanted = [self.default_host, "other.example"];
-                let samples = self.samples("hosts", &word(Chars::Host), &atoms, &wanted);
-                let hosts = samples.all().filter(|host| *host != self.default_host);
-                optional(hosts).map(AxisValue::Host).collect()
-            }
-            Axis::Address => addresses::edits(&atoms, &table.posts, self.doubts),
-            Axis::Header(name) => self.header(name, &atoms),
-            Axis::Claim(keys) => self.claim(keys, &atoms),
+            Axis::Path => self.paths(&constraints),
+            Axis::Address => addresses::values(&constraints, &table.proxies, self.gaps),
+            Axis::Header(name) => self.header(name, &constraints),
+            Axis::Claim(keys) => self.claim(keys, &constraints),
         }
     }
 
     fn samples(
         &mut self,
-        what: &str,
+        what: Patterns,
         shape: &[Glob],
-        atoms: &[&ConstraintRef],
+        constraints: &[&ConstraintMatcher],
         wanted: &[&str],
     ) -> Samples {
-        let strings = Strings::new(shape, &questions(atoms));
-        let samples = strings.samples(wanted.iter().map(|it| (*it).to_owned()));
+        let strings = Strings::new(shape, &questions(constraints));
+        let samples = strings.samples(wanted.iter().map(|text| (*text).to_owned()));
         if !samples.complete {
-            self.doubts.insert(format!("the patterns for {what} combine in too many ways"));
+            self.gaps.insert(Gap::TooManyPatterns(what));
         }
         samples
     }
 
-    fn paths(&mut self, atoms: &[&ConstraintRef]) -> Vec<AxisValue> {
+    fn paths(&mut self, constraints: &[&ConstraintMatcher]) -> Vec<AxisValue> {
         let shape = [Glob::exact("/").many(Chars::Path)];
-        let samples = self.samples("paths", &shape, atoms, &["/", "/other"]);
-        let mut paths: Vec<_> = samples.all().filter(|it| *it != "/").map(String::from).collect();
+        let samples = self.samples(Patterns::Paths, &shape, constraints, &["/", "/other"]);
+        let mut paths: Vec<_> =
+            samples.all().filter(|path| *path != "/").map(String::from).collect();
         if self.paths_differ {
-            self.doubts.insert("path normalization changes, and paths have many spellings".into());
+            self.gaps.insert(Gap::NormalizationChanged);
             let respelt = samples.distinct.iter().flat_map(|path| {
                 let rest = &path[1..];
                 [format!("/{path}"), format!("/x/..{path}"), format!("/x/..%2F{rest}")]
@@ -153,74 +154,84 @@ impl Values<'_, '_> {
         optional(paths.iter().map(String::as_str)).map(AxisValue::Path).collect()
     }
 
-    fn header(&mut self, name: &str, atoms: &[&ConstraintRef]) -> Vec<AxisValue> {
-        let edit = |values: &[&str]| {
-            AxisValue::Header(name.into(), values.iter().map(|it| Text::from(*it)).collect())
+    fn header(&mut self, name: &str, constraints: &[&ConstraintMatcher]) -> Vec<AxisValue> {
+        let axis_value = |lines: &[&str]| {
+            AxisValue::Header(name.into(), lines.iter().map(|line| Text::from(*line)).collect())
         };
         if check_header_name(name).is_err() {
-            return vec![edit(&[])];
+            return vec![axis_value(&[])];
         }
         let visible = || Glob::default().one(Chars::Visible);
         let shape = [Glob::default(), visible(), visible().many(Chars::Field).one(Chars::Visible)];
-        let what = format!("the header {}", quoted(name));
-        let samples = self.samples(&what, &shape, atoms, &["other"]);
-        [Vec::new()].iter().chain(&self.lists(&what, &samples)).map(|it| edit(it)).collect()
+        let what = Patterns::Header(name.into());
+        let samples = self.samples(what.clone(), &shape, constraints, &["other"]);
+        [Vec::new()]
+            .iter()
+            .chain(&self.lists(what, &samples))
+            .map(|lines| axis_value(lines))
+            .collect()
     }
 
-    fn claim(&mut self, keys: &[String], atoms: &[&ConstraintRef]) -> Vec<AxisValue> {
-        let edit = |value| AxisValue::Claim(keys.to_vec(), value);
-        let (what, top) = (format!("the claim {}", quoted(&keys.join("."))), keys[0].as_str());
-        let nested =
-            |key: &Axis| matches!(key, Axis::Claim(it) if it != keys && it.starts_with(keys));
+    fn claim(&mut self, keys: &[String], constraints: &[&ConstraintMatcher]) -> Vec<AxisValue> {
+        let axis_value = |value| AxisValue::Claim(keys.to_vec(), value);
+        let (name, top) = (Text::from(keys.join(".")), keys[0].as_str());
+        let what = Patterns::Claim(name.clone());
+        let nested = |axis: &Axis| matches!(axis, Axis::Claim(other) if other != keys && other.starts_with(keys));
         let is_reserved = ["exp", "nbf", "iat"].contains(&top)
             || keys.len() > 1 && ["iss", "sub", "aud", "jti"].contains(&top);
         if is_reserved || self.table.axes.iter().any(nested) {
-            self.doubts.insert(format!("a rule reads {what}, which cannot take every value"));
+            self.gaps.insert(Gap::ConstrainedClaim(name));
         }
         if is_reserved {
-            return vec![edit(None)];
+            return vec![axis_value(None)];
         }
         let shape = [Glob::default().many(Chars::Any)];
         let is_subject = keys == ["sub"];
-        let samples =
-            self.samples(&what, &shape, atoms, &[if is_subject { SUBJECT } else { "other" }]);
-        let mut edits: Vec<_> = if is_subject || keys == ["jti"] {
-            samples.all().map(|it| edit(Some(it.into()))).collect()
+        let samples = self.samples(
+            what.clone(),
+            &shape,
+            constraints,
+            &[if is_subject { SUBJECT } else { "other" }],
+        );
+        let mut values: Vec<_> = if is_subject || keys == ["jti"] {
+            samples.all().map(|text| axis_value(Some(text.into()))).collect()
         } else {
-            self.lists(&what, &samples).iter().map(|it| edit(Some(claim_value(it)))).collect()
+            self.lists(what, &samples)
+                .iter()
+                .map(|items| axis_value(Some(claim_value(items))))
+                .collect()
         };
-        edits.insert(if is_subject { edits.len() } else { 0 }, edit(None));
+        values.insert(if is_subject { values.len() } else { 0 }, axis_value(None));
 
         // Where a proxy does not copy the claim, a caller can send the header itself.
-        for atom in atoms {
-            if let Attribute::Header(name) = &atom.constraint.attribute {
-                edits.extend(self.header(&name.to_ascii_lowercase(), &[atom]));
+        for matcher in constraints {
+            if let Attribute::Header(name) = &matcher.constraint.attribute {
+                values.extend(self.header(&name.to_ascii_lowercase(), &[matcher]));
             }
         }
-        edits
+        values
     }
 
-    fn lists<'s>(&mut self, what: &str, samples: &'s Samples) -> Vec<Vec<&'s str>> {
+    fn lists<'s>(&mut self, what: Patterns, samples: &'s Samples) -> Vec<Vec<&'s str>> {
         let (lists, complete) = samples.lists();
         if !complete {
-            self.doubts.insert(format!("the values of {what} combine in too many ways"));
+            self.gaps.insert(Gap::TooManyPatterns(what));
         }
         lists
     }
 
-    /// Rules on headers that depend on another axis, or that a caller cannot set freely.
-    pub fn doubt_headers(&mut self) {
-        for atom in &self.table.atoms {
-            let Attribute::Header(name) = &atom.constraint.attribute else { continue };
+    /// Finds the rules on headers that depend on another axis, or that a caller cannot set freely.
+    pub fn check_headers(&mut self) {
+        for matcher in self.table.constraints() {
+            let Attribute::Header(name) = &matcher.constraint.attribute else { continue };
             let name = name.to_ascii_lowercase();
             let is_stamped = ["x-forwarded-proto", "x-forwarded-client-cert", "x-request-id"]
                 .contains(&&*name)
                 || name == FORWARDED_FOR
                 || name.starts_with("x-envoy-");
             let is_unsendable = name != ":method" && check_header_name(&name).is_err();
-            if is_stamped || is_unsendable || tokens::touches(&name, &self.table.posts) {
-                let name = quoted(&name);
-                self.doubts.insert(format!("a rule reads the header {name}, which proxies handle"));
+            if is_stamped || is_unsendable || tokens::touches(&name, &self.table.proxies) {
+                self.gaps.insert(Gap::HeaderOfProxies(name.into()));
             }
         }
     }

@@ -1,40 +1,43 @@
-//! The ways into a workload: each port, with each caller, protocol, server name and token.
+//! The ways into a workload: each port, with each caller, protocol, server name, Host and token.
 
 use std::collections::{BTreeSet, HashSet};
 use std::net::IpAddr;
 
-use super::axes::{Axis, questions};
+use super::axes::Axis;
 use super::mesh_version::Unfiltered;
-use super::rule_table::RuleTable;
-use super::strings::{Chars, Glob, Strings};
-use super::tokens::TokenClass;
-use super::{BitSet, DestinationPort, Request, RequestSpace};
-use crate::input::objects::Attribute;
+use super::request::AxisValue;
+use super::{BitSet, DestinationPort, MeshVersion, Request, RequestSpace};
 use crate::mesh::{Workload, WorkloadKind};
-use crate::model::{AuthorizerReply, Protocol, Text, Verdict};
+use crate::model::{AuthorizerReply, Protocol, Verdict};
 use crate::plan::{defaults, target_of};
-use crate::predict::{StringMatch, ValueMatcher};
+use crate::predict::ValueMatcher;
 
 /// The search for a port that nothing names starts here.
 const UNNAMED_PORT: u16 = 9999;
 
-/// A request whose axes are all at their defaults.
-pub(crate) struct ConnectionClass {
+/// Connections that leave the same rules in play.
+pub(super) struct ConnectionClass {
+    /// A request on one of them, with every axis at its default.
     pub request: Request,
-    /// Its caller's class.
-    pub class: usize,
-    pub(super) frame: ConnectionKey,
-    pub(super) holding: BitSet,
+    /// The index of its caller's class.
+    pub caller_class: usize,
+    /// Whether its Host makes the caller's sidecar send it in plaintext. A caller with no sidecar
+    /// nearly always shows the same, and more plainly.
+    pub loses_identity: bool,
+    pub key: ConnectionKey,
+    pub holding: BitSet,
 }
 
-/// All of an entrance that bears on what a value of an axis does.
+/// All of a connection that bears on what a value of an axis does.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct ConnectionKey {
-    /// By side, the verdict if no rule stops the request.
+    /// By version, the verdict if no rule stops the request.
     pub verdicts: Vec<Option<Verdict>>,
-    /// By post that is reached: whether it reads HTTP, and where the connection comes from.
-    posts: Vec<Option<(bool, IpAddr)>>,
-    /// The token and the default method, when HTTP is read.
+    /// By version, whether the caller has a sidecar, which may edit the request.
+    has_sidecar: [bool; 2],
+    /// By proxy that is reached: whether it reads HTTP, and where the connection comes from.
+    proxies: Vec<Option<(bool, IpAddr)>>,
+    /// When HTTP is read, the token's class and whether the request is gRPC.
     http: Option<(usize, bool)>,
 }
 
@@ -44,99 +47,66 @@ impl ConnectionKey {
     }
 }
 
-/// The server names worth sending. With none, the name simply follows the host.
-pub(super) fn server_names(
-    table: &RuleTable,
-    host: &str,
-    doubts: &mut BTreeSet<String>,
-) -> Vec<Text> {
-    let atoms: Vec<_> =
-        table.atoms.iter().filter(|it| it.constraint.attribute == Attribute::Sni).collect();
-    let ports = || table.posts.iter().flat_map(|post| &post.workload.ports);
-    let servers = || ports().flat_map(|port| &port.servers).filter(|it| it.tls.is_some());
-    if atoms.is_empty() && servers().next().is_none() {
-        return Vec::new();
-    }
-    let hosts = servers().flat_map(|server| &server.hosts).filter(|host| *host != "*");
-    let mut asked: Vec<_> = hosts.map(|host| vec![Glob::of(&StringMatch::new(host))]).collect();
-    // A gateway is called by a name that it serves.
-    let usual = asked.is_empty().then(|| host.to_owned());
-    asked.extend(questions(&atoms));
-    let samples = Strings::new(&[Glob::default().many(Chars::Dns)], &asked).samples(usual);
-    let is_valid = |name: &&str| {
-        let is_label = |it: &str| (1..64).contains(&it.len()) && it.trim_matches('-') == it;
-        let is_number = |it: &str| it.bytes().all(|byte| byte.is_ascii_digit());
-        let is_address = name.rsplit('.').next().is_some_and(is_number);
-        name.is_empty() || name.split('.').all(is_label) && !is_address
-    };
-    let names: Vec<Text> =
-        samples.distinct.iter().map(String::as_str).filter(is_valid).map(Text::from).collect();
-    if !samples.complete || names.len() < samples.distinct.len() {
-        doubts.insert("some server names that rules tell apart could not be sent".into());
-    }
-    // No name at all is the least likely of the names that nothing mentions.
-    let (empty, named): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| name.is_empty());
-    let unmentioned = (!empty.is_empty()).then(|| host.into());
-    named.into_iter().chain(unmentioned).chain(empty).collect()
-}
-
 impl<'m> RequestSpace<'_, 'm> {
-    /// The workload, the newest side's first.
+    /// The workload that is called, the newest version's first.
     pub(super) fn targets(&self) -> impl Iterator<Item = &'m Workload> {
-        self.sides.iter().rev().filter_map(|side| side.workload(self.to))
+        self.versions.iter().rev().filter_map(|version| version.workload(self.to))
     }
 
     /// The Service ports, then the container ports that something names, then one for the rest.
-    pub fn doors(&self) -> Vec<DestinationPort> {
-        let door =
-            |port, direct, via| DestinationPort { port, direct, stands_for_the_rest: false, via };
-        let numbers = |workloads: &mut dyn Iterator<Item = &'m Workload>| -> BTreeSet<_> {
-            let ports = workloads.flat_map(|it| &it.ports).filter(|it| it.unsupported.is_none());
-            ports.map(|port| port.number).collect()
+    pub fn ports(&self) -> Vec<DestinationPort> {
+        let port = |number, direct, via| DestinationPort {
+            number,
+            direct,
+            stands_for_the_rest: false,
+            via,
         };
-        let served = numbers(&mut self.targets());
+        let served = service_ports(self.targets());
         if self.gateway != [None; 2] {
-            let outer = numbers(&mut self.sides.iter().filter_map(|it| it.workload(self.gateway)));
-            let through = |via| served.iter().map(move |port| door(*port, false, Some(via)));
-            return outer.into_iter().flat_map(through).collect();
+            let gateways =
+                self.versions.iter().filter_map(|version| version.workload(self.gateway));
+            let through = |via| served.iter().map(move |number| port(*number, false, Some(via)));
+            return service_ports(gateways).into_iter().flat_map(through).collect();
         }
-        let mut doors: Vec<_> = served.iter().map(|port| door(*port, false, None)).collect();
-        if self
-            .targets()
-            .any(|it| matches!(it.kind, WorkloadKind::Sidecar | WorkloadKind::Unmeshed))
-        {
-            let in_rules = self.table.atoms.iter().flat_map(|atom| atom.tests());
-            let in_rules = in_rules
-                .filter_map(|it| if let ValueMatcher::Port(it) = it { Some(*it) } else { None });
-            let mut named: BTreeSet<_> = in_rules.filter(|port| *port != 0).collect();
-            for workload in self.targets() {
-                named.extend(workload.ports.iter().map(|port| port.target_port));
-                named.extend(workload.inbound.keys().chain(workload.mtls.ports.keys()));
-                named.extend(workload.capture.ports());
-            }
-            doors.extend(named.iter().map(|port| door(*port, true, None)));
-            let is_free = |port: &u16| !named.contains(port) && !served.contains(port);
-            let rest = (1..=UNNAMED_PORT).rev().find(is_free);
-            doors.extend(
-                rest.map(|it| DestinationPort {
-                    stands_for_the_rest: true,
-                    ..door(it, true, None)
-                }),
-            );
+        let mut ports: Vec<_> = served.iter().map(|number| port(*number, false, None)).collect();
+        let is_pod = |target: &Workload| {
+            matches!(target.kind, WorkloadKind::Sidecar | WorkloadKind::Unmeshed)
+        };
+        if self.targets().any(is_pod) {
+            let named = self.named_container_ports();
+            ports.extend(named.iter().map(|number| port(*number, true, None)));
+            let is_free = |number: &u16| !named.contains(number) && !served.contains(number);
+            let free =
+                (1..=UNNAMED_PORT).rev().find(is_free).map(|number| port(number, true, None));
+            ports.extend(free.map(|free| DestinationPort { stands_for_the_rest: true, ..free }));
         }
-        doors
+        ports
+    }
+
+    fn named_container_ports(&self) -> BTreeSet<u16> {
+        let in_rules = self.table.values().filter_map(|value| match value {
+            ValueMatcher::Port(number @ 1..) => Some(*number),
+            _ => None,
+        });
+        let mut named: BTreeSet<_> = in_rules.collect();
+        for workload in self.targets() {
+            named.extend(workload.ports.iter().map(|port| port.target_port));
+            named.extend(workload.inbound.keys().chain(workload.mtls.ports.keys()));
+            named.extend(workload.capture.ports());
+        }
+        named
     }
 
     /// The port's own protocol first. The three kinds of HTTP meet the same filters.
-    fn protocols(&self, door: DestinationPort) -> Vec<Protocol> {
+    fn protocols(&self, port: DestinationPort) -> Vec<Protocol> {
         let usual = |has_http_keys| {
-            let on_side = |side: &super::MeshVersion| {
-                let workload = side.workload(self.to)?;
-                let target = target_of(workload, door.port);
-                let usual = defaults::protocol(side.mesh, &target, door.direct, has_http_keys);
-                (door.direct || workload.port(door.port).is_some()).then_some(usual)
+            let in_version = |version: &MeshVersion| {
+                let workload = version.workload(self.to)?;
+                let target = target_of(workload, port.number);
+                let usual = defaults::protocol(version.mesh, &target, port.direct, has_http_keys);
+                (port.direct || workload.port(port.number).is_some()).then_some(usual)
             };
-            self.sides.iter().rev().find_map(on_side).unwrap_or(Protocol::Http1)
+            self.versions.iter().rev().find_map(in_version).unwrap_or(Protocol::Http1)
         };
         let mut http = usual(true);
         // gRPC always has a content type.
@@ -145,53 +115,72 @@ impl<'m> RequestSpace<'_, 'm> {
             http = Protocol::Http2;
         }
         let mut protocols = vec![http, Protocol::Tcp, Protocol::Tls];
-        let ends_tls = self.targets().any(|it| {
-            it.port(door.port).is_some_and(|it| it.servers.iter().any(|server| server.reads_http))
-        });
+        let served = self.targets().filter_map(|target| target.port(port.number));
+        let ends_tls = served.flat_map(|served| &served.servers).any(|server| server.reads_http);
         let own = usual(false);
-        if door.via.is_none() && !ends_tls && !own.is_http() {
+        if port.via.is_none() && !ends_tls && !own.is_http() {
             protocols.sort_by_key(|protocol| *protocol != own);
         }
+        protocols.retain(|protocol| !(self.fixed.is_tcp && protocol.is_http()));
         protocols
     }
 
-    /// Of the entrances of one class of callers, only those that differ in what they leave open.
-    pub fn entrances(&self, door: DestinationPort) -> Vec<ConnectionClass> {
-        let (mut entrances, mut seen) = (Vec::new(), HashSet::new());
-        let protocols = self.protocols(door);
-        let names: Vec<_> = match &self.server_names[..] {
+    /// Each protocol, server name and Host with which a caller can connect, before any token.
+    fn openings(&self, caller_class: usize, port: DestinationPort) -> Vec<Request> {
+        let server_names: Vec<_> = match &self.server_names[..] {
             [] => vec![None],
             names => names.iter().cloned().map(Some).collect(),
         };
-        for (class, members) in self.callers.iter().enumerate() {
-            for (&protocol, sni) in
-                protocols.iter().flat_map(|it| names.iter().map(move |sni| (it, sni)))
+        let mut requests = Vec::new();
+        for protocol in self.protocols(port) {
+            let hosts = if protocol.is_http() { &self.hosts.classes[..] } else { &[None] };
+            for (sni, host) in
+                server_names.iter().flat_map(|sni| hosts.iter().map(move |host| (sni, host)))
             {
-                let plain = Request {
-                    from: members[0].clone(),
+                let request = Request {
+                    from: self.callers[caller_class][0].clone(),
                     to: self.to,
                     gateway: self.gateway,
-                    door,
+                    port,
                     protocol,
                     method: None,
-                    path: None,
+                    path: self.fixed.path.clone(),
                     query: None,
-                    host: None,
+                    host: host.clone(),
                     headers: Vec::new(),
                     token: None,
                     ip: None,
                     sni: sni.clone(),
                     authorizer: AuthorizerReply::Allow,
                 };
-                for (index, bearer) in self.bearers.iter().enumerate() {
-                    let request = plain.bearing(bearer);
-                    let sights = self.see(&request);
-                    let frame = self.frame(&sights, (index, protocol == Protocol::Grpc));
-                    let mut holding = self.table.holding(None, &sights);
+                requests.push(request.with(&AxisValue::Method(self.fixed.method.clone())));
+            }
+        }
+        requests
+    }
+
+    /// For each class of callers, the connections that differ in the rules that they leave in play.
+    pub(super) fn connections(&self, port: DestinationPort) -> Vec<ConnectionClass> {
+        let (mut connections, mut seen) = (Vec::new(), HashSet::new());
+        for caller_class in 0..self.callers.len() {
+            for opening in self.openings(caller_class, port) {
+                for (index, token) in self.tokens.iter().enumerate() {
+                    let request = opening.with_token(token);
+                    let unfiltered = self.unfiltered(&request);
+                    let key = self.key(&request, index, &unfiltered);
+                    let mut holding = self.table.holding(None, &unfiltered);
                     self.table.drop_missed(&mut holding);
-                    let reads_http = frame.reads_http();
-                    if seen.insert((class, frame.clone(), holding.clone())) {
-                        entrances.push(ConnectionClass { request, class, frame, holding });
+                    let reads_http = key.reads_http();
+                    if seen.insert((caller_class, key.clone(), holding.clone())) {
+                        let loses_identity = request.host.is_some()
+                            && unfiltered.iter().any(|version| version.is_passed_through);
+                        connections.push(ConnectionClass {
+                            request,
+                            caller_class,
+                            loses_identity,
+                            key,
+                            holding,
+                        });
                     }
                     if !reads_http {
                         break;
@@ -199,27 +188,26 @@ impl<'m> RequestSpace<'_, 'm> {
                 }
             }
         }
-        entrances
+        connections.sort_by_key(|connection| connection.loses_identity);
+        connections
     }
 
-    pub(super) fn see(&self, request: &Request) -> Vec<Unfiltered> {
-        self.sides.iter().map(|side| side.see(request)).collect()
-    }
-
-    fn frame(&self, sights: &[Unfiltered], http: (usize, bool)) -> ConnectionKey {
-        let attribute_sets = self.table.attribute_sets(sights).into_iter();
-        let posts: Vec<_> =
-            attribute_sets.map(|it| it.map(|it| (it.http.is_some(), it.source))).collect();
-        let http = posts.iter().flatten().any(|(reads_http, _)| *reads_http).then_some(http);
-        ConnectionKey { verdicts: sights.iter().map(|sight| sight.verdict).collect(), posts, http }
+    fn key(&self, request: &Request, token: usize, unfiltered: &[Unfiltered]) -> ConnectionKey {
+        let attributes = self.table.attributes(unfiltered).into_iter();
+        let proxies: Vec<_> = attributes
+            .map(|reached| reached.map(|seen| (seen.http.is_some(), seen.source)))
+            .collect();
+        let reads_http = proxies.iter().flatten().any(|(reads_http, _)| *reads_http);
+        ConnectionKey {
+            verdicts: unfiltered.iter().map(|version| version.verdict).collect(),
+            has_sidecar: request.from.identities().map(|identity| identity.is_some()),
+            proxies,
+            http: reads_http.then_some((token, request.protocol == Protocol::Grpc)),
+        }
     }
 }
 
-impl Request {
-    pub(super) fn bearing(&self, bearer: &TokenClass) -> Self {
-        let (token, query) = (bearer.token.clone(), bearer.query.clone());
-        let mut request = Self { token, query, ..self.clone() };
-        request.headers.extend(bearer.header.clone());
-        request
-    }
+fn service_ports<'m>(workloads: impl Iterator<Item = &'m Workload>) -> BTreeSet<u16> {
+    let ports = workloads.flat_map(|workload| &workload.ports);
+    ports.filter(|port| port.unsupported.is_none()).map(|port| port.number).collect()
 }

@@ -1,313 +1,258 @@
-//! The changes at one workload.
+//! The requests to one workload whose verdict changes.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::unchanged::{self, RuleKey};
-use super::{Direction, VerdictChange};
-use crate::analysis::{
-    self, CallerPair, DestinationPort, Dimension, MeshVersion, ProxyRule, Query, Request,
-    RequestSpace, WorkloadPair,
+use super::examples::{self, MAX_EXAMPLES, Witnesses};
+use super::gaps::at_workload;
+use super::hosts::is_host;
+use super::unchanged::{self, RuleKey, enforced_rules};
+use super::{
+    CallerPair, DestinationPort, Direction, Gap, MeshVersion, Outsiders, ProxyRule, Query, Request,
+    RequestSpace, RuleChoice, VerdictChange, WorkloadPair, caller_pairs, search,
 };
 use crate::input::objects::{Action, Attribute};
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::{AuthorizerReply, Keyword, Verdict};
-use crate::predict::FilterResult;
+use crate::predict::{FilterResult, Prediction};
 
-/// How many requests of a group are kept, each of which is then sent twice.
-pub(crate) const MAX_EXAMPLES: usize = 24;
-
-/// A group before its requests are named.
-pub(crate) struct Found {
-    pub door: DestinationPort,
-    pub shift: VerdictChange,
+/// The requests to one port that change in one way.
+pub(crate) struct ChangedRequests {
+    pub port: DestinationPort,
+    pub change: VerdictChange,
+    /// A few of them.
     pub requests: Vec<Request>,
 }
 
-pub(crate) struct Explorer<'s, 'm> {
-    sides: &'s [MeshVersion<'m>; 2],
-    everyone: Vec<Arc<CallerPair>>,
+/// Compares two versions of a mesh, one workload at a time.
+pub(crate) struct ChangeFinder<'s, 'm> {
+    versions: &'s [MeshVersion<'m>; 2],
+    callers: Vec<Arc<CallerPair>>,
     changed_callers: Vec<Arc<CallerPair>>,
-    routes_alike: bool,
-    /// The gateways that no longer hand on what they did.
-    changed_gateways: Vec<WorkloadPair>,
+    is_routing_unchanged: bool,
+    gateways: Vec<GatewayPair>,
 }
 
-/// For each class of callers, the requests that were found.
-type Witnesses = BTreeMap<usize, Vec<Request>>;
+/// A gateway that is in both versions.
+struct GatewayPair {
+    pair: WorkloadPair,
+    /// Whether it has another identity, or connects onward in another way.
+    calls_differently: bool,
+    /// Whether it no longer hands on the tokens and addresses that it did.
+    forwards_differently: bool,
+}
 
-impl<'s, 'm> Explorer<'s, 'm> {
-    pub fn new(sides: &'s [MeshVersion<'m>; 2], twins: &[WorkloadPair]) -> Self {
-        let everyone = analysis::caller_pairs(sides, twins);
-        let forwards_anew =
-            |twin: &WorkloadPair| match sides.each_ref().map(|side| side.workload(*twin)) {
-                [Some(old), Some(new)] if new.kind == WorkloadKind::Gateway => {
-                    !unchanged::forwards_alike([old, new])
-                }
-                _ => false,
-            };
-        Self {
-            sides,
-            changed_callers: everyone.iter().filter(|it| it.has_changed).cloned().collect(),
-            everyone,
-            routes_alike: unchanged::routes_alike(sides.each_ref().map(|side| side.mesh)),
-            changed_gateways: twins.iter().copied().filter(forwards_anew).collect(),
-        }
+/// The rules through which alone an unchanged caller can fare differently. That holds only if
+/// routing and the workload's listeners are unchanged; otherwise it is `None`.
+type DecisiveRules<'a> = Option<&'a HashSet<RuleKey<'a>>>;
+
+impl<'s, 'm> ChangeFinder<'s, 'm> {
+    pub fn new(
+        versions: &'s [MeshVersion<'m>; 2],
+        workloads: &[WorkloadPair],
+        is_routing_unchanged: bool,
+    ) -> Self {
+        let callers = caller_pairs(versions, workloads);
+        let changed_callers: Vec<_> =
+            callers.iter().filter(|caller| caller.has_changed).cloned().collect();
+        let gateway = |&pair: &WorkloadPair| {
+            let [old, new] = [versions[0].workload(pair)?, versions[1].workload(pair)?];
+            (new.kind == WorkloadKind::Gateway).then(|| GatewayPair {
+                pair,
+                calls_differently: changed_callers.iter().any(|caller| caller.workloads() == pair),
+                forwards_differently: !unchanged::is_forwarding_unchanged([old, new]),
+            })
+        };
+        let gateways = workloads.iter().filter_map(gateway).collect();
+        Self { versions, callers, changed_callers, is_routing_unchanged, gateways }
     }
 
-    /// The groups in the order of the report, and why some may be missing.
-    pub fn workload(&self, twin: WorkloadPair) -> (Vec<Found>, BTreeSet<String>) {
-        let workloads = self.sides.each_ref().map(|side| side.workload(twin));
+    /// The changes in the order of the report, and why some may be missing.
+    pub fn at(&self, to: WorkloadPair) -> (Vec<ChangedRequests>, BTreeSet<Gap>) {
+        let workloads = self.versions.each_ref().map(|version| version.workload(to));
+        let meshes = self.versions.each_ref().map(|version| version.mesh);
         let differing = unchanged::differing_rules(workloads);
-        let is_level = self.routes_alike
-            && matches!(workloads, [Some(old), Some(new)] if unchanged::fronts_alike([old, new]));
-        let is_same = is_level && differing.is_empty();
+        let only_rules_differ = self.is_routing_unchanged
+            && matches!(workloads, [Some(old), Some(new)] if unchanged::is_inbound_unchanged(meshes, [old, new]));
+        let is_unchanged = only_rules_differ && differing.is_empty();
+        let decisive = only_rules_differ.then_some(&differing);
 
-        let (mut found, mut doubts) = (Vec::new(), BTreeSet::new());
-        if !is_same || !self.changed_callers.is_empty() {
-            let callers = if is_same { &self.changed_callers } else { &self.everyone };
-            let space = RequestSpace::new(self.sides, [[None; 2], twin], (callers, !is_same));
-            let focus = is_level.then_some(&differing);
-            self.search(
-                &space,
-                &mut found,
-                |rule| focus.is_none_or(|it| it.contains(rule)),
-                is_level,
-            );
-            let is_closed = space.doors().is_empty() || twin.contains(&None) && found.is_empty();
-            let is_new = |it: &&ProxyRule| {
-                !self.changed_callers.is_empty()
-                    || differing.contains(&RuleKey::of(it.policy, it.rule))
+        let (mut found, mut gaps) = (Vec::new(), BTreeSet::new());
+        if !is_unchanged || !self.changed_callers.is_empty() {
+            let (callers, outsiders) = match is_unchanged {
+                true => (&self.changed_callers, Outsiders::None),
+                false => (&self.callers, Outsiders::All),
             };
-            let lacks_callers = |entry: &ProxyRule| {
-                workloads.into_iter().flatten().any(|it| self.is_in_no_service(it, entry))
-            };
-            let is_blind = space
-                .entries()
-                .iter()
-                .filter(|it| it.is_enforced())
-                .filter(is_new)
-                .any(lacks_callers);
-            doubts = space.into_doubts();
-            doubts.extend(workloads.into_iter().flatten().filter_map(out_of_reach));
-            if is_blind {
-                doubts.insert(
-                    "a rule on identity guards a port in no Service, where only plaintext is tried"
-                        .into(),
-                );
-            }
-            doubts
-                .extend((is_closed && !is_same).then(|| "no request reaches what changed".into()));
+            let space = search(self.versions, Query { callers, outsiders, ..Query::to(to) });
+            self.find(&space, decisive, &mut found);
+            let is_closed = space.ports().is_empty() || to.contains(&None) && found.is_empty();
+            gaps.extend((is_closed && !is_unchanged).then_some(Gap::NoRequestReaches));
+            let is_in_question =
+                |rule: &ProxyRule| !self.changed_callers.is_empty() || is_among(rule, &differing);
+            let gateways: Vec<_> = self.gateways_to(to).map(|gateway| gateway.pair).collect();
+            gaps.extend(at_workload::gaps(&space, &gateways, is_in_question));
+            gaps.extend(space.into_gaps());
         }
 
-        // Only tokens and forwarded addresses make a second hop more than the sum of two calls.
-        let reads_forwarded = |workload: &Workload| {
-            let rules = workload.policies.iter().flat_map(|policy| &policy.rules);
-            let mut read = rules.flat_map(|rule| rule.constraints()).map(|it| &it.attribute);
-            !workload.jwt_rules.is_empty() || read.any(|it| matches!(it, Attribute::Header(_)))
+        // A second hop is more than the sum of two calls in two ways. A gateway keeps a foreign Host
+        // on an mTLS connection, which no sidecar does, and it hands on tokens and addresses.
+        let reads = |test: fn(&Attribute) -> bool| {
+            let rules = workloads.into_iter().flatten().flat_map(enforced_rules);
+            rules
+                .flat_map(|(_, rule)| rule.constraints())
+                .any(|constraint| test(&constraint.attribute))
         };
-        if workloads.into_iter().flatten().any(reads_forwarded) {
-            for &gateway in self.changed_gateways.iter().filter(|gateway| **gateway != twin) {
-                let space = RequestSpace::new(self.sides, [gateway, twin], (&[], true));
-                self.search(&space, &mut found, |_| true, false);
-                doubts.insert("a gateway changes what it hands on, and routes are not read".into());
+        let has_jwt_rules = |workload: &Workload| !workload.jwt_rules.is_empty();
+        for gateway in self.gateways_to(to) {
+            let is_forwarding_seen = gateway.forwards_differently
+                && (workloads.into_iter().flatten().any(has_jwt_rules)
+                    || reads(|attribute| matches!(attribute, Attribute::Header(_))));
+            let is_host_seen = (!is_unchanged || gateway.calls_differently) && reads(is_host);
+            if is_forwarding_seen || is_host_seen {
+                let space = search(self.versions, Query { via: gateway.pair, ..Query::to(to) });
+                let is_as_before = !gateway.calls_differently && !gateway.forwards_differently;
+                self.find(&space, decisive.filter(|_| is_as_before), &mut found);
+                gaps.extend(is_forwarding_seen.then_some(Gap::ForwardingChanged));
+                gaps.extend(space.into_gaps());
             }
         }
-        found.sort_by_key(|it| {
-            (
-                it.door.via,
-                it.door.direct,
-                it.door.stands_for_the_rest,
-                it.door.port,
-                it.shift.direction(),
-            )
+        found.sort_by_key(|ChangedRequests { port, change, .. }| {
+            (port.via, port.direct, port.stands_for_the_rest, port.number, change.direction())
         });
-        (found, doubts)
+        (found, gaps)
     }
 
-    /// Whether the rule asks for an identity where no caller in the input would show one. A rule
-    /// for a whole namespace is not meant for its mere clients, unless no Service is there to tell.
-    fn is_in_no_service(
-        &self,
-        workload: &Workload,
-        ProxyRule { policy, rule, .. }: &ProxyRule,
-    ) -> bool {
-        let is_served = |port| workload.ports.iter().any(|it| it.target_port == port);
-        let is_meant = || {
-            let mut all = self.sides.iter().flat_map(|side| &side.mesh.workloads);
-            !policy.attachment.selector.is_empty() || all.all(|it| it.ports.is_empty())
-        };
-        let is_unserved =
-            if workload.ports.is_empty() { is_meant() } else { !rule.ports().all(is_served) };
-        workload.kind == WorkloadKind::Sidecar && rule.reads_identity() && is_unserved
+    fn gateways_to(&self, to: WorkloadPair) -> impl Iterator<Item = &GatewayPair> {
+        self.gateways.iter().filter(move |gateway| gateway.pair != to)
     }
 
-    /// Where all else is level, a caller that is unchanged can only fare differently through a rule
-    /// that differs.
-    fn search(
+    /// Adds the changes in one space that `found` does not tell of yet.
+    fn find(
         &self,
         space: &RequestSpace,
-        found: &mut Vec<Found>,
-        differs: impl Fn(&RuleKey) -> bool,
-        is_level: bool,
+        decisive: DecisiveRules,
+        found: &mut Vec<ChangedRequests>,
     ) {
-        let among = &space.rules(|entry| entry.is_enforced());
-        let focus = space.rules(|it| it.is_enforced() && differs(&RuleKey::of(it.policy, it.rule)));
-        let asks = space.entries().iter().any(|entry| entry.policy.action == Action::Custom);
-        let authorizers = if asks { AuthorizerReply::ALL } else { &[AuthorizerReply::Allow] };
-        let ports_matter = space.entries().iter().any(|entry| entry.rule.reads_port());
-        for door in space.doors() {
-            let mut groups = BTreeMap::<VerdictChange, Witnesses>::new();
-            for entrance in space.entrances(door) {
-                let needs = (is_level && !entrance.request.from.has_changed).then_some(&focus);
-                for request in space.explore(&entrance, &Query { among, needs }) {
-                    let mut shifts = Vec::new();
-                    for &authorizer in authorizers {
-                        let request = Request { authorizer, ..request.clone() };
-                        let Some(shift) = self.shift(&request).filter(|it| !shifts.contains(it))
-                        else {
-                            continue;
-                        };
-                        shifts.push(shift.clone());
-                        groups
-                            .entry(shift)
-                            .or_default()
-                            .entry(entrance.class)
-                            .or_default()
-                            .push(request);
-                    }
-                }
-            }
-            for (shift, witnesses) in groups {
-                let is_apart = door.stands_for_the_rest && ports_matter;
-                if is_apart || !found.iter().any(|earlier| self.tells(earlier, door, &shift)) {
-                    found.push(Found {
-                        door,
-                        requests: self.examples(space, &shift, &witnesses),
-                        shift,
-                    });
+        let ports_matter = space.table.rules.iter().any(|listed| listed.rule.written.reads_port());
+        for port in space.ports() {
+            for (change, witnesses) in self.witnesses(space, port, decisive) {
+                let is_apart = port.stands_for_the_rest && ports_matter;
+                if is_apart || !found.iter().any(|earlier| self.tells(earlier, port, &change)) {
+                    let is_minor = change.direction() == Direction::StillBlocked;
+                    let limit = if is_minor { 3 } else { MAX_EXAMPLES };
+                    let changes_alike =
+                        |request: &Request| self.change_of(request).as_ref() == Some(&change);
+                    let requests = examples::choose(space, &witnesses, limit, changes_alike);
+                    found.push(ChangedRequests { port, change, requests });
                 }
             }
         }
+    }
+
+    /// For each way in which requests to the port change, some that do.
+    fn witnesses(
+        &self,
+        space: &RequestSpace,
+        port: DestinationPort,
+        decisive: DecisiveRules,
+    ) -> BTreeMap<VerdictChange, Witnesses> {
+        let among = &space.rules(ProxyRule::is_enforced);
+        let decisive =
+            decisive.map(|keys| space.rules(|rule| rule.is_enforced() && is_among(rule, keys)));
+        let asks =
+            space.table.rules.iter().any(|listed| listed.rule.policy.action == Action::Custom);
+        let replies = if asks { AuthorizerReply::ALL } else { &[AuthorizerReply::Allow] };
+        let mut groups = BTreeMap::<_, Witnesses>::new();
+        for connection in space.connections(port) {
+            let needs = decisive.as_ref().filter(|_| !connection.request.from.has_changed);
+            for request in space.witnesses_on(&connection, &RuleChoice { among, needs }) {
+                let mut seen = Vec::new();
+                for &authorizer in replies {
+                    let request = Request { authorizer, ..request.clone() };
+                    let Some(change) = self.change_of(&request) else { continue };
+                    if seen.contains(&change)
+                        || connection.loses_identity && groups.contains_key(&change)
+                    {
+                        continue;
+                    }
+                    seen.push(change.clone());
+                    groups
+                        .entry(change)
+                        .or_default()
+                        .entry(connection.caller_class)
+                        .or_default()
+                        .push(request);
+                }
+            }
+        }
+        groups
     }
 
     /// Whether an earlier group already tells of this change: the same port by way of its Service,
     /// or any port for the ones that nothing names.
-    fn tells(&self, earlier: &Found, door: DestinationPort, shift: &VerdictChange) -> bool {
-        let leads_here = |side: &MeshVersion| {
-            let port = earlier
-                .requests
-                .first()
-                .and_then(|it| side.workload(it.to)?.port(earlier.door.port));
-            port.is_some_and(|port| port.target_port == door.port)
+    fn tells(
+        &self,
+        earlier: &ChangedRequests,
+        port: DestinationPort,
+        change: &VerdictChange,
+    ) -> bool {
+        let leads_here = |version: &MeshVersion| {
+            let workload =
+                earlier.requests.first().and_then(|request| version.workload(request.to));
+            let served = workload.and_then(|workload| workload.port(earlier.port.number));
+            served.is_some_and(|served| served.target_port == port.number)
         };
-        let is_same_port = door.direct && !earlier.door.direct && self.sides.iter().any(leads_here);
-        let is_second_hop = door.via.is_some() && earlier.door.port == door.port;
-        earlier.shift == *shift && (door.stands_for_the_rest || is_same_port || is_second_hop)
+        let is_same_port =
+            port.direct && !earlier.port.direct && self.versions.iter().any(leads_here);
+        let is_second_hop = port.via.is_some() && earlier.port.number == port.number;
+        earlier.change == *change && (port.stands_for_the_rest || is_same_port || is_second_hop)
     }
 
     /// How the request's verdict changes, if it does and that is worth telling.
-    fn shift(&self, request: &Request) -> Option<VerdictChange> {
+    fn change_of(&self, request: &Request) -> Option<VerdictChange> {
         let predictions =
-            self.sides.each_ref().map(|side| Some(side.predict(&side.probe(request)?)));
-        let shift =
-            VerdictChange::of(predictions.each_ref().map(|it| it.as_ref().map(|it| &it.answer)))?;
+            self.versions.each_ref().map(|version| Some(version.predict(&version.probe(request)?)));
+        let change =
+            VerdictChange::of(predictions.each_ref().map(|side| Some(&side.as_ref()?.answer)))?;
+        // With the Host of another Service, it is a call to that Service's workload.
+        let goes_elsewhere = |(prediction, to): (&Option<Prediction>, _)| {
+            let last = prediction.as_ref().and_then(|prediction| prediction.connections.last());
+            last.is_some_and(|connection| Some(connection.workload) != to)
+        };
+        if request.host.is_some()
+            && request.port.via.is_none()
+            && predictions.iter().zip(request.to).any(goes_elsewhere)
+        {
+            return None;
+        }
         let is_worth_telling = match &predictions {
-            // What the gateway stops on either side is a change at the gateway.
+            // What the gateway stops in either version is a change at the gateway.
             [Some(old), Some(new)] => {
-                request.door.via.is_none()
-                    || [old, new]
-                        .iter()
-                        .all(|it| it.answer.verdict == Verdict::Allow || it.hops.len() > 1)
+                let passes = |side: &&Prediction| side.connections.len() > 1;
+                request.port.via.is_none() || [old, new].iter().all(passes)
             }
             // Of a caller that comes or goes, what its identity opens. The rest is open to anyone.
             [only, None] | [None, only] if request.from.callers.contains(&None) => {
                 only.as_ref().is_some_and(|only| {
                     only.answer.verdict == Verdict::Allow
-                        && only.hops.iter().flat_map(|it| &it.steps).any(allows_by_identity)
+                        && only.hops.iter().flat_map(|hop| &hop.steps).any(allows_by_identity)
                 })
             }
             // Of a port that comes or goes, all but the wrong protocol and the failed handshake.
             [only, None] | [None, only] => only.as_ref().is_some_and(|only| {
                 !matches!(only.answer.verdict, Verdict::BadRequest | Verdict::Refused)
+                    && (request.port.via.is_none() || only.connections.len() > 1)
             }),
         };
-        is_worth_telling.then_some(shift)
-    }
-
-    /// One request for each class of callers, then the other values that do the same, then more
-    /// callers, taking turns so that each kind is among the first few.
-    fn examples(
-        &self,
-        space: &RequestSpace,
-        shift: &VerdictChange,
-        witnesses: &Witnesses,
-    ) -> Vec<Request> {
-        let Some((_, leading)) = witnesses.first_key_value() else { return Vec::new() };
-        let same = |request: &Request| self.shift(request).as_ref() == Some(shift);
-        let is_alike =
-            |it: &&Request| (it.protocol, &it.token) == (leading[0].protocol, &leading[0].token);
-        let mut by_value = Vec::new();
-        for (at, request) in leading.iter().filter(|it| is_alike(it)).take(MAX_EXAMPLES).enumerate()
-        {
-            by_value.extend((at > 0).then(|| request.clone()));
-            for aspect in space.aspects().filter(|it| matches!(it, Dimension::Axis(_))) {
-                let mut variations = space.variations(request, aspect).into_iter();
-                // Where the default does it too, the other values add nothing.
-                if variations.next().is_some_and(|plain| !same(&plain)) {
-                    by_value.extend(
-                        variations.filter(|it| it != request && same(it)).take(MAX_EXAMPLES),
-                    );
-                }
-            }
-        }
-        by_value.extend(leading.iter().filter(|it| !is_alike(it) && it.token.is_none()).cloned());
-
-        let leaders = leaders(witnesses).into_iter();
-        let peers = witnesses.iter().flat_map(|(class, requests)| {
-            let from =
-                |peer: &Arc<CallerPair>| Request { from: peer.clone(), ..requests[0].clone() };
-            space.peers(*class).iter().skip(1).map(from)
-        });
-        let (mut by_caller, mut by_value) =
-            (leaders.chain(peers.filter(same)), by_value.into_iter());
-        let limit = if shift.direction() == Direction::StillBlocked { 3 } else { MAX_EXAMPLES };
-        let mut examples = Vec::new();
-        while examples.len() < limit {
-            let turn = [by_caller.next(), by_value.next()];
-            if turn.iter().all(Option::is_none) {
-                break;
-            }
-            examples.extend(turn.into_iter().flatten());
-        }
-        examples
+        is_worth_telling.then_some(change)
     }
 }
 
-/// The first request of each class. That a stranger is among them says the most, so those come
-/// early; an account that a workload in the list runs as says nothing new.
-fn leaders(witnesses: &Witnesses) -> Vec<Request> {
-    let mut identities = HashSet::new();
-    let is_news = |request: &&Request| {
-        let callers = &request.from.callers;
-        let identity = callers.each_ref().map(|it| it.as_ref()?.identity.clone());
-        identities.insert(identity) || callers.iter().flatten().any(|it| it.workload.is_some())
-    };
-    let mut leaders: Vec<_> =
-        witnesses.values().map(|it| &it[0]).filter(is_news).cloned().collect();
-    if let [_, rest @ ..] = &mut leaders[..] {
-        rest.sort_by_key(|request| !request.from.is_outsider());
-    }
-    leaders
+fn is_among(ProxyRule { rule, .. }: &ProxyRule, keys: &HashSet<RuleKey>) -> bool {
+    keys.contains(&RuleKey::of(rule.policy, rule.written))
 }
 
 fn allows_by_identity(step: &FilterResult) -> bool {
     let FilterResult::Rules { set, matched: Some(rule), .. } = step else { return false };
     set.action == Action::Allow && !set.dry_run && rule.written.reads_identity()
-}
-
-/// Why the prediction does not speak for the workload.
-fn out_of_reach(workload: &Workload) -> Option<String> {
-    let own_filters = || "the filters come from a file, and only the policies are compared".into();
-    workload.unsupported.clone().or_else(|| workload.filters.as_ref().map(|_| own_filters()))
 }

@@ -29,7 +29,7 @@ impl Scope {
         }
         let gateways = attachment.targets.iter().filter(|target| target.kind == "Gateway");
         gateways
-            .map(|it| scope([(GATEWAY_NAME_LABEL.into(), it.name.clone())].into(), false))
+            .map(|gateway| scope([(GATEWAY_NAME_LABEL.into(), gateway.name.clone())].into(), false))
             .collect()
     }
 
@@ -61,10 +61,12 @@ impl Scope {
 
     /// `web-v1` for `{app: web, version: v1}`.
     fn name(&self) -> String {
-        let words =
-            self.labels.values().flat_map(|it| it.split(|c: char| !c.is_ascii_alphanumeric()));
+        let words = self
+            .labels
+            .values()
+            .flat_map(|value| value.split(|c: char| !c.is_ascii_alphanumeric()));
         let mut name =
-            words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("-").to_lowercase();
+            words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-").to_lowercase();
         name.truncate(50);
         match name.trim_end_matches('-') {
             name if name.is_empty() || RESERVED.contains(&name) => "any-pod".into(),
@@ -74,8 +76,9 @@ impl Scope {
 }
 
 pub(crate) fn has_proxies(mesh: &Mesh) -> bool {
-    let has = |it: &Workload| {
-        matches!(it.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway) || it.unsupported.is_some()
+    let has = |workload: &Workload| {
+        matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway)
+            || workload.unsupported.is_some()
     };
     mesh.workloads.iter().any(has)
 }
@@ -84,15 +87,20 @@ pub(crate) fn has_proxies(mesh: &Mesh) -> bool {
 pub(crate) fn scopes(input: &Input) -> Vec<(&'static str, &ObjectMeta, Vec<Scope>)> {
     let root = &input.config.root_namespace;
     let of = |kind, meta, attachment: &Attachment| (kind, meta, Scope::of(meta, attachment, root));
-    let peers = input.peer_authentications.iter().map(|it| {
-        let attachment = Attachment { selector: it.selector.clone(), ..Attachment::default() };
-        of("PeerAuthentication", &it.meta, &attachment)
+    let peers = input.peer_authentications.iter().map(|peer| {
+        let attachment = Attachment { selector: peer.selector.clone(), ..Attachment::default() };
+        of("PeerAuthentication", &peer.meta, &attachment)
     });
     let requests = input.request_authentications.iter();
-    (input.policies.iter().map(|it| of("AuthorizationPolicy", &it.meta, &it.attachment)))
-        .chain(requests.map(|it| of("RequestAuthentication", &it.meta, &it.attachment)))
-        .chain(peers)
-        .collect()
+    (input
+        .policies
+        .iter()
+        .map(|policy| of("AuthorizationPolicy", &policy.meta, &policy.attachment)))
+    .chain(requests.map(|authentication| {
+        of("RequestAuthentication", &authentication.meta, &authentication.attachment)
+    }))
+    .chain(peers)
+    .collect()
 }
 
 /// Adds a workload for each scope to each input, and gives their entries. Each has port 8080 and
@@ -103,25 +111,26 @@ pub(crate) fn imply(scopes: &BTreeSet<Scope>, inputs: &mut [Input]) -> Vec<Workl
     for input in inputs.iter() {
         for policy in &input.policies {
             let on_port = policy.rules.iter().flat_map(|rule| rule.constraints());
-            let values = on_port.filter(|it| it.attribute == Attribute::Port);
-            let values = values.flat_map(|it| it.values.iter().chain(&it.not_values));
-            let ports: Vec<u16> = values.filter_map(|it| it.parse().ok()).collect();
+            let values = on_port.filter(|constraint| constraint.attribute == Attribute::Port);
+            let values = values
+                .flat_map(|constraint| constraint.values.iter().chain(&constraint.not_values));
+            let ports: Vec<u16> = values.filter_map(|value| value.parse().ok()).collect();
             if !ports.is_empty() {
                 let scopes =
                     Scope::of(&policy.meta, &policy.attachment, &input.config.root_namespace);
                 named_ports.extend(scopes.into_iter().map(|scope| (scope, ports.clone())));
             }
         }
-        for peer in input.peer_authentications.iter().filter(|it| !it.ports.is_empty()) {
+        for peer in input.peer_authentications.iter().filter(|peer| !peer.ports.is_empty()) {
             let (namespace, labels) = (peer.meta.namespace.clone(), peer.selector.clone());
             let scope = Scope { namespace, labels, is_mesh_wide: false };
             named_ports.push((scope, peer.ports.keys().copied().collect()));
         }
     }
 
-    let declared = inputs.iter().flat_map(|input| &input.pod_owners).map(|it| &it.meta);
+    let declared = inputs.iter().flat_map(|input| &input.pod_owners).map(|owner| &owner.meta);
     let mut taken: HashSet<_> =
-        declared.map(|it| format!("{}.{}", it.name, it.namespace)).collect();
+        declared.map(|meta| format!("{}.{}", meta.name, meta.namespace)).collect();
     let spec = |scope: &Scope| {
         let name = scope.name();
         let mut keys = (1..).map(|n| match n {
@@ -132,9 +141,10 @@ pub(crate) fn imply(scopes: &BTreeSet<Scope>, inputs: &mut [Input]) -> Vec<Workl
         let is_gateway = scope.labels.contains_key(GATEWAY_NAME_LABEL);
         let protocol = if is_gateway { PortProtocol::Http } else { PortProtocol::Auto };
         let applies = |wider: &Scope| wider.holds(&scope.namespace, &scope.labels);
-        let named = named_ports.iter().filter(|(wider, _)| applies(wider)).flat_map(|it| &it.1);
+        let named =
+            named_ports.iter().filter(|(wider, _)| applies(wider)).flat_map(|named| &named.1);
         let numbers: BTreeSet<_> =
-            named.copied().chain([USUAL_PORT]).filter(|it| *it != 0).collect();
+            named.copied().chain([USUAL_PORT]).filter(|number| *number != 0).collect();
         let port =
             |number| PortSpec { number, protocol, target: None, tls: None, span: span.clone() };
         WorkloadSpec {

@@ -1,7 +1,7 @@
 //! One mesh, and what a request becomes in it.
 
 use std::net::{IpAddr, Ipv6Addr};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Request, WorkloadPair};
 use crate::mesh::{Mesh, Workload, WorkloadKind};
@@ -9,7 +9,7 @@ use crate::model::{
     CertState, DEFAULT_CALLER_IP, EnvoyVersion, Probe, Target, Text, Verdict, WorkloadId,
 };
 use crate::plan::{call, defaults, target_of};
-use crate::predict::{Attributes, Prediction, Predictor};
+use crate::predict::{Attributes, Prediction, Predictor, Sender};
 
 /// The address of an IPv6 caller that states none.
 pub(super) const DEFAULT_CALLER_V6: IpAddr =
@@ -18,74 +18,97 @@ pub(super) const DEFAULT_CALLER_V6: IpAddr =
 /// A mesh, and a copy in which no AuthorizationPolicy stops a request before it has been seen.
 pub(crate) struct MeshPair {
     pub mesh: Mesh,
-    open: Mesh,
+    /// Made when a search first needs it.
+    open: OnceLock<Mesh>,
 }
 
 impl MeshPair {
     pub fn new(mesh: Mesh) -> Self {
-        let mut open = mesh.clone();
-        open.workloads.iter_mut().for_each(|workload| workload.policies.clear());
-        Self { mesh, open }
+        Self { mesh, open: OnceLock::new() }
+    }
+
+    fn open(&self) -> &Mesh {
+        self.open.get_or_init(|| {
+            let mut open = self.mesh.clone();
+            open.workloads.iter_mut().for_each(|workload| workload.policies.clear());
+            open
+        })
     }
 }
 
-/// The mesh before a change or after it.
+/// The mesh before a change or after it, on one version of Envoy.
 pub(crate) struct MeshVersion<'m> {
     pub mesh: &'m Mesh,
-    /// Its place in a [`Twin`].
+    /// Its place in a [`WorkloadPair`].
     pub index: usize,
     predictor: Predictor<'m>,
     open: Predictor<'m>,
 }
 
 /// What comes of a request when no rule stops it.
+#[derive(Default)]
 pub(super) struct Unfiltered {
-    /// Absent when its caller or its port is not on this side.
+    /// Absent when its caller or its port is not in this version.
     pub verdict: Option<Verdict>,
-    /// By workload, what the filters would see.
-    pub attribute_sets: Vec<(WorkloadId, Attributes)>,
+    /// Each proxy that it reaches, and what the filters there would see.
+    pub hops: Vec<(WorkloadId, Attributes)>,
+    /// What the last of them would see if it could read the caller's identity and token.
+    pub sent: Option<Attributes>,
+    /// Whether the caller's sidecar finds no service for it, and so passes it on as it is.
+    pub is_passed_through: bool,
+}
+
+impl Unfiltered {
+    pub fn at(&self, workload: WorkloadId) -> Option<&Attributes> {
+        self.hops.iter().find(|(id, _)| *id == workload).map(|(_, attributes)| attributes)
+    }
 }
 
 impl<'m> MeshVersion<'m> {
-    pub fn new(cluster: &'m MeshPair, index: usize, envoy: &EnvoyVersion) -> Self {
-        let [predictor, open] = [&cluster.mesh, &cluster.open].map(|it| Predictor::new(it, envoy));
-        Self { mesh: &cluster.mesh, index, predictor, open }
+    pub fn new(meshes: &'m MeshPair, index: usize, envoy: &EnvoyVersion) -> Self {
+        let [predictor, open] =
+            [&meshes.mesh, meshes.open()].map(|mesh| Predictor::new(mesh, envoy));
+        Self { mesh: &meshes.mesh, index, predictor, open }
     }
 
-    pub fn workload(&self, twin: WorkloadPair) -> Option<&'m Workload> {
-        twin[self.index].map(|id| &self.mesh[id])
+    pub fn workload(&self, pair: WorkloadPair) -> Option<&'m Workload> {
+        pair[self.index].map(|id| &self.mesh[id])
     }
 
-    /// `None` when the caller or a port is not on this side.
+    /// `None` when the caller or a port is not in this version.
     pub fn probe(&self, request: &Request) -> Option<Probe> {
         let from = request.from.callers[self.index].clone()?;
-        let door = request.door;
-        let via = match door.via {
-            Some(port) => Some(self.target(request.gateway, port, false)?),
+        let port = request.port;
+        let via = match port.via {
+            Some(number) => Some(self.target(request.gateway, number, false)?),
             None => None,
         };
-        let to = self.target(request.to, door.port, door.direct)?;
+        let to = self.target(request.to, port.number, port.direct)?;
 
         let stated =
-            || [request.gateway, request.to].into_iter().filter_map(|it| self.workload(it));
-        let connects =
-            |ip: &IpAddr| stated().flat_map(|it| it.ip).all(|it| it.is_ipv4() == ip.is_ipv4());
+            || [request.gateway, request.to].into_iter().filter_map(|hop| self.workload(hop));
+        let connects = |ip: &IpAddr| {
+            stated().flat_map(|workload| workload.ip).all(|own| own.is_ipv4() == ip.is_ipv4())
+        };
         let usual = [defaults::ip(self.mesh, &from), DEFAULT_CALLER_IP, DEFAULT_CALLER_V6];
         let ip = request.ip.or_else(|| usual.into_iter().find(connects)).filter(connects)?;
 
         let host =
-            request.host.clone().unwrap_or_else(|| defaults::host(self.mesh, &to, door.direct));
+            request.host.clone().unwrap_or_else(|| defaults::host(self.mesh, &to, port.direct));
         let path = request.path.clone().unwrap_or_else(|| defaults::PATH.into());
         let method = || Text::from(defaults::method(request.protocol));
         let probe = Probe {
             from,
             to,
             via,
-            direct: door.direct,
+            direct: port.direct,
             protocol: request.protocol,
             method: request.method.clone().unwrap_or_else(method),
-            path: request.query.as_ref().map_or(path.clone(), |it| format!("{path}?{it}").into()),
-            sni: request.sni.clone().unwrap_or_else(|| host.clone()),
+            path: request
+                .query
+                .as_ref()
+                .map_or(path.clone(), |query| format!("{path}?{query}").into()),
+            sni: request.sni.clone().unwrap_or_else(|| defaults::sni(&host).into()),
             host,
             headers: request.headers.as_slice().into(),
             token: request.token.clone(),
@@ -97,8 +120,8 @@ impl<'m> MeshVersion<'m> {
         Some(Probe { call: call(self.mesh, &probe).into(), ..probe })
     }
 
-    fn target(&self, twin: WorkloadPair, number: u16, direct: bool) -> Option<Target> {
-        let workload = self.workload(twin).filter(|it| it.unsupported.is_none())?;
+    fn target(&self, pair: WorkloadPair, number: u16, direct: bool) -> Option<Target> {
+        let workload = self.workload(pair).filter(|workload| workload.unsupported.is_none())?;
         let is_open = match direct {
             true => {
                 matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Unmeshed)
@@ -113,12 +136,22 @@ impl<'m> MeshVersion<'m> {
         self.predictor.predict(probe)
     }
 
-    pub(super) fn see(&self, request: &Request) -> Unfiltered {
-        let Some(probe) = self.probe(request) else {
-            return Unfiltered { verdict: None, attribute_sets: Vec::new() };
-        };
-        let Prediction { answer, hops, .. } = self.open.predict(&probe);
-        let attribute_sets = hops.into_iter().map(|hop| (hop.workload, hop.attributes)).collect();
-        Unfiltered { verdict: Some(answer.verdict), attribute_sets }
+    /// [`Unfiltered::sent`] is filled only `with_sent`.
+    pub(super) fn unfiltered(&self, request: &Request, with_sent: bool) -> Unfiltered {
+        let Some(probe) = self.probe(request) else { return Unfiltered::default() };
+        let Prediction { answer, hops, connections, .. } = self.open.predict(&probe);
+        let sent = hops.last().filter(|_| with_sent).map(|hop| {
+            let mut sent = hop.attributes.clone();
+            sent.peer.clone_from(&probe.from.identity);
+            sent.claims = sent.claims.take().or_else(|| Some(probe.token.as_ref()?.claims.clone()));
+            sent
+        });
+        let sender = connections.first().map(|connection| connection.sender);
+        Unfiltered {
+            verdict: Some(answer.verdict),
+            hops: hops.into_iter().map(|hop| (hop.workload, hop.attributes)).collect(),
+            sent,
+            is_passed_through: matches!(sender, Some(Sender::Sidecar { knows_service: false })),
+        }
     }
 }

@@ -1,38 +1,51 @@
-//! The requests that rules can tell apart, found without trying them all. Pure.
+//! The classes of requests that rules can tell apart, each with a witness, found without trying
+//! every request.
 //!
-//! A request is an *entrance* (caller, port, protocol, server name, token) and one value on each
-//! *axis* (method, path, host, address, each header, each claim). The values of an axis fall into
-//! a few classes that no rule splits. A search takes one axis at a time and merges the partial
+//! A request is a *connection* (caller, port, protocol, server name, Host, token) and one value on
+//! each *axis* (method, path, address, each header, each claim). The values of an axis fall into a
+//! few classes that no rule splits. [`search`] takes one axis at a time and merges the partial
 //! requests that leave the same rules in play, so its cost follows the number of outcomes and not
 //! the product of the classes.
 //!
 //! Classes only propose requests: every verdict comes from `predict`. Wherever a class might be
-//! missing, the [`Space`] records a doubt.
+//! missing, the search records a [`Gap`].
 
 mod addresses;
 mod axes;
 mod bit_set;
 mod callers;
 mod connections;
-pub(crate) mod explore;
-pub(crate) mod gaps;
+mod examples;
+mod explore;
+mod gaps;
+mod hosts;
 mod implied;
+mod inclusion;
 mod mesh_version;
 pub(crate) mod pick;
+mod query;
 mod request;
 mod rule_table;
 mod search;
 mod strings;
 mod tokens;
-pub(crate) mod unchanged;
+mod unchanged;
 mod verdict_change;
 
-pub(crate) use bit_set::BitSet;
-pub(crate) use callers::{CallerPair, caller_pairs};
-pub(crate) use connections::ConnectionClass;
+use bit_set::BitSet;
+use callers::{CallerPair, caller_pairs};
+use connections::ConnectionClass;
+pub(crate) use examples::MAX_EXAMPLES;
+pub(crate) use explore::{ChangeFinder, ChangedRequests};
+pub(crate) use gaps::{Gap, Gaps, of_edits};
 pub(crate) use implied::{Scope, has_proxies, imply, scopes};
+pub(crate) use inclusion::{list_includes, rule_includes};
 pub(crate) use mesh_version::{MeshPair, MeshVersion};
+pub(crate) use query::{Fixed, Outsiders, Query};
 pub(crate) use request::{DestinationPort, NamedTokens, Request, WorkloadPair, workload_pairs};
-pub(crate) use rule_table::ProxyRule;
-pub(crate) use search::{Dimension, Query, RequestSpace};
+use rule_table::ProxyRule;
+pub(crate) use search::search;
+use search::{Dimension, RequestSpace, RuleChoice};
+pub(crate) use tokens::reads_token;
+pub(crate) use unchanged::Edits;
 pub(crate) use verdict_change::{Direction, VerdictChange};

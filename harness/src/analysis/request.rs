@@ -7,31 +7,32 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::CallerPair;
+use super::tokens::TokenClass;
 use crate::mesh::{Mesh, Workload};
 use crate::model::{AuthorizerReply, Protocol, Text, Token, TokenState, WorkloadId};
 
-/// One workload as each side has it. A search has one side or two.
+/// One workload as each version of the mesh has it. A search has one version or two.
 pub(crate) type WorkloadPair = [Option<WorkloadId>; 2];
 
 /// Every workload, paired by namespace and name.
 pub(crate) fn workload_pairs(meshes: &[&Mesh]) -> Vec<WorkloadPair> {
-    let (mut twins, mut places) = (Vec::<WorkloadPair>::new(), HashMap::new());
+    let (mut pairs, mut places) = (Vec::<WorkloadPair>::new(), HashMap::new());
     for (side, mesh) in meshes.iter().enumerate() {
         for Workload { namespace, name, id, .. } in &mesh.workloads {
             let place = *places.entry((namespace, name)).or_insert_with(|| {
-                twins.push([None; 2]);
-                twins.len() - 1
+                pairs.push([None; 2]);
+                pairs.len() - 1
             });
-            twins[place][side] = Some(*id);
+            pairs[place][side] = Some(*id);
         }
     }
-    twins
+    pairs
 }
 
 /// The port that a request is sent to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct DestinationPort {
-    pub port: u16,
+    pub number: u16,
     pub direct: bool,
     /// Whether it stands for all the container ports that nothing names.
     pub stands_for_the_rest: bool,
@@ -39,13 +40,13 @@ pub(crate) struct DestinationPort {
     pub via: Option<u16>,
 }
 
-/// What is absent is left at its default.
+/// What is absent is left at its default, which each version of the mesh fills in for itself.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Request {
     pub from: Arc<CallerPair>,
     pub to: WorkloadPair,
     pub gateway: WorkloadPair,
-    pub door: DestinationPort,
+    pub port: DestinationPort,
     pub protocol: Protocol,
     pub method: Option<Text>,
     pub path: Option<Text>,
@@ -63,7 +64,6 @@ pub(crate) struct Request {
 pub(super) enum AxisValue {
     Method(Option<Text>),
     Path(Option<Text>),
-    Host(Option<Text>),
     Header(Text, Vec<Text>),
     Address { ip: Option<IpAddr>, forwarded: Option<Text> },
     Claim(Vec<String>, Option<Value>),
@@ -76,18 +76,17 @@ pub(super) const USUAL_METHODS: [&str; 7] =
 pub(super) const FORWARDED_FOR: &str = "x-forwarded-for";
 
 impl Request {
-    pub(super) fn with(&self, edit: &AxisValue) -> Self {
+    pub(super) fn with(&self, value: &AxisValue) -> Self {
         let mut request = self.clone();
-        match edit {
+        match value {
             AxisValue::Method(method) => {
-                let is_rare = method.as_deref().is_some_and(|it| !USUAL_METHODS.contains(&it));
+                let is_rare = method.as_deref().is_some_and(|name| !USUAL_METHODS.contains(&name));
                 if is_rare && request.protocol == Protocol::Http1 {
                     request.protocol = Protocol::Http2;
                 }
                 request.method.clone_from(method);
             }
             AxisValue::Path(path) => request.path.clone_from(path),
-            AxisValue::Host(host) => request.host.clone_from(host),
             AxisValue::Header(name, values) => request.set_header(name, values),
             AxisValue::Address { ip, forwarded } => {
                 request.ip = *ip;
@@ -99,6 +98,13 @@ impl Request {
                 }
             }
         }
+        request
+    }
+
+    pub(super) fn with_token(&self, class: &TokenClass) -> Self {
+        let (token, query) = (class.token.clone(), class.query.clone());
+        let mut request = Self { token, query, ..self.clone() };
+        request.headers.extend(class.header.clone());
         request
     }
 

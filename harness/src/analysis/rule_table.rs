@@ -1,225 +1,235 @@
 //! The rules that a request to one workload meets, taken apart for the search.
 //!
-//! A rule has three parts: `from`, `to` and `when`. A part holds while one of its *terms* does, and
-//! a term while all of its *atoms* do. The state of a search is the set of terms that still hold.
+//! A rule has three parts: `from`, `to` and `when`. A part holds while one of its clauses does, and
+//! a clause while all of its constraints do. The state of a search is the set of clauses that still
+//! hold. Whether a constraint holds is for [`rbac`] to say.
 
 use std::ops::Range;
 
 use super::axes::Axis;
 use super::mesh_version::Unfiltered;
-use super::{BitSet, MeshVersion, WorkloadPair};
-use crate::input::objects::{Action, AuthorizationPolicy, Clause, Constraint, Rule};
+use super::{BitSet, MeshVersion, Query, WorkloadPair};
+use crate::input::objects::Action;
 use crate::mesh::Workload;
-use crate::model::source::Spanned;
-use crate::model::{RuleRef, Verdict};
-use crate::predict::{Attributes, ValueMatcher, is_http_only, rbac};
+use crate::model::Verdict;
+use crate::predict::rbac::{self, Clause, ConstraintMatcher};
+use crate::predict::{Attributes, ValueMatcher};
 
-/// A proxy on one side.
+/// A workload's proxy in one version of the mesh.
 pub(super) struct Proxy<'m> {
+    /// The version's index.
     pub side: usize,
     pub workload: &'m Workload,
 }
 
-/// A rule at one post.
-pub(crate) struct ProxyRule<'m> {
-    pub id: RuleRef,
-    pub policy: &'m AuthorizationPolicy,
-    pub rule: &'m Rule,
-    post: usize,
+/// A rule at one proxy.
+pub(super) struct ProxyRule<'m> {
+    pub rule: rbac::Rule<'m>,
+    /// Absent for a rule of [`Query::sent`].
+    proxy: Option<usize>,
+    /// The clauses of `from`, `to` and `when`.
     parts: [Range<usize>; 3],
-    /// The terms of the later rules that cannot decide once this one matches.
+    /// The clauses of the later rules that cannot decide once this one matches.
     outranks: Range<usize>,
 }
 
 impl ProxyRule<'_> {
-    fn terms(&self) -> Range<usize> {
+    fn clauses(&self) -> Range<usize> {
         self.parts[0].start..self.parts[2].end
     }
 
     /// Whether it can change a verdict.
     pub fn is_enforced(&self) -> bool {
-        !self.policy.dry_run && self.policy.action != Action::Audit
+        !self.is_sent() && !self.rule.policy.dry_run && self.rule.policy.action != Action::Audit
     }
 
-    fn holds(&self, term_holds: impl Fn(usize) -> bool) -> bool {
-        self.parts.iter().all(|part| part.clone().any(&term_holds))
+    pub fn is_sent(&self) -> bool {
+        self.proxy.is_none()
+    }
+
+    fn holds(&self, clause_holds: impl Fn(usize) -> bool) -> bool {
+        self.parts.iter().all(|part| part.clone().any(&clause_holds))
     }
 }
 
-/// One constraint of one term.
-pub(super) struct ConstraintRef<'m> {
-    pub constraint: &'m Constraint,
-    pub values: Vec<ValueMatcher>,
-    pub not_values: Vec<ValueMatcher>,
-    /// Absent when the entrance settles it.
-    pub axis: Option<usize>,
-    post: usize,
-    term: usize,
+/// The clauses of `from`, `to` and `when`. An empty list stands as one clause that asks nothing.
+fn parts<'r, 'm>(rule: &'r rbac::Rule<'m>) -> [&'r [Clause<'m>]; 3] {
+    const ANY: &[Clause] = &[Vec::new()];
+    let or_any = |clauses: &'r [Clause<'m>]| if clauses.is_empty() { ANY } else { clauses };
+    [or_any(&rule.from), or_any(&rule.to), std::slice::from_ref(&rule.when)]
 }
 
-impl ConstraintRef<'_> {
-    fn admits(&self, attributes: &Attributes) -> bool {
-        let hit = |tests: &[ValueMatcher]| tests.iter().any(|test| test.matches(attributes));
-        let is_dropped = attributes.http.is_none() && is_http_only(&self.constraint.attribute);
-        is_dropped || (self.values.is_empty() || hit(&self.values)) && !hit(&self.not_values)
-    }
-
-    pub fn tests(&self) -> impl Iterator<Item = &ValueMatcher> {
-        self.values.iter().chain(&self.not_values)
-    }
+/// The rules with the same key are in one RBAC filter.
+fn filter_key<'m>(rule: &rbac::Rule<'m>) -> (Action, bool, Option<&'m str>) {
+    let policy = rule.policy;
+    (policy.action, !policy.dry_run, policy.provider.as_ref().map(|name| name.as_str()))
 }
 
 pub(super) struct RuleTable<'m> {
-    pub posts: Vec<Proxy<'m>>,
-    /// By post, in the order in which Envoy tries them.
-    pub entries: Vec<ProxyRule<'m>>,
-    pub atoms: Vec<ConstraintRef<'m>>,
+    pub proxies: Vec<Proxy<'m>>,
+    /// By proxy, in the order in which Envoy tries them.
+    pub rules: Vec<ProxyRule<'m>>,
     /// In the order in which the rules first use them, so that early rules are settled early.
     pub axes: Vec<Axis>,
-    /// For each term, how many axes must have a value before it is settled.
-    depths: Vec<usize>,
+    /// For each clause, the axis of each constraint, or `None` where the connection settles it.
+    clause_axes: Vec<Vec<Option<usize>>>,
 }
 
 impl<'m> RuleTable<'m> {
-    pub fn new(sides: &[MeshVersion<'m>], hops: [WorkloadPair; 2]) -> Self {
-        let on_side = |side: &MeshVersion<'m>| {
-            hops.map(|hop| Some(Proxy { side: side.index, workload: side.workload(hop)? }))
+    pub fn new<'v: 'm>(versions: &[MeshVersion<'v>], query: &Query<'m>) -> Self {
+        let in_version = |version: &MeshVersion<'v>| {
+            let proxy = |hop| Some(Proxy { side: version.index, workload: version.workload(hop)? });
+            [query.via, query.to].map(proxy)
         };
-        let posts: Vec<_> = sides.iter().flat_map(on_side).flatten().collect();
-        let (entries, atoms, axes, depths) = Default::default();
-        let mut table = Self { posts, entries, atoms, axes, depths };
-        for post in 0..table.posts.len() {
-            table.add_post(post, &sides[table.posts[post].side]);
+        let proxies = versions.iter().flat_map(in_version).flatten().collect();
+        let (rules, axes, clause_axes) = Default::default();
+        let mut table = Self { proxies, rules, axes, clause_axes };
+        if let Some(policy) = query.sent {
+            rbac::Rule::all(policy, &versions[0].mesh.config)
+                .for_each(|rule| table.add(rule, None));
+        }
+        for proxy in 0..table.proxies.len() {
+            let Proxy { side, workload } = table.proxies[proxy];
+            let mut rules = Vec::new();
+            for policy in &workload.policies {
+                let is_asked_for = |index: &usize| {
+                    let is_this = |listed: &&_| std::ptr::eq(*listed, &policy.rules[*index]);
+                    query.rules.is_none_or(|listed| listed.iter().any(is_this))
+                };
+                let indexes = (0..policy.rules.len()).filter(is_asked_for);
+                let config = &versions[side].mesh.config;
+                rules.extend(indexes.map(|index| rbac::Rule::new(policy, index, config)));
+            }
+            table.add_proxy(proxy, rules);
         }
         table
     }
 
-    fn add_post(&mut self, post: usize, side: &MeshVersion<'m>) {
-        let (workload, config) = (self.posts[post].workload, &side.mesh.config);
-        let set = |policy: &'m AuthorizationPolicy| {
-            (policy.action, !policy.dry_run, policy.provider.as_ref().map(|it| &it.value))
-        };
-        let mut rules: Vec<_> =
-            workload.policies.iter().flat_map(|policy| rbac::Rule::all(policy, config)).collect();
-        rules.sort_by_cached_key(|rule| (set(rule.policy), rule.rbac_policy_name()));
-
-        let first = self.entries.len();
-        for rbac::Rule { id, policy, written: rule, .. } in rules {
-            let clauses = |list: &'m [Clause]| -> Vec<&'m [Constraint]> {
-                if list.is_empty() {
-                    vec![&[]]
-                } else {
-                    list.iter().map(|it| &*it.constraints).collect()
-                }
-            };
-            let parts = [clauses(&rule.from), clauses(&rule.to), vec![&*rule.when]].map(|terms| {
-                let start = self.depths.len();
-                terms.into_iter().for_each(|term| self.add_term(post, term, policy, side));
-                start..self.depths.len()
-            });
-            self.entries.push(ProxyRule { id, policy, rule, post, parts, outranks: 0..0 });
-        }
+    fn add_proxy(&mut self, proxy: usize, mut rules: Vec<rbac::Rule<'m>>) {
+        rules.sort_by_cached_key(|rule| (filter_key(rule), rule.rbac_policy_name()));
+        let first = self.rules.len();
+        rules.into_iter().for_each(|rule| self.add(rule, Some(proxy)));
 
         // A DENY ends the request. A CUSTOM rule may not, and an edited chain has its own order.
-        let (mut end, mut previous) = (self.depths.len(), None);
-        for entry in self.entries[first..].iter_mut().rev().filter(|it| it.is_enforced()) {
-            if previous.replace(set(entry.policy)) != Some(set(entry.policy)) {
-                let ends_all = entry.policy.action == Action::Deny && workload.chain.is_none();
-                end = if ends_all { self.depths.len() } else { entry.terms().end };
+        let has_usual_order = self.proxies[proxy].workload.chain.is_none();
+        let (mut end, mut previous) = (self.clause_axes.len(), None);
+        for added in self.rules[first..].iter_mut().rev().filter(|added| added.is_enforced()) {
+            let filter = filter_key(&added.rule);
+            if previous.replace(filter) != Some(filter) {
+                let ends_all = added.rule.policy.action == Action::Deny && has_usual_order;
+                end = if ends_all { self.clause_axes.len() } else { added.clauses().end };
             }
-            entry.outranks = entry.terms().end..end;
+            added.outranks = added.clauses().end..end;
         }
     }
 
-    fn add_term(
-        &mut self,
-        post: usize,
-        constraints: &'m [Constraint],
-        policy: &AuthorizationPolicy,
-        side: &MeshVersion,
-    ) {
-        let (term, mut depth) = (self.depths.len(), 0);
-        for constraint in constraints {
-            let tests = |values: &[Spanned<String>]| {
-                let (on, home) = (&constraint.attribute, &policy.meta.namespace);
-                values
-                    .iter()
-                    .filter_map(|it| ValueMatcher::new(on, it, home, &side.mesh.config))
-                    .collect()
-            };
-            let (values, not_values) = (tests(&constraint.values), tests(&constraint.not_values));
-            let axis = Axis::of(&constraint.attribute, &self.posts).map(|key| self.axis(key));
-            depth = depth.max(axis.map_or(0, |axis| axis + 1));
-            self.atoms.push(ConstraintRef { constraint, values, not_values, axis, post, term });
-        }
-        self.depths.push(depth);
+    fn add(&mut self, rule: rbac::Rule<'m>, proxy: Option<usize>) {
+        let parts = parts(&rule).map(|clauses| {
+            let start = self.clause_axes.len();
+            for clause in clauses {
+                let axis_of = |matcher: &ConstraintMatcher| {
+                    let axis = Axis::of(&matcher.constraint.attribute, &self.proxies)?;
+                    Some(self.axis(axis))
+                };
+                let axes = clause.iter().map(axis_of).collect();
+                self.clause_axes.push(axes);
+            }
+            start..self.clause_axes.len()
+        });
+        self.rules.push(ProxyRule { rule, proxy, parts, outranks: 0..0 });
     }
 
-    /// The place of an axis, which is added if it is new.
-    pub fn axis(&mut self, key: Axis) -> usize {
-        self.axes.iter().position(|known| *known == key).unwrap_or_else(|| {
-            self.axes.push(key);
+    /// The index of an axis, which is added if it is new.
+    pub fn axis(&mut self, axis: Axis) -> usize {
+        self.axes.iter().position(|known| *known == axis).unwrap_or_else(|| {
+            self.axes.push(axis);
             self.axes.len() - 1
         })
     }
 
-    /// The terms of some of the rules.
-    pub fn terms(&self, keep: impl Fn(&ProxyRule<'m>) -> bool) -> BitSet {
-        let mut bits = BitSet::empty(self.depths.len());
-        self.entries.iter().filter(|it| keep(it)).for_each(|entry| bits.add(entry.terms()));
-        bits
+    /// Every constraint of every rule.
+    pub fn constraints(&self) -> impl Iterator<Item = &ConstraintMatcher<'m>> {
+        self.rules.iter().flat_map(|listed| listed.rule.constraints())
     }
 
-    /// By post, what its filters see, given each side's sight.
-    pub fn attribute_sets<'s>(&self, sights: &'s [Unfiltered]) -> Vec<Option<&'s Attributes>> {
-        let attributes = |post: &Proxy| {
-            let mut attribute_sets = sights[post.side].attribute_sets.iter();
-            attribute_sets.find(|(id, _)| *id == post.workload.id).map(|(_, attributes)| attributes)
+    pub fn constraints_on(&self, axis: usize) -> Vec<&ConstraintMatcher<'m>> {
+        let with_axes = self.constraints().zip(self.clause_axes.iter().flatten());
+        with_axes.filter(|(_, own)| **own == Some(axis)).map(|(matcher, _)| matcher).collect()
+    }
+
+    /// Every value of every constraint.
+    pub fn values(&self) -> impl Iterator<Item = &ValueMatcher> {
+        self.constraints().flat_map(ConstraintMatcher::matchers)
+    }
+
+    pub fn is_at(&self, rule: &ProxyRule, workload: WorkloadPair) -> bool {
+        let proxy = rule.proxy.map(|index| &self.proxies[index]);
+        proxy.is_some_and(|proxy| workload[proxy.side] == Some(proxy.workload.id))
+    }
+
+    /// The clauses of some of the rules.
+    pub fn clauses(&self, keep: impl Fn(&ProxyRule<'m>) -> bool) -> BitSet {
+        let mut clauses = BitSet::empty(self.clause_axes.len());
+        self.rules.iter().filter(|rule| keep(rule)).for_each(|rule| clauses.add(rule.clauses()));
+        clauses
+    }
+
+    /// The request attributes at each proxy, or `None` where the request does not arrive.
+    pub fn attributes<'u>(&self, unfiltered: &'u [Unfiltered]) -> Vec<Option<&'u Attributes>> {
+        self.proxies.iter().map(|proxy| unfiltered[proxy.side].at(proxy.workload.id)).collect()
+    }
+
+    /// The attributes that a rule is tried on, if the request gets as far as the rule.
+    fn tried_on<'u>(&self, rule: &ProxyRule, all: &'u [Unfiltered]) -> Option<&'u Attributes> {
+        let Some(proxy) = rule.proxy.map(|index| &self.proxies[index]) else {
+            return all[0].sent.as_ref();
         };
-        self.posts.iter().map(attributes).collect()
+        let unfiltered = &all[proxy.side];
+        // The token is checked at the last proxy that the request reached, after CUSTOM.
+        let is_last = unfiltered.hops.last().is_some_and(|(id, _)| *id == proxy.workload.id);
+        let is_stopped = is_last
+            && unfiltered.verdict == Some(Verdict::BadToken)
+            && rule.rule.policy.action != Action::Custom;
+        unfiltered.at(proxy.workload.id).filter(|_| !is_stopped)
     }
 
-    /// The terms that hold as far as one axis is concerned, or with none, the entrance.
-    pub fn holding(&self, axis: Option<usize>, sights: &[Unfiltered]) -> BitSet {
-        let attribute_sets = self.attribute_sets(sights);
-        let mut bits = self.terms(|entry| {
-            let Some(attributes) = attribute_sets[entry.post] else { return false };
-            let (action, at) = (entry.policy.action, &self.posts[entry.post]);
-            // The token is checked at the last proxy that the request reached, after CUSTOM.
-            let sight = &sights[at.side];
-            let is_last = sight.attribute_sets.last().is_some_and(|(id, _)| *id == at.workload.id);
-            let is_unreached = is_last && sight.verdict == Some(Verdict::BadToken);
-            let needs_http = || entry.rule.constraints().any(|it| is_http_only(&it.attribute));
-            let is_dropped = action == Action::Allow && attributes.http.is_none() && needs_http();
-            !is_dropped && (action == Action::Custom || !is_unreached)
-        });
-        for atom in self.atoms.iter().filter(|atom| atom.axis == axis) {
-            if bits.has(atom.term)
-                && !attribute_sets[atom.post].is_some_and(|attributes| atom.admits(attributes))
-            {
-                bits.remove(atom.term..atom.term + 1);
+    /// The clauses that hold as far as one axis is concerned, or with `None`, the connection.
+    pub fn holding(&self, axis: Option<usize>, unfiltered: &[Unfiltered]) -> BitSet {
+        let mut holding = BitSet::empty(self.clause_axes.len());
+        for listed in &self.rules {
+            let Some(attributes) = self.tried_on(listed, unfiltered) else { continue };
+            if listed.rule.dropped_by(attributes.http.is_some()).is_some() {
+                continue;
+            }
+            for (index, clause) in listed.clauses().zip(parts(&listed.rule).into_iter().flatten()) {
+                let mut constraints = clause.iter().zip(&self.clause_axes[index]);
+                if constraints.all(|(matcher, own)| *own != axis || matcher.admits(attributes)) {
+                    holding.add(index..index + 1);
+                }
             }
         }
-        bits
+        holding
     }
 
     /// Takes out the rules that can no longer match.
-    pub fn drop_missed(&self, bits: &mut BitSet) {
-        for entry in &self.entries {
-            if !entry.holds(|term| bits.has(term)) {
-                bits.remove(entry.terms());
+    pub fn drop_missed(&self, holding: &mut BitSet) {
+        for rule in &self.rules {
+            if !rule.holds(|clause| holding.has(clause)) {
+                holding.remove(rule.clauses());
             }
         }
     }
 
-    /// Takes out the rules that can no longer match or no longer decide, once `depth` axes have a
-    /// value. States that differed only in those become equal.
-    pub fn reduce(&self, bits: &mut BitSet, depth: usize) {
-        for entry in &self.entries {
-            if !entry.holds(|term| bits.has(term)) {
-                bits.remove(entry.terms());
-            } else if entry.holds(|term| bits.has(term) && self.depths[term] <= depth) {
-                bits.remove(entry.outranks.clone());
+    /// Takes out the rules that can no longer match or no longer decide, once the first `settled`
+    /// axes have a value. States that differed only in those rules become equal.
+    pub fn reduce(&self, holding: &mut BitSet, settled: usize) {
+        let is_settled =
+            |clause: usize| self.clause_axes[clause].iter().flatten().all(|axis| *axis < settled);
+        for rule in &self.rules {
+            if !rule.holds(|clause| holding.has(clause)) {
+                holding.remove(rule.clauses());
+            } else if rule.holds(|clause| holding.has(clause) && is_settled(clause)) {
+                holding.remove(rule.outranks.clone());
             }
         }
     }

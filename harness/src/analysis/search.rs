@@ -1,4 +1,4 @@
-//! The search through the axes, from one entrance.
+//! The one witness finder: from a [`Query`] to a request of each class.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -6,47 +6,50 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::axes::{Axis, Values};
-use super::callers::{self, Class};
-use super::connections::{ConnectionKey, server_names};
+use super::callers::{self, CallerClass};
+use super::connections::ConnectionKey;
+use super::hosts::{self, Hosts};
 use super::mesh_version::Unfiltered;
 use super::request::AxisValue;
 use super::rule_table::RuleTable;
 use super::tokens::{self, TokenClass};
-use super::{BitSet, CallerPair, ConnectionClass, MeshVersion, ProxyRule, Request, WorkloadPair};
-use crate::input::objects::{Attribute, ClientTls, ClientTlsMode};
-use crate::model::source::quoted;
+use super::{
+    BitSet, CallerPair, ConnectionClass, DestinationPort, Fixed, Gap, MeshVersion, ProxyRule,
+    Query, Request, WorkloadPair,
+};
 use crate::model::{Text, Verdict};
 
 /// How many partial requests are carried from one axis to the next.
 const MAX_STATES: usize = 4096;
 
-/// Every request to one workload, or to it through one gateway.
+/// The requests of one [`Query`]. Its classes are worked out as they are asked for.
 pub(crate) struct RequestSpace<'s, 'm> {
-    pub(super) sides: &'s [MeshVersion<'m>],
+    pub(super) versions: &'s [MeshVersion<'m>],
     pub(super) to: WorkloadPair,
     pub(super) gateway: WorkloadPair,
-    pub(super) table: RuleTable<'m>,
-    pub(super) callers: Vec<Class>,
-    pub(super) bearers: Vec<TokenClass>,
+    pub(super) fixed: Fixed,
+    pub(super) table: RuleTable<'s>,
+    pub(super) callers: Vec<CallerClass>,
+    pub(super) tokens: Vec<TokenClass>,
+    pub(super) hosts: Hosts,
     pub(super) server_names: Vec<Text>,
     /// By axis.
-    edits: Vec<Vec<AxisValue>>,
-    moves: RefCell<HashMap<(ConnectionKey, usize), ValueClasses>>,
-    doubts: RefCell<BTreeSet<String>>,
+    values: Vec<Vec<AxisValue>>,
+    value_classes: RefCell<HashMap<(ConnectionKey, usize), Rc<[ValueClass]>>>,
+    gaps: RefCell<BTreeSet<Gap>>,
 }
-
-type ValueClasses = Rc<[ValueClass]>;
 
 /// A class of the values of one axis.
 struct ValueClass {
-    edit: usize,
+    /// The index of one of them.
+    value: usize,
     holding: BitSet,
-    /// By side, the verdict that the value brings about before any rule, if it does.
+    /// By version, the verdict that the value brings about before any rule, if it does.
     verdicts: [Option<Verdict>; 2],
 }
 
-/// Which requests a search tells apart.
-pub(crate) struct Query<'a> {
+/// Which of a space's rules tell requests apart.
+pub(super) struct RuleChoice<'a> {
     /// The rules that count.
     pub among: &'a BitSet,
     /// A request is of no interest unless one of these is the first of its kind to match it.
@@ -55,108 +58,114 @@ pub(crate) struct Query<'a> {
 
 /// One thing that can be varied in a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Dimension {
+pub(super) enum Dimension {
     Caller,
     Token,
     ServerName,
+    Host,
     Axis(usize),
 }
 
-impl<'s, 'm> RequestSpace<'s, 'm> {
-    /// `callers` are the workloads that call, and whether everyone else does too.
-    pub fn new(
-        sides: &'s [MeshVersion<'m>],
-        [gateway, to]: [WorkloadPair; 2],
-        callers: (&[Arc<CallerPair>], bool),
-    ) -> Self {
-        let mut table = RuleTable::new(sides, [gateway, to]);
-        let mut doubts = BTreeSet::new();
-        let paths_differ = paths_differ(sides);
-        if paths_differ {
-            table.axis(Axis::Path);
-        }
-        let target = sides.iter().find_map(|side| side.workload(to));
-        let default_host = &target.map(|target| target.own_host().to_string()).unwrap_or_default();
-        let mut values = Values { table: &table, default_host, paths_differ, doubts: &mut doubts };
-        values.doubt_headers();
-        let edits = (0..table.axes.len()).map(|axis| values.of(axis)).collect();
-        let reads_sni = table.atoms.iter().any(|it| it.constraint.attribute == Attribute::Sni);
-        let rules = sides.iter().flat_map(|side| &side.mesh.destination_rules);
-        let mut settings = rules.flat_map(|it| it.ports.values().chain([&it.tls])).flatten();
-        let is_named_by_host = |tls: &ClientTls| {
-            tls.sni.is_none() && matches!(tls.mode, ClientTlsMode::Simple | ClientTlsMode::Mutual)
-        };
-        if reads_sni && settings.any(is_named_by_host) {
-            doubts.insert("a DestinationRule may take the server name from the host".into());
-        }
-        Self {
-            callers: callers::classes(sides, &table, callers, &mut doubts),
-            bearers: tokens::bearers(&table, &mut doubts),
-            server_names: server_names(&table, default_host, &mut doubts),
-            moves: RefCell::default(),
-            doubts: doubts.into(),
-            sides,
-            to,
-            gateway,
-            table,
-            edits,
-        }
+impl Dimension {
+    /// Whether its first variation is the default value.
+    pub fn starts_at_default(self) -> bool {
+        matches!(self, Self::Host | Self::Axis(_))
+    }
+}
+
+/// The requests of `query`, in one version of a mesh or in two.
+pub(crate) fn search<'s, 'm>(
+    versions: &'s [MeshVersion<'m>],
+    query: Query<'s>,
+) -> RequestSpace<'s, 'm> {
+    let (mut table, mut gaps) = (RuleTable::new(versions, &query), BTreeSet::new());
+    let paths_differ = paths_differ(versions);
+    if paths_differ {
+        table.axis(Axis::Path);
+    }
+    let mut values = Values { table: &table, fixed: &query.fixed, paths_differ, gaps: &mut gaps };
+    values.check_headers();
+    let values = (0..table.axes.len()).map(|axis| values.of(axis)).collect();
+    RequestSpace {
+        callers: callers::classes(versions, &table, &query, &mut gaps),
+        tokens: tokens::classes(&table, &mut gaps),
+        hosts: Hosts::new(versions, &table, &query, &mut gaps),
+        server_names: hosts::server_names(versions, &table, &query, &mut gaps),
+        value_classes: RefCell::default(),
+        gaps: gaps.into(),
+        versions,
+        to: query.to,
+        gateway: query.via,
+        fixed: query.fixed,
+        table,
+        values,
+    }
+}
+
+impl<'s> RequestSpace<'s, '_> {
+    /// A request of each class at one port, the plainest first.
+    pub fn witnesses(&self, port: DestinationPort) -> impl Iterator<Item = Request> {
+        let (among, sent) = (self.rules(|_| true), self.rules(ProxyRule::is_sent));
+        let has_sent = self.has_sent();
+        self.connections(port).into_iter().flat_map(move |connection| {
+            let choice = RuleChoice { among: &among, needs: has_sent.then_some(&sent) };
+            self.witnesses_on(&connection, &choice)
+        })
     }
 
     /// Why the searches so far may have missed a class of requests.
-    pub fn into_doubts(self) -> BTreeSet<String> {
-        self.doubts.into_inner()
+    pub(super) fn into_gaps(self) -> BTreeSet<Gap> {
+        self.gaps.into_inner()
     }
 
-    pub fn entries(&self) -> &[ProxyRule<'m>] {
-        &self.table.entries
+    /// Some of the rules, for a [`RuleChoice`].
+    pub(super) fn rules(&self, keep: impl Fn(&ProxyRule<'s>) -> bool) -> BitSet {
+        self.table.clauses(keep)
     }
 
-    /// Some of the rules, for a [`Goal`].
-    pub fn rules(&self, keep: impl Fn(&ProxyRule<'m>) -> bool) -> BitSet {
-        self.table.terms(keep)
+    fn has_sent(&self) -> bool {
+        self.table.rules.first().is_some_and(ProxyRule::is_sent)
     }
 
-    /// The callers that fare as the entrance's own does.
-    pub fn peers(&self, class: usize) -> &[Arc<CallerPair>] {
-        &self.callers[class]
+    /// What each version makes of the request when no rule stops it.
+    pub(super) fn unfiltered(&self, request: &Request) -> Vec<Unfiltered> {
+        self.versions.iter().map(|version| version.unfiltered(request, self.has_sent())).collect()
     }
 
-    /// A request for each way in which the goal's rules can decide, the plainest first.
-    pub fn explore(&self, entrance: &ConnectionClass, goal: &Query) -> Vec<Request> {
-        let is_wanted = |bits: &BitSet| goal.needs.is_none_or(|needs| needs.meets(bits));
-        let mut start = entrance.holding.within(goal.among);
+    /// A request for each way in which the chosen rules can decide, the plainest first.
+    pub(super) fn witnesses_on(
+        &self,
+        connection: &ConnectionClass,
+        choice: &RuleChoice,
+    ) -> Vec<Request> {
+        let is_wanted = |holding: &BitSet| choice.needs.is_none_or(|needs| needs.meets(holding));
+        let mut start = connection.holding.within(choice.among);
         self.table.reduce(&mut start, 0);
         if !is_wanted(&start) {
             return Vec::new();
         }
-        let mut states = vec![((start, [None; 2]), entrance.request.clone())];
-        for (axis, key) in self.table.axes.iter().enumerate() {
-            if states.is_empty() || !entrance.frame.reads_http() && *key != Axis::Address {
+        let mut states = vec![((start, [None; 2]), connection.request.clone())];
+        for (index, axis) in self.table.axes.iter().enumerate() {
+            if states.is_empty() || !connection.key.reads_http() && *axis != Axis::Address {
                 continue;
             }
-            let (moves, mut seen, mut next) =
-                (self.moves(entrance, axis), HashSet::new(), Vec::new());
+            let classes = self.value_classes(connection, index);
+            let (mut seen, mut next) = (HashSet::new(), Vec::new());
             for ((holding, verdicts), request) in &states {
-                for step in moves.iter() {
-                    let mut holding = holding.within(&step.holding);
+                for class in classes.iter() {
+                    let mut holding = holding.within(&class.holding);
                     if !is_wanted(&holding) {
                         continue;
                     }
-                    self.table.reduce(&mut holding, axis + 1);
+                    self.table.reduce(&mut holding, index + 1);
                     let state =
-                        (holding, [0, 1].map(|side| verdicts[side].or(step.verdicts[side])));
+                        (holding, [0, 1].map(|side| verdicts[side].or(class.verdicts[side])));
                     if is_wanted(&state.0) && seen.insert(state.clone()) {
-                        // The default is already in place, and so is what the token put there.
-                        let edit = (step.edit > 0).then(|| &self.edits[axis][step.edit]);
-                        next.push((
-                            state,
-                            edit.map_or_else(|| request.clone(), |it| request.with(it)),
-                        ));
+                        next.push((state, self.with_value(request, index, class.value)));
                     }
                 }
                 if next.len() > MAX_STATES {
-                    self.doubts.borrow_mut().insert("the rules combine in too many ways".into());
+                    self.gaps.borrow_mut().insert(Gap::TooManyCombinations);
                     break;
                 }
             }
@@ -165,70 +174,83 @@ impl<'s, 'm> RequestSpace<'s, 'm> {
         states.into_iter().map(|(_, request)| request).collect()
     }
 
-    /// Tries each value of the axis once for all the entrances of a frame.
-    fn moves(&self, entrance: &ConnectionClass, axis: usize) -> ValueClasses {
+    /// The first value is the default. That is already in place, as is what the token put there.
+    fn with_value(&self, request: &Request, axis: usize, value: usize) -> Request {
+        if value == 0 { request.clone() } else { request.with(&self.values[axis][value]) }
+    }
+
+    /// Tries each value of the axis once for all the connections with one key.
+    fn value_classes(&self, connection: &ConnectionClass, axis: usize) -> Rc<[ValueClass]> {
         let find = || {
-            let (mut moves, mut seen) = (Vec::new(), HashSet::new());
-            for (index, edit) in self.edits[axis].iter().enumerate() {
-                let edited = (index > 0).then(|| entrance.request.with(edit));
-                let sights = self.see(edited.as_ref().unwrap_or(&entrance.request));
-                if let AxisValue::Path(Some(path)) = edit {
-                    self.check_arrival(path, &sights, &entrance.frame);
+            let (mut classes, mut seen) = (Vec::new(), HashSet::new());
+            for (index, value) in self.values[axis].iter().enumerate() {
+                let unfiltered =
+                    self.unfiltered(&self.with_value(&connection.request, axis, index));
+                if let AxisValue::Path(Some(path)) = value {
+                    self.check_arrival(path, &unfiltered, &connection.key);
                 }
                 let verdicts = [0, 1].map(|side| {
-                    let verdict = sights.get(side)?.verdict;
-                    verdict.filter(|_| verdict != entrance.frame.verdicts[side])
+                    let verdict = unfiltered.get(side)?.verdict;
+                    verdict.filter(|_| verdict != connection.key.verdicts[side])
                 });
-                let holding = self.table.holding(Some(axis), &sights);
+                let holding = self.table.holding(Some(axis), &unfiltered);
                 if seen.insert((holding.clone(), verdicts)) {
-                    moves.push(ValueClass { edit: index, holding, verdicts });
+                    classes.push(ValueClass { value: index, holding, verdicts });
                 }
             }
-            moves.into()
+            classes.into()
         };
-        self.moves.borrow_mut().entry((entrance.frame.clone(), axis)).or_insert_with(find).clone()
+        let mut known = self.value_classes.borrow_mut();
+        known.entry((connection.key.clone(), axis)).or_insert_with(find).clone()
     }
 
     /// A path that is rewritten or rejected stands for no class, although another path might.
-    fn check_arrival(&self, path: &str, sights: &[Unfiltered], frame: &ConnectionKey) {
-        let attribute_sets = self.table.attribute_sets(sights);
-        let is_rewritten =
-            attribute_sets.iter().flatten().filter_map(|it| it.path()).any(|it| it != path);
-        let is_rejected = sights.iter().map(|it| it.verdict).ne(frame.verdicts.iter().copied());
-        if (is_rewritten || is_rejected) && !paths_differ(self.sides) {
-            let doubt = format!("the path {} does not survive normalization", quoted(path));
-            self.doubts.borrow_mut().insert(doubt);
+    fn check_arrival(&self, path: &Text, unfiltered: &[Unfiltered], key: &ConnectionKey) {
+        let attributes = self.table.attributes(unfiltered);
+        let mut arrived = attributes.iter().flatten().filter_map(|attributes| attributes.path());
+        let is_rewritten = arrived.any(|arrived| arrived != &**path);
+        let verdicts = unfiltered.iter().map(|version| version.verdict);
+        let is_rejected = verdicts.ne(key.verdicts.iter().copied());
+        if (is_rewritten || is_rejected) && !paths_differ(self.versions) {
+            self.gaps.borrow_mut().insert(Gap::PathIsNormalized(path.clone()));
         }
     }
 
-    pub fn aspects(&self) -> impl Iterator<Item = Dimension> {
-        let axes = (0..self.edits.len()).map(Dimension::Axis);
-        [Dimension::Caller, Dimension::Token, Dimension::ServerName].into_iter().chain(axes)
+    pub(super) fn dimensions(&self) -> impl Iterator<Item = Dimension> {
+        use Dimension::{Caller, Host, ServerName, Token};
+        let axes = (0..self.values.len()).map(Dimension::Axis);
+        [Caller, Token, ServerName, Host].into_iter().chain(axes)
     }
 
-    /// The request with each value of one aspect in turn. On an axis, the default comes first.
-    pub fn variations(&self, request: &Request, aspect: Dimension) -> Vec<Request> {
+    /// The request with each value of one dimension in turn.
+    pub(super) fn variations(&self, request: &Request, dimension: Dimension) -> Vec<Request> {
         let is_http = request.protocol.is_http();
-        match aspect {
+        match dimension {
             Dimension::Caller => {
-                let from = |class: &Class| Request { from: class[0].clone(), ..request.clone() };
-                self.callers.iter().map(from).collect()
+                let from =
+                    |caller: &Arc<CallerPair>| Request { from: caller.clone(), ..request.clone() };
+                self.callers.iter().map(|class| from(&class[0])).collect()
             }
             Dimension::Token if is_http => {
-                self.bearers.iter().map(|it| request.bearing(it)).collect()
+                self.tokens.iter().map(|class| request.with_token(class)).collect()
             }
             Dimension::ServerName => {
                 let named = |sni: &Text| Request { sni: Some(sni.clone()), ..request.clone() };
                 self.server_names.iter().map(named).collect()
             }
+            Dimension::Host if is_http => {
+                let to = |host: &Option<Text>| Request { host: host.clone(), ..request.clone() };
+                self.hosts.examples.iter().map(to).collect()
+            }
             Dimension::Axis(axis) if is_http || self.table.axes[axis] == Axis::Address => {
-                self.edits[axis].iter().map(|edit| request.with(edit)).collect()
+                self.values[axis].iter().map(|value| request.with(value)).collect()
             }
             _ => Vec::new(),
         }
     }
 }
 
-fn paths_differ(sides: &[MeshVersion]) -> bool {
-    sides.iter().any(|side| side.mesh.config.normalization != sides[0].mesh.config.normalization)
+fn paths_differ(versions: &[MeshVersion]) -> bool {
+    let first = versions[0].mesh.config.normalization;
+    versions.iter().any(|version| version.mesh.config.normalization != first)
 }

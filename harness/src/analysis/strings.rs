@@ -161,8 +161,8 @@ impl Strings {
         let mut seen = HashSet::new();
         let tests = || tests.iter().enumerate();
         let unique = tests().filter(|(_, globs)| seen.insert(*globs));
-        let tested = unique.flat_map(|(at, globs)| globs.iter().map(move |it| (it, Some(at))));
-        for (glob, test) in shape.iter().map(|it| (it, None)).chain(tested) {
+        let tested = unique.flat_map(|(at, globs)| globs.iter().map(move |glob| (glob, Some(at))));
+        for (glob, test) in shape.iter().map(|glob| (glob, None)).chain(tested) {
             firsts.push(pieces.len() as u32);
             pieces.extend(glob.0.iter().copied().chain([Piece::End(test)]));
             if test.is_none() {
@@ -226,7 +226,7 @@ impl Strings {
         // Patterns that go on with a whole pool leave its class to some other character.
         let crowded = spelt.len() >= POOLS[2].len();
         let rest = ('!'..='~').filter(|c| crowded && !spelt.contains(c));
-        let rest = rest.filter(|_| POOLS.iter().any(|it| is_used_up(it, &spelt)));
+        let rest = rest.filter(|_| POOLS.iter().any(|pool| is_used_up(pool, &spelt)));
         fresh.chain(spelt.iter().copied()).chain(rest).collect()
     }
 
@@ -293,7 +293,7 @@ impl Samples {
             let spell = |list: &Vec<usize>| list.iter().map(|at| &*self.distinct[*at]).collect();
             lists.extend(latest.iter().map(spell));
             if length == 1 {
-                lists.extend(self.others.iter().map(|it| vec![it.as_str()]));
+                lists.extend(self.others.iter().map(|text| vec![text.as_str()]));
             }
             let grow = |list: &Vec<usize>| -> Vec<_> {
                 (list[length - 1] + 1..count).map(|at| [&list[..], &[at]].concat()).collect()
@@ -328,7 +328,7 @@ mod tests {
     #[case::template_narrower_than_prefix(&["/a/{**}", "/a/*"], &["/", "/a/x", "/a/["])]
     #[case::one_segment_or_more(&["/a/{*}", "/a/{**}"], &["/", "/a/x", "/a/"])]
     fn paths_fall_into_classes(#[case] patterns: &[&str], #[case] classes: &[&str]) {
-        let tests: Vec<_> = patterns.iter().map(|it| glob(it)).collect();
+        let tests: Vec<_> = patterns.iter().map(|pattern| glob(pattern)).collect();
         let strings = Strings::new(&[Glob::exact("/").many(Chars::Path)], &tests);
         let samples = strings.samples(["/".to_owned()]);
         assert_eq!(samples.distinct, classes);
@@ -348,7 +348,7 @@ mod tests {
     #[case::pairs(9, 45, false)]
     #[case::singles(41, 41, false)]
     fn lists_are_complete_while_few(#[case] n: usize, #[case] lists: usize, #[case] all: bool) {
-        let distinct = (0..n).map(|it| it.to_string()).collect();
+        let distinct = (0..n).map(|number| number.to_string()).collect();
         let samples = Samples { distinct, others: Vec::new(), complete: true };
         assert_eq!((samples.lists().0.len(), samples.lists().1), (lists, all));
     }

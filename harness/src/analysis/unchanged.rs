@@ -1,132 +1,212 @@
-//! What is the same on both sides, and so needs no search.
-//!
-//! Most things are compared by their debug form with the places blanked, so that a field added
-//! later counts without anyone having to remember this file.
+//! What differs between two inputs, and what is unchanged and so needs no search.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fmt::Debug;
-use std::sync::{Arc, LazyLock};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use super::{Scope, scopes};
 use crate::input::load::Input;
 use crate::input::objects::{
-    Action, Attachment, Attribute, AuthorizationPolicy, Constraint, DestinationRule, JwtRule,
-    Labels, ObjectMeta, PeerAuthentication, RequestAuthentication, Rule, ServiceEntry, Sidecar,
+    Action, Attribute, AuthorizationPolicy, Constraint, ExtensionProvider, JwtRule, MeshConfig,
+    Object, Rule, Typed,
 };
 use crate::mesh::{Mesh, Workload};
-use crate::model::source::{SourceFile, Span, Spanned};
-use crate::model::{Text, WorkloadId};
+use crate::model::source::Spanned;
 
-static NOWHERE: LazyLock<Span> =
-    LazyLock::new(|| Span { file: SourceFile::new("", ""), line: 0, column: 0, width: 0 });
+/// An object before and after. It is absent where it is added or removed.
+pub(super) type ObjectPair<'i> = [Option<&'i Object>; 2];
 
-fn alike<T: Copy, D: Debug>([old, new]: [T; 2], view: impl Fn(T) -> D) -> bool {
-    format!("{:?}", view(old)) == format!("{:?}", view(new))
+/// The objects that are not equal in two inputs.
+pub(crate) struct Edits<'i> {
+    pub(super) inputs: &'i [Input; 2],
+    pub(super) objects: Vec<ObjectPair<'i>>,
 }
 
-fn meta(meta: &ObjectMeta) -> ObjectMeta {
-    let (labels, annotations) = Default::default();
-    ObjectMeta { span: NOWHERE.clone(), labels, annotations, ..meta.clone() }
+impl<'i> Edits<'i> {
+    pub fn new(inputs: &'i [Input; 2]) -> Self {
+        // Objects with a `generateName` may share a name.
+        let mut namesakes = BTreeMap::<_, [Vec<&Object>; 2]>::new();
+        for (side, input) in inputs.iter().enumerate() {
+            for object in &input.objects {
+                let key = (object.group(), &object.kind, &object.meta().id);
+                namesakes.entry(key).or_default()[side].push(object);
+            }
+        }
+        let mut objects = Vec::new();
+        for [old, new] in namesakes.values() {
+            let pair = |index| [old, new].map(|side| side.get(index).copied());
+            objects.extend((0..old.len().max(new.len())).map(pair).filter(|[old, new]| old != new));
+        }
+        Self { inputs, objects }
+    }
+
+    /// The objects of which more than labels, annotations or status is edited.
+    pub(super) fn with_new_spec(&self) -> impl Iterator<Item = &'i Object> {
+        let content = |object: &'i Object| (&object.json()["spec"], object.meta().created);
+        let edited =
+            self.objects.iter().filter(move |[old, new]| old.map(content) != new.map(content));
+        edited.flatten().flatten().copied()
+    }
+
+    /// The scopes, in both inputs, of each security object that is added, removed or edited.
+    pub fn security_objects(&self) -> BTreeMap<String, Vec<Scope>> {
+        let mut edited: HashSet<_> =
+            self.with_new_spec().map(|object| (&*object.kind, &object.meta().id)).collect();
+        let [old, new] = self.inputs.each_ref().map(|input| -> HashSet<_> {
+            let dry_runs = input.policies.iter().filter(|policy| policy.dry_run);
+            dry_runs.map(|policy| ("AuthorizationPolicy", &policy.meta.id)).collect()
+        });
+        edited.extend(old.symmetric_difference(&new));
+
+        let mut changed = BTreeMap::<_, Vec<_>>::new();
+        for (kind, meta, scopes) in self.inputs.iter().flat_map(scopes) {
+            if edited.contains(&(kind, &meta.id)) {
+                changed.entry(format!("{kind} {}", meta.id)).or_default().extend(scopes);
+            }
+        }
+        changed
+    }
+
+    /// Whether callers leave the mesh in the same way.
+    pub(super) fn is_egress_unchanged(&self) -> bool {
+        let steers_egress =
+            |object: &Object| matches!(object.typed, Typed::Sidecar(_) | Typed::ServiceEntry(_));
+        self.inputs[0].config.outbound == self.inputs[1].config.outbound
+            && !self.with_new_spec().any(steers_egress)
+    }
+
+    /// Whether the mesh config, and all that steers a caller's connection, is the same.
+    pub fn is_routing_unchanged(&self) -> bool {
+        let client_tls = |object: &'i Object| {
+            let Typed::DestinationRule(rule) = &object.typed else { return None };
+            let applies_to = (&rule.host, &rule.export_to, &rule.workload_selector);
+            Some((applies_to, rule.meta.created, rule.has_policy, &rule.tls, &rule.ports))
+        };
+        self.is_egress_unchanged()
+            && is_same_config(self.inputs.each_ref().map(|input| &input.config))
+            && self
+                .objects
+                .iter()
+                .all(|[old, new]| old.and_then(client_tls) == new.and_then(client_tls))
+    }
 }
 
-fn jwt_rules(rules: &[JwtRule]) -> Vec<JwtRule> {
-    rules.iter().map(|rule| JwtRule { span: NOWHERE.clone(), ..rule.clone() }).collect()
+/// The providers are compared at the workloads that ask them.
+fn is_same_config(configs: [&MeshConfig; 2]) -> bool {
+    let [old, new] =
+        configs.map(|config| MeshConfig { providers: BTreeMap::new(), ..config.clone() });
+    old == new
 }
 
-fn attachment(attachment: &Attachment) -> Attachment {
-    Attachment { span: None, ..attachment.clone() }
+/// The providers that a workload's enforced CUSTOM policies name, if istiod can use them.
+pub(super) fn providers<'m>(
+    mesh: &'m Mesh,
+    workload: &'m Workload,
+) -> Vec<Option<&'m ExtensionProvider>> {
+    let enforced = workload.policies.iter().filter(|policy| !policy.dry_run);
+    let names: BTreeSet<_> =
+        enforced.flat_map(|policy| &policy.provider).map(|name| &name.value).collect();
+    names.into_iter().map(|name| mesh.provider(name)).collect()
 }
 
-/// Whether callers leave the mesh in the same way.
-pub(crate) fn leaves_alike(meshes: [&Mesh; 2]) -> bool {
-    alike(meshes, |mesh| {
-        let sidecars =
-            mesh.sidecars.iter().map(|it| Sidecar { meta: meta(&it.meta), ..Sidecar::clone(it) });
-        let entries = (mesh.service_entries.iter())
-            .map(|it| ServiceEntry { meta: meta(&it.meta), ..ServiceEntry::clone(it) });
-        (mesh.config.outbound, sidecars.collect::<Vec<_>>(), entries.collect::<Vec<_>>())
-    })
+/// Whether a request that the same rules match fares the same at both versions of a workload.
+pub(super) fn is_inbound_unchanged(meshes: [&Mesh; 2], [old, new]: [&Workload; 2]) -> bool {
+    let [before, after] = [(meshes[0], old), (meshes[1], new)].map(|(mesh, workload)| {
+        let mut enforced = workload.policies.iter().filter(|policy| is_enforced(policy));
+        let has_allow = enforced.any(|policy| policy.action == Action::Allow);
+        let providers = providers(mesh, workload).into_iter().map(|provider| {
+            Some(ExtensionProvider { span: new.span.clone(), ..provider?.clone() })
+        });
+        let Workload { kind, identity, ip, ports, inbound, capture, mtls, status, .. } = workload;
+        let Workload { trusted_proxies, impostor, chain, filters, unsupported, .. } = workload;
+        let filters = filters.as_ref().map(|file| {
+            let lists = file.ports.values().chain([&file.others]);
+            (
+                Vec::from_iter(file.ports.keys()),
+                Vec::from_iter(lists.map(|lists| (&lists.http, &lists.tcp))),
+            )
+        });
+        (
+            (kind, identity, ip, ports, inbound, capture, mtls, status),
+            (trusted_proxies, impostor, chain, filters, unsupported),
+            (has_allow, providers.collect::<Vec<_>>(), auto_mtls_inputs(mesh, workload)),
+        )
+    });
+    before == after && has_same_jwt_rules([old, new])
 }
 
-/// Whether the mesh config, and all that steers a caller's connection, is the same.
-pub(crate) fn routes_alike(meshes: [&Mesh; 2]) -> bool {
-    leaves_alike(meshes)
-        && alike(meshes, |mesh| {
-            let mut config = mesh.config.clone();
-            config.providers.values_mut().for_each(|provider| provider.span = NOWHERE.clone());
-            let rules = (mesh.destination_rules.iter())
-                .map(|it| DestinationRule { meta: meta(&it.meta), ..DestinationRule::clone(it) });
-            (config, rules.collect::<Vec<_>>())
-        })
+/// What a caller's sidecar goes by when it starts mTLS to the workload and checks its identity. For
+/// a headless Service and for an impostor, that includes the other pods of the Service.
+fn auto_mtls_inputs<'m>(mesh: &'m Mesh, workload: &'m Workload) -> impl PartialEq + use<'m> {
+    let ports = workload.ports.iter().flat_map(|port| port.services());
+    let services = ports.filter_map(|port| mesh.registry.service_of(port));
+    let shared = services.filter(|service| service.keeps_address || workload.impostor.is_some());
+    let pods = shared.flat_map(|service| &service.endpoints).map(|pod| &mesh[pod.workload]);
+    let pods: Vec<_> = pods.map(|pod| (&pod.identity, pod.has_istio_tls_mode())).collect();
+    (workload.has_istio_tls_mode(), mesh.namespace_mtls(&workload.namespace), pods)
 }
 
-/// Whether a request that the same rules match fares the same at both.
-pub(crate) fn fronts_alike(workloads: [&Workload; 2]) -> bool {
-    // Whether an impostor gets away with it depends on the Service's other endpoints.
-    workloads.iter().all(|it| it.impostor.is_none())
-        && alike(workloads, |workload| {
-            let enforced = || workload.policies.iter().filter(|policy| !policy.dry_run);
-            let has_allow = enforced().any(|policy| policy.action == Action::Allow);
-            let providers: BTreeSet<_> =
-                enforced().flat_map(|it| &it.provider).map(|it| &it.value).collect();
-            let front = Workload {
-                id: WorkloadId(0),
-                short_name: Text::default(),
-                labels: Labels::new(),
-                policies: Vec::new(),
-                jwt_rules: jwt_rules(&workload.jwt_rules),
-                span: NOWHERE.clone(),
-                ..workload.clone()
-            };
-            (has_allow, providers, front)
-        })
+fn has_same_jwt_rules([old, new]: [&Workload; 2]) -> bool {
+    let is_same = |(old, new): (&JwtRule, &JwtRule)| {
+        JwtRule { span: new.span.clone(), ..old.clone() } == *new
+    };
+    old.jwt_rules.len() == new.jwt_rules.len()
+        && old.jwt_rules.iter().zip(&new.jwt_rules).all(is_same)
 }
 
-/// Whether two gateways hand the same request on.
-pub(crate) fn forwards_alike(gateways: [&Workload; 2]) -> bool {
-    alike(gateways, |it| (jwt_rules(&it.jwt_rules), it.trusted_proxies))
+/// Whether two versions of a gateway hand the same request on.
+pub(super) fn is_forwarding_unchanged([old, new]: [&Workload; 2]) -> bool {
+    old.trusted_proxies == new.trusted_proxies && has_same_jwt_rules([old, new])
+}
+
+fn is_enforced(policy: &AuthorizationPolicy) -> bool {
+    !policy.dry_run && policy.action != Action::Audit
+}
+
+/// The rules of a workload that can change a verdict.
+pub(super) fn enforced_rules(
+    workload: &Workload,
+) -> impl Iterator<Item = (&AuthorizationPolicy, &Rule)> {
+    let policies = workload.policies.iter().filter(|policy| is_enforced(policy));
+    policies.flat_map(|policy| policy.rules.iter().map(move |rule| (&**policy, rule)))
 }
 
 /// What a rule means, wherever it is written and whatever its policy is called.
 #[derive(PartialEq, Eq, Hash)]
-pub(crate) struct RuleKey<'m> {
+pub(super) struct RuleKey<'m> {
     effect: (Action, bool, Option<&'m str>),
-    /// The home of a service account that names none.
+    /// The namespace of a service account that names none.
     namespace: &'m str,
-    parts: [Vec<Vec<Condition<'m>>>; 3],
+    parts: [Vec<Vec<ConstraintKey<'m>>>; 3],
 }
 
-type Condition<'m> = (&'m Attribute, [Vec<&'m str>; 2]);
+type ConstraintKey<'m> = (&'m Attribute, [Vec<&'m str>; 2]);
 
 impl<'m> RuleKey<'m> {
     pub fn of(policy: &'m AuthorizationPolicy, rule: &'m Rule) -> Self {
         let texts =
-            |values: &'m Vec<Spanned<String>>| values.iter().map(|it| it.as_str()).collect();
-        let term = |constraints: &'m [Constraint]| {
-            constraints
-                .iter()
-                .map(|it| (&it.attribute, [&it.values, &it.not_values].map(texts)))
-                .collect()
+            |values: &'m Vec<Spanned<String>>| values.iter().map(|value| value.as_str()).collect();
+        let key = |Constraint { attribute, values, not_values, .. }: &'m Constraint| {
+            (attribute, [values, not_values].map(texts))
         };
+        let keys = |constraints: &'m [Constraint]| constraints.iter().map(key).collect();
         let [from, to] = [&rule.from, &rule.to]
-            .map(|clauses| clauses.iter().map(|clause| term(&clause.constraints)).collect());
+            .map(|clauses| clauses.iter().map(|clause| keys(&clause.constraints)).collect());
         Self {
-            effect: (policy.action, policy.dry_run, policy.provider.as_ref().map(|it| it.as_str())),
+            effect: (
+                policy.action,
+                policy.dry_run,
+                policy.provider.as_ref().map(|name| name.as_str()),
+            ),
             namespace: &policy.meta.namespace,
-            parts: [from, to, vec![term(&rule.when)]],
+            parts: [from, to, vec![keys(&rule.when)]],
         }
-    }
-
-    fn all(policy: &'m AuthorizationPolicy) -> impl Iterator<Item = Self> {
-        policy.rules.iter().map(move |rule| Self::of(policy, rule))
     }
 }
 
-/// The rules that can change a verdict and that only one of the two has.
-pub(crate) fn differing_rules(workloads: [Option<&Workload>; 2]) -> HashSet<RuleKey<'_>> {
+/// The rules that can change a verdict and that only one version of the workload has.
+pub(super) fn differing_rules(workloads: [Option<&Workload>; 2]) -> HashSet<RuleKey<'_>> {
     let [old, mut new] = workloads.map(|workload| -> HashSet<_> {
-        let policies = workload.into_iter().flat_map(|workload| &workload.policies);
-        let enforced = policies.filter(|it| !it.dry_run && it.action != Action::Audit);
-        enforced.flat_map(|policy| RuleKey::all(policy)).collect()
+        let rules = workload.into_iter().flat_map(enforced_rules);
+        rules.map(|(policy, rule)| RuleKey::of(policy, rule)).collect()
     });
     for rule in old {
         if !new.remove(&rule) {
@@ -134,60 +214,4 @@ pub(crate) fn differing_rules(workloads: [Option<&Workload>; 2]) -> HashSet<Rule
         }
     }
     new
-}
-
-/// The kind and id of each security object that is not on both sides alike.
-pub(crate) fn edited_objects(inputs: [&Input; 2]) -> HashSet<(&'static str, &Text)> {
-    let policies = edited(
-        inputs.map(|it| &it.policies),
-        |it| &it.meta,
-        |[old, new]| {
-            (old.action, old.dry_run) == (new.action, new.dry_run)
-                && old.attachment.selector == new.attachment.selector
-                && alike([old, new], |it| &it.attachment.targets)
-                && RuleKey::all(old).eq(RuleKey::all(new))
-        },
-    );
-    let peers = edited(
-        inputs.map(|it| &it.peer_authentications),
-        |it| &it.meta,
-        |both| alike(both, |it| PeerAuthentication { meta: meta(&it.meta), ..it.clone() }),
-    );
-    let requests = edited(
-        inputs.map(|it| &it.request_authentications),
-        |it| &it.meta,
-        |both| {
-            alike(both, |it| RequestAuthentication {
-                meta: meta(&it.meta),
-                attachment: attachment(&it.attachment),
-                rules: jwt_rules(&it.rules),
-            })
-        },
-    );
-    let kinds = [
-        ("AuthorizationPolicy", policies),
-        ("PeerAuthentication", peers),
-        ("RequestAuthentication", requests),
-    ];
-    kinds.into_iter().flat_map(|(kind, ids)| ids.into_iter().map(move |id| (kind, id))).collect()
-}
-
-fn edited<'i, T>(
-    [old, new]: [&'i Vec<Arc<T>>; 2],
-    meta: fn(&T) -> &ObjectMeta,
-    is_same: impl Fn([&'i T; 2]) -> bool,
-) -> Vec<&'i Text> {
-    let (mut left, mut ids) = (HashMap::new(), Vec::new());
-    for object in old {
-        // Objects with a `generateName` may share an id.
-        ids.extend(left.insert(&meta(object).id, &**object).map(|it| &meta(it).id));
-    }
-    for object in new {
-        let id = &meta(object).id;
-        if !left.remove(id).is_some_and(|before| is_same([before, object])) {
-            ids.push(id);
-        }
-    }
-    ids.extend(left.into_keys());
-    ids
 }

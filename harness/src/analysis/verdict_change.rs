@@ -23,12 +23,14 @@ crate::model::keywords! {
 impl VerdictChange {
     /// `None` when the verdict stays.
     pub fn of(answers: [Option<&Answer>; 2]) -> Option<Self> {
-        let [old, new] = answers.map(|it| it.map(|it| (it.verdict, it.rule.clone())));
-        (old.as_ref().map(|it| it.0) != new.as_ref().map(|it| it.0)).then_some(Self([old, new]))
+        let [old, new] =
+            answers.map(|side| side.map(|answer| (answer.verdict, answer.rule.clone())));
+        (old.as_ref().map(|outcome| outcome.0) != new.as_ref().map(|outcome| outcome.0))
+            .then_some(Self([old, new]))
     }
 
     pub fn direction(&self) -> Direction {
-        match self.0.each_ref().map(|it| it.as_ref().map(|it| it.0)) {
+        match self.0.each_ref().map(|side| side.as_ref().map(|outcome| outcome.0)) {
             [None, _] => Direction::Added,
             [_, None] => Direction::Removed,
             [_, Some(Verdict::Allow)] => Direction::Allowed,

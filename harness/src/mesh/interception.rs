@@ -10,7 +10,7 @@ use crate::model::Omission;
 const PROXY_PORTS: [u16; 4] = [15006, 15020, 15021, 15090];
 
 /// What a pod's annotations say of its container ports.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct InboundInterception {
     /// Absent for all of them but the `excluded`.
     included: Option<Vec<u16>>,

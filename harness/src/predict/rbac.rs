@@ -32,6 +32,13 @@ pub(crate) struct Rule<'m> {
 /// Constraints that must all admit a request.
 pub(crate) type Clause<'m> = Vec<ConstraintMatcher<'m>>;
 
+/// Whether the ports that a clause names or excepts leave this one in.
+pub(crate) fn admits_port(clause: &Clause, port: u16) -> bool {
+    let on_ports = clause.iter().filter(|matcher| matcher.constraint.attribute == Attribute::Port);
+    let mut lists = on_ports.flat_map(ConstraintMatcher::lists);
+    lists.all(|list| list.usable.is_empty() || list.has_port(port) != list.negated)
+}
+
 /// What a rule makes of a request.
 #[derive(Debug)]
 pub(crate) enum RuleResult<'m> {
@@ -60,6 +67,10 @@ pub(crate) struct ValueList<'m> {
 impl<'m> ValueList<'m> {
     pub fn matchers(&self) -> impl Iterator<Item = &ValueMatcher> {
         self.usable.iter().map(|(matcher, _)| matcher)
+    }
+
+    pub fn has_port(&self, port: u16) -> bool {
+        self.matchers().any(|matcher| matches!(matcher, ValueMatcher::Port(own) if *own == port))
     }
 
     /// The first value that matches the request.
@@ -100,6 +111,11 @@ impl<'m> ConstraintMatcher<'m> {
     pub fn lists(&self) -> [&ValueList<'m>; 2] {
         [&self.values, &self.not_values]
     }
+
+    /// Those of both lists.
+    pub fn matchers(&self) -> impl Iterator<Item = &ValueMatcher> {
+        self.lists().into_iter().flat_map(ValueList::matchers)
+    }
 }
 
 impl<'m> Rule<'m> {
@@ -136,6 +152,17 @@ impl<'m> Rule<'m> {
 
         let id = RuleRef { policy: policy.meta.id.clone(), index };
         Self { id, policy, written, from, to, when, dropped_on_http, dropped_on_tcp }
+    }
+
+    /// Every constraint of the rule: those of `from`, of `to`, then of `when`.
+    pub fn constraints(&self) -> impl Iterator<Item = &ConstraintMatcher<'m>> {
+        self.from.iter().chain(&self.to).flatten().chain(&self.when)
+    }
+
+    /// Whether the ports that it names or excepts leave this one in.
+    pub fn admits_port(&self, port: u16) -> bool {
+        let all = |clause: &Clause| admits_port(clause, port);
+        all(&self.when) && (self.to.is_empty() || self.to.iter().any(all))
     }
 
     /// The constraint for which the rule is not on an HTTP chain, or not on a TCP chain.

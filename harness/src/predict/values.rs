@@ -7,10 +7,13 @@ use super::attributes::Attributes;
 use crate::input::objects::{Attribute, MeshConfig, network};
 use crate::model::Identity;
 
+/// Stands for whatever a wildcard matches. It is no character, so only a wildcard matches it.
+const WILDCARD: &str = "\u{ffff}";
+
 /// Istio's string match. `*` alone matches any text that is not empty, a leading star makes a
 /// suffix match, and otherwise a trailing one makes a prefix match. Any other star is literal. See
 /// `StringMatcherWithPrefix` in istio/pilot/pkg/security/authz/matcher/string.go.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum StringMatch {
     NotEmpty,
     Suffix(String),
@@ -37,6 +40,16 @@ impl StringMatch {
         }
     }
 
+    /// Whether it matches every text that `other` does.
+    fn includes(&self, other: &Self) -> bool {
+        match other {
+            Self::NotEmpty => self.matches(WILDCARD),
+            Self::Suffix(suffix) => self.matches(&[WILDCARD, suffix].concat()),
+            Self::Prefix(prefix) => self.matches(&[prefix, WILDCARD].concat()),
+            Self::Exact(text) => self.matches(text),
+        }
+    }
+
     /// For a header, `*` alone only requires that it is present, even if empty. See `HeaderMatcher`
     /// in istio/pilot/pkg/security/authz/matcher/header.go.
     fn matches_header(&self, text: &str) -> bool {
@@ -54,7 +67,7 @@ impl StringMatch {
 }
 
 /// One value of a field, ready to be matched against requests.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum ValueMatcher {
     /// One for each trust domain alias that the value expands to.
     Principal(Vec<StringMatch>),
@@ -164,6 +177,38 @@ impl ValueMatcher {
                 attributes.path().is_some_and(|path| super::path::fits_template(template, path))
             }
             Self::Never => false,
+        }
+    }
+
+    /// Whether it matches every request that `other`, a value of the same field, does. In doubt the
+    /// answer is no.
+    pub fn includes(&self, other: &Self) -> bool {
+        use ValueMatcher::*;
+        match (self, other) {
+            (Principal(wide), Principal(narrow)) => {
+                narrow.iter().all(|value| wide.iter().any(|pattern| pattern.includes(value)))
+            }
+            (Namespace(wide), Namespace(narrow)) => glob(wide, &narrow.join(WILDCARD)),
+            (TrustDomain(wide), TrustDomain(narrow)) => narrow
+                .iter()
+                .all(|value| wide.iter().any(|pattern| glob(pattern, &value.join(WILDCARD)))),
+            (
+                RequestPrincipal { issuer, subject },
+                RequestPrincipal { issuer: iss, subject: sub },
+            ) => issuer.includes(iss) && subject.includes(sub),
+            (SourceIp(wide), SourceIp(narrow))
+            | (RemoteIp(wide), RemoteIp(narrow))
+            | (DestinationIp(wide), DestinationIp(narrow)) => wide.contains(narrow),
+            (Claim(_, wide), Claim(_, narrow))
+            | (Sni(wide), Sni(narrow))
+            | (Host(wide), Host(narrow))
+            | (Header(_, wide), Header(_, narrow))
+            | (Path(wide), Path(narrow)) => wide.includes(narrow),
+            (Path(wide), Template(narrow)) => {
+                wide.matches(&narrow.replace("{**}", WILDCARD).replace("{*}", WILDCARD))
+            }
+            (Never, _) => false,
+            _ => self == other,
         }
     }
 }

@@ -32,10 +32,10 @@ fn diff(old: &str, new: &str, flags: &str) -> Ran {
 
 /// `ID: OLD -> NEW` for each change.
 fn changes(ran: &Ran) -> Vec<String> {
-    let line = |it: &serde_json::Value| {
+    let line = |change: &serde_json::Value| {
         let [old, new] =
-            ["old", "new"].map(|side| it[side]["verdict"].as_str().unwrap_or("absent"));
-        format!("{}: {old} -> {new}", it["id"].as_str().unwrap())
+            ["old", "new"].map(|side| change[side]["verdict"].as_str().unwrap_or("absent"));
+        format!("{}: {old} -> {new}", change["id"].as_str().unwrap())
     };
     ran.json()["changes"].as_array().unwrap().iter().map(line).collect()
 }
@@ -145,10 +145,10 @@ fn envoy_confirms(
     #[case] exhaustive: bool,
 ) {
     let ran = diff(&old, &new, "--format json").exits(1);
-    assert!(changes(&ran).iter().any(|it| it == change), "{:#?}", changes(&ran));
+    assert!(changes(&ran).iter().any(|found| found == change), "{:#?}", changes(&ran));
     let report = ran.json();
     assert!(
-        report["changes"].as_array().unwrap().iter().all(|it| it["confirmed"] == true),
+        report["changes"].as_array().unwrap().iter().all(|change| change["confirmed"] == true),
         "{report:#}"
     );
     assert_eq!(report["exhaustive"], exhaustive, "{}", report["sampled"]);

@@ -48,10 +48,10 @@ fn diff(old: &str, (before, after): (&str, &str)) -> Ran {
 #[rstest]
 #[case::no_service(ORDERS.to_owned() + &from_before_on("8080"), "a port in no Service")]
 #[case::metrics_port(served(&from_before_on("9100")), "a port in no Service")]
-#[case::outbound_capture(annotated("excludeOutboundIPRanges: before", ""), "crosses the sidecar")]
+#[case::outbound_capture(annotated("excludeOutboundIPRanges: before", ""), "has changed: orders")]
 #[case::mesh_setting(
     format!("{GATEWAY}mesh: {{discoverySelectors: [{{matchLabels: {{a: before}}}}]}}\n{}", served("")),
-    "differ in what is ignored"
+    "has changed: the mesh config"
 )]
 #[case::rollout(
     served(&from_before_on("8080")) + "---\n{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: r}}",
@@ -74,7 +74,7 @@ fn diff(old: &str, (before, after): (&str, &str)) -> Ran {
 #[case::hidden_service_port(served(&from_before_on("8080")) + &SERVICE.replace("name: orders", "name: admin").replace("8080", "80"), "not modelled: orders")]
 #[case::second_service(
     served(&istio("networking", "DestinationRule", "host: before")) + &SERVICE.replace("name: orders", "name: stable"),
-    "a second Service"
+    "shares a port with another"
 )]
 #[case::connect(served(&policy("rules: [{to: [{operation: {methods: [CONNECT], paths: [/before]}}]}]")), "cannot be sent")]
 fn the_result_is_sampled(#[case] old: String, #[case] doubt: &str) {

@@ -21,7 +21,9 @@ fn lint(flags: &str, input: &str) -> Ran {
 fn ids(input: &str) -> Vec<String> {
     let report = lint("--format json", input).json();
     let findings = report["findings"].as_array().unwrap().iter();
-    findings.map(|it| format!("{} {}", it["severity"], it["id"]).replace('"', "")).collect()
+    findings
+        .map(|finding| format!("{} {}", finding["severity"], finding["id"]).replace('"', ""))
+        .collect()
 }
 
 fn ignoring(list: &str, spec: &str) -> String {
@@ -37,7 +39,7 @@ fn text_has_the_line_the_fix_and_the_witness() {
         .prints("--> in.yaml:7:")
         .prints("methods: [POST]")
         .prints("= fix: limit each `operation`")
-        .prints("= witness: {from: stranger/default, to: \"orders:9432\"}\n")
+        .prints("= witness: {from: stranger/stranger, to: \"orders:9432\"}\n")
         .prints("= predicted: deny policy=shop/p rule=0")
         .prints("assumed: the trust domain is cluster.local")
         .prints("1 warning in 1 object");
@@ -57,7 +59,7 @@ fn json_has_the_promised_fields() {
             &json!(7),
             &json!("shop/p"),
             &json!(0),
-            &json!({"from": "stranger/default", "to": "orders:9432"}),
+            &json!({"from": "stranger/stranger", "to": "orders:9432"}),
         ]
     );
     assert!(finding["message"].is_string() && finding["fix"].is_string());
@@ -166,7 +168,7 @@ fn says_when_it_stops_looking_for_witnesses() {
     let spec = format!("rules: [{{to: [{{operation: {{paths: [{}]}}}}]}}]", paths.join(","));
     let report = lint("--format json", &case(ORDERS, &spec)).exits(0).json();
     let findings = report["findings"].as_array().unwrap();
-    assert_eq!(findings.iter().filter(|it| it["witness"].is_object()).count(), 100);
+    assert_eq!(findings.iter().filter(|finding| finding["witness"].is_object()).count(), 100);
     assert_eq!(findings.len(), 101);
     assert_eq!(report["ignored"], json!(["witnesses for prefix-overmatch after the first 100"]));
     lint("", &case(ORDERS, &spec)).prints("= fix: write `/p100` and `/p100/*`");

@@ -21,7 +21,8 @@ pub fn trials() -> Vec<Trial> {
             let found =
                 on_the_bank(upstream, "inventory manifests -n bank-of-anthos --format json");
             let workloads = found["workloads"].as_array().unwrap();
-            let of_kind = |kind: &str| workloads.iter().filter(|it| it["kind"] == kind).count();
+            let of_kind =
+                |kind: &str| workloads.iter().filter(|workload| workload["kind"] == kind).count();
             assert_eq!((of_kind("gateway"), of_kind("sidecar"), workloads.len()), (1, 9, 10));
             assert_eq!(found["selectsNothing"], json!([]));
         }),

@@ -1,79 +1,96 @@
-//! Changes that reach what no request is sent to.
+//! Edits that reach what no request is sent to.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use crate::analysis::Scope;
-use crate::analysis::unchanged;
+use super::{Gap, Gaps};
+use crate::analysis::{Edits, Scope, workload_pairs};
 use crate::input::load::Input;
-use crate::input::objects::{Service, selects};
-use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Workload};
-use crate::model::some_of;
+use crate::input::objects::{Object, Service, Typed, selects};
+use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Port, Workload, covers};
 
 /// The kinds that run pods and are not read as workloads.
-const POD_OWNERS: [&str; 4] =
-    ["Rollout", "WorkloadEntry", "DeploymentConfig", "ReplicationController"];
+const POD_OWNERS: [&str; 5] =
+    ["Rollout", "WorkloadEntry", "WorkloadGroup", "DeploymentConfig", "ReplicationController"];
 
-/// `changed` has the scopes of each security object that differs.
-pub(crate) fn doubts(
-    inputs: &[Input; 2],
-    meshes: &[Mesh; 2],
-    changed: &BTreeMap<String, Vec<Scope>>,
-    routes_alike: bool,
-) -> Vec<String> {
+pub(super) fn add(gaps: &mut Gaps, edits: &Edits, meshes: &[Mesh; 2]) {
     let workloads = || meshes.iter().flat_map(|mesh| &mesh.workloads);
-    let mut doubts = Vec::new();
-
-    let reaches = |scope: &Scope| workloads().any(|it| scope.covers(it));
+    let changed = edits.security_objects();
+    let has_pod = |scope: &Scope| workloads().any(|workload| scope.covers(workload));
     let idle =
-        changed.iter().filter(|(_, scopes)| scopes.is_empty() || !scopes.iter().all(reaches));
-    let idle = some_of(idle.map(|(name, _)| name));
-    if !idle.is_empty() {
-        doubts.push(format!("what changed selects no workload in the input: {idle}"));
-    }
-    if !unchanged::leaves_alike(meshes.each_ref()) {
-        doubts.push("egress changes, and calls to hosts outside the input are not tried".into());
-    }
+        changed.iter().filter(|(_, scopes)| scopes.is_empty() || !scopes.iter().all(has_pod));
+    gaps.add_about(Gap::SelectsNoWorkload, idle.map(|(name, _)| name));
 
+    let is_routing_unchanged = edits.is_routing_unchanged();
+    let ports = || workloads().flat_map(|workload| &workload.ports);
+    let is_idle = |object: &&Object| match &object.typed {
+        Typed::Service(service) => !workloads().any(|workload| is_behind(workload, service)),
+        Typed::DestinationRule(rule) if !is_routing_unchanged => {
+            let short = format!("{}.{}.svc.cluster.local", rule.host, rule.meta.namespace);
+            let is_named = |port: &Port| covers(&rule.host, &port.host) || *port.host == short;
+            !ports().flat_map(Port::services).any(is_named)
+        }
+        _ => false,
+    };
+    let idle = edits.with_new_spec().filter(is_idle);
+    gaps.add_about(
+        Gap::SelectsNoWorkload,
+        idle.map(|object| format!("{} {}", object.kind, object.meta().id)),
+    );
+
+    if !edits.is_egress_unchanged() || any_pod_changes_its_sidecar_resource(meshes) {
+        gaps.add(Gap::EgressChanged);
+    }
     let scopes: Vec<_> = changed.values().flatten().collect();
-    let unseen = inputs.iter().zip(meshes).flat_map(|(input, mesh)| unseen(input, mesh, &scopes));
-    let unseen = some_of(unseen.collect::<BTreeSet<_>>());
-    if !unseen.is_empty() {
-        doubts.push(format!("what changed may select workloads that are not modelled: {unseen}"));
+    for (input, mesh) in edits.inputs.iter().zip(meshes) {
+        gaps.add_about(Gap::UnmodelledPods, unmodelled_pods(input, mesh, &scopes));
     }
+    if !is_routing_unchanged {
+        let second = ports().flat_map(|port| &port.other_services);
+        gaps.add_about(Gap::SecondService, second.map(|port| &port.host));
+    }
+}
 
-    let twins = workloads().flat_map(|it| &it.ports).flat_map(|it| &it.other_services);
-    let twins = some_of(twins.map(|it| &it.host).collect::<BTreeSet<_>>());
-    if !routes_alike && !twins.is_empty() {
-        doubts.push(format!(
-            "callers dial anew, and a second Service on one port is not tried: {twins}"
-        ));
-    }
-    doubts
+fn is_behind(workload: &Workload, Service { meta, selector, .. }: &Service) -> bool {
+    !selector.is_empty()
+        && workload.namespace == meta.namespace
+        && selects(selector, &workload.labels)
+}
+
+fn any_pod_changes_its_sidecar_resource(meshes: &[Mesh; 2]) -> bool {
+    workload_pairs(&meshes.each_ref()).into_iter().any(|pair| {
+        let [old, new] = [0, 1].map(|side| {
+            let pod = &meshes[side][pair[side]?];
+            Some(
+                meshes[side]
+                    .sidecar_of(&pod.namespace, &pod.labels)
+                    .map(|sidecar| &sidecar.meta.id),
+            )
+        });
+        old.zip(new).is_some_and(|(old, new)| old != new)
+    })
 }
 
 /// The pods and ports in `scopes` that no request is sent to.
-fn unseen(input: &Input, mesh: &Mesh, scopes: &[&Scope]) -> Vec<String> {
-    let is_closed = |it: &&Workload| {
-        it.unsupported.is_some()
-            || it.hides_a_port
-            || it.ports.iter().any(|port| port.unsupported.as_deref() == Some(AUTO_PASSTHROUGH))
+fn unmodelled_pods(input: &Input, mesh: &Mesh, scopes: &[&Scope]) -> Vec<String> {
+    let is_closed = |workload: &&Workload| {
+        workload.unsupported.is_some()
+            || workload.hides_a_port
+            || workload
+                .ports
+                .iter()
+                .any(|port| port.unsupported.as_deref() == Some(AUTO_PASSTHROUGH))
     };
     let closed = mesh.workloads.iter().filter(is_closed);
-    let closed = closed.filter(|it| scopes.iter().any(|scope| scope.covers(it)));
-    let owners = input.unmodelled.iter().filter(|it| {
-        POD_OWNERS.contains(&&*it.kind)
-            && scopes.iter().any(|scope| scope.reaches(&it.meta.namespace))
+    let closed = closed.filter(|workload| scopes.iter().any(|scope| scope.covers(workload)));
+    let owners = input.objects.iter().filter(|object| {
+        POD_OWNERS.contains(&&*object.kind)
+            && scopes.iter().any(|scope| scope.reaches(&object.meta().namespace))
     });
-    let empty = input.services.iter().filter(|service| {
-        let Service { meta, selector, .. } = &***service;
-        let is_its_pod =
-            |it: &Workload| it.namespace == meta.namespace && selects(selector, &it.labels);
-        !selector.is_empty()
-            && scopes.iter().any(|scope| scope.holds(&meta.namespace, selector))
-            && !mesh.workloads.iter().any(is_its_pod)
+    let without_pods = input.services.iter().filter(|service| {
+        !service.selector.is_empty()
+            && scopes.iter().any(|scope| scope.holds(&service.meta.namespace, &service.selector))
+            && !mesh.workloads.iter().any(|workload| is_behind(workload, service))
     });
-    (closed.map(|it| it.short_name.to_string()))
-        .chain(owners.map(|it| format!("{} {}", it.kind, it.meta.id)))
-        .chain(empty.map(|it| format!("the pods of Service {}", it.meta.id)))
+    (closed.map(|workload| workload.short_name.to_string()))
+        .chain(owners.map(|owner| format!("{} {}", owner.kind, owner.meta().id)))
+        .chain(without_pods.map(|service| format!("the pods of Service {}", service.meta.id)))
         .collect()
 }

@@ -55,7 +55,8 @@ impl Args {
         } else {
             output::text(&diff::text::render(&diff));
         }
-        let unconfirmed = diff.changes().filter(|it| it.is_confirmed() == Some(false)).count();
+        let unconfirmed =
+            diff.changes().filter(|change| change.is_confirmed() == Some(false)).count();
         if unconfirmed > 0 {
             let message = format!("Envoy did not confirm {unconfirmed} of the predicted changes");
             let help = "go by what Envoy did; `meshverdict explain` shows one request in full";

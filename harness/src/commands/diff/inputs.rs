@@ -1,11 +1,9 @@
 //! The two meshes, and what about their difference no request can show.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::analysis::gaps::{unmodelled, unreached};
-use crate::analysis::unchanged;
-use crate::analysis::{MeshPair, Scope, has_proxies, imply, scopes};
+use crate::analysis::{Edits, Gap, Gaps, MeshPair, Scope, has_proxies, imply, of_edits, scopes};
 use crate::input::load::Input;
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics};
@@ -16,8 +14,9 @@ const MAX_OVERLAPS: usize = 64;
 
 /// The old mesh and the new one.
 pub(crate) struct Pair {
-    pub(super) clusters: [MeshPair; 2],
-    pub(super) doubts: Vec<String>,
+    pub(super) meshes: [MeshPair; 2],
+    pub(super) is_routing_unchanged: bool,
+    pub(super) gaps: Gaps,
     pub(super) notes: Vec<Note>,
 }
 
@@ -37,12 +36,9 @@ pub(crate) fn promoted(input: &Input) -> Result<Input, Diagnostic> {
 impl Pair {
     pub fn new(mut inputs: [Input; 2]) -> Result<Self, Diagnostics> {
         let mut meshes = build(&inputs)?;
-        let (mut doubts, mut notes) = (Vec::new(), Vec::new());
-        let changed = changed_objects(&inputs);
-        let routes_alike = unchanged::routes_alike(meshes.each_ref());
-
-        if !meshes.iter().any(has_proxies) {
-            let implied = imply(&implied_scopes(&inputs, &changed), &mut inputs);
+        let (mut notes, are_implied) = (Vec::new(), !meshes.iter().any(has_proxies));
+        if are_implied {
+            let implied = imply(&implied_scopes(&inputs), &mut inputs);
             if implied.is_empty() && meshes.iter().all(|mesh| mesh.workloads.is_empty()) {
                 let error = Diagnostic::new("neither side has a workload or a security policy");
                 return Err(vec![error.help("name the manifests, rendered if they are a chart")]);
@@ -52,20 +48,20 @@ impl Pair {
                 let names = implied.iter().map(|spec| &spec.key.value);
                 notes.push(Note::about(Assumption::ImpliedWorkloads, names));
             }
-            if !changed.is_empty() || !routes_alike {
-                doubts
-                    .push("the workloads are implied, and real ones may have other labels".into());
-            }
         }
 
         let mut workloads = meshes.iter().flat_map(|mesh| &mesh.workloads).peekable();
-        if let Some(why) = workloads.peek().and_then(|it| it.unsupported.clone())
-            && workloads.all(|it| it.unsupported.is_some())
+        if let Some(why) = workloads.peek().and_then(|workload| workload.unsupported.clone())
+            && workloads.all(|workload| workload.unsupported.is_some())
         {
             return Err(vec![Diagnostic::new(format!("no workload can be compared: {why}"))]);
         }
-        doubts.extend(unreached::doubts(&inputs, &meshes, &changed, routes_alike));
-        doubts.extend(unmodelled::doubts(&inputs, &meshes));
+        let edits = Edits::new(&inputs);
+        let (mut gaps, is_routing_unchanged) =
+            (of_edits(&edits, &meshes), edits.is_routing_unchanged());
+        if are_implied && !(is_routing_unchanged && edits.security_objects().is_empty()) {
+            gaps.add(Gap::ImpliedWorkloads);
+        }
         let ports = meshes.iter().flat_map(|mesh| &mesh.workloads).flat_map(|workload| {
             let closed = workload.ports.iter().filter(|port| port.unsupported.is_some());
             closed.map(|port| format!("{}:{}", workload.short_name, port.number))
@@ -73,7 +69,7 @@ impl Pair {
         let ports: BTreeSet<_> = ports.collect();
         notes.extend(either(meshes.each_ref().map(|mesh| &mesh.notes)));
         notes.extend((!ports.is_empty()).then(|| Note::about(Omission::UnservedPorts, ports)));
-        Ok(Self { clusters: meshes.map(MeshPair::new), doubts, notes })
+        Ok(Self { meshes: meshes.map(MeshPair::new), is_routing_unchanged, gaps, notes })
     }
 }
 
@@ -93,24 +89,14 @@ fn either([old, new]: [&Vec<Note>; 2]) -> Vec<Note> {
     of_new.chain(of_old.map(|note| marked(note, Some(InputSide::Old)))).collect()
 }
 
-/// The security objects that are added, removed or edited, each with its scopes on both sides.
-fn changed_objects(inputs: &[Input; 2]) -> BTreeMap<String, Vec<Scope>> {
-    let edited: HashSet<_> = unchanged::edited_objects(inputs.each_ref());
-    let mut changed = BTreeMap::<_, Vec<_>>::new();
-    for (kind, meta, scopes) in inputs.iter().flat_map(scopes) {
-        if edited.contains(&(kind, &meta.id)) {
-            changed.entry(format!("{kind} {}", meta.id)).or_default().extend(scopes);
-        }
-    }
-    changed
-}
-
 /// Every selector, and where a changed one meets another, the two together: a new ALLOW may do
 /// nothing alone, and yet open a pod that another policy had closed.
-fn implied_scopes(inputs: &[Input; 2], changed: &BTreeMap<String, Vec<Scope>>) -> BTreeSet<Scope> {
-    let mut all: BTreeSet<_> = inputs.iter().flat_map(scopes).flat_map(|it| it.2).collect();
-    let pairs = changed.values().flatten().flat_map(|one| all.iter().filter_map(|it| one.and(it)));
-    let overlaps: Vec<_> = pairs.filter(|it| !all.contains(it)).take(MAX_OVERLAPS).collect();
+fn implied_scopes(inputs: &[Input; 2]) -> BTreeSet<Scope> {
+    let changed = Edits::new(inputs).security_objects();
+    let mut all: BTreeSet<_> = inputs.iter().flat_map(scopes).flat_map(|object| object.2).collect();
+    let pairs =
+        changed.values().flatten().flat_map(|one| all.iter().filter_map(|other| one.and(other)));
+    let overlaps: Vec<_> = pairs.filter(|scope| !all.contains(scope)).take(MAX_OVERLAPS).collect();
     all.extend(overlaps);
     all
 }

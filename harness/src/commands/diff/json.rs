@@ -16,7 +16,7 @@ pub(crate) struct Document<'a> {
     envoy: Option<&'a EnvoyInfo>,
     exhaustive: bool,
     /// Why it is not.
-    sampled: &'a [String],
+    sampled: Vec<String>,
     changes: Vec<Entry<'a>>,
     tokens: Map<String, Value>,
     #[serde(flatten)]
@@ -45,17 +45,20 @@ struct Predicted {
 }
 
 pub(crate) fn document<'a>(diff: &'a Diff) -> Document<'a> {
-    let of_group = |group: &'a Group| group.changes.iter().map(move |it| entry(diff, group, it));
+    let of_group =
+        |group: &'a Group| group.changes.iter().map(move |change| entry(diff, group, change));
     let tokens = diff.tokens.iter();
     Document {
         format: FORMAT,
         istio: ISTIO_VERSION,
         envoy: diff.envoy.as_ref(),
         exhaustive: diff.is_exhaustive(),
-        sampled: &diff.doubts,
+        sampled: diff.gaps.sentences().collect(),
         changes: diff.groups.iter().flat_map(of_group).collect(),
         tokens: tokens
-            .map(|it| (it.name.to_string(), json!({"claims": it.claims, "state": it.state})))
+            .map(|token| {
+                (token.name.to_string(), json!({"claims": token.claims, "state": token.state}))
+            })
             .collect(),
         notes: diff.notes.iter().collect(),
     }
@@ -63,26 +66,27 @@ pub(crate) fn document<'a>(diff: &'a Diff) -> Document<'a> {
 
 fn entry<'a>(diff: &Diff, group: &Group, change: &'a Change) -> Entry<'a> {
     let actual = |side: usize| {
-        let trial = change.sides[side].as_ref()?;
-        let (mut object, answer) = match &trial.observed {
-            None => (json::answer(&trial.predicted), &trial.predicted),
-            Some(observed) => {
-                observed.as_ref().ok().map(|it| (json::observation(it), &it.answer))?
-            }
+        let run = change.sides[side].as_ref()?;
+        let (mut object, answer) = match &run.observed {
+            None => (json::answer(&run.predicted), &run.predicted),
+            Some(observed) => observed
+                .as_ref()
+                .ok()
+                .map(|observation| (json::observation(observation), &observation.answer))?,
         };
-        if let Some(at) = answer.rule.as_ref().and_then(|it| rule_span(diff.meshes[side], it)) {
+        if let Some(at) = answer.rule.as_ref().and_then(|rule| rule_span(diff.meshes[side], rule)) {
             object.0.extend([("file", json!(at.file.name)), ("line", json!(at.line))]);
         }
         Some(object)
     };
-    let predicted = |trial: &Option<ProbeRun>| trial.as_ref().map(|it| json::answer(&it.predicted));
+    let predicted = |run: &Option<ProbeRun>| run.as_ref().map(|run| json::answer(&run.predicted));
     let [old, new] = &change.sides;
     let confirmed = change.is_confirmed();
     Entry {
-        case: diff.label(group.workload),
+        case: diff.name_of(group.workload),
         id: &change.id,
-        direction: group.shift.direction(),
-        request: change.spelling().map(|(side, probe)| json::request(diff.meshes[side], probe)),
+        direction: group.verdicts.direction(),
+        request: change.newest_probe().map(|(side, probe)| json::request(diff.meshes[side], probe)),
         old: actual(0),
         new: actual(1),
         confirmed,

@@ -8,19 +8,18 @@ pub(crate) mod json;
 mod tests;
 pub(crate) mod text;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) use confirm::confirm;
 pub(crate) use inputs::{Pair, promoted};
 
 use crate::analysis::{
-    self, DestinationPort, Direction, MeshVersion, NamedTokens, VerdictChange, WorkloadPair,
-    explore,
+    self, ChangeFinder, ChangedRequests, DestinationPort, Direction, Gaps, MeshVersion,
+    NamedTokens, Request, VerdictChange, WorkloadPair,
 };
 use crate::check::{Status, disagreements};
 use crate::mesh::Mesh;
-use crate::model::{Answer, EnvoyInfo, EnvoyVersion, Fault, Note, Probe, Text, Token, some_of};
+use crate::model::{Answer, EnvoyInfo, EnvoyVersion, Fault, Note, Probe, Text, Token};
 use crate::plan;
 use crate::runtime::observe::Observed;
 
@@ -31,7 +30,7 @@ pub(crate) struct Diff<'m> {
     pub groups: Vec<Group>,
     pub tokens: Vec<Arc<Token>>,
     /// Why a change may have been missed.
-    pub doubts: Vec<String>,
+    pub gaps: Gaps,
     pub notes: Vec<Note>,
     /// The Envoy that the changes were sent through.
     pub envoy: Option<EnvoyInfo>,
@@ -40,8 +39,8 @@ pub(crate) struct Diff<'m> {
 /// The requests to one port that change in one way, for one reason.
 pub(crate) struct Group {
     pub workload: WorkloadPair,
-    pub door: DestinationPort,
-    pub shift: VerdictChange,
+    pub port: DestinationPort,
+    pub verdicts: VerdictChange,
     /// A few of them; never empty.
     pub changes: Vec<Change>,
 }
@@ -61,22 +60,35 @@ pub(crate) struct ProbeRun {
 }
 
 impl Change {
+    fn new(versions: &[MeshVersion; 2], request: &Request) -> Self {
+        let sides = versions.each_ref().map(|version| {
+            let probe = version.probe(request)?;
+            Some(ProbeRun { predicted: version.predict(&probe).answer, probe, observed: None })
+        });
+        let change = Self { id: String::new(), sides };
+        let id = change.newest_probe().map(|(side, probe)| plan::id(versions[side].mesh, probe));
+        Self { id: id.unwrap_or_default(), ..change }
+    }
+
     /// The side in whose terms the request is written: the new one, if it is there.
-    pub fn spelling(&self) -> Option<(usize, &Probe)> {
+    pub fn newest_probe(&self) -> Option<(usize, &Probe)> {
         [1, 0].into_iter().find_map(|side| Some((side, &self.sides[side].as_ref()?.probe)))
     }
 
     pub fn fault(&self) -> Option<&Fault> {
-        self.sides.iter().flatten().find_map(|it| Some(&**it.observed.as_ref()?.as_ref().err()?))
+        self.sides.iter().flatten().find_map(|run| Some(&**run.observed.as_ref()?.as_ref().err()?))
     }
 
     /// Whether Envoy did as predicted on both sides. `None` when it was not asked.
     pub fn is_confirmed(&self) -> Option<bool> {
-        let agrees = |trial: &ProbeRun| {
-            let observed = trial.observed.as_ref()?.as_ref();
-            Some(observed.is_ok_and(|it| disagreements(&trial.predicted, it).is_empty()))
+        let agrees = |run: &ProbeRun| {
+            let observed = run.observed.as_ref()?.as_ref();
+            Some(
+                observed
+                    .is_ok_and(|observation| disagreements(&run.predicted, observation).is_empty()),
+            )
         };
-        self.sides.iter().flatten().try_fold(true, |all, trial| Some(agrees(trial)? && all))
+        self.sides.iter().flatten().try_fold(true, |all, run| Some(agrees(run)? && all))
     }
 }
 
@@ -87,7 +99,7 @@ impl Diff<'_> {
 
     /// Whether the groups are proven to stand for every request that changes.
     pub fn is_exhaustive(&self) -> bool {
-        self.doubts.is_empty()
+        self.gaps.is_empty()
     }
 
     pub fn status(&self) -> Status {
@@ -95,8 +107,8 @@ impl Diff<'_> {
         faults.fold(Status::unless(!self.groups.is_empty()), Ord::max)
     }
 
-    /// As a case file would write it, on the newest side that has it.
-    pub fn label(&self, workload: WorkloadPair) -> Text {
+    /// Its name as a case file would write it, on the newest side that has it.
+    pub fn name_of(&self, workload: WorkloadPair) -> Text {
         let on = |side: usize| workload[side].map(|id| self.meshes[side][id].short_name.clone());
         on(1).or_else(|| on(0)).unwrap_or_default()
     }
@@ -104,44 +116,35 @@ impl Diff<'_> {
 
 /// Predicts what changes on that version of Envoy.
 pub(crate) fn compare<'m>(pair: &'m Pair, envoy: &EnvoyVersion) -> Diff<'m> {
-    let sides = [0, 1].map(|index| MeshVersion::new(&pair.clusters[index], index, envoy));
-    let meshes = sides.each_ref().map(|side| side.mesh);
-    let twins = analysis::workload_pairs(&meshes);
-    let explorer = explore::Explorer::new(&sides, &twins);
+    let versions = [0, 1].map(|index| MeshVersion::new(&pair.meshes[index], index, envoy));
+    let meshes = versions.each_ref().map(|version| version.mesh);
+    let workloads = analysis::workload_pairs(&meshes);
+    let finder = ChangeFinder::new(&versions, &workloads, pair.is_routing_unchanged);
     let mut diff = Diff {
         meshes,
         groups: Vec::new(),
         tokens: Vec::new(),
-        doubts: pair.doubts.clone(),
+        gaps: pair.gaps.clone(),
         notes: pair.notes.clone(),
         envoy: None,
     };
 
-    let (mut book, mut doubted) = (NamedTokens::default(), BTreeMap::<_, BTreeSet<_>>::new());
-    for &workload in &twins {
-        let (found, doubts) = explorer.workload(workload);
-        for doubt in doubts {
-            doubted.entry(doubt).or_default().insert(diff.label(workload));
-        }
-        for explore::Found { door, shift, requests } in found {
+    let mut tokens = NamedTokens::default();
+    for &workload in &workloads {
+        let (found, gaps) = finder.at(workload);
+        let name = diff.name_of(workload);
+        gaps.into_iter().for_each(|gap| diff.gaps.add_about(gap, [&name]));
+        for ChangedRequests { port, change, requests } in found {
             let mut changes = Vec::<Change>::new();
             for request in requests {
-                let request = book.named(request);
-                let trial = |side: &MeshVersion| {
-                    let probe = side.probe(&request)?;
-                    Some(ProbeRun { predicted: side.predict(&probe).answer, probe, observed: None })
-                };
-                let mut change = Change { id: String::new(), sides: sides.each_ref().map(trial) };
-                let id = change.spelling().map(|(side, probe)| plan::id(meshes[side], probe));
-                change.id = id.unwrap_or_default();
-                if changes.iter().all(|other| other.id != change.id) {
-                    changes.push(change);
+                let example = Change::new(&versions, &tokens.named(request));
+                if changes.iter().all(|other| other.id != example.id) {
+                    changes.push(example);
                 }
             }
-            diff.groups.push(Group { workload, door, shift, changes });
+            diff.groups.push(Group { workload, port, verdicts: change, changes });
         }
     }
-    diff.doubts.extend(doubted.into_iter().map(|(doubt, at)| format!("{doubt}: {}", some_of(at))));
-    diff.tokens = book.tokens;
+    diff.tokens = tokens.tokens;
     diff
 }

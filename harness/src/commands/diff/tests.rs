@@ -7,10 +7,11 @@ use proptest::sample::{Index, select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::{Pair, VerdictChange, compare};
+use super::{Diff, Pair, VerdictChange, compare};
+use crate::analysis::{Gap, Gaps};
 use crate::input::load::{CaseFile, Input, Loader, Options};
 use crate::mesh::Mesh;
-use crate::model::{Answer, DEFAULT_ENVOY, Probe};
+use crate::model::{Answer, DEFAULT_ENVOY, Probe, Token, Verdict};
 use crate::plan;
 use crate::predict::Predictor;
 
@@ -34,13 +35,22 @@ const fn field(
 }
 
 const TOKENS: &str = "token: [none, ann, bob, both, other, stale]";
+const PRINCIPALS: Field = field(
+    "from",
+    "principals",
+    &["cluster.local/ns/a/sa/web", "*/sa/job", "cluster.local/ns/b/*", "*", "*/sa/edge"],
+    "",
+);
+/// A caller's sidecar routes by Host, so these also decide whether the server sees an identity.
+const HOSTS: Field = field(
+    "to",
+    "hosts",
+    &["a.test", "*.test", "a.*", "server", "server.a*", "*:8080", "*.local", "client"],
+    "host: [a.test, A.TEST, a.org, c, client, server, 'server:8080', server.a, server.a.svc, \
+     server.ab, server.a.svc.cluster.local, 'server.a.svc.cluster.local:1', 'c:8080']",
+);
 const FIELDS: &[Field] = &[
-    field(
-        "from",
-        "principals",
-        &["cluster.local/ns/a/sa/web", "*/sa/job", "cluster.local/ns/b/*", "*"],
-        "",
-    ),
+    PRINCIPALS,
     field("from", "namespaces", &["a", "b", "b*", "*c"], ""),
     field(
         "from",
@@ -62,7 +72,7 @@ const FIELDS: &[Field] = &[
         &["/a", "/a*", "/a/*", "*.js", "/a/{*}", "/{*}/b"],
         "path: [/, /a, /ab, /a/, /a/b, /a/b/c, /a.js, /a/q.js, /a/b/q.js, /q.js, /q/b]",
     ),
-    field("to", "hosts", &["a.test", "*.test", "a.*"], "host: [a.test, b.test, a.org, A.TEST, c]"),
+    HOSTS,
     field("to", "ports", &["8080", "9000", "7000"], ""),
     field(
         "when",
@@ -83,6 +93,8 @@ struct World {
     policies: Vec<(&'static str, Vec<RuleDraw>)>,
     mtls: &'static str,
     account: &'static str,
+    /// What the server's port 8080 is declared as.
+    protocol: &'static str,
     jwt_rules: &'static str,
 }
 
@@ -95,12 +107,14 @@ fn world() -> impl Strategy<Value = World> {
         prop::collection::vec(policy, 0..=3),
         select(&["PERMISSIVE", "STRICT", "DISABLE"][..]),
         select(&["web", "job"][..]),
+        select(&["http", "http", "auto"][..]),
         select(issuers.to_vec()),
     )
-        .prop_map(|(policies, mtls, account, jwt_rules)| World {
+        .prop_map(|(policies, mtls, account, protocol, jwt_rules)| World {
             policies,
             mtls,
             account,
+            protocol,
             jwt_rules,
         })
 }
@@ -113,6 +127,7 @@ fn edited(old: &World, other: World, what: u8, at: Index) -> World {
         (0, ..) => new.mtls = other.mtls,
         (1, ..) => new.account = other.account,
         (2, ..) => new.jwt_rules = other.jwt_rules,
+        (10, ..) => new.protocol = other.protocol,
         (3, ..) => new = other,
         (4..=7, Some(place), Some((_, rules))) => new.policies[place].1[0] = rules[0].clone(),
         (8, _, Some(policy)) | (_, None, Some(policy)) => new.policies.push(policy),
@@ -124,10 +139,11 @@ fn edited(old: &World, other: World, what: u8, at: Index) -> World {
 
 fn rule(draw: &RuleDraw, fields: &[Field]) -> Value {
     let mut rule = json!({});
-    for (field, values, not_values) in draw.iter().filter(|it| it.1.len() + it.2.len() > 0) {
+    for (field, values, not_values) in draw.iter().filter(|drawn| drawn.1.len() + drawn.2.len() > 0)
+    {
         let Field { part, name, values: known, .. } = *field.get(fields);
         let pick =
-            |picks: &[Index]| json!(picks.iter().map(|it| it.get(known)).collect::<Vec<_>>());
+            |picks: &[Index]| json!(picks.iter().map(|pick| pick.get(known)).collect::<Vec<_>>());
         let (values, not_values) = (pick(values), pick(not_values));
         let mut entries = rule[part].as_array().cloned().unwrap_or_default();
         if part == "when" {
@@ -147,19 +163,17 @@ fn rule(draw: &RuleDraw, fields: &[Field]) -> Value {
     rule
 }
 
-fn load(world: &World, fields: &[Field]) -> Input {
-    let World { mtls, account, jwt_rules, .. } = world;
+/// The tokens and requests of a case that tries every value of the fields.
+fn every_request(fields: &[Field]) -> String {
     let mut keys = HashSet::new();
-    let sent = fields.iter().map(|it| it.sent).filter(|it| keys.insert(it.split(':').next()));
-    let sent: String = sent.filter(|it| !it.is_empty()).map(|it| format!(", {it}")).collect();
-    let ips = fields.iter().find(|it| it.name == "ipBlocks").map_or("", |it| it.sent);
+    let sent =
+        fields.iter().map(|field| field.sent).filter(|sent| keys.insert(sent.split(':').next()));
+    let sent: String =
+        sent.filter(|sent| !sent.is_empty()).map(|sent| format!(", {sent}")).collect();
+    let ips = fields.iter().find(|field| field.name == "ipBlocks").map_or("", |field| field.sent);
     let from = "from: [client, a/web, b/job, bc/x, c/job, unmeshed]";
-    let mut text = format!(
-        "namespace: a
-workloads:
-  server: {{ports: {{8080: http, 9000: tcp}}}}
-  client: {{serviceAccount: {account}}}
-tokens:
+    format!(
+        "tokens:
   ann: {{claims: {{iss: one, sub: ann, aud: api, groups: [dev]}}}}
   bob: {{claims: {{iss: one, sub: bob, aud: web, groups: ops}}}}
   both: {{claims: {{iss: two, sub: bob, aud: [api, web], groups: [ops, data]}}}}
@@ -167,10 +181,23 @@ tokens:
   stale: {{claims: {{iss: one, sub: ann}}, state: expired}}
 requests:
 - {{{from}, to: 'server:8080'{sent}}}
+- {{from: unmeshed, via: edge, to: 'server:8080'{sent}}}
 - {{{from}, to: ['server:8080', 'server:9000'], protocol: [tcp, tls], {ips}}}
-- {{from: [client, unmeshed], to: ['server:7000', 'server:7001'], direct: true{sent}}}
+- {{from: [client, unmeshed], to: ['server:7000', 'server:7001', 'server:8080'], direct: true{sent}}}
 - {{from: unmeshed, to: ['server:7000', 'server:7001'], direct: true, protocol: tcp, {ips}}}
 "
+    )
+}
+
+fn load(world: &World, fields: &[Field], requests: &str) -> Input {
+    let World { mtls, account, protocol, jwt_rules, .. } = world;
+    let mut text = format!(
+        "namespace: a
+workloads:
+  server: {{ports: {{8080: {protocol}, 9000: tcp}}}}
+  client: {{serviceAccount: {account}}}
+  edge: {{kind: gateway}}
+{requests}"
     );
     let mut add = |kind: &str, name: &str, spec: &str| {
         let head = format!("apiVersion: security.istio.io/v1\nkind: {kind}");
@@ -184,7 +211,9 @@ requests:
         add("AuthorizationPolicy", &format!("p{at}"), &format!("action: {action}, rules: {rules}"));
     }
     let case = CaseFile::in_memory("world", "world.case.yaml", &text);
-    Loader::new(Options::default()).case(&case).unwrap_or_else(|it| panic!("{it:?}\n{text}"))
+    Loader::new(Options::default())
+        .case(&case)
+        .unwrap_or_else(|errors| panic!("{errors:?}\n{text}"))
 }
 
 fn brute_force(input: &Input) -> Vec<(String, Probe, Answer)> {
@@ -198,6 +227,23 @@ fn brute_force(input: &Input) -> Vec<(String, Probe, Answer)> {
         .collect()
 }
 
+/// The probes of the new side's examples, and the tokens and requests of a case that has them.
+fn examples<'d>(diff: &'d Diff) -> (Vec<&'d Probe>, String) {
+    let runs = diff.changes().filter_map(|change| change.sides[1].as_ref());
+    let mut ids = HashSet::new();
+    let probes =
+        runs.map(|run| &run.probe).filter(|probe| ids.insert(plan::id(diff.meshes[1], probe)));
+    let probes: Vec<_> = probes.collect();
+    let keys = |probe: &&Probe| Value::from_iter(plan::keys(diff.meshes[1], probe));
+    let token = |token: &Token| {
+        (token.name.to_string(), json!({"claims": token.claims, "state": token.state}))
+    };
+    let tokens = Value::from_iter(diff.tokens.iter().map(|named| token(named)));
+    let case =
+        format!("tokens: {tokens}\nrequests: {}\n", Value::from_iter(probes.iter().map(keys)));
+    (probes, case)
+}
+
 fn config() -> Config {
     let usual = Config::default();
     let cases = if std::env::var_os("PROPTEST_CASES").is_some() { usual.cases } else { 32 };
@@ -209,31 +255,44 @@ proptest! {
 
     #[test]
     fn every_change_that_brute_force_finds_has_its_group(
-        fields in subsequence(FIELDS, 3),
-        (old, other, what, at) in (world(), world(), 0..10_u8, any::<Index>()),
+        fields in prop_oneof![subsequence(FIELDS, 3), Just(vec![PRINCIPALS, HOSTS])],
+        (old, other, what, at) in (world(), world(), 0..11_u8, any::<Index>()),
     ) {
-        let inputs = [&old, &edited(&old, other, what, at)].map(|it| load(it, &fields));
+        let new = edited(&old, other, what, at);
+        let inputs = [&old, &new].map(|world| load(world, &fields, &every_request(&fields)));
         let [before, after] = inputs.each_ref().map(brute_force);
         let pair = Pair::new(inputs).unwrap();
         let diff = compare(&pair, &DEFAULT_ENVOY);
-        prop_assert!(diff.is_exhaustive(), "{:?}", diff.doubts);
+        let mut foreign_host = Gaps::default();
+        foreign_host.add_about(Gap::ForeignHost, ["server"]);
+        prop_assert!(diff.is_exhaustive() || diff.gaps == foreign_host, "{:?}", diff.gaps);
 
         for ((id, probe, old), (_, _, new)) in before.iter().zip(&after) {
             let Some(shift) = VerdictChange::of([Some(old), Some(new)]) else { continue };
-            let mut alike = diff.groups.iter().filter(|it| it.workload[0] == Some(probe.to.workload));
+            // A sidecar sends this Host to the client's own Service.
+            if [old, new].iter().any(|answer| answer.verdict == Verdict::NoRoute) && &*probe.host == "client" {
+                continue;
+            }
+            let mut alike = diff.groups.iter().filter(|group| group.workload[0] == Some(probe.to.workload));
             let is_told = alike.any(|group| {
-                let is_named = group.door.port == probe.to.port;
-                let is_rest = probe.direct && diff.groups.iter().all(|it| it.door.port != probe.to.port);
-                group.shift == shift && (is_named || is_rest)
+                let is_named = group.port.number == probe.to.port;
+                let is_rest = probe.direct && diff.groups.iter().all(|group| group.port.number != probe.to.port);
+                group.verdicts == shift && (is_named || is_rest)
             });
             prop_assert!(is_told, "no group for {id}: {shift:?}");
         }
         for group in &diff.groups {
             prop_assert!(!group.changes.is_empty());
             for change in &group.changes {
-                let answers = change.sides.each_ref().map(|it| it.as_ref().map(|it| &it.predicted));
-                prop_assert_eq!(VerdictChange::of(answers), Some(group.shift.clone()), "{}", change.id);
+                let answers = change.sides.each_ref().map(|side| side.as_ref().map(|run| &run.predicted));
+                prop_assert_eq!(VerdictChange::of(answers), Some(group.verdicts.clone()), "{}", change.id);
             }
+        }
+
+        let (probes, case) = examples(&diff);
+        if !probes.is_empty() {
+            let read_back = brute_force(&load(&new, &fields, &case));
+            prop_assert_eq!(Vec::from_iter(read_back.iter().map(|(_, probe, _)| probe)), probes);
         }
     }
 }

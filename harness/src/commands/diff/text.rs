@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Change, Diff, Direction, Group, ProbeRun};
 use crate::analysis::DestinationPort;
-use crate::analysis::explore::MAX_EXAMPLES;
+use crate::analysis::MAX_EXAMPLES;
 use crate::input::objects::Action;
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::source::printable;
@@ -24,22 +24,24 @@ const SIDES: [&str; 2] = ["old", "new"];
 pub(crate) fn render(diff: &Diff) -> String {
     let (mut lines, mut place, mut tokens) = (Vec::new(), None, BTreeSet::new());
     for group in &diff.groups {
-        if place.replace((group.workload, group.door)) != Some((group.workload, group.door)) {
-            let heading = heading(&diff.label(group.workload), group.door);
+        if place.replace((group.workload, group.port)) != Some((group.workload, group.port)) {
+            let heading = heading(&diff.name_of(group.workload), group.port);
             lines.extend([String::new(), paint(STRONG, printable(&heading))]);
         }
-        lines.push(format!("  {}", title(group.shift.direction())));
+        lines.push(format!("  {}", title(group.verdicts.direction())));
         let reasons = (0..2).filter_map(|side| Some((SIDES[side], reason(diff, group, side)?)));
         lines.extend(reasons.map(|(side, reason)| format!("    {side}: {}", printable(&reason))));
 
         let is_shown =
-            |(at, it): &(usize, &Change)| *at < SHOWN || it.is_confirmed() == Some(false);
+            |(at, change): &(usize, &Change)| *at < SHOWN || change.is_confirmed() == Some(false);
         let shown: Vec<_> = group.changes.iter().enumerate().filter(is_shown).collect();
         for (_, change) in &shown {
             lines.push(format!("      {}", printable(&change.id)));
             lines.extend(objections(change));
             tokens.extend(
-                change.spelling().and_then(|(_, it)| Some(it.token.as_ref()?.name.clone())),
+                change
+                    .newest_probe()
+                    .and_then(|(_, probe)| Some(probe.token.as_ref()?.name.clone())),
             );
         }
         if shown.len() < group.changes.len() {
@@ -61,7 +63,7 @@ pub(crate) fn render(diff: &Diff) -> String {
     }
     lines.extend(notes::lines(&diff.notes));
     lines.extend(
-        diff.doubts.iter().map(|it| format!("{} {}", paint(WARN, "sampled:"), printable(it))),
+        diff.gaps.sentences().map(|gap| format!("{} {}", paint(WARN, "sampled:"), printable(&gap))),
     );
     lines.extend(summary(diff));
     versions(diff.envoy.as_ref(), None) + &lines.join("\n") + "\n"
@@ -69,7 +71,7 @@ pub(crate) fn render(diff: &Diff) -> String {
 
 fn heading(
     label: &str,
-    DestinationPort { port, direct, stands_for_the_rest, via }: DestinationPort,
+    DestinationPort { number: port, direct, stands_for_the_rest, via }: DestinationPort,
 ) -> String {
     match (stands_for_the_rest, direct, via) {
         (true, ..) => format!("{label}, any other container port"),
@@ -91,15 +93,16 @@ fn title(direction: Direction) -> String {
 /// The verdict on one side, and what decided it.
 fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
     let mesh = diff.meshes[side];
-    let trial = group.changes.first()?.sides[side].as_ref();
-    let (Some(trial), Some((verdict, rule))) = (trial, &group.shift.0[side]) else {
+    let run = group.changes.first()?.sides[side].as_ref();
+    let (Some(run), Some((verdict, rule))) = (run, &group.verdicts.0[side]) else {
         let other = group.changes.first()?.sides[1 - side].as_ref()?;
-        let has_port = |it: &Workload| {
-            group.door.direct || it.port(group.door.port).is_some_and(|it| it.unsupported.is_none())
+        let has_port = |workload: &Workload| {
+            group.port.direct
+                || workload.port(group.port.number).is_some_and(|port| port.unsupported.is_none())
         };
-        let is_bypassed = |it: &Workload| {
-            let served = it.port(group.door.port).filter(|_| !group.door.direct);
-            it.bypass(served.map_or(group.door.port, |port| port.target_port)).is_some()
+        let is_bypassed = |workload: &Workload| {
+            let served = workload.port(group.port.number).filter(|_| !group.port.direct);
+            workload.bypass(served.map_or(group.port.number, |port| port.target_port)).is_some()
         };
         return Some(match group.workload[side].map(|id| &mesh[id]) {
             None => "no such workload".into(),
@@ -113,9 +116,9 @@ fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
             Some(_) => "no such caller".into(),
         });
     };
-    let workload = &mesh[trial.probe.to.workload];
+    let workload = &mesh[run.probe.to.workload];
     let mut allows =
-        workload.policies.iter().filter(|it| it.action == Action::Allow && !it.dry_run);
+        workload.policies.iter().filter(|policy| policy.action == Action::Allow && !policy.dry_run);
     let why = match (verdict, rule) {
         (_, Some(rule)) => {
             let at = rule_span(mesh, rule).map(|at| format!(" ({at})")).unwrap_or_default();
@@ -131,7 +134,7 @@ fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
             let named: Vec<_> = allows
                 .by_ref()
                 .take(3)
-                .map(|it| format!("{} ({})", it.meta.id, it.meta.span))
+                .map(|policy| format!("{} ({})", policy.meta.id, policy.meta.span))
                 .collect();
             let more = match allows.count() {
                 0 => String::new(),
@@ -145,13 +148,13 @@ fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
         },
         (Verdict::BadRequest, None) => "Envoy cannot read it as HTTP".into(),
         (Verdict::NoRoute, None) => "no route leads to it".into(),
-        (Verdict::Refused, None) => refusal(workload, trial),
+        (Verdict::Refused, None) => refusal(workload, run),
     };
     Some(format!("{verdict}, {why}"))
 }
 
-fn refusal(workload: &Workload, trial: &ProbeRun) -> String {
-    let ProbeRun { probe, predicted, .. } = trial;
+fn refusal(workload: &Workload, run: &ProbeRun) -> String {
+    let ProbeRun { probe, predicted, .. } = run;
     if predicted.at.as_ref() != Some(&workload.short_name) {
         return "the caller's own proxy stops it".into();
     }
@@ -168,13 +171,13 @@ fn objections(change: &Change) -> Vec<String> {
     if change.is_confirmed() != Some(false) {
         return Vec::new();
     }
-    let objection = |(side, trial): (&str, &Option<ProbeRun>)| {
-        let trial = trial.as_ref()?;
-        let seen = match trial.observed.as_ref()? {
+    let objection = |(side, run): (&str, &Option<ProbeRun>)| {
+        let run = run.as_ref()?;
+        let seen = match run.observed.as_ref()? {
             Ok(observed) => format!("observed {}", in_brief(&observed.answer, &[])),
             Err(fault) => format!("error: {fault}"),
         };
-        let both = format!("{side}: predicted {}; {seen}", in_brief(&trial.predicted, &[]));
+        let both = format!("{side}: predicted {}; {seen}", in_brief(&run.predicted, &[]));
         Some(format!("        {} {}", paint(BAD, "NOT CONFIRMED"), printable(&both)))
     };
     SIDES.into_iter().zip(&change.sides).filter_map(objection).collect()
@@ -188,7 +191,8 @@ fn summary(diff: &Diff) -> Vec<String> {
         }];
     }
     let totals = Direction::ALL.iter().filter_map(|direction| {
-        let groups = diff.groups.iter().filter(|it| it.shift.direction() == *direction).count();
+        let groups =
+            diff.groups.iter().filter(|group| group.verdicts.direction() == *direction).count();
         (groups > 0).then(|| format!("{groups} {}", direction.keyword().replace('-', " ")))
     });
     let totals = totals.collect::<Vec<_>>().join(", ");
@@ -198,7 +202,8 @@ fn summary(diff: &Diff) -> Vec<String> {
         "there may be more (sampled)"
     };
     let total = count(diff.changes().count(), "request");
-    let checked = match diff.changes().filter(|it| it.is_confirmed() == Some(false)).count() {
+    let checked = match diff.changes().filter(|change| change.is_confirmed() == Some(false)).count()
+    {
         _ if diff.envoy.is_none() => format!("{total} predicted, and not sent to Envoy"),
         0 => format!("{total} confirmed on Envoy"),
         failed => paint(BAD, format!("{failed} of {total} NOT CONFIRMED on Envoy")),

@@ -17,14 +17,20 @@ pub(super) type Name<'i> = (&'static str, &'i str);
 
 /// The security objects that were read, each with its kind.
 pub(super) fn objects(input: &Input) -> impl Iterator<Item = (&'static str, &ObjectMeta)> {
-    (input.policies.iter().map(|it| (POLICY, &it.meta)))
-        .chain(input.peer_authentications.iter().map(|it| (PEER_AUTHENTICATION, &it.meta)))
-        .chain(input.request_authentications.iter().map(|it| (REQUEST_AUTHENTICATION, &it.meta)))
+    (input.policies.iter().map(|policy| (POLICY, &policy.meta)))
+        .chain(input.peer_authentications.iter().map(|object| (PEER_AUTHENTICATION, &object.meta)))
+        .chain(
+            input
+                .request_authentications
+                .iter()
+                .map(|object| (REQUEST_AUTHENTICATION, &object.meta)),
+        )
 }
 
 /// The objects that are so malformed that the loader left them out.
 pub(super) fn unread(input: &Input) -> BTreeSet<Name<'_>> {
-    let mut names: BTreeSet<_> = input.rejections.iter().map(|it| (it.kind, &*it.id)).collect();
+    let mut names: BTreeSet<_> =
+        input.rejections.iter().map(|rejection| (rejection.kind, &*rejection.id)).collect();
     for (kind, meta) in objects(input) {
         names.remove(&(kind, &*meta.id));
     }
@@ -45,16 +51,21 @@ fn candidate<'s>(id: Id, objection: &AdmissionMessage) -> Candidate<'s> {
 }
 
 pub(super) fn rejections(input: &Input, candidates: &mut Vec<Candidate>) {
-    candidates.extend(input.rejections.iter().map(|it| candidate(Id::Invalid, it)));
+    candidates.extend(input.rejections.iter().map(|rejection| candidate(Id::Invalid, rejection)));
 }
 
-/// Istio's warnings, but for those that a finding among `leads` makes more exactly.
+/// Istio's warnings, but for those that a finding among `candidates` makes more exactly.
 pub(super) fn warnings(input: &Input, candidates: &mut Vec<Candidate>) {
     let place = |span: &Span| (Arc::as_ptr(&span.file), span.line, span.column);
-    let cutting = candidates.iter().map(|it| &it.finding).filter(|it| it.id == Id::DenyCutsTcp);
-    let cutting: HashSet<_> = cutting.map(|it| (it.object.clone(), it.rule)).collect();
-    let cutting_policies: HashSet<_> = cutting.iter().map(|it| &it.0).collect();
-    let policies = input.policies.iter().filter(|it| cutting_policies.contains(&it.meta.id));
+    let cutting = candidates
+        .iter()
+        .map(|candidate| &candidate.finding)
+        .filter(|finding| finding.id == Id::DenyCutsTcp);
+    let cutting: HashSet<_> =
+        cutting.map(|finding| (finding.object.clone(), finding.rule)).collect();
+    let cutting_policies: HashSet<_> = cutting.iter().map(|cut| &cut.0).collect();
+    let policies =
+        input.policies.iter().filter(|policy| cutting_policies.contains(&policy.meta.id));
     let told: HashSet<_> = policies
         .flat_map(|policy| {
             let cuts = |index| cutting.contains(&(policy.meta.id.clone(), Some(index)));
@@ -109,7 +120,10 @@ pub(super) fn unknown_ignores(input: &Input, candidates: &mut Vec<Candidate>) {
 /// Drops the findings that their objects ask to have ignored, and counts them.
 pub(super) fn silence(input: &Input, candidates: &mut Vec<Candidate>) -> usize {
     let read = objects(input).map(|(kind, meta)| ((kind, &*meta.id), &meta.annotations));
-    let rejected = input.rejections.iter().map(|it| ((it.kind, &*it.id), &*it.annotations));
+    let rejected = input
+        .rejections
+        .iter()
+        .map(|rejection| ((rejection.kind, &*rejection.id), &*rejection.annotations));
     let wishes: HashMap<_, HashSet<_>> = (read.chain(rejected))
         .filter(|(_, annotations)| annotations.contains_key(IGNORE))
         .map(|(name, annotations)| {

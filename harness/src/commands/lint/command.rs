@@ -34,7 +34,7 @@ pub(in crate::commands) struct Args {
 }
 
 fn severity() -> impl TypedValueParser<Value = Severity> {
-    PossibleValuesParser::new(Severity::ALL.iter().rev().map(|it| it.keyword()))
+    PossibleValuesParser::new(Severity::ALL.iter().rev().map(|severity| severity.keyword()))
         .try_map(|word| Severity::from_keyword(&word).ok_or("not a severity"))
 }
 

@@ -1,4 +1,4 @@
-//! The mesh as the checks see it: each rule, and the listeners on which it stands.
+//! The mesh as the checks see it: each rule, and the ports on which it stands.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -7,18 +7,18 @@ use super::admission::Name;
 use super::finding::{Candidate, Id};
 use crate::input::load::Input;
 use crate::input::objects::{
-    Attribute, AuthorizationPolicy, Clause, Constraint, MtlsMode, PortProtocol, Rule, ServerTls,
+    AuthorizationPolicy, Constraint, MtlsMode, PortProtocol, Rule, ServerTls,
 };
 use crate::mesh::{Mesh, Port, Server, Workload, WorkloadKind};
-use crate::model::source::{Span, Spanned};
+use crate::model::source::Span;
 use crate::model::{Assumption, Note, RuleRef};
-use crate::predict::is_http_only;
+use crate::predict::{is_http_only, rbac};
 
 pub(super) const POLICY: &str = "AuthorizationPolicy";
 pub(super) const PEER_AUTHENTICATION: &str = "PeerAuthentication";
 pub(super) const REQUEST_AUTHENTICATION: &str = "RequestAuthentication";
 
-/// Which filter chains a listener has.
+/// Which filter chains an inbound port has.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Chains {
     Http,
@@ -39,7 +39,7 @@ pub(super) struct InboundPort<'m> {
 
 impl<'m> InboundPort<'m> {
     fn all(workload: &'m Workload) -> Vec<Self> {
-        let mut listeners = Vec::new();
+        let mut inbound_ports = Vec::new();
         let usable = |port: &&Port| port.unsupported.is_none() && workload.unsupported.is_none();
         for port in workload.ports.iter().filter(usable) {
             if workload.kind == WorkloadKind::Sidecar {
@@ -49,7 +49,7 @@ impl<'m> InboundPort<'m> {
                     Some(_) => Chains::Tcp,
                 };
                 let mtls = workload.mtls.on(port.target_port);
-                listeners.push(Self { workload, port, server: None, chains, mtls });
+                inbound_ports.push(Self { workload, port, server: None, chains, mtls });
             }
             for server in &port.servers {
                 let chains = if server.reads_http { Chains::Http } else { Chains::Tcp };
@@ -58,10 +58,10 @@ impl<'m> InboundPort<'m> {
                     Some(ServerTls::OptionalMutual) => MtlsMode::Permissive,
                     _ => MtlsMode::Disable,
                 };
-                listeners.push(Self { workload, port, server: Some(server), chains, mtls });
+                inbound_ports.push(Self { workload, port, server: Some(server), chains, mtls });
             }
         }
-        listeners
+        inbound_ports
     }
 
     pub fn passes_through(&self) -> bool {
@@ -82,9 +82,11 @@ pub(super) struct LintContext<'m> {
     /// The kinds of which an object was left out, so that what they would set is not known.
     unread_kinds: BTreeSet<&'static str>,
     /// By workload.
-    listeners: Vec<Vec<InboundPort<'m>>>,
+    inbound_ports: Vec<Vec<InboundPort<'m>>>,
     /// By policy, the workloads that it selects.
     scopes: Vec<Vec<&'m Workload>>,
+    /// By policy.
+    matchers: Vec<Vec<rbac::Rule<'m>>>,
 }
 
 impl<'m> LintContext<'m> {
@@ -100,10 +102,18 @@ impl<'m> LintContext<'m> {
         Self {
             input,
             mesh,
-            has_workloads: mesh.workloads.iter().any(|it| it.kind != WorkloadKind::External),
+            has_workloads: mesh
+                .workloads
+                .iter()
+                .any(|workload| workload.kind != WorkloadKind::External),
             unread_kinds: unread.iter().map(|(kind, _)| *kind).collect(),
-            listeners: mesh.workloads.iter().map(InboundPort::all).collect(),
+            inbound_ports: mesh.workloads.iter().map(InboundPort::all).collect(),
             scopes,
+            matchers: mesh
+                .policies
+                .iter()
+                .map(|policy| rbac::Rule::all(policy, &mesh.config).collect())
+                .collect(),
         }
     }
 
@@ -112,28 +122,28 @@ impl<'m> LintContext<'m> {
         !self.unread_kinds.contains(kind)
     }
 
-    /// Each policy, with the workloads that it selects.
-    pub fn policies(&self) -> impl Iterator<Item = (&AuthorizationPolicy, &[&Workload])> {
-        self.mesh.policies.iter().zip(&self.scopes).map(|(policy, scope)| (&**policy, &scope[..]))
+    /// Each policy, with the workloads that it selects and its rules.
+    pub fn policies(
+        &self,
+    ) -> impl Iterator<Item = (&AuthorizationPolicy, &[&Workload], impl Iterator<Item = RuleContext<'_>>)>
+    {
+        self.mesh.policies.iter().zip(&self.scopes).zip(&self.matchers).map(
+            |((policy, workloads), matchers)| {
+                let rules = matchers.iter().enumerate().map(|(index, matcher)| RuleContext {
+                    context: self,
+                    policy,
+                    workloads,
+                    index,
+                    rule: matcher.written,
+                    matcher,
+                });
+                (&**policy, &workloads[..], rules)
+            },
+        )
     }
 
-    pub fn sites(&self) -> impl Iterator<Item = RuleContext<'_>> {
-        self.policies().flat_map(|(policy, workloads)| self.sites_of(policy, workloads))
-    }
-
-    pub fn sites_of<'s>(
-        &'s self,
-        policy: &'s AuthorizationPolicy,
-        workloads: &'s [&'s Workload],
-    ) -> impl Iterator<Item = RuleContext<'s>> {
-        let rules = policy.rules.iter().enumerate();
-        rules.map(move |(index, rule)| RuleContext {
-            context: self,
-            policy,
-            workloads,
-            index,
-            rule,
-        })
+    pub fn rules(&self) -> impl Iterator<Item = RuleContext<'_>> {
+        self.policies().flat_map(|(.., rules)| rules)
     }
 
     /// What the checks could not tell from this input.
@@ -156,6 +166,7 @@ pub(super) struct RuleContext<'s> {
     pub workloads: &'s [&'s Workload],
     pub index: usize,
     pub rule: &'s Rule,
+    pub matcher: &'s rbac::Rule<'s>,
 }
 
 impl<'s> RuleContext<'s> {
@@ -176,42 +187,27 @@ impl<'s> RuleContext<'s> {
     }
 
     /// Those of every workload that the policy selects.
-    pub fn listeners(self) -> impl Iterator<Item = &'s InboundPort<'s>> {
-        self.workloads.iter().flat_map(move |workload| &self.context.listeners[workload.id.0])
+    pub fn inbound_ports(self) -> impl Iterator<Item = &'s InboundPort<'s>> {
+        self.workloads.iter().flat_map(move |workload| &self.context.inbound_ports[workload.id.0])
     }
 
-    /// The listeners that the rule's ports leave in.
+    /// The inbound ports that the rule's ports leave in.
     pub fn reached(self) -> impl Iterator<Item = &'s InboundPort<'s>> {
-        self.listeners().filter(move |listener| {
-            let (Rule { to, when, .. }, port) = (self.rule, listener.port.target_port);
-            admits(when, port)
-                && (to.is_empty() || to.iter().any(|it| admits(&it.constraints, port)))
-        })
+        self.inbound_ports()
+            .filter(move |inbound| self.matcher.admits_port(inbound.port.target_port))
     }
 
     /// The rule's first constraint that a TCP chain cannot check.
     pub fn http_field(self) -> Option<&'s Constraint> {
-        self.rule.constraints().find(|it| is_http_only(&it.attribute))
+        self.rule.constraints().find(|constraint| is_http_only(&constraint.attribute))
     }
 
     /// The `to` entry in which `constraint` stands, if it does in one.
-    pub fn operation_of(self, constraint: &Constraint) -> Option<&'s Clause> {
-        self.rule.to.iter().find(|clause| holds(clause, constraint))
+    pub fn operation_of(self, constraint: &Constraint) -> Option<&'s rbac::Clause<'s>> {
+        let is_it =
+            |matcher: &rbac::ConstraintMatcher| std::ptr::eq(matcher.constraint, constraint);
+        self.matcher.to.iter().find(|clause| clause.iter().any(is_it))
     }
-}
-
-pub(super) fn holds(clause: &Clause, constraint: &Constraint) -> bool {
-    clause.constraints.iter().any(|it| std::ptr::eq(it, constraint))
-}
-
-pub(super) fn lists(values: &[Spanned<String>], port: u16) -> bool {
-    values.iter().any(|value| value.parse() == Ok(port))
-}
-
-/// Whether no constraint on the port rules `port` out.
-pub(super) fn admits(constraints: &[Constraint], port: u16) -> bool {
-    (constraints.iter().filter(|it| it.attribute == Attribute::Port))
-        .all(|it| (it.values.is_empty() || lists(&it.values, port)) && !lists(&it.not_values, port))
 }
 
 /// A constraint's name as it is written, in backticks: `notPaths` when it has no `paths`.

@@ -1,17 +1,18 @@
 //! Rules whose own shape gives them away: those that cannot match, and those cut in two.
 
 use super::context::{Chains, RuleContext, field};
-use super::cover::covered;
+use super::evidence::{Effect, Evidence};
 use super::finding::{Candidate, Id};
-use super::witness::{Aim, Quest};
-use crate::input::objects::{Action, Attribute, Clause, Constraint};
+use crate::analysis::list_includes;
+use crate::input::objects::{Action, Attribute, Constraint};
 use crate::model::source::quoted;
+use crate::predict::rbac::{Clause, ConstraintMatcher};
 
 /// A constraint that no request meets, why, and the fix.
 type Unsatisfiable<'s> = (&'s Constraint, String, &'static str);
 
 pub(super) fn never_matches(rule_context: RuleContext<'_>) -> Option<Candidate<'_>> {
-    let rule = rule_context.rule;
+    let rule = rule_context.matcher;
     let candidate = |(constraint, why, fix): Unsatisfiable| {
         rule_context.candidate(
             Id::DeadRule,
@@ -20,57 +21,56 @@ pub(super) fn never_matches(rule_context: RuleContext<'_>) -> Option<Candidate<'
             fix,
         )
     };
-    let found = (impasse(&rule.when, &rule.when))
-        .or_else(|| closed(&rule.from, &rule.when))
-        .or_else(|| closed(&rule.to, &rule.when));
+    let found = (unsatisfiable(&rule.when, &rule.when))
+        .or_else(|| all_unsatisfiable(&rule.from, &rule.when))
+        .or_else(|| all_unsatisfiable(&rule.to, &rule.when));
     if let Some(found) = found {
-        let meant =
-            meant_value(found.0).map(|it| Quest::new(rule_context, Aim::Missed).with(found.0, it));
-        return Some(Candidate { quest: meant, ..candidate(found) });
+        let meant = meant_value(found.0)
+            .map(|text| Evidence::new(rule_context, Effect::Misses).with(found.0, text));
+        return Some(Candidate { evidence: meant, ..candidate(found) });
     }
 
     let http = rule_context.http_field().filter(|_| rule_context.policy.action == Action::Allow)?;
     let all_have_ports = rule_context.workloads.iter().all(|workload| !workload.ports.is_empty());
-    rule_context.listeners().next()?;
-    (all_have_ports && rule_context.listeners().all(|it| it.chains == Chains::Tcp)).then(|| {
-        let why = format!("{} needs HTTP, and every selected port is TCP", field(http));
-        let fix = "remove the HTTP fields, or declare the port as HTTP if it is";
-        candidate((http, why, fix)).shown_by(Quest::new(rule_context, Aim::Missed).over_tcp())
-    })
+    rule_context.inbound_ports().next()?;
+    (all_have_ports && rule_context.inbound_ports().all(|inbound| inbound.chains == Chains::Tcp))
+        .then(|| {
+            let why = format!("{} needs HTTP, and every selected port is TCP", field(http));
+            let fix = "remove the HTTP fields, or declare the port as HTTP if it is";
+            candidate((http, why, fix))
+                .shown_by(Evidence::new(rule_context, Effect::Misses).over_tcp())
+        })
 }
 
-/// The first entry's impasse, if every entry has one.
-fn closed<'s>(entries: &'s [Clause], when: &'s [Constraint]) -> Option<Unsatisfiable<'s>> {
-    let mut impasses = entries.iter().map(|entry| impasse(&entry.constraints, when));
-    let first = impasses.next()??;
-    impasses.all(|it| it.is_some()).then_some(first)
+/// Why the first clause cannot be met, if none of them can.
+fn all_unsatisfiable<'s>(clauses: &[Clause<'s>], when: &Clause<'s>) -> Option<Unsatisfiable<'s>> {
+    let mut reasons = clauses.iter().map(|clause| unsatisfiable(clause, when));
+    let first = reasons.next()??;
+    reasons.all(|reason| reason.is_some()).then_some(first)
 }
 
-fn impasse<'s>(constraints: &'s [Constraint], when: &'s [Constraint]) -> Option<Unsatisfiable<'s>> {
+fn unsatisfiable<'s>(clause: &Clause<'s>, when: &Clause<'s>) -> Option<Unsatisfiable<'s>> {
     /// Past this many conditions, pairs of them are not compared.
     const MAX_PAIRED: usize = 32;
-    constraints.iter().filter(|it| !it.values.is_empty()).find_map(|constraint| {
-        let mut others = constraints.iter().take(MAX_PAIRED).chain(when.iter().take(MAX_PAIRED));
-        let contradicted = |other: &Constraint| {
-            let why = if other.attribute == constraint.attribute && excludes(other, constraint) {
-                format!("every value of {} is also excluded", field(constraint))
-            } else if !std::ptr::eq(other, constraint) && are_disjoint(constraint, other) {
-                format!("{} and {} cannot both hold", field(constraint), field(other))
-            } else {
-                return None;
+    clause.iter().filter(|matcher| !matcher.values.written.is_empty()).find_map(|matcher| {
+        let constraint = matcher.constraint;
+        let mut others = clause.iter().take(MAX_PAIRED).chain(when.iter().take(MAX_PAIRED));
+        let contradicted =
+            |ConstraintMatcher { constraint: other, not_values, .. }: &ConstraintMatcher| {
+                let why = if other.attribute == constraint.attribute
+                    && list_includes(not_values, &matcher.values)
+                {
+                    format!("every value of {} is also excluded", field(constraint))
+                } else if !std::ptr::eq(*other, constraint) && are_disjoint(constraint, other) {
+                    format!("{} and {} cannot both hold", field(constraint), field(other))
+                } else {
+                    return None;
+                };
+                let fix = "all fields of an entry must hold: give each its own entry or rule";
+                Some((constraint, why, fix))
             };
-            Some((
-                constraint,
-                why,
-                "all fields of an entry must hold: give each its own entry or rule",
-            ))
-        };
         malformed(constraint).or_else(|| others.find_map(contradicted))
     })
-}
-
-fn excludes(other: &Constraint, constraint: &Constraint) -> bool {
-    covered(&constraint.attribute, &constraint.values, &other.not_values)
 }
 
 /// For what a request has only one of, and lists without wildcards.
@@ -79,16 +79,17 @@ fn are_disjoint(left: &Constraint, right: &Constraint) -> bool {
     let part: fn(&str) -> Option<&str> = match (&left.attribute, &right.attribute) {
         (Principal, Namespace) => |principal| principal.split_once("/ns/")?.1.split('/').next(),
         (Method, Method) | (Namespace, Namespace) => |value| Some(value),
-        (Port, Port) => |port| Some(port).filter(|it| !it.starts_with('0')),
+        (Port, Port) => |port| Some(port).filter(|digits| !digits.starts_with('0')),
         _ => return false,
     };
-    let is_plain = |it: &Constraint| {
-        !it.values.is_empty() && !it.values.iter().any(|value| value.contains('*'))
+    let is_plain = |constraint: &Constraint| {
+        !constraint.values.is_empty() && !constraint.values.iter().any(|value| value.contains('*'))
     };
     if !is_plain(left) || !is_plain(right) {
         return false;
     }
-    let wanted: std::collections::HashSet<&str> = right.values.iter().map(|it| &***it).collect();
+    let wanted: std::collections::HashSet<&str> =
+        right.values.iter().map(|value| &***value).collect();
     left.values.iter().all(|value| part(value).is_some_and(|part| !wanted.contains(part)))
 }
 
@@ -136,6 +137,6 @@ pub(super) fn stray_dash(rule_context: RuleContext<'_>) -> Option<Candidate<'_>>
         let fix = "if the two belong together, remove the `-` before `to`";
         rule_context
             .candidate(Id::StrayDash, &rule.span, message, fix)
-            .shown_by(Quest::new(rule_context, Aim::Caught))
+            .shown_by(Evidence::new(rule_context, Effect::Decides))
     })
 }

@@ -1,6 +1,7 @@
 //! One thing that is wrong, and how much it matters.
 
-use super::witness::{Quest, Witness};
+use super::evidence::Evidence;
+use super::finder::Witness;
 use crate::model::source::Span;
 use crate::model::{Text, keywords};
 
@@ -80,7 +81,7 @@ impl Finding {
 /// A finding whose witness is still to be looked for.
 pub(super) struct Candidate<'s> {
     pub finding: Finding,
-    pub quest: Option<Quest<'s>>,
+    pub evidence: Option<Evidence<'s>>,
 }
 
 impl<'s> Candidate<'s> {
@@ -102,7 +103,7 @@ impl<'s> Candidate<'s> {
             fix: fix.into(),
             witness: None,
         };
-        Self { finding, quest: None }
+        Self { finding, evidence: None }
     }
 
     pub fn graded(mut self, severity: Severity) -> Self {
@@ -110,7 +111,7 @@ impl<'s> Candidate<'s> {
         self
     }
 
-    pub fn shown_by(self, quest: Quest<'s>) -> Self {
-        Self { quest: Some(quest), ..self }
+    pub fn shown_by(self, evidence: Evidence<'s>) -> Self {
+        Self { evidence: Some(evidence), ..self }
     }
 }

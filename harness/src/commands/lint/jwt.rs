@@ -3,18 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::context::{LintContext, REQUEST_AUTHENTICATION, RuleContext, field};
+use super::evidence::Evidence;
 use super::finding::{Candidate, Id};
 use super::values::has_literal_star;
-use super::witness::Quest;
+use crate::analysis::reads_token;
 use crate::input::objects::{Attachment, Attribute, Constraint, RequestAuthentication};
 use crate::model::some_of;
 use crate::model::source::quoted;
 use crate::predict::StringMatch;
-
-pub(super) fn reads_token(attribute: &Attribute) -> bool {
-    use Attribute::{Audiences, Claim, Presenter, RequestPrincipal};
-    matches!(attribute, RequestPrincipal | Audiences | Presenter | Claim(_))
-}
 
 /// The RequestAuthentications by namespace, for policies whose workloads are not in the input.
 pub(super) struct Issuers<'s>(HashMap<&'s str, Vec<&'s RequestAuthentication>>);
@@ -44,14 +40,16 @@ impl<'s> Issuers<'s> {
             [own, root].iter().filter_map(|namespace| self.0.get(namespace)).collect()
         };
         let objects = near.into_iter().flatten();
-        let overlapping =
-            objects.filter(|it| may_overlap(&it.attachment, &rule_context.policy.attachment));
-        overlapping.flat_map(|it| &it.rules).map(|rule| &*rule.issuer).collect()
+        let overlapping = objects
+            .filter(|object| may_overlap(&object.attachment, &rule_context.policy.attachment));
+        overlapping.flat_map(|object| &object.rules).map(|rule| &*rule.issuer).collect()
     }
 }
 
 fn may_overlap(left: &Attachment, right: &Attachment) -> bool {
-    left.selector.iter().all(|(key, value)| right.selector.get(key).is_none_or(|it| it == value))
+    left.selector
+        .iter()
+        .all(|(key, value)| right.selector.get(key).is_none_or(|other| other == value))
 }
 
 pub(super) fn check<'s>(
@@ -59,7 +57,8 @@ pub(super) fn check<'s>(
     issuers: &Issuers<'s>,
     candidates: &mut Vec<Candidate<'s>>,
 ) {
-    let on_tokens = || rule_context.rule.constraints().filter(|it| reads_token(&it.attribute));
+    let on_tokens =
+        || rule_context.rule.constraints().filter(|constraint| reads_token(&constraint.attribute));
     let Some(first) = on_tokens().next() else { return };
     if !rule_context.context.knows(REQUEST_AUTHENTICATION) {
         return;
@@ -72,10 +71,12 @@ pub(super) fn check<'s>(
         );
         let fix = "add a RequestAuthentication for the issuer that selects the same workloads";
         let candidate = rule_context.candidate(Id::JwtNeverMatches, &first.span, message, fix);
-        candidates.push(candidate.shown_by(Quest::never_hit(rule_context, first)));
+        candidates.push(candidate.shown_by(Evidence::never_matched(rule_context, first)));
     // A rule that names only a `jwksUri` takes any issuer.
     } else if !known.contains("") {
-        candidates.extend(on_tokens().filter_map(|it| unknown_issuer(rule_context, it, &known)));
+        candidates.extend(
+            on_tokens().filter_map(|constraint| unknown_issuer(rule_context, constraint, &known)),
+        );
     }
 }
 
@@ -100,7 +101,7 @@ fn unknown_issuer<'s>(
     known: &BTreeSet<&str>,
 ) -> Option<Candidate<'s>> {
     let values =
-        [&constraint.values, &constraint.not_values].into_iter().find(|it| !it.is_empty())?;
+        [&constraint.values, &constraint.not_values].into_iter().find(|list| !list.is_empty())?;
     let is_unknown = |value: &str| {
         let wanted = issuer_of(&constraint.attribute, value);
         wanted.is_some_and(|wanted| !known.iter().any(|issuer| wanted.matches(issuer)))
@@ -129,5 +130,5 @@ fn unknown_issuer<'s>(
         ),
     };
     let candidate = rule_context.candidate(Id::JwtNeverMatches, &value.span, message, fix);
-    Some(candidate.shown_by(Quest::never_hit(rule_context, constraint).or_bad_token()))
+    Some(candidate.shown_by(Evidence::never_matched(rule_context, constraint).or_bad_token()))
 }

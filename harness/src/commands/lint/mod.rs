@@ -3,27 +3,28 @@
 mod admission;
 pub(super) mod command;
 mod context;
-mod cover;
 mod dead;
+mod evidence;
 mod excerpt;
+mod finder;
 mod finding;
 mod identity;
 mod jwt;
+mod meant;
 mod ports;
 mod redundant;
 mod selection;
-mod sketch;
 mod values;
 pub(crate) mod view;
-mod witness;
 
 use std::collections::{BTreeMap, HashSet};
 
 use context::LintContext;
+use finder::WitnessFinder;
 pub(crate) use finding::Severity;
 use finding::{Candidate, Finding, Id};
-use witness::Search;
 
+use crate::analysis::MeshPair;
 use crate::input::load::Input;
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics};
@@ -58,18 +59,24 @@ pub(crate) fn lint(input: &Input) -> Result<Outcome, Diagnostics> {
         let help = "it takes AuthorizationPolicy, PeerAuthentication and RequestAuthentication";
         return Err(vec![Diagnostic::new("the input holds nothing to lint").help(help)]);
     }
-    let mesh = Mesh::build(input)?;
-    let context = LintContext::new(input, &mesh, &unread);
+    let meshes = MeshPair::new(Mesh::build(input)?);
+    let context = LintContext::new(input, &meshes.mesh, &unread);
     let mut candidates = gather(&context);
-    let search = Search::new(&mesh);
-    candidates.retain_mut(|candidate| search.confirms(candidate));
+    let finder = WitnessFinder::new(&meshes);
+    candidates.retain_mut(|Candidate { finding, evidence }| {
+        let Some(evidence) = evidence.take_if(|evidence| evidence.in_plaintext) else {
+            return true;
+        };
+        finding.witness = finder.find(&evidence);
+        finding.witness.is_some()
+    });
     let silenced = admission::silence(input, &mut candidates);
 
     let mut outcome = Outcome {
         findings: Vec::with_capacity(candidates.len()),
         checked,
         silenced,
-        notes: mesh.notes.clone(),
+        notes: meshes.mesh.notes.clone(),
     };
     outcome.notes.extend(context.assumptions());
     let left_out = unread.iter().map(|(kind, id)| format!("{kind} {id}"));
@@ -78,10 +85,10 @@ pub(crate) fn lint(input: &Input) -> Result<Outcome, Diagnostics> {
         .extend((!unread.is_empty()).then(|| Note::about(Omission::UnreadableObject, left_out)));
 
     let mut sought = BTreeMap::<Id, usize>::new();
-    for Candidate { mut finding, quest } in candidates {
-        if let Some(quest) = quest {
-            let count = sought.entry(finding.id).and_modify(|it| *it += 1).or_insert(1);
-            finding.witness = (*count <= MAX_IN_FULL).then(|| search.find(&quest)).flatten();
+    for Candidate { mut finding, evidence } in candidates {
+        if let Some(evidence) = evidence {
+            let count = sought.entry(finding.id).and_modify(|count| *count += 1).or_insert(1);
+            finding.witness = (*count <= MAX_IN_FULL).then(|| finder.find(&evidence)).flatten();
         }
         outcome.findings.push(finding);
     }
@@ -101,8 +108,8 @@ fn gather<'s>(context: &'s LintContext<'s>) -> Vec<Candidate<'s>> {
     selection::selects_nothing(context, &mut candidates);
     selection::bad_providers(context, &mut candidates);
     let (issuers, mut pods) = (jwt::Issuers::new(context), identity::Pods::default());
-    let shadows = redundant::Index::new(context);
-    for rule_context in context.sites() {
+    let index = redundant::Index::new(context);
+    for rule_context in context.rules() {
         let before = candidates.len();
         values::check(rule_context, &mut candidates);
         ports::check(rule_context, &mut candidates);
@@ -114,7 +121,7 @@ fn gather<'s>(context: &'s LintContext<'s>) -> Vec<Candidate<'s>> {
             candidates[before..].iter().any(|candidate| candidate.finding.id.explains_a_miss());
         if !explained {
             candidates.extend(
-                dead::never_matches(rule_context).or_else(|| shadows.shadow_of(rule_context)),
+                dead::never_matches(rule_context).or_else(|| index.redundancy_of(rule_context)),
             );
         }
         candidates.extend(dead::stray_dash(rule_context));

@@ -1,11 +1,12 @@
 //! Rules that do something else on a port than their authors meant.
 
-use super::context::{Chains, InboundPort, RuleContext, admits, field, lists};
+use super::context::{Chains, InboundPort, RuleContext, field};
+use super::evidence::{Effect, Evidence};
 use super::finding::{Candidate, Id, Severity};
-use super::witness::{Aim, Quest};
-use crate::input::objects::{Action, Attribute, Clause, Constraint, Rule, named_ports};
+use crate::input::objects::{Action, Attribute, Constraint, named_ports};
 use crate::mesh::{Port, Workload};
 use crate::predict::is_http_only;
+use crate::predict::rbac::{Clause, ConstraintMatcher, Rule, admits_port};
 
 /// Databases and brokers. Such a port is taken to carry no HTTP when nothing declares what it does.
 const NEVER_HTTP: [u16; 8] = [1433, 1521, 3306, 5432, 5672, 6379, 11211, 27017];
@@ -18,41 +19,45 @@ pub(super) fn check<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Cand
             Action::Audit => None,
         },
     ));
-    for constraint in rule_context.rule.constraints().filter(|it| it.attribute == Attribute::Port) {
-        service_ports(rule_context, constraint, candidates);
+    for matcher in rule_context.matcher.constraints() {
+        if matcher.constraint.attribute == Attribute::Port {
+            service_ports(rule_context, matcher, candidates);
+        }
     }
 }
 
-fn carries_tcp(listener: &InboundPort) -> bool {
-    listener.chains == Chains::Tcp
-        || listener.chains == Chains::Sniffed && NEVER_HTTP.contains(&listener.port.target_port)
+fn carries_tcp(inbound: &InboundPort) -> bool {
+    inbound.chains == Chains::Tcp
+        || inbound.chains == Chains::Sniffed && NEVER_HTTP.contains(&inbound.port.target_port)
 }
 
-fn first_http<'c>(constraints: impl IntoIterator<Item = &'c Constraint>) -> Option<&'c Constraint> {
-    constraints.into_iter().find(|it| is_http_only(&it.attribute))
+fn first_http<'r>(clause: &Clause<'r>) -> Option<&'r Constraint> {
+    written(clause).find(|constraint| is_http_only(&constraint.attribute))
 }
 
-/// The field whose loss widens the rule on a TCP chain, given which ports are in question.
-fn lost_field(rule: &Rule, open: impl Fn(&[Constraint]) -> bool) -> Option<&Constraint> {
-    let operations = || rule.to.iter().map(|it| &it.constraints[..]).filter(|it| open(it));
-    if !open(&rule.when) || (!rule.to.is_empty() && operations().next().is_none()) {
+fn written<'r>(clause: &Clause<'r>) -> impl Iterator<Item = &'r Constraint> {
+    clause.iter().map(|matcher| matcher.constraint)
+}
+
+/// The field whose loss widens the rule on a TCP chain. `is_open` says whether a clause leaves in
+/// the ports that are in question.
+fn lost_field<'r>(rule: &Rule<'r>, is_open: impl Fn(&Clause) -> bool) -> Option<&'r Constraint> {
+    let operations = || rule.to.iter().filter(|operation| is_open(operation));
+    if !is_open(&rule.when) || (!rule.to.is_empty() && operations().next().is_none()) {
         return None;
     }
     // An entry with no HTTP field takes in the whole port on purpose.
-    fn lost_in<'r>(mut entries: impl Iterator<Item = &'r [Constraint]>) -> Option<&'r Constraint> {
-        let first = first_http(entries.next()?)?;
-        entries.all(|it| first_http(it).is_some()).then_some(first)
-    }
-    let sources = rule.from.iter().flat_map(|it: &Clause| &it.constraints);
-    lost_in(operations()).or_else(|| first_http(sources.chain(&rule.when)))
+    let all_lose = operations().all(|operation| first_http(operation).is_some());
+    let in_operation = operations().find_map(first_http).filter(|_| all_lose);
+    in_operation.or_else(|| rule.from.iter().chain([&rule.when]).find_map(first_http))
 }
 
 fn deny_cuts_tcp(rule_context: RuleContext<'_>) -> Option<Candidate<'_>> {
-    let (rule, policy) = (rule_context.rule, rule_context.policy);
+    let (rule, policy) = (rule_context.matcher, rule_context.policy);
     let provider =
         policy.provider.as_ref().and_then(|name| rule_context.context.mesh.provider(name));
     // Istio puts no filter for an HTTP provider on a TCP chain.
-    if policy.action == Action::Custom && provider.is_some_and(|it| it.http.is_some()) {
+    if policy.action == Action::Custom && provider.is_some_and(|provider| provider.http.is_some()) {
         return None;
     }
     let effect = match policy.action {
@@ -70,28 +75,31 @@ fn deny_cuts_tcp(rule_context: RuleContext<'_>) -> Option<Candidate<'_>> {
         rule_context.candidate(Id::DenyCutsTcp, &lost.span, message, fix)
     };
 
-    let unlimited = lost_field(rule, |it| named_ports(it).next().is_none());
-    let lost_on = |port| lost_field(rule, |it| admits(it, port));
+    let unlimited = lost_field(rule, |clause| named_ports(written(clause)).next().is_none());
+    let lost_on = |port| lost_field(rule, |clause| admits_port(clause, port));
     // An author who names a sniffed port beside an HTTP field knows that it carries HTTP.
-    let sniffed =
-        rule_context.listeners().filter(|it| it.chains == Chains::Sniffed && unlimited.is_some());
-    let mut cut = (rule_context.listeners().filter(|it| carries_tcp(it)).chain(sniffed))
-        .filter_map(|listener| Some((listener, lost_on(listener.port.target_port)?)))
-        .peekable();
-    if let Some(&(listener, lost)) = cut.peek() {
-        let place = match listener.chains {
-            Chains::Sniffed => format!("{listener} that are not HTTP (it declares no protocol)"),
-            _ => listener.to_string(),
+    let sniffed = rule_context
+        .inbound_ports()
+        .filter(|inbound| inbound.chains == Chains::Sniffed && unlimited.is_some());
+    let mut cut =
+        (rule_context.inbound_ports().filter(|inbound| carries_tcp(inbound)).chain(sniffed))
+            .filter_map(|inbound| Some((inbound, lost_on(inbound.port.target_port)?)))
+            .peekable();
+    if let Some(&(inbound, lost)) = cut.peek() {
+        let place = match inbound.chains {
+            Chains::Sniffed => format!("{inbound} that are not HTTP (it declares no protocol)"),
+            _ => inbound.to_string(),
         };
-        let quest = Quest::new(rule_context, Aim::Caught).on(cut.map(|it| it.0)).over_tcp();
-        return Some(candidate(lost, &place).shown_by(quest));
+        let evidence =
+            Evidence::new(rule_context, Effect::Decides).on(cut.map(|found| found.0)).over_tcp();
+        return Some(candidate(lost, &place).shown_by(evidence));
     }
     let selects_nothing = rule_context.context.has_workloads && rule_context.workloads.is_empty();
-    if selects_nothing || rule_context.listeners().next().is_some() {
+    if selects_nothing || rule_context.inbound_ports().next().is_some() {
         let place = "any TCP port that is added later; the input has none that it cuts";
         return Some(candidate(unlimited?, place).graded(Severity::Note));
     }
-    let named = rule.ports();
+    let named = rule.written.ports();
     (named.filter(|port| NEVER_HTTP.contains(port)))
         .find_map(|port| Some(candidate(lost_on(port)?, &format!("port {port}"))))
         .or_else(|| Some(candidate(unlimited?, "any TCP port")))
@@ -101,9 +109,10 @@ fn allow_drops_tcp<'s>(
     rule_context: RuleContext<'s>,
     http: &'s Constraint,
 ) -> Option<Candidate<'s>> {
-    let knows_ports = rule_context.listeners().next().is_some();
+    let knows_ports = rule_context.inbound_ports().next().is_some();
     named_ports(rule_context.rule.constraints()).find_map(|(port, value)| {
-        let on_port = || rule_context.reached().filter(move |it| it.port.target_port == port);
+        let on_port =
+            || rule_context.reached().filter(move |inbound| inbound.port.target_port == port);
         // Where another selected workload or server reads the port as HTTP, the rule is for that.
         let place = match on_port().next() {
             Some(first) if on_port().all(carries_tcp) => first.to_string(),
@@ -117,23 +126,26 @@ fn allow_drops_tcp<'s>(
         let fix = format!(
             "give port {port} a rule of its own with no HTTP field, or declare it as HTTP if it is"
         );
-        let quest = Quest::new(rule_context, Aim::Missed).on(on_port()).over_tcp();
-        Some(rule_context.candidate(Id::AllowDropsTcp, &value.span, message, fix).shown_by(quest))
+        let evidence = Evidence::new(rule_context, Effect::Misses).on(on_port()).over_tcp();
+        Some(
+            rule_context.candidate(Id::AllowDropsTcp, &value.span, message, fix).shown_by(evidence),
+        )
     })
 }
 
 fn service_ports<'s>(
     rule_context: RuleContext<'s>,
-    constraint: &'s Constraint,
+    matcher: &'s ConstraintMatcher<'s>,
     candidates: &mut Vec<Candidate<'s>>,
 ) {
     let ports = || {
         let of = |workload: &&'s Workload| workload.ports.iter().zip(std::iter::repeat(*workload));
         rule_context.workloads.iter().flat_map(of)
     };
-    for (values, aim) in [(&constraint.values, Aim::Missed), (&constraint.not_values, Aim::Caught)]
+    for (list, effect) in
+        [(&matcher.values, Effect::Misses), (&matcher.not_values, Effect::Decides)]
     {
-        for value in values {
+        for value in list.written {
             let Ok(number) = value.parse::<u16>() else { continue };
             let is_target = |workload: &&Workload| {
                 workload.inbound.contains_key(&number)
@@ -144,7 +156,7 @@ fn service_ports<'s>(
             }
             // With its target port in the same list, a Service port does no harm.
             let is_missed =
-                |port: &Port| port.service_port == number && !lists(values, port.target_port);
+                |port: &Port| port.service_port == number && !list.has_port(port.target_port);
             let Some((port, workload)) = ports().find(|(port, _)| is_missed(port)) else {
                 continue;
             };
@@ -153,10 +165,13 @@ fn service_ports<'s>(
                 workload.short_name, port.target_port
             );
             let fix = format!("write \"{}\"", port.target_port);
-            let quest = Quest::new(rule_context, aim).about(constraint);
-            let quest = quest.on(rule_context.listeners().filter(|it| is_missed(it.port)));
+            let evidence = Evidence::new(rule_context, effect).about(matcher.constraint);
+            let evidence =
+                evidence.on(rule_context.inbound_ports().filter(|inbound| is_missed(inbound.port)));
             candidates.push(
-                rule_context.candidate(Id::ServicePort, &value.span, message, fix).shown_by(quest),
+                rule_context
+                    .candidate(Id::ServicePort, &value.span, message, fix)
+                    .shown_by(evidence),
             );
         }
     }

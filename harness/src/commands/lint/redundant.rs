@@ -1,14 +1,14 @@
-//! Finds the rule that shadows another without trying every pair.
+//! Finds the rule that makes another redundant, without trying every pair.
 //!
 //! A rule is filed under the rarest thing that it insists on: a label of its selector, or the
-//! values of one field. Any rule that it shadows must insist on that too, and so looks there.
+//! values of one field. Any rule that it makes redundant must insist on that too, and so looks there.
 
 use std::collections::{HashMap, HashSet};
 
 use super::context::{LintContext, POLICY, RuleContext};
-use super::cover::covers;
+use super::evidence::{Effect, Evidence};
 use super::finding::{Candidate, Id};
-use super::witness::{Aim, Quest};
+use crate::analysis::rule_includes;
 use crate::input::objects::{
     Action, Attribute, AuthorizationPolicy, Clause, Constraint, TargetRef, selects,
 };
@@ -57,14 +57,15 @@ fn keys(constraint: &Constraint) -> impl Iterator<Item = Key<'_>> {
 /// Each thing that a rule insists on, as the keys of which a request must meet one.
 fn demands(rule_context: RuleContext<'_>) -> Vec<Vec<Key<'_>>> {
     let mut demands: Vec<Vec<_>> = labels(rule_context).map(|label| vec![label]).collect();
-    demands.extend(rule_context.rule.when.iter().map(|it| keys(it).collect()));
+    demands.extend(rule_context.rule.when.iter().map(|condition| keys(condition).collect()));
     for entries in [&rule_context.rule.from, &rule_context.rule.to] {
         for first in entries.iter().take(1).flat_map(|entry| &entry.constraints) {
-            let is_alike =
-                |it: &&Constraint| it.attribute == first.attribute && !it.values.is_empty();
+            let is_alike = |constraint: &&Constraint| {
+                constraint.attribute == first.attribute && !constraint.values.is_empty()
+            };
             let alike =
                 || entries.iter().map(|entry: &Clause| entry.constraints.iter().find(is_alike));
-            if alike().all(|it| it.is_some()) {
+            if alike().all(|found| found.is_some()) {
                 demands.push(alike().flatten().flat_map(keys).collect());
             }
         }
@@ -74,49 +75,52 @@ fn demands(rule_context: RuleContext<'_>) -> Vec<Vec<Key<'_>>> {
 }
 
 pub(super) struct Index<'s> {
-    /// By namespace.
-    shelves: HashMap<&'s str, HashMap<Key<'s>, Vec<RuleContext<'s>>>>,
+    /// By namespace, the rules that are filed under each key.
+    namespaces: HashMap<&'s str, HashMap<Key<'s>, Vec<RuleContext<'s>>>>,
 }
 
 impl<'s> Index<'s> {
     pub fn new(context: &'s LintContext<'s>) -> Self {
-        let rejections = context.input.rejections.iter().filter(|it| it.kind == POLICY);
-        let rejected: HashSet<_> = rejections.map(|it| &it.id).collect();
-        let sites =
-            context.sites().filter(|rule_context| !rejected.contains(&rule_context.policy.meta.id));
-        let sites: Vec<_> =
-            sites.map(|rule_context| (rule_context, demands(rule_context))).collect();
+        let rejections =
+            context.input.rejections.iter().filter(|rejection| rejection.kind == POLICY);
+        let rejected: HashSet<_> = rejections.map(|rejection| &rejection.id).collect();
+        let rules =
+            context.rules().filter(|rule_context| !rejected.contains(&rule_context.policy.meta.id));
+        let rules: Vec<_> =
+            rules.map(|rule_context| (rule_context, demands(rule_context))).collect();
         let mut uses = HashMap::<Key, usize>::new();
-        for key in sites.iter().flat_map(|(_, demands)| demands).flatten() {
+        for key in rules.iter().flat_map(|(_, demands)| demands).flatten() {
             *uses.entry(*key).or_default() += 1;
         }
-        let mut shelves = HashMap::<_, HashMap<_, Vec<_>>>::new();
-        for (rule_context, demands) in &sites {
+        let mut namespaces = HashMap::<_, HashMap<_, Vec<_>>>::new();
+        for (rule_context, demands) in &rules {
             let rarest = demands.iter().min_by_key(|keys| keys.iter().map(|key| uses[key]).max());
-            let shelf = shelves.entry(&*rule_context.policy.meta.namespace).or_default();
+            let by_key = namespaces.entry(&*rule_context.policy.meta.namespace).or_default();
             for key in rarest.map_or(&[Key::Anything][..], Vec::as_slice) {
-                shelf.entry(*key).or_default().push(*rule_context);
+                by_key.entry(*key).or_default().push(*rule_context);
             }
         }
-        Self { shelves }
+        Self { namespaces }
     }
 
-    pub fn shadow_of(&self, rule_context: RuleContext<'s>) -> Option<Candidate<'s>> {
+    pub fn redundancy_of(&self, rule_context: RuleContext<'s>) -> Option<Candidate<'s>> {
         let (rule, root) = (rule_context.rule, &*rule_context.context.mesh.config.root_namespace);
         let namespace = &*rule_context.policy.meta.namespace;
-        let shelves = [Some(namespace), (namespace != root).then_some(root)];
-        let shelves = shelves.map(|namespace| self.shelves.get(namespace?));
+        let namespaces = [Some(namespace), (namespace != root).then_some(root)];
+        let namespaces = namespaces.map(|namespace| self.namespaces.get(namespace?));
         let entries = rule.from.iter().take(1).chain(rule.to.iter().take(1));
-        let values = (entries.flat_map(|entry| &entry.constraints).chain(&rule.when))
-            .filter_map(|it| Some(Key::including(&it.attribute, it.values.first()?)));
+        let values = (entries.flat_map(|entry| &entry.constraints).chain(&rule.when)).filter_map(
+            |constraint| Some(Key::including(&constraint.attribute, constraint.values.first()?)),
+        );
         let keys = [Key::Anything].into_iter().chain(labels(rule_context)).chain(values.flatten());
-        let filed = keys.flat_map(|key| shelves.into_iter().filter_map(move |it| it?.get(&key)));
+        let filed =
+            keys.flat_map(|key| namespaces.into_iter().filter_map(move |filed| filed?.get(&key)));
         let by = *filed
-            .flat_map(|sites| sites.iter().take(MAX_TRIED))
+            .flat_map(|rules| rules.iter().take(MAX_TRIED))
             // Of two rules that say the same, the first stays.
             .filter(|by| {
-                shadows(**by, rule_context)
-                    && (comes_first(**by, rule_context) || !shadows(rule_context, **by))
+                makes_redundant(**by, rule_context)
+                    && (comes_first(**by, rule_context) || !makes_redundant(rule_context, **by))
             })
             .min_by_key(|by| by.policy.action)?;
 
@@ -134,7 +138,7 @@ impl<'s> Index<'s> {
             let fix = "a DENY comes before every ALLOW: make the exception in the DENY rule";
             rule_context
                 .candidate(Id::DeadRule, &rule.span, message, fix)
-                .shown_by(Quest::new(rule_context, Aim::Overruled))
+                .shown_by(Evidence::new(rule_context, Effect::Overruled))
         })
     }
 }
@@ -146,32 +150,26 @@ fn comes_first(left: RuleContext, right: RuleContext) -> bool {
     order(left) < order(right)
 }
 
-fn shadows(wide: RuleContext, narrow: RuleContext) -> bool {
+fn makes_redundant(wide: RuleContext, narrow: RuleContext) -> bool {
     let (over, under) = (wide.policy, narrow.policy);
     let decides_first = match (over.action, under.action) {
         (Action::Deny, Action::Allow) => !over.dry_run && !under.dry_run,
         (left, right) => {
-            let provider =
-                |it: &AuthorizationPolicy| it.provider.as_ref().map(|it| it.value.clone());
+            let provider = |policy: &AuthorizationPolicy| {
+                policy.provider.as_ref().map(|name| name.value.clone())
+            };
             left == right && over.dry_run == under.dry_run && provider(over) == provider(under)
         }
     };
     // An ALLOW rule with an HTTP field is absent from TCP chains.
-    let stands_on_tcp =
-        |it: RuleContext| it.policy.action != Action::Allow || it.http_field().is_none();
-    // An account without a namespace is in its policy's.
-    let means_the_same = || {
-        let accounts =
-            wide.rule.constraints().filter(|it| it.attribute == Attribute::ServiceAccount);
-        let mut accounts = accounts.flat_map(|it| it.values.iter().chain(&it.not_values));
-        over.meta.namespace == under.meta.namespace || accounts.all(|it| it.contains('/'))
+    let stands_on_tcp = |rule_context: RuleContext| {
+        rule_context.policy.action != Action::Allow || rule_context.http_field().is_none()
     };
     decides_first
         && !std::ptr::eq(wide.rule, narrow.rule)
         && selects_all_of(wide, narrow)
-        && covers(wide.rule, narrow.rule)
+        && rule_includes(wide.matcher, narrow.matcher)
         && (stands_on_tcp(wide) || !stands_on_tcp(narrow))
-        && means_the_same()
 }
 
 /// Goes by the selectors, so that it also holds for workloads that are not in the input.
@@ -179,8 +177,9 @@ fn selects_all_of(wide: RuleContext, narrow: RuleContext) -> bool {
     let (over, under) = (&wide.policy.attachment, &narrow.policy.attachment);
     let namespace = &wide.policy.meta.namespace;
     let is_at_home = *namespace == narrow.policy.meta.namespace;
-    let is_named =
-        |it: &TargetRef| over.targets.iter().any(|t| t.kind == it.kind && t.name == it.name);
+    let is_named = |target: &TargetRef| {
+        over.targets.iter().any(|t| t.kind == target.kind && t.name == target.name)
+    };
     match (&over.targets[..], &under.targets[..]) {
         ([], []) => {
             (is_at_home || *namespace == wide.context.mesh.config.root_namespace)

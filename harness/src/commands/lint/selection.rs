@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::context::{LintContext, PEER_AUTHENTICATION, POLICY};
+use super::evidence::{Effect, Evidence};
 use super::finding::{Candidate, Id};
-use super::witness::{Aim, Quest};
 use crate::input::objects::{Action, AuthorizationPolicy};
 use crate::mesh::{Mesh, UnattachedPolicy, Workload, WorkloadKind, provider_defect};
 use crate::model::source::{Spanned, did_you_mean, nearest, quoted};
@@ -17,7 +17,7 @@ pub(super) fn selects_nothing(context: &LintContext, candidates: &mut Vec<Candid
         return;
     }
     let mesh = context.mesh;
-    let is_ambient = mesh.workloads.iter().any(|it| it.unsupported.is_some());
+    let is_ambient = mesh.workloads.iter().any(|workload| workload.unsupported.is_some());
     let mut hints = None;
     for idle in mesh.idle(context.input) {
         // What a waypoint serves is not modelled.
@@ -47,7 +47,9 @@ impl<'m> Hints<'m> {
     fn new(mesh: &'m Mesh) -> Self {
         let (mut by_label, mut by_namespace) =
             (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-        for workload in mesh.workloads.iter().filter(|it| it.kind != WorkloadKind::External) {
+        for workload in
+            mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::External)
+        {
             by_namespace.entry(&*workload.namespace).or_default().push(workload);
             for (key, value) in &workload.labels {
                 by_label.entry((&**key, &**value)).or_default().push(workload);
@@ -75,21 +77,30 @@ impl<'m> Hints<'m> {
             self.by_label.get(&(&**key, &**value)).map_or(&[][..], Vec::as_slice)
         });
         let likely = labelled.min_by_key(|workloads| workloads.len()).unwrap_or(at_home);
-        let fits = |it: &&&Workload| idle.selector.iter().all(|(k, v)| it.labels.get(k) == Some(v));
-        let is_in_reach = |it: &Workload| it.namespace == namespace || namespace == self.root;
+        let fits = |workload: &&&Workload| {
+            idle.selector.iter().all(|(k, v)| workload.labels.get(k) == Some(v))
+        };
+        let is_in_reach =
+            |workload: &Workload| workload.namespace == namespace || namespace == self.root;
         let fitting = likely.iter().take(MAX_GUESSES).filter(fits);
-        match fitting.min_by_key(|it| !is_in_reach(it)) {
-            Some(it) if !is_in_reach(it) => {
-                format!("move it to namespace {}, where {} has these labels", it.namespace, it.name)
-            }
-            Some(it) if it.kind == WorkloadKind::Gateway => {
+        match fitting.min_by_key(|workload| !is_in_reach(workload)) {
+            Some(workload) if !is_in_reach(workload) => {
                 format!(
-                    "set the TLS mode in the Gateway: {} reads no PeerAuthentication",
-                    it.short_name
+                    "move it to namespace {}, where {} has these labels",
+                    workload.namespace, workload.name
                 )
             }
-            Some(it) => {
-                format!("give {} a sidecar; it has none because {}", it.short_name, it.kind_reason)
+            Some(workload) if workload.kind == WorkloadKind::Gateway => {
+                format!(
+                    "set the TLS mode in the Gateway: {} reads no PeerAuthentication",
+                    workload.short_name
+                )
+            }
+            Some(workload) => {
+                format!(
+                    "give {} a sidecar; it has none because {}",
+                    workload.short_name, workload.kind_reason
+                )
             }
             None => slip(idle, at_home).unwrap_or_else(|| {
                 "correct the selector or the namespace, or add the workload to the input".into()
@@ -100,7 +111,8 @@ impl<'m> Hints<'m> {
 
 fn slip(idle: &UnattachedPolicy, workloads: &[&Workload]) -> Option<String> {
     idle.selector.iter().find_map(|(key, value)| {
-        let values = workloads.iter().take(MAX_GUESSES).filter_map(|it| it.labels.get(key));
+        let values =
+            workloads.iter().take(MAX_GUESSES).filter_map(|workload| workload.labels.get(key));
         let meant = nearest(value, values).filter(|meant| *meant != value)?;
         Some(format!("did you mean {}?", quoted(&format!("{key}: {meant}"))))
     })
@@ -116,11 +128,12 @@ pub(super) fn bad_providers<'s>(context: &'s LintContext<'s>, candidates: &mut V
     }
     let providers = &context.mesh.config.providers;
     let first_provider =
-        |workload: &'s Workload| workload.policies.iter().find_map(|it| provider_of(it));
+        |workload: &'s Workload| workload.policies.iter().find_map(|policy| provider_of(policy));
     let firsts: Vec<_> = context.mesh.workloads.iter().map(first_provider).collect();
-    for (policy, workloads) in context.policies() {
+    for (policy, workloads, mut rules) in context.policies() {
         let Some(name) = provider_of(policy) else { continue };
-        let rival = |it: &&Workload| firsts[it.id.0].filter(|first| first.value != name.value);
+        let rival =
+            |workload: &&Workload| firsts[workload.id.0].filter(|first| first.value != name.value);
         let mut shared = None;
         let (why, fix) = match providers.get(&name.value).map(provider_defect) {
             None => (
@@ -132,7 +145,8 @@ pub(super) fn bad_providers<'s>(context: &'s LintContext<'s>, candidates: &mut V
                 (format!("is invalid ({defect})"), "correct it under `extensionProviders`".into())
             }
             Some(None) => {
-                let found = workloads.iter().find_map(|it| Some((*it, rival(it)?)));
+                let found =
+                    workloads.iter().find_map(|workload| Some((*workload, rival(workload)?)));
                 let Some((workload, other)) = found else { continue };
                 shared = Some(workload.id);
                 (
@@ -148,11 +162,12 @@ pub(super) fn bad_providers<'s>(context: &'s LintContext<'s>, candidates: &mut V
         let message = format!("{} {why}, so Istio denies all that these rules match", quoted(name));
         let candidate =
             Candidate::new(Id::BadProvider, (POLICY, &policy.meta.id), &name.span, message, fix);
-        let quest = context.sites_of(policy, workloads).next().map(|rule_context| {
-            let listeners =
-                rule_context.reached().filter(|it| shared.is_none_or(|id| it.workload.id == id));
-            Quest::new(rule_context, Aim::DeniedUnasked).on(listeners)
+        let evidence = rules.next().map(|rule_context| {
+            let inbound_ports = rule_context
+                .reached()
+                .filter(|inbound| shared.is_none_or(|id| inbound.workload.id == id));
+            Evidence::new(rule_context, Effect::DeniesUnasked).on(inbound_ports)
         });
-        candidates.push(Candidate { quest, ..candidate });
+        candidates.push(Candidate { evidence, ..candidate });
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::context::{Chains, RuleContext};
+use super::evidence::{Effect, Evidence};
 use super::finding::{Candidate, Id, Severity};
-use super::sketch::instance;
-use super::witness::{Aim, Quest};
+use super::meant::instance;
 use crate::input::objects::{Attribute, Constraint, MeshConfig};
 use crate::model::source::{Spanned, quoted};
 
@@ -24,7 +24,7 @@ pub(super) fn check<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Cand
     for constraint in rule_context.rule.constraints() {
         for negated in [false, true] {
             for value in list(constraint, negated) {
-                let flaw = match &constraint.attribute {
+                let mistake = match &constraint.attribute {
                     Attribute::Principal => spiffe_prefix(value),
                     Attribute::Path => query_in_path(value).or_else(|| prefix_overmatch(value)),
                     Attribute::Host => {
@@ -34,7 +34,8 @@ pub(super) fn check<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Cand
                 };
                 let config = &rule_context.context.mesh.config;
                 let star = literal_wildcard(&constraint.attribute, value, config);
-                for BadValue { id, message, fix, example, matches } in flaw.into_iter().chain(star)
+                for BadValue { id, message, fix, example, matches } in
+                    mistake.into_iter().chain(star)
                 {
                     let credentials = &rule_context.context.mesh.credentials;
                     let shown = match &constraint.attribute {
@@ -42,10 +43,10 @@ pub(super) fn check<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Cand
                         _ => credentials.masked_path(value),
                     };
                     let message = message.replace(&quoted(value), &quoted(&shown));
-                    let aim = if matches == negated { Aim::Missed } else { Aim::Caught };
-                    let quest = Quest::new(rule_context, aim).with(constraint, example);
+                    let effect = if matches == negated { Effect::Misses } else { Effect::Decides };
+                    let evidence = Evidence::new(rule_context, effect).with(constraint, example);
                     let candidate =
-                        rule_context.candidate(id, &value.span, message, fix).shown_by(quest);
+                        rule_context.candidate(id, &value.span, message, fix).shown_by(evidence);
                     let is_harmless = id == Id::LiteralWildcard
                         && is_under_a_prefix(value, list(constraint, negated));
                     candidates.push(if is_harmless {
@@ -65,7 +66,7 @@ fn list(constraint: &Constraint, negated: bool) -> &[Spanned<String>] {
 
 /// Whether a value beside it matches all that it was meant to, as `/a/*` does for `/a/**`.
 fn is_under_a_prefix(value: &str, beside: &[Spanned<String>]) -> bool {
-    let mut prefixes = beside.iter().filter_map(|it| it.strip_suffix('*'));
+    let mut prefixes = beside.iter().filter_map(|other| other.strip_suffix('*'));
     prefixes.any(|prefix| !prefix.contains('*') && value.starts_with(prefix))
 }
 
@@ -112,8 +113,14 @@ fn prefix_overmatch(value: &str) -> Option<BadValue> {
 
 /// The rule's hosts or its negated ones, in lower case.
 fn hosts(rule_context: RuleContext, negated: bool) -> HashSet<String> {
-    let on_hosts = rule_context.rule.constraints().filter(|it| it.attribute == Attribute::Host);
-    on_hosts.flat_map(|it| list(it, negated)).map(|host| host.to_ascii_lowercase()).collect()
+    let on_hosts = rule_context
+        .rule
+        .constraints()
+        .filter(|constraint| constraint.attribute == Attribute::Host);
+    on_hosts
+        .flat_map(|constraint| list(constraint, negated))
+        .map(|host| host.to_ascii_lowercase())
+        .collect()
 }
 
 fn host_without_port(
@@ -131,8 +138,10 @@ fn host_without_port(
     if is_covered {
         return None;
     }
-    let served =
-        rule_context.reached().find(|it| it.chains != Chains::Tcp).map(|it| it.port.number);
+    let served = rule_context
+        .reached()
+        .find(|inbound| inbound.chains != Chains::Tcp)
+        .map(|inbound| inbound.port.number);
     let mut ports = served.into_iter().chain(8080..=u16::MAX);
     let port = ports.find(|port| !beside.contains(&format!("{host}:{port}")))?;
     let example = format!("{value}:{port}");

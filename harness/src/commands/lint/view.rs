@@ -6,11 +6,12 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::finder::Witness;
 use super::finding::{Finding, Id};
-use super::witness::Witness;
 use super::{MAX_IN_FULL, Outcome, Severity};
+use crate::input::yaml::emit;
 use crate::model::source::{printable, quote};
-use crate::model::{Keyword, Token};
+use crate::model::{Keyword, Token, TokenState};
 use crate::report::answers;
 use crate::report::json::{self, FORMAT, Object};
 use crate::report::notes::{self, JsonNotes};
@@ -22,7 +23,7 @@ pub(crate) fn text(outcome: &Outcome, fail_on: Severity) -> String {
     let mut text = String::new();
     let mut seen = BTreeMap::<Id, usize>::new();
     for finding in &outcome.findings {
-        let count = seen.entry(finding.id).and_modify(|it| *it += 1).or_insert(1);
+        let count = seen.entry(finding.id).and_modify(|count| *count += 1).or_insert(1);
         text += &if *count <= MAX_IN_FULL {
             renderer.render(&[group(finding)])
         } else {
@@ -33,7 +34,8 @@ pub(crate) fn text(outcome: &Outcome, fail_on: Severity) -> String {
     text += &notes::text(&outcome.notes);
 
     let totals = |severity: &Severity| {
-        let number = outcome.findings.iter().filter(|it| it.severity == *severity).count();
+        let number =
+            outcome.findings.iter().filter(|finding| finding.severity == *severity).count();
         (number > 0).then(|| count(number, severity.keyword()))
     };
     let tallies: Vec<_> = Severity::ALL.iter().rev().filter_map(totals).collect();
@@ -82,30 +84,27 @@ fn group(finding: &Finding) -> Group<'_> {
             .element(line("in", &place)),
     };
     let witness = finding.witness.iter().flat_map(|Witness { request, token, answer }| {
-        let tokens = token.as_ref().map(|token| line("tokens", &tokens(token).to_string()));
+        let tokens = token.as_ref().map(|token| line("tokens", &emit::flow(&tokens(token))));
         let predicted = line("predicted", &answers::in_brief(answer, &[]));
-        [Some(line("witness", &flow(request))), tokens, Some(predicted)].into_iter().flatten()
+        [Some(line("witness", &request_entry(request))), tokens, Some(predicted)]
+            .into_iter()
+            .flatten()
     });
     group.element(line("fix", &finding.fix)).elements(witness)
 }
 
 /// The keys as one entry of `requests`.
-fn flow(request: &[(&str, Value)]) -> String {
-    let is_plain = |text: &str| {
-        text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
-            && !text.eq_ignore_ascii_case("null")
-    };
-    let pair = |(key, value): &(&str, Value)| match value.as_str().filter(|text| is_plain(text)) {
-        Some(text) => format!("{key}: {text}"),
-        None => format!("{key}: {value}"),
-    };
-    format!("{{{}}}", request.iter().map(pair).collect::<Vec<_>>().join(", "))
+fn request_entry(request: &[(&str, Value)]) -> String {
+    emit::map(request.iter().map(|(key, value)| (key, emit::flow(value))))
 }
 
 /// The value of a case's `tokens`.
 fn tokens(token: &Token) -> Value {
-    json!({&*token.name: {"claims": token.claims}})
+    let mut fields = json!({"claims": token.claims});
+    if token.state != TokenState::Valid {
+        fields["state"] = json!(token.state);
+    }
+    json!({&*token.name: fields})
 }
 
 pub(crate) fn json(outcome: &Outcome, fail_on: Severity) -> impl Serialize {
@@ -158,9 +157,9 @@ impl<'a> Entry<'a> {
             rule: finding.rule,
             message: &finding.message,
             fix: &finding.fix,
-            witness: witness.map(|it| Object(it.request.clone())),
-            tokens: witness.and_then(|it| it.token.as_deref()).map(tokens),
-            predicted: witness.map(|it| json::answer(&it.answer)),
+            witness: witness.map(|witness| Object(witness.request.clone())),
+            tokens: witness.and_then(|witness| witness.token.as_deref()).map(tokens),
+            predicted: witness.map(|witness| json::answer(&witness.answer)),
         }
     }
 }

@@ -84,7 +84,7 @@ keywords! {
 }
 
 /// A DestinationRule's `tls`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ClientTls {
     pub mode: ClientTlsMode,
     pub sni: Option<String>,

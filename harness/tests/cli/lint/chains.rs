@@ -28,7 +28,8 @@ fn custom(provider: &str) -> String {
 }
 
 fn to(operations: &[&str]) -> String {
-    let entries: Vec<_> = operations.iter().map(|it| format!("{{operation: {{{it}}}}}")).collect();
+    let entries: Vec<_> =
+        operations.iter().map(|fields| format!("{{operation: {{{fields}}}}}")).collect();
     format!("to: [{}]", entries.join(", "))
 }
 
@@ -40,7 +41,7 @@ fn to(operations: &[&str]) -> String {
     Shows("to:orders:9432", BY_P)
 )]
 #[case::mixed(ORDERS, deny(&to(&["ports: ['8080'], methods: [PUT]", "paths: [/a]"])), Shows("to:orders:9432", BY_P))]
-#[case::with_a_caller(ORDERS, deny(&format!("{FROM_OPS}, {POST}")), Shows("from:ops/default", BY_P))]
+#[case::with_a_caller(ORDERS, deny(&format!("{FROM_OPS}, {POST}")), Shows("from:ops/stranger", BY_P))]
 #[case::token(
     ORDERS,
     deny("from: [{source: {notRequestPrincipals: ['*']}}]"),
@@ -100,12 +101,12 @@ fn strict_but_9432(mode: &str) -> String {
 #[case::identity_on_passthrough(
     PASSTHROUGH,
     allow(FROM_OPS),
-    Shows("from:ops/default", BY_DEFAULT)
+    Shows("from:ops/stranger", BY_DEFAULT)
 )]
 #[case::allowed_method_on_passthrough(PASSTHROUGH, allow(POST), Shows("to:gate:443", BY_DEFAULT))]
 #[case::denied_method_on_passthrough(PASSTHROUGH, deny(POST), Shows("to:gate:443", BY_P))]
-#[case::mtls_off(WEB, deny(FROM_OPS) + DISABLED, Shows("from:ops/default", SLIPS))]
-#[case::negated(WEB, deny(NOT_OPS) + DISABLED, Shows("from:ops/default", BY_P))]
+#[case::mtls_off(WEB, deny(FROM_OPS) + DISABLED, Shows("from:ops/stranger", SLIPS))]
+#[case::negated(WEB, deny(NOT_OPS) + DISABLED, Shows("from:ops/stranger", BY_P))]
 #[case::named_port(
     ORDERS,
     allow(&format!("{FROM_OPS}, {}", to(&["ports: ['8080', '9432']"]))) + &strict_but_9432("DISABLE"),

@@ -39,7 +39,7 @@ fn selects_nothing(#[case] head: &str, #[case] objects: String, #[case] want: Wa
 }
 
 #[rstest]
-#[case::allowed(rules(&[FROM, TO]), Shows("from:stranger/default", "{verdict: allow, policy: shop/p, rule: 1}"))]
+#[case::allowed(rules(&[FROM, TO]), Shows("from:stranger/stranger", "{verdict: allow, policy: shop/p, rule: 1}"))]
 #[case::denied(format!("action: DENY, {}", rules(&[FROM, TO])), Shows("path:/admin", "{verdict: deny, policy: shop/p, rule: 1}"))]
 #[case::one_rule(rules(&[&format!("{FROM}, {TO}")]), Quiet)]
 #[case::other_order(rules(&[TO, FROM]), Quiet)]

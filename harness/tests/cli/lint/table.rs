@@ -57,8 +57,8 @@ pub fn check(id: &str, head: &str, objects: &str, want: Want) {
     let sandbox = Sandbox::with("in.yaml", &input);
     let report = sandbox.run("lint in.yaml --format json").json();
     let all = report["findings"].as_array().unwrap();
-    assert!(all.iter().all(|it| it["id"] != "invalid"), "{report:#}");
-    let found: Vec<_> = all.iter().filter(|it| it["id"] == id).collect();
+    assert!(all.iter().all(|finding| finding["id"] != "invalid"), "{report:#}");
+    let found: Vec<_> = all.iter().filter(|finding| finding["id"] == id).collect();
     match (want, &found[..]) {
         (Want::Quiet, []) => {}
         (Want::Says(text), [finding]) => {

@@ -33,7 +33,7 @@ const ISSUER: &str = "\nRequestAuthentication r: jwtRules: [{issuer: 'https://id
 #[case::audit(operation("AUDIT", "paths: ['/a/*/b']"), Shows("path:/a/x/b", "{audit: false}"))]
 #[case::past_an_allow(
     operation("DENY", "paths: ['/a/*/b']") + "\nAuthorizationPolicy q: " + &source("ALLOW", "namespaces: [ops]"),
-    Shows("from:ops/default", "{verdict: allow, policy: shop/q}")
+    Shows("from:ops/stranger", "{verdict: allow, policy: shop/q}")
 )]
 #[case::beside_a_prefix(operation("DENY", "paths: ['/a/*', '/a/**']"), Says("note"))]
 #[case::prefix_and_suffix(operation("ALLOW", "paths: ['/a/*', '*.png', '*']"), Quiet)]
@@ -69,7 +69,7 @@ fn query_in_path(#[case] objects: String, #[case] want: Want) {
 )]
 #[case::condition(
     when("source.principal", "spiffe://cluster.local/ns/a/*"),
-    Shows("from:a/default", BY_DEFAULT)
+    Shows("from:a/stranger", BY_DEFAULT)
 )]
 #[case::without(source("ALLOW", "principals: [cluster.local/ns/a/sa/b]"), Quiet)]
 #[case::in_a_claim(when("request.auth.claims[sub]", "spiffe://td/a"), Quiet)]

@@ -1,0 +1,90 @@
+//! What the requests to one workload cannot show of its rules.
+
+use crate::analysis::hosts::is_host;
+use crate::analysis::{Gap, ProxyRule, Query, RequestSpace, RuleChoice, WorkloadPair, search};
+use crate::input::objects::{Attribute, MtlsMode};
+use crate::mesh::{Workload, WorkloadKind};
+use crate::predict::{ValueMatcher, rbac};
+
+/// `is_in_question` picks the rules whose effect the change may alter.
+pub(in crate::analysis) fn gaps(
+    space: &RequestSpace,
+    gateways: &[WorkloadPair],
+    is_in_question: impl Fn(&ProxyRule) -> bool,
+) -> Vec<Gap> {
+    let mut gaps = Vec::new();
+    for workload in space.targets() {
+        gaps.extend(
+            workload.unsupported.as_deref().map(|why| Gap::UnsupportedWorkload(why.into())),
+        );
+        gaps.extend(workload.filters.as_ref().map(|_| Gap::FiltersFromFile));
+    }
+    let enforced = || space.table.rules.iter().filter(|listed| listed.is_enforced());
+    for ProxyRule { rule, .. } in enforced().filter(|listed| is_in_question(listed)) {
+        if space.targets().any(|workload| guards_a_port_in_no_service(space, workload, rule)) {
+            gaps.push(Gap::IdentityOutsideServices);
+        }
+        let mut attributes = rule.written.constraints().map(|constraint| &constraint.attribute);
+        if attributes.any(|attribute| matches!(attribute, Attribute::Experimental { .. })) {
+            gaps.push(Gap::ExperimentalCondition);
+        }
+    }
+
+    let reads_identity = enforced().any(|listed| listed.rule.written.reads_identity());
+    let needs_mtls_and_host = |workload: &Workload| {
+        let mut ports = workload.ports.iter().filter(|port| port.protocol.is_http());
+        workload.kind == WorkloadKind::Sidecar
+            && ports.any(|port| match workload.mtls.on(port.target_port) {
+                MtlsMode::Strict => true,
+                MtlsMode::Permissive => reads_identity,
+                MtlsMode::Disable => false,
+            })
+    };
+    let is_untried = |ProxyRule { rule, .. }: &ProxyRule| {
+        names_a_foreign_host(space, rule)
+            && !gateways.iter().any(|via| is_met_through(space, *via, rule))
+    };
+    if space.targets().any(needs_mtls_and_host) && enforced().any(is_untried) {
+        gaps.push(Gap::ForeignHost);
+    }
+    gaps
+}
+
+/// Whether the rule asks for an identity where no caller in the input would show one. A rule for a
+/// whole namespace is not meant for its mere clients, unless no Service is there to tell.
+fn guards_a_port_in_no_service(
+    space: &RequestSpace,
+    workload: &Workload,
+    rule: &rbac::Rule,
+) -> bool {
+    let is_served = |number| workload.ports.iter().any(|port| port.target_port == number);
+    let is_meant = || {
+        let mut all = space.versions.iter().flat_map(|version| &version.mesh.workloads);
+        !rule.policy.attachment.selector.is_empty() || all.all(|other| other.ports.is_empty())
+    };
+    let is_unserved = || {
+        if workload.ports.is_empty() { is_meant() } else { !rule.written.ports().all(is_served) }
+    };
+    workload.kind == WorkloadKind::Sidecar && rule.written.reads_identity() && is_unserved()
+}
+
+/// Whether the rule names a Host for which a caller's sidecar starts no mTLS to the workload.
+fn names_a_foreign_host(space: &RequestSpace, rule: &rbac::Rule) -> bool {
+    let on_host = rule.constraints().filter(|matcher| is_host(&matcher.constraint.attribute));
+    on_host.flat_map(|matcher| matcher.matchers()).any(|value| match value {
+        ValueMatcher::Host(pattern) | ValueMatcher::Header(_, pattern) => {
+            space.hosts.foreign.iter().any(|host| pattern.matches(host))
+        }
+        _ => false,
+    })
+}
+
+/// Whether some request through the gateway matches the rule, if no other rule stops it.
+fn is_met_through(space: &RequestSpace, via: WorkloadPair, rule: &rbac::Rule) -> bool {
+    let rules = [rule.written];
+    let through = search(space.versions, Query { via, rules: Some(&rules), ..Query::to(space.to) });
+    let behind = through.rules(|listed| through.table.is_at(listed, space.to));
+    let choice = RuleChoice { among: &behind, needs: Some(&behind) };
+    let mut connections = through.ports().into_iter().flat_map(|port| through.connections(port));
+    connections.any(|connection| !through.witnesses_on(&connection, &choice).is_empty())
+}

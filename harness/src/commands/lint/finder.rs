@@ -1,0 +1,110 @@
+//! Asks `analysis::search` for requests until the prediction for one shows a finding.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::context::InboundPort;
+use super::evidence::{Effect, Evidence, MAX_PORTS};
+use crate::analysis::{MeshPair, MeshVersion, Outsiders, Query, Request, search};
+use crate::input::objects::{Action, Attribute};
+use crate::mesh::{Workload, WorkloadKind};
+use crate::model::{Answer, AuthorizerReply, DEFAULT_ENVOY, Token};
+use crate::plan;
+
+/// The name of a witness's token.
+const TOKEN: &str = "witness";
+
+/// A request, and what is predicted to become of it.
+pub(super) struct Witness {
+    pub request: Vec<(&'static str, Value)>,
+    pub token: Option<Arc<Token>>,
+    pub answer: Answer,
+}
+
+pub(super) struct WitnessFinder<'m> {
+    meshes: &'m MeshPair,
+    /// Made for the first finding that needs a witness.
+    versions: OnceCell<[MeshVersion<'m>; 1]>,
+}
+
+impl<'m> WitnessFinder<'m> {
+    pub fn new(meshes: &'m MeshPair) -> Self {
+        Self { meshes, versions: OnceCell::new() }
+    }
+
+    pub fn find(&self, evidence: &Evidence) -> Option<Witness> {
+        let reached = || evidence.rule_context.reached().take(MAX_PORTS).collect();
+        let mut ports = evidence.ports.clone().unwrap_or_else(reached);
+        // What hand-written filters do need not follow from the policies.
+        ports.retain(|port| port.workload.filters.is_none());
+
+        // Only a gateway sends a Host that is not the Service's over mTLS.
+        let mut constraints = evidence.rule_context.rule.constraints();
+        let reads_host = constraints.any(|constraint| constraint.attribute == Attribute::Host);
+        let workloads =
+            self.meshes.mesh.workloads.iter().take_while(|_| reads_host && !evidence.in_plaintext);
+        let gateways = workloads.filter(|workload| workload.kind == WorkloadKind::Gateway);
+        let mut ways = [None].into_iter().chain(gateways.take(MAX_PORTS).map(Some));
+        ways.find_map(|via| ports.iter().find_map(|port| self.find_on(evidence, port, via)))
+    }
+
+    /// Most witnesses follow from their rule alone, so the other rules join only a second search.
+    fn find_on(
+        &self,
+        evidence: &Evidence,
+        to: &InboundPort,
+        via: Option<&Workload>,
+    ) -> Option<Witness> {
+        if via.is_some() && to.workload.kind != WorkloadKind::Sidecar {
+            return None;
+        }
+        let versions =
+            self.versions.get_or_init(|| [MeshVersion::new(self.meshes, 0, &DEFAULT_ENVOY)]);
+        let meant = evidence.meant(to.workload)?;
+        let all = evidence.rules_at(via.into_iter().chain([to.workload]));
+        let attempts = [Some(&all[..1]), (all.len() > 1).then_some(&all[..])];
+        attempts.into_iter().flatten().find_map(|rules| {
+            let query = Query {
+                via: [via.map(|gateway| gateway.id), None],
+                outsiders: if evidence.in_plaintext { Outsiders::Unmeshed } else { Outsiders::All },
+                fixed: meant.fixed.clone(),
+                sent: Some(&meant.policy),
+                rules: Some(rules),
+                ..Query::to([Some(to.workload.id), None])
+            };
+            let space = search(versions, query);
+            let ports = space
+                .ports()
+                .into_iter()
+                .filter(|port| port.number == to.port.number && !port.direct);
+            let mut requests = ports.flat_map(|port| space.witnesses(port));
+            requests.find_map(|request| try_request(&versions[0], evidence, to.workload, request))
+        })
+    }
+}
+
+fn try_request(
+    version: &MeshVersion,
+    evidence: &Evidence,
+    to: &Workload,
+    mut request: Request,
+) -> Option<Witness> {
+    // An authorizer that says no makes it plain whether it was asked.
+    if evidence.rule_context.policy.action == Action::Custom
+        && evidence.effect != Effect::DeniesUnasked
+    {
+        request.authorizer = AuthorizerReply::Deny;
+    }
+    if let Some(token) = &mut request.token {
+        Arc::make_mut(token).name = TOKEN.into();
+    }
+    let probe = version.probe(&request)?;
+    let prediction = version.predict(&probe);
+    evidence.is_shown_by(&prediction, to).then(|| Witness {
+        request: plan::masked_keys(version.mesh, &probe),
+        token: probe.token,
+        answer: prediction.answer,
+    })
+}
