@@ -55,7 +55,7 @@ struct Request {
     /// A gateway that the request crosses first
     #[arg(long, value_name = "GATEWAY:PORT", value_parser = check_name)]
     via: Option<Text>,
-    /// Dial the pod's address: the port is a container port, and a meshed caller sends no mTLS
+    /// Dial the pod's address: the port is a container port, listed by a Service or not
     #[arg(long)]
     direct: bool,
     /// What the calling application speaks [default: what suits the port]

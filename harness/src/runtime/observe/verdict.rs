@@ -1,8 +1,6 @@
 //! Derives the verdict from a request's log lines and from what its caller saw.
 //!
 //! A verdict needs Envoy's own reason for it. A closed connection or a 403 alone proves nothing.
-//!
-//! A verdict needs Envoy's own reason for it. A closed connection or a 403 alone proves nothing.
 
 use super::hops::Crossing;
 use crate::model::{
