@@ -115,7 +115,7 @@ impl Credentials {
         words.collect::<Vec<_>>().join(" ")
     }
 
-    fn is_credential(&self, name: &str) -> bool {
+    pub fn is_credential(&self, name: &str) -> bool {
         let mut name = name.to_ascii_lowercase();
         if self.names.contains(&name) {
             return true;

@@ -10,7 +10,7 @@ use super::{
     ObjectMeta, PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry,
     Sidecar, Unmodelled,
 };
-use crate::input::yaml::Cursor;
+use crate::input::yaml::{Cursor, StoredValue};
 use crate::model::Text;
 
 /// An object as kubectl would send it, beside its typed form. Two are equal when their JSON is.
@@ -18,8 +18,7 @@ pub(crate) struct Object {
     pub api_version: Text,
     pub kind: Text,
     pub typed: Typed,
-    /// A tree takes ten times the memory of its text, and most objects are never asked for theirs.
-    compact: Box<str>,
+    stored: StoredValue,
     json: OnceLock<Json>,
 }
 
@@ -51,7 +50,7 @@ impl Object {
             api_version: api_version.into(),
             kind: kind.into(),
             typed,
-            compact: document.kubectl_json().into(),
+            stored: document.store(),
             json: OnceLock::new(),
         }
     }
@@ -69,11 +68,10 @@ impl Object {
     /// written. It may hold secrets.
     pub fn json(&self) -> &Json {
         self.json.get_or_init(|| {
-            let mut fields: serde_json::Map<_, _> =
-                serde_json::from_str(&self.compact).unwrap_or_default();
-            fields.insert("apiVersion".into(), (*self.api_version).into());
-            fields.insert("kind".into(), (*self.kind).into());
-            fields.into()
+            let mut json = self.stored.to_json();
+            json["apiVersion"] = (*self.api_version).into();
+            json["kind"] = (*self.kind).into();
+            json
         })
     }
 }
@@ -85,7 +83,7 @@ pub(super) fn group_of(api_version: &str) -> &str {
 impl PartialEq for Object {
     fn eq(&self, other: &Self) -> bool {
         (&self.api_version, &self.kind) == (&other.api_version, &other.kind)
-            && (self.compact == other.compact || self.json() == other.json())
+            && (self.stored.is_written_as(&other.stored) || self.json() == other.json())
     }
 }
 

@@ -85,6 +85,7 @@ pub(super) struct Dialect<'a> {
     flow_depth: usize,
     /// The line and the byte at which the last event ended.
     last_end: (u32, usize),
+    last_start: usize,
 }
 
 impl<'a> Dialect<'a> {
@@ -96,7 +97,13 @@ impl<'a> Dialect<'a> {
                 || (!text.is_ascii() && old_break(text).is_some()),
             flow_depth: 0,
             last_end: (1, 0),
+            last_start: 0,
         }
+    }
+
+    /// The byte at which the last event starts, and the one before which all events so far end.
+    pub fn last_bytes(&self) -> Range<usize> {
+        self.last_start..self.last_end.1
     }
 
     /// What stands in the text after the last event.
@@ -120,6 +127,7 @@ impl<'a> Dialect<'a> {
         position: Position,
     ) -> Option<(Difference, Position)> {
         let bytes = span.byte_range()?;
+        self.last_start = bytes.start;
         let in_space = self.check_space_before(bytes.start);
         if bytes.end > self.last_end.1 {
             self.last_end = (span.end.line() as u32, bytes.end);

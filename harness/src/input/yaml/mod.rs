@@ -10,6 +10,7 @@ mod node;
 mod parse;
 mod reader;
 mod scalar;
+mod stored;
 mod syntax;
 
 pub(crate) use cursor::Cursor;
@@ -17,3 +18,4 @@ pub(crate) use embedded::to_json;
 pub(crate) use merge::overlay;
 pub(crate) use parse::{Piece, parse};
 pub(crate) use reader::Reader;
+pub(crate) use stored::StoredValue;

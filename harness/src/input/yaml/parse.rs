@@ -9,6 +9,7 @@ use super::Reader;
 use super::dialect::{Dialect, Difference};
 use super::merge::MergeKeys;
 use super::node::{MapEntry, Node, Position, Style, Value};
+use super::stored::Excerpt;
 use super::syntax::SyntaxError;
 
 /// Documents in a file, a List's items included.
@@ -96,7 +97,7 @@ impl<'a> Builder<'a, '_> {
                     self.count_document(position)?;
                     self.anchors.clear();
                     self.values = 0;
-                    let built = self.node(event, position, 0, true)?;
+                    let built = self.piece(event, position, 0)?;
                     (self.receive)(&built.node, Piece::Document);
                 }
                 _ => {}
@@ -107,6 +108,30 @@ impl<'a> Builder<'a, '_> {
     fn count_document(&mut self, position: Position) -> Result<(), SyntaxError> {
         self.documents += 1;
         if self.documents > MAX_DOCUMENTS { Err(SyntaxError::Documents(position)) } else { Ok(()) }
+    }
+
+    /// A document, or an element that is offered. The reader learns where it stands in the file.
+    fn piece(
+        &mut self,
+        event: Event<'a>,
+        position: Position,
+        depth: usize,
+    ) -> Result<Built<'a>, SyntaxError> {
+        let is_bare_map = matches!(event, Event::MappingStart { .. })
+            && event.anchor_id().is_none()
+            && event.tag().is_none();
+        let (start, expansion) = (self.dialect.last_bytes().start, self.expansion);
+        let built = self.node(event, position, depth, depth == 0)?;
+        if self.reader.embedding.get().is_none() {
+            // A `?` or an anchor before the first key moves the node's position off its start.
+            let stands_alone = is_bare_map
+                && self.expansion == expansion
+                && built.node.position.column == position.column;
+            let bytes = start..self.dialect.last_bytes().end;
+            let excerpt = Excerpt { position: built.node.position, bytes };
+            self.reader.last_excerpt.set(stands_alone.then_some(excerpt));
+        }
+        Ok(built)
     }
 
     /// With `offer`, a list's elements are offered one by one.
@@ -171,7 +196,10 @@ impl<'a> Builder<'a, '_> {
                 return Ok(Built { node, weight, height });
             }
             let (values, anchors) = (self.values, self.anchors.len());
-            let item = self.node(event, at, depth + 1, false)?;
+            let item = match offer {
+                true => self.piece(event, at, depth + 1)?,
+                false => self.node(event, at, depth + 1, false)?,
+            };
             if offer && (self.receive)(&item.node, Piece::Element) {
                 self.count_document(at)?;
                 if self.anchors.len() == anchors {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Cursor;
 use super::dialect::Difference;
 use super::node::{Node, Position};
+use super::stored::Excerpt;
 use crate::model::source::{Diagnostic, Diagnostics, SourceFile, Span};
 
 /// Errors listed for one file.
@@ -24,7 +25,9 @@ pub(super) enum Embedding {
 
 /// The state of reading one file.
 pub(crate) struct Reader {
-    file: Arc<SourceFile>,
+    pub(super) file: Arc<SourceFile>,
+    /// Of the document or the item that was parsed last, if it can be parsed alone.
+    pub(super) last_excerpt: Cell<Option<Excerpt>>,
     pub(super) embedding: Cell<Option<Embedding>>,
     errors: RefCell<Diagnostics>,
     rejections: RefCell<Diagnostics>,
@@ -37,6 +40,7 @@ impl Reader {
     pub fn new(file: &Arc<SourceFile>) -> Self {
         Self {
             file: file.clone(),
+            last_excerpt: Cell::default(),
             embedding: Cell::default(),
             errors: RefCell::default(),
             rejections: RefCell::default(),

@@ -1,5 +1,7 @@
 //! Which text may hold a secret. It is judged as text, since a file with a syntax error has no tree.
 
+use crate::model::credentials::Credentials;
+
 /// Whether a whole document may be a Secret, or hold a private key.
 pub(super) fn may_hold_secret(document: &str) -> bool {
     let is_secret =
@@ -40,28 +42,8 @@ const FREE_TEXT_KEYS: &[&str] = &[
     "jwks",
 ];
 
-/// How the names of credentials end, in the same form.
-const CREDENTIAL_ENDINGS: &[&str] = &[
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "token",
-    "credential",
-    "credentials",
-    "apikey",
-    "accesskey",
-    "secretkey",
-    "privatekey",
-    "authorization",
-    "cookie",
-    "auth",
-    "jwt",
-    "assertion",
-    "session",
-    "sessionid",
-    "signature",
-];
+/// Keys of policies and cases that are named like a credential, and only refer to one.
+const REFERENCES: &[&str] = &["key", "tokens", "fromcookies", "credentialname", "secretname"];
 
 /// Whether the last of `lines` may show a secret. The others are the lines that it is nested in.
 pub(super) fn may_show_secret(lines: &[&str]) -> bool {
@@ -72,6 +54,7 @@ pub(super) fn may_show_secret(lines: &[&str]) -> bool {
         "data" => !has("mesh"),
         // In a case's request it names one of the case's `tokens`.
         "token" if key.separator == ':' && (has("requests") || has("from")) => has("headers"),
+        name if REFERENCES.contains(&name) && key.separator == ':' => has("headers"),
         name => FREE_TEXT_KEYS.contains(&name) || (is_credential(name) && !key.is_switch),
     };
     keys.iter().any(is_secret) || lines.last().is_some_and(|line| looks_like_credential(line))
@@ -81,11 +64,11 @@ pub(super) fn may_show_secret(lines: &[&str]) -> bool {
 pub(super) fn tests_credential_header(line: &str) -> bool {
     let mut names =
         line.split("request.headers[").skip(1).filter_map(|rest| rest.split(']').next());
-    names.any(|name| is_credential(&normalized(name)))
+    names.any(|name| is_credential(name))
 }
 
 fn is_credential(name: &str) -> bool {
-    CREDENTIAL_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    Credentials::default().is_credential(name)
 }
 
 fn normalized(name: &str) -> String {

@@ -54,6 +54,7 @@ fn deny_unless(source: &str) -> String {
     "takes strings"
 )]
 #[case::label_with_a_space(policy("stop, labels: {team: »a b}", ""), "label `team` is not valid")]
+#[case::placeholder(object("v1 Service", "name: a, namespace: »$NS", ""), "not a valid namespace")]
 #[case::port_is_a_string(
     object("v1 Service", "name: a", "ports: [{port: »'80'}]"),
     "remove the quotes"

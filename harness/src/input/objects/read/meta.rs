@@ -45,13 +45,13 @@ pub(super) fn read(document: Cursor, kind: ObjectKind, default_namespace: &str) 
     let namespace = metadata.get("namespace");
     let name_text = identifier(name).unwrap_or_default();
     let namespace_text = identifier(namespace).filter(|text| !text.is_empty());
+    if name.name == "name" && name.as_text() == Some(name_text) && !is_dns_name(name_text) {
+        reject_name(name, "`-` and `.`");
+    }
+    if namespace_text.is_some_and(|text| !is_dns_label(text)) {
+        reject_name(namespace, "and `-`");
+    }
     if kind.is_security() {
-        if name.name == "name" && name.as_text() == Some(name_text) && !is_dns_name(name_text) {
-            reject_name(name, "`-` and `.`");
-        }
-        if namespace_text.is_some_and(|text| !is_dns_label(text)) {
-            reject_name(namespace, "and `-`");
-        }
         metadata.get("labels").entries().for_each(check_label);
         let annotations = metadata.get("annotations").entries();
         annotations.chain([name, namespace]).for_each(Cursor::insist_on_string);
