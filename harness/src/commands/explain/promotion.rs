@@ -3,9 +3,6 @@
 //! The shadow result does not show that: dry-run ALLOW policies are evaluated on their own, but
 //! once enforced they are combined with the other ALLOW policies. So the request is sent again, to
 //! a mesh in which they are enforced.
-//!
-//! The shadow result does not tell: a dry-run ALLOW is judged alone, and an enforced one together
-//! with the others. So the request is sent again, to a mesh in which they are enforced.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

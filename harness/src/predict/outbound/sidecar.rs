@@ -3,10 +3,6 @@
 //! A port that is not declared as HTTP has a listener on its service's own address. All other
 //! traffic to that port number shares one listener, which chooses by address block, SNI or Host.
 //! See `buildSidecarOutboundListener` in istio/pilot/pkg/networking/core/listener.go.
-//!
-//! A port that is not declared as HTTP is recognized by the address that was dialled. All other
-//! traffic to a port number shares one listener, which goes by address block, SNI or Host. See
-//! `buildSidecarOutboundListener` in istio/pilot/pkg/networking/core/listener.go.
 
 use std::cmp::Reverse;
 use std::net::IpAddr;

@@ -2,9 +2,6 @@
 //!
 //! Requests are written by hand because HTTP libraries normalize or reject the unusual paths that
 //! probes exist to send. A client reports what it saw and does not interpret it.
-//!
-//! Requests are written by hand because every HTTP library tidies or refuses the odd paths that
-//! probes exist to send. A client reports what it saw and never says what that means.
 
 mod http1;
 mod http2;

@@ -1,8 +1,6 @@
 //! Joins what the client saw and what Envoy logged into an observation.
 //!
 //! Nothing here sees a prediction or an expectation.
-//!
-//! Nothing here sees a prediction or an expectation.
 
 mod access_log;
 mod client;

@@ -1,8 +1,6 @@
 //! The config that istiod generates with its default flags, without telemetry.
 //!
 //! Everything is proto-JSON as istiod prints it: camel-case names, defaults left out.
-//!
-//! Everything is proto-JSON as istiod prints it: camel-case names, defaults left out.
 
 mod authorization;
 mod cluster;

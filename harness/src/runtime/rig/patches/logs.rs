@@ -24,10 +24,6 @@ impl Patch<'_, '_> {
 /// Envoy does not record the rule that allowed a TCP connection, and on HTTP a later filter's match
 /// overwrites it. In those cases this adds a shadow copy of the ALLOW rules before the last filter,
 /// which records the rule and decides nothing.
-///
-/// Envoy does not record the rule that allowed a connection, and on HTTP a later filter's match
-/// replaces it. A shadow copy of the ALLOW rules, just ahead of the last filter, then names it and
-/// decides nothing.
 pub(super) fn record_rbac_results(filters: &mut Vec<Value>, keys: &mut MetadataKeys) {
     let (mut last_allow, mut is_recorded) = (None, false);
     let rbac = filters.iter().filter(|filter| is_of_type(filter, "RBAC"));
