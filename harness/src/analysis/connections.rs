@@ -92,7 +92,7 @@ impl<'m> RequestSpace<'_, 'm> {
         for workload in self.targets() {
             named.extend(workload.ports.iter().map(|port| port.target_port));
             named.extend(workload.inbound.keys().chain(workload.mtls.ports.keys()));
-            named.extend(workload.capture.ports());
+            named.extend(workload.interception.ports());
         }
         named
     }

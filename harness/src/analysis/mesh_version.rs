@@ -125,7 +125,7 @@ impl<'m> MeshVersion<'m> {
         let is_open = match direct {
             true => {
                 matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Unmeshed)
-                    && workload.bypass(number).is_none()
+                    && !workload.bypasses_sidecar(number)
             }
             false => workload.port(number).is_some_and(|port| port.unsupported.is_none()),
         };

@@ -87,7 +87,7 @@ pub(crate) fn requests(
                 .match_and_misses(&connections, &ports);
             let why = if ports.is_empty() {
                 "no request can be sent to the workloads that it selects"
-            } else if rule.written.ports().any(|port| workload.bypass(port).is_some()) {
+            } else if rule.written.ports().any(|port| workload.bypasses_sidecar(port)) {
                 "it names a port whose traffic does not cross the sidecar"
             } else {
                 "no request was found that reaches it and matches"

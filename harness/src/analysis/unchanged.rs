@@ -115,7 +115,8 @@ pub(super) fn is_inbound_unchanged(meshes: [&Mesh; 2], [old, new]: [&Workload; 2
         let providers = providers(mesh, workload).into_iter().map(|provider| {
             Some(ExtensionProvider { span: new.span.clone(), ..provider?.clone() })
         });
-        let Workload { kind, identity, ip, ports, inbound, capture, mtls, status, .. } = workload;
+        let Workload { kind, identity, ip, ports, inbound, interception, mtls, status, .. } =
+            workload;
         let Workload { trusted_proxies, impostor, chain, filters, unsupported, .. } = workload;
         let filters = filters.as_ref().map(|file| {
             let lists = file.ports.values().chain([&file.others]);
@@ -125,7 +126,7 @@ pub(super) fn is_inbound_unchanged(meshes: [&Mesh; 2], [old, new]: [&Workload; 2
             )
         });
         (
-            (kind, identity, ip, ports, inbound, capture, mtls, status),
+            (kind, identity, ip, ports, inbound, interception, mtls, status),
             (trusted_proxies, impostor, chain, filters, unsupported),
             (has_allow, providers.collect::<Vec<_>>(), auto_mtls_inputs(mesh, workload)),
         )

@@ -1,7 +1,7 @@
 //! Answers compared field by field.
 
 use crate::input::case::{Expectation, ExpectedVerdict};
-use crate::model::{Answer, Keyword, Observation, Verdict};
+use crate::model::{Answer, Keyword, Observation};
 
 crate::model::keywords! {
     /// A field of an answer, by its name in `expect` and in JSON.
@@ -22,7 +22,11 @@ crate::model::keywords! {
 }
 
 /// The fields in which `answer` is not what the author asked for.
-pub(crate) fn unmet(expected: &Expectation, answer: &Answer) -> Vec<Field> {
+pub(super) fn unmet(
+    expected: &Expectation,
+    answer: &Answer,
+    is_blocked: impl Fn() -> bool,
+) -> Vec<Field> {
     fn asked<T: PartialEq>(wanted: Option<T>, got: Option<T>) -> bool {
         wanted.is_none() || wanted == got
     }
@@ -30,7 +34,7 @@ pub(crate) fn unmet(expected: &Expectation, answer: &Answer) -> Vec<Field> {
     fields_failing(|field| match field {
         Field::Verdict => match expected.verdict {
             None => true,
-            Some(ExpectedVerdict::Blocked) => answer.verdict != Verdict::Allow,
+            Some(ExpectedVerdict::Blocked) => is_blocked(),
             Some(ExpectedVerdict::Is(verdict)) => answer.verdict == verdict,
         },
         Field::Status => asked(expected.status, answer.status),

@@ -1,5 +1,6 @@
 //! Runs cases: predicts each probe, observes it on Envoy, and compares the answers.
 
+mod blocked;
 pub(crate) mod compare;
 mod coverage;
 #[cfg(test)]
@@ -19,7 +20,7 @@ use std::sync::{Arc, mpsc};
 
 pub(crate) use compare::{CaseDifferences, Differences};
 pub(crate) use coverage::{Coverage, coverage};
-pub(crate) use fields::{Field, disagreements, unmet};
+pub(crate) use fields::{Field, disagreements};
 pub(crate) use outcome::*;
 pub(crate) use prepare::{prepare, prepare_all, select};
 

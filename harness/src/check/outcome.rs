@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Field, disagreements, unmet};
-use crate::input::case::Expectation;
+use super::blocked::{NotBlocked, not_blocked};
+use super::fields::unmet;
+use super::{Field, disagreements};
+use crate::input::case::{Expectation, ExpectedVerdict};
 use crate::mesh::Mesh;
 use crate::model::source::Spanned;
 use crate::model::{
@@ -116,6 +118,7 @@ pub(crate) struct CaseOutcome {
 /// What was expected, predicted and observed for one probe.
 #[derive(Clone, Copy)]
 pub(crate) struct ProbeOutcome<'a> {
+    mesh: &'a Mesh,
     pub planned: &'a PlannedProbe,
     pub expected: Option<&'a Spanned<Expectation>>,
     pub predicted: &'a Answer,
@@ -152,8 +155,22 @@ impl<'a> ProbeOutcome<'a> {
 
     /// The fields in which the answer differs from the case's `expect`.
     pub fn unmet(&self) -> Vec<Field> {
-        let both = self.expected.zip(self.actual());
-        both.map(|(expected, actual)| unmet(expected, actual)).unwrap_or_default()
+        self.expected.and_then(|expected| self.unmet_of(expected)).unwrap_or_default()
+    }
+
+    /// As [`Self::unmet`], for any expectation. Absent after a fault.
+    pub fn unmet_of(&self, expected: &Expectation) -> Option<Vec<Field>> {
+        let actual = self.actual()?;
+        Some(unmet(expected, actual, || {
+            not_blocked(self.mesh, &self.planned.probe, actual).is_none()
+        }))
+    }
+
+    /// Why a request that failed does not meet its `expect: blocked`.
+    pub fn not_blocked(&self) -> Option<NotBlocked<'a>> {
+        self.expected.filter(|expected| expected.verdict == Some(ExpectedVerdict::Blocked))?;
+        let reason = not_blocked(self.mesh, &self.planned.probe, self.actual()?);
+        reason.filter(|reason| *reason != NotBlocked::Allowed)
     }
 
     /// Where Envoy did not do what was predicted.
@@ -228,6 +245,7 @@ impl CaseOutcome {
         let unsupported = self.unsupported.get(&index);
         let observed = self.observed.get(index).filter(|_| unsupported.is_none());
         ProbeOutcome {
+            mesh: &self.case.mesh,
             planned,
             expected: planned.expectation(&self.version),
             predicted: &self.predicted[index],

@@ -87,6 +87,8 @@ fn differences(keys: &str, envoys: &[(&str, (u64, u64))]) -> Differences {
 #[case::verdict("deny", "deny status=403", &[])]
 #[case::other_verdict("deny", "refused", &[Verdict])]
 #[case::blocked("blocked", "bad-token", &[])]
+#[case::normalization("blocked", "bad-request obstacle=configuration", &[])]
+#[case::codec("blocked", "bad-request obstacle=unparsable", &[Verdict])]
 #[case::not_blocked("blocked", "allow", &[Verdict])]
 #[case::no_status("{status: 403}", "deny", &[Status])]
 #[case::grpc("{status: 200, grpcStatus: 7}", "deny status=200 grpcStatus=16", &[GrpcStatus])]

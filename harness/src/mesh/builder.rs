@@ -9,6 +9,9 @@ use crate::input::objects::{Labels, MeshConfig, MtlsMode, PodOwner, PortProtocol
 use crate::model::source::Span;
 use crate::model::{Identity, Text, WorkloadId};
 
+/// The `kind_reason` of a declared workload with no `kind`.
+pub(super) const DEFAULT_KIND: &str = "the default for a workload of a case";
+
 pub(super) struct WorkloadBuilder<'a> {
     pub workload: Workload,
     /// The manifest that it comes from, unless a Gateway implies it or a case declares it.
@@ -16,7 +19,7 @@ pub(super) struct WorkloadBuilder<'a> {
     /// Whether it is known from a case alone.
     pub is_declared: bool,
     /// A case's `ports`, held back until a gateway's servers are known.
-    pub stated_ports: Vec<PortSpec>,
+    pub stated_ports: Option<Vec<PortSpec>>,
 }
 
 impl WorkloadBuilder<'_> {
@@ -28,7 +31,7 @@ impl WorkloadBuilder<'_> {
             namespace: namespace.to_owned(),
             short_name: name.into(),
             kind: WorkloadKind::Sidecar,
-            kind_reason: "the default for a workload of a case",
+            kind_reason: DEFAULT_KIND,
             labels: Labels::new(),
             annotations: Labels::new(),
             identity: Identity {
@@ -38,9 +41,11 @@ impl WorkloadBuilder<'_> {
             },
             ip: None,
             ports: Vec::new(),
-            hides_a_port: false,
+            hidden_ports: Vec::new(),
+            container_ports: Vec::new(),
+            auto_passthrough: Vec::new(),
             inbound: BTreeMap::new(),
-            capture: InboundInterception::default(),
+            interception: InboundInterception::default(),
             status: 200,
             trusted_proxies: config.trusted_proxies,
             impostor: None,
@@ -52,7 +57,7 @@ impl WorkloadBuilder<'_> {
             unsupported: None,
             span: span.clone(),
         };
-        Self { workload, pod: None, is_declared: false, stated_ports: Vec::new() }
+        Self { workload, pod: None, is_declared: false, stated_ports: None }
     }
 }
 

@@ -9,20 +9,28 @@ use crate::input::load::Input;
 use crate::input::objects::{OwnerKind, PodOwner};
 use crate::model::{Assumption, Keyword};
 
-type Owners<'a> = HashMap<(&'a str, &'a str, &'a str), &'a PodOwner>;
+/// By namespace, kind and name.
+type Owners<'a> = HashMap<(String, OwnerKind, String), &'a PodOwner>;
+
+/// The kinds that make ReplicaSets, and the label with the hash of a revision's pod template.
+const TEMPLATE_HASHES: [(&str, &str); 2] =
+    [("Deployment", "pod-template-hash"), ("Rollout", "rollouts-pod-template-hash")];
 
 /// In the order of namespace and name, whatever the order of the files.
 pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<WorkloadBuilder<'a>> {
-    let owners: Owners = (input.pod_owners.iter())
-        .map(|owner| {
-            (
-                (owner.meta.namespace.as_str(), owner.kind.keyword(), owner.meta.name.as_str()),
-                &**owner,
-            )
-        })
-        .collect();
-    let mut found: Vec<_> =
-        owners.values().copied().filter(|owner| is_workload(owner, &owners)).collect();
+    let key =
+        |owner: &PodOwner| (owner.meta.namespace.clone(), owner.kind, owner.meta.name.clone());
+    let owners: Owners = input.pod_owners.iter().map(|owner| (key(owner), &**owner)).collect();
+    let (mut found, mut running) = (Vec::new(), HashMap::<_, Vec<&PodOwner>>::new());
+    for object in &input.pod_owners {
+        match controller(object, &owners) {
+            Some(owner) if is_running(object) => {
+                running.entry((&owner.meta.id, owner.kind)).or_default().push(object);
+            }
+            None if !is_revision(object) => found.push(&**object),
+            _ => {}
+        }
+    }
     found.sort_by_key(|owner| (&owner.meta.namespace, &owner.meta.name, owner.kind));
 
     let namespaces: HashMap<_, _> = input
@@ -52,39 +60,55 @@ pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<Workload
         workload.labels = pod.labels.clone();
         let account = pod.service_account.as_deref().filter(|account| !account.is_empty());
         workload.identity.account = account.unwrap_or("default").into();
-        injection::classify(workload, pod, namespaces.get(meta.namespace.as_str()).copied());
+        let pods = running.get(&(&meta.id, owner.kind)).map_or(&[][..], Vec::as_slice);
+        injection::classify(
+            workload,
+            owner,
+            pods,
+            namespaces.get(meta.namespace.as_str()).copied(),
+        );
+        workload.container_ports = injection::application_ports(pod).collect();
         injection::annotate(workload, &pod.annotations);
         builders.push(builder);
     }
     builders
 }
 
-/// Whether the object is a workload of its own, because nothing in the input owns it.
-fn is_workload(object: &PodOwner, owners: &Owners) -> bool {
-    let find = |kind, name| owners.get(&(object.meta.namespace.as_str(), kind, name)).copied();
-    let owned_by = |kind: OwnerKind, child: &PodOwner| {
-        let key = |name| (child.meta.namespace.as_str(), kind.keyword(), name);
-        child.owners.iter().any(|owner| {
-            owner.kind == kind.keyword() && owners.contains_key(&key(owner.name.as_str()))
-        })
+/// The object of the input that made this one, and so stands for its pods.
+fn controller<'a>(object: &PodOwner, owners: &Owners<'a>) -> Option<&'a PodOwner> {
+    let find = |kind: &str, name: &str| {
+        let kind = OwnerKind::from_keyword(kind)?;
+        owners.get(&(object.meta.namespace.clone(), kind, name.to_owned())).copied()
     };
+    let mut known = object.owners.iter().filter_map(|owner| find(&owner.kind, &owner.name));
     match object.kind {
-        OwnerKind::Job => !owned_by(OwnerKind::CronJob, object),
-        // A ReplicaSet with an owner is one revision of that owner, and most revisions run no pod.
-        OwnerKind::ReplicaSet => object.owners.is_empty(),
-        OwnerKind::Pod => !object.owners.iter().any(|owner| match find(&owner.kind, &owner.name) {
-            Some(set) if set.kind == OwnerKind::ReplicaSet => {
-                set.owners.is_empty() || owned_by(OwnerKind::Deployment, set)
-            }
-            Some(other) => other.kind != OwnerKind::Pod,
-            // A Deployment names its ReplicaSets after itself and the hash on their pods.
-            None => {
-                let hash = object.pod.labels.get("pod-template-hash");
-                let stem = hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
-                owner.kind == "ReplicaSet"
-                    && stem.is_some_and(|name| find("Deployment", name).is_some())
-            }
-        }),
-        _ => true,
+        OwnerKind::Job => known.find(|owner| owner.kind == OwnerKind::CronJob),
+        OwnerKind::ReplicaSet => {
+            known.find(|owner| matches!(owner.kind, OwnerKind::Deployment | OwnerKind::Rollout))
+        }
+        OwnerKind::Pod => {
+            let mut makers = known.filter(|owner| owner.kind != OwnerKind::Pod);
+            let top = makers.find_map(|owner| {
+                controller(owner, owners).or(Some(owner).filter(|owner| !is_revision(owner)))
+            });
+            // A ReplicaSet is named after its owner and the hash on its pods, so it need not be in
+            // the input.
+            let by_hash = |(kind, label): (&str, &str)| {
+                let hash = object.pod.labels.get(label)?;
+                let set = object.owners.iter().find(|owner| owner.kind == "ReplicaSet")?;
+                find(kind, set.name.strip_suffix(hash)?.strip_suffix('-')?)
+            };
+            top.or_else(|| TEMPLATE_HASHES.into_iter().find_map(by_hash))
+        }
+        _ => None,
     }
+}
+
+/// A ReplicaSet with an owner is one revision of that owner, and most revisions run no pod.
+fn is_revision(object: &PodOwner) -> bool {
+    object.kind == OwnerKind::ReplicaSet && !object.owners.is_empty()
+}
+
+fn is_running(pod: &PodOwner) -> bool {
+    pod.phase.as_deref().is_some_and(|phase| !matches!(phase, "Succeeded" | "Failed"))
 }

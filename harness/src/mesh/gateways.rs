@@ -79,7 +79,7 @@ pub(super) fn assume_deployments(
     builders.extend(assumed);
 }
 
-/// Gives each port of each gateway of the manifests its servers.
+/// Gives each port of each gateway its servers.
 pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes: &mut Notes) {
     let classic = oldest_first(&input.gateways, |gateway| &gateway.meta);
     let selectors =
@@ -98,25 +98,30 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
         for gateway in selectors.matching("", &workload.labels) {
             used.insert(&gateway.meta.id);
             servers.extend(gateway.servers.iter().cloned());
-            if builder.is_declared {
-                notes.add_for(
-                    workload,
-                    Omission::PortsFromCase,
-                    format!("Gateway {}", gateway.meta.id),
-                );
+            if gateway.servers.iter().any(|server| server.auto_passthrough) {
+                workload.auto_passthrough.push(gateway.meta.id.clone());
             }
-        }
-        if builder.is_declared {
-            continue;
         }
         if let Some(gateway) = parent(workload).and_then(|key| by_name.get(&key)) {
             servers.extend(gateway.listeners.iter().filter_map(as_server));
         }
-        bind(workload, &servers);
+        if builder.is_declared && servers.is_empty() {
+            workload.ports.iter_mut().for_each(serve_any_host);
+        } else {
+            bind(workload, &servers);
+        }
     }
     for gateway in classic.iter().filter(|gateway| !used.contains(&gateway.meta.id)) {
         notes.add(Omission::UnservedGateway, &gateway.meta.id);
     }
+}
+
+/// A declared gateway that no Gateway selects is taken to serve each port of its Service.
+fn serve_any_host(port: &mut Port) {
+    if port.protocol == PortProtocol::Auto {
+        port.protocol = PortProtocol::Http;
+    }
+    port.servers = vec![Server::for_any_host(port.protocol, None)];
 }
 
 fn as_server(listener: &KubernetesListener) -> Option<GatewayServer> {

@@ -1,7 +1,7 @@
 //! What proxy a pod gets.
 
 use super::{Workload, WorkloadKind};
-use crate::input::objects::{Labels, Pod};
+use crate::input::objects::{Labels, Pod, PodOwner, Transport};
 use crate::input::yaml;
 
 const PROXY: &str = "istio-proxy";
@@ -9,6 +9,11 @@ const INJECT: &str = "sidecar.istio.io/inject";
 const REVISION: &str = "istio.io/rev";
 const DATAPLANE_MODE: &str = "istio.io/dataplane-mode";
 
+/// See `IgnoredNamespaces` in istio/pkg/kube/inject/initializer.go.
+const NEVER_INJECTED: [&str; 4] =
+    ["kube-system", "kube-public", "kube-node-lease", "local-path-storage"];
+
+const MIXED: &str = "only some of its running pods have a sidecar";
 pub(super) const ASSUMED: &str = "assumed: its Namespace is not in the input";
 pub(super) const WAYPOINT: &str = "waypoints belong to ambient mode, which is not modelled";
 
@@ -20,9 +25,57 @@ pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim)
 }
 
-/// Sets `kind`, `kind_reason` and `unsupported`. `namespace` is the labels of the pod's Namespace.
-pub(super) fn classify(workload: &mut Workload, pod: &Pod, namespace: Option<&Labels>) {
-    (workload.kind, workload.kind_reason) = kind(pod, namespace);
+/// Sets `kind`, `kind_reason` and `unsupported`. `running` are the owner's pods that a cluster is
+/// running, and `namespace` is the labels of their Namespace.
+///
+/// A sidecar is injected only when a pod is created. So a running pod has the proxy that it shows,
+/// whatever its template and its Namespace now say.
+pub(super) fn classify(
+    workload: &mut Workload,
+    owner: &PodOwner,
+    running: &[&PodOwner],
+    namespace: Option<&Labels>,
+) {
+    classify_pod(workload, owner, namespace);
+    let (with_proxy, without): (Vec<&PodOwner>, Vec<_>) =
+        running.iter().partition(|running| has_proxy(&running.pod));
+    let expects_proxy = workload.kind != WorkloadKind::Unmeshed;
+    match (with_proxy.first(), without.first()) {
+        (Some(with_proxy), Some(without)) => {
+            workload.kind_reason = MIXED;
+            workload.unsupported = Some(format!(
+                "its pod {} runs with a sidecar and {} without one; restart them, or choose its \
+                 `kind` under `workloads`",
+                with_proxy.meta.name, without.meta.name
+            ));
+        }
+        (Some(pod), None) if !expects_proxy => classify_pod(workload, pod, namespace),
+        (None, Some(pod)) if expects_proxy => classify_pod(workload, pod, namespace),
+        _ => {}
+    }
+}
+
+impl Workload {
+    /// Whether some of its running pods have a sidecar and others have none.
+    pub fn has_mixed_pods(&self) -> bool {
+        self.kind_reason == MIXED
+    }
+}
+
+/// The TCP ports of a pod's containers, less the proxy's.
+pub(super) fn application_ports(pod: &Pod) -> impl Iterator<Item = u16> {
+    let ports = pod.ports.iter().filter(|port| port.container.as_deref() != Some(PROXY));
+    ports.filter(|port| port.transport == Transport::Tcp).map(|port| port.number)
+}
+
+fn has_proxy(pod: &Pod) -> bool {
+    pod.containers.iter().chain(&pod.init_containers).any(|name| name == PROXY)
+}
+
+fn classify_pod(workload: &mut Workload, owner: &PodOwner, namespace: Option<&Labels>) {
+    let pod = &owner.pod;
+    (workload.kind, workload.kind_reason) = kind(owner, namespace);
+    workload.unsupported = None;
 
     let mode = value(&pod.labels, DATAPLANE_MODE).or_else(|| value(namespace?, DATAPLANE_MODE));
     let is_enrolled = mode == Some("ambient")
@@ -38,26 +91,29 @@ pub(super) fn classify(workload: &mut Workload, pod: &Pod, namespace: Option<&La
     }
 }
 
-fn kind(pod: &Pod, namespace: Option<&Labels>) -> (WorkloadKind, &'static str) {
+fn kind(owner: &PodOwner, namespace: Option<&Labels>) -> (WorkloadKind, &'static str) {
+    let pod = &owner.pod;
     let templates = value(&pod.annotations, "inject.istio.io/templates").unwrap_or_default();
     // The label wins over the annotation of the same name. The annotation can only opt out, because
     // the webhook is called only for pods that labels select. A pod on the host network is never
     // injected. See `injectRequired` in istio/pkg/kube/inject/inject.go.
-    let setting =
-        value(&pod.labels, INJECT).or(value(&pod.annotations, INJECT)).unwrap_or_default();
-    let opts_out = !matches!(setting.to_lowercase().as_str(), "" | "y" | "yes" | "true" | "on");
+    let opts_out = value(&pod.labels, INJECT).or(value(&pod.annotations, INJECT)) == Some("false");
     let of_namespace = |key| value(namespace?, key);
 
     if pod.containers == [PROXY] {
         (WorkloadKind::Gateway, "its only container is istio-proxy")
+    } else if owner.phase.is_some() && !has_proxy(pod) {
+        (WorkloadKind::Unmeshed, "it runs without an istio-proxy container")
     } else if items(templates).any(|template| template == "gateway") {
         (WorkloadKind::Gateway, "it uses the gateway injection template")
-    } else if pod.containers.iter().chain(&pod.init_containers).any(|name| name == PROXY) {
+    } else if has_proxy(pod) {
         (WorkloadKind::Sidecar, "it has an istio-proxy container")
     } else if opts_out {
         (WorkloadKind::Unmeshed, "it opts out of injection")
     } else if pod.host_network {
         (WorkloadKind::Unmeshed, "it uses the host network")
+    } else if NEVER_INJECTED.contains(&owner.meta.namespace.as_str()) {
+        (WorkloadKind::Unmeshed, "the injector skips its namespace")
     } else if of_namespace("istio-injection").is_some_and(|setting| setting != "enabled") {
         (WorkloadKind::Unmeshed, "its Namespace disables injection")
     } else if of_namespace("istio-injection").or(of_namespace(REVISION)).is_some() {

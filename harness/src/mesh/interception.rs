@@ -3,18 +3,19 @@
 use super::injection::{items, value};
 use super::notes::Notes;
 use super::{Workload, WorkloadKind};
-use crate::model::Omission;
+use crate::model::{InterceptedPorts, Omission};
 
 /// The inbound listener, which is blackholed, and the status, health and metrics ports, which the
 /// injection template leaves out of the redirection.
 const PROXY_PORTS: [u16; 4] = [15006, 15020, 15021, 15090];
 
+/// Why a request cannot go to one of those.
+pub(crate) const PROXY_PORT: &str = "the port is the sidecar's own, and no policy guards it";
+
 /// What a pod's annotations say of its container ports.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct InboundInterception {
-    /// Absent for all of them but the `excluded`.
-    included: Option<Vec<u16>>,
-    excluded: Vec<u16>,
+    pub intercepted: InterceptedPorts,
     /// The annotations that are not modelled, as `NAME=VALUE`.
     pub unread: Vec<String>,
 }
@@ -22,24 +23,24 @@ pub(crate) struct InboundInterception {
 impl InboundInterception {
     /// The ports that the annotations name.
     pub fn ports(&self) -> impl Iterator<Item = &u16> {
-        self.included.iter().flatten().chain(&self.excluded)
+        match &self.intercepted {
+            InterceptedPorts::All => [].iter(),
+            InterceptedPorts::AllBut(ports) | InterceptedPorts::Only(ports) => ports.iter(),
+        }
     }
 }
 
 impl Workload {
-    /// Why a connection to this container port never meets the sidecar's filters.
-    pub fn bypass(&self, port: u16) -> Option<&'static str> {
-        let InboundInterception { included, excluded, .. } = &self.capture;
-        if self.kind != WorkloadKind::Sidecar {
-            None
-        } else if PROXY_PORTS.contains(&port) {
-            Some("the port is the sidecar's own, and no policy guards it")
-        } else if included.as_ref().map_or(excluded.contains(&port), |ports| !ports.contains(&port))
-        {
-            Some("an annotation routes it around the sidecar, so no policy guards it")
-        } else {
-            None
-        }
+    /// Whether its proxy uses the container port for itself.
+    pub fn is_proxy_port(&self, port: u16) -> bool {
+        matches!(self.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway)
+            && PROXY_PORTS.contains(&port)
+    }
+
+    /// Whether it has a sidecar, and a connection to this container port never meets its filters.
+    pub fn bypasses_sidecar(&self, port: u16) -> bool {
+        self.kind == WorkloadKind::Sidecar
+            && (self.is_proxy_port(port) || !self.interception.intercepted.contains(port))
     }
 }
 
@@ -50,8 +51,12 @@ pub(super) fn apply(workload: &mut Workload, notes: &mut Notes) {
     let annotations = &workload.annotations;
     let setting = |name: &str| value(annotations, &format!("traffic.sidecar.istio.io/{name}"));
     let ports = |list| items(list).filter_map(|item| item.parse().ok()).collect::<Vec<u16>>();
-    let included = setting("includeInboundPorts").filter(|list| *list != "*").map(ports);
-    let excluded = setting("excludeInboundPorts").map(ports).unwrap_or_default();
+    let included = setting("includeInboundPorts").filter(|list| *list != "*");
+    let intercepted = match (included, setting("excludeInboundPorts")) {
+        (Some(included), _) => InterceptedPorts::Only(ports(included)),
+        (None, Some(excluded)) => InterceptedPorts::AllBut(ports(excluded)),
+        (None, None) => InterceptedPorts::All,
+    };
 
     let unusual = |(name, usual)| {
         setting(name).filter(|value| *value != usual).map(|value| format!("{name}={value}"))
@@ -65,15 +70,11 @@ pub(super) fn apply(workload: &mut Workload, notes: &mut Notes) {
     if value(annotations, "sidecar.istio.io/interceptionMode") == Some("NONE") {
         unread.push("interceptionMode=NONE".into());
     }
-    if !unread.is_empty()
-        || included.is_some()
-        || excluded.iter().any(|port| !PROXY_PORTS.contains(port))
-    {
+    if !unread.is_empty() {
         notes.add_for(workload, Omission::InterceptionAnnotations, workload.full_name());
     }
-    workload.capture = InboundInterception { included, excluded, unread };
-    for index in 0..workload.ports.len() {
-        let reason = workload.bypass(workload.ports[index].target_port);
-        workload.ports[index].unsupported = reason.map(String::from);
+    workload.interception = InboundInterception { intercepted, unread };
+    for port in workload.ports.iter_mut().filter(|port| PROXY_PORTS.contains(&port.target_port)) {
+        port.unsupported = Some(PROXY_PORT.into());
     }
 }

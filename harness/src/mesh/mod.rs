@@ -1,5 +1,6 @@
 //! Workloads, and what applies to each: policies, mTLS mode, port protocol.
 
+mod accounts;
 mod attach;
 mod builder;
 mod discover;
@@ -17,8 +18,10 @@ mod scope;
 mod selection;
 mod selectors;
 mod services;
+mod stated_ports;
 #[cfg(test)]
 mod tests;
+mod unread_workloads;
 mod unsupported;
 mod workload;
 
@@ -27,6 +30,7 @@ use std::sync::Arc;
 
 pub(crate) use gateways::AUTO_PASSTHROUGH;
 pub(crate) use hosts::{covers, specificity, without_port};
+pub(crate) use interception::PROXY_PORT;
 pub(crate) use providers::provider_defect;
 pub(crate) use registry::{Registry, Service};
 pub(crate) use scope::SidecarScope;
@@ -40,11 +44,11 @@ use self::names::Names;
 use self::notes::Notes;
 use crate::input::load::Input;
 use crate::input::objects::{
-    AuthorizationPolicy, DestinationRule, ExtensionProvider, Labels, MeshConfig, MtlsMode,
+    AuthorizationPolicy, DestinationRule, ExtensionProvider, Labels, MeshConfig, MtlsMode, Object,
     ServiceEntry, Sidecar,
 };
 use crate::model::source::{Diagnostics, Span};
-use crate::model::{Credentials, Network, Note, WorkloadId};
+use crate::model::{Credentials, Network, Note, Text, WorkloadId};
 
 /// The label by which a pod belongs to a Gateway-API Gateway.
 pub(crate) const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
@@ -66,6 +70,8 @@ pub(crate) struct Mesh {
     /// The `Sidecar` resources, oldest first.
     pub sidecars: Vec<Arc<Sidecar>>,
     pub registry: Registry,
+    /// The Services that select none of the workloads.
+    pub services_without_pods: Vec<Text>,
     pub network: Network,
     pub unsupported: UnsupportedIndex,
     /// Masks the usual credentials, and whatever is where a RequestAuthentication looks for a JWT.
@@ -73,21 +79,21 @@ pub(crate) struct Mesh {
     pub notes: Vec<Note>,
     note_subjects: Notes,
     names: Names,
+    unread_objects: Vec<Arc<Object>>,
     attachments: Attachments,
 }
 
 impl Mesh {
-    /// Finds the workloads of the manifests, applies the cases' `workloads` to them, and works out what
-    /// applies to each.
+    /// Finds the workloads of the manifests, applies the cases' `workloads` to them, and works out
+    /// what applies to each.
     pub fn build(input: &Input) -> Result<Self, Diagnostics> {
         let mut notes = Notes::default();
         let mut builders = discover::workloads(input, &mut notes);
-        services::add_ports(&mut builders, input, &mut notes);
         gateways::assume_deployments(&mut builders, input, &mut notes);
-        overlay::apply(&mut builders, input)?;
+        overlay::apply(&mut builders, input, &mut notes)?;
+        services::add_ports(&mut builders, input, &mut notes)?;
         gateways::add_servers(&mut builders, input, &mut notes);
-        overlay::apply_ports(&mut builders)?;
-        services::note_unused(&builders, input, &mut notes);
+        stated_ports::apply(&mut builders)?;
         notes.add_kinds(&builders);
 
         let attachments = Attachments::new(input);
@@ -108,6 +114,8 @@ impl Mesh {
         let mut mesh = Self {
             network: network::build(&workloads, &registry),
             registry,
+            services_without_pods: services::without_pods(input, &workloads),
+            unread_objects: unread_workloads::candidates(input, &workloads),
             credentials: (input.request_authentications.iter())
                 .flat_map(|authentication| authentication.jwt_location_names())
                 .collect(),

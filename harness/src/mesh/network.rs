@@ -70,6 +70,7 @@ fn host(workload: &Workload) -> Host {
         identity: workload.identity.clone(),
         server_identity: workload.impostor.as_ref().unwrap_or(&workload.identity).clone(),
         status: workload.status,
+        intercepted: workload.interception.intercepted.clone(),
         tls_ports: tls_ports.map(|port| port.target_port).collect(),
     }
 }

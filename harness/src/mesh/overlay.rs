@@ -1,20 +1,26 @@
 //! A case's `workloads`, laid over those of the manifests.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
-use super::builder::WorkloadBuilder;
-use super::{Server, Workload, WorkloadKind};
-use crate::input::case::{PortSpec, WorkloadSpec};
+use super::builder::{DEFAULT_KIND, WorkloadBuilder};
+use super::notes::Notes;
+use super::{Workload, WorkloadKind};
+use crate::input::case::WorkloadSpec;
 use crate::input::load::Input;
-use crate::input::objects::{Labels, PortProtocol};
+use crate::input::objects::Labels;
 use crate::model::source::{Diagnostic, Diagnostics, Span};
-use crate::model::{Identity, some_of};
+use crate::model::{Assumption, Identity, some_of};
 
 /// Positions among the builders, by name and then namespace.
 type Known = HashMap<String, BTreeMap<String, usize>>;
 
-/// Applies every key but `ports`.
-pub(super) fn apply(builders: &mut Vec<WorkloadBuilder>, input: &Input) -> Result<(), Diagnostics> {
+/// Applies every key but `ports`, which is kept for later.
+pub(super) fn apply(
+    builders: &mut Vec<WorkloadBuilder>,
+    input: &Input,
+    notes: &mut Notes,
+) -> Result<(), Diagnostics> {
     let mut known = Known::new();
     for (index, WorkloadBuilder { workload, .. }) in builders.iter().enumerate() {
         known.entry(workload.name.clone()).or_default().insert(workload.namespace.clone(), index);
@@ -38,7 +44,41 @@ pub(super) fn apply(builders: &mut Vec<WorkloadBuilder>, input: &Input) -> Resul
             errors.extend(outcome.err());
         }
     }
+    if !input.pod_owners.is_empty() {
+        errors.extend(check_declared(builders, notes));
+    }
     if errors.is_empty() { Ok(()) } else { Err(errors) }
+}
+
+/// An entry that matches nothing in the manifests declares a new workload. That is also what a
+/// name does after its Deployment is renamed, and the case then tests a workload that does not
+/// exist. So an entry with no `kind` is refused if an included workload has its name with a prefix
+/// or a suffix, and is reported otherwise.
+fn check_declared(builders: &[WorkloadBuilder], notes: &mut Notes) -> Diagnostics {
+    let mut by_part_of_name = HashMap::<_, &Workload>::new();
+    for WorkloadBuilder { workload, .. } in builders.iter().filter(|builder| builder.pod.is_some())
+    {
+        let name = workload.name.as_str();
+        for part in name.match_indices('-').flat_map(|(at, _)| [&name[..at], &name[at + 1..]]) {
+            by_part_of_name.entry((workload.namespace.as_str(), part)).or_insert(workload);
+        }
+    }
+    let mut errors = Diagnostics::new();
+    let workloads = builders.iter().map(|builder| &builder.workload);
+    for workload in workloads.filter(|workload| workload.kind_reason == DEFAULT_KIND) {
+        let similar = by_part_of_name.get(&(workload.namespace.as_str(), workload.name.as_str()));
+        match similar.filter(|similar| !Arc::ptr_eq(&similar.span.file, &workload.span.file)) {
+            None => notes.add_for(workload, Assumption::DeclaredWorkload, workload.full_name()),
+            Some(similar) => {
+                let (name, similar) = (&workload.name, &similar.name);
+                let message = format!("`{name}` is in no manifest, but `{similar}` is");
+                errors.push(Diagnostic::at(&workload.span, message).help(format!(
+                    "write `{similar}`, or add `kind: sidecar` if `{name}` is another workload"
+                )));
+            }
+        }
+    }
+    errors
 }
 
 /// The name and namespace of the workload that an entry of `workloads` is about.
@@ -136,19 +176,8 @@ fn lay_over(
         let unread = || Diagnostic::at(&path.span, format!("`{}` was not loaded", path.value));
         workload.filters = Some(input.filters.get(&path.value).ok_or_else(unread)?.clone());
     }
-    match &spec.ports {
-        Some(ports) => builder.stated_ports.clone_from(ports),
-        None if builder.is_declared && builder.stated_ports.is_empty() => {
-            let (protocol, span) = (PortProtocol::Http, spec.key.span.clone());
-            builder.stated_ports.push(PortSpec {
-                number: 8080,
-                protocol,
-                target: None,
-                tls: None,
-                span,
-            });
-        }
-        None => {}
+    if let Some(ports) = &spec.ports {
+        builder.stated_ports = Some(ports.clone());
     }
     Ok(())
 }
@@ -187,60 +216,4 @@ fn check_keys(kind: WorkloadKind, spec: &WorkloadSpec) -> Result<(), Diagnostic>
         }
         _ => Ok(()),
     }
-}
-
-/// Each stated port replaces the discovered one of its number, and the others stay.
-pub(super) fn apply_ports(builders: &mut [WorkloadBuilder]) -> Result<(), Diagnostics> {
-    let errors: Diagnostics = (builders.iter_mut())
-        .filter_map(|builder| lay_ports(&mut builder.workload, &builder.stated_ports).err())
-        .collect();
-    if errors.is_empty() { Ok(()) } else { Err(errors) }
-}
-
-fn lay_ports(workload: &mut Workload, stated: &[PortSpec]) -> Result<(), Diagnostic> {
-    let mut ports: BTreeMap<_, _> =
-        workload.ports.drain(..).map(|port| (port.number, port)).collect();
-    let mut listeners = BTreeMap::new();
-    for spec in stated {
-        let port = ports
-            .entry(spec.number)
-            .or_insert_with(|| workload.own_port(spec.number, spec.protocol));
-        (port.protocol, port.unsupported) = (spec.protocol, None);
-        port.target_port = spec.target.unwrap_or(port.target_port);
-        if workload.kind == WorkloadKind::Gateway {
-            port.servers = vec![server(spec)?];
-        }
-        // When two ports lead to one container port, the first sets its protocol, as the older
-        // of two Services does.
-        let (_, servers) =
-            listeners.entry(port.target_port).or_insert((spec.protocol, port.servers.clone()));
-        if *servers != port.servers {
-            let message =
-                format!("container port {} already has another kind of server", port.target_port);
-            return Err(
-                Diagnostic::at(&spec.span, message).help("give this port its own `targetPort`")
-            );
-        }
-    }
-    for port in ports.values_mut().filter(|_| workload.kind == WorkloadKind::Gateway) {
-        if let Some((_, servers)) = listeners.get(&port.target_port) {
-            (port.servers, port.unsupported) = (servers.clone(), None);
-        }
-    }
-    workload
-        .inbound
-        .extend(listeners.into_iter().map(|(target, (protocol, _))| (target, protocol)));
-    workload.inbound.retain(|target, _| {
-        stated.is_empty() || ports.values().any(|port| port.target_port == *target)
-    });
-    workload.ports = ports.into_values().collect();
-    Ok(())
-}
-
-fn server(spec: &PortSpec) -> Result<Server, Diagnostic> {
-    if spec.protocol == PortProtocol::Auto {
-        let error = Diagnostic::at(&spec.span, "a gateway does not sniff protocols");
-        return Err(error.help("write `http`, `https`, `tls` or `tcp`"));
-    }
-    Ok(Server::for_any_host(spec.protocol, spec.tls))
 }

@@ -65,6 +65,13 @@ fn join(workloads: &[Workload], describe: impl Fn(&Workload) -> String) -> Strin
 #[case::runs_of_a_cron_job(&[
     object("batch/v1 CronJob", "name: a", ""), owned("batch/v1 Job", "a-1", "CronJob a"), owned("v1 Pod", "a-1-x", "Job a-1"),
 ], "a default")]
+#[case::revision_of_a_rollout(&[
+    object("argoproj.io/v1alpha1 Rollout", "name: web", &template("", "serviceAccountName: one")),
+    owned("apps/v1 ReplicaSet", "web-5d", "Rollout web"), owned("v1 Pod", "web-5d-x", "ReplicaSet web-5d"),
+], "web one")]
+#[case::rollout_of_a_deployment(&[
+    deployment("", ""), object("argoproj.io/v1alpha1 Rollout", "name: a", "workloadRef: {name: web}"),
+], "web default")]
 #[case::one_name_twice(&[deployment("", ""), object("batch/v1 Job", "name: web", "")], "web default, web-job default")]
 #[case::other_group(&[object("apps.example.test/v1 Deployment", "name: a", "")], "")]
 fn finds_workloads(#[case] objects: &[String], #[case] expected: &str) {
@@ -98,6 +105,7 @@ fn finds_workloads(#[case] objects: &[String], #[case] expected: &str) {
     "",
     "unmeshed"
 )]
+#[case::only_false_opts_out(None, "annotations: {sidecar.istio.io/inject: 'no'}", "", "sidecar")]
 #[case::host_network(Some("istio-injection: enabled"), "", "hostNetwork: true", "unmeshed")]
 #[case::already_injected(Some(""), "", "containers: [{name: a}, {name: istio-proxy}]", "sidecar")]
 #[case::native_sidecar(
@@ -143,6 +151,29 @@ fn tells_the_proxy(
     assert_eq!(join(&mesh.workloads, describe), expected);
 }
 
+const APP: &str = "containers: [{name: a}]";
+const INJECTED: &str = "containers: [{name: a}, {name: istio-proxy}]";
+
+fn pod_in_phase(metadata: &str, spec: &str, phase: &str) -> String {
+    let pod = object("v1 Pod", metadata, spec);
+    format!("{}, status: {{phase: {phase}}}}}", pod.strip_suffix('}').unwrap())
+}
+
+fn pod_of_web(spec: &str, phase: &str) -> String {
+    pod_in_phase("name: p, ownerReferences: [{kind: Deployment, name: web}]", spec, phase)
+}
+
+#[rstest]
+#[case::runs_without(&[deployment("", APP), pod_of_web(APP, "Running")], "unmeshed")]
+#[case::has_ended(&[deployment("", APP), pod_of_web(APP, "Succeeded")], "sidecar")]
+#[case::runs_with(&[deployment("", "hostNetwork: true"), pod_of_web(INJECTED, "Running")], "sidecar")]
+#[case::has_no_owner(&[pod_in_phase("name: p", APP, "Running")], "unmeshed")]
+#[case::is_not_applied_yet(&[object("v1 Pod", "name: p", APP)], "sidecar")]
+#[case::is_never_injected(&[object("v1 Pod", "name: p, namespace: kube-system", APP)], "unmeshed")]
+fn a_running_pod_shows_its_proxy(#[case] objects: &[String], #[case] expected: &str) {
+    assert_eq!(join(&mesh("", objects).workloads, |workload| workload.kind.to_string()), expected);
+}
+
 /// `SERVICE-PORT>TARGET` and the protocol or the servers' modes; `-` if it is unsupported.
 fn ports(workload: &Workload) -> String {
     let describe = |port: &super::Port| {
@@ -159,7 +190,7 @@ fn ports(workload: &Workload) -> String {
 #[case::unknown_target("", "{port: 80, targetPort: www}", "")]
 #[case::app_protocol_wins("", "{name: http, appProtocol: tcp, port: 80}", "80>80 tcp")]
 #[case::udp("", "{port: 53, protocol: UDP}, {name: web, port: 54}", "54>54 auto")]
-#[case::excluded("", "{port: 90, targetPort: 9090}", "90>9090 -")]
+#[case::excluded("", "{port: 90, targetPort: 9090}", "90>9090 auto")]
 #[case::the_sidecars_own("", "{name: http-envoy-prom, port: 15090}", "15090>15090 -")]
 #[case::case_adds("web: {ports: {81: tcp}}", "{name: http, port: 80}", "80>80 http, 81>81 tcp")]
 #[case::case_replaces(
@@ -175,6 +206,39 @@ fn finds_ports(#[case] workloads: &str, #[case] service_ports: &str, #[case] exp
     let elsewhere = service("web, namespace: other", "{port: 1}");
     let mesh = mesh(workloads, &[pod, service("web", service_ports), elsewhere]);
     assert_eq!(join(&mesh.workloads, ports), expected);
+}
+
+#[rstest]
+#[case::no_service("", "", "8080>8080 http")]
+#[case::service("", "{name: tcp, port: 80, targetPort: 3000}", "80>3000 tcp")]
+#[case::case_keeps_the_target("ports: {80: http}", "{port: 80, targetPort: 3000}", "80>3000 http")]
+#[case::case_names_the_target(
+    "ports: {80: {targetPort: 9}}",
+    "{port: 80, targetPort: web}",
+    "80>9 http"
+)]
+#[case::other_labels("labels: {app: api}", "{port: 80}", "8080>8080 http")]
+#[case::gateway(
+    "kind: gateway",
+    "{name: https, port: 443, targetPort: 8443}",
+    "443>8443 https SIMPLE"
+)]
+fn gives_a_declared_workload_ports(
+    #[case] keys: &str,
+    #[case] service_ports: &str,
+    #[case] expected: &str,
+) {
+    let mesh = mesh(&format!("web: {{{keys}}}"), &[service("web", service_ports)]);
+    assert_eq!(join(&mesh.workloads, ports), expected);
+}
+
+#[test]
+fn gives_a_declared_gateway_the_servers_that_select_it() {
+    let spec = "selector: {app: web}, \
+                servers: [{port: {number: 443, protocol: HTTPS}, tls: {mode: MUTUAL}}]";
+    let mesh =
+        mesh("web: {kind: gateway}", &[object("networking.istio.io/v1 Gateway", "name: a", spec)]);
+    assert_eq!(join(&mesh.workloads, ports), "443>443 https MUTUAL");
 }
 
 #[rstest]

@@ -1,6 +1,6 @@
 //! One workload, with everything that selects it already worked out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -32,11 +32,16 @@ pub(crate) struct Workload {
     pub ip: Option<IpAddr>,
     /// By Service port, ascending.
     pub ports: Vec<Port>,
-    /// Whether a Service port was left out of `ports` because another Service uses its number.
-    pub hides_a_port: bool,
+    /// The Service ports that were left out of `ports` because other Services use both their number
+    /// and that of their container port.
+    pub hidden_ports: Vec<Port>,
+    /// The TCP ports that its containers declare, less the proxy's.
+    pub container_ports: Vec<u16>,
+    /// On a gateway, the Gateways that give it an `AUTO_PASSTHROUGH` server.
+    pub auto_passthrough: Vec<Text>,
     /// What a sidecar's inbound listener takes each target port to carry. Any other is sniffed.
     pub inbound: BTreeMap<u16, PortProtocol>,
-    pub capture: InboundInterception,
+    pub interception: InboundInterception,
     /// What the application answers.
     pub status: u16,
     pub trusted_proxies: u32,
@@ -64,6 +69,15 @@ impl Workload {
     /// The first Service port that leads to a container port.
     pub fn port_leading_to(&self, target_port: u16) -> Option<&Port> {
         self.ports.iter().find(|port| port.target_port == target_port)
+    }
+
+    /// The container ports that no Service port leads to, less the proxy's own. A `Sidecar`
+    /// resource or an interception annotation can name one that no container declares.
+    pub fn unlisted_ports(&self) -> BTreeSet<u16> {
+        let ingress = self.inbound.keys().filter(|_| self.kind == WorkloadKind::Sidecar);
+        let known = self.container_ports.iter().chain(ingress).chain(self.interception.ports());
+        let unlisted = known.copied().filter(|port| self.port_leading_to(*port).is_none());
+        unlisted.filter(|port| !self.is_proxy_port(*port)).collect()
     }
 
     /// Whether the injector labels its pods as taking Istio's mTLS.

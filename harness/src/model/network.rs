@@ -38,6 +38,27 @@ pub(crate) struct Host {
     pub status: u16,
     /// The ports on which its application takes nothing but TLS.
     pub tls_ports: Vec<u16>,
+    pub intercepted: InterceptedPorts,
+}
+
+/// The container ports whose connections go to a pod's proxy, if it has one. The others go straight
+/// to the application.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum InterceptedPorts {
+    #[default]
+    All,
+    AllBut(Vec<u16>),
+    Only(Vec<u16>),
+}
+
+impl InterceptedPorts {
+    pub fn contains(&self, port: u16) -> bool {
+        match self {
+            Self::All => true,
+            Self::AllBut(ports) => !ports.contains(&port),
+            Self::Only(ports) => ports.contains(&port),
+        }
+    }
 }
 
 /// A container port of a workload.

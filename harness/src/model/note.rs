@@ -53,6 +53,7 @@ pub(crate) enum Assumption {
     /// The tag of the image of an istiod in the input.
     IstiodVersion(Text),
     InjectedSidecar,
+    DeclaredWorkload,
     DeployedGateway,
     RenamedWorkload,
     SharedServicePort,
@@ -66,10 +67,11 @@ pub(crate) enum Assumption {
         key: &'static str,
         protocol: Protocol,
     },
-    SharedIdentityExcepted,
+    AccountWithoutSidecar,
     AnyoneLeavesOut,
     EverywhereLeavesOut,
     EverywhereLacksPorts,
+    EverywhereLacksPods,
     CountersNotChecked,
     TokenIssuer(Text),
     SelectorsAreRight,
@@ -101,7 +103,6 @@ pub(crate) enum Omission {
     HiddenServicePort,
     SubsetTls,
     EntrySelector,
-    PortsFromCase,
     OtherGatewayClass,
     UnservedGateway,
     /// Policies of this kind.
@@ -212,6 +213,9 @@ impl Display for Assumption {
  return write!(f, "the istiod in the input, {}, behaves as Istio {ISTIO_VERSION} does", quoted(tag));
  }
             Self::InjectedSidecar => "a sidecar is injected where the Namespace is not in the input",
+            Self::DeclaredWorkload => {
+                "these workloads of the case are in no manifest, so each is taken to have a sidecar"
+            }
             Self::DeployedGateway => "istiod deploys a gateway for each Gateway-API Gateway",
             Self::RenamedWorkload => "workloads that share a name are told apart by kind",
             Self::SharedServicePort => {
@@ -236,12 +240,13 @@ impl Display for Assumption {
             Self::UnsentKey { key, protocol } => {
                 return write!(f, "`{key}` is not sent with `protocol: {protocol}`");
             }
-            Self::SharedIdentityExcepted => {
-                "a workload under `except` also stands for those that share its identity"
+            Self::AccountWithoutSidecar => {
+                "these callers have no identity, because their pods in the input have no sidecar"
             }
             Self::AnyoneLeavesOut => "`anyone` leaves out what is unsupported",
             Self::EverywhereLeavesOut => "`everywhere` leaves out what is unsupported",
-            Self::EverywhereLacksPorts => "`everywhere` leaves out the workloads with no Service port",
+            Self::EverywhereLacksPorts => "`everywhere` leaves out the workloads that declare no port",
+            Self::EverywhereLacksPods => "`everywhere` leaves out the Services whose pods are not in the input",
             Self::CountersNotChecked => "`stats` is not checked, because only some probes are sent",
             Self::TokenIssuer(issuer) => return write!(f, "the token's issuer is {}", quoted(issuer)),
             Self::SelectorsAreRight => {
@@ -276,9 +281,6 @@ impl Display for Omission {
             }
             Self::SubsetTls => "the TLS settings of a DestinationRule's subsets",
             Self::EntrySelector => "the ports that a ServiceEntry's workloadSelector gives pods",
-            Self::PortsFromCase => {
-                "a workload that is in no manifest takes its ports from the case, not from"
-            }
             Self::OtherGatewayClass => "Gateways of a class that is not modelled",
             Self::UnservedGateway => "Gateways that no gateway workload serves",
             Self::SelectsNothing(kind) => return write!(f, "{kind} that selects no workload"),

@@ -1,9 +1,11 @@
 //! Where a matrix sends its requests: each combination of `to`, `via` and `direct`.
 
-use super::targets::{self, Address, EVERYWHERE, NONE};
-use super::{Messages, defaults};
+use std::net::SocketAddr;
+
+use super::targets::{Address, EVERYWHERE, NONE};
+use super::{Messages, defaults, everywhere};
 use crate::input::case::Matrix;
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, Port};
 use crate::model::source::{Diagnostic, Spanned};
 use crate::model::{Assumption, Note, Protocol, Target, Text};
 
@@ -26,25 +28,30 @@ pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, messages: &mut Messages) -> 
         && keys.headers.is_empty()
         && keys.token.is_empty());
 
+    let column = |to: &Target, via: Option<&Target>, direct| Column {
+        to: to.clone(),
+        via: via.cloned(),
+        direct,
+        protocol: defaults::protocol(mesh, to, direct, has_http_keys),
+        host: defaults::host(mesh, to, direct),
+    };
+
     let mut columns = Vec::new();
     for name in &keys.to {
         let is_everywhere = &*name.value == EVERYWHERE;
         for &direct in directs {
             let found = if is_everywhere {
-                targets::everywhere(mesh, direct, messages)
+                everywhere::listed_ports(mesh, direct)
             } else {
-                let target = Address::parse(mesh, name, EVERYWHERE)
-                    .and_then(|address| address.target(direct));
+                let address = Address::parse(mesh, name, EVERYWHERE);
+                let target = address.and_then(|address| address.target(direct));
                 let Some(target) = messages.keep(target) else { break };
                 vec![target]
             };
-            for to in found {
-                let protocol = defaults::protocol(mesh, &to, direct, has_http_keys);
-                let host = defaults::host(mesh, &to, direct);
-                for via in &gateways {
-                    if via.as_ref().is_none_or(|via| via.workload != to.workload) {
-                        let (to, via, host) = (to.clone(), via.clone(), host.clone());
-                        columns.push(Column { to, via, direct, protocol, host });
+            for to in &found {
+                for via in gateways.iter().map(Option::as_ref) {
+                    if via.is_none_or(|via| via.workload != to.workload) {
+                        columns.push(column(to, via, direct));
                     } else if !is_everywhere {
                         let message =
                             format!("`{}` is both the target and the gateway", name.value);
@@ -54,8 +61,30 @@ pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, messages: &mut Messages) -> 
                 }
             }
         }
+        if !is_everywhere {
+            continue;
+        }
+        everywhere::report_gaps(mesh, directs.contains(&false), &name.span, messages);
+        // A gateway calls Services, and a written `direct: false` asks for nothing else.
+        if gateways.contains(&None) && (keys.direct.is_empty() || keys.direct.contains(&true)) {
+            for to in everywhere::unlisted_ports(mesh) {
+                let usual = column(&to, None, true);
+                columns.push(Column { host: pod_host(mesh, &to).unwrap_or(usual.host), ..usual });
+            }
+        }
     }
     columns
+}
+
+/// The pod's address as the Host, if a Service port has the number of this container port. With
+/// the Service's name, a caller's sidecar would send the request to that Service port instead.
+fn pod_host(mesh: &Mesh, to: &Target) -> Option<Text> {
+    let mut services = mesh[to.workload].ports.iter().flat_map(Port::services);
+    services.any(|port| port.service_port == to.port).then(|| {
+        SocketAddr::new(mesh.network[to.workload].visible_address(false), to.port)
+            .to_string()
+            .into()
+    })
 }
 
 fn gateways(mesh: &Mesh, matrix: &Matrix, messages: &mut Messages) -> Vec<Option<Target>> {

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::callers::{ANYONE, Callers};
+use super::callers::{ANYONE, CallerName, Callers};
 use super::expect::Names;
 use super::matrix::{self, ResolvedMatrix};
 use super::targets::{Address, EVERYWHERE, NONE};
@@ -17,7 +17,7 @@ use crate::input::case::{Exception, Matrix, RequestKeys};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Spanned};
 use crate::model::{
-    AuthorizerReply, Caller, CertState, Headers, Identity, Probe, Protocol, Text, Token, WorkloadId,
+    AuthorizerReply, CertState, Headers, Identity, Probe, Protocol, Text, Token, WorkloadId,
 };
 
 #[derive(PartialEq, Eq, Hash)]
@@ -91,12 +91,17 @@ fn wanted(
     fn each<T: Clone>(values: &[T], wrap: fn(T) -> KeyValue) -> Vec<KeyValue> {
         values.iter().cloned().map(wrap).collect()
     }
-    // A pod without a sidecar has no identity to go by, and so stands for itself alone.
+    // A workload stands for itself alone, and an account for all of its pods.
     let from = |name: &Spanned<Text>| {
-        Ok(vec![match callers.one(name)? {
-            Caller { identity: None, workload: Some(id), .. } => KeyValue::FromWorkload(id),
-            caller => KeyValue::FromIdentity(caller.identity),
-        }])
+        Ok(match callers.parse(name)? {
+            CallerName::Unmeshed => vec![KeyValue::FromIdentity(None)],
+            CallerName::Workload(workload) => vec![KeyValue::FromWorkload(workload.id)],
+            CallerName::Account(identity) => {
+                let pods = callers.pods_of(&identity).iter();
+                let pods = pods.map(|pod| KeyValue::FromWorkload(pod.id));
+                pods.chain([KeyValue::FromIdentity(Some(identity.clone()))]).collect()
+            }
+        })
     };
     let to = |name: &Spanned<Text>| {
         Address::parse(mesh, name, EVERYWHERE).map(|to| vec![KeyValue::To(to.workload.id, to.port)])
@@ -201,7 +206,6 @@ impl<'a> Expectations<'a> {
             .filter_map(|(reader, is_read)| is_read.then_some(reader))
             .collect();
         this.index_entries();
-        callers.note_shared_identities(&matrix.except, &resolved.rows, messages);
         this
     }
 

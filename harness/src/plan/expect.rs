@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use super::Messages;
-use super::callers::{CallerRow, Callers};
+use super::callers::{CallerName, Callers};
+use super::rows::CallerRow;
 use crate::input::case::Expectation;
 use crate::mesh::Mesh;
 use crate::model::Text;
@@ -68,7 +69,10 @@ impl<'a> Names<'a> {
         if !name.contains('/') {
             return Ok(self.mesh[self.mesh.resolve(name)?].short_name.clone());
         }
-        let identity = callers.one(name)?.identity;
+        let identity = match callers.parse(name)? {
+            CallerName::Account(identity) => Some(identity),
+            _ => None,
+        };
         let same = rows.iter().map(|row| &row.caller).filter(|caller| caller.identity == identity);
         let closest =
             same.min_by_key(|caller| (caller.name != name.value, caller.workload.is_some()));

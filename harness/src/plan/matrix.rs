@@ -1,11 +1,11 @@
 //! One matrix with its names resolved, and the product of its lists.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::callers::{ANYONE, CallerRow, Callers};
+use super::callers::ANYONE;
 use super::columns::{Column, columns};
+use super::rows::{CallerRow, Rows};
 use super::targets::{EVERYWHERE, NONE};
 use super::{MAX_PROBES, Messages, call, defaults};
 use crate::input::case::{Matrix, RequestKeys};
@@ -18,7 +18,7 @@ use crate::model::{
 pub(super) struct ResolvedMatrix<'a> {
     mesh: &'a Mesh,
     keys: &'a RequestKeys,
-    pub rows: Vec<CallerRow<'a>>,
+    pub rows: Vec<CallerRow>,
     columns: Vec<Column>,
     tokens: Vec<Option<Arc<Token>>>,
 }
@@ -27,7 +27,7 @@ impl<'a> ResolvedMatrix<'a> {
     /// Whatever does not resolve is left out and recorded as an error.
     pub fn resolve(
         mesh: &'a Mesh,
-        callers: &Callers<'a>,
+        rows: &Rows,
         tokens: &[Arc<Token>],
         matrix: &'a Matrix,
         messages: &mut Messages,
@@ -35,9 +35,7 @@ impl<'a> ResolvedMatrix<'a> {
         let keys = &matrix.keys;
         let errors_before = messages.errors.len();
         let columns = columns(mesh, matrix, messages);
-        let namespaces: BTreeSet<&str> =
-            columns.iter().map(|column| mesh[column.to.workload].namespace.as_str()).collect();
-        let rows = callers.rows(&keys.from, &namespaces, messages);
+        let rows = rows.of(matrix, &columns, messages);
         let tokens =
             keys.token.iter().filter_map(|name| messages.keep(token(tokens, name))).collect();
 
@@ -59,14 +57,8 @@ impl<'a> ResolvedMatrix<'a> {
 
     /// How many probes [`Self::for_each`] makes, saturating.
     pub fn size(&self) -> usize {
-        let mut within = BTreeMap::<&str, usize>::new();
-        for column in &self.columns {
-            *within.entry(&self.mesh[column.to.workload].namespace).or_default() += 1;
-        }
-        let cells = self.rows.iter().map(|row| match row.only_within {
-            Some(namespace) => within.get(namespace).copied().unwrap_or(0),
-            None => self.columns.len(),
-        });
+        let cells = (self.rows.iter())
+            .map(|row| row.columns.as_ref().map_or(self.columns.len(), |own| own.len()));
         let cells = cells.fold(0, usize::saturating_add);
         self.lengths().into_iter().fold(cells, usize::saturating_mul)
     }
@@ -95,14 +87,12 @@ impl<'a> ResolvedMatrix<'a> {
             .map(|protocol| Text::from(defaults::method(protocol)));
         let (root, no_headers) = (Text::from(defaults::PATH), Headers::default());
 
+        let all_columns: Vec<_> = (0..self.columns.len()).collect();
         let mut last_call = Arc::<Call>::default();
         for row in &self.rows {
-            let own_ip = defaults::ip(self.mesh, &row.caller);
-            let in_reach = |column: &&Column| {
-                row.only_within
-                    .is_none_or(|namespace| namespace == self.mesh[column.to.workload].namespace)
-            };
-            for column in self.columns.iter().filter(in_reach) {
+            let own_ip = row.ip.unwrap_or_else(|| defaults::ip(self.mesh, &row.caller));
+            for position in row.columns.as_deref().unwrap_or(&all_columns) {
+                let column = &self.columns[*position];
                 for_each_position(lengths, |position| {
                     let [protocol, method, path, host, headers, token, ip, sni, cert, authorizer] =
                         position;
@@ -174,7 +164,9 @@ impl<'a> ResolvedMatrix<'a> {
     /// A connection cannot join an IPv4 address to an IPv6 one.
     fn check_address_families(&self, matrix: &Matrix, messages: &mut Messages) {
         let sources: Vec<IpAddr> = match &self.keys.ip[..] {
-            [] => self.rows.iter().map(|row| defaults::ip(self.mesh, &row.caller)).collect(),
+            [] => (self.rows.iter().filter(|row| row.ip.is_none()))
+                .map(|row| defaults::ip(self.mesh, &row.caller))
+                .collect(),
             stated => stated.to_vec(),
         };
         let one_of_each =
@@ -201,7 +193,9 @@ pub(super) fn is_too_wide(mesh: &Mesh, keys: &RequestKeys) -> bool {
         0 => names.len(),
         uses => uses.saturating_mul(mesh.workloads.iter().map(each).sum()),
     };
-    let targets = count(&keys.to, EVERYWHERE, &|workload| workload.ports.len());
+    let targets = count(&keys.to, EVERYWHERE, &|workload| {
+        workload.ports.len().max(workload.container_ports.len())
+    });
     let ways = keys.via.len().max(1).saturating_mul(keys.direct.len().max(1));
     count(&keys.from, ANYONE, &|_| 1).max(targets.saturating_mul(ways)) > MAX_PROBES
 }

@@ -5,11 +5,14 @@ mod callers;
 mod columns;
 mod counters;
 pub(crate) mod defaults;
+mod everywhere;
 mod except;
 mod expect;
 mod matrix;
 mod probe_id;
+mod rows;
 mod saved_id;
+mod sources;
 mod targets;
 
 use std::collections::HashMap;
@@ -28,6 +31,7 @@ use self::callers::Callers;
 use self::except::Expectations;
 use self::expect::Names;
 use self::matrix::ResolvedMatrix;
+use self::rows::Rows;
 use crate::input::case::{Case, Expectation, Matrix, check_sni};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
@@ -98,14 +102,15 @@ fn expand_matrices(
     matrices: &[Matrix],
 ) -> Result<Plan, Diagnostics> {
     let mut messages = Messages::default();
-    let callers = Callers::new(mesh, matrices);
+    let callers = Callers::new(mesh);
+    let rows = Rows::new(&callers, matrices);
     let names = Names::new(mesh);
 
     let mut entries = Vec::new();
     let mut total = 0_usize;
     for matrix in matrices {
         let resolved = (!matrix::is_too_wide(mesh, &matrix.keys))
-            .then(|| ResolvedMatrix::resolve(mesh, &callers, tokens, matrix, &mut messages));
+            .then(|| ResolvedMatrix::resolve(mesh, &rows, tokens, matrix, &mut messages));
         total = total.saturating_add(resolved.as_ref().map_or(0, ResolvedMatrix::size));
         let Some(resolved) = resolved.filter(|_| total <= MAX_PROBES) else {
             let message = format!("the requests multiply to more than {MAX_PROBES} probes");

@@ -1,11 +1,8 @@
 //! The values of `to` and `via`.
 
-use std::collections::BTreeSet;
-
-use super::Messages;
-use crate::mesh::{Mesh, Port, Workload, WorkloadKind};
+use crate::mesh::{Mesh, PROXY_PORT, Port, Workload, WorkloadKind};
 use crate::model::source::{Diagnostic, Span, Spanned};
-use crate::model::{Assumption, Note, Target, Text, some_of};
+use crate::model::{Target, Text, some_of};
 
 pub(super) const EVERYWHERE: &str = "everywhere";
 pub(super) const NONE: &str = "none";
@@ -53,8 +50,12 @@ impl<'a> Address<'a> {
             (if direct { port.target_port } else { port.number }, port.unsupported.as_deref())
         };
         let (number, unsupported) = match self.port {
-            Some(number) if direct && workload.kind != WorkloadKind::Gateway => {
-                (number, workload.bypass(number))
+            Some(number)
+                if direct
+                    && (workload.kind != WorkloadKind::Gateway
+                        || workload.container_ports.contains(&number)) =>
+            {
+                (number, workload.is_proxy_port(number).then_some(PROXY_PORT))
             }
             Some(number) if direct => of(self.listener(number)?),
             Some(number) => of(self.service_port(number)?),
@@ -146,34 +147,4 @@ pub(crate) fn service_port<'a>(
 /// A port of a workload, under the name that a case file would write.
 pub(crate) fn target_of(workload: &Workload, port: u16) -> Target {
     Target { name: format!("{}:{port}", workload.short_name).into(), workload: workload.id, port }
-}
-
-/// Every port of every workload in the cluster that a request can go to.
-pub(super) fn everywhere(mesh: &Mesh, direct: bool, messages: &mut Messages) -> Vec<Target> {
-    let mut targets = Vec::new();
-    let (mut left_out, mut portless) = (Vec::new(), Vec::new());
-    for workload in mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::External)
-    {
-        if workload.unsupported.is_some() {
-            left_out.push(workload.short_name.clone());
-            continue;
-        }
-        portless.extend(workload.ports.is_empty().then_some(&workload.short_name));
-        let mut numbers = BTreeSet::new();
-        for port in &workload.ports {
-            if port.unsupported.is_some() {
-                left_out.push(target_of(workload, port.number).name);
-            } else {
-                numbers.insert(if direct { port.target_port } else { port.number });
-            }
-        }
-        targets.extend(numbers.into_iter().map(|number| target_of(workload, number)));
-    }
-    if !left_out.is_empty() {
-        messages.assume(Note::about(Assumption::EverywhereLeavesOut, left_out));
-    }
-    if !portless.is_empty() {
-        messages.assume(Note::about(Assumption::EverywhereLacksPorts, portless));
-    }
-    targets
 }

@@ -149,6 +149,8 @@ fn probe<'a>(mesh: &Mesh, outcome: ProbeOutcome<'a>) -> impl Serialize + use<'a>
         expected: Option<Object>,
         predicted: Object,
         observed: Option<Object>,
+        #[serde(rename = "notBlocked", skip_serializing_if = "Option::is_none")]
+        not_blocked: Option<String>,
         error: Option<&'a crate::model::Fault>,
     }
     Probe {
@@ -158,6 +160,7 @@ fn probe<'a>(mesh: &Mesh, outcome: ProbeOutcome<'a>) -> impl Serialize + use<'a>
         expected: outcome.expected.map(|expected| answers::of_expectation(expected).into()),
         predicted: answer(outcome.predicted),
         observed: outcome.observed.map(observation),
+        not_blocked: outcome.not_blocked().map(|reason| reason.to_string()),
         error: outcome.error,
     }
 }

@@ -174,6 +174,7 @@ pub(crate) fn three_answers(case: &CaseOutcome, probe: &ProbeOutcome) -> Vec<Str
         rows.push(["error".into(), fault.message.clone()]);
     }
     rows.extend(decider(case, probe).map(|decider| ["decided by".into(), decider]));
+    rows.extend(probe.not_blocked().map(|reason| ["not blocked".into(), reason.to_string()]));
     let names =
         |fields: &[Field]| fields.iter().map(Field::to_string).collect::<Vec<_>>().join(", ");
     if !disagreements.is_empty() {

@@ -31,7 +31,7 @@ pub(super) fn add(gaps: &mut Gaps, edits: &Edits, meshes: &[Mesh; 2]) {
             .iter()
             .filter(|(issuer, keys)| before.get(*issuer).is_some_and(|old| old != *keys));
         gaps.add_about(Gap::KeysChanged, rekeyed.map(|(issuer, _)| issuer));
-        if old.capture.unread != new.capture.unread {
+        if old.interception.unread != new.interception.unread {
             gaps.add_about(Gap::UnmodelledEdit, [&new.short_name]);
         }
         if let ([Some(before)], [Some(after)]) =

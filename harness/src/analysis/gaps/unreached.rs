@@ -72,7 +72,7 @@ fn any_pod_changes_its_sidecar_resource(meshes: &[Mesh; 2]) -> bool {
 fn unmodelled_pods(input: &Input, mesh: &Mesh, scopes: &[&Scope]) -> Vec<String> {
     let is_closed = |workload: &&Workload| {
         workload.unsupported.is_some()
-            || workload.hides_a_port
+            || !workload.hidden_ports.is_empty()
             || workload
                 .ports
                 .iter()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{InRun, Observed, differing_counters, pairs};
-use crate::check::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Status, unmet};
+use crate::check::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Status};
 use crate::model::WorkloadId;
 
 /// Every probe and counter on which some of the Envoys disagree.
@@ -90,7 +90,7 @@ fn foreseen<'a>(probe: &[ProbeOutcome<'a>]) -> Option<bool> {
 /// Whether each Envoy meets an expectation of its own, and those tell the two answers apart.
 fn spelt_out(a: &ProbeOutcome, b: &ProbeOutcome) -> bool {
     let rules_out = |own: &ProbeOutcome, other: &ProbeOutcome| {
-        own.unmet().is_empty().then_some(unmet(own.expected?, other.actual()?))
+        own.unmet().is_empty().then_some(other.unmet_of(own.expected?)?)
     };
     let Some(fields) = rules_out(a, b).zip(rules_out(b, a)).map(<[_; 2]>::from) else {
         return false;

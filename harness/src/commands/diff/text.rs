@@ -102,7 +102,7 @@ fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
         };
         let is_bypassed = |workload: &Workload| {
             let served = workload.port(group.port.number).filter(|_| !group.port.direct);
-            workload.bypass(served.map_or(group.port.number, |port| port.target_port)).is_some()
+            workload.bypasses_sidecar(served.map_or(group.port.number, |port| port.target_port))
         };
         return Some(match group.workload[side].map(|id| &mesh[id]) {
             None => "no such workload".into(),

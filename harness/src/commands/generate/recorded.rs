@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Suite;
 use crate::analysis::pick::Section;
-use crate::check::{self, CaseOutcome, PreparedCase};
+use crate::check::{CaseOutcome, PreparedCase};
 use crate::commands::destination::refusal;
 use crate::model::source::Diagnostic;
 use crate::model::{Probe, Token};
@@ -81,8 +81,8 @@ impl KeptRequests {
         let probes = self.earlier.plan.probes.iter().zip(&self.positions);
         let changed = probes.filter_map(|(planned, position)| {
             let expected = planned.expectation(&outcome.version)?;
-            let answer = &outcome.probe(*position).observed?.answer;
-            let unmet = check::unmet(expected, answer);
+            let probe = outcome.probe(*position);
+            let (answer, unmet) = (&probe.observed?.answer, probe.unmet_of(expected)?);
             (!unmet.is_empty()).then(|| ChangedAnswer {
                 id: planned.id.clone(),
                 recorded: answers::spell(&answers::of_expectation(expected)),

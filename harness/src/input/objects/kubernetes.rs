@@ -11,6 +11,8 @@ keywords! {
         DaemonSet = "DaemonSet",
         Job = "Job",
         CronJob = "CronJob",
+        /// Argo's, when it has a pod template of its own.
+        Rollout = "Rollout",
         ReplicaSet = "ReplicaSet",
         Pod = "Pod",
     }
@@ -24,6 +26,8 @@ pub(crate) struct PodOwner {
     /// `ownerReferences`, which are always in the object's own namespace.
     pub owners: Vec<OwnerRef>,
     pub pod: Pod,
+    /// A Pod's `status.phase`, which it has only once a cluster has admitted it.
+    pub phase: Option<String>,
 }
 
 /// One of `ownerReferences`.
@@ -52,6 +56,7 @@ pub(crate) struct Pod {
 /// One of a container's `ports`.
 #[derive(Clone, Debug)]
 pub(crate) struct ContainerPort {
+    pub container: Option<String>,
     pub name: Option<String>,
     pub number: u16,
     pub transport: Transport,

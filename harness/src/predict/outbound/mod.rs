@@ -49,12 +49,14 @@ impl<'m> Endpoint<'m> {
         let served = workload.port_leading_to(port).filter(|port| !port.servers.is_empty());
         let listener = match (workload.kind, served) {
             (WorkloadKind::Gateway, Some(port)) => InboundListener::Gateway(port),
-            (WorkloadKind::Sidecar, _) => InboundListener::Sidecar {
-                mode: workload.mtls.on(port),
-                protocol: workload.inbound.get(&port).copied().unwrap_or(PortProtocol::Auto),
-                catch_all: !workload.inbound.contains_key(&port)
-                    && !workload.mtls.ports.contains_key(&port),
-            },
+            (WorkloadKind::Sidecar, _) if host.intercepted.contains(port) => {
+                InboundListener::Sidecar {
+                    mode: workload.mtls.on(port),
+                    protocol: workload.inbound.get(&port).copied().unwrap_or(PortProtocol::Auto),
+                    catch_all: !workload.inbound.contains_key(&port)
+                        && !workload.mtls.ports.contains_key(&port),
+                }
+            }
             _ => InboundListener::Application { tls_only: host.tls_ports.contains(&port) },
         };
         let address = SocketAddr::new(host.visible_address(probe.ip.is_ipv6()), port);

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{Endpoint, InboundListener};
+use super::Endpoint;
 use crate::input::objects::{ClientTls, ClientTlsMode, DestinationRule, MtlsMode};
 use crate::mesh::{Service, SidecarScope, without_port};
 use crate::model::{ClientCert, Identity, Text};
@@ -72,13 +72,15 @@ impl ClientProxy<'_> {
         {
             return false;
         }
-        match (rule.and_then(|rule| rule.tls.as_ref()), endpoint.listener) {
+        match rule.and_then(|rule| rule.tls.as_ref()) {
             _ if self.keeps_address => true,
-            (Some(tls), _) => tls.mode == ClientTlsMode::IstioMutual,
-            (None, InboundListener::Sidecar { mode, .. }) => {
-                mode != MtlsMode::Disable && endpoint.workload.has_istio_tls_mode()
+            Some(tls) => tls.mode == ClientTlsMode::IstioMutual,
+            // istiod does not know which ports are routed around the sidecar.
+            None => {
+                let Endpoint { workload, address, .. } = endpoint;
+                workload.has_istio_tls_mode()
+                    && workload.mtls.on(address.port()) != MtlsMode::Disable
             }
-            (None, _) => false,
         }
     }
 

@@ -11,7 +11,7 @@ use crate::report::{differences, text};
 /// What a row of the table says of one Envoy, and whether that is what fails.
 type Cell = fn(&CaseOutcome, &ProbeOutcome) -> Option<(String, bool)>;
 
-const ROWS: [(&str, Cell); 6] = [
+const ROWS: [(&str, Cell); 7] = [
     ("expected", |_, probe| {
         let asked = answers::spell(&answers::of_expectation(probe.expected?));
         Some((asked, !probe.unmet().is_empty()))
@@ -27,6 +27,7 @@ const ROWS: [(&str, Cell); 6] = [
     }),
     ("error", |_, probe| Some((probe.error?.message.lines().next()?.to_owned(), true))),
     ("decided by", |case, probe| Some((text::decider(case, probe)?, false))),
+    ("not blocked", |_, probe| Some((probe.not_blocked()?.to_string(), true))),
     ("Envoy says", |_, probe| Some((probe.observed?.detail.as_deref()?.to_owned(), false))),
 ];
 

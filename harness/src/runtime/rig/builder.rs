@@ -148,10 +148,7 @@ impl<'a> RigBuilder<'a> {
 
     /// The listener that takes a connection from outside to a workload's port.
     pub(super) fn inbound(&mut self, at: WorkloadPort, pins: &Pins) -> Result<ListenerId, Fault> {
-        let config = self.configs.servers.get(&at.workload);
-        let Some((config, listener)) =
-            config.zip(config.and_then(|own| inbound_listener(own, at.port)))
-        else {
+        let Some((config, listener)) = self.proxy_at(at) else {
             let tls_only = self.network[at.workload].tls_ports.contains(&at.port);
             return self.application(at.workload, tls_only);
         };
@@ -165,6 +162,17 @@ impl<'a> RigBuilder<'a> {
         let client_cert = Some(ClientCert::valid(&self.network[at.workload].identity));
         let proxy = Proxy { config, workload: Some(at.workload), client_cert, pins };
         self.listener(key, |builder, id| patches::listener(builder, &proxy, listener, id))
+    }
+
+    /// The proxy that gets a connection to a workload's port, and its listener. A sidecar takes all
+    /// intercepted ports on one listener, and a gateway has one for each port.
+    pub(super) fn proxy_at(&self, at: WorkloadPort) -> Option<(&'a ProxyConfig, &'a Value)> {
+        let is_intercepted = self.network[at.workload].intercepted.contains(at.port);
+        let config = self.configs.servers.get(&at.workload).filter(|_| is_intercepted)?;
+        let on_port =
+            |listener: &&Value| socket_address(listener).is_some_and(|(_, port)| port == at.port);
+        let listener = config.listener(VIRTUAL_INBOUND);
+        Some((config, listener.or_else(|| config.listeners.iter().find(on_port))?))
     }
 
     /// The stand-in for a workload's application. Those that behave alike share one.
@@ -188,12 +196,6 @@ impl<'a> RigBuilder<'a> {
         self.rig.clusters.push(build(&name));
         name
     }
-}
-
-/// A sidecar takes every port on one listener, and a gateway has one for each.
-pub(super) fn inbound_listener(config: &ProxyConfig, port: u16) -> Option<&Value> {
-    let on_port = |listener: &&Value| socket_address(listener).is_some_and(|bound| bound.1 == port);
-    config.listener(VIRTUAL_INBOUND).or_else(|| config.listeners.iter().find(on_port))
 }
 
 /// In a pod, `virtualOutbound` hands a connection to the listener for its original address, or

@@ -7,7 +7,7 @@
 use serde_json::Value;
 
 use super::RigBuilder;
-use super::builder::{Pins, inbound_listener};
+use super::builder::Pins;
 use super::json::connection_manager;
 use super::patches::{istio_alpn, pinned_endpoint, socket_for, speaks_http2};
 use crate::model::proxy_config::{VIRTUAL_INBOUND, items};
@@ -142,8 +142,7 @@ fn is_accepted(
     sidecar: &SkippedSidecar,
     probe: &Probe,
 ) -> bool {
-    let config = rig.configs.servers.get(&at.workload);
-    let Some(listener) = config.and_then(|config| inbound_listener(config, at.port)) else {
+    let Some((_, listener)) = rig.proxy_at(at) else {
         let needs_tls = rig.network[at.workload].tls_ports.contains(&at.port);
         return sidecar.tls.is_none() && !(needs_tls && sidecar.reads_http);
     };

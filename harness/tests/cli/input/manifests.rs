@@ -28,8 +28,7 @@ fn a_rendered_chart_runs_as_it_is() {
             "a sidecar is injected where the Namespace is not in the input: \
              prod-orders.default, prod-test-connection.default",
             "each `via` has a route to the targets called through it, with no rewrite",
-            "`everywhere` leaves out what is unsupported: prod-gateway:15021",
-            "`everywhere` leaves out the workloads with no Service port: prod-test-connection",
+            "`everywhere` leaves out the workloads that declare no port: prod-test-connection",
         ])
     );
 }
@@ -37,11 +36,13 @@ fn a_rendered_chart_runs_as_it_is() {
 #[test]
 fn a_cluster_export_runs_as_it_is() {
     let report = report(run("{from: anyone, to: everywhere}", EXPORT));
-    assert_eq!(
-        column(&report, "/request/from"),
-        ["db", "shop/default", "stranger/stranger", "unmeshed"]
-    );
-    assert_eq!(column(&report, "/observed/verdict"), ["allow", "deny", "deny", "deny"]);
+    let callers = ["db", "shop/default", "stranger/stranger", "unmeshed"];
+    let ids =
+        callers.map(|from| [format!("{from} -> db:5432"), format!("{from} -> db:9187 direct")]);
+    assert_eq!(column(&report, "/id"), ids.concat());
+    // An annotation routes 9187 around the sidecar.
+    let verdicts = column(&report, "/observed/verdict").join(" ");
+    assert_eq!(verdicts, "allow allow deny allow deny allow deny allow");
     assert_eq!(
         report["assumptions"],
         json!([
@@ -49,23 +50,12 @@ fn a_cluster_export_runs_as_it_is() {
             "`anyone` leaves out what is unsupported: pilot"
         ])
     );
-    assert_eq!(
-        report["ignored"],
-        json!([
-            "ambient mode is not modelled: pilot.next",
-            "annotations that route traffic around the sidecar: db.shop",
-        ])
-    );
+    assert_eq!(report["ignored"], json!(["ambient mode is not modelled: pilot.next",]));
 }
 
 #[rstest]
 #[case::to_ambient("from: db, to: 'pilot:80'", EXPORT, "is unsupported: ambient mode")]
 #[case::from_ambient("from: pilot, to: db", EXPORT, "cannot call: ambient mode")]
-#[case::excluded_port(
-    "from: db, to: 'db:9187', direct: true",
-    EXPORT,
-    "routes it around the sidecar"
-)]
 #[case::health_port("from: db, to: 'db:15021', direct: true", EXPORT, "the sidecar's own")]
 #[case::pod_of_a_workload("from: db-0, to: db", EXPORT, "unknown workload `db-0`")]
 #[case::container_port("from: a/b, to: 'prod-orders:8080'", HELM, "`prod-orders:80`")]

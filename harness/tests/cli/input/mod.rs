@@ -3,6 +3,7 @@
 mod case;
 mod dumps;
 mod files;
+mod keywords;
 mod kubectl;
 mod limits;
 mod manifests;

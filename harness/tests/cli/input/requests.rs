@@ -65,14 +65,15 @@ fn fills_in(#[case] keys: &str, #[case] defaults: &str) {
     assert_eq!(column(&report, "/expected/verdict"), ["allow"]);
 }
 
-/// The probes are web, canary and shop/web, each with GET and then PUT.
+/// The probes are web, canary and shop/web, each with GET and then PUT. An exception for one of the
+/// account's two workloads makes shop/web two callers.
 #[rstest]
 #[case::default_filled_in("{method: GET, path: /, expect: deny}", "deny . deny . deny .")]
 #[case::by_identity(
     "{from: cluster.local/ns/shop/sa/web, method: PUT, expect: deny}",
     ". deny . deny . deny"
 )]
-#[case::workload_by_identity("{from: canary, method: PUT, expect: deny}", ". deny . deny . deny")]
+#[case::workload_alone("{from: canary, method: PUT, expect: deny}", ". . . deny . . . deny")]
 #[case::any_port("{to: web.shop, method: PUT, expect: deny}", ". deny . deny . deny")]
 #[case::last_wins(
     "{expect: deny}, {method: PUT, expect: refused}",
@@ -85,14 +86,6 @@ fn excepts(#[case] entries: &str, #[case] expected: &str) {
     let ran = predict(&format!("{WORKLOADS}{{{keys}, except: [{entries}]}}"));
     let verdicts = column(&ran.json()["runs"][0]["cases"][0], "/expected/verdict");
     assert_eq!(verdicts.join(" ").replace("allow", "."), expected);
-}
-
-#[test]
-fn an_exception_says_who_else_has_the_identity() {
-    let entry = "{from: anyone, to: web, except: [{from: web, expect: allow}]}";
-    let report = report(predict(&format!("{WORKLOADS}{entry}")));
-    let assumptions = report["assumptions"].to_string();
-    assert!(assumptions.contains("share its identity: canary"), "{assumptions}");
 }
 
 #[rstest]

@@ -19,6 +19,7 @@ const READ: Table = &[
     ("", &["Pod", "Service", "Namespace", "ConfigMap"]),
     ("apps", &["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"]),
     ("batch", &["Job", "CronJob"]),
+    ("argoproj.io", &["Rollout"]),
 ];
 
 /// The kinds that can change a verdict in production, and are only reported.
@@ -39,7 +40,6 @@ const REPORTED: Table = &[
     ("cilium.io", &["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"]),
     ("projectcalico.org", &["NetworkPolicy", "GlobalNetworkPolicy"]),
     ("crd.projectcalico.org", &["NetworkPolicy", "GlobalNetworkPolicy"]),
-    ("argoproj.io", &["Rollout"]),
 ];
 
 /// Kinds that do not matter here, and would otherwise pass for a slip.

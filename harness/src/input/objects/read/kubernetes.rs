@@ -19,7 +19,8 @@ pub(super) fn pod_owner(meta: ObjectMeta, kind: OwnerKind, document: Cursor) -> 
         Some(OwnerRef { kind: owned(owner.get("kind"))?, name: owned(owner.get("name"))? })
     };
     let owners = document.get("metadata").get("ownerReferences").list().filter_map(owner).collect();
-    PodOwner { meta, kind, owners, pod: pod(template) }
+    let phase = document.peek("status").peek("phase").as_text().filter(|_| kind == OwnerKind::Pod);
+    PodOwner { meta, kind, owners, pod: pod(template), phase: phase.map(String::from) }
 }
 
 fn template(owner: Cursor<'_>) -> Cursor<'_> {
@@ -40,8 +41,6 @@ fn pod(template: Cursor) -> Pod {
     let (containers, init) = (spec.get("containers"), spec.get("initContainers"));
     let names =
         |list: Cursor| list.list().filter_map(|container| owned(container.get("name"))).collect();
-    let ports =
-        containers.list().chain(init.list()).flat_map(|container| container.get("ports").list());
     Pod {
         labels: labels(metadata.get("labels")),
         annotations: annotations(metadata.get("annotations")),
@@ -50,15 +49,18 @@ fn pod(template: Cursor) -> Pod {
         host_network: spec.get("hostNetwork").boolean().unwrap_or(false),
         containers: names(containers),
         init_containers: names(init),
-        ports: ports.filter_map(container_port).collect(),
+        ports: containers.list().chain(init.list()).flat_map(container_ports).collect(),
     }
 }
 
-fn container_port(port: Cursor) -> Option<ContainerPort> {
-    Some(ContainerPort {
-        name: owned(port.get("name")),
-        number: port.get("containerPort").unquoted().port()?,
-        transport: transport(port),
+fn container_ports(container: Cursor<'_>) -> impl Iterator<Item = ContainerPort> {
+    container.get("ports").list().filter_map(move |port| {
+        Some(ContainerPort {
+            container: container.peek("name").as_text().map(String::from),
+            name: owned(port.get("name")),
+            number: port.get("containerPort").unquoted().port()?,
+            transport: transport(port),
+        })
     })
 }
 

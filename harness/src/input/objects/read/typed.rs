@@ -49,10 +49,16 @@ impl ObjectKind {
             "Gateway" => Typed::KubernetesGateway(networking::api_gateway(meta, spec).into()),
             "Service" => Typed::Service(kubernetes::service(meta, spec).into()),
             "Namespace" => Typed::Namespace(Namespace { meta }.into()),
-            name => match OwnerKind::from_keyword(name) {
+            name => match owner_kind(name, spec) {
                 Some(kind) => Typed::PodOwner(kubernetes::pod_owner(meta, kind, document).into()),
                 None => Typed::Unmodelled(Unmodelled { kind: name.into(), meta }.into()),
             },
         })
     }
+}
+
+/// A Rollout with no template takes that of another object, which then stands for its pods.
+fn owner_kind(name: &str, spec: Cursor) -> Option<OwnerKind> {
+    let kind = OwnerKind::from_keyword(name)?;
+    (kind != OwnerKind::Rollout || spec.peek("template").is_present()).then_some(kind)
 }

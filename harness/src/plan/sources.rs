@@ -1,0 +1,230 @@
+//! A caller for each identity, wildcard and address range that a policy names.
+//!
+//! Nothing here decides whether a rule matches. It only makes up callers that are worth trying.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use ipnet::IpNet;
+
+use super::callers::is_spiffe_segment;
+use super::rows::unused_name;
+use crate::input::objects::{Attribute, AuthorizationPolicy, Constraint, is_identity, network};
+use crate::mesh::Mesh;
+use crate::model::{DEFAULT_CALLER_IP, Identity};
+
+/// A caller that a rule tells from others. What is absent does not matter to that rule.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Source {
+    pub identity: Option<Identity>,
+    pub ip: Option<IpAddr>,
+}
+
+/// What one value of a rule asks of a caller.
+#[derive(Clone, Default)]
+struct Demand {
+    /// The trust domain, the namespace and the account.
+    identity: [Option<String>; 3],
+    ip: Option<IpAddr>,
+}
+
+impl Demand {
+    /// What both ask, unless they contradict each other.
+    fn and(&self, other: &Self) -> Option<Self> {
+        fn both<T: Clone + PartialEq>(left: &Option<T>, right: &Option<T>) -> Option<Option<T>> {
+            let agree = left.is_none() || right.is_none() || left == right;
+            agree.then(|| left.as_ref().or(right.as_ref()).cloned())
+        }
+        let part = |index: usize| both(&self.identity[index], &other.identity[index]);
+        Some(Self { identity: [part(0)?, part(1)?, part(2)?], ip: both(&self.ip, &other.ip)? })
+    }
+}
+
+pub(super) struct Sources<'m> {
+    mesh: &'m Mesh,
+    /// Stands for what a wildcard leaves open. It does not depend on the case's requests, so that
+    /// an exception can name a caller that was made up here.
+    filler: String,
+    /// Every address range that a policy names, in order.
+    blocks: Vec<IpNet>,
+    by_policy: HashMap<&'m str, OnceCell<BTreeSet<Source>>>,
+}
+
+impl<'m> Sources<'m> {
+    pub fn new(mesh: &'m Mesh) -> Self {
+        let identities = mesh.workloads.iter().map(|workload| &workload.identity);
+        let taken: HashSet<&str> = identities
+            .flat_map(|identity| [&*identity.namespace, &*identity.account])
+            .chain(mesh.policies.iter().map(|policy| &*policy.meta.namespace))
+            .collect();
+        let rules = mesh.policies.iter().flat_map(|policy| &policy.rules);
+        let blocks: BTreeSet<_> = rules
+            .flat_map(|rule| rule.constraints())
+            .filter(|constraint| is_address(&constraint.attribute))
+            .flat_map(|constraint| constraint.values.iter().chain(&constraint.not_values))
+            .filter_map(|value| Some(network(value)?.trunc()))
+            .collect();
+        let by_policy = mesh.policies.iter().map(|policy| (&*policy.meta.id, OnceCell::new()));
+        Self {
+            mesh,
+            filler: unused_name(&taken),
+            blocks: blocks.into_iter().collect(),
+            by_policy: by_policy.collect(),
+        }
+    }
+
+    pub fn of(&self, policy: &AuthorizationPolicy) -> &BTreeSet<Source> {
+        self.by_policy[&*policy.meta.id].get_or_init(|| {
+            let mut sources = BTreeSet::new();
+            for rule in &policy.rules {
+                let clauses = rule.from.iter().map(|clause| &clause.constraints[..]);
+                for fields in clauses.chain(rule.from.is_empty().then_some(&[][..])) {
+                    let demands = self.demands(fields.iter().chain(&rule.when), policy);
+                    sources.extend(demands.into_iter().map(|demand| self.complete(demand)));
+                }
+            }
+            sources
+        })
+    }
+
+    /// One demand for each value of constraints that must all hold. Each also meets one value of
+    /// every other constraint where it can, or the rule would never get as far as that value.
+    fn demands<'c>(
+        &self,
+        constraints: impl Iterator<Item = &'c Constraint>,
+        policy: &AuthorizationPolicy,
+    ) -> Vec<Demand> {
+        let of_caller = |constraint: &&Constraint| {
+            is_identity(&constraint.attribute) || is_address(&constraint.attribute)
+        };
+        let read = |constraint: &Constraint| {
+            [&constraint.values, &constraint.not_values].map(|values| {
+                let demand = |value: &str| self.demand(&constraint.attribute, value, policy);
+                values.iter().filter_map(|value| demand(value)).collect::<Vec<_>>()
+            })
+        };
+        let constraints: Vec<_> = constraints.filter(of_caller).map(read).collect();
+        let mut demands = Vec::new();
+        for (index, own) in constraints.iter().enumerate() {
+            let others = || constraints.iter().enumerate().filter(|(other, _)| *other != index);
+            demands.extend(own.iter().flatten().map(|demand| {
+                others().fold(demand.clone(), |demand, (_, [values, _])| {
+                    values.iter().find_map(|value| demand.and(value)).unwrap_or(demand)
+                })
+            }));
+        }
+        demands
+    }
+
+    /// `None` for a value that no caller can match.
+    fn demand(
+        &self,
+        attribute: &Attribute,
+        value: &str,
+        policy: &AuthorizationPolicy,
+    ) -> Option<Demand> {
+        let identity = match attribute {
+            Attribute::Principal => self.principal(value)?,
+            Attribute::TrustDomain => [self.trust_domain(value), None, None],
+            Attribute::Namespace => [None, self.name(value), None],
+            Attribute::ServiceAccount => {
+                let (namespace, account) =
+                    value.split_once('/').unwrap_or((&policy.meta.namespace, value));
+                [None, Some(namespace.into()), Some(account.into())]
+            }
+            _ => return Some(Demand { ip: self.address_in(network(value)?), ..Demand::default() }),
+        };
+        let is_valid = identity.iter().flatten().all(|part| is_spiffe_segment(part));
+        is_valid.then_some(Demand { identity, ip: None })
+    }
+
+    /// A star at the start of a principal, or else at its end, also stands for whole segments.
+    fn principal(&self, value: &str) -> Option<[Option<String>; 3]> {
+        let written: Vec<&str> = value.split('/').collect();
+        let missing = vec!["*"; 5_usize.checked_sub(written.len())?];
+        let segments = match value {
+            _ if value.starts_with('*') => [missing, written].concat(),
+            _ if value.ends_with('*') => [written, missing].concat(),
+            _ => written,
+        };
+        let [domain, ns, namespace, sa, account] = segments[..] else { return None };
+        (fits(ns, "ns") && fits(sa, "sa"))
+            .then(|| [self.trust_domain(domain), self.name(namespace), self.name(account)])
+    }
+
+    /// In a policy, `cluster.local` and each alias stand for the mesh's own trust domain. A
+    /// wildcard gets a federated domain that it matches, if there is one.
+    fn trust_domain(&self, pattern: &str) -> Option<String> {
+        let config = &self.mesh.config;
+        let mut own = config.trust_domain_aliases.iter().chain([&config.trust_domain]);
+        if pattern == "*" {
+            None
+        } else if let Some(other) =
+            config.ca_trust_domains.iter().find(|domain| fits(pattern, domain))
+        {
+            Some(other.clone())
+        } else if pattern == "cluster.local" || own.any(|domain| fits(pattern, domain)) {
+            Some(config.trust_domain.clone())
+        } else {
+            self.name(pattern)
+        }
+    }
+
+    fn name(&self, pattern: &str) -> Option<String> {
+        (pattern != "*").then(|| pattern.replace('*', &self.filler))
+    }
+
+    /// An address of the block that is in no narrower block of any policy, if there is one. `None`
+    /// when the default address of callers is such.
+    fn address_in(&self, block: IpNet) -> Option<IpAddr> {
+        let block = block.trunc();
+        let later = &self.blocks[self.blocks.partition_point(|other| *other <= block)..];
+        let narrower = || later.iter().take_while(|other| block.contains(*other));
+        if block.contains(&DEFAULT_CALLER_IP)
+            && !narrower().any(|other| other.contains(&DEFAULT_CALLER_IP))
+        {
+            return None;
+        }
+        let first = block.hosts().find(|host| *host != block.network());
+        let mut free = first.unwrap_or(block.network());
+        for other in narrower() {
+            if other.contains(&free) {
+                free = successor(other.broadcast());
+            }
+        }
+        Some(if block.contains(&free) { free } else { block.network() })
+    }
+
+    fn complete(&self, Demand { identity, ip }: Demand) -> Source {
+        let own = &self.mesh.config.trust_domain;
+        let [domain, namespace, account] = identity;
+        let domain = domain.filter(|domain| domain != own);
+        let is_named = domain.is_some() || namespace.is_some() || account.is_some();
+        let identity = is_named.then(|| Identity {
+            trust_domain: domain.as_deref().unwrap_or(own).into(),
+            namespace: namespace.as_deref().unwrap_or(&self.filler).into(),
+            account: account.as_deref().unwrap_or(&self.filler).into(),
+        });
+        Source { identity, ip }
+    }
+}
+
+fn is_address(attribute: &Attribute) -> bool {
+    matches!(attribute, Attribute::SourceIp | Attribute::RemoteIp)
+}
+
+/// Whether `text` is `pattern`, in which one star stands for any characters.
+fn fits(pattern: &str, text: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => text.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == text,
+    }
+}
+
+fn successor(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V4(address) => Ipv4Addr::from_bits(address.to_bits().wrapping_add(1)).into(),
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits().wrapping_add(1)).into(),
+    }
+}
