@@ -53,6 +53,7 @@ impl CallerPair {
 struct OutboundSettings {
     kind: WorkloadKind,
     ip: Option<IpAddr>,
+    is_redirected: bool,
     /// The `Sidecar` resource and the DestinationRules that select it by its labels.
     selected_by: Vec<Text>,
 }
@@ -67,7 +68,12 @@ impl OutboundSettings {
         });
         let sidecar = mesh.sidecar_of(namespace, labels).map(|sidecar| &sidecar.meta);
         let metas = sidecar.into_iter().chain(rules.map(|rule| &rule.meta));
-        Self { kind: *kind, ip: *ip, selected_by: metas.map(|meta| meta.id.clone()).collect() }
+        Self {
+            kind: *kind,
+            ip: *ip,
+            is_redirected: !workload.interception.is_off,
+            selected_by: metas.map(|meta| meta.id.clone()).collect(),
+        }
     }
 }
 

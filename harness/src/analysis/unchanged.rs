@@ -117,7 +117,15 @@ pub(super) fn is_inbound_unchanged(meshes: [&Mesh; 2], [old, new]: [&Workload; 2
         });
         let Workload { kind, identity, ip, ports, inbound, interception, mtls, status, .. } =
             workload;
-        let Workload { trusted_proxies, impostor, chain, filters, unsupported, .. } = workload;
+        let Workload {
+            trusted_proxies,
+            client_cert_header,
+            impostor,
+            chain,
+            filters,
+            unsupported,
+            ..
+        } = workload;
         let filters = filters.as_ref().map(|file| {
             let lists = file.ports.values().chain([&file.others]);
             (
@@ -127,7 +135,7 @@ pub(super) fn is_inbound_unchanged(meshes: [&Mesh; 2], [old, new]: [&Workload; 2
         });
         (
             (kind, identity, ip, ports, inbound, interception, mtls, status),
-            (trusted_proxies, impostor, chain, filters, unsupported),
+            (trusted_proxies, client_cert_header, impostor, chain, filters, unsupported),
             (has_allow, providers.collect::<Vec<_>>(), auto_mtls_inputs(mesh, workload)),
         )
     });
@@ -155,7 +163,9 @@ fn has_same_jwt_rules([old, new]: [&Workload; 2]) -> bool {
 
 /// Whether two versions of a gateway hand the same request on.
 pub(super) fn is_forwarding_unchanged([old, new]: [&Workload; 2]) -> bool {
-    old.trusted_proxies == new.trusted_proxies && has_same_jwt_rules([old, new])
+    old.trusted_proxies == new.trusted_proxies
+        && old.client_cert_header == new.client_cert_header
+        && has_same_jwt_rules([old, new])
 }
 
 fn is_enforced(policy: &AuthorizationPolicy) -> bool {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use crate::input::objects::{Attribute, network};
-use crate::mesh::{Condition, Mesh, Traffic, Unsupported, WorkloadKind};
-use crate::model::{Fault, FaultKind, Probe, Target, Verdict, WorkloadId};
+use crate::mesh::{Condition, Mesh, Traffic, Unsupported, WorkloadKind, covers, without_port};
+use crate::model::{Fault, FaultKind, Probe, Protocol, Target, Verdict, WorkloadId};
 use crate::plan;
 use crate::predict::{Connection, Prediction, Predictor, Reason, Sender};
 
@@ -91,6 +91,12 @@ impl<'m> UnsupportedProbes<'m> {
     ) -> bool {
         let (mesh, verdict) = (self.mesh, prediction.answer.verdict);
         let sender = end.arrival.map(|connection| connection.sender);
+        let passed_authorization = || {
+            let name =
+                end.workload.filter(|_| end.arrival.is_some()).map(|id| &mesh[id].short_name);
+            !(matches!(verdict, Verdict::Deny | Verdict::BadToken)
+                && name == prediction.answer.at.as_ref())
+        };
         match &found.condition {
             Condition::Any => true,
             Condition::Allowed => verdict == Verdict::Allow,
@@ -98,12 +104,12 @@ impl<'m> UnsupportedProbes<'m> {
             Condition::FromSidecar => {
                 matches!(sender, Some(Sender::Sidecar { .. } | Sender::Gateway))
             }
-            Condition::PassedAuthorization => {
-                let name =
-                    end.workload.filter(|_| end.arrival.is_some()).map(|id| &mesh[id].short_name);
-                !(matches!(verdict, Verdict::Deny | Verdict::BadToken)
-                    && name == prediction.answer.at.as_ref())
+            Condition::PassedAuthorization => passed_authorization(),
+            Condition::RoutedTo(hosts) => {
+                let host = without_port(&probe.host).to_ascii_lowercase();
+                passed_authorization() && hosts.iter().any(|pattern| covers(pattern, &host))
             }
+            Condition::MayBeGrpc => matches!(probe.protocol, Protocol::Grpc | Protocol::Http2),
             Condition::MissedExternalHost => {
                 let missed = [Reason::BlackHole, Reason::NoEndpoint];
                 mesh[probe.to.workload].kind == WorkloadKind::External

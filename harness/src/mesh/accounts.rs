@@ -12,6 +12,7 @@ pub(crate) struct OutboundSettings<'m> {
     kind: WorkloadKind,
     ip: Option<IpAddr>,
     interception: &'m [String],
+    is_redirected: bool,
     sidecar: Option<&'m Text>,
     destination_rules: Vec<&'m Text>,
     unsupported: Vec<*const Unsupported>,
@@ -31,6 +32,7 @@ impl Mesh {
             kind: pod.kind,
             ip: pod.ip,
             interception: &pod.interception.unread,
+            is_redirected: !pod.interception.is_off,
             sidecar: sidecar.map(|sidecar| &sidecar.meta.id),
             destination_rules: selecting.map(|rule| &rule.meta.id).collect(),
             unsupported: (self.unsupported.of_workload(pod.id))

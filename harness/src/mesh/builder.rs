@@ -1,8 +1,10 @@
 //! A workload while it is being put together.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use super::interception::InboundInterception;
+use super::services::Seniority;
 use super::{Mtls, Port, Workload, WorkloadKind};
 use crate::input::case::PortSpec;
 use crate::input::objects::{Labels, MeshConfig, MtlsMode, PodOwner, PortProtocol};
@@ -20,6 +22,10 @@ pub(super) struct WorkloadBuilder<'a> {
     pub is_declared: bool,
     /// A case's `ports`, held back until a gateway's servers are known.
     pub stated_ports: Option<Vec<PortSpec>>,
+    /// The addresses of its pods, where the input comes from a cluster.
+    pub pod_ips: Vec<IpAddr>,
+    /// For each container port, the Service that sets its protocol.
+    pub protocol_sources: BTreeMap<u16, Seniority>,
 }
 
 impl WorkloadBuilder<'_> {
@@ -45,9 +51,13 @@ impl WorkloadBuilder<'_> {
             container_ports: Vec::new(),
             auto_passthrough: Vec::new(),
             inbound: BTreeMap::new(),
-            interception: InboundInterception::default(),
+            interception: InboundInterception {
+                is_off: config.interception_is_off,
+                ..InboundInterception::default()
+            },
             status: 200,
             trusted_proxies: config.trusted_proxies,
+            client_cert_header: config.client_cert_header,
             impostor: None,
             chain: None,
             filters: None,
@@ -57,7 +67,14 @@ impl WorkloadBuilder<'_> {
             unsupported: None,
             span: span.clone(),
         };
-        Self { workload, pod: None, is_declared: false, stated_ports: None }
+        Self {
+            workload,
+            pod: None,
+            is_declared: false,
+            stated_ports: None,
+            pod_ips: Vec::new(),
+            protocol_sources: BTreeMap::new(),
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::builder::WorkloadBuilder;
-use super::injection;
 use super::notes::{BearsOn, Notes};
+use super::{injection, pod_labels, proxy_settings};
 use crate::input::load::Input;
 use crate::input::objects::{OwnerKind, PodOwner};
 use crate::model::{Assumption, Keyword};
@@ -57,7 +57,7 @@ pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<Workload
         let mut builder = WorkloadBuilder::new(&input.config, &meta.namespace, &name, &meta.span);
         builder.pod = Some(owner);
         let workload = &mut builder.workload;
-        workload.labels = pod.labels.clone();
+        workload.labels = pod_labels::of_pod(owner);
         let account = pod.service_account.as_deref().filter(|account| !account.is_empty());
         workload.identity.account = account.unwrap_or("default").into();
         let pods = running.get(&(&meta.id, owner.kind)).map_or(&[][..], Vec::as_slice);
@@ -68,7 +68,8 @@ pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<Workload
             namespaces.get(meta.namespace.as_str()).copied(),
         );
         workload.container_ports = injection::application_ports(pod).collect();
-        injection::annotate(workload, &pod.annotations);
+        proxy_settings::annotate(workload, &pod.annotations);
+        builder.pod_ips = pods.iter().chain([&owner]).filter_map(|pod| pod.ip).collect();
         builders.push(builder);
     }
     builders

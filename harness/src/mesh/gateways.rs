@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::builder::WorkloadBuilder;
 use super::notes::Notes;
 use super::selectors::{SelectorIndex, oldest_first};
-use super::{GATEWAY_NAME_LABEL, Port, Server, Workload, WorkloadKind, injection};
+use super::{
+    GATEWAY_NAME_LABEL, Port, Server, Workload, WorkloadKind, injection, pod_labels, proxy_settings,
+};
 use crate::input::load::Input;
 use crate::input::objects::{
     GatewayServer, KubernetesGateway, KubernetesListener, PortProtocol, ServerTls,
 };
+use crate::model::proxy_config::items;
 use crate::model::{Assumption, Omission};
 
 const WAYPOINT_CLASS: &str = "istio-waypoint";
@@ -57,18 +60,17 @@ pub(super) fn assume_deployments(
             notes.add(Omission::UnservedGateway, &meta.id);
             continue;
         }
-        // The Gateway's own labels and annotations reach its pods unless `infrastructure` has some.
-        let [labels, annotations] = [
-            (&gateway.infrastructure_labels, &meta.labels),
-            (&gateway.infrastructure_annotations, &meta.annotations),
-        ]
-        .map(|(stated, own)| if stated.is_empty() { own } else { stated });
-        workload.labels = labels.clone();
-        workload.labels.insert(GATEWAY_NAME_LABEL.into(), meta.name.clone());
+        // The Gateway's own labels and annotations reach its pods unless `infrastructure` has that
+        // key. See `extractInfrastructureMetadata` in
+        // istio/pilot/pkg/config/kube/gatewaycommon/deploymentcontroller.go.
+        let labels = gateway.infrastructure_labels.as_ref().unwrap_or(&meta.labels);
+        let annotations = gateway.infrastructure_annotations.as_ref().unwrap_or(&meta.annotations);
+        workload.labels =
+            pod_labels::of_deployed_gateway(&workload.name, &meta.name, &gateway.class, labels);
         workload.identity.account = setting("gateway.istio.io/service-account").into();
         (workload.kind, workload.kind_reason) =
             (WorkloadKind::Gateway, "assumed: istiod deploys it for a Gateway");
-        injection::annotate(workload, annotations);
+        proxy_settings::annotate(workload, annotations);
         if is_waypoint {
             workload.unsupported = Some(injection::WAYPOINT.into());
         } else {
@@ -102,18 +104,40 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
                 workload.auto_passthrough.push(gateway.meta.id.clone());
             }
         }
+        let mut unserved = Vec::new();
         if let Some(gateway) = parent(workload).and_then(|key| by_name.get(&key)) {
-            servers.extend(gateway.listeners.iter().filter_map(as_server));
+            // A stock istiod serves no TCP listener. See `listenerProtocolToIstio` in
+            // istio/pilot/pkg/config/kube/gateway/conversion.go.
+            let (tcp, others): (Vec<_>, _) = (gateway.listeners.iter().filter_map(as_server))
+                .partition(|server| server.protocol == PortProtocol::Tcp);
+            servers.extend(others);
+            let doubt =
+                (!tcp.is_empty() && has_tcp_route(input, gateway)).then_some(ALPHA_LISTENER);
+            unserved.extend(tcp.iter().map(|server| (server.port, doubt)));
         }
-        if builder.is_declared && servers.is_empty() {
+        if builder.is_declared && servers.is_empty() && unserved.is_empty() {
             workload.ports.iter_mut().for_each(serve_any_host);
         } else {
-            bind(workload, &servers);
+            bind(workload, &servers, &unserved);
         }
     }
     for gateway in classic.iter().filter(|gateway| !used.contains(&gateway.meta.id)) {
         notes.add(Omission::UnservedGateway, &gateway.meta.id);
     }
+}
+
+const ALPHA_LISTENER: &str = "istiod serves a TCP listener only with PILOT_ENABLE_ALPHA_GATEWAY_API; \
+    if yours has that, state the port under `workloads`";
+
+/// Such a route suggests that istiod is not a stock one.
+fn has_tcp_route(input: &Input, gateway: &KubernetesGateway) -> bool {
+    let mut routes = input.objects.iter().filter(|object| &*object.kind == "TCPRoute");
+    routes.any(|route| {
+        items(&route.json()["spec"]["parentRefs"]).any(|parent| {
+            let namespace = parent["namespace"].as_str().unwrap_or(&route.meta().namespace);
+            parent["name"] == gateway.meta.name && namespace == gateway.meta.namespace
+        })
+    })
 }
 
 /// A declared gateway that no Gateway selects is taken to serve each port of its Service.
@@ -140,13 +164,17 @@ fn as_server(listener: &KubernetesListener) -> Option<GatewayServer> {
 /// A server's port is a port of the gateway's Service, and the gateway listens on its `targetPort`.
 /// If no Service has that port, the gateway listens on the number itself. See `resolvePorts` in
 /// istio/pilot/pkg/model/gateway.go.
-fn bind(workload: &mut Workload, servers: &[GatewayServer]) {
+///
+/// `unserved` are the ports of listeners that istiod rejects, each with any doubt that it does.
+fn bind(workload: &mut Workload, servers: &[GatewayServer], unserved: &[(u16, Option<&str>)]) {
+    let target = |number| workload.port(number).map_or(number, |port| port.target_port);
     let mut listeners = BTreeMap::<u16, Vec<&GatewayServer>>::new();
     for server in servers {
-        let target = workload.port(server.port).map_or(server.port, |port| port.target_port);
-        listeners.entry(target).or_default().push(server);
+        listeners.entry(target(server.port)).or_default().push(server);
     }
-    for &target in listeners.keys() {
+    let unserved: BTreeMap<_, _> =
+        unserved.iter().map(|&(port, doubt)| (target(port), doubt)).collect();
+    for &target in listeners.keys().chain(unserved.keys()) {
         if workload.ports.iter().all(|port| port.target_port != target) {
             workload.ports.push(workload.own_port(target, PortProtocol::Tcp));
         }
@@ -154,7 +182,14 @@ fn bind(workload: &mut Workload, servers: &[GatewayServer]) {
     workload.ports.sort_by_key(|port| port.number);
     for port in &mut workload.ports {
         let servers = listeners.get(&port.target_port).map_or(&[][..], Vec::as_slice);
-        port.unsupported = serve(port, servers).err().map(str::to_owned);
+        let unsupported = match unserved.get(&port.target_port) {
+            Some(doubt) if servers.is_empty() => {
+                port.protocol = PortProtocol::Tcp;
+                *doubt
+            }
+            _ => serve(port, servers).err(),
+        };
+        port.unsupported = unsupported.map(str::to_owned);
     }
 }
 

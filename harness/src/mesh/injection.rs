@@ -2,7 +2,6 @@
 
 use super::{Workload, WorkloadKind};
 use crate::input::objects::{Labels, Pod, PodOwner, Transport};
-use crate::input::yaml;
 
 const PROXY: &str = "istio-proxy";
 const INJECT: &str = "sidecar.istio.io/inject";
@@ -14,6 +13,7 @@ const NEVER_INJECTED: [&str; 4] =
     ["kube-system", "kube-public", "kube-node-lease", "local-path-storage"];
 
 const MIXED: &str = "only some of its running pods have a sidecar";
+const PROXYLESS: &str = "it uses a proxyless gRPC template, which has no Envoy";
 pub(super) const ASSUMED: &str = "assumed: its Namespace is not in the input";
 pub(super) const WAYPOINT: &str = "waypoints belong to ambient mode, which is not modelled";
 
@@ -69,13 +69,31 @@ pub(super) fn application_ports(pod: &Pod) -> impl Iterator<Item = u16> {
 }
 
 fn has_proxy(pod: &Pod) -> bool {
-    pod.containers.iter().chain(&pod.init_containers).any(|name| name == PROXY)
+    pod.runs_router || pod.containers.iter().chain(&pod.init_containers).any(|name| name == PROXY)
+}
+
+/// Whether gRPC in the application gets the policies, and nothing stands in front of it.
+pub(super) fn is_proxyless(workload: &Workload) -> bool {
+    workload.kind_reason == PROXYLESS
+}
+
+/// Whether the injector's stock templates would add no Envoy.
+fn has_proxyless_template(pod: &Pod) -> bool {
+    templates(pod).any(|template| matches!(template, "grpc-agent" | "grpc-simple"))
+        && !templates(pod).any(|template| matches!(template, "sidecar" | "gateway"))
+}
+
+fn templates(pod: &Pod) -> impl Iterator<Item = &str> {
+    items(value(&pod.annotations, "inject.istio.io/templates").unwrap_or_default())
 }
 
 fn classify_pod(workload: &mut Workload, owner: &PodOwner, namespace: Option<&Labels>) {
     let pod = &owner.pod;
     (workload.kind, workload.kind_reason) = kind(owner, namespace);
     workload.unsupported = None;
+    if workload.kind == WorkloadKind::Sidecar && has_proxyless_template(pod) {
+        (workload.kind, workload.kind_reason) = (WorkloadKind::Unmeshed, PROXYLESS);
+    }
 
     let mode = value(&pod.labels, DATAPLANE_MODE).or_else(|| value(namespace?, DATAPLANE_MODE));
     let is_enrolled = mode == Some("ambient")
@@ -93,7 +111,6 @@ fn classify_pod(workload: &mut Workload, owner: &PodOwner, namespace: Option<&La
 
 fn kind(owner: &PodOwner, namespace: Option<&Labels>) -> (WorkloadKind, &'static str) {
     let pod = &owner.pod;
-    let templates = value(&pod.annotations, "inject.istio.io/templates").unwrap_or_default();
     // The label wins over the annotation of the same name. The annotation can only opt out, because
     // the webhook is called only for pods that labels select. A pod on the host network is never
     // injected. See `injectRequired` in istio/pkg/kube/inject/inject.go.
@@ -102,9 +119,11 @@ fn kind(owner: &PodOwner, namespace: Option<&Labels>) -> (WorkloadKind, &'static
 
     if pod.containers == [PROXY] {
         (WorkloadKind::Gateway, "its only container is istio-proxy")
+    } else if pod.runs_router {
+        (WorkloadKind::Gateway, "its proxy is started as a router")
     } else if owner.phase.is_some() && !has_proxy(pod) {
         (WorkloadKind::Unmeshed, "it runs without an istio-proxy container")
-    } else if items(templates).any(|template| template == "gateway") {
+    } else if templates(pod).any(|template| template == "gateway") {
         (WorkloadKind::Gateway, "it uses the gateway injection template")
     } else if has_proxy(pod) {
         (WorkloadKind::Sidecar, "it has an istio-proxy container")
@@ -125,19 +144,4 @@ fn kind(owner: &PodOwner, namespace: Option<&Labels>) -> (WorkloadKind, &'static
     } else {
         (WorkloadKind::Sidecar, ASSUMED)
     }
-}
-
-/// Keeps a pod's annotations, and reads `gatewayTopology` from the one that overrides the mesh's ProxyConfig.
-pub(super) fn annotate(workload: &mut Workload, annotations: &Labels) {
-    workload.annotations = annotations.clone();
-    let config = value(annotations, "proxy.istio.io/config").and_then(yaml::to_json);
-    let paths = [
-        "/gatewayTopology/numTrustedProxies",
-        "/gateway_topology/num_trusted_proxies",
-        "/gatewayTopology/num_trusted_proxies",
-        "/gateway_topology/numTrustedProxies",
-    ];
-    let count = paths.iter().find_map(|path| config.as_ref()?.pointer(path));
-    let count = count.and_then(|count| count.to_string().trim_matches('"').parse().ok());
-    workload.trusted_proxies = count.unwrap_or(workload.trusted_proxies);
 }

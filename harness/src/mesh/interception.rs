@@ -3,19 +3,25 @@
 use super::injection::{items, value};
 use super::notes::Notes;
 use super::{Workload, WorkloadKind};
+use crate::input::objects::Sidecar;
 use crate::model::{InterceptedPorts, Omission};
 
-/// The inbound listener, which is blackholed, and the status, health and metrics ports, which the
-/// injection template leaves out of the redirection.
-const PROXY_PORTS: [u16; 4] = [15006, 15020, 15021, 15090];
+/// The inbound listener's own port, which it blackholes.
+const LISTENER_PORT: u16 = 15006;
+/// The agent's health checks and merged metrics, unless an annotation moves them.
+const STATUS_PORT: u16 = 15020;
+/// Envoy's own health and metrics.
+const ENVOY_PORTS: [u16; 2] = [15021, 15090];
 
-/// Why a request cannot go to one of those.
-pub(crate) const PROXY_PORT: &str = "the port is the sidecar's own, and no policy guards it";
+/// Why a request cannot go to the inbound listener's own port.
+pub(crate) const PROXY_PORT: &str = "the port is the sidecar's own, and serves nothing";
 
 /// What a pod's annotations say of its container ports.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct InboundInterception {
     pub intercepted: InterceptedPorts,
+    /// Whether its `interceptionMode` is `NONE`, so that nothing is redirected in either direction.
+    pub is_off: bool,
     /// The annotations that are not modelled, as `NAME=VALUE`.
     pub unread: Vec<String>,
 }
@@ -33,8 +39,19 @@ impl InboundInterception {
 impl Workload {
     /// Whether its proxy uses the container port for itself.
     pub fn is_proxy_port(&self, port: u16) -> bool {
-        matches!(self.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway)
-            && PROXY_PORTS.contains(&port)
+        let is_served = port == STATUS_PORT || ENVOY_PORTS.contains(&port);
+        match self.kind {
+            WorkloadKind::Gateway => is_served,
+            WorkloadKind::Sidecar => {
+                self.blackholes(port) || is_served && !self.interception.intercepted.contains(port)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the container port is that of its sidecar's inbound listener.
+    pub fn blackholes(&self, port: u16) -> bool {
+        self.kind == WorkloadKind::Sidecar && port == LISTENER_PORT
     }
 
     /// Whether it has a sidecar, and a connection to this container port never meets its filters.
@@ -44,7 +61,8 @@ impl Workload {
     }
 }
 
-pub(super) fn apply(workload: &mut Workload, notes: &mut Notes) {
+/// `sidecar` is the `Sidecar` resource that governs the pod.
+pub(super) fn apply(workload: &mut Workload, sidecar: Option<&Sidecar>, notes: &mut Notes) {
     if workload.kind != WorkloadKind::Sidecar {
         return;
     }
@@ -52,10 +70,22 @@ pub(super) fn apply(workload: &mut Workload, notes: &mut Notes) {
     let setting = |name: &str| value(annotations, &format!("traffic.sidecar.istio.io/{name}"));
     let ports = |list| items(list).filter_map(|item| item.parse().ok()).collect::<Vec<u16>>();
     let included = setting("includeInboundPorts").filter(|list| *list != "*");
-    let intercepted = match (included, setting("excludeInboundPorts")) {
-        (Some(included), _) => InterceptedPorts::Only(ports(included)),
-        (None, Some(excluded)) => InterceptedPorts::AllBut(ports(excluded)),
-        (None, None) => InterceptedPorts::All,
+    let is_off = workload.interception.is_off;
+    let intercepted = if is_off {
+        // Envoy then binds the `ingress` ports itself. See `buildInboundChainConfigs` in
+        // istio/pilot/pkg/networking/core/listener_inbound.go.
+        let ingress = sidecar.iter().flat_map(|sidecar| &sidecar.ingress);
+        InterceptedPorts::Only(ingress.map(|port| port.number).collect())
+    } else if let Some(included) = included {
+        InterceptedPorts::Only(ports(included))
+    } else {
+        // The injection template leaves the proxy's own ports out of the redirection.
+        let status = value(annotations, "status.sidecar.istio.io/port");
+        let mut excluded = ports(setting("excludeInboundPorts").unwrap_or_default());
+        excluded
+            .extend(status.map_or(vec![STATUS_PORT], ports).into_iter().filter(|port| *port != 0));
+        excluded.extend(ENVOY_PORTS);
+        InterceptedPorts::AllBut(excluded)
     };
 
     let unusual = |(name, usual)| {
@@ -66,15 +96,12 @@ pub(super) fn apply(workload: &mut Workload, notes: &mut Notes) {
         ("excludeOutboundIPRanges", ""),
         ("includeOutboundIPRanges", "*"),
     ];
-    let mut unread: Vec<_> = outbound.into_iter().filter_map(unusual).collect();
-    if value(annotations, "sidecar.istio.io/interceptionMode") == Some("NONE") {
-        unread.push("interceptionMode=NONE".into());
-    }
+    let unread: Vec<_> = outbound.into_iter().filter_map(unusual).collect();
     if !unread.is_empty() {
         notes.add_for(workload, Omission::InterceptionAnnotations, workload.full_name());
     }
-    workload.interception = InboundInterception { intercepted, unread };
-    for port in workload.ports.iter_mut().filter(|port| PROXY_PORTS.contains(&port.target_port)) {
+    workload.interception = InboundInterception { intercepted, is_off, unread };
+    for port in workload.ports.iter_mut().filter(|port| port.target_port == LISTENER_PORT) {
         port.unsupported = Some(PROXY_PORT.into());
     }
 }

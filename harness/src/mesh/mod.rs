@@ -4,6 +4,7 @@ mod accounts;
 mod attach;
 mod builder;
 mod discover;
+mod endpoints;
 mod gateways;
 mod hosts;
 mod injection;
@@ -12,7 +13,9 @@ mod names;
 mod network;
 mod notes;
 mod overlay;
+mod pod_labels;
 mod providers;
+mod proxy_settings;
 mod registry;
 mod scope;
 mod selection;
@@ -91,9 +94,11 @@ impl Mesh {
         let mut builders = discover::workloads(input, &mut notes);
         gateways::assume_deployments(&mut builders, input, &mut notes);
         overlay::apply(&mut builders, input, &mut notes)?;
+        builders.iter_mut().for_each(|builder| pod_labels::add_injected(&mut builder.workload));
         services::add_ports(&mut builders, input, &mut notes)?;
         gateways::add_servers(&mut builders, input, &mut notes);
         stated_ports::apply(&mut builders)?;
+        services::add_entry_protocols(&mut builders, input);
         notes.add_kinds(&builders);
 
         let attachments = Attachments::new(input);
@@ -104,7 +109,8 @@ impl Mesh {
         for WorkloadBuilder { mut workload, .. } in builders {
             workload.id = WorkloadId(workloads.len());
             attachments.apply(&mut workload);
-            interception::apply(&mut workload, &mut notes);
+            let sidecar = attachments.sidecar(&workload.namespace, &workload.labels);
+            interception::apply(&mut workload, sidecar, &mut notes);
             workloads.push(workload);
         }
         let names = Names::assign(&mut workloads, &input.namespace);
@@ -158,6 +164,7 @@ impl Mesh {
         let mut workload = WorkloadBuilder::new(&self.config, namespace, "default", &span).workload;
         workload.id = WorkloadId(self.workloads.len());
         workload.labels = labels;
+        pod_labels::add_injected(&mut workload);
         self.attachments.apply(&mut workload);
         workload
     }

@@ -128,7 +128,8 @@ impl Registry {
             .collect();
         // A Kubernetes Service wins over an entry for its host. The pods that an entry selects are
         // not modelled, which the report says.
-        if self.position(host, port.number).is_some() || entry.selects_pods && endpoints.is_empty()
+        if self.position(host, port.number).is_some()
+            || entry.selector.is_some() && endpoints.is_empty()
         {
             return;
         }

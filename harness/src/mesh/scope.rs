@@ -29,6 +29,9 @@ impl Mesh {
         if let Some(gateway) = workload.filter(|caller| caller.kind == WorkloadKind::Gateway) {
             return Some(self.scope_of_gateway(gateway));
         }
+        if workload.map_or(self.config.interception_is_off, |caller| caller.interception.is_off) {
+            return None;
+        }
         let labels = workload.map_or(&NO_LABELS, |caller| &caller.labels);
         let sidecar = self.sidecar_of(namespace, labels);
         let policy = sidecar.and_then(|sidecar| sidecar.outbound).unwrap_or(self.config.outbound);

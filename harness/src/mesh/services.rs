@@ -5,17 +5,34 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::builder::{WorkloadBuilder, service_host};
+use super::endpoints::ListedEndpoints;
 use super::notes::Notes;
-use super::selectors::{SelectorIndex, oldest_first};
+use super::selectors::SelectorIndex;
 use super::{Port, Workload, WorkloadKind};
 use crate::input::load::Input;
-use crate::input::objects::{Pod, Service, ServiceType, TargetPort, Transport};
+use crate::input::objects::{ObjectMeta, Pod, Service, ServiceType, TargetPort, Transport};
 use crate::model::source::{Diagnostic, Diagnostics, quoted};
 use crate::model::{Assumption, Omission, Text};
 
+/// Of the services that lead to a container port, the oldest sets its protocol, and of two that are
+/// equally old the one whose full host sorts first. See `SetServiceTargets` in
+/// istio/pilot/pkg/model/context.go, and `getFilterChainsByServicePort` in
+/// istio/pilot/pkg/networking/core/listener_inbound.go.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Seniority(i64, Text);
+
+impl Seniority {
+    fn new(meta: &ObjectMeta, host: Text) -> Self {
+        Self(meta.created.unwrap_or(i64::MAX), host)
+    }
+
+    fn of(service: &Service) -> Self {
+        Self::new(&service.meta, service_host(&service.meta.name, &service.meta.namespace))
+    }
+}
+
 fn index(input: &Input) -> SelectorIndex<Arc<Service>> {
-    let services = oldest_first(&input.services, |service| &service.meta);
-    let selecting = services.iter().filter(|service| selects_pods(service));
+    let selecting = input.services.iter().filter(|service| selects_pods(service));
     SelectorIndex::new(selecting.map(|service| {
         (service.meta.namespace.as_str(), service.selector.clone(), service.clone())
     }))
@@ -27,12 +44,21 @@ pub(super) fn add_ports(
     notes: &mut Notes,
 ) -> Result<(), Diagnostics> {
     let (services, mut errors) = (index(input), Diagnostics::new());
-    for WorkloadBuilder { workload, pod, is_declared, stated_ports } in builders {
+    let endpoints = ListedEndpoints::new(input);
+    for builder in builders {
+        let listing = endpoints.of(builder);
+        let WorkloadBuilder { workload, pod, is_declared, stated_ports, protocol_sources, .. } =
+            builder;
         if pod.is_none() && !*is_declared || workload.kind == WorkloadKind::External {
             continue;
         }
         let (mut ports, mut shadowed) = (BTreeMap::new(), Vec::new());
-        for service in services.matching(&workload.namespace, &workload.labels) {
+        let mut leading_here: Vec<_> =
+            services.matching(&workload.namespace, &workload.labels).collect();
+        let is_selected = !leading_here.is_empty();
+        leading_here.extend(&listing);
+        leading_here.sort_by_cached_key(|service| Seniority::of(service));
+        for service in leading_here {
             let host = service_host(&service.meta.name, &service.meta.namespace);
             for declared in service.ports.iter().filter(|port| port.transport == Transport::Tcp) {
                 let (number, protocol) = (declared.number, declared.protocol());
@@ -54,10 +80,13 @@ pub(super) fn add_ports(
                     notes.add_for(workload, Omission::UnknownTargetPort, subject);
                     continue;
                 };
-                // The oldest Service that leads to a container port sets its protocol. See
-                // `getFilterChainsByServicePort` in
-                // istio/pilot/pkg/networking/core/listener_inbound.go.
-                workload.inbound.entry(target).or_insert(protocol);
+                // istiod looks at listed endpoints only for a pod that no Service selects. See
+                // `GetProxyServiceTargets` in
+                // istio/pilot/pkg/serviceregistry/kube/controller/controller.go.
+                if selects_pods(service) || !is_selected {
+                    workload.inbound.entry(target).or_insert(protocol);
+                    protocol_sources.entry(target).or_insert_with(|| Seniority::of(service));
+                }
                 let port = Port {
                     target_port: target,
                     headless: service.headless,
@@ -112,6 +141,34 @@ pub(super) fn add_ports(
         workload.ports = ports.into_values().collect();
     }
     if errors.is_empty() { Ok(()) } else { Err(errors) }
+}
+
+/// A ServiceEntry with a `workloadSelector` sets the protocols of its pods' ports as a Service does.
+pub(super) fn add_entry_protocols(builders: &mut [WorkloadBuilder], input: &Input) {
+    let entries =
+        SelectorIndex::new(input.service_entries.iter().filter_map(|entry| {
+            Some((entry.meta.namespace.as_str(), entry.selector.clone()?, entry))
+        }));
+    for WorkloadBuilder { workload, protocol_sources, .. } in builders {
+        if workload.kind != WorkloadKind::Sidecar {
+            continue;
+        }
+        for entry in entries.matching(&workload.namespace, &workload.labels) {
+            let Some(host) = entry.hosts.iter().min() else { continue };
+            let seniority = Seniority::new(&entry.meta, host.as_str().into());
+            for port in &entry.ports {
+                let target = port.target.unwrap_or(port.number);
+                let takes_over = match protocol_sources.get(&target) {
+                    Some(holder) => seniority < *holder,
+                    None => !workload.inbound.contains_key(&target),
+                };
+                if takes_over {
+                    workload.inbound.insert(target, port.protocol);
+                    protocol_sources.insert(target, seniority.clone());
+                }
+            }
+        }
+    }
 }
 
 /// The Services whose selectors match none of the workloads.

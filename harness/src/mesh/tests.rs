@@ -191,7 +191,8 @@ fn ports(workload: &Workload) -> String {
 #[case::app_protocol_wins("", "{name: http, appProtocol: tcp, port: 80}", "80>80 tcp")]
 #[case::udp("", "{port: 53, protocol: UDP}, {name: web, port: 54}", "54>54 auto")]
 #[case::excluded("", "{port: 90, targetPort: 9090}", "90>9090 auto")]
-#[case::the_sidecars_own("", "{name: http-envoy-prom, port: 15090}", "15090>15090 -")]
+#[case::envoys_metrics("", "{name: http-envoy-prom, port: 15090}", "15090>15090 http")]
+#[case::the_inbound_listener("", "{name: http, port: 15006}", "15006>15006 -")]
 #[case::case_adds("web: {ports: {81: tcp}}", "{name: http, port: 80}", "80>80 http, 81>81 tcp")]
 #[case::case_replaces(
     "web: {ports: {80: tcp}}",

@@ -9,7 +9,8 @@ use super::{covers, specificity, without_port};
 pub(crate) use crate::input::case::WorkloadKind;
 pub(crate) use crate::input::load::FilterOverride;
 use crate::input::objects::{
-    Action, AuthorizationPolicy, JwtRule, Labels, MtlsMode, PortProtocol, ServerTls,
+    Action, AuthorizationPolicy, ClientCertHeader, JwtRule, Labels, MtlsMode, PortProtocol,
+    ServerTls,
 };
 use crate::model::source::Span;
 use crate::model::{Identity, Text, WorkloadId};
@@ -25,6 +26,7 @@ pub(crate) struct Workload {
     pub kind: WorkloadKind,
     /// Why it is of that kind, in a few words.
     pub kind_reason: &'static str,
+    /// As the running pod has them, with those that its controller and the injector add.
     pub labels: Labels,
     pub annotations: Labels,
     pub identity: Identity,
@@ -45,6 +47,7 @@ pub(crate) struct Workload {
     /// What the application answers.
     pub status: u16,
     pub trusted_proxies: u32,
+    pub client_cert_header: ClientCertHeader,
     pub impostor: Option<Identity>,
     /// The actions whose filters to keep, in order, when the case edits Istio's chain.
     pub chain: Option<Vec<Action>>,
@@ -107,7 +110,7 @@ pub(crate) struct Port {
     pub other_services: Vec<Port>,
     /// The Service's `networking.istio.io/exportTo`; empty means everywhere.
     pub export_to: Vec<String>,
-    /// On a gateway, at least one unless the port is unsupported; elsewhere none.
+    /// Only on a gateway. With none, the port is unsupported or else known to be closed.
     pub servers: Vec<Server>,
     /// Why no request can go to it, such as `AUTO_PASSTHROUGH`.
     pub unsupported: Option<String>,

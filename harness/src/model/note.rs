@@ -280,7 +280,9 @@ impl Display for Omission {
                 "Service ports that cannot be called, as another Service has their number"
             }
             Self::SubsetTls => "the TLS settings of a DestinationRule's subsets",
-            Self::EntrySelector => "the ports that a ServiceEntry's workloadSelector gives pods",
+            Self::EntrySelector => {
+                "calls to a ServiceEntry's hosts that its workloadSelector leads to pods"
+            }
             Self::OtherGatewayClass => "Gateways of a class that is not modelled",
             Self::UnservedGateway => "Gateways that no gateway workload serves",
             Self::SelectsNothing(kind) => return write!(f, "{kind} that selects no workload"),

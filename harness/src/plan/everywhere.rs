@@ -12,10 +12,13 @@ use crate::model::{Assumption, Note, Target, some_of};
 /// What cannot be called, and the way out.
 type Gap = (String, String);
 
-/// Each Service port, or with `direct` the container port behind it.
+/// Each Service port, or with `direct` the container port behind it, less the proxy's own.
 pub(super) fn listed_ports(mesh: &Mesh, direct: bool) -> Vec<Target> {
     targets(mesh, |workload| {
-        let ports = workload.ports.iter().filter(|port| port.unsupported.is_none());
+        let ports = workload
+            .ports
+            .iter()
+            .filter(|port| port.unsupported.is_none() && !workload.is_proxy_port(port.target_port));
         ports.map(|port| if direct { port.target_port } else { port.number }).collect()
     })
 }

@@ -53,9 +53,10 @@ impl<'a> Address<'a> {
             Some(number)
                 if direct
                     && (workload.kind != WorkloadKind::Gateway
-                        || workload.container_ports.contains(&number)) =>
+                        || workload.container_ports.contains(&number)
+                        || workload.is_proxy_port(number)) =>
             {
-                (number, workload.is_proxy_port(number).then_some(PROXY_PORT))
+                (number, workload.blackholes(number).then_some(PROXY_PORT))
             }
             Some(number) if direct => of(self.listener(number)?),
             Some(number) => of(self.service_port(number)?),

@@ -244,8 +244,11 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let mut remote = *source;
         if chain.reads_http {
             let role = match chain.server {
-                Some(_) => ProxyRole::Gateway { trusted_proxies: workload.trusted_proxies },
-                None => ProxyRole::Inbound,
+                Some(_) => ProxyRole::Gateway {
+                    trusted_proxies: workload.trusted_proxies,
+                    client_cert: workload.client_cert_header.at_gateway,
+                },
+                None => ProxyRole::Inbound { client_cert: workload.client_cert_header.at_sidecar },
             };
             let own = workload.impostor.as_ref().unwrap_or(&workload.identity);
             let peers = peer.as_ref().map(|peer| (peer, own));

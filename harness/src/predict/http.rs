@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::codec::{self, Rejected, is_listed};
 use super::path::normalize;
 use super::versions::{BehaviourChange, EnvoyBehaviour};
-use crate::input::objects::PathNormalization;
+use crate::input::objects::{ClientCertDetails, PathNormalization};
 use crate::model::{HttpRequest, Identity, Protocol};
 
 /// Names after `x-envoy-` of the headers that control Envoy. Every proxy removes them from a
@@ -38,8 +38,8 @@ pub(super) struct ConnectionManager<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ProxyRole {
     Outbound,
-    Inbound,
-    Gateway { trusted_proxies: u32 },
+    Inbound { client_cert: ClientCertDetails },
+    Gateway { trusted_proxies: u32, client_cert: ClientCertDetails },
 }
 
 /// Whether Envoy answers with a gRPC status when it stops the request.
@@ -84,9 +84,9 @@ impl ConnectionManager<'_> {
     /// `buildGatewayConnectionManager` in gateway.go there.
     fn remote_address(&self, request: &HttpRequest) -> IpAddr {
         let from_the_right = match self.role {
-            ProxyRole::Gateway { trusted_proxies: 0 } => return self.source,
-            ProxyRole::Gateway { trusted_proxies } => trusted_proxies as usize - 1,
-            ProxyRole::Inbound | ProxyRole::Outbound => 0,
+            ProxyRole::Gateway { trusted_proxies: 0, .. } => return self.source,
+            ProxyRole::Gateway { trusted_proxies, .. } => trusted_proxies as usize - 1,
+            ProxyRole::Inbound { .. } | ProxyRole::Outbound => 0,
         };
         let forwarded = request.values("x-forwarded-for").next();
         let entry = forwarded.and_then(|list| list.rsplit(',').nth(from_the_right));
@@ -110,7 +110,7 @@ impl ConnectionManager<'_> {
     /// The headers that the proxy adds or replaces.
     fn add_headers(&self, request: &mut HttpRequest, remote: IpAddr) {
         let scheme = if self.encrypted { "https" } else { "http" };
-        if let ProxyRole::Gateway { trusted_proxies } = self.role {
+        if let ProxyRole::Gateway { trusted_proxies, .. } = self.role {
             request.add("x-forwarded-for", &self.source.to_string());
             request.set("x-forwarded-for", &codec::joined(request, "x-forwarded-for"));
             request.set("x-envoy-external-address", &remote.to_string());
@@ -121,12 +121,29 @@ impl ConnectionManager<'_> {
         }
         request.add_if_absent("x-forwarded-proto", scheme);
         request.add_if_absent("x-request-id", REQUEST_ID);
+        self.forward_client_cert(request);
+    }
 
+    fn forward_client_cert(&self, request: &mut HttpRequest) {
+        use ClientCertDetails::{
+            AlwaysForwardOnly, AppendForward, ForwardOnly, Sanitize, SanitizeSet,
+        };
         const CLIENT_CERT: &str = "x-forwarded-client-cert";
-        if self.role != ProxyRole::Inbound || self.peers.is_none() {
+        let details = match self.role {
+            ProxyRole::Outbound => Sanitize,
+            ProxyRole::Inbound { client_cert } | ProxyRole::Gateway { client_cert, .. } => {
+                client_cert
+            }
+        };
+        let keeps_callers = match details {
+            AlwaysForwardOnly => true,
+            ForwardOnly | AppendForward => self.peers.is_some(),
+            Sanitize | SanitizeSet => false,
+        };
+        if !keeps_callers {
             request.remove(CLIENT_CERT);
         }
-        if let Some((peer, own)) = self.peers {
+        if let (Some((peer, own)), AppendForward | SanitizeSet) = (self.peers, details) {
             request.add(
                 CLIENT_CERT,
                 &format!("By=spiffe://{own};Hash=0;Subject=\"\";URI=spiffe://{peer}"),

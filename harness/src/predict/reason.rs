@@ -38,6 +38,8 @@ pub(crate) enum TlsFailure {
     PlaintextToStrict,
     PlaintextToGateway,
     PlaintextToApplication,
+    /// istiod gives the gateway no listener on the port.
+    NoListener,
     /// No server of the gateway has this SNI among its hosts.
     UnknownServerName(Text),
     /// A PERMISSIVE HTTP port gets TLS that is not Istio's.

@@ -111,6 +111,7 @@ pub(super) fn choose_chain<'m>(
     let uninspected = |reads_http| ChainMatch { sees_sni: false, ..chain(reads_http, false) };
     match endpoint.listener {
         InboundListener::Application { .. } => Ok(uninspected(false)),
+        InboundListener::Gateway(port) if port.servers.is_empty() => Err(TlsFailure::NoListener),
         InboundListener::Gateway(port) => {
             let sni = tls.map_or("", |tls| &tls.sni);
             let unknown = || match tls {

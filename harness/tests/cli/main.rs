@@ -17,6 +17,7 @@ mod layout;
 mod lint;
 mod manual;
 mod notes;
+mod pods;
 mod reports;
 mod run;
 mod schema;

@@ -61,7 +61,7 @@ fn routed(spec: &str) -> String {
 #[case::entry_for_pods(
     with("ServiceEntry", "name: e", "hosts: [a.test], workloadSelector: {}"),
     ["web", "edge"],
-    "gives pods: default/e"
+    "leads to pods: default/e"
 )]
 #[case::selects_nothing_beside_a_declared_workload(
     with("AuthorizationPolicy", "name: p, namespace: edge", "selector: {matchLabels: {app: typo}}"),

@@ -52,6 +52,7 @@ pub(super) fn why_stopped(reason: &Reason) -> Option<String> {
 fn why_refused(failure: &TlsFailure) -> String {
     let words = match failure {
         TlsFailure::PlaintextToStrict => "the port is STRICT, and the connection is plaintext",
+        TlsFailure::NoListener => "istiod gives the gateway no listener on this port",
         TlsFailure::PlaintextToGateway => "the server wants TLS, and the connection is plaintext",
         TlsFailure::PlaintextToApplication => "the application wants TLS, and gets plaintext",
         TlsFailure::UnknownServerName(sni) => {

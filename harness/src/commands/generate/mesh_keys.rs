@@ -20,7 +20,14 @@ pub(super) fn of(config: &MeshConfig) -> Vec<(&'static str, Value)> {
         ("enableAutoMtls", json!(config.auto_mtls)),
         (
             "defaultConfig",
-            json!({"gatewayTopology": {"numTrustedProxies": config.trusted_proxies}}),
+            json!({
+                "gatewayTopology": {
+                    "numTrustedProxies": config.trusted_proxies,
+                    "forwardClientCertDetails": config.client_cert_header.at_gateway,
+                },
+                "proxyHeaders": {"forwardedClientCert": config.client_cert_header.at_sidecar},
+                "interceptionMode": if config.interception_is_off { "NONE" } else { "REDIRECT" },
+            }),
         ),
         ("extensionProviders", config.providers.values().map(provider).collect()),
     ]

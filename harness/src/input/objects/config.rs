@@ -24,6 +24,26 @@ keywords! {
     }
 }
 
+keywords! {
+    /// What a proxy does with `X-Forwarded-Client-Cert`.
+    ClientCertDetails {
+        Sanitize = "SANITIZE",
+        ForwardOnly = "FORWARD_ONLY",
+        AppendForward = "APPEND_FORWARD",
+        SanitizeSet = "SANITIZE_SET",
+        AlwaysForwardOnly = "ALWAYS_FORWARD_ONLY",
+    }
+}
+
+/// The two settings of a ProxyConfig for `X-Forwarded-Client-Cert`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct ClientCertHeader {
+    /// `gatewayTopology.forwardClientCertDetails`.
+    pub at_gateway: ClientCertDetails,
+    /// `proxyHeaders.forwardedClientCert`, for a sidecar's inbound listener.
+    pub at_sidecar: ClientCertDetails,
+}
+
 /// MeshConfig with Istio's defaults filled in.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct MeshConfig {
@@ -40,6 +60,9 @@ pub(crate) struct MeshConfig {
     pub auto_mtls: bool,
     /// `defaultConfig.gatewayTopology.numTrustedProxies`.
     pub trusted_proxies: u32,
+    pub client_cert_header: ClientCertHeader,
+    /// Whether `defaultConfig.interceptionMode` is `NONE`.
+    pub interception_is_off: bool,
 }
 
 impl Default for MeshConfig {
@@ -54,6 +77,11 @@ impl Default for MeshConfig {
             outbound: OutboundTrafficPolicy::AllowAny,
             auto_mtls: true,
             trusted_proxies: 0,
+            client_cert_header: ClientCertHeader {
+                at_gateway: ClientCertDetails::SanitizeSet,
+                at_sidecar: ClientCertDetails::AppendForward,
+            },
+            interception_is_off: false,
         }
     }
 }

@@ -34,10 +34,10 @@ pub(crate) struct KubernetesGateway {
     pub meta: ObjectMeta,
     /// `gatewayClassName`.
     pub class: String,
-    /// `infrastructure.labels`.
-    pub infrastructure_labels: Labels,
-    /// `infrastructure.annotations`.
-    pub infrastructure_annotations: Labels,
+    /// `infrastructure.labels`, if it is written, even with nothing in it.
+    pub infrastructure_labels: Option<Labels>,
+    /// `infrastructure.annotations`, likewise.
+    pub infrastructure_annotations: Option<Labels>,
     pub listeners: Vec<KubernetesListener>,
 }
 

@@ -1,5 +1,8 @@
 //! The Kubernetes objects from which workloads and their ports are discovered.
 
+use std::net::IpAddr;
+use std::ops::Range;
+
 use super::{Labels, ObjectMeta, PortProtocol};
 use crate::model::keywords;
 
@@ -28,6 +31,12 @@ pub(crate) struct PodOwner {
     pub pod: Pod,
     /// A Pod's `status.phase`, which it has only once a cluster has admitted it.
     pub phase: Option<String>,
+    /// A Pod's `status.podIP`.
+    pub ip: Option<IpAddr>,
+    /// The numbers of a StatefulSet's pods.
+    pub ordinals: Range<u32>,
+    /// A Job's `manualSelector`, under which its pods get no labels from Kubernetes.
+    pub manual_selector: bool,
 }
 
 /// One of `ownerReferences`.
@@ -49,6 +58,8 @@ pub(crate) struct Pod {
     pub containers: Vec<String>,
     /// The names under `initContainers`, where a native sidecar stands.
     pub init_containers: Vec<String>,
+    /// Whether a container is started as `proxy router`, which is what makes a proxy a gateway.
+    pub runs_router: bool,
     /// Of the containers, then of the init containers.
     pub ports: Vec<ContainerPort>,
 }

@@ -126,8 +126,8 @@ pub(crate) struct ServiceEntry {
     pub addresses: Vec<IpNet>,
     /// `resolution: NONE`: the proxy dials whatever address the caller did.
     pub keeps_address: bool,
-    /// Whether it has a `workloadSelector`.
-    pub selects_pods: bool,
+    /// `workloadSelector.labels`.
+    pub selector: Option<Labels>,
 }
 
 /// A block in CIDR form, or one address.

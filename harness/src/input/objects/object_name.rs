@@ -32,7 +32,8 @@ impl ObjectName {
     }
 
     pub fn is_of_setting(&self) -> bool {
-        ["MeshConfig", "LoadBalancer", "ConfigDump"].contains(&self.kind.as_str())
+        ["MeshConfig", "LoadBalancer", "ConfigDump", "HttpsRedirect", "PodLabels", "Proxyless"]
+            .contains(&self.kind.as_str())
     }
 
     /// Whether this, as an entry of `ignore`, stands for `other`.

@@ -130,7 +130,7 @@ impl Notes {
         for rule in input.destination_rules.iter().filter(|rule| rule.has_subset_tls) {
             self.add(Omission::SubsetTls, &rule.meta.id).extend(routed.clone());
         }
-        for entry in input.service_entries.iter().filter(|entry| entry.selects_pods) {
+        for entry in input.service_entries.iter().filter(|entry| entry.selector.is_some()) {
             let namespace = BearsOn::Namespace(entry.meta.namespace.clone());
             self.add(Omission::EntrySelector, &entry.meta.id).push(namespace);
         }

@@ -25,6 +25,10 @@ pub(crate) enum Cause {
     /// Neither the object nor this other one has a timestamp.
     UnknownOrder(Text),
     LoadBalancer,
+    /// A selector names a label that differs among the pods of one workload.
+    VaryingLabel,
+    Proxyless,
+    HttpsRedirect,
 }
 
 impl Unsupported {
@@ -93,6 +97,19 @@ impl fmt::Display for Reach<'_> {
                 f,
                 "competes with {rival} for {pod}. Whichever was applied first counts, the verdict depends on it, and neither has a timestamp"
             ),
+            Cause::VaryingLabel => write!(
+                f,
+                "selects by a label that differs among the pods of {pod}, so they may not all give one verdict"
+            ),
+            Cause::Proxyless => {
+                write!(
+                    f,
+                    "leaves mTLS and policies to the gRPC library of {pod}, which is not modelled"
+                )
+            }
+            Cause::HttpsRedirect => {
+                write!(f, "has {pod} redirect this host to HTTPS, which is not modelled")
+            }
             Cause::LoadBalancer => write!(
                 f,
                 "has `externalTrafficPolicy: Cluster`, so {pod} sees a node's address in place of the client's, and the verdict depends on that address"

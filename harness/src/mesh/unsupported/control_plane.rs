@@ -74,8 +74,8 @@ impl<'a> Finder<'a> {
         let is_overruled = |workload: &Workload| {
             let Some(pod) = pods[workload.id.0].map(|owner| &owner.pod) else { return false };
             let mut containers = pod.containers.iter().chain(&pod.init_containers);
-            let decides_itself = pod.labels.contains_key(INJECT)
-                || pod.annotations.contains_key(INJECT)
+            let choice = pod.labels.get(INJECT).or(pod.annotations.get(INJECT));
+            let decides_itself = choice.is_some_and(|choice| choice == "true" || choice == "false")
                 || containers.any(|name| name == "istio-proxy");
             workload.kind == WorkloadKind::Sidecar
                 && !decides_itself

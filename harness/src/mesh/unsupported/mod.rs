@@ -7,6 +7,7 @@ mod extensions;
 mod label_selector;
 mod network_policies;
 mod order;
+mod pods;
 mod proxy_settings;
 
 use std::collections::HashMap;
@@ -52,6 +53,10 @@ pub(crate) enum Condition {
     FromSidecar,
     /// It runs after the pod's authorization filters.
     PassedAuthorization,
+    /// It answers in place of the route, for a request to one of these hosts.
+    RoutedTo(Vec<String>),
+    /// It is part of the application's gRPC library.
+    MayBeGrpc,
     /// The gateway does not see the client's address as its peer. `remote_too` says that it does
     /// not learn it by other means either.
     ClientAddressDecides {
@@ -120,9 +125,12 @@ impl UnsupportedIndex {
             finder.network_policy(object);
             finder.control_plane(object);
             finder.proxy_object(object);
+            finder.varying_labels(object);
+            finder.redirecting_servers(object);
         }
         finder.mesh_settings();
         finder.pod_settings();
+        finder.proxyless_pods();
         finder.revisions();
         finder.undated_rivals();
         finder.index

@@ -44,7 +44,9 @@ impl<'a> Finder<'a> {
             group.retain(|meta| meta.created.is_none());
             group.sort_by_key(|meta| (&meta.name, &meta.namespace));
             group.dedup_by_key(|meta| &meta.id);
-            let Some((first, others)) = group.split_first() else { continue };
+            let [first, second, ..] = group[..] else { continue };
+            // A tie between services goes by their hosts, so the first by name may have lost.
+            let others = &group[usize::from(!matches!(contest, Contest::Service(..)))..];
             let pod = match contest {
                 Contest::PeerAuthentication(_, pod)
                 | Contest::PodSidecar(pod)
@@ -53,8 +55,9 @@ impl<'a> Finder<'a> {
             };
             for object in others.iter().filter_map(|meta| objects.get(&std::ptr::from_ref(*meta))) {
                 let key = (&object.kind, &object.meta().id);
+                let rival = if std::ptr::eq(object.meta(), first) { second } else { first };
                 let (.., pods) =
-                    rivals.entry(key).or_insert((object, first, pod.map(|_| Vec::new())));
+                    rivals.entry(key).or_insert((object, rival, pod.map(|_| Vec::new())));
                 pods.iter_mut().for_each(|pods| pods.extend(pod));
             }
         }
@@ -136,19 +139,37 @@ impl<'a> Finder<'a> {
         contests
     }
 
-    /// The Services that give one of a pod's container ports different protocols.
+    /// The Services and ServiceEntries that give one of a pod's container ports different protocols.
     fn services_in_dispute(&self, pod: &'a Workload) -> Vec<(u16, &'a ObjectMeta)> {
-        let ports = || pod.ports.iter().flat_map(|port| port.services());
-        let disputed = ports().filter(|port| {
-            ports().any(|other| {
-                other.target_port == port.target_port && other.protocol != port.protocol
-            })
+        let of_services = pod.ports.iter().flat_map(|port| port.services());
+        let mut claims: Vec<_> = of_services
+            .map(|port| (port.target_port, port.protocol, Claimant::Service(&port.host)))
+            .collect();
+        for entry in &self.input.service_entries {
+            let selects_pod = entry.meta.namespace == pod.namespace
+                && entry.selector.as_ref().is_some_and(|selector| selects(selector, &pod.labels));
+            claims.extend(entry.ports.iter().filter(|_| selects_pod).map(|port| {
+                (port.target.unwrap_or(port.number), port.protocol, Claimant::Entry(&entry.meta))
+            }));
+        }
+        let disputed = claims.iter().filter(|(port, protocol, _)| {
+            claims.iter().any(|other| other.0 == *port && other.1 != *protocol)
         });
-        let meta_of = |host: &str| {
-            let name = host.split('.').next()?;
-            let mut metas = self.input.services.iter().map(|service| &service.meta);
-            metas.find(|meta| meta.namespace == pod.namespace && meta.name == name)
+        let meta_of = |claimant: &Claimant<'a>| match *claimant {
+            Claimant::Entry(meta) => Some(meta),
+            Claimant::Service(host) => {
+                let name = host.split('.').next()?;
+                let mut metas = self.input.services.iter().map(|service| &service.meta);
+                metas.find(|meta| meta.namespace == pod.namespace && meta.name == name)
+            }
         };
-        disputed.filter_map(|port| Some((port.target_port, meta_of(&port.host)?))).collect()
+        disputed.filter_map(|(port, _, claimant)| Some((*port, meta_of(claimant)?))).collect()
     }
+}
+
+/// What declares the protocol of a container port.
+enum Claimant<'a> {
+    /// By its host.
+    Service(&'a str),
+    Entry(&'a ObjectMeta),
 }

@@ -6,6 +6,7 @@ use super::label_selector::has_all;
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_proxy};
 use crate::input::objects::{Labels, Object, ObjectName, ServiceType, Typed, selects};
 use crate::input::yaml;
+use crate::mesh::proxy_settings::field;
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::source::Span;
 use crate::model::{FiltersPart, NoteKind, Omission};
@@ -174,13 +175,9 @@ fn filters_part(name: ObjectName, span: &Span, part: &FiltersPart) -> Unsupporte
 
 /// The names of the [`PROXY_SETTINGS`] that a ProxyConfig changes.
 fn settings_in(config: &Value) -> impl Iterator<Item = &'static str> {
-    let letters = |name: &str| name.replace('_', "").to_ascii_lowercase();
     PROXY_SETTINGS.into_iter().filter_map(move |path| {
-        let value = path.iter().try_fold(config, |message, name| {
-            let mut fields = message.as_object()?.iter();
-            fields.find(|(key, _)| letters(key) == letters(name)).map(|(_, value)| value)
-        })?;
-        let is_default = value.is_null() || value == false || value == "false";
+        let value = path.iter().try_fold(config, |message, name| field(message, name))?;
+        let is_default = value == false || value == "false";
         path.last().copied().filter(|_| !is_default)
     })
 }

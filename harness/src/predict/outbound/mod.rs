@@ -37,7 +37,7 @@ pub(super) struct Endpoint<'m> {
 pub(super) enum InboundListener<'m> {
     /// `catch_all` is for a port that has no filter chains of its own.
     Sidecar { mode: MtlsMode, protocol: PortProtocol, catch_all: bool },
-    /// The port has at least one server.
+    /// With no server, the port is closed.
     Gateway(&'m Port),
     /// No proxy stands in front of it.
     Application { tls_only: bool },
@@ -46,7 +46,7 @@ pub(super) enum InboundListener<'m> {
 impl<'m> Endpoint<'m> {
     fn new(mesh: &'m Mesh, probe: &Probe, WorkloadPort { workload, port }: WorkloadPort) -> Self {
         let (host, workload) = (&mesh.network[workload], &mesh[workload]);
-        let served = workload.port_leading_to(port).filter(|port| !port.servers.is_empty());
+        let served = workload.port_leading_to(port).filter(|port| port.unsupported.is_none());
         let listener = match (workload.kind, served) {
             (WorkloadKind::Gateway, Some(port)) => InboundListener::Gateway(port),
             (WorkloadKind::Sidecar, _) if host.intercepted.contains(port) => {

@@ -28,9 +28,12 @@ pub(super) fn config(
 ) -> Result<ProxyConfig, Fault> {
     let mut config = ProxyConfig::default();
     for (&port, destinations) in scope {
-        let Some(servers) = gateway.port_leading_to(port).map(|port| &port.servers) else {
+        let known = gateway.port_leading_to(port).filter(|port| port.unsupported.is_none());
+        let Some(servers) = known.map(|port| &port.servers) else { continue };
+        if servers.is_empty() {
+            config.listeners.push(closed_port(port));
             continue;
-        };
+        }
         // Servers with no TLS share one chain.
         let has_tls = servers.iter().any(|server| server.tls.is_some());
         let servers = servers.iter().take(if has_tls { servers.len() } else { 1 });
@@ -45,7 +48,10 @@ pub(super) fn config(
                 if server.reads_http { ListenerProtocol::Http } else { ListenerProtocol::Tcp };
             let mut filters = security_filters(mesh, gateway, port, protocol)?;
             if server.reads_http {
-                let class = ListenerClass::Gateway { trusted_proxies: gateway.trusted_proxies };
+                let class = ListenerClass::Gateway {
+                    trusted_proxies: gateway.trusted_proxies,
+                    client_cert: gateway.client_cert_header.at_gateway,
+                };
                 let (prefix, routes) = (stat_prefix(server, port), rds(&route_name));
                 filters = vec![connection_manager(mesh, class, &prefix, routes, filters)];
             } else {
@@ -59,6 +65,15 @@ pub(super) fn config(
         config.listeners.push(listener);
     }
     Ok(config)
+}
+
+/// A port with no listener would lead to the stand-in application. In place of the kernel's reset,
+/// this listener finds no chain for any connection.
+fn closed_port(port: u16) -> Value {
+    let mut listener = listener("0.0.0.0", port, "OUTBOUND");
+    let unreachable = filter_chain(json!({"transportProtocol": "none"}), None, Vec::new());
+    listener["filterChains"] = json!([unreachable]);
+    listener
 }
 
 /// Adds the clusters of a port's assumed route, and returns the route's `weightedClusters`.

@@ -174,7 +174,8 @@ impl InboundPort<'_> {
         };
         let host = virtual_host(self.cluster, &["*"], forward(destination));
         let routes = ("routeConfig", route_configuration(self.cluster, vec![host]));
-        let class = ListenerClass::Inbound;
+        let class =
+            ListenerClass::Inbound { client_cert: self.workload.client_cert_header.at_sidecar };
         Ok(vec![connection_manager(self.mesh, class, &stat_prefix, routes, filters)])
     }
 

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde_json::{Value, json};
 
 use super::extension;
-use crate::input::objects::PathNormalization;
+use crate::input::objects::{ClientCertDetails, PathNormalization};
 use crate::mesh::Mesh;
 
 /// The ALPNs from the HTTP inspector that select an HTTP chain. By default HTTP/1.0 is not one, and
@@ -15,9 +15,9 @@ pub(super) const PLAINTEXT_HTTP: &[&str] = &["http/1.1", "h2c"];
 /// The kind of listener that a connection manager belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ListenerClass {
-    Inbound,
+    Inbound { client_cert: ClientCertDetails },
     Outbound,
-    Gateway { trusted_proxies: u32 },
+    Gateway { trusted_proxies: u32, client_cert: ClientCertDetails },
 }
 
 pub(super) fn address(host: impl Display, port: u16) -> Value {
@@ -106,22 +106,24 @@ pub(super) fn connection_manager(
     if decodes || normalization == PathNormalization::MergeSlashes {
         manager["mergeSlashes"] = true.into();
     }
-    if class != ListenerClass::Outbound {
+    if let ListenerClass::Inbound { client_cert } | ListenerClass::Gateway { client_cert, .. } =
+        class
+    {
         manager["serverName"] = "istio-envoy".into();
-        manager["setCurrentClientCertDetails"] = json!({"subject": true, "uri": true, "dns": true});
-    }
-    match class {
-        ListenerClass::Outbound => {}
-        ListenerClass::Inbound => manager["forwardClientCertDetails"] = "APPEND_FORWARD".into(),
-        ListenerClass::Gateway { trusted_proxies } => {
-            manager["forwardClientCertDetails"] = "SANITIZE_SET".into();
-            manager["setCurrentClientCertDetails"]["cert"] = true.into();
-            if trusted_proxies > 0 {
-                manager["xffNumTrustedHops"] = trusted_proxies.into();
+        manager["forwardClientCertDetails"] = json!(client_cert);
+        if matches!(client_cert, ClientCertDetails::AppendForward | ClientCertDetails::SanitizeSet)
+        {
+            manager["setCurrentClientCertDetails"] =
+                json!({"subject": true, "uri": true, "dns": true});
+            if matches!(class, ListenerClass::Gateway { .. }) {
+                manager["setCurrentClientCertDetails"]["cert"] = true.into();
             }
         }
     }
-    filters.extend((class != ListenerClass::Inbound).then(alpn_filter));
+    if let ListenerClass::Gateway { trusted_proxies: count @ 1.., .. } = class {
+        manager["xffNumTrustedHops"] = count.into();
+    }
+    filters.extend((!matches!(class, ListenerClass::Inbound { .. })).then(alpn_filter));
     let router = "filters.http.router.v3.Router";
     filters.push(extension("envoy.filters.http.router", router, json!({})));
     manager["httpFilters"] = filters.into();

@@ -56,7 +56,7 @@ fn a_cluster_export_runs_as_it_is() {
 #[rstest]
 #[case::to_ambient("from: db, to: 'pilot:80'", EXPORT, "is unsupported: ambient mode")]
 #[case::from_ambient("from: pilot, to: db", EXPORT, "cannot call: ambient mode")]
-#[case::health_port("from: db, to: 'db:15021', direct: true", EXPORT, "the sidecar's own")]
+#[case::listener_port("from: db, to: 'db:15006', direct: true", EXPORT, "the sidecar's own")]
 #[case::pod_of_a_workload("from: db-0, to: db", EXPORT, "unknown workload `db-0`")]
 #[case::container_port("from: a/b, to: 'prod-orders:8080'", HELM, "`prod-orders:80`")]
 #[case::no_service(

@@ -3,8 +3,8 @@
 use super::meta::{annotations, identifier, owned};
 use super::values::duration;
 use crate::input::objects::{
-    BodyInCheck, ExtensionProvider, HttpProvider, MeshConfig, OutboundTrafficPolicy,
-    PathNormalization,
+    BodyInCheck, ClientCertDetails, ExtensionProvider, HttpProvider, MeshConfig,
+    OutboundTrafficPolicy, PathNormalization,
 };
 use crate::input::yaml::Cursor;
 use crate::model::source::{is_slip, quoted};
@@ -121,6 +121,9 @@ pub(crate) struct MeshSettings {
     outbound: Option<OutboundTrafficPolicy>,
     auto_mtls: Option<bool>,
     trusted_proxies: Option<u32>,
+    gateway_client_cert: Option<ClientCertDetails>,
+    sidecar_client_cert: Option<ClientCertDetails>,
+    interception_is_off: Option<bool>,
     /// One for each setting that can change a verdict and is not modelled.
     pub ignored: Vec<Note>,
     /// The values of those settings, by which to tell that one has changed. They are never printed.
@@ -180,8 +183,7 @@ impl MeshSettings {
         let proxy = mesh.field("defaultConfig").spelt(&["gatewayTopology", "gateway_topology"]);
         let topology = proxy.field("gatewayTopology");
         check(topology, &["numTrustedProxies", "forwardClientCertDetails", "proxyProtocol"]);
-        let in_proxy =
-            ["connectionSettings", "runtimeValues", "interceptionMode"].map(|key| proxy.field(key));
+        let in_proxy = ["connectionSettings", "runtimeValues"].map(|key| proxy.field(key));
         let others = [
             topology.field("proxyProtocol"),
             proxy.field("proxyMetadata").get("ISTIO_META_DNS_CAPTURE"),
@@ -220,6 +222,13 @@ impl MeshSettings {
             outbound: outbound.get("mode").keyword(),
             auto_mtls: mesh.field("enableAutoMtls").boolean(),
             trusted_proxies: topology.field("numTrustedProxies").number(0..=u32::MAX),
+            gateway_client_cert: topology.field("forwardClientCertDetails").word_or(&["UNDEFINED"]),
+            sidecar_client_cert: (proxy.field("proxyHeaders").field("forwardedClientCert"))
+                .word_or(&["UNDEFINED"]),
+            interception_is_off: proxy
+                .field("interceptionMode")
+                .rendered()
+                .map(|mode| mode == "NONE"),
             ignored,
             unread,
         }
@@ -242,6 +251,9 @@ impl MeshSettings {
         set(&mut config.outbound, &self.outbound);
         set(&mut config.auto_mtls, &self.auto_mtls);
         set(&mut config.trusted_proxies, &self.trusted_proxies);
+        set(&mut config.client_cert_header.at_gateway, &self.gateway_client_cert);
+        set(&mut config.client_cert_header.at_sidecar, &self.sidecar_client_cert);
+        set(&mut config.interception_is_off, &self.interception_is_off);
         for (name, provider) in &self.providers {
             match provider {
                 Some(provider) => config.providers.insert(name.clone(), provider.clone()),
@@ -260,9 +272,13 @@ pub(crate) fn is_harmless_mesh_setting(name: &str, value: &serde_json::Value) ->
         "enableAutoMtls" => value == true,
         "outboundTrafficPolicy" => !names_any(&["REGISTRY_ONLY"]),
         "extensionProviders" => !names_any(&["envoyExtAuthz"]),
-        "defaultConfig" => {
-            !names_any(&["gatewayTopology", "runtimeValues", "interceptionMode", "DNS_CAPTURE"])
-        }
+        "defaultConfig" => !names_any(&[
+            "gatewayTopology",
+            "runtimeValues",
+            "interceptionMode",
+            "forwardedClientCert",
+            "DNS_CAPTURE",
+        ]),
         _ => HARMLESS.contains(&name),
     }
 }
@@ -270,9 +286,7 @@ pub(crate) fn is_harmless_mesh_setting(name: &str, value: &serde_json::Value) ->
 /// Whether a setting that is not modelled only spells out what Istio does anyway.
 fn is_default(setting: Cursor) -> bool {
     let mut values = setting.one_or_many().map(Cursor::as_text);
-    values.all(|value| {
-        matches!(value, Some("*" | "0" | "0s" | "false" | "DO_NOT_UPGRADE" | "REDIRECT"))
-    })
+    values.all(|value| matches!(value, Some("*" | "0" | "0s" | "false" | "DO_NOT_UPGRADE")))
 }
 
 fn trust_domain(item: Cursor) -> Option<String> {

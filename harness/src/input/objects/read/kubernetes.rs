@@ -20,7 +20,20 @@ pub(super) fn pod_owner(meta: ObjectMeta, kind: OwnerKind, document: Cursor) -> 
     };
     let owners = document.get("metadata").get("ownerReferences").list().filter_map(owner).collect();
     let phase = document.peek("status").peek("phase").as_text().filter(|_| kind == OwnerKind::Pod);
-    PodOwner { meta, kind, owners, pod: pod(template), phase: phase.map(String::from) }
+    let ip = document.peek("status").peek("podIP").as_text().and_then(|ip| ip.parse().ok());
+    let spec = document.peek("spec");
+    let number = |field: Cursor| field.as_text().and_then(|text| text.parse::<u32>().ok());
+    let first = number(spec.peek("ordinals").peek("start")).unwrap_or(0);
+    PodOwner {
+        meta,
+        kind,
+        owners,
+        pod: pod(template),
+        phase: phase.map(String::from),
+        ip,
+        ordinals: first..first.saturating_add(number(spec.peek("replicas")).unwrap_or(1)),
+        manual_selector: spec.peek("manualSelector").as_text() == Some("true"),
+    }
 }
 
 fn template(owner: Cursor<'_>) -> Cursor<'_> {
@@ -49,8 +62,17 @@ fn pod(template: Cursor) -> Pod {
         host_network: spec.get("hostNetwork").boolean().unwrap_or(false),
         containers: names(containers),
         init_containers: names(init),
+        runs_router: containers.list().any(runs_router),
         ports: containers.list().chain(init.list()).flat_map(container_ports).collect(),
     }
+}
+
+fn runs_router(container: Cursor) -> bool {
+    let lists = ["command", "args"].map(|key| container.peek(key));
+    let words = lists.into_iter().flat_map(Cursor::one_or_many).filter_map(Cursor::as_text);
+    let is_istios = container.peek("name").as_text() == Some("istio-proxy")
+        || container.peek("image").as_text().is_some_and(|image| image.contains("proxyv2"));
+    is_istios && words.skip_while(|word| *word != "proxy").nth(1) == Some("router")
 }
 
 fn container_ports(container: Cursor<'_>) -> impl Iterator<Item = ContainerPort> {

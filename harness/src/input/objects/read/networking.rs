@@ -86,7 +86,10 @@ pub(super) fn service_entry(meta: ObjectMeta, spec: Cursor) -> ServiceEntry {
             .get("resolution")
             .rendered()
             .is_none_or(|resolution| resolution == "NONE"),
-        selects_pods: spec.get("workloadSelector").is_present(),
+        selector: spec
+            .get("workloadSelector")
+            .present()
+            .map(|selector| labels(selector.get("labels"))),
     }
 }
 
@@ -188,8 +191,8 @@ pub(super) fn api_gateway(meta: ObjectMeta, spec: Cursor) -> KubernetesGateway {
     KubernetesGateway {
         meta,
         class: owned(spec.get("gatewayClassName")).unwrap_or_default(),
-        infrastructure_labels: labels(infrastructure.get("labels")),
-        infrastructure_annotations: annotations(infrastructure.get("annotations")),
+        infrastructure_labels: infrastructure.get("labels").present().map(labels),
+        infrastructure_annotations: infrastructure.get("annotations").present().map(annotations),
         listeners: spec
             .get("listeners")
             .list()
@@ -206,17 +209,17 @@ fn listener(listener: Cursor, frontend: Cursor) -> Option<KubernetesListener> {
         frontend.get("perPort").list().find(|setting| setting.get("port").port() == Some(port));
     let validation =
         for_port.map_or(frontend.get("default"), |setting| setting.get("tls")).get("validation");
-    let validation = validation.or(tls.get("frontendValidation"));
+    // Istio 1.30 does not read the validation's `mode`, so `AllowInsecureFallback` changes nothing.
+    // See `buildTLS` in istio/pilot/pkg/config/kube/gateway/conversion.go.
+    let verifies_clients = validation.get("caCertificateRefs").list().len() > 0;
     let option = tls.get("options").get("gateway.istio.io/tls-terminate-mode").rendered();
     let mode = match (tls.get("mode").rendered(), option) {
         (Some("Passthrough"), _) => ServerTls::Passthrough,
         (_, Some("ISTIO_MUTUAL")) => ServerTls::IstioMutual,
         (_, Some("MUTUAL")) => ServerTls::Mutual,
         (_, Some("OPTIONAL_MUTUAL")) => ServerTls::OptionalMutual,
-        _ if validation.get("mode").as_text() == Some("AllowInsecureFallback") => {
-            ServerTls::OptionalMutual
-        }
-        _ if validation.is_present() => ServerTls::Mutual,
+        (_, Some("ISTIO_SIMPLE")) => ServerTls::Simple,
+        _ if verifies_clients => ServerTls::Mutual,
         _ => ServerTls::Simple,
     };
     Some(KubernetesListener {

@@ -1,0 +1,77 @@
+//! Pods that one stand-in cannot speak for, and gateway servers that answer with a redirect.
+
+use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
+use crate::input::objects::{Labels, Object, ObjectName, Typed, selects};
+use crate::mesh::injection::is_proxyless;
+use crate::mesh::{Workload, WorkloadKind, pod_labels};
+
+impl Finder<'_> {
+    /// A selector that tells the pods of one workload apart.
+    pub(super) fn varying_labels(&mut self, object: &Object) {
+        let selector = match &object.typed {
+            Typed::Policy(policy) => Some(&policy.attachment.selector),
+            Typed::RequestAuthentication(policy) => Some(&policy.attachment.selector),
+            Typed::PeerAuthentication(policy) => Some(&policy.selector),
+            Typed::Sidecar(sidecar) => sidecar.selector.as_ref(),
+            Typed::DestinationRule(rule) => rule.workload_selector.as_ref(),
+            _ => None,
+        };
+        let is_controllers =
+            |selector: &&Labels| selector.keys().any(|key| pod_labels::is_controllers(key));
+        let Some(selector) = selector.filter(is_controllers) else { return };
+        let (meta, pods) = (object.meta(), self.pods);
+        let is_mesh_wide = meta.namespace == self.mesh.config.root_namespace;
+        let selects_some = |workload: &Workload| {
+            let Some(owner) = pods[workload.id.0] else { return false };
+            let mut fixed = selector.clone();
+            fixed.retain(|key, wanted| !pod_labels::may_vary(owner, key, wanted));
+            super::has_proxy(workload)
+                && (is_mesh_wide || workload.namespace == meta.namespace)
+                && fixed.len() < selector.len()
+                && selects(&fixed, &workload.labels)
+        };
+        let is_outbound = matches!(object.typed, Typed::DestinationRule(_));
+        let outbound = is_outbound || matches!(object.typed, Typed::Sidecar(_));
+        let name = ObjectName::of_setting("PodLabels", Some((&meta.namespace, &meta.name)));
+        let found = Unsupported {
+            traffic: Traffic { inbound: !is_outbound, outbound, ..Traffic::default() },
+            ..Unsupported::new(name, &meta.span, Cause::VaryingLabel)
+        };
+        self.add(found, OtherCallers::None, selects_some);
+    }
+
+    /// gRPC enforces policies and starts mTLS itself in such a pod.
+    pub(super) fn proxyless_pods(&mut self) {
+        for pod in self.mesh.workloads.iter().filter(|pod| is_proxyless(pod)) {
+            let name = ObjectName::of_setting("Proxyless", Some((&pod.namespace, &pod.name)));
+            let found = Unsupported {
+                condition: Condition::MayBeGrpc,
+                ..Unsupported::new(name, &pod.span, Cause::Proxyless)
+            };
+            self.add_for(found, OtherCallers::None, [pod.id]);
+        }
+    }
+
+    /// Whether a host is redirected or served rests on the routes. See `buildGatewayHTTPRouteConfig`
+    /// in istio/pilot/pkg/networking/core/gateway.go.
+    pub(super) fn redirecting_servers(&mut self, object: &Object) {
+        let Typed::Gateway(gateway) = &object.typed else { return };
+        let meta = &gateway.meta;
+        for server in &gateway.servers {
+            if !(server.https_redirect && server.protocol.is_http()) {
+                continue;
+            }
+            let hosts = server.hosts.iter().filter_map(|host| host.rsplit('/').next());
+            let name = ObjectName::of_setting("HttpsRedirect", Some((&meta.namespace, &meta.name)));
+            let ports = vec![server.port];
+            let found = Unsupported {
+                traffic: Traffic { inbound: true, outbound: false, http_only: true, ports },
+                condition: Condition::RoutedTo(hosts.map(str::to_lowercase).collect()),
+                ..Unsupported::new(name, &meta.span, Cause::HttpsRedirect)
+            };
+            self.add(found, OtherCallers::None, |pod| {
+                pod.kind == WorkloadKind::Gateway && selects(&gateway.selector, &pod.labels)
+            });
+        }
+    }
+}
