@@ -90,7 +90,9 @@ impl Request {
             AxisValue::Header(name, values) => request.set_header(name, values),
             AxisValue::Address { ip, forwarded } => {
                 request.ip = *ip;
-                request.set_header(FORWARDED_FOR, forwarded.as_slice());
+                if request.protocol.is_http() {
+                    request.set_header(FORWARDED_FOR, forwarded.as_slice());
+                }
             }
             AxisValue::Claim(keys, value) => {
                 if let Some(token) = &mut request.token {

@@ -47,6 +47,8 @@ impl PreparedCase {
 pub(crate) enum Status {
     #[default]
     Passed,
+    /// Nothing was found, but the search was not complete.
+    Unproven,
     Differs,
     RigFailed,
     Unusable,
@@ -70,6 +72,7 @@ impl Status {
             Self::Differs => 1,
             Self::Unusable => 2,
             Self::RigFailed => 3,
+            Self::Unproven => 4,
         }
     }
 }

@@ -33,7 +33,8 @@ Exit codes:
   0  something was checked, and all of it holds
   1  a mismatch, a finding or a difference
   2  the input is unusable
-  3  the rig failed: no Envoy, a crash, a probe that ended in an error";
+  3  the rig failed: no Envoy, a crash, a probe that ended in an error
+  4  diff found no change, but cannot prove that there is none";
 
 /// Runs Istio authorization policies on a real Envoy and checks every verdict and counter.
 #[derive(Parser)]

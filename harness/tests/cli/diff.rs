@@ -48,6 +48,18 @@ fn jwt(rule: &str) -> String {
     shop(&object("RequestAuthentication", "jwt", &format!("jwtRules: [{rule}]")))
 }
 
+fn for_web_at(hosts: &str) -> String {
+    let rule =
+        FROM_WEB.replace("}}]}]", &format!("}}}}], to: [{{operation: {{hosts: {hosts}}}}}]}}]"));
+    policy("p", &rule)
+}
+
+fn strict_behind_web(hosts: &str) -> String {
+    "workloads: {orders: {}, web: {kind: gateway}}\n".to_owned()
+        + &object("PeerAuthentication", "p", "mtls: {mode: STRICT}")
+        + &for_web_at(hosts)
+}
+
 fn behind_gateway(forwards: bool) -> String {
     let rule = format!("jwtRules: [{{issuer: id, forwardOriginalToken: {forwards}}}]");
     "workloads: {orders: {}, edge: {kind: gateway}}\n".to_owned()
@@ -106,6 +118,24 @@ fn behind_gateway(forwards: bool) -> String {
     format!("mesh: {{pathNormalization: {{normalization: MERGE_SLASHES}}}}\n{}", shop(&paths("[/a]"))),
     "orders -> orders:8080 path=//a: deny -> allow",
     false
+)]
+#[case::a_short_name_of_the_service(
+    shop(&for_web_at("[orders.default]")),
+    shop(&for_web_at("[orders.default, orders]")),
+    "web -> orders:8080 host=orders: deny -> allow",
+    true
+)]
+#[case::a_host_that_only_a_gateway_sends(
+    strict_behind_web("[a.test]"),
+    strict_behind_web("[a.test, b.test]"),
+    "unmeshed -> orders:8080 via=web:8080 host=b.test: deny -> allow",
+    true
+)]
+#[case::another_host_loses_its_mtls(
+    shop(&policy("p", FROM_WEB)).replacen("orders: {}", "orders: {ports: {8080: auto}}", 1),
+    shop(&policy("p", FROM_WEB)),
+    "web -> orders:8080 host=other.example: allow -> deny",
+    true
 )]
 #[case::workload_added(shop(""), "workloads: {orders: {}, web: {}, db: {}}".into(), "web -> db:8080: absent -> allow", true)]
 #[case::caller_removed(
@@ -174,12 +204,14 @@ fn a_reviewer_reads_the_rule_and_each_new_value() {
     true
 )]
 #[case::selects_nothing(shop(&(paths("[/a]") + &policy("p", "rules: [{}]").replace("orders", "gone"))), false)]
+#[case::a_host_that_no_sidecar_sends_over_mtls(shop(&(paths("[/a]") + &for_web_at("[a.test]"))), false)]
 #[case::unknown_pod_address(
     shop(&(paths("[/a]") + &policy("p", "rules: [{when: [{key: destination.ip, values: [10.0.0.1]}]}]"))),
     false
 )]
 fn no_change_is_proven_or_said_to_be_sampled(#[case] new: String, #[case] exhaustive: bool) {
-    let ran = diff(&shop(&paths("[/a]")), &new, "--predict-only --format json").exits(0);
+    let ran = diff(&shop(&paths("[/a]")), &new, "--predict-only --format json")
+        .exits(if exhaustive { 0 } else { 4 });
     assert_eq!(
         (&ran.json()["changes"], &ran.json()["exhaustive"]),
         (&json!([]), &json!(exhaustive))
@@ -194,10 +226,12 @@ fn no_change_is_proven_or_said_to_be_sampled(#[case] new: String, #[case] exhaus
     ),
     "has changed: EnvoyFilter default/f"
 )]
-fn an_edit_to_what_is_not_modelled_ends_the_proof(#[case] old: String, #[case] doubt: &str) {
+fn an_edit_to_what_is_not_modelled_ends_the_proof(#[case] old: String, #[case] gap: &str) {
     diff(&old, &old, "--predict-only").exits(0).prints("(exhaustive)");
-    let ran = diff(&old, &old.replace("a.test", "b.test"), "--predict-only").exits(0);
-    ran.prints(doubt).prints("sampled and not proven");
+    let ran = diff(&old, &old.replace("a.test", "b.test"), "--predict-only").exits(4);
+    ran.prints(gap).prints("sampled and not proven").logs("--allow-sampled");
+    let ran = diff(&old, &old.replace("a.test", "b.test"), "--predict-only --allow-sampled");
+    ran.exits(0).prints("sampled and not proven");
 }
 
 #[test]

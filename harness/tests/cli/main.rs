@@ -5,7 +5,8 @@
 mod compare;
 mod destinations;
 mod diff;
-mod doubts;
+mod diff_edits;
+mod diff_gaps;
 mod explain;
 mod faults;
 mod fuzz;

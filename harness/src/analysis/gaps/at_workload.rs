@@ -1,9 +1,11 @@
 //! What the requests to one workload cannot show of its rules.
 
 use crate::analysis::hosts::is_host;
-use crate::analysis::{Gap, ProxyRule, Query, RequestSpace, RuleChoice, WorkloadPair, search};
-use crate::input::objects::{Attribute, MtlsMode};
-use crate::mesh::{Workload, WorkloadKind};
+use crate::analysis::{
+    Gap, MeshVersion, ProxyRule, Query, RequestSpace, RuleChoice, WorkloadPair, search,
+};
+use crate::input::objects::{Attribute, MtlsMode, ObjectName};
+use crate::mesh::{Condition, Workload, WorkloadKind};
 use crate::predict::{ValueMatcher, rbac};
 
 /// `is_in_question` picks the rules whose effect the change may alter.
@@ -12,7 +14,10 @@ pub(in crate::analysis) fn gaps(
     gateways: &[WorkloadPair],
     is_in_question: impl Fn(&ProxyRule) -> bool,
 ) -> Vec<Gap> {
-    let mut gaps = Vec::new();
+    let unsupported =
+        space.versions.iter().flat_map(|version| unsupported_objects(version, space.to));
+    let mut gaps: Vec<_> =
+        unsupported.map(|name| Gap::UnsupportedObject(name.in_words().into())).collect();
     for workload in space.targets() {
         gaps.extend(
             workload.unsupported.as_deref().map(|why| Gap::UnsupportedWorkload(why.into())),
@@ -48,6 +53,17 @@ pub(in crate::analysis) fn gaps(
         gaps.push(Gap::ForeignHost);
     }
     gaps
+}
+
+/// What is not modelled and may let in, at the workload, what the prediction stops. Whatever can
+/// only block, or runs after authorization, treats a request alike before and after.
+fn unsupported_objects(version: &MeshVersion, to: WorkloadPair) -> Vec<ObjectName> {
+    let reaching =
+        to[version.index].into_iter().flat_map(|id| version.mesh.unsupported.of_workload(id));
+    let deciding = reaching.filter(|found| {
+        found.traffic.inbound && matches!(found.condition, Condition::Any | Condition::DiffersIn(_))
+    });
+    deciding.map(|found| found.name.clone()).collect()
 }
 
 /// Whether the rule asks for an identity where no caller in the input would show one. A rule for a

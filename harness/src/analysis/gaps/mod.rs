@@ -1,8 +1,10 @@
 //! Why a search may have missed something. Only the `Display` of a gap is English.
 
 pub(super) mod at_workload;
+mod references;
 mod unmodelled;
 mod unreached;
+mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
@@ -28,6 +30,9 @@ pub(crate) enum Gap {
 
     // What is not modelled.
     UnmodelledEdit,
+    Relabelled,
+    /// An object, in words.
+    UnsupportedObject(Text),
     KeysChanged,
     AuthorizerChanged,
     /// The workload is unsupported for this reason.
@@ -118,6 +123,8 @@ impl Display for Gap {
             Self::ForeignHost => "a rule names a host that reaches the workload over mTLS only by a route or by a gateway that is not in the input",
             Self::UnknownDestinationIp => "a rule reads destination.ip, and the workload states no `ip`",
             Self::UnmodelledEdit => "what is not fully modelled has changed",
+            Self::Relabelled => "a label has changed by which something that is not modelled selects",
+            Self::UnsupportedObject(name) => return write!(f, "{name} is not modelled, and may alter what the change does to these workloads"),
             Self::KeysChanged => "an issuer's keys may have changed, and are not tried",
             Self::AuthorizerChanged => "another authorizer is asked, or is asked in another way, and what it decides is not known",
             Self::UnsupportedWorkload(why) => why,

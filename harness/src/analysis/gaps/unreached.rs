@@ -3,7 +3,7 @@
 use super::{Gap, Gaps};
 use crate::analysis::{Edits, Scope, workload_pairs};
 use crate::input::load::Input;
-use crate::input::objects::{Object, Service, Typed, selects};
+use crate::input::objects::{Object, ObjectName, Service, Typed, selects};
 use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Port, Workload, covers};
 
 /// The kinds that run pods and are not read as workloads.
@@ -29,11 +29,18 @@ pub(super) fn add(gaps: &mut Gaps, edits: &Edits, meshes: &[Mesh; 2]) {
         }
         _ => false,
     };
-    let idle = edits.with_new_spec().filter(is_idle);
-    gaps.add_about(
-        Gap::SelectsNoWorkload,
-        idle.map(|object| format!("{} {}", object.kind, object.meta().id)),
-    );
+    // A Namespace's label decides on the sidecars of its pods, whether or not they are in the input.
+    let injection = |object: Option<&Object>| match &object?.typed {
+        Typed::Namespace(namespace) => namespace.meta.labels.get("istio-injection").cloned(),
+        _ => None,
+    };
+    let relabelled = edits.objects.iter().filter(|[old, new]| injection(*old) != injection(*new));
+    let without_pods = relabelled.flatten().flatten().copied().filter(|namespace| {
+        let mut owners = edits.inputs.iter().flat_map(|input| &input.pod_owners);
+        !owners.any(|owner| owner.meta.namespace == namespace.meta().name)
+    });
+    let idle = edits.with_new_spec().filter(is_idle).chain(without_pods);
+    gaps.add_about(Gap::SelectsNoWorkload, idle.map(|object| ObjectName::of(object).in_words()));
 
     if !edits.is_egress_unchanged() || any_pod_changes_its_sidecar_resource(meshes) {
         gaps.add(Gap::EgressChanged);

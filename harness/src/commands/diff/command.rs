@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::check::Status;
 use crate::commands::Finish;
 use crate::commands::diff::{self, Pair};
 use crate::commands::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
@@ -27,6 +28,9 @@ pub(in crate::commands) struct Args {
     /// More manifests for both sides, such as the workloads
     #[arg(long, value_name = "PATH")]
     include: Vec<PathBuf>,
+    /// Exit with 0, and not 4, when no change is found but one may have been missed
+    #[arg(long)]
+    allow_sampled: bool,
     /// Start no Envoy: show the changes as they are predicted
     #[arg(long, conflicts_with = "envoy")]
     predict_only: bool,
@@ -62,7 +66,13 @@ impl Args {
             let help = "go by what Envoy did; `meshverdict explain` shows one request in full";
             output::errors(&[Diagnostic::new(message).help(help)]);
         }
-        Ok(diff.status())
+        let status = diff.status(self.allow_sampled);
+        if status == Status::Unproven {
+            let help = "review what is listed as sampled; `--ignore KIND/NAMESPACE/NAME` leaves an \
+                        object out, and `--allow-sampled` accepts such a result";
+            output::errors(&[Diagnostic::new("a change may have been missed").help(help)]);
+        }
+        Ok(status)
     }
 
     fn inputs(&self) -> Result<[Input; 2], Diagnostics> {

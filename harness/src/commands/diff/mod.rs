@@ -102,9 +102,15 @@ impl Diff<'_> {
         self.gaps.is_empty()
     }
 
-    pub fn status(&self) -> Status {
+    /// With `allow_sampled`, finding no change passes although the search was not complete.
+    pub fn status(&self, allow_sampled: bool) -> Status {
+        let found = match self.groups[..] {
+            [] if self.is_exhaustive() || allow_sampled => Status::Passed,
+            [] => Status::Unproven,
+            _ => Status::Differs,
+        };
         let faults = self.changes().filter_map(Change::fault).map(Status::of_fault);
-        faults.fold(Status::unless(!self.groups.is_empty()), Ord::max)
+        faults.fold(found, Ord::max)
     }
 
     /// Its name as a case file would write it, on the newest side that has it.

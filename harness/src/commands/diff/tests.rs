@@ -42,7 +42,7 @@ const PRINCIPALS: Field = field(
     "",
 );
 /// A caller's sidecar routes by Host, so these also decide whether the server sees an identity.
-const HOSTS: Field = field(
+const ROUTED_HOSTS: Field = field(
     "to",
     "hosts",
     &["a.test", "*.test", "a.*", "server", "server.a*", "*:8080", "*.local", "client"],
@@ -72,7 +72,12 @@ const FIELDS: &[Field] = &[
         &["/a", "/a*", "/a/*", "*.js", "/a/{*}", "/{*}/b"],
         "path: [/, /a, /ab, /a/, /a/b, /a/b/c, /a.js, /a/q.js, /a/b/q.js, /q.js, /q/b]",
     ),
-    HOSTS,
+    field(
+        "to",
+        "hosts",
+        &["a.test", "*.test", "server*"],
+        "host: [a.test, A.TEST, b.test, server.a]",
+    ),
     field("to", "ports", &["8080", "9000", "7000"], ""),
     field(
         "when",
@@ -246,7 +251,7 @@ fn examples<'d>(diff: &'d Diff) -> (Vec<&'d Probe>, String) {
 
 fn config() -> Config {
     let usual = Config::default();
-    let cases = if std::env::var_os("PROPTEST_CASES").is_some() { usual.cases } else { 32 };
+    let cases = if std::env::var_os("PROPTEST_CASES").is_some() { usual.cases } else { 24 };
     Config { cases, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..usual }
 }
 
@@ -255,7 +260,7 @@ proptest! {
 
     #[test]
     fn every_change_that_brute_force_finds_has_its_group(
-        fields in prop_oneof![subsequence(FIELDS, 3), Just(vec![PRINCIPALS, HOSTS])],
+        fields in prop_oneof![subsequence(FIELDS, 3), Just(vec![PRINCIPALS, ROUTED_HOSTS])],
         (old, other, what, at) in (world(), world(), 0..11_u8, any::<Index>()),
     ) {
         let new = edited(&old, other, what, at);

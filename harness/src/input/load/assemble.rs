@@ -76,7 +76,7 @@ pub(super) fn assemble(
         input.config_given = true;
         input.trust_domain_given |= settings.trust_domain.is_some();
         input.notes.extend_from_slice(&settings.ignored);
-        input.unread_settings.extend_from_slice(&settings.unread);
+        input.mesh_settings.push(settings.json.clone());
     }
     if errors.is_empty() { Ok(input) } else { Err(errors) }
 }

@@ -49,8 +49,8 @@ pub(crate) struct Input {
     pub filters: BTreeMap<String, Arc<FilterOverride>>,
     /// Settings and filters that can change a verdict and are not modelled.
     pub notes: Vec<Note>,
-    /// The values of the mesh settings among them.
-    pub unread_settings: Vec<String>,
+    /// Each source of `config` as written, in the order in which they are applied.
+    pub mesh_settings: Vec<serde_json::Value>,
     /// How many documents were empty or held an unrelated object.
     pub skipped: usize,
     /// What Istio's admission would warn about.

@@ -19,6 +19,7 @@ pub(crate) use authorization::*;
 pub(crate) use config::*;
 pub(crate) use control_plane::*;
 pub(crate) use gateway::*;
+pub(crate) use istiod_env::is_harmless as is_harmless_variable;
 pub(crate) use kubernetes::*;
 pub(crate) use meta::*;
 pub(crate) use networking::*;

@@ -116,6 +116,7 @@ const WHERE_ALL_IS: &str = "The JSON report holds everything.";
 fn word(status: Status) -> &'static str {
     match status {
         Status::Passed => "passed",
+        Status::Unproven => "not proven",
         Status::Differs => "failed",
         Status::RigFailed => "could not run",
         Status::Unusable => "unusable input",

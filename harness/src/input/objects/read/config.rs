@@ -126,8 +126,8 @@ pub(crate) struct MeshSettings {
     interception_is_off: Option<bool>,
     /// One for each setting that can change a verdict and is not modelled.
     pub ignored: Vec<Note>,
-    /// The values of those settings, by which to tell that one has changed. They are never printed.
-    pub unread: Vec<String>,
+    /// All of the settings as written. They may hold secrets.
+    pub json: serde_json::Value,
 }
 
 /// Who wrote the settings, which decides what an unknown key is.
@@ -155,7 +155,7 @@ impl MeshSettings {
     }
 
     fn read_from(mesh: Cursor, origin: Origin) -> Self {
-        let (mut ignored, mut unread) = (Vec::new(), Vec::new());
+        let mut ignored = Vec::new();
         let mut check = |map: Cursor, known: &[&str]| {
             for entry in
                 map.unique().entries().filter(|entry| !known.contains(&&*entry.field_name()))
@@ -194,7 +194,6 @@ impl MeshSettings {
             NOT_MODELLED.iter().map(|key| mesh.field(key)).chain(in_proxy).chain(others);
         for setting in unmodelled.filter(|setting| setting.is_present() && !is_default(*setting)) {
             ignored.push(Note::at(Omission::MeshSetting(setting.name.into()), setting.key_span()));
-            unread.push(setting.json().to_string());
         }
 
         let certificate = |certificate: Cursor| {
@@ -230,7 +229,7 @@ impl MeshSettings {
                 .rendered()
                 .map(|mode| mode == "NONE"),
             ignored,
-            unread,
+            json: serde_json::from_str(&mesh.kubectl_json()).unwrap_or_default(),
         }
     }
 

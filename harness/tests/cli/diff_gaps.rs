@@ -48,10 +48,13 @@ fn diff(old: &str, (before, after): (&str, &str)) -> Ran {
 #[rstest]
 #[case::no_service(ORDERS.to_owned() + &from_before_on("8080"), "a port in no Service")]
 #[case::metrics_port(served(&from_before_on("9100")), "a port in no Service")]
-#[case::outbound_capture(annotated("excludeOutboundIPRanges: before", ""), "has changed: orders")]
+#[case::outbound_capture(
+    annotated("excludeOutboundIPRanges: before", ""),
+    "Deployment default/orders (spec.template.metadata.annotations.traffic"
+)]
 #[case::mesh_setting(
     format!("{GATEWAY}mesh: {{discoverySelectors: [{{matchLabels: {{a: before}}}}]}}\n{}", served("")),
-    "has changed: the mesh config"
+    "the mesh config (discoverySelectors"
 )]
 #[case::rollout(
     served(&from_before_on("8080")) + "---\n{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: r}}",
@@ -77,9 +80,9 @@ fn diff(old: &str, (before, after): (&str, &str)) -> Ran {
     "shares a port with another"
 )]
 #[case::connect(served(&policy("rules: [{to: [{operation: {methods: [CONNECT], paths: [/before]}}]}]")), "cannot be sent")]
-fn the_result_is_sampled(#[case] old: String, #[case] doubt: &str) {
+fn the_result_is_sampled(#[case] old: String, #[case] gap: &str) {
     diff(&old, ("before", "before")).exits(0).prints("(exhaustive)");
-    diff(&old, ("before", "after")).prints(doubt).prints("sampled");
+    diff(&old, ("before", "after")).prints(gap).prints("sampled");
 }
 
 #[rstest]
