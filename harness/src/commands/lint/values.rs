@@ -6,7 +6,7 @@ use super::context::{Chains, RuleContext};
 use super::evidence::{Effect, Evidence};
 use super::finding::{Candidate, Id, Severity};
 use super::meant::instance;
-use crate::input::objects::{Attribute, Constraint, MeshConfig};
+use crate::input::objects::{Action, Attribute, Constraint, MeshConfig};
 use crate::model::source::{Spanned, quoted};
 
 /// What is wrong with a value, and a text on which it does the unexpected.
@@ -26,7 +26,8 @@ pub(super) fn check<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Cand
             for value in list(constraint, negated) {
                 let mistake = match &constraint.attribute {
                     Attribute::Principal => spiffe_prefix(value),
-                    Attribute::Path => query_in_path(value).or_else(|| prefix_overmatch(value)),
+                    Attribute::Path => query_in_path(value)
+                        .or_else(|| prefix_overmatch(value, rule_context.policy.action, negated)),
                     Attribute::Host => {
                         host_without_port(rule_context, value, &hosts[usize::from(negated)])
                     }
@@ -96,16 +97,26 @@ fn query_in_path(value: &str) -> Option<BadValue> {
 }
 
 /// A prefix that ends in a mark, such as `/v1/` or `/report-`, is meant as one.
-fn prefix_overmatch(value: &str) -> Option<BadValue> {
+fn prefix_overmatch(value: &str, action: Action, negated: bool) -> Option<BadValue> {
     let stem = value.strip_suffix('*').filter(|stem| stem.starts_with('/'))?;
     if stem.contains(['*', '{']) || !stem.ends_with(char::is_alphanumeric) {
         return None;
     }
     let example = format!("{stem}-other");
+    // Where a match stops or checks a request, a narrower pattern opens paths that many servers
+    // take for the same one.
+    let fix = if (action == Action::Allow) == negated {
+        format!(
+            "keep the prefix, which also covers {}, and make an exception for each path that it is not meant for",
+            quoted(&format!("{stem};a=b/x"))
+        )
+    } else {
+        format!("write {} and {}", quoted(stem), quoted(&format!("{stem}/*")))
+    };
     Some(BadValue {
         id: Id::PrefixOvermatch,
         message: format!("{} also matches {}", quoted(value), quoted(&example)),
-        fix: format!("write {} and {}", quoted(stem), quoted(&format!("{stem}/*"))),
+        fix,
         example,
         matches: true,
     })

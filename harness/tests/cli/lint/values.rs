@@ -90,6 +90,37 @@ fn prefix_overmatch(#[case] objects: String, #[case] want: Want) {
 }
 
 #[rstest]
+#[case::allowed("ALLOW", "paths", "write `/admin` and `/admin/*`")]
+#[case::excepted_from_a_deny("DENY", "notPaths", "write `/admin` and `/admin/*`")]
+#[case::denied("DENY", "paths", "keep the prefix")]
+#[case::audited("AUDIT", "paths", "keep the prefix")]
+#[case::excepted_from_an_allow("ALLOW", "notPaths", "keep the prefix")]
+fn the_fix_for_a_prefix_opens_nothing(
+    #[case] action: &str,
+    #[case] field: &str,
+    #[case] fix: &'static str,
+) {
+    check(
+        "prefix-overmatch",
+        NOBODY,
+        &operation(action, &format!("{field}: ['/admin*']")),
+        Says(fix),
+    );
+}
+
+#[rstest]
+#[case::by_the_services_name("", "web.shop", Shows("host:web.shop:8080", SLIPS))]
+#[case::from_its_own_namespace("", "web", Shows("from:shop/stranger", SLIPS))]
+#[case::through_a_gateway(", gate: {kind: gateway}", "a.test", Shows("via:gate:8080", SLIPS))]
+#[case::no_sidecar_sends_it_over_mtls("", "a.test", Says("does not match the Host"))]
+fn a_host_under_strict_mtls(#[case] more: &str, #[case] host: &str, #[case] want: Want) {
+    let deny =
+        operation("DENY", &format!("hosts: [{host}]")) + ", selector: {matchLabels: {app: web}}";
+    let objects = deny + "\nPeerAuthentication m: mtls: {mode: STRICT}";
+    check("host-without-port", &format!("workloads: {{web: {{}}{more}}}"), &objects, want);
+}
+
+#[rstest]
 #[case::denied(operation("DENY", "hosts: [a.test]"), Shows("host:a.test:8080", SLIPS))]
 #[case::one_port_listed(
     operation("ALLOW", "hosts: [a.test, 'a.test:8080']"),
