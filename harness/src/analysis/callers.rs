@@ -239,10 +239,26 @@ fn questions(
 }
 
 /// The caller with that principal. If the trust domain changes, also one that moves with it.
+///
+/// In a case, an account that has pods calls as they do, so in one mesh those stand for it. A
+/// comparison keeps the bare account, since a change also affects its pods that are not in the input.
 fn accounts(versions: &[MeshVersion], principal: &str) -> Vec<Arc<CallerPair>> {
     let [domain, _, namespace, _, account] = principal.split('/').collect::<Vec<_>>()[..] else {
         return Vec::new();
     };
+    if let [only] = versions {
+        let runs_as_it = |pod: &&Workload| pod.identity.to_string() == principal;
+        let pods = only
+            .mesh
+            .workloads
+            .iter()
+            .filter(|pod| *pod.identity.account == *account)
+            .filter(runs_as_it);
+        let pods = caller_pairs(versions, &Vec::from_iter(pods.map(|pod| [Some(pod.id), None])));
+        if !pods.is_empty() {
+            return pods;
+        }
+    }
     let caller = |version: &MeshVersion, domain: &str| {
         let (trust_domain, namespace, account) = (domain.into(), namespace.into(), account.into());
         let identity = Identity { trust_domain, namespace, account };

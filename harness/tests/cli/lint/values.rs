@@ -89,6 +89,12 @@ fn prefix_overmatch(#[case] objects: String, #[case] want: Want) {
     check("prefix-overmatch", WEB, &objects, want);
 }
 
+#[test]
+fn an_account_that_has_a_pod_calls_as_that_pod() {
+    let policy = source("ALLOW", "principals: ['spiffe://cluster.local/ns/shop/sa/web']");
+    check("spiffe-prefix", WEB, &policy, Shows("from:web,", BY_DEFAULT));
+}
+
 #[rstest]
 #[case::allowed("ALLOW", "paths", "write `/admin` and `/admin/*`")]
 #[case::excepted_from_a_deny("DENY", "notPaths", "write `/admin` and `/admin/*`")]
