@@ -6,7 +6,7 @@ use crate::input::load::Input;
 use crate::input::objects::{Object, ObjectName, Service, Typed, selects};
 use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Port, Workload, covers};
 
-/// The kinds that run pods and are not read as workloads.
+/// The kinds that run pods and are not read as workloads. A Rollout is read if it has a template.
 const POD_OWNERS: [&str; 5] =
     ["Rollout", "WorkloadEntry", "WorkloadGroup", "DeploymentConfig", "ReplicationController"];
 
@@ -89,6 +89,7 @@ fn unmodelled_pods(input: &Input, mesh: &Mesh, scopes: &[&Scope]) -> Vec<String>
     let closed = closed.filter(|workload| scopes.iter().any(|scope| scope.covers(workload)));
     let owners = input.objects.iter().filter(|object| {
         POD_OWNERS.contains(&&*object.kind)
+            && !matches!(object.typed, Typed::PodOwner(_))
             && scopes.iter().any(|scope| scope.reaches(&object.meta().namespace))
     });
     let without_pods = input.services.iter().filter(|service| {
