@@ -35,9 +35,11 @@ pub(crate) struct RequestSpace<'s, 'm> {
     pub(super) server_names: Vec<Text>,
     /// By axis.
     values: Vec<Vec<AxisValue>>,
-    value_classes: RefCell<HashMap<(ConnectionKey, usize), Rc<[ValueClass]>>>,
+    value_classes: RefCell<HashMap<(ConnectionKey, usize), ValueClasses>>,
     gaps: RefCell<BTreeSet<Gap>>,
 }
+
+type ValueClasses = Rc<[ValueClass]>;
 
 /// A class of the values of one axis.
 struct ValueClass {
@@ -180,7 +182,7 @@ impl<'s> RequestSpace<'s, '_> {
     }
 
     /// Tries each value of the axis once for all the connections with one key.
-    fn value_classes(&self, connection: &ConnectionClass, axis: usize) -> Rc<[ValueClass]> {
+    fn value_classes(&self, connection: &ConnectionClass, axis: usize) -> ValueClasses {
         let find = || {
             let (mut classes, mut seen) = (Vec::new(), HashSet::new());
             for (index, value) in self.values[axis].iter().enumerate() {
