@@ -1,6 +1,6 @@
 //! Services with no selector, whose endpoints are written by hand.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -32,11 +32,7 @@ impl<'a> ListedEndpoints<'a> {
             for (ports, addresses) in groups(object.json()) {
                 let service = Arc::new(leading_to(service, ports));
                 for ip in addresses.into_iter().filter_map(|ip| ip.as_str()?.parse().ok()) {
-                    let known = listed.0.entry((namespace, ip)).or_default();
-                    // A cluster mirrors each Endpoints into an EndpointSlice.
-                    if known.iter().all(|other| other.meta.id != service.meta.id) {
-                        known.push(service.clone());
-                    }
+                    listed.0.entry((namespace, ip)).or_default().push(service.clone());
                 }
             }
         }
@@ -47,10 +43,18 @@ impl<'a> ListedEndpoints<'a> {
     pub fn of(&self, builder: &WorkloadBuilder) -> Vec<Arc<Service>> {
         let ips = builder.pod_ips.iter().chain(&builder.workload.ip);
         let lists = ips.filter_map(|ip| self.0.get(&(builder.workload.namespace.as_str(), *ip)));
-        let mut services: Vec<_> = lists.flatten().cloned().collect();
-        services.sort_by(|left, right| left.meta.name.cmp(&right.meta.name));
-        services.dedup_by(|left, right| left.meta.name == right.meta.name);
-        services
+        // A Service's ports may be spread over several lists, and a cluster mirrors each Endpoints
+        // into an EndpointSlice.
+        let mut merged = BTreeMap::<_, Service>::new();
+        for service in lists.flatten() {
+            let known = merged.entry(&service.meta.name).or_insert_with(|| Service::clone(service));
+            for port in &service.ports {
+                if known.ports.iter().all(|other| other.name != port.name) {
+                    known.ports.push(port.clone());
+                }
+            }
+        }
+        merged.into_values().map(Arc::new).collect()
     }
 }
 

@@ -218,12 +218,13 @@ fn listed_endpoints_set_the_protocol_of_a_pod_that_no_service_selects(
     #[case] selector: &str,
     #[case] outcome: &str,
 ) {
-    let subsets =
-        format!("subsets: [{{addresses: [{{ip: {ip}}}], ports: [{{name: tcp, port: 9000}}]}}]");
+    let subset = |port| format!("{{addresses: [{{ip: {ip}}}], ports: [{port}]}}");
+    let ports = ["{name: http, port: 9001}", "{name: tcp, port: 9000}"];
+    let subsets = format!("subsets: [{}]", ports.map(subset).join(", "));
     let objects =
         object("v1", "Pod", "orders, labels: {app: orders}", "status: {podIP: 198.51.100.10}")
             + &service("admin", selector, "{name: http, port: 80}")
-            + &service("by-hand", "", "{name: tcp, port: 90}")
+            + &service("by-hand", "", "{name: http, port: 91}, {name: tcp, port: 90}")
             + &object("v1", "Endpoints", "by-hand", &subsets)
             + &policy(READS);
     check("", "from: unmeshed, to: 'orders:9000', direct: true, method: GET", &objects, outcome);
