@@ -78,7 +78,8 @@ impl<'i> Edits<'i> {
         let client_tls = |object: &'i Object| {
             let Typed::DestinationRule(rule) = &object.typed else { return None };
             let applies_to = (&rule.host, &rule.export_to, &rule.workload_selector);
-            Some((applies_to, rule.meta.created, rule.has_policy, &rule.tls, &rule.ports))
+            let policy = (rule.has_policy, &rule.tls, &rule.ports, &rule.passthrough);
+            Some((applies_to, rule.meta.created, policy))
         };
         self.is_egress_unchanged()
             && is_same_config(self.inputs.each_ref().map(|input| &input.config))
@@ -113,7 +114,8 @@ pub(super) fn is_inbound_unchanged(meshes: [&Mesh; 2], [old, new]: [&Workload; 2
         let mut enforced = workload.policies.iter().filter(|policy| is_enforced(policy));
         let has_allow = enforced.any(|policy| policy.action == Action::Allow);
         let providers = providers(mesh, workload).into_iter().map(|provider| {
-            Some(ExtensionProvider { span: new.span.clone(), ..provider?.clone() })
+            let is_reached = mesh.reaches_provider(workload, provider?);
+            Some((ExtensionProvider { span: new.span.clone(), ..provider?.clone() }, is_reached))
         });
         let Workload { kind, identity, ip, ports, inbound, interception, mtls, status, .. } =
             workload;

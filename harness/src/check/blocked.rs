@@ -74,13 +74,14 @@ fn wrong_transport<'a>(
 
 /// The DestinationRule that turns Istio's mTLS off between the caller's sidecar and the server.
 fn rule_without_mtls<'a>(mesh: &'a Mesh, probe: &'a Probe) -> Option<&'a Text> {
-    let scope = mesh.scope_of_caller(&probe.from).filter(|_| probe.via.is_none())?;
+    let scope =
+        mesh.scope_of_caller(&probe.from, probe.call.address).filter(|_| probe.via.is_none())?;
     let server = &mesh[probe.to.workload];
     let port = server.port(probe.to.port)?;
     let service = mesh.registry.service_of(port.named_by(&probe.host).unwrap_or(port))?;
-    let rule = scope.destination_rule(service).filter(|_| scope.sees(service))?;
-    let tls = rule.tls_on(service.port).or(rule.tls.as_ref())?;
-    (tls.mode != ClientTlsMode::IstioMutual).then_some(&rule.meta.id)
+    let applied = scope.destination_rule(service).filter(|_| scope.sees(service))?;
+    let tls = applied.tls_on(service.port).or(applied.top_level_tls())?;
+    (tls.mode != ClientTlsMode::IstioMutual).then_some(&applied.rule.meta.id)
 }
 
 impl fmt::Display for NotBlocked<'_> {

@@ -5,13 +5,18 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use crate::input::objects::{Attribute, network};
 use crate::mesh::{Condition, Mesh, Traffic, Unsupported, WorkloadKind, covers, without_port};
-use crate::model::{Fault, FaultKind, Probe, Protocol, Target, Verdict, WorkloadId};
+use crate::model::{
+    AuthorizerReply, Caller, CertState, Fault, FaultKind, Headers, Probe, Protocol, Target, Text,
+    Verdict, WorkloadId,
+};
 use crate::plan;
 use crate::predict::{Connection, Prediction, Predictor, Reason, Sender};
 
 /// Addresses that no rule is likely to name: those of the benchmarking ranges.
 const UNNAMED_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 19, 255, 254));
 const UNNAMED_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0x2001, 2, 0, 0, 0, 0, 0, 0xfffe));
+
+const GRPC_CHECK: &str = "/envoy.service.auth.v3.Authorization/Check";
 
 /// Finds the unsupported probes of one mesh.
 pub(super) struct UnsupportedProbes<'m> {
@@ -122,6 +127,15 @@ impl<'m> UnsupportedProbes<'m> {
                 let is_outside = probe.from.identity.is_none() && probe.from.workload.is_none();
                 is_outside && self.depends_on_address(probe, prediction, *remote_too)
             }
+            Condition::InterceptionUnknown => end
+                .workload
+                .is_some_and(|pod| mesh.intercepts_call(&mesh[pod], probe.call.address).is_none()),
+            Condition::CheckIsStopped(provider) => {
+                prediction.answer.authorizer_called
+                    && end
+                        .workload
+                        .is_some_and(|asker| self.is_check_stopped(probe, asker, provider))
+            }
             Condition::DiffersIn(alternative) => alternative.mesh().is_none_or(|other| {
                 let has_port = |target: &Target| {
                     probe.direct || other[target.workload].port(target.port).is_some()
@@ -139,6 +153,50 @@ impl<'m> UnsupportedProbes<'m> {
                 predictor.predict(&probe).answer.verdict != verdict
             }),
         }
+    }
+
+    /// Whether the request by which a proxy asks its authorizer about a probe fails to arrive.
+    fn is_check_stopped(&self, probe: &Probe, asker: WorkloadId, provider: &str) -> bool {
+        let (mesh, asker) = (self.mesh, &self.mesh[asker]);
+        let Some(provider) = mesh.provider(provider) else { return false };
+        let Some(service) = mesh.provider_service(provider) else { return false };
+        let (protocol, method, path) = match &provider.http {
+            Some(http) => (
+                Protocol::Http1,
+                probe.method.clone(),
+                format!("{}{}", http.path_prefix, probe.path).into(),
+            ),
+            None => (Protocol::Grpc, "POST".into(), GRPC_CHECK.into()),
+        };
+        let from = Caller {
+            name: asker.short_name.clone(),
+            identity: Some(asker.identity.clone()),
+            workload: Some(asker.id),
+        };
+        service.endpoints.iter().any(|pod| {
+            let Some(port) = mesh[pod.workload].port_leading_to(pod.port) else { return false };
+            let mut check = Probe {
+                from: from.clone().into(),
+                to: Target {
+                    name: service.host.clone(),
+                    workload: pod.workload,
+                    port: port.number,
+                },
+                via: None,
+                direct: false,
+                protocol,
+                method: Text::clone(&method),
+                path: Text::clone(&path),
+                host: service.host.clone(),
+                headers: Headers::default(),
+                token: probe.token.clone().filter(|_| provider.http.is_some()),
+                cert: CertState::Valid,
+                authorizer: AuthorizerReply::Allow,
+                ..probe.clone()
+            };
+            check.call = plan::call(mesh, &check).into();
+            self.predictor.predict(&check).answer.verdict != Verdict::Allow
+        })
     }
 
     /// Whether another client address, from any block that a rule on the way names or from none,

@@ -31,7 +31,7 @@ impl Mesh {
         OutboundSettings {
             kind: pod.kind,
             ip: pod.ip,
-            interception: &pod.interception.unread,
+            interception: &pod.interception.outbound,
             is_redirected: !pod.interception.is_off,
             sidecar: sidecar.map(|sidecar| &sidecar.meta.id),
             destination_rules: selecting.map(|rule| &rule.meta.id).collect(),

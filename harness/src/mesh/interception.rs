@@ -1,10 +1,9 @@
 //! Which of a pod's inbound traffic its sidecar sees. On the rest no policy is enforced.
 
 use super::injection::{items, value};
-use super::notes::Notes;
 use super::{Workload, WorkloadKind};
 use crate::input::objects::Sidecar;
-use crate::model::{InterceptedPorts, Omission};
+use crate::model::InterceptedPorts;
 
 /// The inbound listener's own port, which it blackholes.
 const LISTENER_PORT: u16 = 15006;
@@ -22,8 +21,8 @@ pub(crate) struct InboundInterception {
     pub intercepted: InterceptedPorts,
     /// Whether its `interceptionMode` is `NONE`, so that nothing is redirected in either direction.
     pub is_off: bool,
-    /// The annotations that are not modelled, as `NAME=VALUE`.
-    pub unread: Vec<String>,
+    /// The annotations that steer its own calls, as `NAME=VALUE`.
+    pub outbound: Vec<String>,
 }
 
 impl InboundInterception {
@@ -62,7 +61,7 @@ impl Workload {
 }
 
 /// `sidecar` is the `Sidecar` resource that governs the pod.
-pub(super) fn apply(workload: &mut Workload, sidecar: Option<&Sidecar>, notes: &mut Notes) {
+pub(super) fn apply(workload: &mut Workload, sidecar: Option<&Sidecar>) {
     if workload.kind != WorkloadKind::Sidecar {
         return;
     }
@@ -93,14 +92,12 @@ pub(super) fn apply(workload: &mut Workload, sidecar: Option<&Sidecar>, notes: &
     };
     let outbound = [
         ("excludeOutboundPorts", ""),
+        ("includeOutboundPorts", ""),
         ("excludeOutboundIPRanges", ""),
         ("includeOutboundIPRanges", "*"),
     ];
-    let unread: Vec<_> = outbound.into_iter().filter_map(unusual).collect();
-    if !unread.is_empty() {
-        notes.add_for(workload, Omission::InterceptionAnnotations, workload.full_name());
-    }
-    workload.interception = InboundInterception { intercepted, is_off, unread };
+    let outbound = outbound.into_iter().filter_map(unusual).collect();
+    workload.interception = InboundInterception { intercepted, is_off, outbound };
     for port in workload.ports.iter_mut().filter(|port| port.target_port == LISTENER_PORT) {
         port.unsupported = Some(PROXY_PORT.into());
     }

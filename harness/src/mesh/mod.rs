@@ -3,6 +3,7 @@
 mod accounts;
 mod attach;
 mod builder;
+mod destination_rules;
 mod discover;
 mod endpoints;
 mod gateways;
@@ -12,6 +13,7 @@ mod interception;
 mod names;
 mod network;
 mod notes;
+mod outbound_interception;
 mod overlay;
 mod pod_labels;
 mod providers;
@@ -31,6 +33,7 @@ mod workload;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub(crate) use destination_rules::AppliedRule;
 pub(crate) use gateways::AUTO_PASSTHROUGH;
 pub(crate) use hosts::{covers, specificity, without_port};
 pub(crate) use interception::PROXY_PORT;
@@ -110,7 +113,7 @@ impl Mesh {
             workload.id = WorkloadId(workloads.len());
             attachments.apply(&mut workload);
             let sidecar = attachments.sidecar(&workload.namespace, &workload.labels);
-            interception::apply(&mut workload, sidecar, &mut notes);
+            interception::apply(&mut workload, sidecar);
             workloads.push(workload);
         }
         let names = Names::assign(&mut workloads, &input.namespace);

@@ -14,6 +14,11 @@ fn nth_address(first: Ipv4Addr, index: usize) -> IpAddr {
     Ipv4Addr::from_bits(first.to_bits() + index as u32).into()
 }
 
+/// Whether the address is one of these, and not one that the input states.
+pub(super) fn is_made_up(address: IpAddr) -> bool {
+    matches!(address, IpAddr::V4(address) if address >= PODS)
+}
+
 pub(super) fn cluster_address(service: usize) -> IpAddr {
     nth_address(SERVICES, service)
 }

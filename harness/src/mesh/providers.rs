@@ -1,6 +1,40 @@
-//! Which ext_authz providers istiod accepts.
+//! Which ext_authz providers istiod accepts, and which of them a proxy can call.
 
+use super::{Mesh, Service, Workload};
 use crate::input::objects::{ExtensionProvider, HttpProvider, is_dns_label};
+
+impl ExtensionProvider {
+    /// The `service` without its namespace.
+    pub fn host(&self) -> &str {
+        self.service.split_once('/').map_or(&self.service, |(_, host)| host)
+    }
+}
+
+impl Mesh {
+    /// The port of the provider's service, if that is in the input.
+    pub fn provider_service(&self, provider: &ExtensionProvider) -> Option<&Service> {
+        self.registry
+            .named(provider.host())
+            .find(|service| u32::from(service.port) == provider.port)
+    }
+
+    /// Whether the workload's proxy has the cluster that its ext_authz filter names. istiod checks
+    /// only that the host exists, so a port that the Service lacks, or a Service that the proxy does
+    /// not see, fails each check. See `LookupCluster` in istio/pilot/pkg/model/extensions.go.
+    pub fn reaches_provider(&self, workload: &Workload, provider: &ExtensionProvider) -> bool {
+        let (scope, host) = (self.scope_of(workload), provider.host());
+        if self.registry.named(host).next().is_some() {
+            return self.provider_service(provider).is_some_and(|service| scope.sees(service));
+        }
+        // A service that is not in the input is taken to exist, and its name may tell its namespace.
+        let in_name =
+            host.strip_suffix(".svc.cluster.local").and_then(|short| short.split_once('.'));
+        let namespace =
+            provider.service.split_once('/').map(|parts| parts.0).or(in_name.map(|parts| parts.1));
+        let port = u16::try_from(provider.port).unwrap_or_default();
+        namespace.is_none_or(|namespace| scope.imports(namespace, host, port))
+    }
+}
 
 /// Why istiod would reject a provider, assuming that its service exists. See
 /// `processExtensionProvider` in istio/pilot/pkg/security/authz/builder/extauthz.go.

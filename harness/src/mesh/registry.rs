@@ -172,6 +172,14 @@ impl Registry {
         self.position(&port.host, port.service_port).map(|index| &self.services[index])
     }
 
+    /// Each port of the Service or ServiceEntry of that host.
+    pub fn named<'a>(&'a self, host: &str) -> impl Iterator<Item = &'a Service> {
+        let entries = self.entries.values().flatten().map(|&index| &self.services[index]);
+        self.listed(self.by_name.get(first_label(host)))
+            .chain(entries)
+            .filter(move |service| *service.host == *host)
+    }
+
     /// Kubernetes Services first, then ServiceEntries by age.
     pub fn on_port(&self, port: u16) -> impl Iterator<Item = &Service> {
         self.listed(self.by_port.get(&port))

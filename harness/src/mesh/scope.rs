@@ -1,11 +1,10 @@
-//! What istiod tells one proxy about the rest of the mesh: which services it sees, and which
-//! DestinationRule applies to each.
+//! What istiod tells one proxy about the rest of the mesh: which services it sees.
 
 use std::cmp::Reverse;
+use std::net::SocketAddr;
 
-use super::builder::service_host;
 use super::{Mesh, Port, Service, Workload, WorkloadKind, covers, specificity};
-use crate::input::objects::{DestinationRule, Labels, OutboundTrafficPolicy, Sidecar, selects};
+use crate::input::objects::{EgressListener, Labels, OutboundTrafficPolicy, PortProtocol, Sidecar};
 use crate::model::{Caller, Identity, WorkloadPort};
 
 static NO_LABELS: Labels = Labels::new();
@@ -15,35 +14,46 @@ static NO_LABELS: Labels = Labels::new();
 pub(crate) struct SidecarScope<'m> {
     pub mesh: &'m Mesh,
     pub namespace: &'m str,
-    labels: &'m Labels,
+    pub(super) labels: &'m Labels,
+    pub(super) is_gateway: bool,
     sidecar: Option<&'m Sidecar>,
     /// Whether unknown destinations go to `BlackHoleCluster`. If not, they pass as they are.
     pub registry_only: bool,
 }
 
 impl Mesh {
-    /// The scope of a caller's sidecar, if it has one.
-    pub fn scope_of_caller<'m>(&'m self, caller: &'m Caller) -> Option<SidecarScope<'m>> {
+    /// The scope of the sidecar that a caller's connection to `dialled` meets, if it meets one.
+    pub fn scope_of_caller<'m>(
+        &'m self,
+        caller: &'m Caller,
+        dialled: SocketAddr,
+    ) -> Option<SidecarScope<'m>> {
         let namespace = &*caller.identity.as_ref()?.namespace;
-        let workload = caller.workload.map(|id| &self[id]);
-        if let Some(gateway) = workload.filter(|caller| caller.kind == WorkloadKind::Gateway) {
-            return Some(self.scope_of_gateway(gateway));
+        match caller.workload.map(|id| &self[id]) {
+            Some(pod) if self.intercepts_call(pod, dialled) == Some(false) => None,
+            Some(pod) => Some(self.scope_of(pod)),
+            None if self.config.interception_is_off => None,
+            None => Some(self.scope_of_sidecar(namespace, &NO_LABELS)),
         }
-        if workload.map_or(self.config.interception_is_off, |caller| caller.interception.is_off) {
-            return None;
-        }
-        let labels = workload.map_or(&NO_LABELS, |caller| &caller.labels);
-        let sidecar = self.sidecar_of(namespace, labels);
-        let policy = sidecar.and_then(|sidecar| sidecar.outbound).unwrap_or(self.config.outbound);
-        let registry_only = policy == OutboundTrafficPolicy::RegistryOnly;
-        Some(SidecarScope { mesh: self, namespace, labels, sidecar, registry_only })
     }
 
     /// Neither a `Sidecar` resource nor `outboundTrafficPolicy` applies to a gateway. See
     /// `doGetSidecarScope` in istio/pilot/pkg/model/push_context.go.
-    pub fn scope_of_gateway<'m>(&'m self, gateway: &'m Workload) -> SidecarScope<'m> {
-        let (namespace, labels) = (gateway.namespace.as_str(), &gateway.labels);
-        SidecarScope { mesh: self, namespace, labels, sidecar: None, registry_only: false }
+    pub fn scope_of<'m>(&'m self, proxy: &'m Workload) -> SidecarScope<'m> {
+        let scope = self.scope_of_sidecar(&proxy.namespace, &proxy.labels);
+        match proxy.kind {
+            WorkloadKind::Gateway => {
+                SidecarScope { is_gateway: true, sidecar: None, registry_only: false, ..scope }
+            }
+            _ => scope,
+        }
+    }
+
+    fn scope_of_sidecar<'m>(&'m self, namespace: &'m str, labels: &'m Labels) -> SidecarScope<'m> {
+        let sidecar = self.sidecar_of(namespace, labels);
+        let policy = sidecar.and_then(|sidecar| sidecar.outbound).unwrap_or(self.config.outbound);
+        let registry_only = policy == OutboundTrafficPolicy::RegistryOnly;
+        SidecarScope { mesh: self, namespace, labels, is_gateway: false, sidecar, registry_only }
     }
 
     /// The trust domains whose certificates a sidecar accepts.
@@ -61,23 +71,40 @@ impl Mesh {
 impl<'m> SidecarScope<'m> {
     /// Whether the service is exported to the proxy's namespace, and its `Sidecar` imports it.
     pub fn sees(&self, service: &Service) -> bool {
-        is_exported(&service.export_to, &service.namespace, self.namespace) && self.imports(service)
+        let export_to = match &service.export_to[..] {
+            [] => &self.mesh.config.service_export_to,
+            own => own,
+        };
+        service.protocol != PortProtocol::Udp
+            && is_exported(export_to, &service.namespace, self.namespace)
+            && self.imports(&service.namespace, &service.host, service.port)
     }
 
-    fn imports(&self, service: &Service) -> bool {
+    /// An egress host imports the services that it covers, and never a wider one. See
+    /// `hostClassification.Matches` in istio/pilot/pkg/model/sidecar.go.
+    pub(super) fn imports(&self, namespace: &str, host: &str, port: u16) -> bool {
         let Some(sidecar) = self.sidecar.filter(|sidecar| !sidecar.egress.is_empty()) else {
             return true;
         };
         // If an egress listener names this port, the listeners that name no port do not apply.
-        let has_own = sidecar.egress.iter().any(|listener| listener.port == Some(service.port));
-        let port = has_own.then_some(service.port);
+        let port = self.listener_on(port).map(|_| port);
         let listeners = sidecar.egress.iter().filter(|listener| listener.port == port);
         let hosts = listeners.flat_map(|listener| &listener.hosts);
         hosts.filter_map(|host| host.split_once('/')).any(|(from, pattern)| {
             let from = if from == "." { self.namespace } else { from };
-            (from == "*" || from == service.namespace)
-                && (covers(pattern, &service.host) || covers(&service.host, pattern))
+            (from == "*" || from == namespace) && covers(pattern, host)
         })
+    }
+
+    fn listener_on(&self, port: u16) -> Option<&'m EgressListener> {
+        self.sidecar?.egress.iter().find(|listener| listener.port == Some(port))
+    }
+
+    /// What the proxy's listener takes a service's port to carry. An egress listener for that port
+    /// overrules the service. See `buildSidecarOutboundListeners` in
+    /// istio/pilot/pkg/networking/core/listener.go.
+    pub fn listener_protocol(&self, service: &Service) -> PortProtocol {
+        self.listener_on(service.port).map_or(service.protocol, |listener| listener.protocol)
     }
 
     /// The service that a gateway's assumed route to a workload's port names. It has no endpoints
@@ -108,49 +135,10 @@ impl<'m> SidecarScope<'m> {
             target_port: None,
         }
     }
-
-    /// istiod looks for a DestinationRule in the proxy's namespace, then the service's, then the
-    /// root namespace, and stops at the first match. For a proxy in the root namespace, only the
-    /// rules that are private to it come first. See `destinationRule` in
-    /// istio/pilot/pkg/model/push_context.go.
-    pub fn destination_rule(&self, service: &Service) -> Option<&'m DestinationRule> {
-        let applies = |rule: &DestinationRule| {
-            let is_own = rule.meta.namespace == self.namespace;
-            let selector = rule.workload_selector.as_ref();
-            selector.is_none_or(|selector| is_own && selects(selector, self.labels))
-                && is_exported(&rule.export_to, &rule.meta.namespace, self.namespace)
-                && covers(&full_host(rule), &service.host)
-        };
-        let root = self.mesh.config.root_namespace.as_str();
-        let is_private = |rule: &DestinationRule| {
-            rule.workload_selector.is_some()
-                || matches!(&rule.export_to[..], [only] if only == "." || only == root)
-        };
-        let namespaces =
-            [(self.namespace, self.namespace == root), (&service.namespace, false), (root, false)];
-        namespaces.into_iter().find_map(|(namespace, private_only)| {
-            let rules = self.mesh.destination_rules.iter().map(|rule| &**rule);
-            let rules = rules.filter(|rule| rule.meta.namespace == namespace && applies(rule));
-            // Rules for one host are merged, and the oldest traffic policy among them counts.
-            rules.filter(|rule| !private_only || is_private(rule)).min_by_key(|rule| {
-                let is_selective = rule.workload_selector.is_some();
-                Reverse((specificity(&full_host(rule)), is_selective, rule.has_policy))
-            })
-        })
-    }
 }
 
 /// Whether something in the namespace `owner` with that `exportTo` can be seen from `viewer`.
 fn is_exported(export_to: &[String], owner: &str, viewer: &str) -> bool {
     let admits = |to: &String| to == "*" || to == viewer || (to == "." && owner == viewer);
     export_to.is_empty() || export_to.iter().any(admits)
-}
-
-/// A name without a dot is a Service of the rule's own namespace.
-pub(super) fn full_host(rule: &DestinationRule) -> String {
-    if rule.host.contains('.') || rule.host == "*" {
-        rule.host.clone()
-    } else {
-        service_host(&rule.host, &rule.meta.namespace).to_string()
-    }
 }

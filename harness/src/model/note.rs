@@ -85,6 +85,8 @@ pub(crate) enum Omission {
     LeftOut,
     MeshSetting(Text),
     UnknownMeshSetting(Text),
+    /// It makes istiod reject the whole mesh config.
+    InvalidTrustDomain(Text),
     OtherMeshConfigMap {
         ignored: Text,
         used: Text,
@@ -98,7 +100,6 @@ pub(crate) enum Omission {
     UnmodelledKind(Text),
     /// Workloads, for this reason.
     UnsupportedWorkload(Text),
-    InterceptionAnnotations,
     UnknownTargetPort,
     HiddenServicePort,
     SubsetTls,
@@ -267,13 +268,19 @@ impl Display for Omission {
             Self::UnknownMeshSetting(name) => {
                 return write!(f, "the unknown mesh setting {}", quoted(name));
             }
+            Self::InvalidTrustDomain(name) => {
+                return write!(
+                    f,
+                    "that istiod rejects the mesh config for the trust domain {}",
+                    quoted(name)
+                );
+            }
             Self::OtherMeshConfigMap { ignored, used } => {
                 return write!(f, "the mesh ConfigMap {ignored}, since {used} is used");
             }
             Self::InFiltersFile { part, file } => return write!(f, "{part} in {file}"),
             Self::UnmodelledKind(kind) => return write!(f, "{kind} is not modelled"),
             Self::UnsupportedWorkload(reason) => reason,
-            Self::InterceptionAnnotations => "annotations that route traffic around the sidecar",
 
             Self::UnknownTargetPort => "Service ports whose named targetPort the pod lacks",
             Self::HiddenServicePort => {

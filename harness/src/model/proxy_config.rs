@@ -38,6 +38,13 @@ pub(crate) struct ProxyConfigs {
     pub caller_of: Vec<Option<u32>>,
 }
 
+/// The cluster that a filter asks, if it is an ext_authz filter that names one.
+pub(crate) fn authorizer_cluster(filter: &Value) -> Option<&str> {
+    let config = &filter["typedConfig"];
+    let http = &config["httpService"]["serverUri"]["cluster"];
+    http.as_str().or(config["grpcService"]["envoyGrpc"]["clusterName"].as_str())
+}
+
 /// The name that istiod gives the cluster of a Service's port.
 pub(crate) fn outbound_cluster_name(host: &str, port: u16) -> String {
     format!("outbound|{port}||{host}")

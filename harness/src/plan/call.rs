@@ -40,7 +40,8 @@ fn service_port<'m>(mesh: &'m Mesh, probe: &Probe, dialled: &Target) -> Option<&
 /// The `tls` of the DestinationRule that the caller's sidecar applies to a Service it can see.
 /// The outer `None` is for a caller that has no sidecar or cannot see the Service.
 fn rule_tls<'m>(mesh: &'m Mesh, probe: &'m Probe, port: &Port) -> Option<Option<&'m ClientTls>> {
-    let scope = mesh.scope_of_caller(&probe.from)?;
+    let dialled = &mesh[probe.first_workload()];
+    let scope = mesh.scope_of_caller(&probe.from, mesh.service_address(dialled, port))?;
     let service = mesh.registry.service_of(port).filter(|service| scope.sees(service))?;
     Some(scope.destination_rule(service).and_then(|rule| rule.tls_on(service.port)))
 }
@@ -127,9 +128,9 @@ fn is_ordinary_call(mesh: &Mesh, probe: &Probe, server: &Workload, port: &Port) 
     let has_usual_tls = match tls {
         None => mode != MtlsMode::Strict || mesh.config.auto_mtls && server.has_istio_tls_mode(),
         Some(ClientTls { mode: ClientTlsMode::Disable, .. }) => mode == MtlsMode::Disable,
-        Some(ClientTls { mode: ClientTlsMode::IstioMutual, sni: None, subject_alt_names }) => {
-            mode != MtlsMode::Disable && subject_alt_names.is_empty()
-        }
+        Some(ClientTls {
+            mode: ClientTlsMode::IstioMutual, sni: None, subject_alt_names, ..
+        }) => mode != MtlsMode::Disable && subject_alt_names.is_empty(),
         Some(_) => false,
     };
     let inbound = server.inbound.get(&port.target_port).copied().unwrap_or(PortProtocol::Auto);

@@ -16,7 +16,7 @@ pub(crate) fn protocol(mesh: &Mesh, to: &Target, direct: bool, has_http_keys: bo
         _ if has_http_keys => Protocol::Http1,
         PortProtocol::Http | PortProtocol::Auto => Protocol::Http1,
         PortProtocol::Tls | PortProtocol::Https => Protocol::Tls,
-        PortProtocol::Tcp => Protocol::Tcp,
+        PortProtocol::Tcp | PortProtocol::Udp => Protocol::Tcp,
     }
 }
 

@@ -37,6 +37,8 @@ pub(crate) struct RbacFilter<'m> {
     /// policies name several: istiod then denies whatever the rules match. See `buildHTTP` in
     /// istio/pilot/pkg/security/authz/builder/builder.go.
     pub provider: Option<&'m ExtensionProvider>,
+    /// Whether the proxy has a cluster for that provider.
+    reaches_provider: bool,
 }
 
 /// The result of one filter for a request.
@@ -52,6 +54,8 @@ pub(crate) enum RbacResult {
     Denied,
     /// The authorizer was called. Has the HTTP status if that ended in a denial.
     Asked(Option<u16>),
+    /// The proxy has no cluster for the authorizer. Has the HTTP status if that ended in a denial.
+    Unreachable(Option<u16>),
     /// A CUSTOM rule matched a request that has no route.
     Unasked,
 }
@@ -113,12 +117,16 @@ impl<'m> FilterChain<'m> {
                     steps.push(FilterResult::Rules { set, matched, result });
                     let status = match result {
                         RbacResult::Denied if !set.dry_run => 403,
-                        RbacResult::Asked(Some(status)) => status,
+                        RbacResult::Asked(Some(status)) | RbacResult::Unreachable(Some(status)) => {
+                            status
+                        }
                         _ => continue,
                     };
                     let reason = match (matched.map(|rule| rule.id.clone()), result) {
                         (None, _) => Reason::NoAllowMatched,
-                        (Some(rule), RbacResult::Asked(_)) => Reason::Authorizer(rule),
+                        (Some(rule), RbacResult::Asked(_) | RbacResult::Unreachable(_)) => {
+                            Reason::Authorizer(rule)
+                        }
                         (Some(rule), _) => Reason::Rule(rule),
                     };
                     return Err((reason, status));
@@ -138,19 +146,20 @@ impl RbacFilter<'_> {
         behaviour: EnvoyBehaviour,
     ) -> RbacResult {
         match (self.action, matched, self.provider) {
-            (Action::Custom, true, Some(provider)) => match authorizer {
-                None => RbacResult::Unasked,
-                Some(AuthorizerReply::Allow) => RbacResult::Asked(None),
-                Some(AuthorizerReply::Deny) => RbacResult::Asked(Some(403)),
-                Some(AuthorizerReply::Down) => {
-                    let status =
-                        provider.status_on_error.as_ref().and_then(|code| code.parse().ok());
-                    let ignored = provider.http.is_some()
-                        && behaviour.has(BehaviourChange::StatusOnErrorIgnored);
-                    let status = status.filter(|_| !ignored);
-                    RbacResult::Asked(Some(status.unwrap_or(403)).filter(|_| !provider.fail_open))
+            (Action::Custom, true, Some(provider)) => {
+                let status = provider.status_on_error.as_ref().and_then(|code| code.parse().ok());
+                let ignored =
+                    provider.http.is_some() && behaviour.has(BehaviourChange::StatusOnErrorIgnored);
+                let on_error = Some(status.filter(|_| !ignored).unwrap_or(403))
+                    .filter(|_| !provider.fail_open);
+                match authorizer {
+                    None => RbacResult::Unasked,
+                    Some(_) if !self.reaches_provider => RbacResult::Unreachable(on_error),
+                    Some(AuthorizerReply::Allow) => RbacResult::Asked(None),
+                    Some(AuthorizerReply::Deny) => RbacResult::Asked(Some(403)),
+                    Some(AuthorizerReply::Down) => RbacResult::Asked(on_error),
                 }
-            },
+            }
             (Action::Custom | Action::Deny, true, _) | (Action::Allow, false, _) => {
                 RbacResult::Denied
             }
@@ -162,11 +171,22 @@ impl RbacFilter<'_> {
 fn rbac_filters<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> Vec<RbacFilter<'m>> {
     let policies =
         workload.policies.iter().map(|policy| &**policy).filter(|policy| policy.action == action);
-    let set = |dry_run: bool, provider, policies: Vec<&'m AuthorizationPolicy>| {
+    let set = |dry_run: bool,
+               provider: Option<&'m ExtensionProvider>,
+               policies: Vec<&'m AuthorizationPolicy>| {
         let mut rules: Vec<_> =
             policies.iter().flat_map(|policy| Rule::all(policy, &mesh.config)).collect();
         rules.sort_by_cached_key(Rule::rbac_policy_name);
-        (!policies.is_empty()).then_some(RbacFilter { action, dry_run, policies, rules, provider })
+        let reaches_provider =
+            provider.is_some_and(|provider| mesh.reaches_provider(workload, provider));
+        (!policies.is_empty()).then_some(RbacFilter {
+            action,
+            dry_run,
+            policies,
+            rules,
+            provider,
+            reaches_provider,
+        })
     };
     if action != Action::Custom {
         let filter_for = |dry_run| {

@@ -70,7 +70,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     /// Returns the workload whose application receives the request.
     fn travel(&mut self) -> Result<&'r Workload, End> {
         let (mesh, probe) = (self.predictor.mesh, self.probe);
-        let first = match mesh.scope_of_caller(&probe.from) {
+        let first = match mesh.scope_of_caller(&probe.from, probe.call.address) {
             Some(scope) => self.leave_sidecar(scope)?,
             None => {
                 let unroutable = || self.closed(Reason::NoEndpoint, &probe.from.name);

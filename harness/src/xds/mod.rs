@@ -64,7 +64,11 @@ impl<'m> Walk<'m> {
         if let Some(port) = probe.via.as_ref().and(mesh[probe.to.workload].port(probe.to.port)) {
             self.serve(WorkloadPort { workload: probe.to.workload, port: port.target_port });
         }
-        let scope = OutboundScope::new(mesh.scope_of_caller(&probe.from)?, probe, self.hosts);
+        let scope = OutboundScope::new(
+            mesh.scope_of_caller(&probe.from, probe.call.address)?,
+            probe,
+            self.hosts,
+        );
         if let Some(known) = self.callers.get(&scope) {
             return Some(*known);
         }

@@ -24,7 +24,7 @@ const MESH: &str = "
 apiVersion: security.istio.io/v1
 kind: AuthorizationPolicy
 metadata: {name: no-admin, namespace: shop}
-spec: {action: DENY, rules: [{to: [{operation: {ports: ['80'], paths: [/admin]}}]}]}
+spec: {action: DENY, rules: [{to: [{operation: {ports: ['80'], paths: ['/admin*']}}]}]}
 ";
 
 /// The names that the tables give the case's probes, in order.
@@ -98,6 +98,26 @@ fn of_revision(revision: &str) -> String {
         .replace("name: x", &format!("name: x, labels: {{istio.io/rev: {revision}}}"))
 }
 
+fn mesh_config(settings: &str) -> String {
+    object("v1", "ConfigMap", "istio-system", &format!("data: {{mesh: '{{{settings}}}'}}"))
+        .replace("name: x", "name: istio")
+}
+
+fn discovering(names: &str) -> String {
+    mesh_config(&format!(
+        "discoverySelectors: [{{matchExpressions: [{{key: kubernetes.io/metadata.name, operator: In, values: [{names}]}}]}}]"
+    )) + &object("v1", "Namespace", "edge", "spec: {}").replace("name: x, namespace:", "name:")
+}
+
+/// The sidecars of `store` ask `orders`, which denies the path `/admin`.
+fn asking_orders(path_prefix: &str) -> String {
+    let service =
+        format!("service: orders.shop.svc.cluster.local, port: 80, pathPrefix: {path_prefix}");
+    let rules = "spec: {action: CUSTOM, provider: {name: p}, rules: [{}]}";
+    mesh_config(&format!("extensionProviders: [{{name: p, envoyExtAuthzHttp: {{{service}}}}}]"))
+        + &object("security.istio.io/v1", "AuthorizationPolicy", "store", rules)
+}
+
 fn sandbox(objects: &str) -> Sandbox {
     let sandbox = Sandbox::with("a.case.yaml", format!("include: mesh.yaml{CASE}"));
     sandbox.write("mesh.yaml", format!("{MESH}{objects}"));
@@ -149,6 +169,21 @@ fn sandbox(objects: &str) -> Sandbox {
 #[case::equal_timestamps_go_by_name(rivals(["PERMISSIVE", "STRICT"], ", creationTimestamp: '2026-01-01T00:00:00Z'"), "")]
 #[case::policy_of_another_revision(of_revision("canary"), "outsider")]
 #[case::policy_of_the_pods_revision(of_revision("default"), "")]
+#[case::all_discovered(discovering("shop, store, edge"), "")]
+#[case::one_namespace_undiscovered(discovering("shop, edge"), "stock outsider gateway")]
+#[case::invalid_trust_domain(mesh_config("trustDomainAliases: [a_b.test]"), ALL)]
+#[case::valid_trust_domain(mesh_config("trustDomainAliases: [a-b.test]"), "")]
+#[case::authorizer_denies_the_check(asking_orders("/admin"), "stock outsider gateway")]
+#[case::authorizer_takes_the_check(asking_orders("/check"), "")]
+#[case::passthrough_balancer(
+    object(
+        "networking.istio.io/v1",
+        "DestinationRule",
+        "store",
+        "spec: {host: stock, trafficPolicy: {loadBalancer: {simple: PASSTHROUGH}}}"
+    ),
+    "gateway"
+)]
 fn only_the_probes_that_it_could_change_are_unsupported(
     #[case] objects: String,
     #[case] expected: &str,
@@ -226,6 +261,44 @@ fn generate_drops_no_setting_of_the_mesh_file() {
     let generate = "generate mesh.yaml -o made.case.yaml --mesh config.yaml";
     sandbox.run(generate).exits(2).logs("--ignore MeshConfig");
     sandbox.run(&format!("{generate} --ignore MeshConfig")).exits(0);
+}
+
+/// The caller has an identity, and so is let in, only if its sidecar sees the call.
+#[rstest]
+#[case::metadata_server("excludeOutboundIPRanges: 169.254.169.254/32", Some("allow"))]
+#[case::api_server("excludeOutboundIPRanges: 10.96.0.1/32", Some("allow"))]
+#[case::public_range("excludeOutboundIPRanges: 203.0.113.0/24", Some("allow"))]
+#[case::every_address("excludeOutboundIPRanges: 0.0.0.0/0", Some("deny"))]
+#[case::private_range("excludeOutboundIPRanges: 10.0.0.0/8", None)]
+#[case::nothing_included("includeOutboundIPRanges: ''", Some("deny"))]
+#[case::only_the_port_included(
+    "includeOutboundIPRanges: '', traffic.sidecar.istio.io/includeOutboundPorts: '80'",
+    Some("allow")
+)]
+#[case::private_range_included("includeOutboundIPRanges: 10.0.0.0/8", None)]
+fn an_address_range_is_unsupported_if_it_may_hold_the_service(
+    #[case] annotation: &str,
+    #[case] verdict: Option<&str>,
+) {
+    let pods = format!(
+        "spec: {{template: {{metadata: {{annotations: {{traffic.sidecar.istio.io/{annotation}}}}}}}}}"
+    );
+    let case = [
+        format!("requests: [{{from: x, to: stock, expect: {}}}]", verdict.unwrap_or("allow")),
+        MESH.into(),
+        object("apps/v1", "Deployment", "shop", &pods),
+        object(
+            "security.istio.io/v1",
+            "AuthorizationPolicy",
+            "store",
+            "spec: {rules: [{from: [{source: {namespaces: [shop]}}]}]}",
+        ),
+    ];
+    let ran = Sandbox::with("a.case.yaml", case.concat()).run("run .");
+    match verdict {
+        Some(_) => ran.exits(0),
+        None => ran.exits(2).prints("routes address ranges around the sidecar of x"),
+    };
 }
 
 #[rstest]

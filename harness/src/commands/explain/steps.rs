@@ -95,7 +95,10 @@ fn verdict_of(
     matched: Option<&Rule>,
     result: RbacResult,
 ) -> (Outcome, String) {
-    let stops = matches!(result, RbacResult::Denied | RbacResult::Asked(Some(_)));
+    let stops = matches!(
+        result,
+        RbacResult::Denied | RbacResult::Asked(Some(_)) | RbacResult::Unreachable(Some(_))
+    );
     let outcome = if stops { Outcome::Denied } else { Outcome::Passed };
     let Some(Rule { id, policy, .. }) = matched else {
         let empty = policies.iter().all(|policy| policy.rules.is_empty());
@@ -104,6 +107,9 @@ fn verdict_of(
     };
     let provider = policy.provider.as_ref().map_or("", |name| name.as_str());
     let effect = match (action, result) {
+        (_, RbacResult::Unreachable(_)) => {
+            format!(", but the proxy does not see the service and port of `{provider}`")
+        }
         (_, RbacResult::Asked(None)) => format!(", and `{provider}` allows it"),
         (_, RbacResult::Asked(Some(_))) => format!(", and `{provider}` does not allow it"),
         (Action::Custom, _) => {

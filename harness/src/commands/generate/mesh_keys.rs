@@ -18,6 +18,8 @@ pub(super) fn of(config: &MeshConfig) -> Vec<(&'static str, Value)> {
         ("pathNormalization", json!({"normalization": config.normalization})),
         ("outboundTrafficPolicy", json!({"mode": config.outbound})),
         ("enableAutoMtls", json!(config.auto_mtls)),
+        ("defaultServiceExportTo", json!(config.service_export_to)),
+        ("defaultDestinationRuleExportTo", json!(config.rule_export_to)),
         (
             "defaultConfig",
             json!({

@@ -58,6 +58,12 @@ pub(crate) struct MeshConfig {
     pub providers: BTreeMap<String, ExtensionProvider>,
     pub outbound: OutboundTrafficPolicy,
     pub auto_mtls: bool,
+    /// `defaultServiceExportTo`. Empty means everywhere.
+    pub service_export_to: Vec<String>,
+    /// `defaultDestinationRuleExportTo`.
+    pub rule_export_to: Vec<String>,
+    /// `discoverySelectors`, as Kubernetes label selectors.
+    pub discovery_selectors: Vec<serde_json::Value>,
     /// `defaultConfig.gatewayTopology.numTrustedProxies`.
     pub trusted_proxies: u32,
     pub client_cert_header: ClientCertHeader,
@@ -76,6 +82,9 @@ impl Default for MeshConfig {
             providers: BTreeMap::new(),
             outbound: OutboundTrafficPolicy::AllowAny,
             auto_mtls: true,
+            service_export_to: Vec::new(),
+            rule_export_to: Vec::new(),
+            discovery_selectors: Vec::new(),
             trusted_proxies: 0,
             client_cert_header: ClientCertHeader {
                 at_gateway: ClientCertDetails::SanitizeSet,

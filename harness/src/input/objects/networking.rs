@@ -18,6 +18,8 @@ keywords! {
         Tcp = "tcp",
         Tls = "tls",
         Https = "https",
+        /// A TCP port with a name like `udp-x`. Inbound it is TCP, and no caller's proxy knows it.
+        Udp = "udp",
         /// Sniffed.
         Auto = "auto",
     }
@@ -44,7 +46,10 @@ impl PortProtocol {
             Some("kubernetes.io/h2c") => Some(Self::Http2),
             Some("kubernetes.io/ws") => Some(Self::Http),
             Some("kubernetes.io/wss") => Some(Self::Https),
-            _ => app_protocol.or(name).and_then(|text| Self::from_name(text.split('-').next()?)),
+            _ => app_protocol.or(name).and_then(|text| match text.split('-').next()? {
+                prefix if prefix.eq_ignore_ascii_case("udp") => Some(Self::Udp),
+                prefix => Self::from_name(prefix),
+            }),
         };
         // On these ports the server speaks first, which would stall sniffing.
         let server_first = matches!(number, 25 | 53 | 3306 | 27017);
@@ -89,6 +94,8 @@ pub(crate) struct ClientTls {
     pub mode: ClientTlsMode,
     pub sni: Option<String>,
     pub subject_alt_names: Vec<String>,
+    /// Whether its `credentialName` names a Secret.
+    pub names_secret: bool,
 }
 
 /// A DestinationRule's TLS settings.
@@ -106,13 +113,8 @@ pub(crate) struct DestinationRule {
     pub tls: Option<ClientTls>,
     /// `portLevelSettings`. A port's entry replaces `tls`, even when it has none of its own.
     pub ports: BTreeMap<u16, Option<ClientTls>>,
-}
-
-impl DestinationRule {
-    /// The TLS settings of the cluster for a Service port.
-    pub fn tls_on(&self, port: u16) -> Option<&ClientTls> {
-        self.ports.get(&port).unwrap_or(&self.tls).as_ref()
-    }
+    /// Where `loadBalancer.simple` is PASSTHROUGH: at these ports, and with `None` at the top level.
+    pub passthrough: Vec<Option<u16>>,
 }
 
 /// A ServiceEntry.
@@ -159,6 +161,8 @@ pub(crate) struct Sidecar {
 #[derive(Clone, Debug)]
 pub(crate) struct EgressListener {
     pub port: Option<u16>,
+    /// What the listener takes its `port` to carry.
+    pub protocol: PortProtocol,
     /// Each `NAMESPACE/HOST`.
     pub hosts: Vec<String>,
 }

@@ -32,8 +32,16 @@ impl ObjectName {
     }
 
     pub fn is_of_setting(&self) -> bool {
-        ["MeshConfig", "LoadBalancer", "ConfigDump", "HttpsRedirect", "PodLabels", "Proxyless"]
-            .contains(&self.kind.as_str())
+        [
+            "MeshConfig",
+            "LoadBalancer",
+            "ConfigDump",
+            "HttpsRedirect",
+            "PodLabels",
+            "Proxyless",
+            "ExtensionProvider",
+        ]
+        .contains(&self.kind.as_str())
     }
 
     /// Whether this, as an entry of `ignore`, stands for `other`.

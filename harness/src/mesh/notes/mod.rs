@@ -94,7 +94,10 @@ impl Notes {
             }
             for policy in &workload.policies {
                 let name = policy.provider.as_ref().filter(|_| policy.action == Action::Custom);
-                if let Some(provider) = name.and_then(|name| mesh.provider(name)) {
+                let provider = name.and_then(|name| mesh.provider(name));
+                if let Some(provider) = provider
+                    .filter(|provider| mesh.registry.named(provider.host()).next().is_none())
+                {
                     self.add_for(workload, Assumption::ProviderService, &provider.service);
                 }
                 let mut conditions = policy.rules.iter().flat_map(|rule| &rule.when);

@@ -113,6 +113,7 @@ impl Mesh {
             NoteKind::Ignored(
                 Omission::MeshSetting(_)
                 | Omission::UnknownMeshSetting(_)
+                | Omission::InvalidTrustDomain(_)
                 | Omission::OtherMeshConfigMap { .. },
             ) => false,
             _ => true,

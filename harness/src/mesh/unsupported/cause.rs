@@ -29,6 +29,11 @@ pub(crate) enum Cause {
     VaryingLabel,
     Proxyless,
     HttpsRedirect,
+    AddressRanges,
+    PassthroughBalancer,
+    GuardedAuthorizer,
+    Undiscovered,
+    InvalidTrustDomain(Text),
 }
 
 impl Unsupported {
@@ -43,6 +48,16 @@ impl Unsupported {
             Cause::LoadBalancer => {
                 format!("Set it to `Local`, or if the client's address does arrive, {ignore}")
             }
+            Cause::AddressRanges => format!(
+                "Give an external host its `ip`, or if the sidecar does see the call, {ignore}"
+            ),
+            Cause::GuardedAuthorizer => {
+                format!("Mend the policy there, or to assume that the check arrives, {ignore}")
+            }
+            Cause::Undiscovered => format!(
+                "Include each Namespace with its labels, or to assume that all are selected, {ignore}"
+            ),
+            Cause::InvalidTrustDomain(_) => "Write a DNS name".into(),
             _ => format!("To check the rest without it, {ignore}"),
         };
         format!("{} ({span}) {}. {way_out}", name.in_words(), Reach { cause, pod })
@@ -110,6 +125,27 @@ impl fmt::Display for Reach<'_> {
             Cause::HttpsRedirect => {
                 write!(f, "has {pod} redirect this host to HTTPS, which is not modelled")
             }
+            Cause::AddressRanges => write!(
+                f,
+                "routes address ranges around the sidecar of {pod}, and the address that it dials is not known"
+            ),
+            Cause::PassthroughBalancer => write!(
+                f,
+                "has the PASSTHROUGH balancer for {pod}, which is not modelled at a gateway"
+            ),
+            Cause::GuardedAuthorizer => write!(
+                f,
+                "is asked by {pod}, but the authorizer's own sidecar would stop the check, which is not modelled"
+            ),
+            Cause::Undiscovered => write!(
+                f,
+                "has `discoverySelectors` that may leave out the namespace of {pod}, or of an object that the verdict depends on"
+            ),
+            Cause::InvalidTrustDomain(name) => write!(
+                f,
+                "has the invalid trust domain {}, for which istiod would give {pod} none of its settings",
+                quoted(name)
+            ),
             Cause::LoadBalancer => write!(
                 f,
                 "has `externalTrafficPolicy: Cluster`, so {pod} sees a node's address in place of the client's, and the verdict depends on that address"

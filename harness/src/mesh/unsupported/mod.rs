@@ -1,8 +1,10 @@
 //! What is in the input, is not modelled, and could change a verdict: which pods each such thing
 //! reaches, and when it matters. A probe that one of them could change gets no verdict.
 
+mod calls;
 mod cause;
 mod control_plane;
+mod discovery;
 mod extensions;
 mod label_selector;
 mod network_policies;
@@ -19,8 +21,8 @@ pub(super) use label_selector::admits_labels;
 use super::{Mesh, Workload, WorkloadKind};
 use crate::input::load::Input;
 use crate::input::objects::{Labels, Object, ObjectName, PodOwner};
-use crate::model::WorkloadId;
 use crate::model::source::Span;
+use crate::model::{Text, WorkloadId};
 
 /// One object or setting, as it bears on one kind of traffic.
 #[derive(Clone, Debug)]
@@ -64,6 +66,10 @@ pub(crate) enum Condition {
     },
     /// It changes how a sidecar tells external hosts apart.
     MissedExternalHost,
+    /// Whether the caller's sidecar sees the call depends on an address that is not known.
+    InterceptionUnknown,
+    /// This provider is asked, and its own sidecar would not let the check through.
+    CheckIsStopped(Text),
     /// The mesh may be another one, and that gives another verdict.
     DiffersIn(Alternative),
 }
@@ -125,12 +131,15 @@ impl UnsupportedIndex {
             finder.network_policy(object);
             finder.control_plane(object);
             finder.proxy_object(object);
+            finder.passthrough_balancer(object);
             finder.varying_labels(object);
             finder.redirecting_servers(object);
         }
         finder.mesh_settings();
         finder.pod_settings();
         finder.proxyless_pods();
+        finder.address_ranges();
+        finder.guarded_authorizers();
         finder.revisions();
         finder.undated_rivals();
         finder.index

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::{Cause, Edit, Finder, OtherCallers, Unsupported};
 use crate::input::objects::{GatewayServer, Object, ObjectMeta, Typed, selects};
-use crate::mesh::scope::full_host;
+use crate::mesh::destination_rules::full_host;
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::WorkloadId;
 
@@ -103,7 +103,7 @@ impl<'a> Finder<'a> {
                 Typed::Sidecar(sidecar) if sidecar.selector.is_none() => {
                     enter(Contest::NamespaceSidecar(&meta.namespace), meta);
                 }
-                Typed::DestinationRule(rule) if rule.has_policy => {
+                Typed::DestinationRule(rule) => {
                     enter(Contest::DestinationRule(&meta.namespace, full_host(rule)), meta);
                 }
                 Typed::ServiceEntry(entry) => {

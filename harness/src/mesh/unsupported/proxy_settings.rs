@@ -29,17 +29,31 @@ const PROXY_SETTINGS: [&[&str]; 8] = [
 impl Finder<'_> {
     pub(super) fn mesh_settings(&mut self) {
         for note in &self.input.notes {
-            if let NoteKind::Ignored(
-                Omission::MeshSetting(name) | Omission::UnknownMeshSetting(name),
-            ) = &note.kind
-                && let Some(span) = &note.span
-            {
-                let found = Unsupported::new(
-                    ObjectName::of_setting("MeshConfig", None),
-                    span,
-                    Cause::MeshSetting(name.clone()),
-                );
-                self.add_setting(found, name, OtherCallers::All, |_| true);
+            let (NoteKind::Ignored(omission), Some(span)) = (&note.kind, &note.span) else {
+                continue;
+            };
+            let found =
+                |cause| Unsupported::new(ObjectName::of_setting("MeshConfig", None), span, cause);
+            match omission {
+                Omission::MeshSetting(name) if name.starts_with("discovery") => {
+                    self.undiscovered(found(Cause::Undiscovered))
+                }
+                Omission::MeshSetting(name) | Omission::UnknownMeshSetting(name) => {
+                    self.add_setting(
+                        found(Cause::MeshSetting(name.clone())),
+                        name,
+                        OtherCallers::All,
+                        |_| true,
+                    );
+                }
+                Omission::InvalidTrustDomain(name) => {
+                    self.add(
+                        found(Cause::InvalidTrustDomain(name.clone())),
+                        OtherCallers::All,
+                        has_proxy,
+                    );
+                }
+                _ => {}
             }
         }
     }
@@ -149,9 +163,7 @@ impl Finder<'_> {
             DNS_CAPTURE => {
                 Unsupported { traffic: outbound, condition: Condition::MissedExternalHost, ..found }
             }
-            "defaultServiceExportTo" | "defaultDestinationRuleExportTo" | "h2UpgradePolicy" => {
-                Unsupported { traffic: outbound, ..found }
-            }
+            "h2UpgradePolicy" => Unsupported { traffic: outbound, ..found },
             _ => found,
         };
         self.add(found, others, |pod| has_proxy(pod) && pods(pod));

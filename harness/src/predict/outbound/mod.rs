@@ -86,7 +86,7 @@ pub(super) fn from_gateway<'m>(
     gateway: &'m Workload,
     reads_http: bool,
 ) -> Option<Upstream<'m>> {
-    let (scope, to) = (mesh.scope_of_gateway(gateway), &mesh[probe.to.workload]);
+    let (scope, to) = (mesh.scope_of(gateway), &mesh[probe.to.workload]);
     let service = scope.assumed_destination(to, to.port(probe.to.port)?);
     let endpoint = Endpoint::new(mesh, probe, prefer(service.endpoints.iter().copied(), to.id)?);
     let client = tls::ClientProxy {

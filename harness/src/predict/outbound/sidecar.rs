@@ -35,13 +35,16 @@ pub(in crate::predict) fn from_sidecar<'m>(
             .map(|endpoint| Upstream { endpoint, tls: None, version: None })
             .ok_or(Reason::NoEndpoint),
         Some(service) => {
+            let rule = scope.destination_rule(service);
+            let keeps_address =
+                service.keeps_address || rule.is_some_and(|rule| rule.passes_through(service.port));
             let client = ClientProxy {
                 scope,
                 client_cert: probe.client_cert(),
                 host_header: reads_http.then_some(&probe.host),
-                keeps_address: service.keeps_address,
+                keeps_address,
             };
-            let endpoint = match service.keeps_address {
+            let endpoint = match keeps_address {
                 true => Endpoint::dialled(mesh, probe, service.target_port),
                 false => Endpoint::behind(mesh, probe, service),
             };
@@ -63,13 +66,14 @@ fn choose<'m>(
 ) -> (Option<&'m Service>, bool) {
     let (registry, address) = (&scope.mesh.registry, probe.call.address);
     let entries = || registry.entries(address.port()).filter(|entry| scope.sees(entry));
-    let opaque_entries = || entries().filter(|entry| !entry.protocol.is_http());
+    let protocol = |service: &Service| scope.listener_protocol(service);
+    let opaque_entries = || entries().filter(|entry| !protocol(entry).is_http());
 
     let is_own_address = |entry: &&Service| entry.addresses.contains(&address.ip().into());
     let services = registry.at_address(address).filter(|service| scope.sees(service));
     let mut owners = services.chain(entries().filter(is_own_address));
-    if let Some(owner) = owners.find(|service| !service.protocol.is_http()) {
-        return (Some(owner), owner.protocol == PortProtocol::Auto && looks_like_http);
+    if let Some(owner) = owners.find(|service| !protocol(service).is_http()) {
+        return (Some(owner), protocol(owner) == PortProtocol::Auto && looks_like_http);
     }
 
     // Envoy keeps the chains with the longest matching address block, then those with the best
@@ -80,9 +84,9 @@ fn choose<'m>(
         Some(_) => block_length(entry, address.ip()) == longest,
         None => has_no_address(entry),
     };
-    let by_sni = opaque_entries().filter(in_block).filter(|entry| entry.protocol.is_tls());
+    let by_sni = opaque_entries().filter(in_block).filter(|entry| protocol(entry).is_tls());
     let by_sni = best(by_sni, |entry| covers(&entry.host, sni).then(|| rank(&entry.host)));
-    let any_name = |entry: &&Service| !entry.protocol.is_tls();
+    let any_name = |entry: &&Service| !protocol(entry).is_tls();
     let by_block = || opaque_entries().filter(in_block).find(any_name);
     if let Some(entry) = by_sni.or_else(|| longest.and_then(|_| by_block())) {
         return (Some(entry), false);
@@ -90,7 +94,7 @@ fn choose<'m>(
     let adds_http_chain = |service: &Service| {
         let is_shared = service.is_external && !service.addresses.iter().any(is_single);
         scope.sees(service)
-            && (service.protocol.is_http() || service.protocol == PortProtocol::Auto && is_shared)
+            && (protocol(service).is_http() || protocol(service) == PortProtocol::Auto && is_shared)
     };
     if looks_like_http && longest.is_none() && registry.on_port(address.port()).any(adds_http_chain)
     {

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use super::Endpoint;
-use crate::input::objects::{ClientTls, ClientTlsMode, DestinationRule, MtlsMode};
-use crate::mesh::{Service, SidecarScope, without_port};
+use crate::input::objects::{ClientTls, ClientTlsMode, MtlsMode};
+use crate::mesh::{AppliedRule, Service, SidecarScope, without_port};
 use crate::model::{ClientCert, Identity, Text};
 
 /// TLS that a proxy starts.
@@ -50,7 +50,7 @@ impl ClientProxy<'_> {
     }
 
     /// Auto mTLS is off for a whole service if it is external, if its namespace's mode is DISABLE,
-    /// or if it is headless and one of its pods has no sidecar. See
+    /// or if it is headless or has the PASSTHROUGH balancer and one of its pods has no sidecar. See
     /// `BestEffortInferServiceMTLSMode` in istio/pilot/pkg/model/push_context.go.
     ///
     /// Otherwise it is decided for each endpoint. If the DestinationRule has a top-level `tls`, it
@@ -60,7 +60,7 @@ impl ClientProxy<'_> {
     fn uses_auto_mtls(
         &self,
         service: &Service,
-        rule: Option<&DestinationRule>,
+        rule: Option<AppliedRule>,
         endpoint: &Endpoint,
     ) -> bool {
         let mesh = self.scope.mesh;
@@ -68,11 +68,12 @@ impl ClientProxy<'_> {
         if !mesh.config.auto_mtls
             || service.is_external
             || mesh.namespace_mtls(&service.namespace) == MtlsMode::Disable
-            || service.keeps_address && !pods().all(|pod| pod.has_istio_tls_mode())
+            || (service.keeps_address || self.keeps_address)
+                && !pods().all(|pod| pod.has_istio_tls_mode())
         {
             return false;
         }
-        match rule.and_then(|rule| rule.tls.as_ref()) {
+        match rule.and_then(AppliedRule::top_level_tls) {
             _ if self.keeps_address => true,
             Some(tls) => tls.mode == ClientTlsMode::IstioMutual,
             // istiod does not know which ports are routed around the sidecar.

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::listener::address;
 use super::tls::{CREDENTIAL, MESH_ROOT, PUBLIC_ROOTS, TlsContext, WORKLOAD_CERT, exact_names};
 use super::{extension, field};
-use crate::input::objects::{ClientTls, ClientTlsMode, DestinationRule, MtlsMode, PortProtocol};
-use crate::mesh::{Mesh, Service};
+use crate::input::objects::{ClientTls, ClientTlsMode, MtlsMode, PortProtocol};
+use crate::mesh::{AppliedRule, Mesh, Service};
 use crate::model::proxy_config::{HTTP_OPTIONS, outbound_cluster_name};
 use crate::model::{Identity, ProxyConfig, WorkloadPort};
 
@@ -40,7 +40,7 @@ fn set_http_options(cluster: &mut Value, mut options: Value) {
 pub(super) struct Cluster<'a> {
     pub mesh: &'a Mesh,
     pub service: &'a Service,
-    pub rule: Option<&'a DestinationRule>,
+    pub rule: Option<AppliedRule<'a>>,
     pub at_gateway: bool,
 }
 
@@ -73,7 +73,8 @@ impl Cluster<'_> {
     /// A gateway has no original destination to keep, so istiod gives it EDS endpoints instead. See
     /// `convertResolution` in istio/pilot/pkg/networking/core/cluster.go.
     fn is_original_dst(&self) -> bool {
-        self.service.keeps_address && !self.at_gateway
+        let passes_through = self.rule.is_some_and(|rule| rule.passes_through(self.service.port));
+        (self.service.keeps_address || passes_through) && !self.at_gateway
     }
 
     /// HTTP/2 for a port that is declared as HTTP/2 or gRPC. For a port of unknown protocol a
@@ -100,7 +101,7 @@ impl Cluster<'_> {
         // marked if the pod has a sidecar and the port is not DISABLE. See `checkMtlsEnabled` in
         // istio/pilot/pkg/xds/endpoints/mtls_checker.go.
         let settings =
-            self.rule.and_then(|rule| rule.tls_on(self.service.port).or(rule.tls.as_ref()));
+            self.rule.and_then(|rule| rule.tls_on(self.service.port).or(rule.top_level_tls()));
         let pod = &self.mesh[workload];
         let takes_mtls = match settings {
             Some(tls) => tls.mode == ClientTlsMode::IstioMutual,
@@ -148,7 +149,8 @@ impl Cluster<'_> {
         if service.is_external
             || !mesh.config.auto_mtls
             || mesh.namespace_mtls(&service.namespace) == MtlsMode::Disable
-            || service.keeps_address && service.endpoints.iter().any(lacks_sidecar)
+            || (service.keeps_address || self.is_original_dst())
+                && service.endpoints.iter().any(lacks_sidecar)
         {
             return;
         }

@@ -1,5 +1,6 @@
 //! The ext_authz filter, which calls a CUSTOM provider.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -7,6 +8,9 @@ use serde_json::{Value, json};
 use super::rbac_policy::provider_prefix;
 use super::{ListenerProtocol, field, matcher, without_defaults};
 use crate::input::objects::{ExtensionProvider, HttpProvider};
+use crate::mesh::{Mesh, Workload};
+use crate::model::ProxyConfig;
+use crate::model::proxy_config::{authorizer_cluster, items};
 
 /// The shadow stat prefix of the RBAC filter in front. ext_authz is enabled only when a shadow rule
 /// of that filter has matched. See `generateFilterMatcherForProvider` in
@@ -28,8 +32,7 @@ pub(super) fn ext_authz(provider: &ExtensionProvider, chain_protocol: ListenerPr
         "filterEnabledMetadata": enabled_if,
     });
 
-    let host = provider.service.split_once('/').map_or(&*provider.service, |(_, host)| host);
-    let cluster = format!("outbound|{}||{host}", provider.port);
+    let (host, cluster) = (provider.host(), cluster_name(provider));
     let timeout = duration(provider.timeout.unwrap_or(DEFAULT_TIMEOUT));
     if let Some(http) = &provider.http {
         let uri = json!({"uri": format!("http://{host}"), "cluster": cluster, "timeout": timeout});
@@ -53,6 +56,27 @@ pub(super) fn ext_authz(provider: &ExtensionProvider, chain_protocol: ListenerPr
         }
     }
     chain_protocol.filter("ext_authz", "ExtAuthz", without_defaults(config))
+}
+
+fn cluster_name(provider: &ExtensionProvider) -> String {
+    format!("outbound|{}||{}", provider.port, provider.host())
+}
+
+/// Adds the cluster of each authorizer that the proxy's filters name and that the proxy can see.
+pub(super) fn add_clusters(mesh: &Mesh, workload: &Workload, config: &mut ProxyConfig) {
+    let providers = mesh.config.providers.values();
+    let unseen = providers.filter(|provider| !mesh.reaches_provider(workload, provider));
+    let unseen: Vec<_> = unseen.map(cluster_name).collect();
+    let chains = config.listeners.iter().flat_map(|listener| items(&listener["filterChains"]));
+    let filters = chains
+        .flat_map(|chain| items(&chain["filters"]))
+        .flat_map(|filter| items(&filter["typedConfig"]["httpFilters"]).chain([filter]));
+    let named: BTreeSet<_> = filters.filter_map(authorizer_cluster).map(String::from).collect();
+    for name in named.into_iter().filter(|name| !unseen.contains(name)) {
+        if config.cluster(&name).is_none() {
+            config.clusters.push(json!({"name": name, "type": "EDS"}));
+        }
+    }
 }
 
 fn http_service(http: &HttpProvider, server_uri: Value) -> Value {

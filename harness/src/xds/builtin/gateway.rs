@@ -86,7 +86,7 @@ fn add_destinations(
 ) -> Value {
     let own = format!("inbound|{port}||");
     config.clusters.push(original_dst_cluster(&own));
-    let scope = mesh.scope_of_gateway(gateway);
+    let scope = mesh.scope_of(gateway);
     let mut names = vec![own];
     for &(workload, number) in destinations {
         let Some(port) = mesh[workload].port(number) else { continue };

@@ -33,11 +33,13 @@ pub(super) fn server_config(
     workload: &Workload,
     scope: &ServerScope,
 ) -> Result<Option<ProxyConfig>, Fault> {
-    match workload.kind {
-        WorkloadKind::Sidecar => inbound::config(mesh, workload, scope).map(Some),
-        WorkloadKind::Gateway => gateway::config(mesh, workload, scope).map(Some),
-        WorkloadKind::Unmeshed | WorkloadKind::External => Ok(None),
-    }
+    let mut config = match workload.kind {
+        WorkloadKind::Sidecar => inbound::config(mesh, workload, scope)?,
+        WorkloadKind::Gateway => gateway::config(mesh, workload, scope)?,
+        WorkloadKind::Unmeshed | WorkloadKind::External => return Ok(None),
+    };
+    ext_authz::add_clusters(mesh, workload, &mut config);
+    Ok(Some(config))
 }
 
 /// Whether a filter chain is HTTP or TCP.

@@ -18,8 +18,8 @@ use super::listener::{
     listener, rds, route_configuration, tcp_proxy, tls_inspector, virtual_host,
 };
 use super::{field, without_defaults};
-use crate::input::objects::{DestinationRule, PortProtocol};
-use crate::mesh::{Mesh, Service, SidecarScope};
+use crate::input::objects::PortProtocol;
+use crate::mesh::{AppliedRule, Mesh, Service, SidecarScope};
 use crate::model::proxy_config::{BLACK_HOLE, VIRTUAL_OUTBOUND, outbound_cluster_name};
 use crate::model::{Probe, ProxyConfig};
 use crate::xds::Hosts;
@@ -56,13 +56,16 @@ enum Routes<'m> {
 #[derive(Clone, Copy)]
 struct Imported<'m> {
     service: &'m Service,
-    rule: Option<&'m DestinationRule>,
+    rule: Option<AppliedRule<'m>>,
+    /// What its listener takes the port to carry.
+    protocol: PortProtocol,
     is_in_own_namespace: bool,
 }
 
 impl Imported<'_> {
     fn key(&self) -> impl Eq + Hash {
-        (ptr::from_ref(self.service), self.rule.map(ptr::from_ref), self.is_in_own_namespace)
+        let rule = self.rule.map(|applied| (ptr::from_ref(applied.rule), applied.gets_secrets));
+        (ptr::from_ref(self.service), rule, self.protocol, self.is_in_own_namespace)
     }
 }
 
@@ -88,10 +91,11 @@ impl<'m> OutboundScope<'m> {
             scope.sees(service).then(|| Imported {
                 service,
                 rule: scope.destination_rule(service),
+                protocol: scope.listener_protocol(service),
                 is_in_own_namespace: service.namespace == scope.namespace,
             })
         };
-        let is_opaque = |service: &&Service| !service.protocol.is_http();
+        let is_opaque = |service: &&Service| !scope.listener_protocol(service).is_http();
         let has_routes = |service: &&Service| {
             service.protocol.is_http() || service.protocol == PortProtocol::Auto
         };
@@ -120,8 +124,8 @@ impl<'m> OutboundScope<'m> {
                 let reads_http = |service: &Service| {
                     let is_unbound =
                         service.is_external && !service.addresses.iter().any(is_single);
-                    service.protocol.is_http()
-                        || service.protocol == PortProtocol::Auto && is_unbound
+                    let protocol = scope.listener_protocol(service);
+                    protocol.is_http() || protocol == PortProtocol::Auto && is_unbound
                 };
                 let has_http_chain = registry
                     .on_port(port)
@@ -166,7 +170,7 @@ impl Builder<'_> {
         let cluster = self.cluster(owner);
         let mut listener = listener(address, port, "OUTBOUND");
         listener["bindToPort"] = false.into();
-        if owner.service.protocol == PortProtocol::Auto {
+        if owner.protocol == PortProtocol::Auto {
             let name = format!("{}:{port}", owner.service.host);
             let host = virtual_host(&name, &["*"], forward(field("cluster", &*cluster)));
             listener["listenerFilters"] = json!([http_inspector()]);
@@ -183,7 +187,7 @@ impl Builder<'_> {
         let (mut chains, mut default, mut taken) = (Vec::new(), None, HashSet::new());
         // If two ServiceEntries would match the same connections, the older one gets them.
         for entry in entries {
-            for (block, server_name) in entry_matches(entry.service) {
+            for (block, server_name) in entry_matches(entry) {
                 if !taken.insert((block, server_name)) {
                     continue;
                 }
@@ -294,8 +298,9 @@ fn tcp_chain(matches: Value, cluster: &str) -> Value {
 /// listener. A TLS port there also matches the entry's host as the SNI. A single address has a
 /// listener of its own instead. See `buildSidecarOutboundTLSFilterChainOpts` in
 /// istio/pilot/pkg/networking/core/tls.go.
-fn entry_matches(entry: &Service) -> Vec<(Option<IpNet>, Option<&str>)> {
-    let server_name = entry.protocol.is_tls().then_some(&*entry.host);
+fn entry_matches<'m>(imported: &Imported<'m>) -> Vec<(Option<IpNet>, Option<&'m str>)> {
+    let entry = imported.service;
+    let server_name = imported.protocol.is_tls().then_some(&*entry.host);
     if entry.addresses.is_empty() {
         return vec![(None, server_name)];
     }

@@ -1,10 +1,11 @@
 //! MeshConfig, one layer at a time.
 
 use super::meta::{annotations, identifier, owned};
+use super::networking::outbound_mode;
 use super::values::duration;
 use crate::input::objects::{
     BodyInCheck, ClientCertDetails, ExtensionProvider, HttpProvider, MeshConfig,
-    OutboundTrafficPolicy, PathNormalization,
+    OutboundTrafficPolicy, PathNormalization, is_dns_label,
 };
 use crate::input::yaml::Cursor;
 use crate::model::source::{is_slip, quoted};
@@ -19,17 +20,13 @@ const MODELLED: &[&str] = &[
     "extensionProviders",
     "outboundTrafficPolicy",
     "enableAutoMtls",
+    "defaultServiceExportTo",
+    "defaultDestinationRuleExportTo",
     "defaultConfig",
 ];
 
 /// These can change a verdict.
-const NOT_MODELLED: &[&str] = &[
-    "discoverySelectors",
-    "defaultServiceExportTo",
-    "defaultDestinationRuleExportTo",
-    "h2UpgradePolicy",
-    "configSources",
-];
+const NOT_MODELLED: &[&str] = &["discoverySelectors", "h2UpgradePolicy", "configSources"];
 
 /// A probe always speaks first and never calls a proxy's own port, and both ends of a connection
 /// get the same TLS settings.
@@ -120,6 +117,9 @@ pub(crate) struct MeshSettings {
     providers: Vec<(String, Option<ExtensionProvider>)>,
     outbound: Option<OutboundTrafficPolicy>,
     auto_mtls: Option<bool>,
+    service_export_to: Option<Vec<String>>,
+    rule_export_to: Option<Vec<String>>,
+    discovery_selectors: Option<Vec<serde_json::Value>>,
     trusted_proxies: Option<u32>,
     gateway_client_cert: Option<ClientCertDetails>,
     sidecar_client_cert: Option<ClientCertDetails>,
@@ -196,6 +196,21 @@ impl MeshSettings {
             ignored.push(Note::at(Omission::MeshSetting(setting.name.into()), setting.key_span()));
         }
 
+        // istiod drops the whole mesh config for one trust domain that is no DNS name. See
+        // `ValidateTrustDomain` in istio/pkg/config/validation/agent/validation.go.
+        for domain in mesh.field("trustDomainAliases").list().chain([mesh.field("trustDomain")]) {
+            let is_valid = |name: &&str| {
+                name.strip_suffix('.')
+                    .unwrap_or(name)
+                    .split('.')
+                    .all(|label| is_dns_label(&label.to_ascii_lowercase()))
+            };
+            if let Some(name) = domain.as_text().filter(|name| !name.is_empty() && !is_valid(name))
+            {
+                ignored.push(Note::at(Omission::InvalidTrustDomain(name.into()), domain.span()));
+            }
+        }
+
         let certificate = |certificate: Cursor| {
             certificate.only_fields(&["pem", "spiffeBundleUrl", "certSigners", "trustDomains"]);
             trust_domains(certificate.field("trustDomains"))
@@ -218,7 +233,14 @@ impl MeshSettings {
                     .unwrap_or(PathNormalization::Base)
             }),
             providers,
-            outbound: outbound.get("mode").keyword(),
+            outbound: outbound_mode(outbound),
+            service_export_to: mesh.field("defaultServiceExportTo").present().map(Cursor::texts),
+            rule_export_to: mesh
+                .field("defaultDestinationRuleExportTo")
+                .present()
+                .map(Cursor::texts),
+            discovery_selectors: (mesh.field("discoverySelectors").present())
+                .map(|list| list.list().map(Cursor::json).collect()),
             auto_mtls: mesh.field("enableAutoMtls").boolean(),
             trusted_proxies: topology.field("numTrustedProxies").number(0..=u32::MAX),
             gateway_client_cert: topology.field("forwardClientCertDetails").word_or(&["UNDEFINED"]),
@@ -249,6 +271,9 @@ impl MeshSettings {
         set(&mut config.normalization, &self.normalization);
         set(&mut config.outbound, &self.outbound);
         set(&mut config.auto_mtls, &self.auto_mtls);
+        set(&mut config.service_export_to, &self.service_export_to);
+        set(&mut config.rule_export_to, &self.rule_export_to);
+        set(&mut config.discovery_selectors, &self.discovery_selectors);
         set(&mut config.trusted_proxies, &self.trusted_proxies);
         set(&mut config.client_cert_header.at_gateway, &self.gateway_client_cert);
         set(&mut config.client_cert_header.at_sidecar, &self.sidecar_client_cert);
@@ -269,7 +294,8 @@ pub(crate) fn is_harmless_mesh_setting(name: &str, value: &serde_json::Value) ->
         "trustDomain" => value == "cluster.local",
         "rootNamespace" => value == "istio-system",
         "enableAutoMtls" => value == true,
-        "outboundTrafficPolicy" => !names_any(&["REGISTRY_ONLY"]),
+        "outboundTrafficPolicy" => names_any(&["ALLOW_ANY"]),
+        "defaultServiceExportTo" | "defaultDestinationRuleExportTo" => names_any(&["*"]),
         "extensionProviders" => !names_any(&["envoyExtAuthz"]),
         "defaultConfig" => !names_any(&[
             "gatewayTopology",

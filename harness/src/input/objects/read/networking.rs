@@ -28,6 +28,10 @@ pub(super) fn destination_rule(meta: ObjectMeta, spec: Cursor) -> DestinationRul
     let selector = spec.get("workloadSelector").present();
     // Of two settings for one port Istio takes the first.
     let levels: Vec<_> = policy.get("portLevelSettings").list().filter_map(level).collect();
+    let passes_through = |settings: &Cursor| {
+        settings.get("loadBalancer").get("simple").as_text() == Some("PASSTHROUGH")
+    };
+    let passthrough = policy.get("portLevelSettings").list().chain([policy]).filter(passes_through);
     DestinationRule {
         meta,
         host: owned(spec.get("host").required()).unwrap_or_default(),
@@ -41,6 +45,9 @@ pub(super) fn destination_rule(meta: ObjectMeta, spec: Cursor) -> DestinationRul
             .any(|subset| sets_tls(subset.get("trafficPolicy"))),
         tls: client_tls(policy.get("tls")),
         ports: levels.into_iter().rev().collect(),
+        passthrough: passthrough
+            .map(|settings| settings.get("port").get("number").port())
+            .collect(),
     }
 }
 
@@ -54,6 +61,8 @@ fn client_tls(tls: Cursor) -> Option<ClientTls> {
     Some(ClientTls {
         mode: tls.get("mode").keyword().unwrap_or(ClientTlsMode::Disable),
         sni: owned(tls.get("sni")),
+        names_secret: owned(tls.get("credentialName"))
+            .is_some_and(|name| !name.is_empty() && !name.starts_with("configmap://")),
         subject_alt_names: tls.get("subjectAltNames").texts(),
     })
 }
@@ -118,6 +127,9 @@ pub(super) fn sidecar(meta: ObjectMeta, spec: Cursor) -> Sidecar {
     let selector = spec.get("workloadSelector").present();
     let egress = |listener: Cursor| EgressListener {
         port: listener.get("port").get("number").number(0..=u16::MAX).filter(|number| *number != 0),
+        protocol: (listener.get("port").get("protocol").rendered())
+            .and_then(PortProtocol::from_name)
+            .unwrap_or(PortProtocol::Auto),
         hosts: listener
             .spelt(&["hosts", "port"])
             .get("hosts")
@@ -147,7 +159,7 @@ fn egress_host(host: Cursor) -> Option<String> {
 }
 
 /// A policy that names no mode has protobuf's zero value, which is `REGISTRY_ONLY`.
-fn outbound_mode(policy: Cursor) -> Option<OutboundTrafficPolicy> {
+pub(super) fn outbound_mode(policy: Cursor) -> Option<OutboundTrafficPolicy> {
     Some(
         policy
             .present()?

@@ -1,0 +1,70 @@
+//! What makes the way of a call uncertain: address ranges that a pod routes around its sidecar, a
+//! gateway's PASSTHROUGH balancer, and an authorizer that stands behind a sidecar of its own.
+
+use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
+use crate::input::objects::{Object, ObjectName, Typed};
+use crate::mesh::destination_rules::full_host;
+use crate::mesh::{Workload, WorkloadKind, covers};
+use crate::model::Text;
+
+impl Finder<'_> {
+    pub(super) fn address_ranges(&mut self) {
+        for pod in self.mesh.workloads.iter().filter(|pod| pod.intercepts_by_address()) {
+            let name = ObjectName::of_setting("ProxyConfig", Some((&pod.namespace, &pod.name)));
+            let found = Unsupported {
+                traffic: Traffic { outbound: true, ..Traffic::default() },
+                condition: Condition::InterceptionUnknown,
+                ..Unsupported::new(name, &pod.span, Cause::AddressRanges)
+            };
+            self.add_for(found, OtherCallers::None, [pod.id]);
+        }
+    }
+
+    /// A gateway would dial its own address.
+    pub(super) fn passthrough_balancer(&mut self, object: &Object) {
+        let Typed::DestinationRule(rule) = &object.typed else { return };
+        if !rule.passthrough.is_empty() {
+            let host = full_host(rule);
+            let is_behind = |pod: &Workload| {
+                pod.ports
+                    .iter()
+                    .flat_map(|port| port.services())
+                    .any(|port| covers(&host, &port.host))
+            };
+            let found = Unsupported {
+                traffic: Traffic { inbound: true, ..Traffic::default() },
+                condition: Condition::FromGateway,
+                ..Unsupported::of(object, Cause::PassthroughBalancer)
+            };
+            let reached = self.mesh.workloads.iter().filter(|pod| is_behind(pod)).map(|pod| pod.id);
+            self.add_for(found, OtherCallers::None, Vec::from_iter(reached));
+        }
+    }
+
+    pub(super) fn guarded_authorizers(&mut self) {
+        let mesh = self.mesh;
+        for provider in mesh.config.providers.values() {
+            let mut pods =
+                mesh.provider_service(provider).into_iter().flat_map(|service| &service.endpoints);
+            if pods.any(|pod| mesh[pod.workload].kind == WorkloadKind::Sidecar) {
+                let provider_name = Text::from(provider.name.as_str());
+                let name = ObjectName {
+                    name: Some(provider.name.clone()),
+                    ..ObjectName::of_setting("ExtensionProvider", None)
+                };
+                let found = Unsupported {
+                    traffic: Traffic { inbound: true, ..Traffic::default() },
+                    condition: Condition::CheckIsStopped(provider_name),
+                    ..Unsupported::new(name, &provider.span, Cause::GuardedAuthorizer)
+                };
+                let asks = |pod: &Workload| {
+                    pod.policies
+                        .iter()
+                        .flat_map(|policy| &policy.provider)
+                        .any(|name| name.value == provider.name)
+                };
+                self.add(found, OtherCallers::None, asks);
+            }
+        }
+    }
+}
