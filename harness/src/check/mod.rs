@@ -48,7 +48,7 @@ pub(crate) fn check(
     let predicted = predict_all(case, &Predictor::new(&case.mesh, &version));
     let observations = observed.map(|Observations { probes, counters }| (probes, counters));
     let mut outcome = CaseOutcome::judge(case.clone(), version, predicted, observations);
-    if !outcome.holds() {
+    if !outcome.passed() {
         outcome.hints = version_hints(&outcome);
     }
     outcome

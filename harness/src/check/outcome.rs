@@ -139,7 +139,7 @@ pub(crate) struct StatOutcome {
 }
 
 impl StatOutcome {
-    pub fn holds(&self) -> bool {
+    pub fn passed(&self) -> bool {
         [self.expected, self.observed].iter().flatten().all(|total| *total == self.predicted)
     }
 }
@@ -188,7 +188,7 @@ impl<'a> ProbeOutcome<'a> {
         }
     }
 
-    pub fn holds(&self) -> bool {
+    pub fn passed(&self) -> bool {
         self.status() == Status::Passed
     }
 }
@@ -227,13 +227,13 @@ impl CaseOutcome {
         let status = error.as_ref().map(Status::of_fault).unwrap_or_default();
         let mut outcome =
             Self { case, version, stats, error, hints, status, predicted, unsupported, observed };
-        let of_stats = Status::unless(!outcome.stats.iter().all(StatOutcome::holds));
+        let of_stats = Status::unless(!outcome.stats.iter().all(StatOutcome::passed));
         outcome.status =
             outcome.probes().map(|probe| probe.status()).fold(status.max(of_stats), Ord::max);
         outcome
     }
 
-    pub fn holds(&self) -> bool {
+    pub fn passed(&self) -> bool {
         self.status == Status::Passed
     }
 

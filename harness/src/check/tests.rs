@@ -107,7 +107,7 @@ fn differences(keys: &str, envoys: &[(&str, (u64, u64))]) -> Differences {
 fn an_expectation_asks(#[case] expect: &str, #[case] answer: &str, #[case] unmet: &[Field]) {
     let case = outcome(&prepared(&format!("expect: {expect}"), ""), 1, (answer, answer), (0, 0));
     assert_eq!(case.probe(0).unmet(), unmet);
-    assert_eq!(case.holds(), unmet.is_empty());
+    assert_eq!(case.passed(), unmet.is_empty());
 }
 
 #[rstest]

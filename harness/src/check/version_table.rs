@@ -35,7 +35,7 @@ fn the_suite_expects_what_the_table_predicts_on_each_side_of_every_boundary() {
         for version in &versions {
             let predicted = predict_all(&case, &Predictor::new(&case.mesh, version));
             let outcome = CaseOutcome::judge(case.clone(), version.clone(), predicted, None);
-            assert!(outcome.holds(), "{} on {version}", case.name);
+            assert!(outcome.passed(), "{} on {version}", case.name);
         }
     }
 }

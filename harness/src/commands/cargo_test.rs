@@ -46,7 +46,7 @@ fn run(loader: &Loader, pool: &OnceLock<EnvoyPool>, file: &CaseFile) -> Result<(
     let spec = Spec::from_env()?;
     let pool = pool.get_or_init(|| EnvoyPool::start(spec));
     let outcome = check(&case, Some(pool), SkipSidecars::default(), &|_| ());
-    if outcome.holds() {
+    if outcome.passed() {
         return Ok(());
     }
     let rerun = Rerun { flags: vec!["--envoy".into(), pool.spec().to_string()] };

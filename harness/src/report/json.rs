@@ -131,7 +131,7 @@ fn case(case: &CaseOutcome) -> impl Serialize {
     Case {
         name: &prepared.name,
         description: prepared.description.as_deref(),
-        ok: case.holds(),
+        ok: case.passed(),
         notes: prepared.notes().collect(),
         hints: &case.hints,
         error: case.error.as_ref(),
@@ -155,7 +155,7 @@ fn probe<'a>(mesh: &Mesh, outcome: ProbeOutcome<'a>) -> impl Serialize + use<'a>
     }
     Probe {
         id: &outcome.planned.id,
-        ok: outcome.holds(),
+        ok: outcome.passed(),
         request: request(mesh, &outcome.planned.probe),
         expected: outcome.expected.map(|expected| answers::of_expectation(expected).into()),
         predicted: answer(outcome.predicted),

@@ -72,7 +72,7 @@ fn tests(case: &CaseOutcome, rerun: &Rerun) -> Vec<TestCase> {
     let probes = case.probes().filter(|probe| case.error.is_none() || probe.error.is_none());
     let (short, mut unlisted) = (case.probes().len() <= MAX_TESTS, BTreeMap::new());
     for probe in probes {
-        if short || (!probe.holds() && tests.len() < MAX_TESTS) {
+        if short || (!probe.passed() && tests.len() < MAX_TESTS) {
             tests.push(test(&probe.planned.id, status(case, &probe, rerun)));
         } else {
             *unlisted.entry(probe.status()).or_insert(0) += 1;
@@ -80,7 +80,7 @@ fn tests(case: &CaseOutcome, rerun: &Rerun) -> Vec<TestCase> {
     }
     tests.extend(unlisted.into_iter().map(|(status, probes)| rest(status, probes)));
     if case.error.is_none() && !case.stats.is_empty() {
-        let status = match case.stats.iter().filter(|stat| !stat.holds()).count() {
+        let status = match case.stats.iter().filter(|stat| !stat.passed()).count() {
             0 => TestCaseStatus::success(),
             wrong => {
                 let message = format!("the wrong total in {}", count(wrong, "counter"));
@@ -113,7 +113,7 @@ fn rest(status: Status, probes: usize) -> TestCase {
 }
 
 fn status(case: &CaseOutcome, probe: &ProbeOutcome, rerun: &Rerun) -> TestCaseStatus {
-    if probe.holds() {
+    if probe.passed() {
         return TestCaseStatus::success();
     }
     let hints = case.hints.iter().map(|hint| format!("hint: {hint}"));
@@ -141,7 +141,7 @@ fn difference(report: &Report, case: &CaseDifferences) -> TestCase {
     let hidden = differences::size(cases).saturating_sub(MAX_DIFFERENCES);
     table.extend((hidden > 0).then(|| format!("and {hidden} more")));
     let name = &report.runs[0].cases[case.case].case.name;
-    if case.holds() {
+    if case.passed() {
         let mut test = test(name, TestCaseStatus::success());
         test.set_system_out(paragraph(table));
         return test;

@@ -50,7 +50,7 @@ pub(crate) fn versions(envoy: Option<&EnvoyInfo>, spec: Option<&str>) -> String 
 
 pub(crate) fn case(case: &CaseOutcome, rerun: &Rerun) -> String {
     let (name, probes) = (printable(&case.case.name), count(case.probes().len(), "probe"));
-    if case.holds() {
+    if case.passed() {
         return format!(
             "{}     {name} {}\n",
             paint(GOOD, "ok"),
@@ -80,7 +80,7 @@ fn broken(case: &CaseOutcome, message: &str) -> Vec<String> {
 }
 
 fn evidence(case: &CaseOutcome, rerun: &Rerun) -> Vec<String> {
-    let fails = |probe: &ProbeOutcome| !probe.holds() && probe.unsupported().is_none();
+    let fails = |probe: &ProbeOutcome| !probe.passed() && probe.unsupported().is_none();
     let failing =
         |matrix: &&PlannedMatrix| matrix.probes.clone().any(|index| fails(&case.probe(index)));
     let mut lines = unsupported(case);
@@ -132,13 +132,13 @@ fn unsupported(case: &CaseOutcome) -> Vec<String> {
 
 fn table(case: &CaseOutcome, matrix: &PlannedMatrix) -> Vec<String> {
     let grid = Grid::new(&case.case, matrix.probes.clone());
-    let fails = |index: &usize| !case.probe(*index).holds();
+    let fails = |index: &usize| !case.probe(*index).passed();
     let short = grid.rows.len() <= MAX_ROWS;
     let rows = grid.rows.iter().filter(|row| short || row.cells.iter().flatten().any(fails));
     let cell = |index: &Option<usize>| {
         let Some(probe) = index.map(|index| case.probe(index)) else { return String::new() };
         let verdict = probe.actual().map_or("error".into(), |answer| answer.verdict.to_string());
-        if probe.holds() { verdict } else { format!("{verdict} {WRONG}") }
+        if probe.passed() { verdict } else { format!("{verdict} {WRONG}") }
     };
     let rows = rows.take(MAX_ROWS);
     let rows: Vec<Vec<_>> = rows
@@ -202,7 +202,7 @@ pub(super) fn decider(case: &CaseOutcome, probe: &ProbeOutcome) -> Option<String
 
 pub(super) fn counters(case: &CaseOutcome) -> Vec<String> {
     let total = |total: Option<u64>| total.map_or("-".into(), |total| total.to_string());
-    let wrong = case.stats.iter().filter(|stat| !stat.holds()).map(|stat| {
+    let wrong = case.stats.iter().filter(|stat| !stat.passed()).map(|stat| {
         let workload = case.case.mesh[stat.workload].short_name.to_string();
         let totals = [stat.expected, Some(stat.predicted), stat.observed].map(total);
         [WRONG.into(), workload, stat.name.clone()].into_iter().chain(totals).collect::<Vec<_>>()

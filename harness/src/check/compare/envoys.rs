@@ -45,7 +45,7 @@ impl Differences {
 
     /// A fault is no difference, and shows in the status of its own run.
     pub fn status(&self) -> Status {
-        Status::unless(!self.cases.iter().all(CaseDifferences::holds))
+        Status::unless(!self.cases.iter().all(CaseDifferences::passed))
     }
 
     pub fn of_case(&self, case: usize) -> Option<&CaseDifferences> {
@@ -71,7 +71,7 @@ impl Differences {
 }
 
 impl CaseDifferences {
-    pub fn holds(&self) -> bool {
+    pub fn passed(&self) -> bool {
         self.probes.values().all(|foreseen| *foreseen)
             && self.stats.iter().all(|stat| stat.foreseen)
     }
@@ -113,7 +113,7 @@ fn stats(outcomes: &[&CaseOutcome], explained: bool) -> Vec<StatDifference> {
             continue;
         }
         let stats = outcome.stats.iter().map(|stat| ((stat.workload, &stat.name), stat));
-        mispredicted.extend(stats.clone().filter(|(_, stat)| !stat.holds()).map(|(key, _)| key));
+        mispredicted.extend(stats.clone().filter(|(_, stat)| !stat.passed()).map(|(key, _)| key));
         runs.push(InRun::Present(stats.filter_map(|(key, stat)| Some((key, stat.observed?)))));
     }
     let difference = |(key @ (workload, name), totals): ((_, &String), _)| StatDifference {

@@ -72,7 +72,7 @@ impl Promotion {
         let probe = self.outcome.probe(0);
         json!({
             "policies": self.policies,
-            "ok": self.outcome.holds(),
+            "ok": self.outcome.passed(),
             "reason": self.explanation.reason,
             "predicted": json::answer(probe.predicted),
             "observed": probe.observed.map(json::observation),

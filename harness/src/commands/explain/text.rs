@@ -238,7 +238,7 @@ fn answers(outcome: &CaseOutcome) -> Vec<String> {
     for stat in &outcome.stats {
         let mut text = format!("{} {}", outcome.case.mesh[stat.workload].short_name, stat.name);
         text += &format!(" +{}", stat.observed.unwrap_or(stat.predicted));
-        if !stat.holds() {
+        if !stat.passed() {
             text += &format!(", predicted +{}", stat.predicted);
         }
         rows.push(["counter".into(), text]);
@@ -252,7 +252,7 @@ fn answers(outcome: &CaseOutcome) -> Vec<String> {
 fn problems(outcome: &CaseOutcome) -> Vec<String> {
     let message = match outcome.error.as_ref().or(outcome.probe(0).error) {
         Some(fault) => format!("error: {}", fault.message),
-        None if outcome.holds() => return Vec::new(),
+        None if outcome.passed() => return Vec::new(),
         None => {
             "Envoy disagrees with the prediction, so the reasons above do not explain what it did"
                 .into()

@@ -117,7 +117,7 @@ impl Findings {
         for observed in outcome.probes().filter_map(|probe| probe.observed) {
             *self.verdicts.entry(observed.answer.verdict).or_default() += 1;
         }
-        if !outcome.holds() {
+        if !outcome.passed() {
             self.failures.push((number, outcome.status));
         }
     }

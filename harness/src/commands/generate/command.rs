@@ -79,7 +79,7 @@ impl Args {
             outputs::save(path, text)?;
         }
         self.report(&source, &suite, &prepared);
-        if recorded.as_ref().is_some_and(|outcome| !outcome.holds()) {
+        if recorded.as_ref().is_some_and(|outcome| !outcome.passed()) {
             let message =
                 "Envoy did not do all that was predicted; the case expects what Envoy did";
             output::errors(&[Diagnostic::new(message).help("run the case to see where")]);

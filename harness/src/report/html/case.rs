@@ -26,7 +26,7 @@ impl<'a> CaseView<'a> {
     pub fn new(page: &'a Page<'a>, index: usize) -> Self {
         let outcomes: Vec<_> = page.report.runs.iter().map(|run| &run.cases[index]).collect();
         let differences = page.report.differences.as_ref().and_then(|all| all.of_case(index));
-        let across = Status::unless(differences.is_some_and(|found| !found.holds()));
+        let across = Status::unless(differences.is_some_and(|found| !found.passed()));
         let status = outcomes.iter().map(|outcome| outcome.status).fold(across, Ord::max);
         Self { page, index, prepared: &outcomes[0].case, outcomes, differences, status }
     }
@@ -39,7 +39,7 @@ impl<'a> CaseView<'a> {
     /// Whether the probe fails on some Envoy, or differs between them unexpectedly.
     pub fn fails(&self, probe: usize) -> bool {
         self.difference(probe) == Some(false)
-            || self.outcomes.iter().any(|outcome| !outcome.probe(probe).holds())
+            || self.outcomes.iter().any(|outcome| !outcome.probe(probe).passed())
     }
 
     /// Each outcome with the heading of its Envoy.

@@ -49,7 +49,7 @@ impl CaseView<'_> {
 
         let stats = self.outcomes.iter().flat_map(|outcome| &outcome.stats);
         let wrong: BTreeSet<_> =
-            stats.filter(|stat| !stat.holds()).map(|stat| stat.workload).collect();
+            stats.filter(|stat| !stat.passed()).map(|stat| stat.workload).collect();
         let hidden = reached.len().saturating_sub(MAX_WORKLOADS);
         let shown = shortlist(Vec::from_iter(reached), MAX_WORKLOADS, |id| wrong.contains(id));
         html! {
@@ -119,7 +119,7 @@ fn total(outcome: &CaseOutcome, stat: Option<&StatOutcome>) -> Markup {
         @match stat {
             _ if outcome.error.is_some() => td.quiet { "none read" },
             None => td { "0" },
-            Some(stat) if stat.holds() => td { (stat.predicted) },
+            Some(stat) if stat.passed() => td { (stat.predicted) },
             Some(stat) => td.bad {
                 @if let Some(expected) = stat.expected { "expected " (expected) ", " }
                 "predicted " (stat.predicted)

@@ -81,11 +81,11 @@ impl CaseView<'_> {
         let verdict = probe.actual().map_or("error".into(), |answer| answer.verdict.to_string());
         let (id, difference) = (format!("p{}-{index}", self.index), self.difference(index));
         html! {
-            button.chip.(verdict).wrong[!probe.holds()].unexpected[difference == Some(false)]
+            button.chip.(verdict).wrong[!probe.passed()].unexpected[difference == Some(false)]
                 popovertarget=(id) {
                 (verdict)
                 @if difference.is_some() { " ≠" }
-                @if !probe.holds() { " ✗" }
+                @if !probe.passed() { " ✗" }
             }
             @if run == 0 { div id=(id) popover { (self.answers(index)) } }
         }

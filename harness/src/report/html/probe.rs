@@ -37,7 +37,7 @@ impl CaseView<'_> {
         let said = |say: Cell| self.outcomes.iter().map(move |case| say(case, &case.probe(index)));
         let rows = ROWS.map(|(name, say)| (name, said(say).collect::<Vec<_>>()));
         let mut runs = self.outcomes.iter().zip(self.page.reruns);
-        let failed = runs.find(|(case, _)| !case.probe(index).holds());
+        let failed = runs.find(|(case, _)| !case.probe(index).passed());
         html! {
             h4 { (printable(id)) }
             table.answers {
