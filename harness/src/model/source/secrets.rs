@@ -64,7 +64,7 @@ pub(super) fn may_show_secret(lines: &[&str]) -> bool {
 pub(super) fn tests_credential_header(line: &str) -> bool {
     let mut names =
         line.split("request.headers[").skip(1).filter_map(|rest| rest.split(']').next());
-    names.any(|name| is_credential(name))
+    names.any(is_credential)
 }
 
 fn is_credential(name: &str) -> bool {
