@@ -39,7 +39,7 @@ pub(super) fn assemble(
             }
             input.objects.push(object.clone());
             match &object.typed {
-                Typed::Other(_) => {}
+                Typed::Unmodelled(_) | Typed::Other(_) => {}
                 Typed::Policy(typed) => input.policies.push(typed.clone()),
                 Typed::PeerAuthentication(typed) => input.peer_authentications.push(typed.clone()),
                 Typed::RequestAuthentication(typed) => {
@@ -53,7 +53,6 @@ pub(super) fn assemble(
                 Typed::PodOwner(typed) => input.pod_owners.push(typed.clone()),
                 Typed::Service(typed) => input.services.push(typed.clone()),
                 Typed::Namespace(typed) => input.namespaces.push(typed.clone()),
-                Typed::Unmodelled(typed) => input.unmodelled.push(typed.clone()),
                 Typed::MeshConfigMap(typed) => config_maps.push(&**typed),
             }
         }

@@ -8,7 +8,7 @@ use crate::input::case::Case;
 use crate::input::objects::{
     AuthorizationPolicy, DestinationRule, Gateway, KubernetesGateway, Labels, MeshConfig,
     Namespace, Object, ObjectName, PeerAuthentication, PodOwner, RequestAuthentication, Service,
-    ServiceEntry, Sidecar, Typed, Unmodelled,
+    ServiceEntry, Sidecar, Typed,
 };
 use crate::model::source::Diagnostic;
 use crate::model::{Note, Text};
@@ -42,7 +42,6 @@ pub(crate) struct Input {
     pub namespaces: Vec<Arc<Namespace>>,
     pub gateways: Vec<Arc<Gateway>>,
     pub api_gateways: Vec<Arc<KubernetesGateway>>,
-    pub unmodelled: Vec<Arc<Unmodelled>>,
     /// What `ignore` and `--ignore` name. The objects among those are not here.
     pub ignore: Vec<ObjectName>,
     /// The `filters` files, by the path as a workload writes it.

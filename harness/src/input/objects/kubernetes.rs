@@ -139,10 +139,3 @@ pub(crate) enum TargetPort {
 pub(crate) struct Namespace {
     pub meta: ObjectMeta,
 }
-
-/// An object that can change a verdict in production and is not read.
-#[derive(Clone, Debug)]
-pub(crate) struct Unmodelled {
-    pub kind: String,
-    pub meta: ObjectMeta,
-}

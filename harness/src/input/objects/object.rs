@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::{
     AuthorizationPolicy, DestinationRule, Gateway, KubernetesGateway, MeshSettings, Namespace,
     ObjectMeta, PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry,
-    Sidecar, Unmodelled,
+    Sidecar,
 };
 use crate::input::yaml::{Cursor, StoredValue};
 use crate::model::Text;
@@ -37,7 +37,8 @@ pub(crate) enum Typed {
     Service(Arc<Service>),
     Namespace(Arc<Namespace>),
     MeshConfigMap(Arc<(ObjectMeta, MeshSettings)>),
-    Unmodelled(Arc<Unmodelled>),
+    /// Of a kind that can change a verdict in production. Only its metadata is read.
+    Unmodelled(Box<ObjectMeta>),
     /// Only its metadata is read, and that is not checked. One that names no namespace gets the
     /// default, even if its kind has none.
     Other(Box<ObjectMeta>),
@@ -110,8 +111,7 @@ impl Typed {
             Self::Service(service) => &service.meta,
             Self::Namespace(namespace) => &namespace.meta,
             Self::MeshConfigMap(config_map) => &config_map.0,
-            Self::Unmodelled(object) => &object.meta,
-            Self::Other(meta) => meta,
+            Self::Unmodelled(meta) | Self::Other(meta) => meta,
         }
     }
 }

@@ -55,6 +55,10 @@ fn deny_unless(source: &str) -> String {
 )]
 #[case::label_with_a_space(policy("stop, labels: {team: »a b}", ""), "label `team` is not valid")]
 #[case::placeholder(object("v1 Service", "name: a, namespace: »$NS", ""), "not a valid namespace")]
+#[case::account(
+    object("v1 Pod", "name: a", "serviceAccountName: »Web"),
+    "not a valid service account"
+)]
 #[case::port_is_a_string(
     object("v1 Service", "name: a", "ports: [{port: »'80'}]"),
     "remove the quotes"

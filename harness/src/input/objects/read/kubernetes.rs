@@ -1,11 +1,13 @@
 //! Pod owners and Services.
 
+use super::is_dns_name;
 use super::meta::{annotations, labels, owned};
 use crate::input::objects::{
     ContainerPort, ObjectMeta, OwnerKind, OwnerRef, Pod, PodOwner, Service, ServicePort,
     ServiceType, TargetPort, Transport,
 };
 use crate::input::yaml::Cursor;
+use crate::model::source::quoted;
 
 pub(super) fn pod_owner(meta: ObjectMeta, kind: OwnerKind, document: Cursor) -> PodOwner {
     let template = match kind {
@@ -57,8 +59,8 @@ fn pod(template: Cursor) -> Pod {
     Pod {
         labels: labels(metadata.get("labels")),
         annotations: annotations(metadata.get("annotations")),
-        service_account: owned(spec.get("serviceAccountName"))
-            .or_else(|| owned(spec.get("serviceAccount"))),
+        service_account: account(spec.get("serviceAccountName"))
+            .or_else(|| account(spec.get("serviceAccount"))),
         host_network: spec.get("hostNetwork").boolean().unwrap_or(false),
         containers: names(containers),
         init_containers: names(init),
@@ -73,6 +75,14 @@ fn runs_router(container: Cursor) -> bool {
     let is_istios = container.peek("name").as_text() == Some("istio-proxy")
         || container.peek("image").as_text().is_some_and(|image| image.contains("proxyv2"));
     is_istios && words.skip_while(|word| *word != "proxy").nth(1) == Some("router")
+}
+
+fn account(item: Cursor) -> Option<String> {
+    let name = owned(item)?;
+    if !is_dns_name(&name) {
+        item.reject(format!("{} is not a valid service account", quoted(&name)));
+    }
+    Some(name)
 }
 
 fn container_ports(container: Cursor<'_>) -> impl Iterator<Item = ContainerPort> {

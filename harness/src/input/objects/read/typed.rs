@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     MeshSettings, ObjectKind, authentication, authorization, kubernetes, meta, networking,
 };
-use crate::input::objects::{Namespace, OwnerKind, Typed, Unmodelled};
+use crate::input::objects::{Namespace, OwnerKind, Typed};
 use crate::input::yaml::Cursor;
 use crate::model::Keyword;
 
@@ -51,7 +51,7 @@ impl ObjectKind {
             "Namespace" => Typed::Namespace(Namespace { meta }.into()),
             name => match owner_kind(name, spec) {
                 Some(kind) => Typed::PodOwner(kubernetes::pod_owner(meta, kind, document).into()),
-                None => Typed::Unmodelled(Unmodelled { kind: name.into(), meta }.into()),
+                None => Typed::Unmodelled(meta.into()),
             },
         })
     }
