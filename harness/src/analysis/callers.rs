@@ -54,6 +54,8 @@ struct OutboundSettings {
     kind: WorkloadKind,
     ip: Option<IpAddr>,
     is_redirected: bool,
+    /// The annotations that route some of its calls around its sidecar.
+    interception: Vec<String>,
     /// The `Sidecar` resource and the DestinationRules that select it by its labels.
     selected_by: Vec<Text>,
 }
@@ -72,6 +74,7 @@ impl OutboundSettings {
             kind: *kind,
             ip: *ip,
             is_redirected: !workload.interception.is_off,
+            interception: workload.interception.outbound.clone(),
             selected_by: metas.map(|meta| meta.id.clone()).collect(),
         }
     }

@@ -91,6 +91,12 @@ fn the_result_is_sampled(#[case] old: String, #[case] gap: &str) {
     ("before", "after"),
     "after/stranger -> orders:9090"
 )]
+#[case::call_taken_from_the_sidecar(
+    served(&policy("rules: [{from: [{source: {principals: ['*']}}]}]"))
+        + &ORDERS.replace("orders", "web").replace("annotations: {}", "annotations: {traffic.sidecar.istio.io/excludeOutboundPorts: '81'}"),
+    ("'81'", "'80'"),
+    "web -> orders:80"
+)]
 #[case::every_other_port_opens(
     served(&policy("rules: [{to: [{operation: {ports: ['8080'], paths: [/a]}}]}]")),
     ("ports: ['8080'], paths: [/a]", "paths: [/a, /b]"),
