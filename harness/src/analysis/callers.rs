@@ -1,7 +1,6 @@
 //! The classes of callers: the workloads, every other identity, and no identity.
 
 use std::collections::{BTreeSet, HashMap};
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::gaps::Patterns;
@@ -9,9 +8,9 @@ use super::hosts::is_host;
 use super::rule_table::RuleTable;
 use super::strings::{Chars, Glob, Signature, Strings};
 use super::{Gap, MeshVersion, Outsiders, Query, WorkloadPair};
-use crate::input::objects::{Attribute, Labels, Rule};
-use crate::mesh::{Mesh, Workload, WorkloadKind};
-use crate::model::{Caller, Identity, Text};
+use crate::input::objects::{Attribute, Rule};
+use crate::mesh::{OutboundSettings, Workload, WorkloadKind};
+use crate::model::{Caller, Identity};
 use crate::plan::caller_of;
 use crate::predict::ValueMatcher;
 
@@ -48,38 +47,6 @@ impl CallerPair {
     }
 }
 
-/// All but its identity that decides how a caller connects.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct OutboundSettings {
-    kind: WorkloadKind,
-    ip: Option<IpAddr>,
-    is_redirected: bool,
-    /// The annotations that route some of its calls around its sidecar.
-    interception: Vec<String>,
-    /// The `Sidecar` resource and the DestinationRules that select it by its labels.
-    selected_by: Vec<Text>,
-}
-
-impl OutboundSettings {
-    fn of(mesh: &Mesh, workload: &Workload) -> Self {
-        let Workload { kind, ip, namespace, labels, .. } = workload;
-        let selects = |wanted: &Labels| crate::input::objects::selects(wanted, labels);
-        let rules = mesh.destination_rules.iter().filter(|rule| {
-            rule.workload_selector.as_ref().is_some_and(selects)
-                && rule.meta.namespace == *namespace
-        });
-        let sidecar = mesh.sidecar_of(namespace, labels).map(|sidecar| &sidecar.meta);
-        let metas = sidecar.into_iter().chain(rules.map(|rule| &rule.meta));
-        Self {
-            kind: *kind,
-            ip: *ip,
-            is_redirected: !workload.interception.is_off,
-            interception: workload.interception.outbound.clone(),
-            selected_by: metas.map(|meta| meta.id.clone()).collect(),
-        }
-    }
-}
-
 /// The workloads that can call.
 pub(super) fn caller_pairs(
     versions: &[MeshVersion],
@@ -94,7 +61,7 @@ pub(super) fn caller_pairs(
             let workload = version.workload(*pair).filter(can_call);
             callers[version.index] = workload.map(|workload| Arc::new(caller_of(workload)));
             outbound[version.index] =
-                workload.map(|workload| OutboundSettings::of(version.mesh, workload));
+                workload.map(|workload| version.mesh.outbound_settings(workload));
         }
         let [old, new] =
             callers.each_ref().map(|side| side.as_ref().map(|caller| &caller.identity));

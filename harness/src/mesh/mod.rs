@@ -1,6 +1,5 @@
 //! Workloads, and what applies to each: policies, mTLS mode, port protocol.
 
-mod accounts;
 mod attach;
 mod builder;
 mod destination_rules;
@@ -14,6 +13,7 @@ mod names;
 mod network;
 mod notes;
 mod outbound_interception;
+mod outbound_settings;
 mod overlay;
 mod pod_labels;
 mod providers;
@@ -37,6 +37,7 @@ pub(crate) use destination_rules::AppliedRule;
 pub(crate) use gateways::AUTO_PASSTHROUGH;
 pub(crate) use hosts::{covers, specificity, without_port};
 pub(crate) use interception::PROXY_PORT;
+pub(crate) use outbound_settings::OutboundSettings;
 pub(crate) use providers::provider_defect;
 pub(crate) use registry::{Registry, Service};
 pub(crate) use scope::SidecarScope;

@@ -1,25 +1,25 @@
-//! Whether two pods with one service account make the same calls.
+//! Whether two pods, or two versions of one, make the same calls.
 
 use std::net::IpAddr;
 
-use super::{Mesh, Unsupported, Workload, WorkloadKind};
+use super::{Mesh, Workload, WorkloadKind};
 use crate::input::objects::selects;
 use crate::model::Text;
 
 /// All that decides how a pod's calls leave it, apart from its identity.
-#[derive(PartialEq, Eq, Hash)]
-pub(crate) struct OutboundSettings<'m> {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct OutboundSettings {
     kind: WorkloadKind,
     ip: Option<IpAddr>,
-    interception: &'m [String],
+    interception: Vec<String>,
     is_redirected: bool,
-    sidecar: Option<&'m Text>,
-    destination_rules: Vec<&'m Text>,
-    unsupported: Vec<*const Unsupported>,
+    sidecar: Option<Text>,
+    destination_rules: Vec<Text>,
+    unsupported: Vec<String>,
 }
 
 impl Mesh {
-    pub fn outbound_settings<'m>(&'m self, pod: &'m Workload) -> OutboundSettings<'m> {
+    pub fn outbound_settings(&self, pod: &Workload) -> OutboundSettings {
         let has_proxy = pod.kind != WorkloadKind::Unmeshed;
         let sidecar = self.sidecar_of(&pod.namespace, &pod.labels).filter(|_| has_proxy);
         let selecting = self.destination_rules.iter().filter(|rule| {
@@ -31,13 +31,13 @@ impl Mesh {
         OutboundSettings {
             kind: pod.kind,
             ip: pod.ip,
-            interception: &pod.interception.outbound,
+            interception: pod.interception.outbound.clone(),
             is_redirected: !pod.interception.is_off,
-            sidecar: sidecar.map(|sidecar| &sidecar.meta.id),
-            destination_rules: selecting.map(|rule| &rule.meta.id).collect(),
+            sidecar: sidecar.map(|sidecar| sidecar.meta.id.clone()),
+            destination_rules: selecting.map(|rule| rule.meta.id.clone()).collect(),
             unsupported: (self.unsupported.of_workload(pod.id))
                 .filter(|found| found.traffic.outbound)
-                .map(std::ptr::from_ref)
+                .map(|found| found.name.to_string())
                 .collect(),
         }
     }
