@@ -14,6 +14,9 @@ const NEVER_INJECTED: [&str; 4] =
 
 const MIXED: &str = "only some of its running pods have a sidecar";
 const PROXYLESS: &str = "it uses a proxyless gRPC template, which has no Envoy";
+const BY_NAMESPACE: &str = "its Namespace enables injection";
+const BY_LABELS: &str = "its labels enable injection";
+const NOT_ENABLED: &str = "neither it nor its Namespace enables injection";
 pub(super) const ASSUMED: &str = "assumed: its Namespace is not in the input";
 pub(super) const WAYPOINT: &str = "waypoints belong to ambient mode, which is not modelled";
 
@@ -77,6 +80,11 @@ pub(super) fn is_proxyless(workload: &Workload) -> bool {
     workload.kind_reason == PROXYLESS
 }
 
+/// Whether the selectors of the stock webhooks are all that gave it a sidecar, or none.
+pub(super) fn is_up_to_the_webhooks(workload: &Workload) -> bool {
+    matches!(workload.kind_reason, BY_NAMESPACE | BY_LABELS | NOT_ENABLED)
+}
+
 /// Whether the injector's stock templates would add no Envoy.
 fn has_proxyless_template(pod: &Pod) -> bool {
     templates(pod).any(|template| matches!(template, "grpc-agent" | "grpc-simple"))
@@ -136,11 +144,11 @@ fn kind(owner: &PodOwner, namespace: Option<&Labels>) -> (WorkloadKind, &'static
     } else if of_namespace("istio-injection").is_some_and(|setting| setting != "enabled") {
         (WorkloadKind::Unmeshed, "its Namespace disables injection")
     } else if of_namespace("istio-injection").or(of_namespace(REVISION)).is_some() {
-        (WorkloadKind::Sidecar, "its Namespace enables injection")
+        (WorkloadKind::Sidecar, BY_NAMESPACE)
     } else if value(&pod.labels, INJECT) == Some("true") || pod.labels.contains_key(REVISION) {
-        (WorkloadKind::Sidecar, "its labels enable injection")
+        (WorkloadKind::Sidecar, BY_LABELS)
     } else if namespace.is_some() {
-        (WorkloadKind::Unmeshed, "neither it nor its Namespace enables injection")
+        (WorkloadKind::Unmeshed, NOT_ENABLED)
     } else {
         (WorkloadKind::Sidecar, ASSUMED)
     }

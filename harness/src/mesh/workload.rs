@@ -10,7 +10,7 @@ pub(crate) use crate::input::case::WorkloadKind;
 pub(crate) use crate::input::load::FilterOverride;
 use crate::input::objects::{
     Action, AuthorizationPolicy, ClientCertHeader, JwtRule, Labels, MtlsMode, PortProtocol,
-    ServerTls,
+    ServerTls, Service, selects,
 };
 use crate::model::source::Span;
 use crate::model::{Identity, Text, WorkloadId};
@@ -65,6 +65,11 @@ pub(crate) struct Workload {
 }
 
 impl Workload {
+    /// Whether the Service's selector picks its pods.
+    pub fn is_behind(&self, Service { meta, selector, .. }: &Service) -> bool {
+        !selector.is_empty() && self.namespace == meta.namespace && selects(selector, &self.labels)
+    }
+
     pub fn port(&self, number: u16) -> Option<&Port> {
         self.ports.iter().find(|port| port.number == number)
     }

@@ -52,6 +52,24 @@ fn envoy_filter(namespace: &str, selector: &str, patch: &str) -> String {
     object("networking.istio.io/v1alpha3", "EnvoyFilter", namespace, &spec)
 }
 
+fn on_port(target: &str, port: u16, operation: &str) -> String {
+    let matches = format!("{{context: SIDECAR_INBOUND, listener: {{portNumber: {port}}}}}");
+    let patch =
+        format!("{{applyTo: {target}, match: {matches}, patch: {{operation: {operation}}}}}");
+    envoy_filter("shop", "", &patch)
+}
+
+fn injector_values(proxy: &str) -> String {
+    injector(&format!("{{}}', values: '{{global: {{proxy: {{{proxy}}}}}}}"))
+}
+
+fn webhook(namespace_selector: &str) -> String {
+    let webhook =
+        format!("{{name: sidecar-injector.istio.io, namespaceSelector: {namespace_selector}}}");
+    let api = "admissionregistration.k8s.io/v1";
+    object(api, "MutatingWebhookConfiguration", "default", &format!("webhooks: [{webhook}]"))
+}
+
 fn inbound_lua() -> String {
     envoy_filter("shop", "", "{applyTo: HTTP_FILTER, match: {context: SIDECAR_INBOUND}}")
 }
@@ -142,9 +160,50 @@ fn sandbox(objects: &str) -> Sandbox {
     ""
 )]
 #[case::http_filter(inbound_lua(), "cart denied")]
-#[case::filter_on_one_port(
-    envoy_filter("shop", "", "{match: {listener: {portNumber: 5432}}}"),
-    "tcp"
+#[case::filter_on_one_port(on_port("NETWORK_FILTER", 5432, "INSERT_FIRST"), "tcp")]
+#[case::filter_on_an_unused_port(on_port("LISTENER", 9, "MERGE"), "")]
+#[case::filter_on_the_virtual_listener(on_port("LISTENER", 15006, "MERGE"), "cart denied tcp")]
+#[case::listener_filter_is_for_all_ports(
+    on_port("LISTENER_FILTER", 9, "REMOVE"),
+    "cart denied tcp"
+)]
+#[case::added_chain_is_for_all_ports(on_port("FILTER_CHAIN", 9, "ADD"), "cart denied tcp")]
+#[case::cluster_patch_has_no_listener(on_port("CLUSTER", 9, "MERGE"), "cart denied tcp")]
+#[case::injector_excludes_a_port(injector_values("excludeInboundPorts: 5432"), "tcp")]
+#[case::injector_excludes_calls(injector_values("excludeOutboundPorts: 80"), "cart denied stock")]
+#[case::injector_has_its_defaults(injector_values("excludeInboundPorts: 15020"), "")]
+#[case::injector_has_another_template(injector("{defaultTemplates: [mine]}"), ALL)]
+#[case::webhook_skips_a_namespace(
+    webhook("{matchLabels: {kubernetes.io/metadata.name: store}}"),
+    "cart denied tcp stock"
+)]
+#[case::stock_webhook(webhook("{matchLabels: {istio-injection: enabled}}"), "")]
+#[case::policy_of_gke(
+    object(
+        "networking.gke.io/v1alpha1",
+        "FQDNNetworkPolicy",
+        "shop",
+        "spec: {podSelector: {matchLabels: {app: web}}, egress: [{}]}"
+    ),
+    "cart tcp stock"
+)]
+#[case::policy_of_eks(
+    object(
+        "networking.k8s.aws/v1alpha1",
+        "ApplicationNetworkPolicy",
+        "shop",
+        "spec: {podSelector: {matchLabels: {app: orders}}, policyTypes: [Ingress]}"
+    ),
+    "cart tcp"
+)]
+#[case::proxy_header(
+    object(
+        "networking.istio.io/v1",
+        "DestinationRule",
+        "store",
+        "spec: {host: stock, trafficPolicy: {proxyProtocol: {}}}"
+    ),
+    "stock gateway"
 )]
 #[case::filter_for_gateways(
     envoy_filter("istio-system", "", "{match: {context: GATEWAY}}"),
@@ -326,4 +385,82 @@ fn a_load_balancer_may_hide_the_client(
     ];
     let ran = Sandbox::with("a.case.yaml", case.concat()).run("run . --predict-only").exits(code);
     assert_eq!(ran.stdout.contains("externalTrafficPolicy"), code == 2);
+}
+
+/// `x` is let in only if its sidecar sees the call. A wrong verdict exits 1, and none exits 2.
+#[rstest]
+#[case::proxys_user("", "securityContext: {runAsUser: 1337}, containers: [{name: a}]", 2)]
+#[case::proxys_group("", "containers: [{name: a, securityContext: {runAsGroup: 1337}}]", 2)]
+#[case::own_user_outranks_the_pods(
+    "",
+    "securityContext: {runAsUser: 1337}, containers: [{name: a, securityContext: {runAsUser: 1}}]",
+    0
+)]
+#[case::only_the_proxy(
+    "",
+    "containers: [{name: a}, {name: istio-proxy, securityContext: {runAsUser: 1337}}]",
+    0
+)]
+#[case::primary_interface("traffic.sidecar.istio.io/excludeInterfaces: eth0", "", 2)]
+#[case::second_interface("traffic.sidecar.istio.io/excludeInterfaces: net1", "", 0)]
+#[case::own_template("inject.istio.io/templates: mine", "", 2)]
+#[case::stock_template_too("inject.istio.io/templates: 'sidecar,mine'", "", 0)]
+#[case::injected_with_a_port_excluded(
+    "",
+    "initContainers: [{name: istio-init, args: [-o, '80']}]",
+    1
+)]
+#[case::injected_with_the_defaults(
+    "",
+    "initContainers: [{name: istio-init, args: [-i, '*', -x, '', -b, '*', -d, '15090,15021']}]",
+    0
+)]
+fn a_pod_may_keep_its_calls_from_its_sidecar(
+    #[case] annotations: &str,
+    #[case] spec: &str,
+    #[case] code: i32,
+) {
+    let pods = format!(
+        "spec: {{template: {{metadata: {{annotations: {{{annotations}}}}}, spec: {{{spec}}}}}}}"
+    );
+    let rules = "spec: {rules: [{from: [{source: {namespaces: [shop]}}]}]}";
+    let case = [
+        "requests: [{from: x, to: stock, expect: allow}]".into(),
+        MESH.into(),
+        object("apps/v1", "Deployment", "shop", &pods),
+        object("security.istio.io/v1", "AuthorizationPolicy", "store", rules),
+    ];
+    let sandbox = Sandbox::with("a.case.yaml", case.concat());
+    sandbox.run("run . --predict-only").exits(code);
+    sandbox.run("run . --predict-only --ignore Redirection/shop/x").exits(code % 2);
+}
+
+#[rstest]
+#[case::by_default("{}", 2)]
+#[case::kept("{externalTrafficPolicy: Local}", 0)]
+#[case::not_exposed("{type: ClusterIP}", 0)]
+fn the_service_of_a_deployed_gateway_may_hide_the_client(#[case] patch: &str, #[case] code: i32) {
+    let gateway = "spec: {gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}], infrastructure: {parametersRef: {group: '', kind: ConfigMap, name: x}}}";
+    let rules = "spec: {action: DENY, rules: [{from: [{source: {ipBlocks: [192.0.2.0/24]}}]}]}";
+    let case = [
+        "requests: [{from: unmeshed, via: x-istio, to: stock, expect: deny}]".into(),
+        MESH.into(),
+        object("gateway.networking.k8s.io/v1", "Gateway", "edge", gateway),
+        object("v1", "ConfigMap", "edge", &format!("data: {{service: 'spec: {patch}'}}")),
+        object("security.istio.io/v1", "AuthorizationPolicy", "edge", rules),
+    ];
+    let sandbox = Sandbox::with("a.case.yaml", case.concat());
+    sandbox.run("run . --predict-only").exits(code);
+    sandbox.run("run . --predict-only --ignore LoadBalancer/edge/x").exits(0);
+}
+
+#[test]
+fn a_webhook_may_give_a_sidecar_where_no_label_asks_for_one() {
+    let sandbox = sandbox(&webhook("{}"));
+    let unlabelled =
+        sandbox.read("mesh.yaml").replace("store, labels: {istio-injection: enabled}", "store");
+    sandbox.write("mesh.yaml", unlabelled);
+    let explain = "explain mesh.yaml --predict-only --from web --to stock";
+    sandbox.run(explain).exits(2).logs("--ignore MutatingWebhookConfiguration/x");
+    sandbox.run(&format!("{explain} --ignore MutatingWebhookConfiguration/x")).exits(0);
 }

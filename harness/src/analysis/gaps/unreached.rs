@@ -3,7 +3,7 @@
 use super::{Gap, Gaps};
 use crate::analysis::{Edits, Scope, workload_pairs};
 use crate::input::load::Input;
-use crate::input::objects::{Object, ObjectName, Service, Typed, selects};
+use crate::input::objects::{Object, ObjectName, Typed};
 use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Port, Workload, covers};
 
 /// The kinds that run pods and are not read as workloads. A Rollout is read if it has a template.
@@ -21,7 +21,7 @@ pub(super) fn add(gaps: &mut Gaps, edits: &Edits, meshes: &[Mesh; 2]) {
     let is_routing_unchanged = edits.is_routing_unchanged();
     let ports = || workloads().flat_map(|workload| &workload.ports);
     let is_idle = |object: &&Object| match &object.typed {
-        Typed::Service(service) => !workloads().any(|workload| is_behind(workload, service)),
+        Typed::Service(service) => !workloads().any(|workload| workload.is_behind(service)),
         Typed::DestinationRule(rule) if !is_routing_unchanged => {
             let short = format!("{}.{}.svc.cluster.local", rule.host, rule.meta.namespace);
             let is_named = |port: &Port| covers(&rule.host, &port.host) || *port.host == short;
@@ -53,12 +53,6 @@ pub(super) fn add(gaps: &mut Gaps, edits: &Edits, meshes: &[Mesh; 2]) {
         let second = ports().flat_map(|port| &port.other_services);
         gaps.add_about(Gap::SecondService, second.map(|port| &port.host));
     }
-}
-
-fn is_behind(workload: &Workload, Service { meta, selector, .. }: &Service) -> bool {
-    !selector.is_empty()
-        && workload.namespace == meta.namespace
-        && selects(selector, &workload.labels)
 }
 
 fn any_pod_changes_its_sidecar_resource(meshes: &[Mesh; 2]) -> bool {
@@ -95,7 +89,7 @@ fn unmodelled_pods(input: &Input, mesh: &Mesh, scopes: &[&Scope]) -> Vec<String>
     let without_pods = input.services.iter().filter(|service| {
         !service.selector.is_empty()
             && scopes.iter().any(|scope| scope.holds(&service.meta.namespace, &service.selector))
-            && !mesh.workloads.iter().any(|workload| is_behind(workload, service))
+            && !mesh.workloads.iter().any(|workload| workload.is_behind(service))
     });
     (closed.map(|workload| workload.short_name.to_string()))
         .chain(owners.map(|owner| format!("{} {}", owner.kind, owner.meta().id)))

@@ -115,7 +115,7 @@ fn failing(root: &Json, at: &str, checks: &[Check]) -> Vec<UnmodelledSetting> {
     checks.iter().filter_map(fails).collect()
 }
 
-fn as_text(value: &Json) -> String {
+pub(super) fn as_text(value: &Json) -> String {
     match value {
         Json::Null => String::new(),
         Json::String(text) => text.clone(),
@@ -140,7 +140,7 @@ fn all_listed(list: &Json, passes: fn(&str) -> bool) -> bool {
 }
 
 /// No request reaches an application on these.
-fn is_sidecar_port(port: &str) -> bool {
+pub(super) fn is_sidecar_port(port: &str) -> bool {
     matches!(port, "15020" | "15021" | "15090")
 }
 

@@ -1,8 +1,9 @@
 //! The settings that an install gives istiod, as far as they are not the ones that are modelled.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Object, Typed, chart_values};
+use crate::input::yaml;
 use crate::model::Text;
 use crate::model::proxy_config::items;
 
@@ -33,6 +34,26 @@ pub(crate) fn istiod_version(object: &Object) -> Option<&str> {
 pub(crate) fn istiod_setting(object: &Object) -> Option<Text> {
     let settings = chart_values::in_container(istiod_container(object)?);
     settings.first().map(|setting| setting.name.as_str().into())
+}
+
+/// The settings in the injector's ConfigMap that change what a sidecar sees, each with its value.
+pub(crate) fn injector_settings(object: &Object) -> Vec<(Text, String)> {
+    let [config, values] = ["config", "values"]
+        .map(|key| object.json()["data"][key].as_str().and_then(yaml::to_json).unwrap_or_default());
+    let values = json!({
+        "global": {"proxy": values["global"]["proxy"]},
+        "sidecarInjectorWebhook": {
+            "defaultTemplates": config["defaultTemplates"],
+            "injectedAnnotations": config["injectedAnnotations"],
+        },
+    });
+    // The chart makes `autoInject` the config's `policy`, and the injector reads only that.
+    let settings = chart_values::in_values(&values).into_iter();
+    let with_value = |setting: chart_values::UnmodelledSetting| {
+        let value = values.pointer(&setting.pointer).map(chart_values::as_text);
+        (setting.name.as_str().into(), value.unwrap_or_default())
+    };
+    settings.filter(|setting| setting.name != "autoInject").map(with_value).collect()
 }
 
 /// The chart values that stand for fields of MeshConfig, with their defaults.

@@ -60,6 +60,8 @@ pub(crate) struct Pod {
     pub init_containers: Vec<String>,
     /// Whether a container is started as `proxy router`, which is what makes a proxy a gateway.
     pub runs_router: bool,
+    /// Whether an application has the user or group whose calls are taken for the sidecar's own.
+    pub runs_as_proxy_user: bool,
     /// Of the containers, then of the init containers.
     pub ports: Vec<ContainerPort>,
 }

@@ -19,7 +19,9 @@ impl ObjectName {
     pub fn of(object: &Object) -> Self {
         let (kind, meta) = (&*object.kind, object.meta());
         let is_global = kind == "Namespace"
-            || ["Cluster", "Global", "AdminNetworkPolicy"].iter().any(|word| kind.contains(word));
+            || ["Cluster", "Global", "AdminNetworkPolicy", "WebhookConfiguration"]
+                .iter()
+                .any(|word| kind.contains(word));
         let namespace = (!is_global).then(|| meta.namespace.clone());
         Self { kind: kind.into(), namespace, name: Some(meta.name.clone()) }
     }
@@ -39,6 +41,7 @@ impl ObjectName {
             "HttpsRedirect",
             "PodLabels",
             "Proxyless",
+            "Redirection",
             "ExtensionProvider",
         ]
         .contains(&self.kind.as_str())

@@ -1,9 +1,10 @@
 //! What makes the way of a call uncertain: address ranges that a pod routes around its sidecar, a
-//! gateway's PASSTHROUGH balancer, and an authorizer that stands behind a sidecar of its own.
+//! gateway's PASSTHROUGH balancer, a PROXY header, and an authorizer behind a sidecar of its own.
 
-use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
+use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_proxy};
 use crate::input::objects::{Object, ObjectName, Typed};
 use crate::mesh::destination_rules::full_host;
+use crate::mesh::proxy_settings::field;
 use crate::mesh::{Workload, WorkloadKind, covers};
 use crate::model::Text;
 
@@ -25,19 +26,30 @@ impl Finder<'_> {
         let Typed::DestinationRule(rule) = &object.typed else { return };
         if !rule.passthrough.is_empty() {
             let host = full_host(rule);
-            let is_behind = |pod: &Workload| {
-                pod.ports
-                    .iter()
-                    .flat_map(|port| port.services())
-                    .any(|port| covers(&host, &port.host))
-            };
             let found = Unsupported {
                 traffic: Traffic { inbound: true, ..Traffic::default() },
                 condition: Condition::FromGateway,
                 ..Unsupported::of(object, Cause::PassthroughBalancer)
             };
-            let reached = self.mesh.workloads.iter().filter(|pod| is_behind(pod)).map(|pod| pod.id);
+            let reached =
+                self.mesh.workloads.iter().filter(|pod| is_behind(pod, &host)).map(|pod| pod.id);
             self.add_for(found, OtherCallers::None, Vec::from_iter(reached));
+        }
+    }
+
+    /// A server's proxy expects no PROXY header. See `applyUpstreamProxyProtocol` in
+    /// istio/pilot/pkg/networking/core/cluster_traffic_policy.go.
+    pub(super) fn proxy_header(&mut self, object: &Object) {
+        let Typed::DestinationRule(rule) = &object.typed else { return };
+        let policy = field(&object.json()["spec"], "trafficPolicy");
+        if policy.and_then(|policy| field(policy, "proxyProtocol")).is_some() {
+            let found = Unsupported {
+                traffic: Traffic { inbound: true, ..Traffic::default() },
+                condition: Condition::FromSidecar,
+                ..Unsupported::of(object, Cause::ProxySetting("proxyProtocol".into()))
+            };
+            let host = full_host(rule);
+            self.add(found, OtherCallers::None, |pod| has_proxy(pod) && is_behind(pod, &host));
         }
     }
 
@@ -67,4 +79,8 @@ impl Finder<'_> {
             }
         }
     }
+}
+
+fn is_behind(pod: &Workload, host: &str) -> bool {
+    pod.ports.iter().flat_map(|port| port.services()).any(|port| covers(host, &port.host))
 }

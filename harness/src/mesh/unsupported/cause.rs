@@ -25,6 +25,10 @@ pub(crate) enum Cause {
     /// Neither the object nor this other one has a timestamp.
     UnknownOrder(Text),
     LoadBalancer,
+    /// The Service that istiod makes for a Gateway-API Gateway.
+    DeployedLoadBalancer,
+    /// An application runs as the proxy's user or group.
+    ProxyUser,
     /// A selector names a label that differs among the pods of one workload.
     VaryingLabel,
     Proxyless,
@@ -48,6 +52,9 @@ impl Unsupported {
             Cause::LoadBalancer => {
                 format!("Set it to `Local`, or if the client's address does arrive, {ignore}")
             }
+            Cause::DeployedLoadBalancer => format!(
+                "Set it to `Local` in the ConfigMap of its `parametersRef`, or if the client's address does arrive, {ignore}"
+            ),
             Cause::AddressRanges => format!(
                 "Give an external host its `ip`, or if the sidecar does see the call, {ignore}"
             ),
@@ -145,6 +152,14 @@ impl fmt::Display for Reach<'_> {
                 f,
                 "has the invalid trust domain {}, for which istiod would give {pod} none of its settings",
                 quoted(name)
+            ),
+            Cause::ProxyUser => write!(
+                f,
+                "runs a container of {pod} as user or group 1337, whose calls go around the sidecar, which is not modelled"
+            ),
+            Cause::DeployedLoadBalancer => write!(
+                f,
+                "gets `externalTrafficPolicy: Cluster` from istiod, so {pod} sees a node's address in place of the client's, and the verdict depends on that address"
             ),
             Cause::LoadBalancer => write!(
                 f,

@@ -1,19 +1,13 @@
-//! istiod's own settings, its injector, and its revisions.
+//! istiod's own settings and its revisions.
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
-use super::label_selector::admits_labels;
 use super::{Cause, Edit, Finder, OtherCallers, Unsupported, has_proxy};
 use crate::input::objects::{Labels, MeshConfig, Object, Typed, install_setting, istiod_setting};
-use crate::input::yaml;
-use crate::mesh::{Workload, WorkloadKind};
-use crate::model::proxy_config::items;
+use crate::mesh::Workload;
 use crate::model::{NoteKind, Omission};
 
 const REVISION: &str = "istio.io/rev";
-const INJECT: &str = "sidecar.istio.io/inject";
 
 impl<'a> Finder<'a> {
     pub(super) fn control_plane(&mut self, object: &'a Object) {
@@ -22,7 +16,8 @@ impl<'a> Finder<'a> {
         if is_injector {
             self.injector(object);
         } else if let Some(name) = istiod_setting(object) {
-            self.add_for_revision(object, Cause::IstiodSetting(name), has_proxy);
+            let found = Unsupported::of(object, Cause::IstiodSetting(name));
+            self.add_for_revision(object, found, has_proxy);
         } else if let Some(name) = install_setting(object, self.input.config_given) {
             self.add(
                 Unsupported::of(object, Cause::InstallSetting(name)),
@@ -34,10 +29,10 @@ impl<'a> Finder<'a> {
 
     /// Pods of a revision that is known to be another are left alone, if that revision's own istiod
     /// is in the input too. Otherwise its name may be a tag of this one.
-    fn add_for_revision(
+    pub(super) fn add_for_revision(
         &mut self,
         object: &Object,
-        cause: Cause,
+        found: Unsupported,
         reaches: impl Fn(&Workload) -> bool,
     ) {
         let own = revision_label(&object.meta().labels).unwrap_or("default");
@@ -55,39 +50,13 @@ impl<'a> Finder<'a> {
             })
             .map(|pod| pod.id)
             .collect();
-        let callers = if cause == Cause::Injector { OtherCallers::None } else { OtherCallers::All };
-        self.add_for(Unsupported::of(object, cause), callers, reached);
-    }
-
-    /// A pod's own label outranks the injector's selectors, and those outrank its `policy`. See
-    /// `injectRequired` in istio/pkg/kube/inject/inject.go.
-    fn injector(&mut self, object: &Object) {
-        let config = object.json()["data"]["config"].as_str().and_then(yaml::to_json);
-        let Some(config) = config else { return };
-        let lists = |key: &str, pod: &Workload| {
-            let is_empty =
-                |selector: &Value| selector.as_object().is_none_or(|fields| fields.is_empty());
-            items(&config[key])
-                .any(|selector| !is_empty(selector) && admits_labels(selector, &pod.labels))
-        };
-        let pods = self.pods;
-        let is_overruled = |workload: &Workload| {
-            let Some(pod) = pods[workload.id.0].map(|owner| &owner.pod) else { return false };
-            let mut containers = pod.containers.iter().chain(&pod.init_containers);
-            let choice = pod.labels.get(INJECT).or(pod.annotations.get(INJECT));
-            let decides_itself = choice.is_some_and(|choice| choice == "true" || choice == "false")
-                || containers.any(|name| name == "istio-proxy");
-            workload.kind == WorkloadKind::Sidecar
-                && !decides_itself
-                && (lists("neverInjectSelector", workload)
-                    || config["policy"].as_str().is_some_and(|policy| policy != "enabled")
-                        && !lists("alwaysInjectSelector", workload))
-        };
-        self.add_for_revision(object, Cause::Injector, is_overruled);
+        let callers =
+            if found.cause == Cause::Injector { OtherCallers::None } else { OtherCallers::All };
+        self.add_for(found, callers, reached);
     }
 
     /// The revision that injects a pod, where the input says. A Namespace's labels outrank a pod's.
-    fn revision_of(&self, workload: &'a Workload) -> Option<&'a str> {
+    pub(super) fn revision_of(&self, workload: &'a Workload) -> Option<&'a str> {
         let pod = self.pods[workload.id.0].map(|owner| &owner.pod);
         let running = pod.and_then(|pod| revision_label(&pod.annotations));
         running
@@ -183,6 +152,6 @@ impl<'a> Finder<'a> {
     }
 }
 
-fn revision_label(labels: &Labels) -> Option<&str> {
+pub(super) fn revision_label(labels: &Labels) -> Option<&str> {
     labels.get(REVISION).map(String::as_str).filter(|revision| !revision.is_empty())
 }

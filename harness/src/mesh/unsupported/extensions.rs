@@ -9,6 +9,9 @@ use crate::mesh::builder::service_host;
 use crate::mesh::{GATEWAY_NAME_LABEL, Workload, WorkloadKind};
 use crate::model::proxy_config::items;
 
+/// The ports of `virtualOutbound` and `virtualInbound`.
+const VIRTUAL_LISTENERS: [u16; 2] = [15001, 15006];
+
 /// The kinds of proxy that a patch is for.
 #[derive(Clone, Copy)]
 struct Proxies {
@@ -30,8 +33,7 @@ impl Finder<'_> {
     fn envoy_filter(&mut self, object: &Object) {
         let spec = &object.json()["spec"];
         for patch in items(field(spec, "configPatches", "config_patches")) {
-            let (matches, listener) = (&patch["match"], &patch["match"]["listener"]);
-            let (inbound, outbound, gateways) = match matches["context"].as_str() {
+            let (inbound, outbound, gateways) = match patch["match"]["context"].as_str() {
                 Some("SIDECAR_INBOUND") => (true, false, false),
                 Some("SIDECAR_OUTBOUND") => (false, true, false),
                 Some("GATEWAY") => (false, false, true),
@@ -39,20 +41,15 @@ impl Finder<'_> {
                 _ => (true, true, true),
             };
             let target = field(patch, "applyTo", "apply_to").as_str().unwrap_or_default();
-            let routes = field(matches, "routeConfiguration", "route_configuration");
-            let port = [listener, routes].map(|owner| field(owner, "portNumber", "port_number"));
-            let chain_port = &listener["filterChain"]["destinationPort"];
-            let ports = port.into_iter().chain([chain_port]).find_map(port_number);
             let http_only = ["HTTP_FILTER", "HTTP_ROUTE", "VIRTUAL_HOST", "ROUTE_CONFIGURATION"];
-            let traffic = Traffic {
-                inbound,
-                outbound,
-                http_only: http_only.contains(&target),
-                ports: Vec::from_iter(ports),
-            };
+            let http_only = http_only.contains(&target);
             let selector = &field(spec, "workloadSelector", "workload_selector")["labels"];
-            let proxies = Proxies { sidecars: inbound || outbound, gateways };
-            self.add_extension(object, selector, proxies, traffic, Condition::Any);
+            let at_sidecars = Proxies { sidecars: inbound || outbound, gateways: false };
+            for proxies in [at_sidecars, Proxies { sidecars: false, gateways }] {
+                let ports = Vec::from_iter(patched_port(patch, target, proxies.sidecars));
+                let traffic = Traffic { inbound, outbound, http_only, ports };
+                self.add_extension(object, selector, proxies, traffic, Condition::Any);
+            }
         }
     }
 
@@ -146,6 +143,30 @@ impl Finder<'_> {
         let found =
             Unsupported { traffic, condition, ..Unsupported::of(object, Cause::BackendTls) };
         self.add(found, OtherCallers::None, is_behind);
+    }
+}
+
+/// The one port that a patch keeps to. At a sidecar all ports share the two virtual listeners, so
+/// only a patch to one of their chains is for a port. See `listenerMatch` and `filterChainMatch` in
+/// istio/pilot/pkg/networking/core/envoyfilter/listener_patch.go.
+fn patched_port(patch: &Value, target: &str, at_sidecar: bool) -> Option<u16> {
+    let port_of = |owner| port_number(field(owner, "portNumber", "port_number"));
+    let (matches, listener) = (&patch["match"], &patch["match"]["listener"]);
+    let adds = patch["patch"]["operation"] == "ADD";
+    match target {
+        "ROUTE_CONFIGURATION" | "VIRTUAL_HOST" | "HTTP_ROUTE" => {
+            port_of(field(matches, "routeConfiguration", "route_configuration"))
+        }
+        "LISTENER" => port_of(listener)
+            .filter(|port| !(adds || at_sidecar && VIRTUAL_LISTENERS.contains(port))),
+        "LISTENER_FILTER" => port_of(listener).filter(|_| !at_sidecar),
+        "FILTER_CHAIN" if adds => port_of(listener).filter(|_| !at_sidecar),
+        "FILTER_CHAIN" | "NETWORK_FILTER" | "HTTP_FILTER" => {
+            let chain = field(listener, "filterChain", "filter_chain");
+            port_of(listener)
+                .or_else(|| port_number(field(chain, "destinationPort", "destination_port")))
+        }
+        _ => None,
     }
 }
 

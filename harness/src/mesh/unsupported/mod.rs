@@ -6,11 +6,14 @@ mod cause;
 mod control_plane;
 mod discovery;
 mod extensions;
+mod injector;
 mod label_selector;
+mod load_balancers;
 mod network_policies;
 mod order;
 mod pods;
 mod proxy_settings;
+mod redirection;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -130,13 +133,17 @@ impl UnsupportedIndex {
             finder.extension(object);
             finder.network_policy(object);
             finder.control_plane(object);
-            finder.proxy_object(object);
+            finder.proxy_config(object);
             finder.passthrough_balancer(object);
+            finder.proxy_header(object);
+            finder.load_balancer(object);
             finder.varying_labels(object);
             finder.redirecting_servers(object);
         }
         finder.mesh_settings();
         finder.pod_settings();
+        finder.redirection();
+        finder.webhooks();
         finder.proxyless_pods();
         finder.address_ranges();
         finder.guarded_authorizers();

@@ -30,6 +30,9 @@ impl Finder<'_> {
             ) => calico,
             ("policy.networking.k8s.io", kind) if kind.ends_with("NetworkPolicy") => admin,
             ("crd.antrea.io", "NetworkPolicy" | "ClusterNetworkPolicy") => antrea,
+            ("networking.k8s.aws", "ClusterNetworkPolicy") => admin,
+            ("networking.k8s.aws", "ApplicationNetworkPolicy")
+            | ("networking.gke.io", "FQDNNetworkPolicy") => by_pod_selector,
             _ => return,
         };
         let found = Unsupported::of(object, Cause::OtherNetworkPolicy);
@@ -37,7 +40,8 @@ impl Finder<'_> {
         let json = object.json();
         for spec in json.get("spec").into_iter().chain(items(&json["specs"])) {
             let has = |key: &str| spec.get(key).is_some_and(|rules| !rules.is_null());
-            let has_type = |name: &str| items(&spec["types"]).any(|listed| listed == name);
+            let types = || items(&spec["types"]).chain(items(&spec["policyTypes"]));
+            let has_type = |name: &str| types().any(|listed| listed == name);
             let outbound = has("egress") || has("egressDeny") || has_type("Egress");
             // Calico's policy with no rules and no types is one for ingress that allows nothing.
             let inbound = has("ingress") || has("ingressDeny") || has_type("Ingress") || !outbound;
@@ -117,6 +121,10 @@ fn calico(spec: &Value, pod: Pod) -> bool {
         })
     };
     selector.contains(['|', '(', '!']) || !selector.split("&&").any(fails)
+}
+
+fn by_pod_selector(spec: &Value, pod: Pod) -> bool {
+    admits_labels(&spec["podSelector"], pod.labels)
 }
 
 fn admin(spec: &Value, pod: Pod) -> bool {

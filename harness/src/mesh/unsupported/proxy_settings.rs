@@ -1,10 +1,10 @@
-//! Settings of a proxy, for the whole mesh or for one pod, and what stands in front of a gateway.
+//! Settings of a proxy, for the whole mesh or for one pod.
 
 use serde_json::Value;
 
 use super::label_selector::has_all;
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_proxy};
-use crate::input::objects::{Labels, Object, ObjectName, ServiceType, Typed, selects};
+use crate::input::objects::{Labels, Object, ObjectName};
 use crate::input::yaml;
 use crate::mesh::proxy_settings::field;
 use crate::mesh::{Workload, WorkloadKind};
@@ -15,13 +15,14 @@ const PROXY_CONFIG: &str = "proxy.istio.io/config";
 const DNS_CAPTURE: &str = "ISTIO_META_DNS_CAPTURE";
 
 /// The fields of a ProxyConfig that can change a verdict, by their paths.
-const PROXY_SETTINGS: [&[&str]; 8] = [
+const PROXY_SETTINGS: [&[&str]; 9] = [
     &["gatewayTopology", "proxyProtocol"],
     &["runtimeValues"],
     &["connectionSettings"],
     &["customConfigFile"],
     &["proxyBootstrapTemplatePath"],
     &["proxyMetadata", DNS_CAPTURE],
+    &["proxyMetadata", "DISABLE_ENVOY"],
     &["environmentVariables", DNS_CAPTURE],
     &["environmentVariables", "DISABLE_ENVOY"],
 ];
@@ -58,36 +59,10 @@ impl Finder<'_> {
         }
     }
 
-    pub(super) fn proxy_object(&mut self, object: &Object) {
-        match (&object.typed, object.group(), &*object.kind) {
-            (Typed::Service(service), ..) => {
-                let is_exposed =
-                    matches!(service.kind, ServiceType::LoadBalancer | ServiceType::NodePort);
-                if is_exposed
-                    && !service.selector.is_empty()
-                    && object.json()["spec"]["externalTrafficPolicy"] != "Local"
-                {
-                    let name = ObjectName::of_setting(
-                        "LoadBalancer",
-                        Some((&service.meta.namespace, &service.meta.name)),
-                    );
-                    let found = hiding_clients(
-                        Unsupported::new(name, &service.meta.span, Cause::LoadBalancer),
-                        true,
-                    );
-                    self.add(found, OtherCallers::None, |pod| {
-                        pod.kind == WorkloadKind::Gateway
-                            && pod.namespace == service.meta.namespace
-                            && selects(&service.selector, &pod.labels)
-                    });
-                }
-            }
-            (_, "networking.istio.io", "ProxyConfig") => self.proxy_config_object(object),
-            _ => {}
+    pub(super) fn proxy_config(&mut self, object: &Object) {
+        if (object.group(), &*object.kind) != ("networking.istio.io", "ProxyConfig") {
+            return;
         }
-    }
-
-    fn proxy_config_object(&mut self, object: &Object) {
         let (spec, namespace) = (&object.json()["spec"], object.meta().namespace.as_str());
         let selector = &spec["selector"]["matchLabels"];
         let is_for_all = has_all(selector, &Labels::new());
@@ -170,7 +145,7 @@ impl Finder<'_> {
     }
 }
 
-fn hiding_clients(found: Unsupported, remote_too: bool) -> Unsupported {
+pub(super) fn hiding_clients(found: Unsupported, remote_too: bool) -> Unsupported {
     let traffic = Traffic { inbound: true, ..Traffic::default() };
     Unsupported { traffic, condition: Condition::ClientAddressDecides { remote_too }, ..found }
 }

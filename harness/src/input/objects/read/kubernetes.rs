@@ -2,6 +2,7 @@
 
 use super::is_dns_name;
 use super::meta::{annotations, labels, owned};
+use crate::input::objects::chart_values::is_sidecar_port;
 use crate::input::objects::{
     ContainerPort, ObjectMeta, OwnerKind, OwnerRef, Pod, PodOwner, Service, ServicePort,
     ServiceType, TargetPort, Transport,
@@ -56,15 +57,18 @@ fn pod(template: Cursor) -> Pod {
     let (containers, init) = (spec.get("containers"), spec.get("initContainers"));
     let names =
         |list: Cursor| list.list().filter_map(|container| owned(container.get("name"))).collect();
+    let mut annotations = annotations(metadata.get("annotations"));
+    annotations.extend(init.list().flat_map(redirection));
     Pod {
         labels: labels(metadata.get("labels")),
-        annotations: annotations(metadata.get("annotations")),
+        annotations,
         service_account: account(spec.get("serviceAccountName"))
             .or_else(|| account(spec.get("serviceAccount"))),
         host_network: spec.get("hostNetwork").boolean().unwrap_or(false),
         containers: names(containers),
         init_containers: names(init),
         runs_router: containers.list().any(runs_router),
+        runs_as_proxy_user: containers.list().any(|container| has_proxy_user(container, spec)),
         ports: containers.list().chain(init.list()).flat_map(container_ports).collect(),
     }
 }
@@ -83,6 +87,42 @@ fn account(item: Cursor) -> Option<String> {
         item.reject(format!("{} is not a valid service account", quoted(&name)));
     }
     Some(name)
+}
+
+/// A container's `securityContext` outranks its pod's.
+fn has_proxy_user(container: Cursor, pod: Cursor) -> bool {
+    let is_proxys = |key| {
+        let mut owners = [container, pod].into_iter();
+        owners.find_map(|owner| owner.peek("securityContext").peek(key).as_text()) == Some("1337")
+    };
+    container.peek("name").as_text() != Some("istio-proxy")
+        && (is_proxys("runAsUser") || is_proxys("runAsGroup"))
+}
+
+/// The flags of `istio-init`, each with the annotation that it stands for and its default.
+const REDIRECTION_FLAGS: [(&str, &str, &str); 6] = [
+    ("-b", "includeInboundPorts", "*"),
+    ("-d", "excludeInboundPorts", ""),
+    ("-i", "includeOutboundIPRanges", "*"),
+    ("-x", "excludeOutboundIPRanges", ""),
+    ("-q", "includeOutboundPorts", ""),
+    ("-o", "excludeOutboundPorts", ""),
+];
+
+/// What an injected pod routes around its sidecar, as annotations. The injector's own defaults
+/// show only in these flags.
+fn redirection(container: Cursor) -> Vec<(String, String)> {
+    if container.peek("name").as_text() != Some("istio-init") {
+        return Vec::new();
+    }
+    let words: Vec<_> = container.peek("args").one_or_many().filter_map(Cursor::as_text).collect();
+    let annotation = |(flag, name, default): (&str, &str, &str)| {
+        let list = words.iter().skip_while(|word| **word != flag).nth(1)?;
+        let entries = list.split(',').filter(|entry| flag != "-d" || !is_sidecar_port(entry));
+        let list = Vec::from_iter(entries).join(",");
+        (list != default).then(|| (format!("traffic.sidecar.istio.io/{name}"), list))
+    };
+    REDIRECTION_FLAGS.into_iter().filter_map(annotation).collect()
 }
 
 fn container_ports(container: Cursor<'_>) -> impl Iterator<Item = ContainerPort> {
