@@ -116,6 +116,11 @@ fn of_revision(revision: &str) -> String {
         .replace("name: x", &format!("name: x, labels: {{istio.io/rev: {revision}}}"))
 }
 
+fn annotated_deny(annotation: &str) -> String {
+    of_revision("default")
+        .replace("labels: {istio.io/rev: default}", &format!("annotations: {{{annotation}}}"))
+}
+
 fn mesh_config(settings: &str) -> String {
     object("v1", "ConfigMap", "istio-system", &format!("data: {{mesh: '{{{settings}}}'}}"))
         .replace("name: x", "name: istio")
@@ -228,6 +233,13 @@ fn sandbox(objects: &str) -> Sandbox {
 #[case::equal_timestamps_go_by_name(rivals(["PERMISSIVE", "STRICT"], ", creationTimestamp: '2026-01-01T00:00:00Z'"), "")]
 #[case::policy_of_another_revision(of_revision("canary"), "outsider")]
 #[case::policy_of_the_pods_revision(of_revision("default"), "")]
+#[case::test_hook(annotated_deny("helm.sh/hook: test"), "outsider")]
+#[case::hook_that_stays(annotated_deny("helm.sh/hook: 'pre-install,pre-upgrade'"), "")]
+#[case::hook_that_is_deleted(
+    annotated_deny("helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded"),
+    "outsider"
+)]
+#[case::skipped_by_argo(annotated_deny("argocd.argoproj.io/hook: Skip"), "outsider")]
 #[case::all_discovered(discovering("shop, store, edge"), "")]
 #[case::one_namespace_undiscovered(discovering("shop, edge"), "stock outsider gateway")]
 #[case::invalid_trust_domain(mesh_config("trustDomainAliases: [a_b.test]"), ALL)]
@@ -463,4 +475,24 @@ fn a_webhook_may_give_a_sidecar_where_no_label_asks_for_one() {
     let explain = "explain mesh.yaml --predict-only --from web --to stock";
     sandbox.run(explain).exits(2).logs("--ignore MutatingWebhookConfiguration/x");
     sandbox.run(&format!("{explain} --ignore MutatingWebhookConfiguration/x")).exits(0);
+}
+
+#[test]
+fn a_policy_that_becomes_a_hook_ends_the_proof() {
+    let sandbox = sandbox(&annotated_deny(""));
+    sandbox.write("new.yaml", format!("{MESH}{}", annotated_deny("helm.sh/hook: test")));
+    sandbox
+        .run("diff mesh.yaml new.yaml --predict-only")
+        .exits(4)
+        .prints("AuthorizationPolicy store/x");
+}
+
+#[test]
+fn a_proxy_setting_that_is_left_out_is_reported() {
+    let pods = "spec: {template: {metadata: {annotations: {proxy.istio.io/config: 'proxyMetadata: {DISABLE_ENVOY: \"true\"}'}}}}";
+    let sandbox = sandbox(&object("apps/v1", "Deployment", "shop", pods));
+    let explain = "explain mesh.yaml --predict-only --from x --to stock";
+    sandbox.run(explain).exits(2).logs("--ignore ProxyConfig/shop/x");
+    let ran = sandbox.run(&format!("{explain} --ignore ProxyConfig/shop/x")).exits(0);
+    ran.prints("left out by `ignore`: ProxyConfig/shop/x");
 }

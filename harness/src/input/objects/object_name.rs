@@ -40,6 +40,7 @@ impl ObjectName {
             "ConfigDump",
             "HttpsRedirect",
             "PodLabels",
+            "ProxyConfig",
             "Proxyless",
             "Redirection",
             "ExtensionProvider",

@@ -29,6 +29,8 @@ pub(crate) enum Cause {
     DeployedLoadBalancer,
     /// An application runs as the proxy's user or group.
     ProxyUser,
+    /// This annotation keeps the object from staying in the cluster.
+    Hook(&'static str),
     /// A selector names a label that differs among the pods of one workload.
     VaryingLabel,
     Proxyless,
@@ -55,6 +57,9 @@ impl Unsupported {
             Cause::DeployedLoadBalancer => format!(
                 "Set it to `Local` in the ConfigMap of its `parametersRef`, or if the client's address does arrive, {ignore}"
             ),
+            Cause::Hook(_) => {
+                format!("Remove the annotation, or to go without the object, {ignore}")
+            }
             Cause::AddressRanges => format!(
                 "Give an external host its `ip`, or if the sidecar does see the call, {ignore}"
             ),
@@ -152,6 +157,10 @@ impl fmt::Display for Reach<'_> {
                 f,
                 "has the invalid trust domain {}, for which istiod would give {pod} none of its settings",
                 quoted(name)
+            ),
+            Cause::Hook(annotation) => write!(
+                f,
+                "may not be in the cluster because of its `{annotation}`, and the verdict depends on it"
             ),
             Cause::ProxyUser => write!(
                 f,

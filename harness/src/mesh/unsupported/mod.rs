@@ -6,6 +6,7 @@ mod cause;
 mod control_plane;
 mod discovery;
 mod extensions;
+mod hooks;
 mod injector;
 mod label_selector;
 mod load_balancers;
@@ -137,6 +138,7 @@ impl UnsupportedIndex {
             finder.passthrough_balancer(object);
             finder.proxy_header(object);
             finder.load_balancer(object);
+            finder.hook(object);
             finder.varying_labels(object);
             finder.redirecting_servers(object);
         }
