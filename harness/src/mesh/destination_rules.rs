@@ -115,8 +115,8 @@ impl<'m> SidecarScope<'m> {
 
 /// `rules` have those with a selector first, and are otherwise by age. A rule lends its policy to
 /// each earlier one whose `exportTo` it equals or widens, unless their selectors differ. It also
-/// stands by itself, unless it is a twin of the latest earlier one: one with the same `exportTo`, or
-/// with a narrower one and the same selector. See `mergeDestinationRule` in
+/// gets an entry of its own, unless the latest earlier one has the same `exportTo`, or a narrower
+/// one and the same selector. See `mergeDestinationRule` in
 /// istio/pilot/pkg/model/destination_rule.go.
 fn merge(rules: Vec<&DestinationRule>) -> Vec<Merged<'_>> {
     let mut all = Vec::<Merged>::new();
@@ -127,7 +127,7 @@ fn merge(rules: Vec<&DestinationRule>) -> Vec<Merged<'_>> {
             (own == theirs || !theirs.is_empty() && own.is_superset(&theirs))
                 && selectors.is_none_or(|(own, theirs)| own == theirs)
         };
-        let is_twin = all.last().map(|merged| merged.first).is_some_and(|latest| {
+        let is_absorbed = all.last().map(|merged| merged.first).is_some_and(|latest| {
             joins(latest)
                 && (exports(rule) == exports(latest)
                     || rule.workload_selector == latest.workload_selector)
@@ -137,7 +137,7 @@ fn merge(rules: Vec<&DestinationRule>) -> Vec<Merged<'_>> {
         {
             merged.policy = rule;
         }
-        all.extend((!is_twin).then_some(Merged { first: rule, policy: rule }));
+        all.extend((!is_absorbed).then_some(Merged { first: rule, policy: rule }));
     }
     all
 }

@@ -20,7 +20,7 @@ pub(crate) struct UnattachedPolicy<'i> {
 impl Mesh {
     /// The AuthorizationPolicies, RequestAuthentications and PeerAuthentications of `input` that
     /// select no workload.
-    pub fn idle<'i>(&self, input: &'i Input) -> Vec<UnattachedPolicy<'i>> {
+    pub fn unattached_policies<'i>(&self, input: &'i Input) -> Vec<UnattachedPolicy<'i>> {
         let mut used = HashSet::<*const ObjectMeta>::new();
         for workload in &self.workloads {
             used.extend(self.attached(workload).map(std::ptr::from_ref));

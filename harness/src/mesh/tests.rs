@@ -325,7 +325,7 @@ fn finds_the_mesh_config(#[case] names: &[&str], #[case] trust_domain: &str) {
     "VirtualService is not modelled: shop/a"
 )]
 #[case::rollout("argoproj.io/v1alpha1 Rollout", "", "Rollout is not modelled: shop/a")]
-#[case::idle_policy(
+#[case::unattached_policy(
     "security.istio.io/v1 AuthorizationPolicy",
     "selector: {matchLabels: {app: wbe}}",
     "AuthorizationPolicy that selects no workload: shop/a"

@@ -5,7 +5,7 @@ use crate::input::objects::Action;
 use crate::model::{Answer, DryRun, Hop, Probe, Text, Verdict};
 
 /// Where and how a request ended.
-pub(super) struct End {
+pub(super) struct Termination {
     /// Absent when it is allowed.
     pub reason: Option<Reason>,
     pub status: Option<u16>,
@@ -16,7 +16,7 @@ pub(super) struct End {
 /// `grpc` says whether Envoy's local replies are sent as a gRPC status.
 pub(super) fn conclude<'p>(
     probe: &Probe,
-    End { reason, status, at, reaches }: End,
+    Termination { reason, status, at, reaches }: Termination,
     grpc: bool,
     connections: Vec<Connection>,
     hops: Vec<HopTrace<'p>>,

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::answer::{self, End};
+use super::answer::{self, Termination};
 use super::attributes::Attributes;
 use super::codec::{self, Rejected};
 use super::counters::StatPrefix;
@@ -68,7 +68,7 @@ struct Accepted<'r> {
 
 impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     /// Returns the workload whose application receives the request.
-    fn travel(&mut self) -> Result<&'r Workload, End> {
+    fn travel(&mut self) -> Result<&'r Workload, Termination> {
         let (mesh, probe) = (self.predictor.mesh, self.probe);
         let first = match mesh.scope_of_caller(&probe.from, probe.call.address) {
             Some(scope) => self.leave_sidecar(scope)?,
@@ -84,7 +84,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     }
 
     /// Passes the caller's own sidecar. No authorization policy applies to outbound traffic.
-    fn leave_sidecar(&mut self, scope: SidecarScope<'r>) -> Result<Endpoint<'r>, End> {
+    fn leave_sidecar(&mut self, scope: SidecarScope<'r>) -> Result<Endpoint<'r>, Termination> {
         let probe = self.probe;
         let name = &probe.from.name;
         let is_for_server = probe.call.sidecar == SidecarUse::Skipped;
@@ -101,13 +101,13 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         }
         let mut upstream = upstream.map_err(|reason| {
             let status = if reason == Reason::BlackHole { 502 } else { 503 };
-            End { status: reads_http.then_some(status), ..self.closed(reason, name) }
+            Termination { status: reads_http.then_some(status), ..self.closed(reason, name) }
         })?;
         upstream.version = upstream.version.filter(|_| !sidecar_skipped);
         Ok(self.connect(upstream, (name, reads_http), Sender::Sidecar { knows_service }))
     }
 
-    fn cross_gateway(&mut self, gateway: Endpoint<'r>) -> Result<&'r Workload, End> {
+    fn cross_gateway(&mut self, gateway: Endpoint<'r>) -> Result<&'r Workload, Termination> {
         let (mesh, name) = (self.predictor.mesh, &gateway.workload.short_name);
         let reads_http = self.choose_chain(&gateway)?.reads_http;
         let encrypted = !self.layers.is_empty();
@@ -137,9 +137,9 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     fn cross_tcp_proxy(
         &mut self,
         name: &Text,
-        at_gateway: Result<Accepted<'r>, End>,
+        at_gateway: Result<Accepted<'r>, Termination>,
         onward: Upstream<'r>,
-    ) -> Result<&'r Workload, End> {
+    ) -> Result<&'r Workload, Termination> {
         let admit = |flight: &mut Self| {
             let admitted = at_gateway.and_then(|accepted| flight.run_filters(&accepted));
             admitted.inspect_err(|_| flight.connections.truncate(1))
@@ -221,12 +221,12 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         codec::looks_like_http(self.protocol, &self.request, self.predictor.behaviour)
     }
 
-    fn choose_chain(&self, endpoint: &Endpoint<'r>) -> Result<ChainMatch<'r>, End> {
+    fn choose_chain(&self, endpoint: &Endpoint<'r>) -> Result<ChainMatch<'r>, Termination> {
         transport::choose_chain(endpoint, self.layers.last(), || self.looks_like_http())
             .map_err(|failure| self.refused(endpoint, failure))
     }
 
-    fn accept(&mut self, endpoint: Endpoint<'r>) -> Result<Accepted<'r>, End> {
+    fn accept(&mut self, endpoint: Endpoint<'r>) -> Result<Accepted<'r>, Termination> {
         let chain = self.choose_chain(&endpoint)?;
         let sni = self.layers.last().filter(|_| chain.sees_sni).map(|tls| tls.sni.clone());
         let mut peer = None;
@@ -238,7 +238,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         Ok(Accepted { endpoint, chain, peer, sni: sni.unwrap_or_default(), source: self.source })
     }
 
-    fn run_filters(&mut self, accepted: &Accepted) -> Result<(), End> {
+    fn run_filters(&mut self, accepted: &Accepted) -> Result<(), Termination> {
         let Accepted { endpoint, chain, peer, source, sni } = accepted;
         let (workload, name) = (endpoint.workload, &endpoint.workload.short_name);
         let mut remote = *source;
@@ -285,15 +285,18 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         self.hops.push(HopTrace { workload, attributes, steps, before_token, stat_prefix });
         result.map_err(|(reason, status)| {
             let closed = self.closed(reason, name);
-            End { status: if chain.reads_http { Some(status) } else { closed.status }, ..closed }
+            Termination {
+                status: if chain.reads_http { Some(status) } else { closed.status },
+                ..closed
+            }
         })?;
         if chain.reads_http { self.route(name) } else { Ok(()) }
     }
 
     /// What the router does after the last filter.
-    fn route(&mut self, name: &Text) -> Result<(), End> {
+    fn route(&mut self, name: &Text) -> Result<(), Termination> {
         self.request.remove(http::STREAM_DURATION);
-        let unroutable = || End { status: Some(404), ..self.closed(Reason::NoRoute, name) };
+        let unroutable = || Termination { status: Some(404), ..self.closed(Reason::NoRoute, name) };
         http::has_route(&self.request).then_some(()).ok_or_else(unroutable)
     }
 
@@ -305,7 +308,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         source: IpAddr,
         encrypted: bool,
         peers: Option<(&Identity, &Identity)>,
-    ) -> Result<IpAddr, End> {
+    ) -> Result<IpAddr, Termination> {
         if self.layers.last().is_some_and(|tls| !tls.is_applications()) {
             return Err(self.closed(Reason::Tls(TlsFailure::TlsToPlaintext), name));
         }
@@ -326,14 +329,14 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
                 _ => Reason::Malformed,
             };
             let closed = self.closed(reason, name);
-            End { status: rejected.status().or(closed.status), ..closed }
+            Termination { status: rejected.status().or(closed.status), ..closed }
         })?;
         self.behind_http = true;
         Ok(remote)
     }
 
     /// The last hop.
-    fn deliver(&mut self, endpoint: Endpoint<'r>) -> Result<&'r Workload, End> {
+    fn deliver(&mut self, endpoint: Endpoint<'r>) -> Result<&'r Workload, Termination> {
         let accepted = self.accept(endpoint)?;
         self.reach_application(&accepted)?;
         self.read_by_application(&endpoint)
@@ -341,7 +344,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
 
     /// Passes the destination's proxy, if it has one. The application has a public certificate,
     /// which a proxy that connects with Istio's mTLS rejects.
-    fn reach_application(&mut self, accepted: &Accepted) -> Result<(), End> {
+    fn reach_application(&mut self, accepted: &Accepted) -> Result<(), Termination> {
         let endpoint = &accepted.endpoint;
         if !matches!(endpoint.listener, InboundListener::Application { .. }) {
             self.run_filters(accepted)?;
@@ -351,7 +354,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     }
 
     /// The application terminates one layer of TLS at most.
-    fn read_by_application(&self, endpoint: &Endpoint<'r>) -> Result<&'r Workload, End> {
+    fn read_by_application(&self, endpoint: &Endpoint<'r>) -> Result<&'r Workload, Termination> {
         let tls_only = matches!(endpoint.listener, InboundListener::Application { tls_only: true });
         match self.layers.len() {
             0 if tls_only => Err(self.refused(endpoint, TlsFailure::PlaintextToApplication)),
@@ -362,7 +365,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
 
     /// The stand-in application is an Envoy too, so it applies Envoy's codec to a request that no
     /// proxy of its workload has parsed.
-    fn answered_by(&mut self, workload: &Workload) -> End {
+    fn answered_by(&mut self, workload: &Workload) -> Termination {
         let name = &workload.short_name;
         let mut status = Some(workload.status);
         // Where a sidecar or gateway reads HTTP, the rig has it answer for its application.
@@ -376,10 +379,10 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         }
         let is_other = workload.id != self.probe.to.workload;
         let reason = is_other.then(|| Reason::OtherWorkload(name.clone()));
-        End { reason, status, at: None, reaches: Some(name.clone()) }
+        Termination { reason, status, at: None, reaches: Some(name.clone()) }
     }
 
-    fn refused(&self, endpoint: &Endpoint, failure: TlsFailure) -> End {
+    fn refused(&self, endpoint: &Endpoint, failure: TlsFailure) -> Termination {
         let at = match &failure {
             TlsFailure::ServerCertRejected { client, .. } => client.clone(),
             _ => endpoint.workload.short_name.clone(),
@@ -387,8 +390,8 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         self.closed(Reason::Tls(failure), &at)
     }
 
-    fn closed(&self, reason: Reason, at: &Text) -> End {
+    fn closed(&self, reason: Reason, at: &Text) -> Termination {
         let status = self.behind_http.then_some(503);
-        End { reason: Some(reason), status, at: Some(at.clone()), reaches: None }
+        Termination { reason: Some(reason), status, at: Some(at.clone()), reaches: None }
     }
 }

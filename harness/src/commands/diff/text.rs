@@ -37,7 +37,7 @@ pub(crate) fn render(diff: &Diff) -> String {
         let shown: Vec<_> = group.changes.iter().enumerate().filter(is_shown).collect();
         for (_, change) in &shown {
             lines.push(format!("      {}", printable(&change.id)));
-            lines.extend(objections(change));
+            lines.extend(mismatches(change));
             tokens.extend(
                 change
                     .newest_probe()
@@ -167,11 +167,11 @@ fn refusal(workload: &Workload, run: &ProbeRun) -> String {
 }
 
 /// Where Envoy did not do as predicted.
-fn objections(change: &Change) -> Vec<String> {
+fn mismatches(change: &Change) -> Vec<String> {
     if change.is_confirmed() != Some(false) {
         return Vec::new();
     }
-    let objection = |(side, run): (&str, &Option<ProbeRun>)| {
+    let mismatch = |(side, run): (&str, &Option<ProbeRun>)| {
         let run = run.as_ref()?;
         let seen = match run.observed.as_ref()? {
             Ok(observed) => format!("observed {}", in_brief(&observed.answer, &[])),
@@ -180,7 +180,7 @@ fn objections(change: &Change) -> Vec<String> {
         let both = format!("{side}: predicted {}; {seen}", in_brief(&run.predicted, &[]));
         Some(format!("        {} {}", paint(BAD, "NOT CONFIRMED"), printable(&both)))
     };
-    SIDES.into_iter().zip(&change.sides).filter_map(objection).collect()
+    SIDES.into_iter().zip(&change.sides).filter_map(mismatch).collect()
 }
 
 fn summary(diff: &Diff) -> Vec<String> {

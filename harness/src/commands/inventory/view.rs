@@ -87,12 +87,13 @@ impl<'m> Inventory<'m> {
     pub fn new(mesh: &'m Mesh, input: &'m Input) -> Self {
         let mut workloads: Vec<_> = mesh.workloads.iter().map(WorkloadEntry::new).collect();
         workloads.sort_by_key(|entry| (entry.namespace.is_none(), entry.namespace, entry.name));
-        let unattached = mesh.idle(input).into_iter().map(|policy| UnattachedEntry {
-            kind: policy.kind,
-            policy: &policy.meta.id,
-            file: &policy.meta.span.file.name,
-            line: policy.meta.span.line,
-        });
+        let unattached =
+            mesh.unattached_policies(input).into_iter().map(|policy| UnattachedEntry {
+                kind: policy.kind,
+                policy: &policy.meta.id,
+                file: &policy.meta.span.file.name,
+                line: policy.meta.span.line,
+            });
         Self {
             format: FORMAT,
             workloads,

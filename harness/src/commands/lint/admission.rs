@@ -37,8 +37,8 @@ pub(super) fn unread(input: &Input) -> BTreeSet<Name<'_>> {
     names
 }
 
-fn candidate<'s>(id: Id, objection: &AdmissionMessage) -> Candidate<'s> {
-    let AdmissionMessage { kind, id: object, diagnostic, .. } = objection;
+fn candidate<'s>(id: Id, message: &AdmissionMessage) -> Candidate<'s> {
+    let AdmissionMessage { kind, id: object, diagnostic, .. } = message;
     let span = diagnostic.span.clone().unwrap_or_else(|| Span {
         file: crate::model::source::SourceFile::new(&**object, ""),
         line: 1,

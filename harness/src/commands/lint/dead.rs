@@ -96,7 +96,7 @@ fn are_disjoint(left: &Constraint, right: &Constraint) -> bool {
 /// A list of which no value has the shape of what it is compared with.
 fn malformed(constraint: &Constraint) -> Option<Unsatisfiable<'_>> {
     let lacks_slash: fn(&str) -> bool = |value| !value.contains(['/', '*']);
-    let (is_odd, what, fix): (fn(&str) -> bool, _, _) = match constraint.attribute {
+    let (is_malformed, what, fix): (fn(&str) -> bool, _, _) = match constraint.attribute {
         Attribute::Path => {
             (|path| !path.starts_with(['/', '*', '{']), "path", "start the path with `/`")
         }
@@ -112,7 +112,7 @@ fn malformed(constraint: &Constraint) -> Option<Unsatisfiable<'_>> {
         _ => return None,
     };
     let first = constraint.values.first()?;
-    (constraint.values.iter().all(|value| is_odd(value)))
+    (constraint.values.iter().all(|value| is_malformed(value)))
         .then(|| (constraint, format!("{} is no {what}", quoted(first)), fix))
 }
 

@@ -19,24 +19,24 @@ pub(super) fn selects_nothing(context: &LintContext, candidates: &mut Vec<Candid
     let mesh = context.mesh;
     let is_ambient = mesh.workloads.iter().any(|workload| workload.unsupported.is_some());
     let mut hints = None;
-    for idle in mesh.idle(context.input) {
+    for policy in mesh.unattached_policies(context.input) {
         // What a waypoint serves is not modelled.
-        if is_ambient && idle.targets.iter().any(|target| target.kind != "Gateway") {
+        if is_ambient && policy.targets.iter().any(|target| target.kind != "Gateway") {
             continue;
         }
-        let message = format!("this {} selects no workload in the input", idle.kind);
-        let fix = hints.get_or_insert_with(|| Hints::new(mesh)).fix(&idle);
+        let message = format!("this {} selects no workload in the input", policy.kind);
+        let fix = hints.get_or_insert_with(|| Hints::new(mesh)).fix(&policy);
         candidates.push(Candidate::new(
             Id::SelectsNothing,
-            (idle.kind, &idle.meta.id),
-            idle.span,
+            (policy.kind, &policy.meta.id),
+            policy.span,
             message,
             fix,
         ));
     }
 }
 
-/// The workloads that an idle object may have been meant for.
+/// The workloads that an unattached policy may have been meant for.
 struct Hints<'m> {
     root: &'m str,
     by_label: HashMap<(&'m str, &'m str), Vec<&'m Workload>>,
@@ -58,9 +58,9 @@ impl<'m> Hints<'m> {
         Self { root: &mesh.config.root_namespace, by_label, by_namespace }
     }
 
-    fn fix(&self, idle: &UnattachedPolicy) -> String {
-        let namespace = &*idle.meta.namespace;
-        if let Some(target) = idle.targets.first() {
+    fn fix(&self, policy: &UnattachedPolicy) -> String {
+        let namespace = &*policy.meta.namespace;
+        if let Some(target) = policy.targets.first() {
             return match &*target.kind {
                 "Gateway" => format!(
                     "name a Gateway of namespace {namespace}, or add {} to the input",
@@ -69,16 +69,19 @@ impl<'m> Hints<'m> {
                 _ => "only a waypoint reads such a target: use a `selector` for sidecars".into(),
             };
         }
-        if idle.kind == PEER_AUTHENTICATION && namespace == self.root && !idle.selector.is_empty() {
+        if policy.kind == PEER_AUTHENTICATION
+            && namespace == self.root
+            && !policy.selector.is_empty()
+        {
             return "Istio ignores its selector here: move it to the workload's namespace".into();
         }
         let at_home = self.by_namespace.get(namespace).map_or(&[][..], Vec::as_slice);
-        let labelled = idle.selector.iter().map(|(key, value)| {
+        let labelled = policy.selector.iter().map(|(key, value)| {
             self.by_label.get(&(&**key, &**value)).map_or(&[][..], Vec::as_slice)
         });
         let likely = labelled.min_by_key(|workloads| workloads.len()).unwrap_or(at_home);
         let fits = |workload: &&&Workload| {
-            idle.selector.iter().all(|(k, v)| workload.labels.get(k) == Some(v))
+            policy.selector.iter().all(|(key, value)| workload.labels.get(key) == Some(value))
         };
         let is_in_reach =
             |workload: &Workload| workload.namespace == namespace || namespace == self.root;
@@ -102,15 +105,15 @@ impl<'m> Hints<'m> {
                     workload.short_name, workload.kind_reason
                 )
             }
-            None => slip(idle, at_home).unwrap_or_else(|| {
+            None => slip(policy, at_home).unwrap_or_else(|| {
                 "correct the selector or the namespace, or add the workload to the input".into()
             }),
         }
     }
 }
 
-fn slip(idle: &UnattachedPolicy, workloads: &[&Workload]) -> Option<String> {
-    idle.selector.iter().find_map(|(key, value)| {
+fn slip(policy: &UnattachedPolicy, workloads: &[&Workload]) -> Option<String> {
+    policy.selector.iter().find_map(|(key, value)| {
         let values =
             workloads.iter().take(MAX_GUESSES).filter_map(|workload| workload.labels.get(key));
         let meant = nearest(value, values).filter(|meant| *meant != value)?;

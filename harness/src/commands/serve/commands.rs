@@ -13,7 +13,7 @@ use crate::model::{CertState, ClientCert, HttpRequest, Protocol};
 use crate::report::shell::{printf, word};
 use crate::runtime::identity::Keys;
 use crate::runtime::observe::SignedTokens;
-use crate::runtime::rig::{Entry, SidecarTls};
+use crate::runtime::rig::{ConnectionEntry, SidecarTls};
 
 const KEY: &str = "key.pem";
 const ROOT: &str = "mesh-ca.pem";
@@ -100,7 +100,7 @@ impl<'a> CommandWriter<'a> {
     }
 
     /// No name from the case is resolved: an SNI stands in the URL only beside `--connect-to`.
-    fn curl(&mut self, address: &str, entry: &Entry, request: &HttpRequest) -> String {
+    fn curl(&mut self, address: &str, entry: &ConnectionEntry, request: &HttpRequest) -> String {
         let mut line = "curl -sSi --noproxy '*'".to_owned();
         let mut add = |flag: &str, value: &str| _ = write!(line, " {flag} {}", word(value));
         match &*request.method {

@@ -6,7 +6,7 @@ use crate::check::PreparedCase;
 use crate::model::{Fault, Probe, Protocol, Text};
 use crate::plan::PlannedProbe;
 use crate::runtime::SkipSidecars;
-use crate::runtime::rig::{Entry, RigBuilder};
+use crate::runtime::rig::{ConnectionEntry, RigBuilder};
 
 /// Each probe can take two ports, and a process may be limited to 256 open files.
 const MAX_SHOWN: usize = 100;
@@ -26,14 +26,14 @@ pub(crate) struct ServedPort {
     pub(super) from: Option<Text>,
     pub(super) to: Text,
     pub(super) via: Option<Text>,
-    pub(super) entry: Entry,
+    pub(super) entry: ConnectionEntry,
 }
 
 /// One way to send a probe.
 pub(super) struct ServedProbe<'c> {
     pub planned: &'c PlannedProbe,
     /// If it skips a sidecar that uses mTLS, the command has to do that handshake.
-    pub entry: Entry,
+    pub entry: ConnectionEntry,
     /// A position in [`ServedPorts::ports`].
     pub port: usize,
 }
@@ -68,7 +68,7 @@ impl<'c> ServedPorts<'c> {
         Ok(served)
     }
 
-    fn add(&mut self, planned: &'c PlannedProbe, entry: Entry) {
+    fn add(&mut self, planned: &'c PlannedProbe, entry: ConnectionEntry) {
         let Probe { from, to, via, .. } = &planned.probe;
         let has_sidecar = from.identity.is_some() && entry.skipped_sidecar.is_none();
         let port = ServedPort {
@@ -76,7 +76,7 @@ impl<'c> ServedPorts<'c> {
             to: to.name.clone(),
             via: via.as_ref().map(|via| via.name.clone()),
             // The listener that a port leads to does not depend on what the caller does itself.
-            entry: Entry {
+            entry: ConnectionEntry {
                 skipped_sidecar: None,
                 application_tls: None,
                 protocol: Protocol::Tcp,

@@ -80,7 +80,7 @@ impl Notes {
         }
         let shared = |(namespace, names): (_, Vec<_>)| (namespace, BearsOn::any_of(names));
         let by_namespace: HashMap<_, _> = by_namespace.into_iter().map(shared).collect();
-        for UnattachedPolicy { kind, meta, .. } in mesh.idle(input) {
+        for UnattachedPolicy { kind, meta, .. } in mesh.unattached_policies(input) {
             let workloads = by_namespace.get(meta.namespace.as_str()).cloned();
             self.add(Omission::SelectsNothing(kind), &meta.id).extend(workloads);
         }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::model::{Fault, HttpRequest, Probe, Protocol, Text};
 use crate::runtime::client::TlsLayer;
 use crate::runtime::identity::Keys;
-use crate::runtime::rig::{Entry, SidecarTls};
+use crate::runtime::rig::{ConnectionEntry, SidecarTls};
 
 /// Signs each of a case's tokens once.
 #[derive(Default)]
@@ -23,7 +23,7 @@ impl SignedTokens {
     }
 
     /// The request that the client sends for a probe that comes in through `entry`.
-    pub fn request(&self, probe: &Probe, entry: &Entry) -> HttpRequest {
+    pub fn request(&self, probe: &Probe, entry: &ConnectionEntry) -> HttpRequest {
         let text = probe.token.as_ref().and_then(|token| self.0.get(&token.name));
         let mut request = HttpRequest::of(probe, text.map(String::as_str));
         // The only header that a sidecar would add to an ordinary request and the server would not
@@ -36,7 +36,7 @@ impl SignedTokens {
 }
 
 /// The handshakes that the client does itself, outermost first.
-pub(super) fn tls_layers(entry: &Entry, keys: &Keys) -> Result<Vec<TlsLayer>, Fault> {
+pub(super) fn tls_layers(entry: &ConnectionEntry, keys: &Keys) -> Result<Vec<TlsLayer>, Fault> {
     let certificates = &keys.certificates;
     let mut layers = Vec::new();
     if let Some(SidecarTls { sni, alpn, client_cert }) = entry.sidecar_tls() {

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use crate::model::{Fault, Probe};
-use crate::runtime::rig::{Entry, RigBuilder, SkipSidecars};
+use crate::runtime::rig::{ConnectionEntry, RigBuilder, SkipSidecars};
 
 /// Probes that can share a connection.
 pub(super) struct Group {
-    pub entry: Entry,
+    pub entry: ConnectionEntry,
     /// Positions in the list of probes, ascending.
     pub probes: Vec<usize>,
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::verdict::HopResult;
 use crate::model::Text;
 use crate::runtime::rig::{
-    AccessLogEntry, Entry, ListenerId, ListenerRole, RequestColumns, Rig, Upstream,
+    AccessLogEntry, ConnectionEntry, ListenerId, ListenerRole, RequestColumns, Rig, Upstream,
 };
 
 /// What one listener logged of one request or one connection.
@@ -54,7 +54,11 @@ impl ConnectionLog {
 
     /// The listeners that the oldest request crossed, up to the one that did not forward it. `None`
     /// while a line is still to come.
-    pub fn trace<'a>(&'a self, rig: &'a Rig, entry: &'a Entry) -> Option<Vec<Crossing<'a>>> {
+    pub fn trace<'a>(
+        &'a self,
+        rig: &'a Rig,
+        entry: &'a ConnectionEntry,
+    ) -> Option<Vec<Crossing<'a>>> {
         let mut last = self.crossing(rig, entry.listener, &entry.workload)?;
         let mut crossings = vec![last];
         while let (HopResult::Forwarded, Some((listener, workload))) =

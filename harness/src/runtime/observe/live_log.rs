@@ -13,7 +13,7 @@ use super::hops::{ConnectionLog, Crossing, LogLine, used_lines};
 use super::verdict::{self, ClientSummary, HopResult};
 use crate::model::{Counters, Fault, FaultKind, Network, Observation, ProxyConfigs};
 use crate::runtime::rig::{
-    AccessLogEntry, Entry, Line, ListenerRole, RequestColumns, Rig, RigBuilder,
+    AccessLogEntry, ConnectionEntry, Line, ListenerRole, RequestColumns, Rig, RigBuilder,
 };
 
 /// How long to wait for a connection's lines after it ends. They normally take a few milliseconds.
@@ -33,7 +33,7 @@ pub(crate) struct LiveLog<'e> {
 struct LiveConnection {
     /// The index of the loopback port that it came in on, as given to [`LiveLog::admit`].
     port: usize,
-    entry: Entry,
+    entry: ConnectionEntry,
     lines: ConnectionLog,
     /// Whether a request on it has been reported. If so, its end is not reported as well.
     is_reported: bool,
@@ -68,7 +68,7 @@ impl<'e> LiveLog<'e> {
 
     /// Registers a new connection. Returns its number, and the PROXY header that it must start
     /// with.
-    pub fn admit(&mut self, port: usize, entry: &Entry) -> io::Result<(u32, Vec<u8>)> {
+    pub fn admit(&mut self, port: usize, entry: &ConnectionEntry) -> io::Result<(u32, Vec<u8>)> {
         let number = self.envoy.log.next_connection;
         self.envoy.log.next_connection += 1;
         let (lines, header) = (ConnectionLog::default(), entry.proxy_header(number)?);

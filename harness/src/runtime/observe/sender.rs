@@ -18,7 +18,7 @@ use super::{Observed, Progress};
 use crate::model::{Fault, FaultKind, Observation, Probe, intern};
 use crate::runtime::client::{self, ClientResult, Connection, ShutdownHandle, TlsLayer};
 use crate::runtime::identity::Keys;
-use crate::runtime::rig::{Entry, ListenerRole, Rig, STAND_IN_SERVER};
+use crate::runtime::rig::{ConnectionEntry, ListenerRole, Rig, STAND_IN_SERVER};
 
 /// Connections in flight: enough that Envoy's one worker finds several requests each time it wakes.
 const LANES: usize = 32;
@@ -42,14 +42,14 @@ pub(super) struct Sender<'a> {
 /// A probe that has been sent.
 struct Sent<'a> {
     probe: usize,
-    entry: &'a Entry,
+    entry: &'a ConnectionEntry,
     connection: u32,
     client: Arc<ClientSummary>,
 }
 
 /// Sends probes of one entry, on one connection while that lasts.
 struct Client<'a> {
-    entry: &'a Entry,
+    entry: &'a ConnectionEntry,
     layers: Vec<TlsLayer>,
     open: Option<Connection>,
     shutdown: Option<ShutdownHandle>,
@@ -93,14 +93,14 @@ impl<'a> Sender<'a> {
         Ok(results.probes.into_iter().map(|observed| observed.unwrap_or_else(unsent)).collect())
     }
 
-    fn client(&self, entry: &'a Entry) -> Result<Client<'a>, Fault> {
+    fn client(&self, entry: &'a ConnectionEntry) -> Result<Client<'a>, Fault> {
         let (layers, summaries) = (tls_layers(entry, self.keys)?, HashSet::new());
         Ok(Client { entry, layers, open: None, shutdown: None, connection: 0, summaries })
     }
 
     async fn lane(
         &self,
-        runs: &[(&'a Entry, &[usize])],
+        runs: &[(&'a ConnectionEntry, &[usize])],
         next: &AtomicUsize,
     ) -> Result<Vec<Sent<'a>>, Fault> {
         let mut sent = Vec::new();

@@ -21,7 +21,7 @@ pub(crate) enum SkipSidecars {
 
 /// All that makes one connection differ from another. Probes with equal entries can share one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Entry {
+pub(crate) struct ConnectionEntry {
     pub listener: ListenerId,
     /// The workload that the listener belongs to.
     pub workload: Text,
@@ -35,7 +35,7 @@ pub(crate) struct Entry {
     pub to: Text,
 }
 
-impl Entry {
+impl ConnectionEntry {
     /// The mTLS that the client has to do itself, because no listener stands for its sidecar.
     pub fn sidecar_tls(&self) -> Option<&SidecarTls> {
         self.skipped_sidecar.as_ref()?.tls.as_ref()
@@ -54,7 +54,7 @@ impl RigBuilder<'_> {
         position: usize,
         probe: &Probe,
         skipping: SkipSidecars,
-    ) -> Result<Entry, Fault> {
+    ) -> Result<ConnectionEntry, Fault> {
         let (configs, network, pins) = (self.configs, self.network, Pins::of(probe));
         let missing = |what: &str| {
             let message =
@@ -62,7 +62,7 @@ impl RigBuilder<'_> {
             Fault::new(FaultKind::Unexplained, message)
         };
         self.brings_tls |= probe.call.tls.is_some();
-        let entry = |listener, workload: &Text, destination, skipped_sidecar| Entry {
+        let entry = |listener, workload: &Text, destination, skipped_sidecar| ConnectionEntry {
             listener,
             workload: workload.clone(),
             source: probe.ip,

@@ -23,7 +23,7 @@ use serde_json::value::RawValue;
 
 pub(crate) use access_log::{AccessLogEntry, CaseId, Line};
 pub(crate) use builder::{RigBuilder, RigOptions};
-pub(crate) use entry::{Entry, SkipSidecars};
+pub(crate) use entry::{ConnectionEntry, SkipSidecars};
 pub(crate) use entry_listener::{bootstrap, entry_listener};
 pub(crate) use request_columns::RequestColumns;
 pub(crate) use skip_sidecar::SidecarTls;

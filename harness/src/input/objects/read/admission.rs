@@ -95,14 +95,14 @@ fn check_constraint(constraint: &Constraint, action: Action, reader: &Reader) {
                 &value.span,
                 format!("a value of {} is empty", quoted(key)),
             ));
-        } else if let Some(flaw) = flaw(constraint, value) {
-            reader.reject(Diagnostic::at(&value.span, format!("{} {flaw}", quoted(value))));
+        } else if let Some(why) = why_invalid(constraint, value) {
+            reader.reject(Diagnostic::at(&value.span, format!("{} {why}", quoted(value))));
         }
     }
 }
 
 /// What is wrong with a value, as the rest of a sentence that starts with it.
-fn flaw(constraint: &Constraint, value: &str) -> Option<&'static str> {
+fn why_invalid(constraint: &Constraint, value: &str) -> Option<&'static str> {
     match constraint.attribute {
         Attribute::SourceIp | Attribute::RemoteIp | Attribute::DestinationIp => {
             (!is_ip_block(value)).then_some("is not an IP address or a CIDR block")
@@ -123,12 +123,12 @@ fn flaw(constraint: &Constraint, value: &str) -> Option<&'static str> {
             let rest = value.strip_prefix('*').or(value.strip_suffix('*')).unwrap_or(value);
             rest.contains('*').then_some("may have one `*` only, at its start or its end")
         }
-        Attribute::Path => path_flaw(value),
+        Attribute::Path => why_invalid_path(value),
         _ => None,
     }
 }
 
-fn path_flaw(path: &str) -> Option<&'static str> {
+fn why_invalid_path(path: &str) -> Option<&'static str> {
     if !path.contains(['{', '}']) {
         return None;
     }
