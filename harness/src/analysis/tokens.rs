@@ -13,6 +13,7 @@ use super::strings::{Chars, Glob, Strings};
 use crate::input::objects::{Attribute, JwtRule};
 use crate::model::{Text, Token, TokenState};
 use crate::predict::ValueMatcher;
+use crate::predict::bare_audience;
 
 pub(super) const SUBJECT: &str = "someone";
 const UNKNOWN_ISSUER: &str = "https://other.example";
@@ -154,11 +155,9 @@ pub(super) fn classes(table: &RuleTable, gaps: &mut BTreeSet<Gap>) -> Vec<TokenC
     classes
 }
 
-/// Envoy compares audiences without their scheme and one trailing slash.
+/// Each audience that Envoy takes as equal to this one.
 fn spellings(audience: &str) -> Vec<Glob> {
-    let bare = ["http://", "https://"].iter().find_map(|scheme| audience.strip_prefix(scheme));
-    let bare = bare.unwrap_or(audience);
-    let bare = bare.strip_suffix('/').unwrap_or(bare);
+    let bare = bare_audience(audience);
     let with = |scheme| ["", "/"].map(|end| Glob::exact(scheme).text(bare).text(end));
     ["", "http://", "https://"].into_iter().flat_map(with).collect()
 }

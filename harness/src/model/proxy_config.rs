@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::WorkloadId;
 
@@ -36,6 +36,14 @@ pub(crate) struct ProxyConfigs {
     pub callers: Vec<ProxyConfig>,
     /// For each probe, its caller's position in `callers`. Absent for a caller with no sidecar.
     pub caller_of: Vec<Option<u32>>,
+}
+
+/// An extension of that name, configured by the message at `envoy.extensions.{message}`.
+pub(crate) fn extension(name: &str, message: &str, mut config: Value) -> Value {
+    config["@type"] = format!("type.googleapis.com/envoy.extensions.{message}").into();
+    let mut extension = json!({"name": name});
+    extension["typedConfig"] = config;
+    extension
 }
 
 /// The cluster that a filter asks, if it is an ext_authz filter that names one.

@@ -191,7 +191,7 @@ fn verify_token(rule: &JwtRule, token: &Token) -> TokenResult {
 }
 
 /// Envoy compares audiences without their scheme and one trailing slash.
-fn bare_audience(audience: &str) -> &str {
+pub(crate) fn bare_audience(audience: &str) -> &str {
     let rest = audience.strip_prefix("http://").or_else(|| audience.strip_prefix("https://"));
     let rest = rest.unwrap_or(audience);
     rest.strip_suffix('/').unwrap_or(rest)

@@ -21,7 +21,7 @@ use std::sync::OnceLock;
 pub(crate) use attributes::Attributes;
 pub(crate) use counters::CounterTotals;
 pub(crate) use filters::{FilterResult, RbacResult, filter_order};
-pub(crate) use jwt::{TokenResult, without_token};
+pub(crate) use jwt::{TokenResult, bare_audience, without_token};
 pub(crate) use rbac::{RuleResult, is_http_only};
 pub(crate) use reason::{Reason, TlsFailure};
 pub(crate) use values::{StringMatch, ValueMatcher};

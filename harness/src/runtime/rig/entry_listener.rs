@@ -7,7 +7,8 @@ use ppp::v2::{Builder, Command, Protocol, Version};
 use serde_json::{Value, json};
 
 use super::ListenerId;
-use super::json::{extension, set_state, state, tcp_proxy};
+use super::json::{set_state, state, tcp_proxy};
+use crate::model::proxy_config::extension;
 
 /// The filter state from which an internal listener takes its two addresses.
 pub(super) const SOURCE_STATE: &str = "envoy.filters.listener.original_dst.remote_ip";

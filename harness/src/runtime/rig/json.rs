@@ -3,16 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Listener, ListenerId};
-use crate::model::proxy_config::items;
+use crate::model::proxy_config::{extension, items};
 use crate::model::{Fault, FaultKind};
-
-/// An extension of that name, configured by the message at `envoy.extensions.{message}`.
-pub(super) fn extension(name: &str, message: &str, mut config: Value) -> Value {
-    config["@type"] = format!("type.googleapis.com/envoy.extensions.{message}").into();
-    let mut extension = json!({"name": name});
-    extension["typedConfig"] = config;
-    extension
-}
 
 /// A field of a message. Envoy reads its name in snake case too, as a `filters` file has it.
 pub(super) fn field<'a>(message: &'a Value, camel_case: &str) -> Option<&'a Value> {

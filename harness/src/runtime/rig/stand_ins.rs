@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::access_log::{self, MetadataKeys};
 use super::builder::ListenerKey;
-use super::json::{extension, internal_cluster};
+use super::json::internal_cluster;
 use super::patches::{close_after_one_request, close_at_once, inline_certificate};
 use super::{Listener, ListenerFacts, ListenerId, RigBuilder};
-use crate::model::proxy_config::HTTP_OPTIONS;
+use crate::model::proxy_config::{HTTP_OPTIONS, extension};
 use crate::model::{AuthorizerReply, Fault};
 
 /// On the application's replies and on no others.

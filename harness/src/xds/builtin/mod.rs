@@ -17,7 +17,7 @@ mod rule;
 mod tls;
 mod trust_domain;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub(crate) use authorization::authorization;
 pub(super) use outbound::OutboundScope;
@@ -25,6 +25,7 @@ pub(super) use outbound::OutboundScope;
 use super::ServerScope;
 use crate::input::objects::Action;
 use crate::mesh::{Mesh, Workload, WorkloadKind};
+use crate::model::proxy_config::extension;
 use crate::model::{Fault, ProxyConfig};
 
 /// A gateway's config, or the inbound side of a sidecar's. Other workloads have none.
@@ -78,14 +79,6 @@ pub(crate) struct Filter {
     /// The action whose policies it carries; absent for the JWT filter.
     pub action: Option<Action>,
     pub json: Value,
-}
-
-/// An extension of that name, configured by the message at `envoy.extensions.{message}`.
-fn extension(name: &str, message: &str, mut config: Value) -> Value {
-    config["@type"] = format!("type.googleapis.com/envoy.extensions.{message}").into();
-    let mut extension = json!({"name": name});
-    extension["typedConfig"] = config;
-    extension
 }
 
 /// A message with one field. Unlike `json!`, it moves the value instead of copying it.

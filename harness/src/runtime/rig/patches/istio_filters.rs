@@ -5,8 +5,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::proxy_config::HTTP_OPTIONS;
-use crate::runtime::rig::json::extension;
+use crate::model::proxy_config::{HTTP_OPTIONS, extension};
 
 /// The namespace of a cluster's metadata that has its ALPN list for each downstream protocol.
 const NAMESPACE: &str = "meshverdict";

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::Patch;
+use crate::model::proxy_config::extension;
 use crate::runtime::rig::Listener;
 use crate::runtime::rig::access_log::{self, MetadataKeys, SHADOW_ALLOW_PREFIX};
-use crate::runtime::rig::json::{extension, field, is_of_type};
+use crate::runtime::rig::json::{field, is_of_type};
 
 impl Patch<'_, '_> {
     pub(super) fn log_requests(&self, manager: &mut Value, keys: &MetadataKeys) {
