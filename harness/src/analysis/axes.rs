@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::gaps::Patterns;
+use super::glob::{Chars, Glob};
 use super::hosts::is_host;
 use super::request::{AxisValue, FORWARDED_FOR, USUAL_METHODS};
 use super::rule_table::{Proxy, RuleTable};
-use super::strings::{Chars, Glob, Samples, Strings};
+use super::strings::{Samples, Strings};
 use super::tokens::{self, SUBJECT};
 use super::{Fixed, Gap, addresses};
 use crate::input::case::check_header_name;

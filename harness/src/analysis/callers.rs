@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::gaps::Patterns;
+use super::glob::{Chars, Glob};
 use super::hosts::is_host;
 use super::rule_table::RuleTable;
-use super::strings::{Chars, Glob, Signature, Strings};
+use super::strings::{Signature, Strings};
 use super::{Gap, MeshVersion, Outsiders, Query, WorkloadPair};
 use crate::input::objects::{Attribute, Rule};
 use crate::mesh::{OutboundSettings, Workload, WorkloadKind};

@@ -8,8 +8,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::axes::questions;
 use super::gaps::Patterns;
+use super::glob::{Chars, Glob};
 use super::rule_table::RuleTable;
-use super::strings::{Chars, Glob, Strings};
+use super::strings::Strings;
 use super::{Gap, MeshVersion, Query};
 use crate::input::objects::{Attribute, ClientTls, ClientTlsMode};
 use crate::mesh::{Port, Workload};

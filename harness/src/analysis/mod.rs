@@ -18,6 +18,7 @@ mod connections;
 mod examples;
 mod explore;
 mod gaps;
+mod glob;
 mod hosts;
 mod implied;
 mod inclusion;

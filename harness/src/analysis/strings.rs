@@ -5,130 +5,13 @@
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
-use crate::predict::StringMatch;
+use super::glob::{Glob, Piece};
 
 /// Ten thousand patterns of ordinary length stay below it; many stars in one pattern do not.
 const MAX_STATES: usize = 200_000;
 
 /// No set of characters splits a pool, so one that no pattern spells stands for the rest of it.
 const POOLS: [&str; 3] = ["xyzwvutsrqponmlkjihgfedcba0123456789-_.", "/", "[]^|"];
-
-/// Which characters a wildcard takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Chars {
-    Any,
-    /// Anything but white space and control characters.
-    Visible,
-    /// What a header's value may hold.
-    Field,
-    /// Before the query.
-    Path,
-    /// What `{*}` takes.
-    Segment,
-    /// What `{**}` takes.
-    Segments,
-    /// One part of a SPIFFE ID.
-    Name,
-    Host,
-    Dns,
-    Method,
-}
-
-impl Chars {
-    fn admits(self, c: char) -> bool {
-        let word = |extra: &str| c.is_ascii_alphanumeric() || extra.contains(c);
-        match self {
-            Self::Any => true,
-            Self::Visible => !c.is_control() && c != ' ',
-            Self::Field => !c.is_control() || c == '\t',
-            Self::Path => Self::Visible.admits(c) && !"?#".contains(c),
-            Self::Segment => word("-._~%!$&'()*+,;:@="),
-            Self::Segments => c == '/' || Self::Segment.admits(c),
-            Self::Name => word("._-"),
-            Self::Host => word("-._~!$&'()*+,;=:@[]%"),
-            Self::Dns => word("._-") && !c.is_ascii_uppercase(),
-            Self::Method => word("!#$%&'*+-.^_`|~"),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Piece {
-    Char(char),
-    One(Chars),
-    Many(Chars),
-    /// The end of a glob of the test at that position, or else of the shape.
-    End(Option<usize>),
-}
-
-/// Text with wildcards.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Glob(Vec<Piece>);
-
-impl Glob {
-    pub fn exact(text: &str) -> Self {
-        Self::default().text(text)
-    }
-
-    pub fn text(mut self, text: &str) -> Self {
-        self.0.extend(text.chars().map(Piece::Char));
-        self
-    }
-
-    pub fn one(mut self, chars: Chars) -> Self {
-        self.0.push(Piece::One(chars));
-        self
-    }
-
-    pub fn many(mut self, chars: Chars) -> Self {
-        self.0.push(Piece::Many(chars));
-        self
-    }
-
-    pub fn some(self, chars: Chars) -> Self {
-        self.one(chars).many(chars)
-    }
-
-    /// The parts, with any run of `chars` between them.
-    pub fn joined(parts: &[String], chars: Chars) -> Self {
-        let first = Self::exact(parts.first().map_or("", String::as_str));
-        parts.iter().skip(1).fold(first, |glob, part| glob.many(chars).text(part))
-    }
-
-    pub fn of(pattern: &StringMatch) -> Self {
-        match pattern {
-            StringMatch::NotEmpty => Self::default().some(Chars::Any),
-            StringMatch::Suffix(suffix) => Self::default().many(Chars::Any).text(suffix),
-            StringMatch::Prefix(prefix) => Self::exact(prefix).many(Chars::Any),
-            StringMatch::Exact(text) => Self::exact(text),
-        }
-    }
-
-    pub fn template(template: &str) -> Self {
-        let operator = |glob: Self, piece: &str| match piece.split_once('}') {
-            Some(("**", rest)) => glob.many(Chars::Segments).text(rest),
-            Some((_, rest)) => glob.some(Chars::Segment).text(rest),
-            None => glob.text(piece),
-        };
-        let mut pieces = template.split('{');
-        let first = Self::exact(pieces.next().unwrap_or_default());
-        pieces.fold(first, operator)
-    }
-
-    /// A match that a person might have written: an `x` for each wildcard.
-    fn example(&self) -> String {
-        let mut after_one = false;
-        let letter = |piece: &Piece| {
-            let follows = std::mem::replace(&mut after_one, matches!(piece, Piece::One(_)));
-            match piece {
-                Piece::Char(c) => Some(*c),
-                Piece::Many(_) if follows => None,
-                _ => Some('x'),
-            }
-        };
-        self.0.iter().filter_map(letter).collect()
-    }
-}
 
 /// Positions among the pieces, ascending.
 type State = Vec<u32>;
@@ -164,7 +47,7 @@ impl Strings {
         let tested = unique.flat_map(|(at, globs)| globs.iter().map(move |glob| (glob, Some(at))));
         for (glob, test) in shape.iter().map(|glob| (glob, None)).chain(tested) {
             firsts.push(pieces.len() as u32);
-            pieces.extend(glob.0.iter().copied().chain([Piece::End(test)]));
+            pieces.extend(glob.pieces().iter().copied().chain([Piece::End(test)]));
             if test.is_none() {
                 shape_end = pieces.len() as u32;
             }
@@ -313,6 +196,8 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+    use crate::analysis::glob::Chars;
+    use crate::predict::StringMatch;
 
     fn glob(value: &str) -> Vec<Glob> {
         let is_template = value.contains('{');

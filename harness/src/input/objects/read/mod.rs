@@ -9,6 +9,7 @@ mod kinds;
 mod kubernetes;
 mod meta;
 mod networking;
+mod provider;
 mod typed;
 mod values;
 

@@ -1,12 +1,13 @@
 //! Follows a probe from the calling application, hop by hop, until something answers it.
 
+mod gateway;
+mod proxy;
+
 use std::net::IpAddr;
 
 use super::answer::{self, Termination};
-use super::attributes::Attributes;
 use super::codec::{self, Rejected};
-use super::counters::StatPrefix;
-use super::http::{self, ConnectionManager, ProxyRole};
+use super::http::{self, ProxyRole};
 use super::outbound::{self, Endpoint, InboundListener, Outbound, Upstream};
 use super::transport::{self, ChainMatch, Tls};
 use super::{
@@ -107,78 +108,6 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         Ok(self.connect(upstream, (name, reads_http), Sender::Sidecar { knows_service }))
     }
 
-    fn cross_gateway(&mut self, gateway: Endpoint<'r>) -> Result<&'r Workload, Termination> {
-        let (mesh, name) = (self.predictor.mesh, &gateway.workload.short_name);
-        let reads_http = self.choose_chain(&gateway)?.reads_http;
-        let encrypted = !self.layers.is_empty();
-        let at_gateway = self.accept(gateway);
-        let onward = outbound::from_gateway(mesh, self.probe, gateway.workload, reads_http);
-        let Some(onward) = onward else {
-            // A TCP proxy closes the connection before any filter has read from it.
-            if reads_http {
-                self.run_filters(&at_gateway?)?;
-            }
-            return Err(self.closed(Reason::NoEndpoint, name));
-        };
-        self.source = gateway.address.ip();
-        // A plaintext caller fails the gateway's handshake before the upstream handshake can
-        // finish, so the destination's filters see nothing.
-        if !reads_http && (at_gateway.is_ok() || encrypted || onward.tls.is_none()) {
-            return self.cross_tcp_proxy(name, at_gateway, onward);
-        }
-        self.run_filters(&at_gateway?)?;
-        let destination = self.connect(onward, (name, reads_http), Sender::Gateway);
-        self.deliver(destination)
-    }
-
-    /// A gateway's TCP proxy opens its upstream connection, including the handshake, before it
-    /// reads from the caller. If it then rejects the caller, the destination's filters still see
-    /// that connection.
-    fn cross_tcp_proxy(
-        &mut self,
-        name: &Text,
-        at_gateway: Result<Accepted<'r>, Termination>,
-        onward: Upstream<'r>,
-    ) -> Result<&'r Workload, Termination> {
-        let admit = |flight: &mut Self| {
-            let admitted = at_gateway.and_then(|accepted| flight.run_filters(&accepted));
-            admitted.inspect_err(|_| flight.connections.truncate(1))
-        };
-        let starts_tls = onward.tls.is_some();
-        let destination = self.connect(onward, (name, false), Sender::Gateway);
-        if !starts_tls {
-            let admitted = admit(self);
-            if admitted.is_err() && transport::filters_empty_connections(&destination) {
-                self.layers.clear();
-                let accepted = self.accept(destination)?;
-                self.close_unused(&accepted);
-            }
-            return admitted.and_then(|()| self.deliver(destination));
-        }
-        let accepted = self.accept(destination)?;
-        if accepted.chain.terminates {
-            let admitted = admit(self);
-            if admitted.is_err() && !accepted.chain.reads_http {
-                self.close_unused(&accepted);
-            }
-            admitted?;
-            self.reach_application(&accepted)?;
-        } else {
-            // The handshake is with the application, so the destination's filters see it first.
-            self.reach_application(&accepted)?;
-            self.early_connections = std::mem::take(&mut self.hops);
-            admit(self)?;
-            self.hops.append(&mut self.early_connections);
-        }
-        self.read_by_application(&destination)
-    }
-
-    /// Network filters also run when a connection closes without sending a byte.
-    fn close_unused(&mut self, accepted: &Accepted) {
-        let _ = self.run_filters(accepted);
-        self.early_connections.extend(self.hops.pop());
-    }
-
     /// Opens a proxy's upstream connection.
     fn connect(
         &mut self,
@@ -236,103 +165,6 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
                 .map_err(|failure| self.refused(&endpoint, failure))?;
         }
         Ok(Accepted { endpoint, chain, peer, sni: sni.unwrap_or_default(), source: self.source })
-    }
-
-    fn run_filters(&mut self, accepted: &Accepted) -> Result<(), Termination> {
-        let Accepted { endpoint, chain, peer, source, sni } = accepted;
-        let (workload, name) = (endpoint.workload, &endpoint.workload.short_name);
-        let mut remote = *source;
-        if chain.reads_http {
-            let role = match chain.server {
-                Some(_) => ProxyRole::Gateway {
-                    trusted_proxies: workload.trusted_proxies,
-                    client_cert: workload.client_cert_header.at_gateway,
-                },
-                None => ProxyRole::Inbound { client_cert: workload.client_cert_header.at_sidecar },
-            };
-            let own = workload.impostor.as_ref().unwrap_or(&workload.identity);
-            let peers = peer.as_ref().map(|peer| (peer, own));
-            remote = self.read_http(name, role, *source, chain.terminates, peers)?;
-        }
-        let scheme = match self.request.values("x-forwarded-proto").next() {
-            Some(forwarded) if forwarded.eq_ignore_ascii_case("http") => "http",
-            Some(forwarded) if forwarded.eq_ignore_ascii_case("https") => "https",
-            _ if chain.terminates => "https",
-            _ => "http",
-        };
-        let mut attributes = Attributes {
-            peer: peer.clone(),
-            source: *source,
-            remote,
-            destination: endpoint.address,
-            sni: sni.to_ascii_lowercase().into(),
-            http: chain.reads_http.then(|| self.request.clone()),
-            claims: None,
-            scheme,
-            behaviour: self.predictor.behaviour,
-        };
-
-        let reads_tokens = chain.reads_http && !workload.jwt_rules.is_empty();
-        let before_token = reads_tokens.then(|| Box::new(attributes.clone()));
-        let mut steps = Vec::new();
-        let filters = self.predictor.filter_chain(workload.id);
-        let result = filters.run(self.probe, &mut attributes, &mut steps);
-        if let Some(edited) = attributes.http.as_ref().filter(|_| reads_tokens) {
-            self.request = edited.clone();
-        }
-        let stat_prefix = StatPrefix::of(endpoint, chain);
-        let workload = workload.id;
-        self.hops.push(HopTrace { workload, attributes, steps, before_token, stat_prefix });
-        result.map_err(|(reason, status)| {
-            let closed = self.closed(reason, name);
-            Termination {
-                status: if chain.reads_http { Some(status) } else { closed.status },
-                ..closed
-            }
-        })?;
-        if chain.reads_http { self.route(name) } else { Ok(()) }
-    }
-
-    /// What the router does after the last filter.
-    fn route(&mut self, name: &Text) -> Result<(), Termination> {
-        self.request.remove(http::STREAM_DURATION);
-        let unroutable = || Termination { status: Some(404), ..self.closed(Reason::NoRoute, name) };
-        http::has_route(&self.request).then_some(()).ok_or_else(unroutable)
-    }
-
-    /// What the connection manager does before the first filter. Returns the remote address.
-    fn read_http(
-        &mut self,
-        name: &Text,
-        role: ProxyRole,
-        source: IpAddr,
-        encrypted: bool,
-        peers: Option<(&Identity, &Identity)>,
-    ) -> Result<IpAddr, Termination> {
-        if self.layers.last().is_some_and(|tls| !tls.is_applications()) {
-            return Err(self.closed(Reason::Tls(TlsFailure::TlsToPlaintext), name));
-        }
-        if !self.protocol.is_http() {
-            return Err(self.closed(Reason::NotHttp, name));
-        }
-        if !self.layers.is_empty() {
-            return Err(self.closed(Reason::StillEncrypted, name));
-        }
-        let (normalization, behaviour) =
-            (self.predictor.mesh.config.normalization, self.predictor.behaviour);
-        let manager =
-            ConnectionManager { role, normalization, behaviour, source, encrypted, peers };
-        let remote = manager.read(self.protocol, &mut self.request).map_err(|rejected| {
-            self.grpc &= rejected.has_parsed_headers();
-            let reason = match rejected {
-                Rejected::PathNormalization => Reason::PathNormalization,
-                _ => Reason::Malformed,
-            };
-            let closed = self.closed(reason, name);
-            Termination { status: rejected.status().or(closed.status), ..closed }
-        })?;
-        self.behind_http = true;
-        Ok(remote)
     }
 
     /// The last hop.
