@@ -37,7 +37,7 @@ pub(super) struct ManifestFlags {
     /// The namespace of objects that name none [default: default]
     #[arg(long, short, value_name = "NS")]
     pub namespace: Option<String>,
-    /// A MeshConfig, or the ConfigMap that contains one
+    /// A MeshConfig, its ConfigMap, an IstioOperator, or the values of istiod's chart
     #[arg(long, value_name = "FILE")]
     pub mesh: Option<PathBuf>,
     /// Leave out the objects of a kind, or one object; may be repeated

@@ -31,7 +31,7 @@ pub(super) struct Args {
     /// [default: $MESHVERDICT_ENVOY, else 1.38.3]
     #[arg(long, value_name = "SPEC")]
     envoy: Vec<String>,
-    /// Run only the cases whose names, or else the probes whose ids, hold this text
+    /// Run only the cases whose names, or else the probes whose ids, contain this text
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
     #[command(flatten)]
