@@ -36,7 +36,7 @@ impl CallerPair {
         self.callers.each_ref().map(|caller| caller.as_ref()?.identity.as_ref())
     }
 
-    /// Whether it is the caller with no sidecar, or the one that nothing names.
+    /// Whether it is the caller with no sidecar, or `stranger/stranger`, which no rule names.
     pub fn is_outsider(&self) -> bool {
         let is_unnamed = |identity: &Identity| {
             [&identity.namespace, &identity.account].iter().all(|part| &***part == STRANGER)
@@ -137,7 +137,7 @@ pub(super) fn classes(
 
     let (mut classes, mut places) = (Vec::<CallerClass>::new(), HashMap::new());
     for caller_pair in all {
-        // What has no signature is no SPIFFE ID, and is a class of its own.
+        // An identity that is not a valid SPIFFE ID has no signature, and is a class of its own.
         let sign = |identity: &Identity| {
             anyone.signature(&identity.to_string()).ok_or_else(|| identity.clone())
         };

@@ -46,7 +46,7 @@ pub(super) enum Piece {
     Char(char),
     One(Chars),
     Many(Chars),
-    /// The end of a glob of the test at that position, or else of the shape.
+    /// Ends a glob in `Strings`, with the index of its test, or `None` for a glob of the shape.
     End(Option<usize>),
 }
 

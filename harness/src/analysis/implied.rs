@@ -12,14 +12,14 @@ const USUAL_PORT: u16 = 8080;
 
 /// The pods that an object applies to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Scope {
+pub(crate) struct PolicyScope {
     pub namespace: String,
     pub labels: Labels,
     /// In the root namespace a selector reaches into every other.
     pub is_mesh_wide: bool,
 }
 
-impl Scope {
+impl PolicyScope {
     /// None for an object whose targets only a waypoint serves.
     pub fn of(meta: &ObjectMeta, attachment: &Attachment, root: &str) -> Vec<Self> {
         let scope =
@@ -84,9 +84,10 @@ pub(crate) fn has_proxies(mesh: &Mesh) -> bool {
 }
 
 /// Each security object's kind, metadata and scopes.
-pub(crate) fn scopes(input: &Input) -> Vec<(&'static str, &ObjectMeta, Vec<Scope>)> {
+pub(crate) fn scopes(input: &Input) -> Vec<(&'static str, &ObjectMeta, Vec<PolicyScope>)> {
     let root = &input.config.root_namespace;
-    let of = |kind, meta, attachment: &Attachment| (kind, meta, Scope::of(meta, attachment, root));
+    let of =
+        |kind, meta, attachment: &Attachment| (kind, meta, PolicyScope::of(meta, attachment, root));
     let peers = input.peer_authentications.iter().map(|peer| {
         let attachment = Attachment { selector: peer.selector.clone(), ..Attachment::default() };
         of("PeerAuthentication", &peer.meta, &attachment)
@@ -105,7 +106,7 @@ pub(crate) fn scopes(input: &Input) -> Vec<(&'static str, &ObjectMeta, Vec<Scope
 
 /// Adds a workload for each scope to each input, and gives their entries. Each has port 8080 and
 /// those that its policies name, which on a sidecar carry whatever is sent.
-pub(crate) fn imply(scopes: &BTreeSet<Scope>, inputs: &mut [Input]) -> Vec<WorkloadSpec> {
+pub(crate) fn imply(scopes: &BTreeSet<PolicyScope>, inputs: &mut [Input]) -> Vec<WorkloadSpec> {
     let span = Span { file: SourceFile::new("<implied>", ""), line: 1, column: 1, width: 0 };
     let mut named_ports = Vec::new();
     for input in inputs.iter() {
@@ -117,13 +118,13 @@ pub(crate) fn imply(scopes: &BTreeSet<Scope>, inputs: &mut [Input]) -> Vec<Workl
             let ports: Vec<u16> = values.filter_map(|value| value.parse().ok()).collect();
             if !ports.is_empty() {
                 let scopes =
-                    Scope::of(&policy.meta, &policy.attachment, &input.config.root_namespace);
+                    PolicyScope::of(&policy.meta, &policy.attachment, &input.config.root_namespace);
                 named_ports.extend(scopes.into_iter().map(|scope| (scope, ports.clone())));
             }
         }
         for peer in input.peer_authentications.iter().filter(|peer| !peer.ports.is_empty()) {
             let (namespace, labels) = (peer.meta.namespace.clone(), peer.selector.clone());
-            let scope = Scope { namespace, labels, is_mesh_wide: false };
+            let scope = PolicyScope { namespace, labels, is_mesh_wide: false };
             named_ports.push((scope, peer.ports.keys().copied().collect()));
         }
     }
@@ -131,7 +132,7 @@ pub(crate) fn imply(scopes: &BTreeSet<Scope>, inputs: &mut [Input]) -> Vec<Workl
     let declared = inputs.iter().flat_map(|input| &input.pod_owners).map(|owner| &owner.meta);
     let mut taken: HashSet<_> =
         declared.map(|meta| format!("{}.{}", meta.name, meta.namespace)).collect();
-    let spec = |scope: &Scope| {
+    let spec = |scope: &PolicyScope| {
         let name = scope.name();
         let mut keys = (1..).map(|n| match n {
             1 => format!("{name}.{}", scope.namespace),
@@ -140,7 +141,7 @@ pub(crate) fn imply(scopes: &BTreeSet<Scope>, inputs: &mut [Input]) -> Vec<Workl
         let key = keys.find(|key| taken.insert(key.clone())).unwrap_or_default();
         let is_gateway = scope.labels.contains_key(GATEWAY_NAME_LABEL);
         let protocol = if is_gateway { PortProtocol::Http } else { PortProtocol::Auto };
-        let applies = |wider: &Scope| wider.holds(&scope.namespace, &scope.labels);
+        let applies = |wider: &PolicyScope| wider.holds(&scope.namespace, &scope.labels);
         let named =
             named_ports.iter().filter(|(wider, _)| applies(wider)).flat_map(|named| &named.1);
         let numbers: BTreeSet<_> =

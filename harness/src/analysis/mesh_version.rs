@@ -45,7 +45,7 @@ pub(crate) struct MeshVersion<'m> {
     open: Predictor<'m>,
 }
 
-/// What comes of a request when no rule stops it.
+/// The way of a request and its verdict, if no authorization rule stops it.
 #[derive(Default)]
 pub(super) struct Unfiltered {
     /// Absent when its caller or its port is not in this version.

@@ -39,7 +39,7 @@ use connections::ConnectionClass;
 pub(crate) use examples::MAX_EXAMPLES;
 pub(crate) use explore::{ChangeFinder, ChangedRequests};
 pub(crate) use gaps::{Gap, Gaps, of_edits};
-pub(crate) use implied::{Scope, has_proxies, imply, scopes};
+pub(crate) use implied::{PolicyScope, has_proxies, imply, scopes};
 pub(crate) use inclusion::{list_includes, rule_includes};
 pub(crate) use mesh_version::{MeshPair, MeshVersion};
 pub(crate) use query::{Fixed, Outsiders, Query};

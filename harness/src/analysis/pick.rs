@@ -30,12 +30,12 @@ pub(crate) struct Unreached {
     pub why: &'static str,
 }
 
-/// What a rule makes of a request.
+/// Whether a request matches a rule, with the predicted answer.
 enum RuleResult {
     Matches(Answer),
     /// With the fields that fail.
     Misses(Answer, String),
-    /// The request is stopped before it.
+    /// An earlier filter or hop stops the request.
     NotReached,
 }
 

@@ -43,7 +43,7 @@ type ValueClasses = Rc<[ValueClass]>;
 
 /// A class of the values of one axis.
 struct ValueClass {
-    /// The index of one of them.
+    /// The index of the axis's value that stands for the class.
     value: usize,
     holding: BitSet,
     /// By version, the verdict that the value brings about before any rule, if it does.
@@ -129,7 +129,7 @@ impl<'s> RequestSpace<'s, '_> {
         self.table.rules.first().is_some_and(ProxyRule::is_sent)
     }
 
-    /// What each version makes of the request when no rule stops it.
+    /// The request's way and verdict in each version, if no authorization rule stops it.
     pub(super) fn unfiltered(&self, request: &Request) -> Vec<Unfiltered> {
         self.versions.iter().map(|version| version.unfiltered(request, self.has_sent())).collect()
     }

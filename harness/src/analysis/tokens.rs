@@ -69,7 +69,7 @@ pub(super) fn claim_copied_to(header: &str, proxies: &[Proxy]) -> Option<Vec<Str
     Some(copy.claim.split('.').map(String::from).collect())
 }
 
-/// Whether the header and the token check bear on one another.
+/// Whether a JWT filter reads or writes the header.
 pub(super) fn touches(header: &str, proxies: &[Proxy]) -> bool {
     let carries = |location: &Location| match location {
         Location::Header(name, _) => name == header,
@@ -87,7 +87,7 @@ pub(super) fn touches(header: &str, proxies: &[Proxy]) -> bool {
 /// The first is no token at all.
 pub(super) fn classes(table: &RuleTable, gaps: &mut BTreeSet<Gap>) -> Vec<TokenClass> {
     let (rules, mut classes) = (rules(&table.proxies), vec![TokenClass::default()]);
-    // What a query asks a request to carry counts even if no proxy verifies it.
+    // A query may ask for a request with a token even if no proxy verifies one.
     let sent = table.rules.iter().filter(|listed| listed.is_sent());
     let mut sent = sent.flat_map(|listed| listed.rule.written.constraints());
     let is_asked_for = sent.any(|constraint| reads_token(&constraint.attribute));

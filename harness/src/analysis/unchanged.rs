@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::{Scope, scopes};
+use super::{PolicyScope, scopes};
 use crate::input::load::Input;
 use crate::input::objects::{
     Action, Attribute, AuthorizationPolicy, Constraint, ExtensionProvider, JwtRule, MeshConfig,
@@ -47,7 +47,7 @@ impl<'i> Edits<'i> {
     }
 
     /// The scopes, in both inputs, of each security object that is added, removed or edited.
-    pub fn security_objects(&self) -> BTreeMap<String, Vec<Scope>> {
+    pub fn security_objects(&self) -> BTreeMap<String, Vec<PolicyScope>> {
         let mut edited: HashSet<_> =
             self.with_new_spec().map(|object| (&*object.kind, &object.meta().id)).collect();
         let [old, new] = self.inputs.each_ref().map(|input| -> HashSet<_> {

@@ -1,7 +1,7 @@
 //! Edits that reach what no request is sent to.
 
 use super::{Gap, Gaps};
-use crate::analysis::{Edits, Scope, workload_pairs};
+use crate::analysis::{Edits, PolicyScope, workload_pairs};
 use crate::input::load::Input;
 use crate::input::objects::{Object, ObjectName, Typed};
 use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Port, Workload, covers};
@@ -13,14 +13,14 @@ const POD_OWNERS: [&str; 5] =
 pub(super) fn add(gaps: &mut Gaps, edits: &Edits, meshes: &[Mesh; 2]) {
     let workloads = || meshes.iter().flat_map(|mesh| &mesh.workloads);
     let changed = edits.security_objects();
-    let has_pod = |scope: &Scope| workloads().any(|workload| scope.covers(workload));
-    let idle =
+    let has_pod = |scope: &PolicyScope| workloads().any(|workload| scope.covers(workload));
+    let unattached =
         changed.iter().filter(|(_, scopes)| scopes.is_empty() || !scopes.iter().all(has_pod));
-    gaps.add_about(Gap::SelectsNoWorkload, idle.map(|(name, _)| name));
+    gaps.add_about(Gap::SelectsNoWorkload, unattached.map(|(name, _)| name));
 
     let is_routing_unchanged = edits.is_routing_unchanged();
     let ports = || workloads().flat_map(|workload| &workload.ports);
-    let is_idle = |object: &&Object| match &object.typed {
+    let reaches_no_pod = |object: &&Object| match &object.typed {
         Typed::Service(service) => !workloads().any(|workload| workload.is_behind(service)),
         Typed::DestinationRule(rule) if !is_routing_unchanged => {
             let short = format!("{}.{}.svc.cluster.local", rule.host, rule.meta.namespace);
@@ -39,8 +39,11 @@ pub(super) fn add(gaps: &mut Gaps, edits: &Edits, meshes: &[Mesh; 2]) {
         let mut owners = edits.inputs.iter().flat_map(|input| &input.pod_owners);
         !owners.any(|owner| owner.meta.namespace == namespace.meta().name)
     });
-    let idle = edits.with_new_spec().filter(is_idle).chain(without_pods);
-    gaps.add_about(Gap::SelectsNoWorkload, idle.map(|object| ObjectName::of(object).in_words()));
+    let unattached = edits.with_new_spec().filter(reaches_no_pod).chain(without_pods);
+    gaps.add_about(
+        Gap::SelectsNoWorkload,
+        unattached.map(|object| ObjectName::of(object).in_words()),
+    );
 
     if !edits.is_egress_unchanged() || any_pod_changes_its_sidecar_resource(meshes) {
         gaps.add(Gap::EgressChanged);
@@ -70,7 +73,7 @@ fn any_pod_changes_its_sidecar_resource(meshes: &[Mesh; 2]) -> bool {
 }
 
 /// The pods and ports in `scopes` that no request is sent to.
-fn unmodelled_pods(input: &Input, mesh: &Mesh, scopes: &[&Scope]) -> Vec<String> {
+fn unmodelled_pods(input: &Input, mesh: &Mesh, scopes: &[&PolicyScope]) -> Vec<String> {
     let is_closed = |workload: &&Workload| {
         workload.unsupported.is_some()
             || !workload.hidden_ports.is_empty()

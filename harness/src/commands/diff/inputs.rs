@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::analysis::{Edits, Gap, Gaps, MeshPair, Scope, has_proxies, imply, of_edits, scopes};
+use crate::analysis::{
+    Edits, Gap, Gaps, MeshPair, PolicyScope, has_proxies, imply, of_edits, scopes,
+};
 use crate::input::load::Input;
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics};
@@ -91,7 +93,7 @@ fn either([old, new]: [&Vec<Note>; 2]) -> Vec<Note> {
 
 /// Every selector, and where a changed one meets another, the two together: a new ALLOW may do
 /// nothing alone, and yet open a pod that another policy had closed.
-fn implied_scopes(inputs: &[Input; 2]) -> BTreeSet<Scope> {
+fn implied_scopes(inputs: &[Input; 2]) -> BTreeSet<PolicyScope> {
     let changed = Edits::new(inputs).security_objects();
     let mut all: BTreeSet<_> = inputs.iter().flat_map(scopes).flat_map(|object| object.2).collect();
     let pairs =

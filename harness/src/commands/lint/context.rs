@@ -191,7 +191,7 @@ impl<'s> RuleContext<'s> {
         self.workloads.iter().flat_map(move |workload| &self.context.inbound_ports[workload.id.0])
     }
 
-    /// The inbound ports that the rule's ports leave in.
+    /// The inbound ports that the rule's `ports` and `notPorts` admit.
     pub fn reached(self) -> impl Iterator<Item = &'s InboundPort<'s>> {
         self.inbound_ports()
             .filter(move |inbound| self.matcher.admits_port(inbound.port.target_port))

@@ -61,7 +61,7 @@ impl Id {
 pub(super) struct Finding {
     pub id: Id,
     pub severity: Severity,
-    /// The object's.
+    /// The kind of the object.
     pub kind: &'static str,
     /// `NAMESPACE/NAME`.
     pub object: Text,

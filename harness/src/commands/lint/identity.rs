@@ -107,7 +107,7 @@ fn no_http<'s>(rule_context: RuleContext<'s>, constraint: &'s Constraint) -> Opt
     )
 }
 
-/// How a workload as a whole stands to callers without a certificate.
+/// Whether a workload's ports, taken together, accept callers without a certificate.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum PlaintextAccess {
     NoMtls,

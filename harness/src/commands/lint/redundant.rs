@@ -178,7 +178,7 @@ fn selects_all_of(wide: RuleContext, narrow: RuleContext) -> bool {
     let namespace = &wide.policy.meta.namespace;
     let is_at_home = *namespace == narrow.policy.meta.namespace;
     let is_named = |target: &TargetRef| {
-        over.targets.iter().any(|t| t.kind == target.kind && t.name == target.name)
+        over.targets.iter().any(|other| other.kind == target.kind && other.name == target.name)
     };
     match (&over.targets[..], &under.targets[..]) {
         ([], []) => {

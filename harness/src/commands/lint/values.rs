@@ -9,7 +9,7 @@ use super::meant::instance;
 use crate::input::objects::{Action, Attribute, Constraint, MeshConfig};
 use crate::model::source::{Spanned, quoted};
 
-/// What is wrong with a value, and a text on which it does the unexpected.
+/// What is wrong with a value, and an example that it unexpectedly matches or misses.
 struct BadValue {
     id: Id,
     message: String,

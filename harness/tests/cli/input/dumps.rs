@@ -76,7 +76,9 @@ fn camel_case(value: Value) -> Value {
         words.fold(first, |key, word| key + &word[..1].to_uppercase() + &word[1..])
     };
     match value {
-        Value::Object(fields) => fields.into_iter().map(|(k, v)| (key(k), camel_case(v))).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(name, value)| (key(name), camel_case(value))).collect()
+        }
         Value::Array(items) => items.into_iter().map(camel_case).collect(),
         scalar => scalar,
     }

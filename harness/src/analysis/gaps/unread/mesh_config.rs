@@ -30,7 +30,7 @@ const IRRELEVANT_PROXY_CONFIG: &[&str] = &[
     "tracingServiceName",
 ];
 
-/// The part that is not read of a mesh config which is applied, or null.
+/// The settings of the applied mesh config that are not modelled, or null if there are none.
 pub(in crate::analysis::gaps) fn of_mesh_config(mesh: &Value) -> Value {
     without_known(mesh.clone(), true)
 }
