@@ -29,6 +29,8 @@ pub(crate) struct Note {
     pub span: Option<Span>,
     /// In a comparison of two inputs, the only one that it is true of.
     pub only_in: Option<InputSide>,
+    /// Whether it bears on nothing that is shown, so that only JSON lists it.
+    pub is_moot: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,7 +140,7 @@ impl From<Omission> for NoteKind {
 
 impl Note {
     pub fn new(kind: impl Into<NoteKind>) -> Self {
-        Self { kind: kind.into(), subjects: Vec::new(), span: None, only_in: None }
+        Self { kind: kind.into(), subjects: Vec::new(), span: None, only_in: None, is_moot: false }
     }
 
     pub fn about(

@@ -24,7 +24,7 @@ pub(super) struct Source {
 /// What one value of a rule asks of a caller.
 #[derive(Clone, Default)]
 struct Demand {
-    /// The trust domain, the namespace and the account.
+    /// The trust domain, the namespace and the account. A star is still to be filled in.
     identity: [Option<String>; 3],
     ip: Option<IpAddr>,
 }
@@ -32,12 +32,14 @@ struct Demand {
 impl Demand {
     /// What both ask, unless they contradict each other.
     fn and(&self, other: &Self) -> Option<Self> {
-        fn both<T: Clone + PartialEq>(left: &Option<T>, right: &Option<T>) -> Option<Option<T>> {
-            let agree = left.is_none() || right.is_none() || left == right;
-            agree.then(|| left.as_ref().or(right.as_ref()).cloned())
+        let part = |index: usize| match (&self.identity[index], &other.identity[index]) {
+            (Some(left), Some(right)) => common_pattern(left, right).map(Some),
+            (left, right) => Some(left.as_ref().or(right.as_ref()).cloned()),
+        };
+        if self.ip.zip(other.ip).is_some_and(|(left, right)| left != right) {
+            return None;
         }
-        let part = |index: usize| both(&self.identity[index], &other.identity[index]);
-        Some(Self { identity: [part(0)?, part(1)?, part(2)?], ip: both(&self.ip, &other.ip)? })
+        Some(Self { identity: [part(0)?, part(1)?, part(2)?], ip: self.ip.or(other.ip) })
     }
 }
 
@@ -53,12 +55,17 @@ pub(super) struct Sources<'m> {
 
 impl<'m> Sources<'m> {
     pub fn new(mesh: &'m Mesh) -> Self {
+        let rules = mesh.policies.iter().flat_map(|policy| &policy.rules);
+        let constraints = rules.clone().flat_map(|rule| rule.constraints());
+        let excluded = constraints
+            .filter(|constraint| is_identity(&constraint.attribute))
+            .flat_map(|constraint| &constraint.not_values);
         let identities = mesh.workloads.iter().map(|workload| &workload.identity);
         let taken: HashSet<&str> = identities
             .flat_map(|identity| [&*identity.namespace, &*identity.account])
             .chain(mesh.policies.iter().map(|policy| &*policy.meta.namespace))
+            .chain(excluded.flat_map(|value| value.split(['/', '*'])))
             .collect();
-        let rules = mesh.policies.iter().flat_map(|policy| &policy.rules);
         let blocks: BTreeSet<_> = rules
             .flat_map(|rule| rule.constraints())
             .filter(|constraint| is_address(&constraint.attribute))
@@ -127,7 +134,7 @@ impl<'m> Sources<'m> {
         let identity = match attribute {
             Attribute::Principal => self.principal(value)?,
             Attribute::TrustDomain => [self.trust_domain(value), None, None],
-            Attribute::Namespace => [None, self.name(value), None],
+            Attribute::Namespace => [None, demanded(value), None],
             Attribute::ServiceAccount => {
                 let (namespace, account) =
                     value.split_once('/').unwrap_or((&policy.meta.namespace, value));
@@ -135,7 +142,7 @@ impl<'m> Sources<'m> {
             }
             _ => return Some(Demand { ip: self.address_in(network(value)?), ..Demand::default() }),
         };
-        let is_valid = identity.iter().flatten().all(|part| is_spiffe_segment(part));
+        let is_valid = identity.iter().flatten().all(|part| is_spiffe_segment(&self.filled(part)));
         is_valid.then_some(Demand { identity, ip: None })
     }
 
@@ -150,7 +157,7 @@ impl<'m> Sources<'m> {
         };
         let [domain, ns, namespace, sa, account] = segments[..] else { return None };
         (fits(ns, "ns") && fits(sa, "sa"))
-            .then(|| [self.trust_domain(domain), self.name(namespace), self.name(account)])
+            .then(|| [self.trust_domain(domain), demanded(namespace), demanded(account)])
     }
 
     /// In a policy, `cluster.local` and each alias stand for the mesh's own trust domain. A
@@ -167,12 +174,12 @@ impl<'m> Sources<'m> {
         } else if pattern == "cluster.local" || own.any(|domain| fits(pattern, domain)) {
             Some(config.trust_domain.clone())
         } else {
-            self.name(pattern)
+            demanded(pattern)
         }
     }
 
-    fn name(&self, pattern: &str) -> Option<String> {
-        (pattern != "*").then(|| pattern.replace('*', &self.filler))
+    fn filled(&self, pattern: &str) -> String {
+        pattern.replace('*', &self.filler)
     }
 
     /// An address of the block that is in no narrower block of any policy, if there is one. `None`
@@ -198,7 +205,8 @@ impl<'m> Sources<'m> {
 
     fn complete(&self, Demand { identity, ip }: Demand) -> Source {
         let own = &self.mesh.config.trust_domain;
-        let [domain, namespace, account] = identity;
+        let [domain, namespace, account] =
+            identity.map(|part| part.map(|pattern| self.filled(&pattern)));
         let domain = domain.filter(|domain| domain != own);
         let is_named = domain.is_some() || namespace.is_some() || account.is_some();
         let identity = is_named.then(|| Identity {
@@ -212,6 +220,26 @@ impl<'m> Sources<'m> {
 
 fn is_address(attribute: &Attribute) -> bool {
     matches!(attribute, Attribute::SourceIp | Attribute::RemoteIp)
+}
+
+/// A lone star demands nothing.
+fn demanded(pattern: &str) -> Option<String> {
+    (pattern != "*").then(|| pattern.into())
+}
+
+/// A pattern for the names that fit both, if there are any.
+fn common_pattern(left: &str, right: &str) -> Option<String> {
+    match (left.split_once('*'), right.split_once('*')) {
+        (None, _) => fits(right, left).then(|| left.into()),
+        (_, None) => fits(left, right).then(|| right.into()),
+        (Some(left), Some(right)) => {
+            let start = std::cmp::max_by_key(left.0, right.0, |start| start.len());
+            let end = std::cmp::max_by_key(left.1, right.1, |end| end.len());
+            let agree =
+                [left, right].iter().all(|own| start.starts_with(own.0) && end.ends_with(own.1));
+            agree.then(|| format!("{start}*{end}"))
+        }
+    }
 }
 
 /// Whether `text` is `pattern`, in which one star stands for any characters.

@@ -31,9 +31,10 @@ pub(crate) fn line(note: &Note, suffix: &str) -> String {
     paint(style, printable(&(labelled(note) + suffix)))
 }
 
-/// A line for each note, the assumptions first.
+/// A line for each note that is not moot, the assumptions first.
 pub(crate) fn lines<'a>(notes: impl IntoIterator<Item = &'a Note>) -> impl Iterator<Item = String> {
-    let JsonNotes { assumptions, ignored } = notes.into_iter().collect();
+    let JsonNotes { assumptions, ignored } =
+        notes.into_iter().filter(|note| !note.is_moot).collect();
     assumptions.into_iter().chain(ignored).map(|note| line(note, ""))
 }
 

@@ -112,3 +112,17 @@ fn what_cannot_change_a_verdict_is_only_in_the_json(
 fn a_setting_that_would_be_lost_is_refused(#[case] objects: String, #[case] message: &str) {
     run("to: web", &objects).exits(2).logs(message);
 }
+
+#[rstest]
+fn the_trust_domain_is_mentioned_only_if_a_rule_depends_on_it(
+    #[values("lint new.yaml", "diff old.yaml new.yaml --predict-only")] command: &str,
+    #[values("cluster.local", "corp.test")] domain: &str,
+) {
+    let sandbox = Sandbox::with("old.yaml", WEB);
+    sandbox.write("new.yaml", allowing(&format!("principals: [{domain}/ns/a/sa/b]")));
+    let text = sandbox.run(command).stdout;
+    assert_eq!(text.contains("assumed: the trust domain"), domain == "corp.test", "{text}");
+    assert!(
+        sandbox.run(&format!("{command} --format json")).stdout.contains("the trust domain is")
+    );
+}

@@ -141,6 +141,11 @@ fn asking_orders(path_prefix: &str) -> String {
         + &object("security.istio.io/v1", "AuthorizationPolicy", "store", rules)
 }
 
+fn helm_release(chart: &str, values: &str) -> String {
+    let spec = format!("spec: {{chart: {{spec: {{chart: {chart}}}}}, values: {{{values}}}}}");
+    object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "istio-system", &spec)
+}
+
 fn sandbox(objects: &str) -> Sandbox {
     let sandbox = Sandbox::with("a.case.yaml", format!("include: mesh.yaml{CASE}"));
     sandbox.write("mesh.yaml", format!("{MESH}{objects}"));
@@ -254,6 +259,38 @@ fn sandbox(objects: &str) -> Sandbox {
         "spec: {host: stock, trafficPolicy: {loadBalancer: {simple: PASSTHROUGH}}}"
     ),
     "gateway"
+)]
+#[case::tunnel(
+    object(
+        "networking.istio.io/v1",
+        "DestinationRule",
+        "store",
+        "spec: {host: stock, trafficPolicy: {tunnel: {targetHost: a.test, targetPort: 80}}}"
+    ),
+    "stock gateway"
+)]
+#[case::release_with_a_trust_domain(
+    helm_release("istiod", "meshConfig: {trustDomain: a.test}"),
+    ALL
+)]
+#[case::release_with_replicas(helm_release("istiod", "replicaCount: 2"), "")]
+#[case::release_of_another_chart(helm_release("redis", "meshConfig: {trustDomain: a.test}"), "")]
+#[case::another_operators_mesh(
+    object("maistra.io/v2", "ServiceMeshControlPlane", "istio-system", "spec: {}"),
+    ALL
+)]
+#[case::another_operators_policy(
+    object("kuadrant.io/v1", "AuthPolicy", "edge", "spec: {}"),
+    "gateway"
+)]
+#[case::interception_by_variable(
+    object(
+        "networking.istio.io/v1beta1",
+        "ProxyConfig",
+        "store",
+        "spec: {environmentVariables: {ISTIO_META_INTERCEPTION_MODE: NONE}}"
+    ),
+    "stock outsider gateway"
 )]
 fn only_the_probes_that_it_could_change_are_unsupported(
     #[case] objects: String,

@@ -70,6 +70,9 @@ impl Pair {
         });
         let ports: BTreeSet<_> = ports.collect();
         notes.extend(either(meshes.each_ref().map(|mesh| &mesh.notes)));
+        for note in &mut notes {
+            note.is_moot = note.only_in.is_none() && meshes.iter().all(|mesh| mesh.is_moot(note));
+        }
         notes.extend((!ports.is_empty()).then(|| Note::about(Omission::UnservedPorts, ports)));
         Ok(Self { meshes: meshes.map(MeshPair::new), is_routing_unchanged, gaps, notes })
     }

@@ -78,6 +78,7 @@ pub(crate) fn lint(input: &Input) -> Result<Outcome, Diagnostics> {
         silenced,
         notes: meshes.mesh.notes.clone(),
     };
+    outcome.notes.iter_mut().for_each(|note| note.is_moot = meshes.mesh.is_moot(note));
     outcome.notes.extend(context.assumptions());
     let left_out = unread.iter().map(|(kind, id)| format!("{kind} {id}"));
     outcome

@@ -60,16 +60,26 @@ pub(crate) fn injector_settings(object: &Object) -> Vec<(Text, String)> {
 const MESH_VALUES: [(&str, &str); 2] =
     [("istioNamespace", "istio-system"), ("trustDomain", "cluster.local")];
 
-/// The first setting that can change a verdict in an IstioOperator, or in the Sail operator's
-/// `Istio`. `has_mesh_config` says that the mesh config which results from it was read already.
+/// The first setting that can change a verdict in an object from which an operator installs istiod.
+/// `has_mesh_config` says that the mesh config which results from it was read already.
 pub(crate) fn install_setting(object: &Object, has_mesh_config: bool) -> Option<Text> {
-    if !matches!(
-        (object.group(), &*object.kind),
-        ("install.istio.io", "IstioOperator") | ("sailoperator.io", "Istio" | "IstioRevision")
-    ) {
-        return None;
+    let spec = || &object.json()["spec"];
+    let installs_istiod = || {
+        [&spec()["chart"]["spec"]["chart"], &spec()["chartRef"]["name"]]
+            .iter()
+            .any(|chart| chart.as_str().is_some_and(|name| name.ends_with("istiod")))
+    };
+    match (object.group(), &*object.kind) {
+        ("install.istio.io", "IstioOperator") | ("sailoperator.io", "Istio" | "IstioRevision") => {}
+        ("helm.toolkit.fluxcd.io", "HelmRelease") if installs_istiod() => {
+            if !has_mesh_config && items(&spec()["valuesFrom"]).len() > 0 {
+                return Some("valuesFrom".into());
+            }
+        }
+        ("maistra.io", "ServiceMeshControlPlane") => return Some("spec".into()),
+        _ => return None,
     }
-    let (spec, values) = (&object.json()["spec"], &object.json()["spec"]["values"]);
+    let (spec, values) = (spec(), &spec()["values"]);
     let meshes = [&spec["meshConfig"], &values["meshConfig"], &values["pilot"]["meshConfig"]];
     let mut mesh_keys = meshes.into_iter().filter_map(Value::as_object).flatten();
     let is_changed = |(key, default): &&(&str, &str)| {

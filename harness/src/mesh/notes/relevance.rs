@@ -82,6 +82,13 @@ fn reaches(object: &Object, workload: &Workload) -> bool {
 }
 
 impl Mesh {
+    /// Whether the note assumes a trust domain, and no rule would mean something else in another.
+    pub fn is_moot(&self, note: &Note) -> bool {
+        let rules = self.policies.iter().flat_map(|policy| &policy.rules);
+        matches!(note.kind, NoteKind::Assumed(Assumption::TrustDomain(_)))
+            && !rules.flat_map(|rule| rule.constraints()).any(depends_on_trust_domain)
+    }
+
     /// The notes that bear on requests among these workloads and from these identities, each with
     /// only the subjects that do.
     pub fn notes_on(

@@ -37,19 +37,28 @@ impl Finder<'_> {
         }
     }
 
-    /// A server's proxy expects no PROXY header. See `applyUpstreamProxyProtocol` in
-    /// istio/pilot/pkg/networking/core/cluster_traffic_policy.go.
+    /// A server's proxy expects no PROXY header, and a tunnel leads to another host. See
+    /// `applyUpstreamProxyProtocol` in istio/pilot/pkg/networking/core/cluster_traffic_policy.go.
     pub(super) fn proxy_header(&mut self, object: &Object) {
         let Typed::DestinationRule(rule) = &object.typed else { return };
-        let policy = field(&object.json()["spec"], "trafficPolicy");
-        if policy.and_then(|policy| field(policy, "proxyProtocol")).is_some() {
+        let Some(policy) = field(&object.json()["spec"], "trafficPolicy") else { return };
+        let host = full_host(rule);
+        for name in
+            ["proxyProtocol", "tunnel"].into_iter().filter(|name| field(policy, name).is_some())
+        {
             let found = Unsupported {
                 traffic: Traffic { inbound: true, ..Traffic::default() },
                 condition: Condition::FromSidecar,
-                ..Unsupported::of(object, Cause::ProxySetting("proxyProtocol".into()))
+                ..Unsupported::of(object, Cause::ProxySetting(name.into()))
             };
-            let host = full_host(rule);
-            self.add(found, OtherCallers::None, |pod| has_proxy(pod) && is_behind(pod, &host));
+            let reached = self.mesh.workloads.iter().filter(|server| {
+                (name == "tunnel" || has_proxy(server)) && is_behind(server, &host)
+            });
+            self.add_for(
+                found,
+                OtherCallers::None,
+                Vec::from_iter(reached.map(|server| server.id)),
+            );
         }
     }
 

@@ -48,7 +48,7 @@ impl Unsupported {
         let Self { name, span, cause, .. } = self;
         let ignore = format!("add `ignore: [{name}]` to the case, or pass `--ignore {name}`");
         let way_out = match cause {
-            Cause::InstallSetting(_) => format!("Pass its file with `--mesh`, and {ignore}"),
+            Cause::InstallSetting(_) => format!("Pass its mesh config with `--mesh`, and {ignore}"),
             Cause::OtherMeshConfig(_) => format!("To use that one, {ignore}"),
             Cause::UnknownOrder(_) => format!("Give each a `creationTimestamp`, or {ignore}"),
             Cause::LoadBalancer => {

@@ -25,6 +25,14 @@ impl Finder<'_> {
             ("networking.istio.io", "EnvoyFilter") => self.envoy_filter(object),
             ("extensions.istio.io", "WasmPlugin" | "TrafficExtension") => self.plugin(object),
             ("gateway.networking.k8s.io", "BackendTLSPolicy") => self.backend_tls(object),
+            // Kuadrant turns it into a plugin for gateways, which can only block.
+            ("kuadrant.io", "AuthPolicy") => {
+                let found = Unsupported {
+                    condition: Condition::Allowed,
+                    ..Unsupported::of(object, Cause::Extension)
+                };
+                self.add(found, OtherCallers::None, |pod| pod.kind == WorkloadKind::Gateway);
+            }
             _ => {}
         }
     }

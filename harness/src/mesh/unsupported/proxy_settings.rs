@@ -12,10 +12,14 @@ use crate::model::source::Span;
 use crate::model::{FiltersPart, NoteKind, Omission};
 
 const PROXY_CONFIG: &str = "proxy.istio.io/config";
+const INTERCEPTION_MODE: &str = "ISTIO_META_INTERCEPTION_MODE";
 const DNS_CAPTURE: &str = "ISTIO_META_DNS_CAPTURE";
 
 /// The fields of a ProxyConfig that can change a verdict, by their paths.
-const PROXY_SETTINGS: [&[&str]; 9] = [
+const PROXY_SETTINGS: [&[&str]; 12] = [
+    &["discoveryAddress"],
+    &["proxyMetadata", INTERCEPTION_MODE],
+    &["environmentVariables", INTERCEPTION_MODE],
     &["gatewayTopology", "proxyProtocol"],
     &["runtimeValues"],
     &["connectionSettings"],
@@ -164,7 +168,11 @@ fn filters_part(name: ObjectName, span: &Span, part: &FiltersPart) -> Unsupporte
 fn settings_in(config: &Value) -> impl Iterator<Item = &'static str> {
     PROXY_SETTINGS.into_iter().filter_map(move |path| {
         let value = path.iter().try_fold(config, |message, name| field(message, name))?;
-        let is_default = value == false || value == "false";
+        let is_default = value == false
+            || matches!(
+                value.as_str(),
+                Some("false" | "REDIRECT" | "istiod.istio-system.svc:15012")
+            );
         path.last().copied().filter(|_| !is_default)
     })
 }

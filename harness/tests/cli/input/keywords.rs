@@ -289,3 +289,27 @@ fn a_request_can_fail_without_being_blocked(
     assert_eq!(column(report, "/ok"), ["true", "false"]);
     assert!(column(report, "/notBlocked")[1].contains(words), "{report}");
 }
+
+#[rstest]
+#[case::prefix_and_suffix("namespaces: ['a*']", "source.namespace, values: ['*z']", 1)]
+#[case::two_prefixes("namespaces: ['a*']", "source.namespace, values: ['ab*']", 1)]
+#[case::contradiction("namespaces: ['a*']", "source.namespace, values: ['b*']", 0)]
+#[case::the_made_up_name_is_excluded(
+    "namespaces: [a]",
+    "source.principal, notValues: ['*/stranger']",
+    1
+)]
+fn anyone_has_a_caller_for_what_two_conditions_pick_out_together(
+    #[case] source: &str,
+    #[case] condition: &str,
+    #[case] code: i32,
+) {
+    let case = format!(
+        "workloads: {{orders: {{}}}}\nrequests: [{{from: anyone, to: orders, expect: blocked}}]\n---
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata: {{name: p}}
+spec: {{rules: [{{from: [{{source: {{{source}}}}}], when: [{{key: {condition}}}]}}]}}"
+    );
+    Sandbox::with("a.case.yaml", case).run("run .").exits(code);
+}

@@ -148,6 +148,8 @@ impl MeshSettings {
         let others = [
             topology.field("proxyProtocol"),
             proxy.field("proxyMetadata").get("ISTIO_META_DNS_CAPTURE"),
+            proxy.field("proxyMetadata").get("ISTIO_META_INTERCEPTION_MODE"),
+            proxy.field("proxyMetadata").get("DISABLE_ENVOY"),
             proxy.field("customConfigFile"),
             proxy.field("proxyBootstrapTemplatePath"),
         ];
@@ -264,6 +266,8 @@ pub(crate) fn is_harmless_mesh_setting(name: &str, value: &serde_json::Value) ->
             "interceptionMode",
             "forwardedClientCert",
             "DNS_CAPTURE",
+            "INTERCEPTION_MODE",
+            "DISABLE_ENVOY",
         ]),
         _ => HARMLESS.contains(&name),
     }
