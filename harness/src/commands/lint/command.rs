@@ -43,6 +43,8 @@ impl Args {
         let options = Options { admission: Admission::Report, ..self.manifests.options() };
         let input = Loader::new(options).manifests(&self.paths)?;
         let outcome = lint::lint(&input)?;
+        // The process is about to end, and freeing a big input is slow.
+        std::mem::forget(input);
         if self.format.is_json() {
             output::json(&view::json(&outcome, self.fail_on));
         } else {

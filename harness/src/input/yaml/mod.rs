@@ -4,6 +4,7 @@ mod cursor;
 mod dialect;
 mod embedded;
 pub(crate) mod emit;
+mod events;
 mod kubectl;
 mod merge;
 mod node;

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use granit_parser::{Event, ScalarStyle, Tag};
 
 use super::Reader;
 use super::dialect::{Dialect, Difference};
+use super::events::{self, Scanned};
 use super::merge::MergeKeys;
 use super::node::{MapEntry, Node, Position, Style, Value};
 use super::stored::Excerpt;
@@ -36,23 +37,27 @@ pub(crate) fn parse<'a>(
     reader: &Reader,
     receive: &mut dyn FnMut(&Node<'a>, Piece) -> bool,
 ) {
-    let mut builder = Builder {
-        parser: Parser::new_from_str(text),
-        dialect: Dialect::new(text),
-        reader,
-        receive,
-        anchors: HashMap::new(),
-        documents: 0,
-        values: 0,
-        expansion: 0,
-    };
-    while let Err(error) = builder.stream() {
-        let fatal = error.report(reader);
-        if fatal || reader.is_full() || !matches!(builder.parser.proceed_next_document(), Ok(true))
-        {
-            break;
+    events::scan(text, |events| {
+        let mut builder = Builder {
+            events,
+            dialect: Dialect::new(text),
+            reader,
+            receive,
+            anchors: HashMap::new(),
+            documents: 0,
+            values: 0,
+            expansion: 0,
+        };
+        while let Err(error) = builder.stream() {
+            let has_rest = !matches!(error, SyntaxError::Syntax(_));
+            if error.report(reader) || reader.is_full() {
+                break;
+            }
+            if has_rest {
+                builder.skip_document();
+            }
         }
-    }
+    });
 }
 
 /// A node, with the measures that it would have if its aliases were copied out.
@@ -64,7 +69,7 @@ struct Built<'a> {
 }
 
 struct Builder<'a, 'r> {
-    parser: Parser<'a, StrInput<'a>>,
+    events: &'r mut dyn Iterator<Item = Scanned<'a>>,
     dialect: Dialect<'a>,
     reader: &'r Reader,
     receive: &'r mut dyn FnMut(&Node<'a>, Piece) -> bool,
@@ -76,10 +81,10 @@ struct Builder<'a, 'r> {
 
 impl<'a> Builder<'a, '_> {
     fn next(&mut self) -> Result<(Event<'a>, Position), SyntaxError> {
-        let Some(next) = self.parser.next_event() else {
+        let Some(next) = self.events.next() else {
             return Ok((Event::stream_end(), Position::default()));
         };
-        let (event, span) = next.map_err(|error| SyntaxError::Syntax(Box::new(error)))?;
+        let (event, span) = next.map_err(SyntaxError::Syntax)?;
         let one_line = span.start.line() == span.end.line();
         let width = if one_line { span.end.col().saturating_sub(span.start.col()) } else { 1 };
         let position = Position { width: width as u32, ..Position::from(&span.start) };
@@ -103,6 +108,12 @@ impl<'a> Builder<'a, '_> {
                 _ => {}
             }
         }
+    }
+
+    fn skip_document(&mut self) {
+        while let Some(Ok((event, _))) = self.events.next()
+            && !matches!(event, Event::DocumentEnd { .. })
+        {}
     }
 
     fn count_document(&mut self, position: Position) -> Result<(), SyntaxError> {

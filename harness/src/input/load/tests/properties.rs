@@ -78,3 +78,23 @@ proptest! {
         loads_or_says_why(&text);
     }
 }
+
+/// A big file is scanned on a thread of its own.
+#[rstest::rstest]
+#[case::sound("kind: List\nitems: []")]
+#[case::syntax_errors("a: [1\n---\nb: 'x\n---\nc: {d: 1]")]
+#[case::an_error_in_the_middle_of_a_document("[k]: v\nrest: [1, 2]\n---\n{k: v}: w\n---\nx: [")]
+#[case::past_a_limit(&"[".repeat(200))]
+fn a_long_comment_after_a_text_changes_no_message(#[case] text: &str) {
+    let messages = |padding: usize| {
+        let errors = load(&format!("{text}\n---\n#{}\n", "x".repeat(padding))).err();
+        Vec::from_iter(
+            errors
+                .into_iter()
+                .flatten()
+                .map(|error| (error.message, error.span.map(|span| span.line))),
+        )
+    };
+    assert_eq!(messages(100_000), messages(1));
+    assert_eq!(messages(1).is_empty(), text.starts_with("kind"));
+}
