@@ -43,9 +43,13 @@ pub(crate) fn check(
     progress: Progress,
 ) -> CaseOutcome {
     let probes: Vec<&Probe> = case.plan.probes.iter().map(|planned| &planned.probe).collect();
-    let observed = pool.map(|pool| observe(pool, &case.mesh, &probes, skipping, progress));
     let version = pool.and_then(EnvoyPool::info).map_or(DEFAULT_ENVOY, |info| info.version.clone());
-    let predicted = predict_all(case, &Predictor::new(&case.mesh, &version));
+    // Envoy is the slower side, so the prediction is made while it works.
+    let (observed, predicted) = std::thread::scope(|scope| {
+        let predicting = scope.spawn(|| predict_all(case, &Predictor::new(&case.mesh, &version)));
+        let observed = pool.map(|pool| observe(pool, &case.mesh, &probes, skipping, progress));
+        (observed, predicting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
     let observations = observed.map(|Observations { probes, counters }| (probes, counters));
     let mut outcome = CaseOutcome::judge(case.clone(), version, predicted, observations);
     if !outcome.passed() {
