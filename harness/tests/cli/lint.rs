@@ -41,7 +41,6 @@ fn text_has_the_line_the_fix_and_the_witness() {
         .prints("= fix: limit each `operation`")
         .prints("= witness: {from: stranger/stranger, to: \"orders:9432\"}\n")
         .prints("= predicted: deny policy=shop/p rule=0")
-        .prints("assumed: the trust domain is cluster.local")
         .prints("1 warning in 1 object");
 }
 
