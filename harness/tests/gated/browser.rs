@@ -59,7 +59,8 @@ fn versions_stand_side_by_side() {
           colours: new Set(all("button").map(element => getComputedStyle(element).backgroundColor)).size,
           fits: page.documentElement.scrollWidth <= 400,
         }"#;
-    let seen = look(&[("guests", GUESTS)], "--envoy 1.37.0 --envoy 1.38.3", script);
+    let seen =
+        look(&[("guests", GUESTS)], "--envoy 1.37.0 --envoy 1.38.3 --ignore MeshConfig", script);
     assert_eq!(seen["envoys"], json!(["Envoy 1.37.0", "Envoy 1.38.3"]));
     assert_eq!(seen["cells"], json!(["allow", "deny", "allow ≠", "allow", "deny", "deny ≠"]));
     assert_eq!(seen["before"], json!([]));
