@@ -50,7 +50,7 @@ impl Hosts {
         if query.fixed.host.is_some() || by_rules.is_empty() && versions.len() == 1 {
             return Self { classes: vec![query.fixed.host.clone()], ..Self::default() };
         }
-        let services: Vec<_> = targets(versions, query).flat_map(services).collect();
+        let services: Vec<_> = targets(versions, query).flat_map(Workload::service_ports).collect();
         let by_routes: Vec<_> = services.iter().flat_map(|service| domains(service)).collect();
         let shape = [Glob::default().some(Chars::Host)];
         let strings = Strings::new(&shape, &[&by_routes[..], &by_rules].concat());
@@ -93,10 +93,6 @@ fn targets<'m>(versions: &[MeshVersion<'m>], query: &Query) -> impl Iterator<Ite
     versions.iter().rev().filter_map(|version| version.workload(query.to))
 }
 
-fn services(workload: &Workload) -> impl Iterator<Item = &Port> {
-    workload.ports.iter().flat_map(Port::services)
-}
-
 /// The DNS names of a Service, the shortest first. An external host has only one.
 fn names(service: &Port) -> Vec<&str> {
     let host = &*service.host;
@@ -135,7 +131,8 @@ pub(super) fn server_names(
     if !on_sni.is_empty() && versions.iter().any(takes_sni_from_host) {
         gaps.insert(Gap::ServerNameFromHost);
     }
-    let service_name = || targets(versions, query).flat_map(services).next().map(|port| &port.host);
+    let service_name =
+        || targets(versions, query).flat_map(Workload::service_ports).next().map(|port| &port.host);
     let host = query.fixed.host.as_ref().or_else(service_name);
     let usual = host.map_or(UNNAMED_HOST, |host| defaults::sni(host));
 

@@ -147,7 +147,7 @@ pub(super) fn is_inbound_unchanged(meshes: [&Mesh; 2], [old, new]: [&Workload; 2
 /// What a caller's sidecar goes by when it starts mTLS to the workload and checks its identity. For
 /// a headless Service and for an impostor, that includes the other pods of the Service.
 fn auto_mtls_inputs<'m>(mesh: &'m Mesh, workload: &'m Workload) -> impl PartialEq + use<'m> {
-    let ports = workload.ports.iter().flat_map(|port| port.services());
+    let ports = workload.service_ports();
     let services = ports.filter_map(|port| mesh.registry.service_of(port));
     let shared = services.filter(|service| service.keeps_address || workload.impostor.is_some());
     let pods = shared.flat_map(|service| &service.endpoints).map(|pod| &mesh[pod.workload]);

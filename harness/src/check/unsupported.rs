@@ -6,8 +6,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use crate::input::objects::{Attribute, network};
 use crate::mesh::{Condition, Mesh, Traffic, Unsupported, WorkloadKind, covers, without_port};
 use crate::model::{
-    AuthorizerReply, Caller, CertState, Fault, FaultKind, Headers, Probe, Protocol, Target, Text,
-    Verdict, WorkloadId,
+    AuthorizerReply, CertState, Fault, FaultKind, Headers, Probe, Protocol, Target, Text, Verdict,
+    WorkloadId,
 };
 use crate::plan;
 use crate::predict::{Connection, Prediction, Predictor, Reason, Sender};
@@ -80,7 +80,7 @@ impl<'m> UnsupportedProbes<'m> {
                 && is_on(if is_caller { probe.call.address.port() } else { probe.call.service.1 });
         };
         let mut hops = prediction.hops.iter().filter(|hop| hop.workload == connection.workload);
-        let ports = self.mesh[connection.workload].ports.iter().flat_map(|port| port.services());
+        let ports = self.mesh[connection.workload].service_ports();
         let mut leading_here = ports.filter(|port| port.target_port == connection.port);
         traffic.inbound
             && (!traffic.http_only || hops.any(|hop| hop.attributes.http.is_some()))
@@ -168,11 +168,7 @@ impl<'m> UnsupportedProbes<'m> {
             ),
             None => (Protocol::Grpc, "POST".into(), GRPC_CHECK.into()),
         };
-        let from = Caller {
-            name: asker.short_name.clone(),
-            identity: Some(asker.identity.clone()),
-            workload: Some(asker.id),
-        };
+        let from = plan::caller_of(asker);
         service.endpoints.iter().any(|pod| {
             let Some(port) = mesh[pod.workload].port_leading_to(pod.port) else { return false };
             let mut check = Probe {

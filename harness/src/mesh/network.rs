@@ -56,7 +56,7 @@ fn service_address(registry: &Registry, workload: &Workload, port: &Port) -> Soc
 pub(super) fn build(workloads: &[Workload], registry: &Registry) -> Network {
     let mut services = HashMap::<_, Vec<_>>::new();
     for workload in workloads {
-        for port in workload.ports.iter().flat_map(Port::services) {
+        for port in workload.service_ports() {
             let endpoint = WorkloadPort { workload: workload.id, port: port.target_port };
             services.entry(service_address(registry, workload, port)).or_default().push(endpoint);
         }

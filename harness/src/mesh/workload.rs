@@ -74,6 +74,16 @@ impl Workload {
         self.ports.iter().find(|port| port.number == number)
     }
 
+    /// The ports of all its Services, those that lost their number to another included.
+    pub fn service_ports(&self) -> impl Iterator<Item = &Port> {
+        self.ports.iter().flat_map(Port::services)
+    }
+
+    /// Whether a host, which may be a wildcard, covers one of its Services.
+    pub fn serves(&self, host: &str) -> bool {
+        self.service_ports().any(|port| covers(host, &port.host))
+    }
+
     /// The first Service port that leads to a container port.
     pub fn port_leading_to(&self, target_port: u16) -> Option<&Port> {
         self.ports.iter().find(|port| port.target_port == target_port)

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use super::targets::{Address, EVERYWHERE, NONE};
 use super::{Messages, defaults, everywhere};
 use crate::input::case::Matrix;
-use crate::mesh::{Mesh, Port};
+use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Spanned};
 use crate::model::{Assumption, Note, Protocol, Target, Text};
 
@@ -79,7 +79,7 @@ pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, messages: &mut Messages) -> 
 /// The pod's address as the Host, if a Service port has the number of this container port. With
 /// the Service's name, a caller's sidecar would send the request to that Service port instead.
 fn pod_host(mesh: &Mesh, to: &Target) -> Option<Text> {
-    let mut services = mesh[to.workload].ports.iter().flat_map(Port::services);
+    let mut services = mesh[to.workload].service_ports();
     services.any(|port| port.service_port == to.port).then(|| {
         SocketAddr::new(mesh.network[to.workload].visible_address(false), to.port)
             .to_string()

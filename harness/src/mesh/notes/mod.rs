@@ -119,17 +119,18 @@ impl Notes {
     }
 
     fn add_networking(&mut self, mesh: &Mesh, input: &Input) {
-        let mut routes = Vec::new();
         for object in &input.objects {
             if matches!(object.typed, Typed::Unmodelled(_)) {
                 let reach = BearsOn::what_it_reaches(object);
-                routes.extend(reach.clone().filter(|_| &*object.kind == "VirtualService"));
                 let kind = Omission::UnmodelledKind((*object.kind).into());
                 self.add(kind, &object.meta().id).extend(reach);
             }
         }
         // Only a route leads to a subset.
-        let routed = (!routes.is_empty()).then_some(BearsOn::Everything);
+        let has_routes = input.objects.iter().any(|object| {
+            matches!(object.typed, Typed::Unmodelled(_)) && &*object.kind == "VirtualService"
+        });
+        let routed = has_routes.then_some(BearsOn::Everything);
         for rule in input.destination_rules.iter().filter(|rule| rule.has_subset_tls) {
             self.add(Omission::SubsetTls, &rule.meta.id).extend(routed.clone());
         }

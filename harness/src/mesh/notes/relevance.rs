@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::input::objects::{Attribute, Constraint, Object};
 use crate::mesh::builder::service_host;
 use crate::mesh::unsupported::admits_labels;
-use crate::mesh::{Mesh, Workload, WorkloadKind, covers};
+use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::proxy_config::items;
 use crate::model::{Assumption, Identity, Note, NoteKind, Omission, WorkloadId};
 
@@ -50,10 +50,6 @@ impl BearsOn {
 fn reaches(object: &Object, workload: &Workload) -> bool {
     let (spec, namespace) = (&object.json()["spec"], &object.meta().namespace);
     let is_gateway = workload.kind == WorkloadKind::Gateway;
-    let serves = |pattern: &str| {
-        let mut services = workload.ports.iter().flat_map(|port| port.services());
-        services.any(|port| covers(pattern, &port.host))
-    };
     match &*object.kind {
         "NetworkPolicy" => {
             *namespace == workload.namespace
@@ -65,14 +61,19 @@ fn reaches(object: &Object, workload: &Workload) -> bool {
             let is_for_sidecars = gateways().len() == 0 || gateways().any(|name| name == "mesh");
             is_gateway && gateways().any(|name| name != "mesh")
                 || is_for_sidecars
-                    && hosts.any(|host| serves(host) || serves(&service_host(host, namespace)))
+                    && hosts.any(|host| {
+                        workload.serves(host) || workload.serves(&service_host(host, namespace))
+                    })
         }
         _ => {
             let mut parents = spec.get("parentRef").into_iter().chain(items(&spec["parentRefs"]));
             parents.any(|parent| match parent["kind"].as_str() {
                 Some("Service") => {
                     let namespace = parent["namespace"].as_str().unwrap_or(namespace);
-                    serves(&service_host(parent["name"].as_str().unwrap_or_default(), namespace))
+                    workload.serves(&service_host(
+                        parent["name"].as_str().unwrap_or_default(),
+                        namespace,
+                    ))
                 }
                 Some("ServiceEntry") => workload.kind == WorkloadKind::External,
                 _ => is_gateway,

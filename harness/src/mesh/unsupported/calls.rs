@@ -5,7 +5,7 @@ use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_pr
 use crate::input::objects::{Object, ObjectName, Typed};
 use crate::mesh::destination_rules::full_host;
 use crate::mesh::proxy_settings::field;
-use crate::mesh::{Workload, WorkloadKind, covers};
+use crate::mesh::{Workload, WorkloadKind};
 use crate::model::Text;
 
 impl Finder<'_> {
@@ -32,14 +32,14 @@ impl Finder<'_> {
                 ..Unsupported::of(object, Cause::PassthroughBalancer)
             };
             let reached =
-                self.mesh.workloads.iter().filter(|pod| is_behind(pod, &host)).map(|pod| pod.id);
+                self.mesh.workloads.iter().filter(|pod| pod.serves(&host)).map(|pod| pod.id);
             self.add_for(found, OtherCallers::None, Vec::from_iter(reached));
         }
     }
 
     /// A server's proxy expects no PROXY header, and a tunnel leads to another host. See
     /// `applyUpstreamProxyProtocol` in istio/pilot/pkg/networking/core/cluster_traffic_policy.go.
-    pub(super) fn proxy_header(&mut self, object: &Object) {
+    pub(super) fn proxy_header_or_tunnel(&mut self, object: &Object) {
         let Typed::DestinationRule(rule) = &object.typed else { return };
         let Some(policy) = field(&object.json()["spec"], "trafficPolicy") else { return };
         let host = full_host(rule);
@@ -51,9 +51,10 @@ impl Finder<'_> {
                 condition: Condition::FromSidecar,
                 ..Unsupported::of(object, Cause::ProxySetting(name.into()))
             };
-            let reached = self.mesh.workloads.iter().filter(|server| {
-                (name == "tunnel" || has_proxy(server)) && is_behind(server, &host)
-            });
+            let reached =
+                self.mesh.workloads.iter().filter(|server| {
+                    (name == "tunnel" || has_proxy(server)) && server.serves(&host)
+                });
             self.add_for(
                 found,
                 OtherCallers::None,
@@ -88,8 +89,4 @@ impl Finder<'_> {
             }
         }
     }
-}
-
-fn is_behind(pod: &Workload, host: &str) -> bool {
-    pod.ports.iter().flat_map(|port| port.services()).any(|port| covers(host, &port.host))
 }

@@ -143,9 +143,7 @@ impl Finder<'_> {
         let hosts: Vec<_> = items(&object.json()["spec"]["targetRefs"])
             .filter_map(|target| Some(service_host(target["name"].as_str()?, namespace)))
             .collect();
-        let is_behind = |pod: &Workload| {
-            pod.ports.iter().flat_map(|port| port.services()).any(|port| hosts.contains(&port.host))
-        };
+        let is_behind = |pod: &Workload| pod.service_ports().any(|port| hosts.contains(&port.host));
         let traffic = Traffic { inbound: true, ..Traffic::default() };
         let condition = Condition::FromGateway;
         let found =

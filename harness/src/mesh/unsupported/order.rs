@@ -141,7 +141,7 @@ impl<'a> Finder<'a> {
 
     /// The Services and ServiceEntries that give one of a pod's container ports different protocols.
     fn services_in_dispute(&self, pod: &'a Workload) -> Vec<(u16, &'a ObjectMeta)> {
-        let of_services = pod.ports.iter().flat_map(|port| port.services());
+        let of_services = pod.service_ports();
         let mut claims: Vec<_> = of_services
             .map(|port| (port.target_port, port.protocol, Claimant::Service(&port.host)))
             .collect();
