@@ -117,8 +117,9 @@ impl Findings {
         for observed in outcome.probes().filter_map(|probe| probe.observed) {
             *self.verdicts.entry(observed.answer.verdict).or_default() += 1;
         }
-        if !outcome.passed() {
-            self.failures.push((number, outcome.status));
+        let status = super::status(outcome);
+        if status != Status::Passed {
+            self.failures.push((number, status));
         }
     }
 

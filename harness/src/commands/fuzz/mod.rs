@@ -1,9 +1,12 @@
 //! Random meshes, policies and requests, on which the prediction and Envoy must agree.
 
+mod callable;
+mod calls;
 pub(super) mod command;
 mod names;
 mod near_misses;
 mod policies;
+mod random_case;
 mod random_mesh;
 mod raw_case;
 mod requests;
@@ -15,23 +18,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
-use self::random_mesh::RandomMesh;
 use self::raw_case::RawCase;
 use self::rng::Rng;
-use self::seed_request::SeedRequest;
 use crate::check::{self, CaseOutcome, PreparedCase, Status};
 use crate::input::load::{CaseFile, Loader, Options};
 use crate::model::source::Diagnostics;
-use crate::plan::is_removed_by_sidecars;
 use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// The time limit for shrinking a case. It takes seconds, unless Envoy hangs on the case.
 const SHRINK_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// The most probes in a matrix if each needs its own TLS handshake.
-const MOST_SLOW_PROBES: usize = 40;
 
 /// The cases of one seed.
 pub(crate) struct Campaign {
@@ -50,7 +45,7 @@ pub(crate) struct Shrunk {
 
 impl Campaign {
     pub fn case(&self, number: u64) -> Result<Arc<PreparedCase>, Diagnostics> {
-        prepare(&self.name(number), &self.folder, &self.raw_case(number))
+        prepare(&self.name(number), &self.folder, &self.raw_case(number)?)
     }
 
     /// The smallest part of a case that still ends with `status`.
@@ -67,9 +62,9 @@ impl Campaign {
         let deadline = Instant::now() + SHRINK_TIMEOUT;
         let fails = |raw_case: &RawCase| {
             Instant::now() < deadline
-                && check(raw_case).is_ok_and(|outcome| outcome.status == status)
+                && check(raw_case).is_ok_and(|outcome| self::status(&outcome) == status)
         };
-        let mut raw_case = shrink::shrink(self.raw_case(number), fails);
+        let mut raw_case = shrink::shrink(self.raw_case(number)?, fails);
         raw_case.0[0]["description"] =
             format!("Cut down from case {number} of seed {}.", self.seed).into();
         Ok(Shrunk { text: raw_case.text(), outcome: check(&raw_case)? })
@@ -94,48 +89,19 @@ impl Campaign {
         name
     }
 
-    fn raw_case(&self, number: u64) -> RawCase {
-        let rng = &mut Rng::new(self.seed, number);
-        let mesh = RandomMesh::new(rng);
-        let seeds = rng.several((2, 3), |rng| SeedRequest::new(&mesh, rng));
-        let has_jwt = rng.chance(35);
-
-        let objects = mesh.objects(rng);
-        let has_client_config = objects
-            .iter()
-            .any(|object| object["kind"] == "DestinationRule" || object["kind"] == "Sidecar");
-
-        let mut matrices = Vec::new();
-        for (index, seed) in seeds.iter().enumerate() {
-            let token = has_jwt.then(|| format!("t{index}"));
-            let mut caller = requests::Caller { rng, mesh: &mesh, seed, token };
-            // Through a real sidecar of the caller, each probe costs a handshake.
-            let is_slow = has_client_config || is_removed_by_sidecars(seed.header.0);
-            let most = if is_slow { MOST_SLOW_PROBES } else { usize::MAX };
-            matrices.extend(caller.matrices(self.probes.div_ceil(seeds.len()).min(most)));
-        }
-        let mut case = json!({
-            "namespace": "shop",
-            "mesh": mesh.settings(rng),
-            "workloads": mesh.workloads_json(rng),
-            "requests": matrices,
-        });
-        if has_jwt {
-            case["tokens"] = requests::tokens(&seeds, rng).into();
-        }
-
-        let mut documents = vec![case];
-        documents.extend(objects);
-        for workload in
-            mesh.workloads.iter().filter(|workload| matches!(workload.kind, "sidecar" | "gateway"))
-        {
-            let has_jwt = has_jwt && rng.chance(85);
-            documents.extend(
-                policies::PolicyGenerator { rng, seeds: &seeds, workload, has_jwt }.objects(),
-            );
-        }
-        RawCase(documents)
+    fn raw_case(&self, number: u64) -> Result<RawCase, Diagnostics> {
+        random_case::generate(self.probes, true, &mut Rng::new(self.seed, number))
     }
+}
+
+/// How a case ended, leaving out its unsupported probes, and the counters that those move.
+fn status(outcome: &CaseOutcome) -> Status {
+    if outcome.probes().all(|probe| probe.unsupported().is_none()) {
+        return outcome.status;
+    }
+    let supported = outcome.probes().filter(|probe| probe.unsupported().is_none());
+    let of_case = outcome.error.as_ref().map(Status::of_fault).unwrap_or_default();
+    supported.map(|probe| probe.status()).fold(of_case, Ord::max)
 }
 
 fn path(folder: &Path, name: &str) -> PathBuf {
@@ -161,16 +127,16 @@ mod tests {
 
     #[test]
     fn a_case_depends_on_its_seed_and_number_alone() {
-        assert_eq!(campaign(1).raw_case(2), campaign(1).raw_case(2));
-        assert_ne!(campaign(1).raw_case(2), campaign(1).raw_case(3));
-        assert_ne!(campaign(1).raw_case(2), campaign(2).raw_case(1));
+        assert_eq!(campaign(1).raw_case(2).unwrap(), campaign(1).raw_case(2).unwrap());
+        assert_ne!(campaign(1).raw_case(2).unwrap(), campaign(1).raw_case(3).unwrap());
+        assert_ne!(campaign(1).raw_case(2).unwrap(), campaign(2).raw_case(1).unwrap());
     }
 
     #[test]
     fn a_saved_case_that_was_edited_is_not_overwritten() {
         let folder = tempfile::tempdir().unwrap();
         let campaign = Campaign { folder: folder.path().into(), ..campaign(1) };
-        let (raw_case, saved) = (campaign.raw_case(2), path(folder.path(), "fuzz-1-2"));
+        let (raw_case, saved) = (campaign.raw_case(2).unwrap(), path(folder.path(), "fuzz-1-2"));
         std::fs::write(&saved, raw_case.text()).unwrap();
         assert_eq!(campaign.free_name(2, &raw_case), "fuzz-1-2");
         std::fs::write(&saved, raw_case.text() + "# a note").unwrap();

@@ -4,10 +4,10 @@ use serde_json::{Map, Value, json};
 
 use super::names::*;
 use super::near_misses::{block, pattern, template};
-use super::random_mesh::{Port, RandomWorkload};
 use super::raw_case::object;
 use super::rng::Rng;
 use super::seed_request::SeedRequest;
+use crate::mesh::{GATEWAY_NAME_LABEL, Port, Workload};
 
 /// The name of a `source` field, and the `when` key for the same attribute.
 type SourceField = (&'static str, &'static str);
@@ -39,13 +39,14 @@ const HEADER: &str = "request.headers";
 pub(super) struct PolicyGenerator<'a> {
     pub rng: &'a mut Rng,
     pub seeds: &'a [SeedRequest<'a>],
-    pub workload: &'a RandomWorkload,
+    pub workload: &'a Workload,
+    pub root_namespace: &'a str,
     /// Whether the proxy verifies tokens. If not, few rules ask for one.
     pub has_jwt: bool,
 }
 
 /// A seed request, and the port on which the proxy receives it.
-type SeedAtPort<'a> = (&'a SeedRequest<'a>, Port);
+type SeedAtPort<'a> = (&'a SeedRequest<'a>, &'a Port);
 
 impl<'a> PolicyGenerator<'a> {
     pub fn objects(&mut self) -> Vec<Value> {
@@ -62,7 +63,7 @@ impl<'a> PolicyGenerator<'a> {
             let rules = self.rng.several((1, 3), jwt_rule);
             objects.push(self.attached(
                 "RequestAuthentication",
-                self.workload.name,
+                &self.workload.name,
                 json!({"jwtRules": rules}),
             ));
         }
@@ -70,10 +71,20 @@ impl<'a> PolicyGenerator<'a> {
     }
 
     fn attached(&mut self, kind: &str, name: &str, mut spec: Value) -> Value {
-        if self.rng.chance(85) {
-            spec["selector"] = json!({"matchLabels": {"app": self.workload.name}});
+        let labels = &self.workload.labels;
+        match labels.get(GATEWAY_NAME_LABEL) {
+            _ if self.rng.chance(12) => {}
+            Some(gateway) if self.rng.chance(60) => {
+                let group = "gateway.networking.k8s.io";
+                spec["targetRefs"] = json!([{"group": group, "kind": "Gateway", "name": gateway}]);
+            }
+            Some(gateway) => {
+                spec["selector"] = json!({"matchLabels": {GATEWAY_NAME_LABEL: gateway}})
+            }
+            None => spec["selector"] = json!({"matchLabels": {"app": labels.get("app")}}),
         }
-        let namespace = if self.rng.chance(85) { self.workload.namespace } else { "istio-system" };
+        let own = self.workload.namespace.as_str();
+        let namespace = if self.rng.chance(85) { own } else { self.root_namespace };
         object(kind, namespace, name, spec)
     }
 
@@ -105,7 +116,8 @@ impl<'a> PolicyGenerator<'a> {
         };
         let arrivals: Vec<_> = self.seeds.iter().filter_map(here).collect();
         if arrivals.is_empty() {
-            return (self.rng.one(self.seeds), self.workload.ports[0]);
+            let seed = self.rng.one(self.seeds);
+            return (seed, self.workload.ports.first().unwrap_or(seed.target.1));
         }
         self.rng.pick(&arrivals)
     }
@@ -220,19 +232,20 @@ impl<'a> PolicyGenerator<'a> {
             .via
             .map(|via| via.0)
             .filter(|gateway| gateway.name != self.workload.name && rng.chance(70));
-        let (namespace, account) = peer
-            .map_or((seed.namespace, seed.account), |gateway| (gateway.namespace, gateway.account));
+        let caller = peer.map_or(&seed.identity, |gateway| &gateway.identity);
+        let (namespace, account) = (&*caller.namespace, &*caller.account);
+        let own_domain = &*seed.identity.trust_domain;
         let text = match attribute {
             "principals" => {
                 let other = rng.pick(DOMAINS);
-                let domain = rng.pick(&[seed.domain, seed.domain, DOMAINS[0], other]);
+                let domain = rng.pick(&[own_domain, own_domain, DOMAINS[0], other]);
                 format!("{domain}/ns/{namespace}/sa/{account}")
             }
             "namespaces" => namespace.into(),
             "serviceAccounts" if rng.chance(30) => return account.into(),
             "serviceAccounts" => return format!("{namespace}/{account}"),
             "trustDomains" => {
-                let domain = if rng.chance(70) { seed.domain } else { rng.pick(DOMAINS) };
+                let domain = if rng.chance(70) { own_domain } else { rng.pick(DOMAINS) };
                 let (head, tail) = rng.cut(domain);
                 return rng.one(&[domain.into(), format!("{head}*"), format!("*{tail}")]).clone();
             }
@@ -244,14 +257,17 @@ impl<'a> PolicyGenerator<'a> {
                 return block(rng.pick(&[seed.ip, seed.ip, other]), rng);
             }
             "destination.ip" => {
-                let own = self.workload.ip.unwrap_or("198.51.100.10");
+                let stated = self.workload.ip.map(|ip| ip.to_string());
+                let own = stated.as_deref().unwrap_or("198.51.100.10");
                 return block(rng.pick(&[own, own, "2001:db8::10", V4[0]]), rng);
             }
             "ports" | "destination.port" => {
-                return rng.pick(&[port.1, port.1, port.0, 8080]).to_string();
+                return rng
+                    .pick(&[port.target_port, port.target_port, port.service_port, 8080])
+                    .to_string();
             }
             "connection.sni" if rng.chance(50) => {
-                format!("outbound_.{}_._.{}", port.0, self.workload.service())
+                format!("outbound_.{}_._.{}", port.service_port, port.host)
             }
             "hosts" | "connection.sni" => seed.host.clone(),
             "methods" => seed.method.into(),
@@ -269,7 +285,7 @@ impl<'a> PolicyGenerator<'a> {
 
 fn jwt_rule(rng: &mut Rng) -> Value {
     let issuer = if rng.chance(60) { ISSUERS[0] } else { rng.pick(ISSUERS) };
-    let mut rule = json!({"issuer": issuer, "jwksUri": "https://id.example.test/keys"});
+    let rule = json!({"issuer": issuer, "jwksUri": "https://id.example.test/keys"});
     let options = [
         (20, "audiences", json!([rng.pick(AUDIENCES), rng.pick(AUDIENCES)])),
         (15, "fromHeaders", json!([{"name": "X-Token", "prefix": rng.pick(&["", "Token "])}])),
@@ -284,10 +300,5 @@ fn jwt_rule(rng: &mut Rng) -> Value {
         ),
         (20, "spaceDelimitedClaims", json!([rng.pick(&["groups", "realm.roles"])])),
     ];
-    for (percent, key, value) in options {
-        if rng.chance(percent) {
-            rule[key] = value;
-        }
-    }
-    rule
+    rng.with_some(rule, options)
 }

@@ -8,15 +8,18 @@ use crate::input::yaml::emit;
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct RawCase(pub Vec<Value>);
 
-/// A Kubernetes object of Istio's.
+/// A Kubernetes object with a `spec`. A `Gateway` is Istio's.
 pub(super) fn object(kind: &str, namespace: &str, name: &str, spec: Value) -> Value {
-    let group = if kind.starts_with("Auth") || kind.ends_with("Authentication") {
-        "security"
-    } else {
-        "networking"
+    let api_version = match kind {
+        "Service" => "v1",
+        "Deployment" | "StatefulSet" => "apps/v1",
+        "AuthorizationPolicy" | "PeerAuthentication" | "RequestAuthentication" => {
+            "security.istio.io/v1"
+        }
+        _ => "networking.istio.io/v1",
     };
     json!({
-        "apiVersion": format!("{group}.istio.io/v1"),
+        "apiVersion": api_version,
         "kind": kind,
         "metadata": {"name": name, "namespace": namespace},
         "spec": spec,

@@ -2,11 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
+use super::callable::{Callable, name};
 use super::names::*;
 use super::near_misses::{near_miss, odd_host, odd_path};
-use super::random_mesh::RandomMesh;
 use super::rng::Rng;
 use super::seed_request::{SeedRequest, claims};
+use crate::input::objects::PortProtocol;
+use crate::mesh::WorkloadKind;
 
 /// The case's `tokens`: one for each seed request, an unrelated one, and two that cannot be
 /// verified.
@@ -25,7 +27,9 @@ pub(super) fn tokens(seeds: &[SeedRequest], rng: &mut Rng) -> Map<String, Value>
 /// Generates the variations of one seed request.
 pub(super) struct Caller<'a> {
     pub rng: &'a mut Rng,
-    pub mesh: &'a RandomMesh,
+    pub callable: &'a Callable<'a>,
+    /// Those that a caller may have.
+    pub addresses: &'a [&'static str],
     pub seed: &'a SeedRequest<'a>,
     /// The name of the seed request's token, if any proxy verifies tokens.
     pub token: Option<String>,
@@ -35,8 +39,8 @@ impl Caller<'_> {
     /// One matrix that varies the connection, and one of about `probes` that varies the request.
     pub fn matrices(&mut self, probes: usize) -> [Value; 2] {
         let mut connections = self.base();
-        connections["from"] = self.around(self.seed.principal(), 3, Self::caller);
-        let pool = if self.mesh.ipv6 { V6 } else { V4 };
+        connections["from"] = self.around(self.seed.from.clone(), 3, Self::caller);
+        let (pool, (target, port)) = (self.addresses, self.seed.target);
         match self.rng.between(0, 9) {
             0..=2 => connections["ip"] = self.around(self.seed.ip, 2, |this| this.rng.pick(pool)),
             3 => {
@@ -48,17 +52,17 @@ impl Caller<'_> {
                 connections["sni"] = self
                     .around(self.seed.host.clone(), 2, |this| near_miss(&this.seed.host, this.rng))
             }
-            6 if self.seed.via.is_none() && self.seed.target.kind == "sidecar" => {
-                let port = self.rng.pick(&[self.seed.port.1, 7777]);
-                connections["to"] = format!("{}:{port}", self.seed.target.name).into();
+            6 if self.seed.via.is_none() && target.kind == WorkloadKind::Sidecar => {
+                let port = self.rng.pick(&[port.target_port, 7777]);
+                connections["to"] = format!("{}:{port}", target.short_name).into();
                 connections["direct"] = true.into();
             }
             _ => {}
         }
-        let is_stream = |protocol| matches!(protocol, "tcp" | "tls" | "https");
-        let streams = self.seed.hops().iter().all(|(_, port)| is_stream(port.2));
+        let is_stream = |protocol: PortProtocol| protocol == PortProtocol::Tcp || protocol.is_tls();
+        let streams = self.seed.hops().iter().all(|(_, port)| is_stream(port.protocol));
         if self.rng.chance(if streams { 70 } else { 8 }) {
-            let fitting = if self.seed.port.2 == "tcp" { "tcp" } else { "tls" };
+            let fitting = if port.protocol == PortProtocol::Tcp { "tcp" } else { "tls" };
             connections["protocol"] = self.rng.pick(&[fitting, fitting, "tcp", "tls"]).into();
         } else {
             self.add_request(&mut connections, 1);
@@ -75,12 +79,10 @@ impl Caller<'_> {
     }
 
     fn base(&mut self) -> Value {
-        let SeedRequest { target, port, via, ip, .. } = self.seed;
-        let to = format!("{}:{}", target.name, port.0);
-        let mut matrix =
-            json!({"from": self.seed.principal(), "to": to, "ip": ip, "sni": self.seed.host});
-        if let Some((gateway, port)) = via {
-            matrix["via"] = format!("{}:{}", gateway.name, port.0).into();
+        let SeedRequest { from, target, via, ip, host, .. } = self.seed;
+        let mut matrix = json!({"from": from, "to": name(*target), "ip": ip, "sni": host});
+        if let Some(via) = via {
+            matrix["via"] = name(*via).into();
         }
         if self.rng.chance(20) {
             matrix["authorizer"] = self.rng.pick(&["deny", "down"]).into();
@@ -135,13 +137,14 @@ impl Caller<'_> {
     }
 
     fn caller(&mut self) -> String {
-        let &SeedRequest { domain, namespace, account, .. } = self.seed;
+        let own = &self.seed.identity;
+        let (domain, namespace, account) = (&*own.trust_domain, &*own.namespace, &*own.account);
         let rng = &mut *self.rng;
         let (domain, namespace, account) = match rng.between(0, 8) {
             0 | 1 => return "unmeshed".into(),
-            2 => return self.mesh.workloads[0].name.into(),
+            2 | 4 => return rng.one(&self.callable.callers).short_name.to_string(),
             3 => (rng.pick(DOMAINS), namespace, account),
-            4..=6 => (domain, rng.pick(NAMESPACES), account),
+            5 | 6 => (domain, rng.pick(NAMESPACES), account),
             _ => (domain, namespace, rng.pick(ACCOUNTS)),
         };
         format!("{domain}/ns/{namespace}/sa/{account}")

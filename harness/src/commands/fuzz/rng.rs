@@ -1,5 +1,7 @@
 //! Seeded choices.
 
+use serde_json::Value;
+
 /// The same seed and case number give the same choices on every machine.
 pub(super) struct Rng(fastrand::Rng);
 
@@ -32,6 +34,20 @@ impl Rng {
         mut make: impl FnMut(&mut Self) -> T,
     ) -> Vec<T> {
         (0..self.between(low, high)).map(|_| make(self)).collect()
+    }
+
+    /// `map` with each of the keys and values that gets its chance, in percent.
+    pub fn with_some<'k>(
+        &mut self,
+        mut map: Value,
+        options: impl IntoIterator<Item = (usize, &'k str, Value)>,
+    ) -> Value {
+        for (percent, key, value) in options {
+            if self.chance(percent) {
+                map[key] = value;
+            }
+        }
+        map
     }
 
     /// `text` in two parts, either of which may be empty.

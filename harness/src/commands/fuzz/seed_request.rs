@@ -2,22 +2,20 @@
 //!
 //! Independent random rules and requests would almost never match, and every verdict would be the
 //! default.
-//!
-//! Rules and requests drawn apart would almost never meet, and every verdict would be the default.
 
 use serde_json::{Value, json};
 
+use super::callable::{Callable, Target, served_host};
 use super::names::*;
-use super::random_mesh::{Port, RandomMesh, RandomWorkload};
 use super::rng::Rng;
+use crate::model::Identity;
 
 pub(super) struct SeedRequest<'m> {
-    pub target: &'m RandomWorkload,
-    pub port: Port,
-    pub via: Option<(&'m RandomWorkload, Port)>,
-    pub domain: &'static str,
-    pub namespace: &'static str,
-    pub account: &'static str,
+    pub target: Target<'m>,
+    pub via: Option<Target<'m>>,
+    /// A workload's name, or a principal.
+    pub from: String,
+    pub identity: Identity,
     pub ip: &'static str,
     pub method: &'static str,
     pub segments: Vec<&'static str>,
@@ -27,20 +25,33 @@ pub(super) struct SeedRequest<'m> {
 }
 
 impl<'m> SeedRequest<'m> {
-    pub fn new(mesh: &'m RandomMesh, rng: &mut Rng) -> Self {
-        let target = if rng.chance(40) { &mesh.workloads[0] } else { rng.one(&mesh.workloads) };
-        let gateway = mesh.gateway().filter(|_| target.kind != "gateway" && rng.chance(50));
+    /// `addresses` are those that a caller may have.
+    pub fn new(callable: &Callable<'m>, addresses: &[&'static str], rng: &mut Rng) -> Self {
+        let target = rng.pick(&callable.targets);
+        let via = callable.via(target, rng);
+        let (from, identity) = if rng.chance(50) {
+            let caller = rng.one(&callable.callers);
+            (caller.short_name.to_string(), caller.identity.clone())
+        } else {
+            let own = callable.mesh.config.trust_domain.as_str();
+            let identity = Identity {
+                trust_domain: if rng.chance(80) { own } else { rng.pick(DOMAINS) }.into(),
+                namespace: rng.pick(NAMESPACES).into(),
+                account: rng.pick(ACCOUNTS).into(),
+            };
+            (identity.to_string(), identity)
+        };
+        let served = served_host(via.unwrap_or(target), rng).filter(|_| rng.chance(85));
+        let usual = if rng.chance(50) { &target.1.host } else { rng.pick(HOSTS) };
         Self {
             target,
-            port: rng.pick(&target.ports),
-            via: gateway.map(|gateway| (gateway, rng.pick(&gateway.ports))),
-            domain: if rng.chance(88) { mesh.domain } else { rng.pick(DOMAINS) },
-            namespace: rng.pick(NAMESPACES),
-            account: rng.pick(ACCOUNTS),
-            ip: rng.pick(if mesh.ipv6 { V6 } else { V4 }),
+            via,
+            from,
+            identity,
+            ip: rng.pick(addresses),
             method: rng.pick(METHODS),
             segments: rng.several((1, 3), |rng| rng.pick(SEGMENTS)),
-            host: if rng.chance(50) { target.service() } else { rng.pick(HOSTS).into() },
+            host: served.unwrap_or_else(|| usual.into()),
             header: match rng.chance(25) {
                 true => rng.pick(PROXY_HEADERS),
                 false => (rng.pick(HEADER_NAMES), rng.pick(HEADER_VALUES)),
@@ -49,17 +60,13 @@ impl<'m> SeedRequest<'m> {
         }
     }
 
-    pub fn principal(&self) -> String {
-        format!("{}/ns/{}/sa/{}", self.domain, self.namespace, self.account)
-    }
-
     pub fn path(&self) -> String {
         format!("/{}", self.segments.join("/"))
     }
 
     /// The workloads that the request reaches, each with the port that it arrives on.
-    pub fn hops(&self) -> Vec<(&'m RandomWorkload, Port)> {
-        self.via.into_iter().chain([(self.target, self.port)]).collect()
+    pub fn hops(&self) -> Vec<Target<'m>> {
+        self.via.into_iter().chain([self.target]).collect()
     }
 
     /// One of the strings in a claim.

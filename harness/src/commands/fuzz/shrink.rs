@@ -4,11 +4,32 @@ use serde_json::Value;
 
 use super::raw_case::RawCase;
 
+/// The keys without which a cluster would not take an object, or would take it for another one.
+const KEPT: [&str; 15] = [
+    "apiVersion",
+    "kind",
+    "metadata",
+    "name",
+    "namespace",
+    "spec",
+    "template",
+    "containers",
+    "image",
+    "containerPort",
+    "port",
+    "number",
+    "protocol",
+    "matchLabels",
+    "credentialName",
+];
+
 /// Removes every part of `case` without which it still `fails`, largest parts first.
 pub(super) fn shrink(case: RawCase, mut fails: impl FnMut(&RawCase) -> bool) -> RawCase {
     let mut tree = Value::Array(case.0);
     let mut fails =
         |tree: &Value| tree.as_array().is_some_and(|documents| fails(&RawCase(documents.clone())));
+    // Each caller is a proxy to configure, so every later try is cheaper with few requests.
+    prune(&mut tree, "/0/requests", &mut fails);
     // Removing one part can make another removable: a workload can go once no request names it.
     while prune(&mut tree, "", &mut fails) {}
     RawCase(tree.as_array().cloned().unwrap_or_default())
@@ -23,7 +44,7 @@ fn prune(tree: &mut Value, pointer: &str, fails: &mut impl FnMut(&Value) -> bool
         let mut start = 0;
         while start < children(tree, pointer).len() {
             let smaller = without(tree, pointer, start..start + width);
-            if fails(&smaller) {
+            if smaller != *tree && fails(&smaller) {
                 (*tree, pruned) = (smaller, true);
             } else {
                 start += width;
@@ -54,9 +75,14 @@ fn without(tree: &Value, pointer: &str, range: std::ops::Range<usize>) -> Value 
     let mut tree = tree.clone();
     let mut positions = 0..;
     let mut keep = || positions.next().is_some_and(|position| !range.contains(&position));
+    let is_of_case = pointer == "/0" || pointer.starts_with("/0/");
     match tree.pointer_mut(pointer) {
+        // A list goes with its key, and is never left empty.
+        Some(Value::Array(items)) if range.start == 0 && range.end >= items.len() => {}
         Some(Value::Array(items)) => items.retain(|_| keep()),
-        Some(Value::Object(fields)) => fields.retain(|_, _| keep()),
+        Some(Value::Object(fields)) => {
+            fields.retain(|key, _| keep() || !is_of_case && KEPT.contains(&key.as_str()))
+        }
         _ => {}
     }
     tree

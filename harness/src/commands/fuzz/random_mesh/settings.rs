@@ -1,0 +1,44 @@
+//! A random MeshConfig.
+
+use serde_json::{Value, json};
+
+use super::RandomMesh;
+use super::pods::DISCOVERED;
+use crate::commands::fuzz::names::DOMAINS;
+use crate::commands::fuzz::rng::Rng;
+
+impl RandomMesh {
+    pub(super) fn settings(&self, rng: &mut Rng) -> Value {
+        let modes = ["NONE", "BASE", "BASE", "MERGE_SLASHES", "DECODE_AND_MERGE_SLASHES"];
+        let mut mesh = json!({
+            "trustDomain": self.domain,
+            "rootNamespace": self.root_namespace,
+            "pathNormalization": {"normalization": rng.pick(&modes)},
+            "extensionProviders": [
+                {"name": "by-http", "envoyExtAuthzHttp": provider(rng)},
+                {"name": "by-grpc", "envoyExtAuthzGrpc": provider(rng)},
+            ],
+        });
+        if self.selects_namespaces {
+            mesh["discoverySelectors"] = json!([{"matchLabels": {DISCOVERED: "true"}}]);
+        }
+        let aliases = rng.several((1, 2), |rng| rng.pick(DOMAINS));
+        let topology = json!({"numTrustedProxies": rng.between(1, 2)});
+        let options = [
+            (35, "trustDomainAliases", json!(aliases)),
+            (25, "caCertificates", json!([{"trustDomains": DOMAINS}])),
+            (12, "outboundTrafficPolicy", json!({"mode": "REGISTRY_ONLY"})),
+            (5, "enableAutoMtls", json!(false)),
+            (5, "defaultServiceExportTo", json!([".", self.root_namespace])),
+            (5, "defaultDestinationRuleExportTo", json!(["."])),
+            (5, "defaultConfig", json!({"gatewayTopology": topology})),
+        ];
+        rng.with_some(mesh, options)
+    }
+}
+
+fn provider(rng: &mut Rng) -> Value {
+    let provider = json!({"service": "authz.test", "port": 9191, "failOpen": rng.chance(30)});
+    let status = rng.pick(&["503", "401", "429", "499"]);
+    rng.with_some(provider, [(30, "statusOnError", json!(status))])
+}
