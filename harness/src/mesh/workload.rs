@@ -140,8 +140,10 @@ impl Port {
     /// The gateway's server whose hosts fit the SNI best or, when none does, its first.
     pub fn server_for(&self, sni: &str) -> Option<&Server> {
         let fit = |server: &&Server| {
-            let hosts = server.hosts.iter().filter(|host| covers(host, sni));
-            hosts.map(|host| specificity(host)).max()
+            let fits =
+                server.hosts.iter().filter(|host| covers(host, sni)).map(|host| specificity(host));
+            // The filter chain of a server that has `*` names none of its other hosts.
+            if server.hosts.iter().any(|host| host == "*") { fits.min() } else { fits.max() }
         };
         self.servers.iter().rev().max_by_key(fit)
     }

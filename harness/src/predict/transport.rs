@@ -1,6 +1,6 @@
 //! Whether a connection is accepted, on which kind of filter chain, and under which identity.
 
-use super::outbound::{Endpoint, InboundListener, UpstreamTls, is_among};
+use super::outbound::{AcceptedServers, Endpoint, InboundListener, UpstreamTls, is_among};
 use super::reason::TlsFailure;
 use crate::input::objects::{MtlsMode, PortProtocol, ServerTls};
 use crate::mesh::{Mesh, Server};
@@ -31,7 +31,7 @@ enum ValidationContext {
     },
     MeshRoot {
         client: Text,
-        accepts_identity: bool,
+        servers: AcceptedServers,
     },
 }
 
@@ -53,13 +53,12 @@ impl Tls {
     }
 
     pub fn of_proxy(tls: UpstreamTls, name: &Text, reads_http: bool) -> Self {
-        let (UpstreamTls { sni, client_cert, is_istio, accepts_identity }, client) =
-            (tls, name.clone());
-        let (alpn, validation) = match (is_istio, reads_http) {
-            (false, _) => (Alpn::Other, ValidationContext::PublicRoots { client }),
-            (true, _) => (
+        let (UpstreamTls { sni, client_cert, istio_servers }, client) = (tls, name.clone());
+        let (alpn, validation) = match istio_servers {
+            None => (Alpn::Other, ValidationContext::PublicRoots { client }),
+            Some(servers) => (
                 if reads_http { Alpn::IstioHttp } else { Alpn::IstioTcp },
-                ValidationContext::MeshRoot { client, accepts_identity },
+                ValidationContext::MeshRoot { client, servers },
             ),
         };
         Self { sni, client_cert, alpn, validation }
@@ -79,8 +78,9 @@ impl Tls {
         let (client, accepted) = match &self.validation {
             ValidationContext::None => return Ok(()),
             ValidationContext::PublicRoots { client } => (client, !is_spiffe),
-            ValidationContext::MeshRoot { client, accepts_identity } => {
-                (client, is_spiffe && *accepts_identity)
+            ValidationContext::MeshRoot { client, servers } => {
+                let pod = server.workload;
+                (client, is_spiffe && servers.has(pod.impostor.as_ref().unwrap_or(&pod.identity)))
             }
         };
         if accepted {
@@ -170,8 +170,11 @@ pub(super) fn handshake(
     let mode = server.and_then(|server| server.tls).unwrap_or(ServerTls::IstioMutual);
     tls.check_server(endpoint, mode == ServerTls::IstioMutual)?;
 
+    // Envoy demands a certificate wherever it has names to check.
+    let names_clients = server.is_some_and(|server| !server.subject_alt_names.is_empty());
     let caller = match (mode, tls.client_cert) {
-        (ServerTls::Simple, _) | (ServerTls::OptionalMutual, None) => return Ok(None),
+        (ServerTls::Simple, _) => return Ok(None),
+        (ServerTls::OptionalMutual, None) if !names_clients => return Ok(None),
         (_, None) => return Err(TlsFailure::NoClientCert),
         (_, Some(ClientCert { identity, state })) => match state {
             CertState::Valid => identity,

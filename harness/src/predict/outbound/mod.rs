@@ -9,7 +9,7 @@ mod tls;
 use std::net::SocketAddr;
 
 pub(super) use sidecar::{Outbound, from_sidecar};
-pub(super) use tls::{UpstreamTls, is_among};
+pub(super) use tls::{AcceptedServers, UpstreamTls, is_among};
 
 use crate::input::objects::{MtlsMode, PortProtocol};
 use crate::mesh::{Mesh, Port, Service, Workload, WorkloadKind};

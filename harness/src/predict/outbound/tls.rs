@@ -11,10 +11,24 @@ use crate::model::{ClientCert, Identity, Text};
 pub(in crate::predict) struct UpstreamTls {
     pub sni: Text,
     pub client_cert: Option<ClientCert>,
-    /// Whether it is Istio's mTLS. If not, the server is checked against public roots.
-    pub is_istio: bool,
-    /// Under Istio's mTLS, whether the endpoint's proxy has an identity that the client accepts.
-    pub accepts_identity: bool,
+    /// Only for Istio's mTLS. Otherwise the server is checked against public roots.
+    pub istio_servers: Option<AcceptedServers>,
+}
+
+/// The identities that a client of Istio's mTLS accepts, of whichever proxy answers it.
+pub(in crate::predict) enum AcceptedServers {
+    /// `subjectAltNames`. With none, any identity will do.
+    Named(Vec<String>),
+    Pods(Vec<Identity>),
+}
+
+impl AcceptedServers {
+    pub fn has(&self, server: &Identity) -> bool {
+        match self {
+            Self::Named(names) => names.is_empty() || is_among(server, names),
+            Self::Pods(identities) => identities.contains(server),
+        }
+    }
 }
 
 /// The proxy that connects.
@@ -33,12 +47,12 @@ impl ClientProxy<'_> {
         let rule = self.scope.destination_rule(service);
         let Some(settings) = rule.and_then(|rule| rule.tls_on(service.port)) else {
             let wanted = self.uses_auto_mtls(service, rule, endpoint);
-            return wanted.then(|| self.istio_mutual(service, None, endpoint));
+            return wanted.then(|| self.istio_mutual(service, None));
         };
         let client_cert = match settings.mode {
             ClientTlsMode::Disable => return None,
             ClientTlsMode::IstioMutual => {
-                return Some(self.istio_mutual(service, Some(settings), endpoint));
+                return Some(self.istio_mutual(service, Some(settings)));
             }
             ClientTlsMode::Simple => None,
             ClientTlsMode::Mutual => self.client_cert,
@@ -46,7 +60,7 @@ impl ClientProxy<'_> {
         let host = self.host_header.map(without_port);
         let host = host.filter(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().is_err());
         let sni = settings.sni.as_deref().or(host).unwrap_or_default().into();
-        Some(UpstreamTls { sni, client_cert, is_istio: false, accepts_identity: false })
+        Some(UpstreamTls { sni, client_cert, istio_servers: None })
     }
 
     /// Auto mTLS is off for a whole service if it is external, if its namespace's mode is DISABLE,
@@ -85,30 +99,26 @@ impl ClientProxy<'_> {
         }
     }
 
-    fn istio_mutual(
-        self,
-        service: &Service,
-        settings: Option<&ClientTls>,
-        endpoint: &Endpoint,
-    ) -> UpstreamTls {
+    fn istio_mutual(self, service: &Service, settings: Option<&ClientTls>) -> UpstreamTls {
         let sni = match settings.and_then(|settings| settings.sni.as_deref()) {
             Some(sni) => sni.into(),
             None => format!("outbound_.{}_._.{}", service.port, service.host).into(),
         };
         let mesh = self.scope.mesh;
-        let server = &mesh.network[endpoint.workload.id].server_identity;
         let stated = settings.map(|settings| &settings.subject_alt_names);
-        let accepts_identity = match stated.filter(|names| !names.is_empty()) {
-            Some(names) => is_among(server, names),
+        let servers = match stated.filter(|names| !names.is_empty()) {
+            Some(names) => AcceptedServers::Named(names.clone()),
             None if service.is_external => {
-                service.subject_alt_names.is_empty() || is_among(server, &service.subject_alt_names)
+                AcceptedServers::Named(service.subject_alt_names.clone())
             }
             // Secure naming: without `subjectAltNames`, the server must have the service account of
             // one of the Service's pods. See `buildUpstreamTLSSettings` in
             // istio/pilot/pkg/networking/core/cluster_tls.go.
-            None => service.endpoints.iter().any(|pod| mesh[pod.workload].identity == *server),
+            None => AcceptedServers::Pods(
+                service.endpoints.iter().map(|pod| mesh[pod.workload].identity.clone()).collect(),
+            ),
         };
-        UpstreamTls { sni, client_cert: self.client_cert, is_istio: true, accepts_identity }
+        UpstreamTls { sni, client_cert: self.client_cert, istio_servers: Some(servers) }
     }
 }
 

@@ -124,9 +124,14 @@ pub(super) fn observation(
     to: &Text,
     client: &ClientSummary,
 ) -> Result<Observation, Fault> {
-    let entries = || crossings.iter().map(|crossing| &*crossing.line.entry);
     let Some(last) = crossings.last() else { return Err(unexplained(client, None)) };
     let (entry, result) = (&*last.line.entry, HopResult::of(last, client.no_handshake));
+    // A handshake that a proxy gave up went as far as the one that answered it.
+    let mut handshakes =
+        unused.split_inclusive(|proxy| proxy.line.entry.handshake_failure.is_some());
+    let refused =
+        handshakes.next().filter(|_| result == HopResult::RefusedServer).unwrap_or_default();
+    let entries = || crossings.iter().chain(refused).map(|crossing| &*crossing.line.entry);
     let (verdict, rbac_policy, detail) = match result {
         HopResult::Answered | HopResult::HungUp if last.workload != to => {
             (Verdict::NoRoute, None, None)
@@ -149,7 +154,6 @@ pub(super) fn observation(
     if result != HopResult::HungUp && client.from_application != is_reached {
         return Err(unexplained(client, Some(last)));
     }
-    let refused = unused.first().filter(|_| result == HopResult::RefusedServer);
     let proxies = crossings.iter().chain(refused).filter(|hop| hop.role == ListenerRole::Server);
     let hop =
         |proxy: &Crossing| Hop { workload: proxy.workload.clone(), port: proxy.line.entry.port };
