@@ -49,7 +49,7 @@ use self::attach::Attachments;
 use self::builder::WorkloadBuilder;
 use self::names::Names;
 use self::notes::Notes;
-use crate::input::load::Input;
+use crate::input::load::{Discovery, Input};
 use crate::input::objects::{
     AuthorizationPolicy, DestinationRule, ExtensionProvider, Labels, MeshConfig, MtlsMode, Object,
     ServiceEntry, Sidecar,
@@ -84,6 +84,7 @@ pub(crate) struct Mesh {
     /// Masks the usual credentials, and whatever is where a RequestAuthentication looks for a JWT.
     pub credentials: Credentials,
     pub notes: Vec<Note>,
+    discovery: Discovery,
     note_subjects: Notes,
     names: Names,
     unread_objects: Vec<Arc<Object>>,
@@ -112,6 +113,11 @@ impl Mesh {
         let mut workloads = Vec::with_capacity(builders.len());
         for WorkloadBuilder { mut workload, .. } in builders {
             workload.id = WorkloadId(workloads.len());
+            if workload.kind != WorkloadKind::External
+                && input.discovery.leaves_out(&workload.namespace)
+            {
+                services::hide_from_istiod(&mut workload);
+            }
             attachments.apply(&mut workload);
             let sidecar = attachments.sidecar(&workload.namespace, &workload.labels);
             interception::apply(&mut workload, sidecar);
@@ -138,6 +144,7 @@ impl Mesh {
             sidecars: selectors::oldest_first(&input.sidecars, |sidecar| &sidecar.meta),
             unsupported: UnsupportedIndex::default(),
             notes: Vec::new(),
+            discovery: input.discovery.clone(),
             note_subjects: Notes::default(),
             names,
             attachments,
@@ -175,7 +182,11 @@ impl Mesh {
 
     /// An ext_authz provider, if it is defined and istiod would accept it.
     pub fn provider(&self, name: &str) -> Option<&ExtensionProvider> {
-        self.config.providers.get(name).filter(|provider| provider_defect(provider).is_none())
+        let is_undiscovered = |provider: &ExtensionProvider| {
+            provider.namespace().is_some_and(|namespace| self.discovery.leaves_out(namespace))
+        };
+        let provider = self.config.providers.get(name)?;
+        (provider_defect(provider).is_none() && !is_undiscovered(provider)).then_some(provider)
     }
 }
 

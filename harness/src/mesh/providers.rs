@@ -8,6 +8,13 @@ impl ExtensionProvider {
     pub fn host(&self) -> &str {
         self.service.split_once('/').map_or(&self.service, |(_, host)| host)
     }
+
+    /// The namespace of the `service`, if its name tells.
+    pub(super) fn namespace(&self) -> Option<&str> {
+        let short = self.host().strip_suffix(".svc.cluster.local");
+        let in_name = short.and_then(|short| short.split_once('.')).map(|parts| parts.1);
+        self.service.split_once('/').map(|parts| parts.0).or(in_name)
+    }
 }
 
 impl Mesh {
@@ -26,13 +33,9 @@ impl Mesh {
         if self.registry.named(host).next().is_some() {
             return self.provider_service(provider).is_some_and(|service| scope.sees(service));
         }
-        // A service that is not in the input is taken to exist, and its name may tell its namespace.
-        let in_name =
-            host.strip_suffix(".svc.cluster.local").and_then(|short| short.split_once('.'));
-        let namespace =
-            provider.service.split_once('/').map(|parts| parts.0).or(in_name.map(|parts| parts.1));
+        // A service that is not in the input is taken to exist.
         let port = u16::try_from(provider.port).unwrap_or_default();
-        namespace.is_none_or(|namespace| scope.imports(namespace, host, port))
+        provider.namespace().is_none_or(|namespace| scope.imports(namespace, host, port))
     }
 }
 

@@ -171,6 +171,16 @@ pub(super) fn add_entry_protocols(builders: &mut [WorkloadBuilder], input: &Inpu
     }
 }
 
+/// Its Services still lead to the pod, but no proxy knows them, its own sidecar included.
+pub(super) fn hide_from_istiod(workload: &mut Workload) {
+    let nowhere = || vec!["~".to_owned()];
+    workload.inbound.clear();
+    for port in &mut workload.ports {
+        port.export_to = nowhere();
+        port.other_services.iter_mut().for_each(|other| other.export_to = nowhere());
+    }
+}
+
 /// The Services whose selectors match none of the workloads.
 pub(super) fn without_pods(input: &Input, workloads: &[Workload]) -> Vec<Text> {
     let services = index(input);

@@ -87,8 +87,10 @@ pub(crate) enum Omission {
     LeftOut,
     MeshSetting(Text),
     UnknownMeshSetting(Text),
-    /// It makes istiod reject the whole mesh config.
-    InvalidTrustDomain(Text),
+    /// This setting makes istiod reject the whole mesh config.
+    InvalidMeshConfig(&'static str),
+    /// Objects in a namespace that `discoverySelectors` leave out.
+    Undiscovered,
     OtherMeshConfigMap {
         ignored: Text,
         used: Text,
@@ -270,12 +272,16 @@ impl Display for Omission {
             Self::UnknownMeshSetting(name) => {
                 return write!(f, "the unknown mesh setting {}", quoted(name));
             }
-            Self::InvalidTrustDomain(name) => {
+            Self::InvalidMeshConfig(setting) => {
                 return write!(
                     f,
-                    "that istiod rejects the mesh config for the trust domain {}",
-                    quoted(name)
+                    "THE WHOLE MESH CONFIG. istiod keeps its last valid one until it restarts, and \
+                     then has the defaults, as this run does, because `{setting}` is invalid"
                 );
+            }
+            Self::Undiscovered => {
+                "objects that istiod never reads, because `discoverySelectors` leave out their \
+                 namespace"
             }
             Self::OtherMeshConfigMap { ignored, used } => {
                 return write!(f, "the mesh ConfigMap {ignored}, since {used} is used");

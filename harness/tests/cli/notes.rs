@@ -126,3 +126,39 @@ fn the_trust_domain_is_mentioned_only_if_a_rule_depends_on_it(
         sandbox.run(&format!("{command} --format json")).stdout.contains("the trust domain is")
     );
 }
+
+/// Each row has a value that istiod rejects, and one near it that it takes.
+#[rstest]
+#[case::alias("trustDomainAliases: [VALUE]", "a_b.test", "A-b.test.")]
+#[case::connect_timeout("connectTimeout: VALUE", "61m", "1h")]
+#[case::no_connect_timeout("connectTimeout: VALUE", "0s", "1ms")]
+#[case::detection_timeout("protocolDetectionTimeout: VALUE", "1500us", "0s")]
+#[case::curves("meshMTLS: {VALUE: [P-256]}", "ecdhCurves", "cipherSuites")]
+#[case::local_host("serviceSettings: [{hosts: [VALUE]}]", "'a.*.test'", "'*.a.test'")]
+#[case::weights("localityLbSetting: {distribute: [{from: a, to: {a: 80, b: VALUE}}]}", "10", "20")]
+#[case::failover("localityLbSetting: {failover: [{from: a, to: VALUE}]}", "a", "b")]
+#[case::drain("defaultConfig: {drain_duration: VALUE}", "1.5s", "1m")]
+#[case::status_port("defaultConfig: {statusPort: VALUE}", "0", "15020")]
+#[case::collector(
+    "defaultConfig: {tracing: {zipkin: {address: 'VALUE'}}}",
+    "zipkin",
+    "$(HOST_IP):9411"
+)]
+fn an_invalid_value_voids_the_mesh_config_and_the_run_says_so(
+    #[case] setting: &str,
+    #[case] invalid: &str,
+    #[case] valid: &str,
+) {
+    let sandbox = Sandbox::new();
+    for (value, verdict) in [(invalid, "allow"), (valid, "refused")] {
+        let setting = setting.replace("VALUE", value);
+        let case = format!(
+            "mesh: {{outboundTrafficPolicy: {{mode: REGISTRY_ONLY}}, {setting}}}\n\
+             workloads: {{a.test: {{kind: external}}}}\n\
+             requests: [{{from: shop/web, to: a.test, expect: {verdict}}}]"
+        );
+        sandbox.write("a.case.yaml", case);
+        let ran = sandbox.run("run a.case.yaml --predict-only").exits(0);
+        assert_eq!(ran.stdout.contains("ignored: THE WHOLE MESH CONFIG"), value == invalid);
+    }
+}

@@ -129,7 +129,7 @@ fn mesh_config(settings: &str) -> String {
 fn discovering(names: &str) -> String {
     mesh_config(&format!(
         "discoverySelectors: [{{matchExpressions: [{{key: kubernetes.io/metadata.name, operator: In, values: [{names}]}}]}}]"
-    )) + &object("v1", "Namespace", "edge", "spec: {}").replace("name: x, namespace:", "name:")
+    ))
 }
 
 /// The sidecars of `store` ask `orders`, which denies the path `/admin`.
@@ -246,9 +246,12 @@ fn sandbox(objects: &str) -> Sandbox {
 )]
 #[case::skipped_by_argo(annotated_deny("argocd.argoproj.io/hook: Skip"), "outsider")]
 #[case::all_discovered(discovering("shop, store, edge"), "")]
-#[case::one_namespace_undiscovered(discovering("shop, edge"), "stock outsider gateway")]
-#[case::invalid_trust_domain(mesh_config("trustDomainAliases: [a_b.test]"), ALL)]
-#[case::valid_trust_domain(mesh_config("trustDomainAliases: [a-b.test]"), "")]
+#[case::one_namespace_undiscovered(discovering("shop, edge"), "")]
+#[case::gateway_undiscovered(discovering("shop, store"), "gateway")]
+#[case::labels_of_a_namespace_unknown(
+    mesh_config("discoverySelectors: [{matchLabels: {istio-injection: enabled}}]"),
+    "gateway"
+)]
 #[case::authorizer_denies_the_check(asking_orders("/admin"), "stock outsider gateway")]
 #[case::authorizer_takes_the_check(asking_orders("/check"), "")]
 #[case::passthrough_balancer(

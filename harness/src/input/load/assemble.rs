@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::stream::Stream;
-use super::{Input, filters};
+use super::{Discovery, Input, filters};
 use crate::input::case::{CaseDocument, WorkloadKind};
 use crate::input::objects::{MeshSettings, ObjectMeta, ObjectName, Typed};
 use crate::model::source::{Diagnostic, Diagnostics, quoted};
@@ -29,8 +29,8 @@ pub(super) fn assemble(
         files.iter().filter_map(|file| file.stream.case.as_ref()).flat_map(|case| &case.ignore);
     input.ignore = of_cases.chain(ignore).cloned().collect();
     let mut errors = duplicates(files);
-    let mut left_out = Vec::new();
-    let mut config_maps = Vec::new();
+    add_mesh_config(&mut input, files, mesh);
+    let (mut left_out, mut undiscovered) = (Vec::new(), Vec::new());
     for LoadedFile { folder, stream } in files {
         for object in &stream.objects {
             if !input.ignore.is_empty() && input.ignores(&ObjectName::of(object)) {
@@ -38,8 +38,12 @@ pub(super) fn assemble(
                 continue;
             }
             input.objects.push(object.clone());
+            if input.discovery.hides(object) {
+                undiscovered.push(ObjectName::of(object));
+                continue;
+            }
             match &object.typed {
-                Typed::Unmodelled(_) | Typed::Other(_) => {}
+                Typed::Unmodelled(_) | Typed::Other(_) | Typed::MeshConfigMap(_) => {}
                 Typed::Policy(typed) => input.policies.push(typed.clone()),
                 Typed::PeerAuthentication(typed) => input.peer_authentications.push(typed.clone()),
                 Typed::RequestAuthentication(typed) => {
@@ -53,7 +57,6 @@ pub(super) fn assemble(
                 Typed::PodOwner(typed) => input.pod_owners.push(typed.clone()),
                 Typed::Service(typed) => input.services.push(typed.clone()),
                 Typed::Namespace(typed) => input.namespaces.push(typed.clone()),
-                Typed::MeshConfigMap(typed) => config_maps.push(&**typed),
             }
         }
         input.namespace_used |= stream.namespace_used;
@@ -67,17 +70,37 @@ pub(super) fn assemble(
 
     left_out.extend(input.ignore.iter().filter(|name| name.is_of_setting()).cloned());
     input.notes.extend((!left_out.is_empty()).then(|| Note::about(Omission::LeftOut, left_out)));
+    if !undiscovered.is_empty() {
+        input.notes.push(Note::about(Omission::Undiscovered, undiscovered));
+    }
+    if errors.is_empty() { Ok(input) } else { Err(errors) }
+}
+
+/// Joins the sources of the mesh config. `of_flag` is that of `--mesh`.
+fn add_mesh_config(input: &mut Input, files: &[LoadedFile], of_flag: Option<&MeshSettings>) {
+    let (mut config_maps, mut namespaces) = (Vec::new(), HashMap::new());
+    for object in files.iter().flat_map(|file| &file.stream.objects) {
+        let is_kept = || !input.ignores(&ObjectName::of(object));
+        match &object.typed {
+            Typed::MeshConfigMap(map) if is_kept() => config_maps.push(&**map),
+            Typed::Namespace(namespace) if is_kept() => {
+                namespaces.insert(namespace.meta.name.clone(), namespace.clone());
+            }
+            _ => {}
+        }
+    }
     let from_cluster = choose_config_map(config_maps, &mut input.notes);
     // A case comes before the cases that it includes, and outranks them.
     let from_cases = files.iter().rev().filter_map(|file| file.stream.case.as_ref()?.mesh.as_ref());
-    for settings in from_cluster.into_iter().chain(from_cases).chain(mesh) {
-        settings.apply(&mut input.config);
-        input.config_given = true;
-        input.trust_domain_given |= settings.trust_domain.is_some();
-        input.notes.extend_from_slice(&settings.ignored);
-        input.mesh_settings.push(settings.json.clone());
-    }
-    if errors.is_empty() { Ok(input) } else { Err(errors) }
+    let layers: Vec<_> = from_cluster.into_iter().chain(from_cases).chain(of_flag).collect();
+    let (config, notes) = MeshSettings::resolve(&layers);
+    let span = layers.iter().rev().find_map(|layer| layer.discovery_span.clone());
+    input.discovery = Discovery { selectors: config.discovery_selectors.clone(), span, namespaces };
+    input.config = config;
+    input.config_given = !layers.is_empty();
+    input.trust_domain_given = layers.iter().any(|layer| layer.trust_domain.is_some());
+    input.notes.extend(notes);
+    input.mesh_settings = layers.iter().map(|layer| layer.json.clone()).collect();
 }
 
 fn duplicates(files: &[LoadedFile]) -> Diagnostics {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::FilterOverride;
+use super::{Discovery, FilterOverride};
 use crate::input::case::Case;
 use crate::input::objects::{
     AuthorizationPolicy, DestinationRule, Gateway, KubernetesGateway, Labels, MeshConfig,
@@ -23,6 +23,8 @@ pub(crate) struct Input {
     /// Whether any object names no namespace, and so was put in `namespace`.
     pub namespace_used: bool,
     pub config: MeshConfig,
+    /// What it hides from istiod is in `objects`, and in none of the typed lists.
+    pub discovery: Discovery,
     /// Whether a mesh ConfigMap, `--mesh` or a case's `mesh` was read.
     pub config_given: bool,
     pub trust_domain_given: bool,

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod cases;
+mod discovery;
 mod dump;
 mod file_set;
 mod files;
@@ -16,6 +17,7 @@ mod tests;
 mod text;
 
 pub(crate) use cases::{CaseFile, find_cases};
+pub(crate) use discovery::Discovery;
 pub(crate) use files::{is_stdin, read, was_read};
 pub(crate) use filters::{FilterOverride, read as read_filters};
 pub(crate) use input::*;

@@ -8,6 +8,7 @@ mod control_plane;
 mod gateway;
 mod istiod_env;
 mod kubernetes;
+pub(crate) mod label_selector;
 mod meta;
 mod networking;
 mod object;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use crate::input::objects::label_selector::admits_labels;
 use crate::input::objects::{Attribute, Constraint, Object};
 use crate::mesh::builder::service_host;
-use crate::mesh::unsupported::admits_labels;
 use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::proxy_config::items;
 use crate::model::{Assumption, Identity, Note, NoteKind, Omission, WorkloadId};
@@ -121,7 +121,6 @@ impl Mesh {
             NoteKind::Ignored(
                 Omission::MeshSetting(_)
                 | Omission::UnknownMeshSetting(_)
-                | Omission::InvalidTrustDomain(_)
                 | Omission::OtherMeshConfigMap { .. },
             ) => false,
             _ => true,

@@ -39,7 +39,7 @@ pub(crate) enum Cause {
     PassthroughBalancer,
     GuardedAuthorizer,
     Undiscovered,
-    InvalidTrustDomain(Text),
+    UndiscoveredGateway,
 }
 
 impl Unsupported {
@@ -69,7 +69,7 @@ impl Unsupported {
             Cause::Undiscovered => format!(
                 "Include each Namespace with its labels, or to assume that all are selected, {ignore}"
             ),
-            Cause::InvalidTrustDomain(_) => "Write a DNS name".into(),
+            Cause::UndiscoveredGateway => "Label its Namespace so that they select it".into(),
             _ => format!("To check the rest without it, {ignore}"),
         };
         format!("{} ({span}) {}. {way_out}", name.in_words(), Reach { cause, pod })
@@ -153,10 +153,9 @@ impl fmt::Display for Reach<'_> {
                 f,
                 "has `discoverySelectors` that may leave out the namespace of {pod}, or of an object that the verdict depends on"
             ),
-            Cause::InvalidTrustDomain(name) => write!(
+            Cause::UndiscoveredGateway => write!(
                 f,
-                "has the invalid trust domain {}, for which istiod would give {pod} none of its settings",
-                quoted(name)
+                "has `discoverySelectors` that leave out the namespace of {pod}, which is not modelled for a gateway"
             ),
             Cause::Hook(annotation) => write!(
                 f,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Cause, Edit, Finder, OtherCallers, Unsupported, has_proxy};
-use crate::input::objects::{Labels, MeshConfig, Object, Typed, install_setting, istiod_setting};
+use crate::input::objects::{Labels, MeshSettings, Object, Typed, install_setting, istiod_setting};
 use crate::mesh::Workload;
 use crate::model::{NoteKind, Omission};
 
@@ -128,9 +128,7 @@ impl<'a> Finder<'a> {
             let Some((other, used)) = config_map(ignored).zip(config_map(used)) else { continue };
             let settings = |object: &Object| {
                 let Typed::MeshConfigMap(map) = &object.typed else { return None };
-                let mut config = MeshConfig::default();
-                map.1.apply(&mut config);
-                Some((config, map.1.ignored.clone()))
+                Some(MeshSettings::resolve(&[&map.1]))
             };
             if settings(other) == settings(used) {
                 continue;

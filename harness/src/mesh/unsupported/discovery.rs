@@ -1,33 +1,24 @@
-//! `discoverySelectors`. istiod knows nothing of a namespace that they leave out, though its pods
-//! still get sidecars.
+//! `discoverySelectors`, where the input does not say whether they select a namespace.
 
-use super::label_selector::admits;
-use super::{Edit, Finder, OtherCallers, Unsupported};
-use crate::input::objects::Typed;
+use super::{Cause, Edit, Finder, OtherCallers, Unsupported};
+use crate::input::objects::{ObjectName, Typed};
 use crate::mesh::WorkloadKind;
 
 impl Finder<'_> {
-    /// A Namespace that is not in the input may have any label.
-    fn is_discovered(&self, namespace: &str) -> bool {
-        let labels = self.namespaces.get(namespace);
-        let label = |key: &str| match key {
-            "kubernetes.io/metadata.name" => Some(namespace),
-            _ => labels?.get(key).map(String::as_str),
-        };
-        let selectors = &self.mesh.config.discovery_selectors;
-        selectors.is_empty()
-            || labels.is_some() && selectors.iter().any(|selector| admits(selector, label))
-    }
-
     /// Stops the probes of the pods in such a namespace, and those whose verdict depends on an
     /// object in one.
-    pub(super) fn undiscovered(&mut self, setting: Unsupported) {
-        let pods = self.mesh.workloads.iter().filter(|pod| !self.is_discovered(&pod.namespace));
-        let pods: Vec<_> =
-            pods.filter(|pod| pod.kind != WorkloadKind::External).map(|pod| pod.id).collect();
-        self.add_for(setting.clone(), OtherCallers::None, pods);
-
-        let input = self.input;
+    pub(super) fn discovery(&mut self) {
+        let (input, discovery) = (self.input, &self.input.discovery);
+        let Some(span) = &discovery.span else { return };
+        let found =
+            |cause| Unsupported::new(ObjectName::of_setting("MeshConfig", None), span, cause);
+        let setting = found(Cause::Undiscovered);
+        self.add(setting.clone(), OtherCallers::None, |pod| {
+            discovery.watches(&pod.namespace).is_none()
+        });
+        self.add(found(Cause::UndiscoveredGateway), OtherCallers::None, |pod| {
+            pod.kind == WorkloadKind::Gateway && discovery.leaves_out(&pod.namespace)
+        });
         for object in &input.objects {
             let namespace = object.meta().namespace.as_str();
             let reaches_others = match object.typed {
@@ -40,7 +31,7 @@ impl Finder<'_> {
                 | Typed::RequestAuthentication(_) => namespace == input.config.root_namespace,
                 _ => false,
             };
-            if reaches_others && !self.is_discovered(namespace) {
+            if reaches_others && discovery.watches(namespace).is_none() {
                 let condition = self.alternative(Edit::Remove(object.clone()));
                 self.add(Unsupported { condition, ..setting.clone() }, OtherCallers::All, |_| true);
             }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::label_selector::has_all;
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
+use crate::input::objects::label_selector::has_all;
 use crate::input::objects::{Labels, Object};
 use crate::mesh::builder::service_host;
 use crate::mesh::{GATEWAY_NAME_LABEL, Workload, WorkloadKind};

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::control_plane::revision_label;
-use super::label_selector::{admits, admits_labels};
 use super::{Cause, Finder, OtherCallers, Traffic, Unsupported};
+use crate::input::objects::label_selector::{admits, admits_labels};
 use crate::input::objects::{Object, injector_settings};
 use crate::input::yaml;
 use crate::mesh::injection::is_up_to_the_webhooks;

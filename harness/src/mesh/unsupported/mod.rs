@@ -8,7 +8,6 @@ mod discovery;
 mod extensions;
 mod hooks;
 mod injector;
-mod label_selector;
 mod load_balancers;
 mod network_policies;
 mod order;
@@ -20,7 +19,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use cause::Cause;
-pub(super) use label_selector::admits_labels;
 
 use super::{Mesh, Workload, WorkloadKind};
 use crate::input::load::Input;
@@ -143,6 +141,7 @@ impl UnsupportedIndex {
             finder.redirecting_servers(object);
         }
         finder.mesh_settings();
+        finder.discovery();
         finder.pod_settings();
         finder.redirection();
         finder.webhooks();

@@ -3,8 +3,8 @@
 
 use serde_json::Value;
 
-use super::label_selector::{admits, admits_labels};
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
+use crate::input::objects::label_selector::{admits, admits_labels};
 use crate::input::objects::{Labels, Object};
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::proxy_config::items;

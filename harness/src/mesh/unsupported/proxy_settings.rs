@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::label_selector::has_all;
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_proxy};
+use crate::input::objects::label_selector::has_all;
 use crate::input::objects::{Labels, Object, ObjectName};
 use crate::input::yaml;
 use crate::mesh::proxy_settings::field;
@@ -34,31 +34,13 @@ const PROXY_SETTINGS: [&[&str]; 12] = [
 impl Finder<'_> {
     pub(super) fn mesh_settings(&mut self) {
         for note in &self.input.notes {
-            let (NoteKind::Ignored(omission), Some(span)) = (&note.kind, &note.span) else {
-                continue;
-            };
-            let found =
-                |cause| Unsupported::new(ObjectName::of_setting("MeshConfig", None), span, cause);
-            match omission {
-                Omission::MeshSetting(name) if name.starts_with("discovery") => {
-                    self.undiscovered(found(Cause::Undiscovered))
-                }
-                Omission::MeshSetting(name) | Omission::UnknownMeshSetting(name) => {
-                    self.add_setting(
-                        found(Cause::MeshSetting(name.clone())),
-                        name,
-                        OtherCallers::All,
-                        |_| true,
-                    );
-                }
-                Omission::InvalidTrustDomain(name) => {
-                    self.add(
-                        found(Cause::InvalidTrustDomain(name.clone())),
-                        OtherCallers::All,
-                        has_proxy,
-                    );
-                }
-                _ => {}
+            use Omission::{MeshSetting, UnknownMeshSetting};
+            if let (NoteKind::Ignored(MeshSetting(name) | UnknownMeshSetting(name)), Some(span)) =
+                (&note.kind, &note.span)
+            {
+                let config = ObjectName::of_setting("MeshConfig", None);
+                let found = Unsupported::new(config, span, Cause::MeshSetting(name.clone()));
+                self.add_setting(found, name, OtherCallers::All, |_| true);
             }
         }
     }

@@ -1,14 +1,16 @@
 //! MeshConfig, one layer at a time.
 
+use std::collections::BTreeMap;
+
+use super::mesh_validation::validate;
 use super::meta::{identifier, owned};
 use super::networking::outbound_mode;
 use super::provider::{HTTP_PROVIDER, PROVIDER, PROVIDER_KINDS, provider};
 use crate::input::objects::{
     ClientCertDetails, ExtensionProvider, MeshConfig, OutboundTrafficPolicy, PathNormalization,
-    is_dns_label,
 };
 use crate::input::yaml::Cursor;
-use crate::model::source::{is_slip, quoted};
+use crate::model::source::{Span, is_slip, quoted};
 use crate::model::{Note, Omission};
 
 const MODELLED: &[&str] = &[
@@ -22,11 +24,12 @@ const MODELLED: &[&str] = &[
     "enableAutoMtls",
     "defaultServiceExportTo",
     "defaultDestinationRuleExportTo",
+    "discoverySelectors",
     "defaultConfig",
 ];
 
 /// These can change a verdict.
-const NOT_MODELLED: &[&str] = &["discoverySelectors", "h2UpgradePolicy", "configSources"];
+const NOT_MODELLED: &[&str] = &["h2UpgradePolicy", "configSources"];
 
 /// A probe always speaks first and never calls a proxy's own port, and both ends of a connection
 /// get the same TLS settings.
@@ -85,8 +88,12 @@ pub(crate) struct MeshSettings {
     gateway_client_cert: Option<ClientCertDetails>,
     sidecar_client_cert: Option<ClientCertDetails>,
     interception_is_off: Option<bool>,
+    /// Where `discoverySelectors` stands.
+    pub discovery_span: Option<Span>,
+    /// Each setting that istiod validates, and the place of its invalid value if it has one.
+    validated: Vec<(&'static str, Option<Span>)>,
     /// One for each setting that can change a verdict and is not modelled.
-    pub ignored: Vec<Note>,
+    ignored: Vec<Note>,
     /// All of the settings as written. They may hold secrets.
     pub json: serde_json::Value,
 }
@@ -159,21 +166,6 @@ impl MeshSettings {
             ignored.push(Note::at(Omission::MeshSetting(setting.name.into()), setting.key_span()));
         }
 
-        // istiod drops the whole mesh config for one trust domain that is no DNS name. See
-        // `ValidateTrustDomain` in istio/pkg/config/validation/agent/validation.go.
-        for domain in mesh.field("trustDomainAliases").list().chain([mesh.field("trustDomain")]) {
-            let is_valid = |name: &&str| {
-                name.strip_suffix('.')
-                    .unwrap_or(name)
-                    .split('.')
-                    .all(|label| is_dns_label(&label.to_ascii_lowercase()))
-            };
-            if let Some(name) = domain.as_text().filter(|name| !name.is_empty() && !is_valid(name))
-            {
-                ignored.push(Note::at(Omission::InvalidTrustDomain(name.into()), domain.span()));
-            }
-        }
-
         let certificate = |certificate: Cursor| {
             certificate.only_fields(&["pem", "spiffeBundleUrl", "certSigners", "trustDomains"]);
             trust_domains(certificate.field("trustDomains"))
@@ -213,13 +205,34 @@ impl MeshSettings {
                 .field("interceptionMode")
                 .rendered()
                 .map(|mode| mode == "NONE"),
+            discovery_span: mesh.field("discoverySelectors").present().map(Cursor::key_span),
+            validated: validate(mesh),
             ignored,
             json: serde_json::from_str(&mesh.kubectl_json()).unwrap_or_default(),
         }
     }
 
+    /// The config that results from these layers, the lowest first, and what it leaves out.
+    ///
+    /// For one invalid value istiod drops all of it and starts with its defaults. See
+    /// `NewCollection` in istio/pkg/config/mesh/meshwatcher/collection.go.
+    pub fn resolve(layers: &[&Self]) -> (MeshConfig, Vec<Note>) {
+        let mut config = MeshConfig::default();
+        let validated = layers.iter().flat_map(|layer| layer.validated.clone());
+        let rejections: Vec<_> = (BTreeMap::from_iter(validated).into_iter())
+            .filter_map(|(setting, span)| {
+                Some(Note::at(Omission::InvalidMeshConfig(setting), span?))
+            })
+            .collect();
+        if !rejections.is_empty() {
+            return (config, rejections);
+        }
+        layers.iter().for_each(|layer| layer.apply(&mut config));
+        (config, layers.iter().flat_map(|layer| layer.ignored.clone()).collect())
+    }
+
     /// Lays these settings over `config`: each replaces its field, and providers go by name.
-    pub fn apply(&self, config: &mut MeshConfig) {
+    fn apply(&self, config: &mut MeshConfig) {
         fn set<T: Clone>(field: &mut T, value: &Option<T>) {
             if let Some(value) = value {
                 field.clone_from(value);

@@ -7,6 +7,7 @@ pub(crate) mod chart;
 mod config;
 mod kinds;
 mod kubernetes;
+mod mesh_validation;
 mod meta;
 mod networking;
 mod provider;

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::input::objects::Labels;
+use super::Labels;
 use crate::model::proxy_config::items;
 
 /// Whether a `LabelSelector` admits a pod or a namespace. `label` gives the value of a key.
-pub(super) fn admits<'l>(selector: &Value, label: impl Fn(&str) -> Option<&'l str>) -> bool {
+pub(crate) fn admits<'l>(selector: &Value, label: impl Fn(&str) -> Option<&'l str>) -> bool {
     let mut pairs = selector["matchLabels"].as_object().into_iter().flatten();
     let meets = |expression: &Value| {
         let value = label(expression["key"].as_str().unwrap_or_default());
@@ -24,12 +24,12 @@ pub(super) fn admits<'l>(selector: &Value, label: impl Fn(&str) -> Option<&'l st
         && items(&selector["matchExpressions"]).all(meets)
 }
 
-pub(in crate::mesh) fn admits_labels(selector: &Value, labels: &Labels) -> bool {
+pub(crate) fn admits_labels(selector: &Value, labels: &Labels) -> bool {
     admits(selector, |key| labels.get(key).map(String::as_str))
 }
 
 /// Whether `labels` has every pair of a plain map.
-pub(super) fn has_all(pairs: &Value, labels: &Labels) -> bool {
+pub(crate) fn has_all(pairs: &Value, labels: &Labels) -> bool {
     let mut pairs = pairs.as_object().into_iter().flatten();
     pairs.all(|(key, value)| labels.get(key).is_some_and(|own| value == own))
 }
