@@ -130,6 +130,9 @@ impl<'m> UnsupportedProbes<'m> {
             Condition::InterceptionUnknown => end
                 .workload
                 .is_some_and(|pod| mesh.intercepts_call(&mesh[pod], probe.call.address).is_none()),
+            Condition::MixedListeners => mesh
+                .scope_of_caller(&probe.from, probe.call.address)
+                .is_some_and(|scope| scope.has_mixed_listeners(probe.call.address.port())),
             Condition::CheckIsStopped(provider) => {
                 prediction.answer.authorizer_called
                     && end

@@ -19,6 +19,7 @@ mod pod_labels;
 mod providers;
 mod proxy_settings;
 mod registry;
+mod rival_entries;
 mod scope;
 mod selection;
 mod selectors;
@@ -126,7 +127,7 @@ impl Mesh {
         let names = Names::assign(&mut workloads, &input.namespace);
 
         let service_entries = selectors::oldest_first(&input.service_entries, |entry| &entry.meta);
-        let registry = Registry::new(&workloads, &service_entries);
+        let registry = Registry::new(&workloads, &service_entries, &input.config);
         let mut mesh = Self {
             network: network::build(&workloads, &registry),
             registry,

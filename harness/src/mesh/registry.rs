@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ipnet::IpNet;
 
 use super::{Port, Workload, WorkloadKind, covers};
-use crate::input::objects::{EntryPort, PortProtocol, ServiceEntry};
+use crate::input::objects::{EntryPort, MeshConfig, PortProtocol, ServiceEntry};
 use crate::model::{Text, WorkloadPort};
 
 /// One port of a Kubernetes Service, or of one host of a ServiceEntry.
@@ -32,6 +32,7 @@ pub(crate) struct Service {
     pub subject_alt_names: Vec<String>,
     /// A ServiceEntry's `targetPort`.
     pub target_port: Option<u16>,
+    pub(super) entry: Option<Arc<ServiceEntry>>,
 }
 
 /// Every service, indexed so that no lookup has to visit all the Kubernetes ones.
@@ -43,13 +44,19 @@ pub(crate) struct Registry {
     by_name: HashMap<Box<str>, Vec<usize>>,
     /// Kubernetes Services by their cluster address, or if headless by those of their pods.
     by_address: HashMap<SocketAddr, Vec<usize>>,
-    /// ServiceEntries by port, oldest first.
+    /// ServiceEntries by port, in the order in which a proxy takes them.
     entries: HashMap<u16, Vec<usize>>,
+    /// ServiceEntries by host, in the same order.
+    entries_by_host: HashMap<Text, Vec<usize>>,
 }
 
 impl Registry {
     /// `entries` come oldest first.
-    pub(super) fn new(workloads: &[Workload], entries: &[Arc<ServiceEntry>]) -> Self {
+    pub(super) fn new(
+        workloads: &[Workload],
+        entries: &[Arc<ServiceEntry>],
+        config: &MeshConfig,
+    ) -> Self {
         let mut registry = Self::default();
         for workload in workloads.iter().filter(|pod| pod.kind != WorkloadKind::External) {
             for port in &workload.ports {
@@ -59,12 +66,8 @@ impl Registry {
         }
         let hosts: Vec<_> =
             workloads.iter().filter(|host| host.kind == WorkloadKind::External).collect();
-        for entry in entries {
-            for (host, port) in
-                entry.hosts.iter().flat_map(|host| entry.ports.iter().map(move |port| (host, port)))
-            {
-                registry.add_entry(entry, host, port, &hosts);
-            }
+        for (entry, host) in in_order(entries, config) {
+            entry.ports.iter().for_each(|port| registry.add_entry(entry, host, port, &hosts));
         }
         registry
     }
@@ -104,6 +107,7 @@ impl Registry {
             is_external: false,
             subject_alt_names: Vec::new(),
             target_port: None,
+            entry: None,
         })
     }
 
@@ -111,7 +115,7 @@ impl Registry {
     /// that it covers by name or by address.
     fn add_entry(
         &mut self,
-        entry: &ServiceEntry,
+        entry: &Arc<ServiceEntry>,
         host: &str,
         port: &EntryPort,
         external_hosts: &[&Workload],
@@ -141,11 +145,13 @@ impl Registry {
             export_to: entry.export_to.clone(),
             addresses: entry.addresses.clone(),
             endpoints,
-            keeps_address: entry.keeps_address,
+            keeps_address: entry.resolution == "NONE",
             is_external: true,
             subject_alt_names: entry.subject_alt_names.clone(),
             target_port: port.target,
+            entry: Some(entry.clone()),
         });
+        self.entries_by_host.entry(self.services[index].host.clone()).or_default().push(index);
         self.entries.entry(port.number).or_default().push(index);
     }
 
@@ -174,13 +180,13 @@ impl Registry {
 
     /// Each port of the Service or ServiceEntry of that host.
     pub fn named<'a>(&'a self, host: &str) -> impl Iterator<Item = &'a Service> {
-        let entries = self.entries.values().flatten().map(|&index| &self.services[index]);
+        let entries = self.entries_for(host);
         self.listed(self.by_name.get(first_label(host)))
             .chain(entries)
             .filter(move |service| *service.host == *host)
     }
 
-    /// Kubernetes Services first, then ServiceEntries by age.
+    /// Kubernetes Services first, then ServiceEntries in their order.
     pub fn on_port(&self, port: u16) -> impl Iterator<Item = &Service> {
         self.listed(self.by_port.get(&port))
     }
@@ -196,10 +202,35 @@ impl Registry {
         named.filter(move |service| service.port == port)
     }
 
-    /// The ServiceEntries on a port, oldest first.
+    /// Each port of each ServiceEntry that has this very host, in the order of [`Self::entries`].
+    pub(super) fn entries_for<'a>(
+        &'a self,
+        host: &str,
+    ) -> impl Iterator<Item = &'a Service> + use<'a> {
+        self.listed(self.entries_by_host.get(host))
+    }
+
+    /// The ServiceEntries on a port. Of two that want the same connections, the first gets them.
     pub fn entries(&self, port: u16) -> impl Iterator<Item = &Service> {
         self.listed(self.entries.get(&port))
     }
+}
+
+/// A proxy takes the hosts that are not exported everywhere first, and otherwise goes by age, host
+/// and namespace. See `servicesExportedToNamespace` and `SortServicesByCreationTime` in
+/// istio/pilot/pkg/model/push_context.go.
+fn in_order<'e>(
+    entries: &'e [Arc<ServiceEntry>],
+    config: &MeshConfig,
+) -> Vec<(&'e Arc<ServiceEntry>, &'e String)> {
+    let of_entry = |entry: &'e Arc<ServiceEntry>| entry.hosts.iter().map(move |host| (entry, host));
+    let mut hosts: Vec<_> = entries.iter().flat_map(of_entry).collect();
+    hosts.sort_by_key(|&(entry, host)| {
+        let export_to = config.exports_of_service(&entry.export_to);
+        let is_public = export_to.is_empty() || export_to.iter().any(|to| to == "*");
+        (is_public, entry.meta.created.unwrap_or(i64::MAX), host, &entry.meta.namespace)
+    });
+    hosts
 }
 
 fn first_label(host: &str) -> &str {

@@ -69,15 +69,20 @@ impl Mesh {
 }
 
 impl<'m> SidecarScope<'m> {
-    /// Whether the service is exported to the proxy's namespace, and its `Sidecar` imports it.
+    /// Whether the proxy has listeners or routes for the service.
     pub fn sees(&self, service: &Service) -> bool {
-        let export_to = match &service.export_to[..] {
-            [] => &self.mesh.config.service_export_to,
-            own => own,
-        };
+        self.is_offered(service) && !self.is_shadowed(service)
+    }
+
+    /// Whether the service is exported to the proxy's namespace, and its `Sidecar` imports it.
+    pub(super) fn is_offered(&self, service: &Service) -> bool {
+        self.is_exported(service) && self.imports(&service.namespace, &service.host, service.port)
+    }
+
+    fn is_exported(&self, service: &Service) -> bool {
+        let export_to = self.mesh.config.exports_of_service(&service.export_to);
         service.protocol != PortProtocol::Udp
             && is_exported(export_to, &service.namespace, self.namespace)
-            && self.imports(&service.namespace, &service.host, service.port)
     }
 
     /// An egress host imports the services that it covers, and never a wider one. See
@@ -88,12 +93,38 @@ impl<'m> SidecarScope<'m> {
         };
         // If an egress listener names this port, the listeners that name no port do not apply.
         let port = self.listener_on(port).map(|_| port);
-        let listeners = sidecar.egress.iter().filter(|listener| listener.port == port);
-        let hosts = listeners.flat_map(|listener| &listener.hosts);
-        hosts.filter_map(|host| host.split_once('/')).any(|(from, pattern)| {
+        let mut listeners = sidecar.egress.iter().filter(|listener| listener.port == port);
+        listeners.any(|listener| self.lists(listener, namespace, host))
+    }
+
+    fn lists(&self, listener: &EgressListener, namespace: &str, host: &str) -> bool {
+        listener.hosts.iter().filter_map(|host| host.split_once('/')).any(|(from, pattern)| {
             let from = if from == "." { self.namespace } else { from };
             (from == "*" || from == namespace) && covers(pattern, host)
         })
+    }
+
+    /// Whether a port that has an egress listener gets other listeners than [`Self::imports`] takes
+    /// it to. The egress listener without a port still adds each that the other has not made, and
+    /// a headless Service has no address for a TCP one to bind. See `buildSidecarOutboundListeners`
+    /// in istio/pilot/pkg/networking/core/listener.go.
+    pub fn has_mixed_listeners(&self, port: u16) -> bool {
+        let Some((sidecar, own)) = self.sidecar.zip(self.listener_on(port)) else { return false };
+        let imported_by = |listener: &EgressListener| -> Vec<_> {
+            let services =
+                self.mesh.registry.on_port(port).filter(|service| self.is_exported(service));
+            services
+                .filter(|service| self.lists(listener, &service.namespace, &service.host))
+                .collect()
+        };
+        let general = sidecar.egress.iter().filter(|listener| listener.port.is_none());
+        let (own_services, others) =
+            (imported_by(own), Vec::from_iter(general.flat_map(imported_by)));
+        if own.protocol.is_http() && !own_services.is_empty() {
+            return others.iter().any(|service| !service.protocol.is_http());
+        }
+        !others.is_empty()
+            || own_services.iter().any(|service| service.keeps_address && !service.is_external)
     }
 
     fn listener_on(&self, port: u16) -> Option<&'m EgressListener> {
@@ -118,6 +149,8 @@ impl<'m> SidecarScope<'m> {
         let entries = registry.entries(port.number).filter(|entry| self.sees(entry));
         let covering = entries.filter(|entry| covers(&entry.host, &port.host));
         let entry = covering.min_by_key(|entry| Reverse(specificity(&entry.host)));
+        let cluster = entry.map(|entry| self.cluster_of(entry));
+        let entry = cluster.flatten();
         let target_port = entry.and_then(|entry| entry.target_port).unwrap_or(port.target_port);
         Service {
             host: port.host.clone(),
@@ -126,13 +159,17 @@ impl<'m> SidecarScope<'m> {
             protocol: entry.map_or(port.protocol, |entry| entry.protocol),
             export_to: Vec::new(),
             addresses: Vec::new(),
-            endpoints: vec![WorkloadPort { workload: workload.id, port: target_port }],
+            endpoints: match cluster {
+                Some(None) => Vec::new(),
+                _ => vec![WorkloadPort { workload: workload.id, port: target_port }],
+            },
             keeps_address: false,
             is_external: true,
             subject_alt_names: entry
                 .map(|entry| entry.subject_alt_names.clone())
                 .unwrap_or_default(),
             target_port: None,
+            entry: None,
         }
     }
 }

@@ -67,10 +67,11 @@ impl<T> SelectorIndex<T> {
 /// istiod orders objects by creation time, then by name, then by namespace. One with no timestamp
 /// is not applied yet, and so comes last. See `sortConfigByCreationTime` in
 /// istio/pilot/pkg/model/config.go.
+pub(super) fn age(meta: &ObjectMeta) -> (i64, &str, &str) {
+    (meta.created.unwrap_or(i64::MAX), &meta.name, &meta.namespace)
+}
+
 pub(super) fn oldest_first<T>(objects: &[Arc<T>], meta: fn(&T) -> &ObjectMeta) -> Vec<Arc<T>> {
-    fn age(meta: &ObjectMeta) -> (i64, &str, &str) {
-        (meta.created.unwrap_or(i64::MAX), &meta.name, &meta.namespace)
-    }
     let mut sorted = objects.to_vec();
     sorted.sort_by(|left, right| age(meta(left)).cmp(&age(meta(right))));
     sorted

@@ -132,6 +132,25 @@ fn discovering(names: &str) -> String {
     ))
 }
 
+/// A Sidecar in `shop` with a listener for port 80 of `orders`, and one for all ports of `hosts`.
+fn egress_listeners(protocol: &str, hosts: &str) -> String {
+    let own = format!("{{port: {{number: 80, name: a, protocol: {protocol}}}, hosts: ['./*']}}");
+    let spec = format!("spec: {{egress: [{own}, {{hosts: ['{hosts}']}}]}}");
+    object("networking.istio.io/v1", "Sidecar", "shop", &spec)
+}
+
+/// A Gateway whose port has a TLS server for `a/a.test`, and then another.
+fn after_tls_server(protocol: &str, host: &str) -> String {
+    let server = |name: &str, protocol: &str, host: &str| {
+        let tls = if protocol == "HTTPS" { ", tls: {mode: SIMPLE, credentialName: a}" } else { "" };
+        format!(
+            "{{port: {{number: 443, name: {name}, protocol: {protocol}}}, hosts: [{host}]{tls}}}"
+        )
+    };
+    let servers = [server("a", "HTTPS", "a/a.test"), server("b", protocol, host)].join(", ");
+    object("networking.istio.io/v1", "Gateway", "edge", &format!("spec: {{servers: [{servers}]}}"))
+}
+
 /// The sidecars of `store` ask `orders`, which denies the path `/admin`.
 fn asking_orders(path_prefix: &str) -> String {
     let service =
@@ -247,6 +266,12 @@ fn sandbox(objects: &str) -> Sandbox {
 #[case::skipped_by_argo(annotated_deny("argocd.argoproj.io/hook: Skip"), "outsider")]
 #[case::all_discovered(discovering("shop, store, edge"), "")]
 #[case::one_namespace_undiscovered(discovering("shop, edge"), "")]
+#[case::egress_listeners_of_http(egress_listeners("HTTP", "*/*"), "")]
+#[case::egress_listeners_on_one_port(egress_listeners("TCP", "*/*"), "cart denied stock")]
+#[case::egress_listeners_apart(egress_listeners("TCP", "other/*"), "")]
+#[case::plaintext_after_tls(after_tls_server("HTTP", "b.test"), "gateway")]
+#[case::one_name_in_two_namespaces(after_tls_server("HTTPS", "b/a.test"), "gateway")]
+#[case::one_host_twice(after_tls_server("HTTPS", "a/a.test"), "")]
 #[case::gateway_undiscovered(discovering("shop, store"), "gateway")]
 #[case::labels_of_a_namespace_unknown(
     mesh_config("discoverySelectors: [{matchLabels: {istio-injection: enabled}}]"),

@@ -71,6 +71,13 @@ pub(crate) struct MeshConfig {
     pub interception_is_off: bool,
 }
 
+impl MeshConfig {
+    /// Where a service whose own `exportTo` is `own` can be seen. Empty means everywhere.
+    pub fn exports_of_service<'a>(&'a self, own: &'a [String]) -> &'a [String] {
+        if own.is_empty() { &self.service_export_to } else { own }
+    }
+}
+
 impl Default for MeshConfig {
     fn default() -> Self {
         Self {

@@ -126,8 +126,8 @@ pub(crate) struct ServiceEntry {
     pub ports: Vec<EntryPort>,
     pub subject_alt_names: Vec<String>,
     pub addresses: Vec<IpNet>,
-    /// `resolution: NONE`: the proxy dials whatever address the caller did.
-    pub keeps_address: bool,
+    /// As written. Under `NONE`, the default, a proxy dials whatever address the caller did.
+    pub resolution: String,
     /// `workloadSelector.labels`.
     pub selector: Option<Labels>,
 }

@@ -37,6 +37,8 @@ pub(crate) enum Cause {
     HttpsRedirect,
     AddressRanges,
     PassthroughBalancer,
+    MixedListeners,
+    MixedServers,
     GuardedAuthorizer,
     Undiscovered,
     UndiscoveredGateway,
@@ -144,6 +146,14 @@ impl fmt::Display for Reach<'_> {
             Cause::PassthroughBalancer => write!(
                 f,
                 "has the PASSTHROUGH balancer for {pod}, which is not modelled at a gateway"
+            ),
+            Cause::MixedListeners => write!(
+                f,
+                "gives {pod} an egress listener for this port that does not decide all calls to it, which is not modelled"
+            ),
+            Cause::MixedServers => write!(
+                f,
+                "adds a plaintext server, or a second one for a name, to a TLS port of {pod}, for which Envoy may reject the listener"
             ),
             Cause::GuardedAuthorizer => write!(
                 f,

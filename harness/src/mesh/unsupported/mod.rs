@@ -8,6 +8,7 @@ mod discovery;
 mod extensions;
 mod hooks;
 mod injector;
+mod listeners;
 mod load_balancers;
 mod network_policies;
 mod order;
@@ -70,6 +71,8 @@ pub(crate) enum Condition {
     MissedExternalHost,
     /// Whether the caller's sidecar sees the call depends on an address that is not known.
     InterceptionUnknown,
+    /// The caller's sidecar has listeners of two kinds on the port that it dials.
+    MixedListeners,
     /// This provider is asked, and its own sidecar would not let the check through.
     CheckIsStopped(Text),
     /// The mesh may be another one, and that gives another verdict.
@@ -137,6 +140,7 @@ impl UnsupportedIndex {
             finder.proxy_header_or_tunnel(object);
             finder.load_balancer(object);
             finder.hook(object);
+            finder.egress_listeners(object);
             finder.varying_labels(object);
             finder.redirecting_servers(object);
         }
@@ -145,6 +149,7 @@ impl UnsupportedIndex {
         finder.pod_settings();
         finder.redirection();
         finder.webhooks();
+        finder.mixed_servers();
         finder.proxyless_pods();
         finder.address_ranges();
         finder.guarded_authorizers();

@@ -29,12 +29,13 @@ pub(in crate::predict) fn from_sidecar<'m>(
     looks_like_http: bool,
 ) -> Outbound<'m> {
     let (mesh, (service, reads_http)) = (scope.mesh, choose(scope, probe, looks_like_http));
-    let upstream = match service {
+    let upstream = match service.map(|service| scope.cluster_of(service)) {
         None if scope.registry_only => Err(Reason::BlackHole),
         None => Endpoint::dialled(mesh, probe, None)
             .map(|endpoint| Upstream { endpoint, tls: None, version: None })
             .ok_or(Reason::NoEndpoint),
-        Some(service) => {
+        Some(None) => Err(Reason::NoEndpoint),
+        Some(Some(service)) => {
             let rule = scope.destination_rule(service);
             let keeps_address =
                 service.keeps_address || rule.is_some_and(|rule| rule.passes_through(service.port));

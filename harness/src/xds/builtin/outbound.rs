@@ -56,6 +56,8 @@ enum Routes<'m> {
 #[derive(Clone, Copy)]
 struct Imported<'m> {
     service: &'m Service,
+    /// The service that its cluster is made from, if it has one.
+    cluster: Option<&'m Service>,
     rule: Option<AppliedRule<'m>>,
     /// What its listener takes the port to carry.
     protocol: PortProtocol,
@@ -65,7 +67,13 @@ struct Imported<'m> {
 impl Imported<'_> {
     fn key(&self) -> impl Eq + Hash {
         let rule = self.rule.map(|applied| (ptr::from_ref(applied.rule), applied.gets_secrets));
-        (ptr::from_ref(self.service), rule, self.protocol, self.is_in_own_namespace)
+        (
+            ptr::from_ref(self.service),
+            self.cluster.map(ptr::from_ref),
+            rule,
+            self.protocol,
+            self.is_in_own_namespace,
+        )
     }
 }
 
@@ -90,6 +98,7 @@ impl<'m> OutboundScope<'m> {
         let import = |service: &'m Service| {
             scope.sees(service).then(|| Imported {
                 service,
+                cluster: scope.cluster_of(service),
                 rule: scope.destination_rule(service),
                 protocol: scope.listener_protocol(service),
                 is_in_own_namespace: service.namespace == scope.namespace,
@@ -274,10 +283,15 @@ impl Builder<'_> {
     }
 
     /// The name of the service's cluster, which is added on first use.
-    fn cluster(&mut self, &Imported { service, rule, .. }: &Imported) -> String {
+    fn cluster(&mut self, &Imported { service, cluster, rule, .. }: &Imported) -> String {
         let name = outbound_cluster_name(&service.host, service.port);
         if self.config.cluster(&name).is_none() {
-            Cluster { mesh: self.mesh, service, rule, at_gateway: false }.add_to(&mut self.config);
+            match cluster {
+                Some(service) => Cluster { mesh: self.mesh, service, rule, at_gateway: false }
+                    .add_to(&mut self.config),
+                // istiod sends no cluster, which fails a request as an empty one does.
+                None => self.config.clusters.push(json!({"name": name, "type": "STATIC"})),
+            }
         }
         name
     }

@@ -91,10 +91,7 @@ pub(super) fn service_entry(meta: ObjectMeta, spec: Cursor) -> ServiceEntry {
             .iter()
             .filter_map(|address| network(address))
             .collect(),
-        keeps_address: spec
-            .get("resolution")
-            .rendered()
-            .is_none_or(|resolution| resolution == "NONE"),
+        resolution: spec.get("resolution").rendered().unwrap_or("NONE").into(),
         selector: spec
             .get("workloadSelector")
             .present()
