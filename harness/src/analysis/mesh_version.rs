@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::{Request, WorkloadPair};
 use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::{
-    CertState, DEFAULT_CALLER_IP, EnvoyVersion, Probe, Target, Text, Verdict, WorkloadId,
+    CertState, DEFAULT_CALLER_IP, Probe, Target, Text, Verdict, Versions, WorkloadId,
 };
 use crate::plan::{call, defaults, target_of};
 use crate::predict::{Attributes, Prediction, Predictor, Sender};
@@ -65,9 +65,9 @@ impl Unfiltered {
 }
 
 impl<'m> MeshVersion<'m> {
-    pub fn new(meshes: &'m MeshPair, index: usize, envoy: &EnvoyVersion) -> Self {
+    pub fn new(meshes: &'m MeshPair, index: usize, versions: &Versions) -> Self {
         let [predictor, open] =
-            [&meshes.mesh, meshes.open()].map(|mesh| Predictor::new(mesh, envoy));
+            [&meshes.mesh, meshes.open()].map(|mesh| Predictor::new(mesh, versions));
         Self { mesh: &meshes.mesh, index, predictor, open }
     }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::input::objects::Action;
 use crate::model::source::Span;
-use crate::model::{Answer, AuthorizerReply, EnvoyVersion, RuleRef, Token, Verdict};
+use crate::model::{Answer, AuthorizerReply, RuleRef, Token, Verdict, Versions};
 use crate::plan;
 use crate::predict::{self, FilterResult, rbac};
 
@@ -48,9 +48,9 @@ struct RuleExamples<'a, 's, 'm> {
 
 pub(crate) fn requests(
     meshes: &MeshPair,
-    envoy: &EnvoyVersion,
+    versions: &Versions,
 ) -> (Vec<Section>, Vec<Arc<Token>>, Vec<Unreached>) {
-    let versions = [MeshVersion::new(meshes, 0, envoy)];
+    let versions = [MeshVersion::new(meshes, 0, versions)];
     let (version, mesh) = (&versions[0], &meshes.mesh);
     let pairs = super::workload_pairs(&[mesh]);
     let callers = super::caller_pairs(&versions, &pairs);

@@ -128,13 +128,7 @@ pub(super) fn is_inbound_unchanged(meshes: [&Mesh; 2], [old, new]: [&Workload; 2
             unsupported,
             ..
         } = workload;
-        let filters = filters.as_ref().map(|file| {
-            let lists = file.ports.values().chain([&file.others]);
-            (
-                Vec::from_iter(file.ports.keys()),
-                Vec::from_iter(lists.map(|lists| (&lists.http, &lists.tcp))),
-            )
-        });
+        let filters = filters.as_ref().map(|file| &file.content);
         (
             (kind, identity, ip, ports, inbound, interception, mtls, status),
             (trusted_proxies, client_cert_header, impostor, chain, filters, unsupported),

@@ -19,7 +19,7 @@ pub(crate) fn coverage(run: &RunOutcome) -> Coverage {
     let mut rules = BTreeMap::new();
     for outcome in &run.cases {
         let mesh = &outcome.case.mesh;
-        let predictor = Predictor::new(mesh, &outcome.version);
+        let predictor = Predictor::new(mesh, &outcome.versions);
         let mut matched = HashSet::new();
         for planned in &outcome.case.plan.probes {
             for hop in predictor.predict(&planned.probe).hops {

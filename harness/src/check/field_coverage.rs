@@ -11,7 +11,7 @@ use crate::input::objects::{
     SOURCE,
 };
 use crate::mesh::Mesh;
-use crate::model::DEFAULT_ENVOY;
+use crate::model::Versions;
 use crate::predict::{Attributes, FilterResult, Predictor, RuleResult, is_http_only, rbac};
 
 /// The name of a field or key without its `not`, whether it is negated, and whether the filter
@@ -52,7 +52,7 @@ fn half_matches(
 /// The uses for which one probe with a written expectation matches a rule, and another misses the
 /// same rule for that reason only. The conformance tests check these predictions on Envoy.
 fn shown_by(PreparedCase { mesh, plan, .. }: &PreparedCase) -> BTreeSet<Use> {
-    let predictor = Predictor::new(mesh, &DEFAULT_ENVOY);
+    let predictor = Predictor::new(mesh, &Versions::DEFAULT);
     let (mut hits, mut misses) = (HashSet::new(), HashSet::new());
     let mut note = |rule: &rbac::Rule, attributes: &Attributes| {
         let (matched, constraints) = match rule.evaluate(attributes) {
@@ -76,7 +76,7 @@ fn shown_by(PreparedCase { mesh, plan, .. }: &PreparedCase) -> BTreeSet<Use> {
         }
     };
     for planned in
-        plan.probes.iter().filter(|planned| planned.expectation(&DEFAULT_ENVOY).is_some())
+        plan.probes.iter().filter(|planned| planned.expectation(&Versions::DEFAULT).is_some())
     {
         for hop in predictor.predict(&planned.probe).hops {
             for step in &hop.steps {

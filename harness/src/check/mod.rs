@@ -8,6 +8,7 @@ mod field_coverage;
 mod fields;
 mod outcome;
 mod prepare;
+mod testbed;
 #[cfg(test)]
 mod tests;
 mod unsupported;
@@ -23,59 +24,50 @@ pub(crate) use coverage::{Coverage, coverage};
 pub(crate) use fields::{Field, disagreements};
 pub(crate) use outcome::*;
 pub(crate) use prepare::{prepare, prepare_all, select};
+pub(crate) use testbed::{Testbed, TestbedSpec};
 
-use self::unsupported::UnsupportedProbes;
-use crate::mesh::Mesh;
-use crate::model::{DEFAULT_ENVOY, Probe, intern};
-use crate::predict::{BehaviourChange, CounterTotals, EnvoyBehaviour, Predictor};
+use self::unsupported::{Support, UnsupportedProbes};
+use crate::model::{Probe, intern};
+use crate::predict::{
+    BehaviourChange, CounterTotals, EnvoyBehaviour, IstioBehaviour, IstioChange, Predictor,
+};
+use crate::runtime::SkipSidecars;
 use crate::runtime::observe::{Observations, Progress};
-use crate::runtime::{EnvoyPool, SkipSidecars};
-use crate::xds::{self, Hosts};
+use crate::xds::istiod::Istiod;
 
 /// How many disagreements are searched for a row of the version table that would explain them.
 const HINT_SAMPLE: usize = 100;
 
-/// Runs one case on an Envoy of `pool`. Without a pool, only predicts it for the default Envoy.
+/// Runs one case on the testbed. Without one, only predicts it for the default versions.
 pub(crate) fn check(
     case: &Arc<PreparedCase>,
-    pool: Option<&EnvoyPool>,
+    testbed: Option<&Testbed>,
     skipping: SkipSidecars,
     progress: Progress,
 ) -> CaseOutcome {
     let probes: Vec<&Probe> = case.plan.probes.iter().map(|planned| &planned.probe).collect();
-    let version = pool.and_then(EnvoyPool::info).map_or(DEFAULT_ENVOY, |info| info.version.clone());
+    let versions = testbed.map(Testbed::programs).unwrap_or_default().versions();
+    let istiod = testbed.and_then(Testbed::istiod);
     // Envoy is the slower side, so the prediction is made while it works.
     let (observed, predicted) = std::thread::scope(|scope| {
-        let predicting = scope.spawn(|| predict_all(case, &Predictor::new(&case.mesh, &version)));
-        let observed = pool.map(|pool| observe(pool, &case.mesh, &probes, skipping, progress));
+        let predicting =
+            scope.spawn(|| predict_all(case, &Predictor::new(&case.mesh, &versions), istiod));
+        let observed =
+            testbed.map(|testbed| testbed.observe(&case.mesh, &probes, skipping, progress));
         (observed, predicting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
     let observations = observed.map(|Observations { probes, counters }| (probes, counters));
-    let mut outcome = CaseOutcome::judge(case.clone(), version, predicted, observations);
+    let mut outcome = CaseOutcome::judge(case.clone(), versions, predicted, observations);
     if !outcome.passed() {
         outcome.hints = version_hints(&outcome);
     }
     outcome
 }
 
-/// What Envoy does with the probes, when it runs the configs of the proxies that they can cross.
-pub(crate) fn observe(
-    pool: &EnvoyPool,
-    mesh: &Mesh,
-    probes: &[&Probe],
-    skipping: SkipSidecars,
-    progress: Progress,
-) -> Observations {
-    match xds::proxy_configs(mesh, probes, Hosts::OfTheProbes) {
-        Ok(configs) => pool.observe((configs, &mesh.network), probes, skipping, progress),
-        Err(fault) => Observations::none(probes.len(), fault),
-    }
-}
-
 /// Runs the cases on up to `jobs` Envoys, and shows each outcome to `each` in the cases' order.
 pub(crate) fn check_all(
     cases: &[Arc<PreparedCase>],
-    pool: Option<&EnvoyPool>,
+    testbed: Option<&Testbed>,
     (jobs, skipping): (usize, SkipSidecars),
     progress: Progress,
     mut each: impl FnMut(&CaseOutcome),
@@ -89,7 +81,8 @@ pub(crate) fn check_all(
             scope.spawn(move || {
                 let indexes = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
                 for index in indexes.take_while(|index| *index < cases.len()) {
-                    let _ = finished.send((index, check(&cases[index], pool, skipping, progress)));
+                    let _ =
+                        finished.send((index, check(&cases[index], testbed, skipping, progress)));
                 }
             });
         }
@@ -102,54 +95,76 @@ pub(crate) fn check_all(
             }
         }
     });
-    let spec = pool.map(|pool| pool.spec().to_string());
-    RunOutcome { spec, envoy: pool.and_then(EnvoyPool::info).cloned(), cases: in_order }
+    RunOutcome { programs: testbed.map(Testbed::programs).unwrap_or_default(), cases: in_order }
 }
 
-fn predict_all<'m>(case: &'m PreparedCase, predictor: &'m Predictor<'m>) -> Predictions {
+fn predict_all<'m>(
+    case: &'m PreparedCase,
+    predictor: &'m Predictor<'m>,
+    istiod: Option<&Istiod>,
+) -> Predictions {
     let (mut totals, mut distinct) = (CounterTotals::default(), HashSet::new());
     let (mut predictions, mut errors) = (Predictions::default(), HashSet::new());
-    let mut unsupported = UnsupportedProbes::new(&case.mesh, predictor);
+    let mut unsupported = UnsupportedProbes::new(&case.mesh, predictor, istiod.is_some());
+    let has_unusual_flags = istiod.is_some_and(Istiod::has_unusual_flags);
     for (index, planned) in case.plan.probes.iter().enumerate() {
         let prediction = predictor.predict(&planned.probe);
         totals.add(&prediction);
-        let error = unsupported.error(&planned.probe, &prediction);
-        predictions.unsupported.extend(error.map(|error| (index, intern(&mut errors, error))));
-        predictions.answers.push(intern(&mut distinct, prediction.answer));
+        let support = unsupported.support(&planned.probe, &prediction);
+        let is_predicted = support != Support::ByIstiodAlone && !has_unusual_flags;
+        if let Support::None(error) = support {
+            predictions.unsupported.insert(index, intern(&mut errors, error));
+        }
+        predictions.answers.push(is_predicted.then(|| intern(&mut distinct, prediction.answer)));
     }
-    Predictions { counters: totals.totals(), ..predictions }
+    // An unsupported probe is sent all the same, and istiod's config may take it another way.
+    let is_whole = predictions.answers.iter().all(Option::is_some)
+        && (istiod.is_none() || predictions.unsupported.is_empty());
+    Predictions { counters: is_whole.then(|| totals.totals()), ..predictions }
 }
 
-/// A hint for each row of the version table that would explain a disagreement if it were wrong
-/// about this Envoy.
+/// A hint for each row of the version tables that would explain a disagreement if it were wrong
+/// about this Envoy or this Istio.
 fn version_hints(outcome: &CaseOutcome) -> Vec<String> {
-    let (behaviour, version) = (EnvoyBehaviour::of(&outcome.version), &outcome.version);
+    let versions = &outcome.versions;
+    let (envoy, istio) = (EnvoyBehaviour::of(&versions.envoy), IstioBehaviour::of(&versions.istio));
     let differing = outcome.probes().filter(|probe| !probe.disagreements().is_empty());
     let differing: Vec<_> = differing.take(HINT_SAMPLE).collect();
-    let counters_differ =
-        outcome.stats.iter().any(|stat| stat.observed.is_some_and(|seen| seen != stat.predicted));
-    let mut hints = BTreeSet::new();
-    for row in BehaviourChange::table() {
-        let predictor =
-            Predictor::with_behaviour(&outcome.case.mesh, behaviour.flipped(row.change));
-        let explains = differing.iter().any(|probe| {
+    let counters_differ = (outcome.stats.iter()).any(|stat| {
+        stat.observed.zip(stat.predicted).is_some_and(|(seen, predicted)| seen != predicted)
+    });
+    let explains = |envoy, istio| {
+        let predictor = Predictor::with_behaviour(&outcome.case.mesh, envoy, istio);
+        let explains_a_probe = differing.iter().any(|probe| {
             let answer = predictor.predict(&probe.planned.probe).answer;
             probe.observed.is_some_and(|observed| disagreements(&answer, observed).is_empty())
         });
         let explains_counters = || {
-            let totals = predict_all(&outcome.case, &predictor).counters;
+            let totals = predict_all(&outcome.case, &predictor, None).counters.unwrap_or_default();
             let total =
                 |stat: &StatOutcome| totals.get(&(stat.workload, stat.name.clone())).copied();
             outcome.stats.iter().all(|stat| stat.observed == Some(total(stat).unwrap_or(0)))
         };
-        if explains || counters_differ && explains_counters() {
-            let (name, summary, case) = (row.name, row.summary, row.case);
-            let acts = if behaviour.has(row.change) { "lacks" } else { "has" };
-            hints.insert(format!(
-                "Envoy {version} acts as if it {acts} the change `{name}`, unlike what the \
-                 version table says: {summary} (see the case {case})"
-            ));
-        }
+        explains_a_probe || counters_differ && explains_counters()
+    };
+    let hint = |program: String, has: bool, [name, summary, case]: [&str; 3]| {
+        let acts = if has { "lacks" } else { "has" };
+        format!(
+            "{program} acts as if it {acts} the change `{name}`, unlike what the version table \
+             says: {summary} (see the case {case})"
+        )
+    };
+    let mut hints = BTreeSet::new();
+    for row in
+        BehaviourChange::table().iter().filter(|row| explains(envoy.flipped(row.change), istio))
+    {
+        let program = format!("Envoy {}", versions.envoy);
+        hints.insert(hint(program, envoy.has(row.change), [row.name, row.summary, row.case]));
+    }
+    for row in IstioChange::table().iter().filter(|row| explains(envoy, istio.flipped(row.change)))
+    {
+        let program = format!("Istio {}", versions.istio);
+        hints.insert(hint(program, istio.has(row.change), [row.name, row.summary, row.case]));
     }
     hints.into_iter().collect()
 }

@@ -11,7 +11,7 @@ use crate::input::case::{Expectation, ExpectedVerdict};
 use crate::mesh::Mesh;
 use crate::model::source::Spanned;
 use crate::model::{
-    Answer, Counters, EnvoyInfo, EnvoyVersion, Fault, FaultKind, Note, Observation, WorkloadId,
+    Answer, Counters, Fault, FaultKind, Note, Observation, Programs, Versions, WorkloadId,
 };
 use crate::plan::{Plan, PlannedProbe};
 
@@ -77,12 +77,9 @@ impl Status {
     }
 }
 
-/// Every case on one Envoy.
+/// Every case on one testbed.
 pub(crate) struct RunOutcome {
-    /// The Envoy as the user named it; absent when only predicting.
-    pub spec: Option<String>,
-    /// Absent when only predicting, or when it never started.
-    pub envoy: Option<EnvoyInfo>,
+    pub programs: Programs,
     pub cases: Vec<CaseOutcome>,
 }
 
@@ -95,8 +92,9 @@ impl RunOutcome {
 /// What was predicted for a case.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Predictions {
-    pub answers: Vec<Arc<Answer>>,
-    pub counters: Counters,
+    /// Absent where only a real istiod can tell.
+    pub answers: Vec<Option<Arc<Answer>>>,
+    pub counters: Option<Counters>,
     /// By position, the probes that something which is not modelled could change.
     pub unsupported: BTreeMap<usize, Arc<Fault>>,
 }
@@ -104,15 +102,15 @@ pub(crate) struct Predictions {
 /// One case on one Envoy.
 pub(crate) struct CaseOutcome {
     pub case: Arc<PreparedCase>,
-    /// The version that predictions and expectations were taken for.
-    pub version: EnvoyVersion,
+    /// What predictions and expectations were taken for.
+    pub versions: Versions,
     pub stats: Vec<StatOutcome>,
     /// What kept the whole case from being observed.
     pub error: Option<Fault>,
     /// What might explain a disagreement between the prediction and Envoy.
     pub hints: Vec<String>,
     pub status: Status,
-    predicted: Vec<Arc<Answer>>,
+    predicted: Vec<Option<Arc<Answer>>>,
     unsupported: BTreeMap<usize, Arc<Fault>>,
     /// Empty when only predicting.
     observed: Vec<Result<Arc<Observation>, Arc<Fault>>>,
@@ -124,7 +122,7 @@ pub(crate) struct ProbeOutcome<'a> {
     mesh: &'a Mesh,
     pub planned: &'a PlannedProbe,
     pub expected: Option<&'a Spanned<Expectation>>,
-    pub predicted: &'a Answer,
+    pub predicted: Option<&'a Answer>,
     pub observed: Option<&'a Observation>,
     pub error: Option<&'a Fault>,
 }
@@ -134,20 +132,21 @@ pub(crate) struct StatOutcome {
     pub workload: WorkloadId,
     pub name: String,
     pub expected: Option<u64>,
-    pub predicted: u64,
+    pub predicted: Option<u64>,
     pub observed: Option<u64>,
 }
 
 impl StatOutcome {
     pub fn passed(&self) -> bool {
-        [self.expected, self.observed].iter().flatten().all(|total| *total == self.predicted)
+        let mut totals = [self.expected, self.predicted, self.observed].into_iter().flatten();
+        totals.next().is_none_or(|first| totals.all(|total| total == first))
     }
 }
 
 impl<'a> ProbeOutcome<'a> {
     /// What Envoy did or, when only predicting, what it would do. Absent after a fault.
     pub fn actual(&self) -> Option<&'a Answer> {
-        let predicted = self.error.is_none().then_some(self.predicted);
+        let predicted = self.predicted.filter(|_| self.error.is_none());
         self.observed.map(|observed| &observed.answer).or(predicted)
     }
 
@@ -178,7 +177,8 @@ impl<'a> ProbeOutcome<'a> {
 
     /// Where Envoy did not do what was predicted.
     pub fn disagreements(&self) -> Vec<Field> {
-        self.observed.map(|observed| disagreements(self.predicted, observed)).unwrap_or_default()
+        let both = self.predicted.zip(self.observed);
+        both.map(|(predicted, observed)| disagreements(predicted, observed)).unwrap_or_default()
     }
 
     pub fn status(&self) -> Status {
@@ -199,7 +199,7 @@ pub(crate) type Observations = (Vec<Result<Arc<Observation>, Arc<Fault>>>, Resul
 impl CaseOutcome {
     pub fn judge(
         case: Arc<PreparedCase>,
-        version: EnvoyVersion,
+        versions: Versions,
         Predictions { answers: predicted, counters: predicted_counters, unsupported }: Predictions,
         observations: Option<Observations>,
     ) -> Self {
@@ -207,7 +207,7 @@ impl CaseOutcome {
         let error = counters.as_ref().and_then(|result| result.as_ref().err().cloned());
         let counters = counters.and_then(Result::ok);
         let expected = &case.plan.counters;
-        let names: BTreeSet<_> = [Some(expected), Some(&predicted_counters), counters.as_ref()]
+        let names: BTreeSet<_> = [Some(expected), predicted_counters.as_ref(), counters.as_ref()]
             .into_iter()
             .flatten()
             .flat_map(|counters| counters.keys())
@@ -216,17 +216,19 @@ impl CaseOutcome {
             workload: key.0,
             name: key.1.clone(),
             expected: expected.get(key).copied(),
-            predicted: predicted_counters.get(key).copied().unwrap_or(0),
+            predicted: predicted_counters
+                .as_ref()
+                .map(|totals| totals.get(key).copied().unwrap_or(0)),
             observed: counters.as_ref().map(|totals| totals.get(key).copied().unwrap_or(0)),
         };
         let moved = |stat: &StatOutcome| {
-            stat.expected.is_some() || stat.predicted > 0 || stat.observed > Some(0)
+            stat.expected.is_some() || stat.predicted > Some(0) || stat.observed > Some(0)
         };
         let stats = names.into_iter().map(stat).filter(moved).collect();
         let (observed, hints) = (observed.unwrap_or_default(), Vec::new());
         let status = error.as_ref().map(Status::of_fault).unwrap_or_default();
         let mut outcome =
-            Self { case, version, stats, error, hints, status, predicted, unsupported, observed };
+            Self { case, versions, stats, error, hints, status, predicted, unsupported, observed };
         let of_stats = Status::unless(!outcome.stats.iter().all(StatOutcome::passed));
         outcome.status =
             outcome.probes().map(|probe| probe.status()).fold(status.max(of_stats), Ord::max);
@@ -235,6 +237,14 @@ impl CaseOutcome {
 
     pub fn passed(&self) -> bool {
         self.status == Status::Passed
+    }
+
+    /// Whether no probe and no counter has two answers to hold against each other.
+    pub fn compares_nothing(&self) -> bool {
+        let has_two = |probe: ProbeOutcome| {
+            probe.expected.is_some() || probe.predicted.is_some() && !self.observed.is_empty()
+        };
+        self.case.plan.counters.is_empty() && !self.probes().any(has_two)
     }
 
     /// Whether Envoy answered every probe and gave its counters.
@@ -250,8 +260,8 @@ impl CaseOutcome {
         ProbeOutcome {
             mesh: &self.case.mesh,
             planned,
-            expected: planned.expectation(&self.version),
-            predicted: &self.predicted[index],
+            expected: planned.expectation(&self.versions),
+            predicted: self.predicted[index].as_deref(),
             observed: observed.and_then(|result| result.as_deref().ok()),
             error: unsupported
                 .or(observed.and_then(|result| result.as_ref().err()))

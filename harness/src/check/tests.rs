@@ -66,10 +66,16 @@ fn outcome(
         Some(kind) => Err(Arc::new(Fault::new(kind, "no reply"))),
         None => Ok(Arc::new(observation(observed))),
     };
-    let answers = vec![Arc::new(observation(predicted).answer)];
-    let predicted = Predictions { answers, counters: totals(counted.0), ..Default::default() };
+    let answers = vec![Some(Arc::new(observation(predicted).answer))];
+    let predicted =
+        Predictions { answers, counters: Some(totals(counted.0)), ..Default::default() };
     let observations = Some((vec![observed], Ok(totals(counted.1))));
-    CaseOutcome::judge(prepared.clone(), EnvoyVersion::new(1, minor, 0), predicted, observations)
+    CaseOutcome::judge(
+        prepared.clone(),
+        model::Versions { envoy: EnvoyVersion::new(1, minor, 0), ..model::Versions::DEFAULT },
+        predicted,
+        observations,
+    )
 }
 
 /// The differences among Envoys 1.1.0, 1.2.0 and so on, each with its answer and its counter's

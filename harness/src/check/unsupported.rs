@@ -18,10 +18,20 @@ const UNNAMED_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0x2001, 2, 0, 0, 0, 0, 0, 0x
 
 const GRPC_CHECK: &str = "/envoy.service.auth.v3.Authorization/Check";
 
+/// What can tell a probe's verdict.
+#[derive(PartialEq)]
+pub(super) enum Support {
+    Full,
+    /// The real istiod applies something that the prediction cannot follow.
+    ByIstiodAlone,
+    None(Fault),
+}
+
 /// Finds the unsupported probes of one mesh.
 pub(super) struct UnsupportedProbes<'m> {
     mesh: &'m Mesh,
     predictor: &'m Predictor<'m>,
+    has_istiod: bool,
     alternatives: HashMap<*const Mesh, Predictor<'m>>,
 }
 
@@ -35,16 +45,17 @@ struct End<'a> {
 }
 
 impl<'m> UnsupportedProbes<'m> {
-    pub fn new(mesh: &'m Mesh, predictor: &'m Predictor<'m>) -> Self {
-        Self { mesh, predictor, alternatives: HashMap::new() }
+    pub fn new(mesh: &'m Mesh, predictor: &'m Predictor<'m>, has_istiod: bool) -> Self {
+        Self { mesh, predictor, has_istiod, alternatives: HashMap::new() }
     }
 
-    /// The error for a probe, if anything unsupported on the way that it takes could change it.
-    pub fn error(&mut self, probe: &Probe, prediction: &Prediction) -> Option<Fault> {
+    /// Looks at everything unsupported on the way that a probe takes.
+    pub fn support(&mut self, probe: &Probe, prediction: &Prediction) -> Support {
         let (mesh, connections) = (self.mesh, &prediction.connections);
         if mesh.unsupported.all().is_empty() {
-            return None;
+            return Support::Full;
         }
+        let mut support = Support::Full;
         let caller = End { workload: probe.from.workload, arrival: None };
         let arrivals = connections.iter().map(|connection| End {
             workload: Some(connection.workload),
@@ -62,12 +73,16 @@ impl<'m> UnsupportedProbes<'m> {
                 if self.carries(&found.traffic, end, probe, prediction)
                     && self.could_change(found, end, probe, prediction)
                 {
+                    if self.has_istiod && found.cause.is_applied_by_istiod() {
+                        support = Support::ByIstiodAlone;
+                        continue;
+                    }
                     let pod = end.workload.map_or(&probe.from.name, |id| &mesh[id].short_name);
-                    return Some(Fault::new(FaultKind::Unsupported, found.message(pod)));
+                    return Support::None(Fault::new(FaultKind::Unsupported, found.message(pod)));
                 }
             }
         }
-        None
+        support
     }
 
     /// Whether the probe is traffic of that kind at this end.
@@ -148,10 +163,9 @@ impl<'m> UnsupportedProbes<'m> {
                 {
                     return true;
                 }
-                let predictor = self
-                    .alternatives
-                    .entry(other)
-                    .or_insert_with(|| Predictor::with_behaviour(other, self.predictor.behaviour));
+                let predictor = self.alternatives.entry(other).or_insert_with(|| {
+                    Predictor::with_behaviour(other, self.predictor.behaviour, self.predictor.istio)
+                });
                 let probe = Probe { call: plan::call(other, probe).into(), ..probe.clone() };
                 predictor.predict(&probe).answer.verdict != verdict
             }),

@@ -6,18 +6,19 @@ use std::sync::{Arc, OnceLock};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
-use crate::check::{check, prepare};
+use super::flags::{envoy_spec, istiod_spec};
+use crate::check::{Testbed, TestbedSpec, check, prepare};
 use crate::input::load::{self, CaseFile, Loader, Options};
 use crate::model::source::{Diagnostics, render};
 use crate::report::text::{self, Rerun};
-use crate::runtime::envoy::Spec;
-use crate::runtime::{EnvoyPool, SkipSidecars};
+use crate::runtime::SkipSidecars;
 
 /// Runs every `*.case.yaml` below `folder` as one test each, on a real Envoy.
 ///
 /// Call it from the `main` of a test target that has `harness = false`. It reads the test
 /// runner's arguments, so name filters, `--list` and nextest work as usual. The Envoy is the one
 /// that `MESHVERDICT_ENVOY` names, or else the default version, which is fetched on first use.
+/// With `MESHVERDICT_ISTIOD` set, the proxies' config comes from that istiod.
 ///
 /// A folder with no case in it fails, and so does a case that Envoy could not run.
 ///
@@ -41,16 +42,21 @@ pub fn test_cases(folder: impl AsRef<Path>) -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), tests).exit_code()
 }
 
-fn run(loader: &Loader, pool: &OnceLock<EnvoyPool>, file: &CaseFile) -> Result<(), Failed> {
+fn run(loader: &Loader, testbed: &OnceLock<Testbed>, file: &CaseFile) -> Result<(), Failed> {
     let case = Arc::new(prepare(loader, file).map_err(|errors| unusable(&errors))?);
-    let spec = Spec::from_env()?;
-    let pool = pool.get_or_init(|| EnvoyPool::start(spec));
-    let outcome = check(&case, Some(pool), SkipSidecars::default(), &|_| ());
-    if outcome.passed() {
+    let envoy = envoy_spec(None).map_err(|error| error.message)?;
+    let istiod = istiod_spec(None).map_err(|error| error.message)?;
+    let spec = TestbedSpec { envoy, istiod, istiod_flags: Default::default() };
+    let testbed = testbed.get_or_init(|| Testbed::start(spec));
+    let outcome = check(&case, Some(testbed), SkipSidecars::default(), &|_| ());
+    if outcome.passed() && !outcome.compares_nothing() {
         return Ok(());
     }
-    let rerun = Rerun { flags: vec!["--envoy".into(), pool.spec().to_string()] };
-    let versions = text::versions(pool.info(), Some(pool.spec().to_string().as_str()));
+    if outcome.passed() {
+        return Err("nothing was compared: no request has a prediction or an `expect`".into());
+    }
+    let rerun = Rerun { flags: testbed.spec.arguments() };
+    let versions = text::versions(&testbed.programs());
     Err(plain(&[versions, text::case(&outcome, &rerun), text::notes(&[outcome])].concat()))
 }
 

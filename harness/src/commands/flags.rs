@@ -4,12 +4,18 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use super::{Failure, output};
+use crate::check::{Testbed, TestbedSpec};
 use crate::input::load::Options;
 use crate::input::objects::ObjectName;
+use crate::model::DEFAULT_ENVOY;
 use crate::model::source::Diagnostic;
 use crate::report::{Report, json};
-use crate::runtime::EnvoyPool;
-use crate::runtime::envoy::Spec;
+use crate::runtime::envoy::ENVOY;
+use crate::runtime::launch::Spec;
+use crate::xds::istiod::{self, Flags, ISTIOD};
+
+/// What `--istiod` calls the built-in translation.
+pub(super) const BUILTIN: &str = "builtin";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Format {
@@ -56,23 +62,76 @@ impl ManifestFlags {
     }
 }
 
-/// For commands that use one Envoy.
+/// For commands that use one Envoy and at most one istiod.
 #[derive(clap::Args)]
-pub(super) struct EnvoyFlag {
+pub(super) struct TestbedFlags {
     /// A version, a path to a binary, or docker:IMAGE [default: $MESHVERDICT_ENVOY, else 1.38.3]
     #[arg(long, value_name = "SPEC")]
-    pub envoy: Option<Spec>,
+    pub envoy: Option<String>,
+    #[command(flatten)]
+    pub istiod: IstiodFlags,
 }
 
-impl EnvoyFlag {
-    /// Starts the Envoy. Call it only once the input is known to be usable.
-    pub fn start(&self) -> Result<EnvoyPool, Failure> {
-        let pool = EnvoyPool::start(self.envoy.clone().map_or_else(default_spec, Ok)?);
-        pool.fault().cloned().map_or(Ok(pool), |fault| Err(fault.into()))
+#[derive(clap::Args)]
+pub(super) struct IstiodFlags {
+    /// Take the proxies' config from a real istiod: a version, a path to pilot-discovery, or
+    /// docker:IMAGE [default: $MESHVERDICT_ISTIOD, else builtin]
+    #[arg(long, value_name = "SPEC")]
+    pub istiod: Option<String>,
+    #[command(flatten)]
+    pub env: IstiodEnvFlag,
+}
+
+#[derive(clap::Args)]
+pub(super) struct IstiodEnvFlag {
+    /// A feature flag for istiod; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = istiod::parse_flag)]
+    istiod_env: Vec<(String, String)>,
+}
+
+impl IstiodEnvFlag {
+    /// `specs` are the istiods that are asked for.
+    pub fn flags(&self, specs: &[Option<Spec>]) -> Result<Flags, Diagnostic> {
+        if !self.istiod_env.is_empty() && specs.iter().all(Option::is_none) {
+            return Err(
+                Diagnostic::new("`--istiod-env` needs a real istiod").help("add `--istiod 1.30.4`")
+            );
+        }
+        Ok(self.istiod_env.iter().cloned().collect())
+    }
+}
+
+impl IstiodFlags {
+    pub fn spec(&self) -> Result<(Option<Spec>, Flags), Diagnostic> {
+        let spec = istiod_spec(self.istiod.as_deref())?;
+        Ok((spec.clone(), self.env.flags(&[spec])?))
+    }
+}
+
+/// Of a flag's value or, with none, of the variable or the default.
+pub(super) fn envoy_spec(flag: Option<&str>) -> Result<Spec, Diagnostic> {
+    Ok(ENVOY.spec(flag)?.unwrap_or(Spec::Version(DEFAULT_ENVOY)))
+}
+
+/// Likewise. `None` is the built-in translation.
+pub(super) fn istiod_spec(flag: Option<&str>) -> Result<Option<Spec>, Diagnostic> {
+    Ok(ISTIOD.spec(flag)?.filter(|spec| *spec != Spec::Binary(BUILTIN.into())))
+}
+
+impl TestbedFlags {
+    /// Starts the programs. Call it only once the input is known to be usable.
+    pub fn start(&self) -> Result<Testbed, Failure> {
+        let (istiod, istiod_flags) = self.istiod.spec()?;
+        let testbed = Testbed::start(TestbedSpec {
+            envoy: envoy_spec(self.envoy.as_deref())?,
+            istiod,
+            istiod_flags,
+        });
+        testbed.fault().cloned().map_or(Ok(testbed), |fault| Err(fault.into()))
     }
 
     /// Like [`Self::start`], but under `--format json` a failure is also printed as `run`'s JSON.
-    pub fn start_or_report(&self, format: &FormatFlag) -> Result<EnvoyPool, Failure> {
+    pub fn start_or_report(&self, format: &FormatFlag) -> Result<Testbed, Failure> {
         self.start().inspect_err(|failure| {
             if format.is_json() {
                 let report = Report { errors: failure.errors(), ..Report::default() };
@@ -80,10 +139,6 @@ impl EnvoyFlag {
             }
         })
     }
-}
-
-pub(super) fn default_spec() -> Result<Spec, Diagnostic> {
-    Spec::from_env().map_err(|error| Diagnostic::new(error.to_string()))
 }
 
 /// For commands that run many cases.

@@ -1,10 +1,10 @@
 //! The command line: one file or folder for each command.
 
+mod binaries;
 mod cargo_test;
 mod compare;
 mod destination;
 mod diff;
-mod envoy;
 mod explain;
 mod flags;
 mod fuzz;
@@ -33,7 +33,7 @@ Exit codes:
   0  something was checked, and all of it holds
   1  a mismatch, a finding or a difference
   2  the input is unusable
-  3  the rig failed: no Envoy, a crash, a probe that ended in an error
+  3  the rig failed: no Envoy or istiod, a crash, a probe that ended in an error
   4  diff found no change, but cannot prove that there is none";
 
 /// Runs Istio authorization policies on a real Envoy and checks every verdict and counter.
@@ -57,7 +57,12 @@ enum Command {
     Generate(generate::command::Args),
     Lab(lab::command::Args),
     Fuzz(fuzz::command::Args),
-    Envoy(envoy::Args),
+    /// Manage the cached Envoy binaries
+    #[command(after_help = "Example:\n  meshverdict envoy install 1.40.2")]
+    Envoy(binaries::Args),
+    /// Build and manage the cached istiod binaries
+    #[command(after_help = "Example:\n  meshverdict istiod install 1.30.4")]
+    Istiod(binaries::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  meshverdict completions bash > meshverdict.bash")]
     Completions {
@@ -116,7 +121,8 @@ pub fn command_line() -> ExitCode {
         Command::Generate(args) => args.execute(),
         Command::Lab(args) => args.execute(),
         Command::Fuzz(args) => args.execute(),
-        Command::Envoy(args) => args.execute(),
+        Command::Envoy(args) => args.execute_for_envoy(),
+        Command::Istiod(args) => args.execute_for_istiod(),
         Command::Completions { shell } => completions(shell),
     };
     let status = finish.unwrap_or_else(|failure| {

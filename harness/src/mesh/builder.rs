@@ -22,6 +22,9 @@ pub(super) struct WorkloadBuilder<'a> {
     pub is_declared: bool,
     /// A case's `ports`, held back until a gateway's servers are known.
     pub stated_ports: Option<Vec<PortSpec>>,
+    pub stated_trusted_proxies: Option<u32>,
+    /// Whether it is a declared gateway that no Gateway selects.
+    pub serves_any_host: bool,
     /// The addresses of its pods, where the input comes from a cluster.
     pub pod_ips: Vec<IpAddr>,
     /// For each container port, the Service that sets its protocol.
@@ -72,6 +75,8 @@ impl WorkloadBuilder<'_> {
             pod: None,
             is_declared: false,
             stated_ports: None,
+            stated_trusted_proxies: None,
+            serves_any_host: false,
             pod_ips: Vec::new(),
             protocol_sources: BTreeMap::new(),
         }

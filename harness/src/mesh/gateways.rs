@@ -117,6 +117,7 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
         }
         if builder.is_declared && servers.is_empty() && unserved.is_empty() {
             workload.ports.iter_mut().for_each(serve_any_host);
+            builder.serves_any_host = true;
         } else {
             bind(workload, &servers, &unserved);
         }
@@ -156,6 +157,7 @@ fn as_server(listener: &KubernetesListener) -> Option<GatewayServer> {
         hosts: vec![listener.hostname.clone().unwrap_or_else(|| "*".into())],
         tls: listener.tls,
         auto_passthrough: false,
+        has_insecure_fallback: listener.has_insecure_fallback,
         https_redirect: false,
         subject_alt_names: Vec::new(),
     })
@@ -211,6 +213,7 @@ fn serve(port: &mut Port, written: &[&GatewayServer]) -> Result<(), &'static str
             name: server.name.clone(),
             hosts: hosts.map(str::to_lowercase).collect(),
             subject_alt_names: server.subject_alt_names.clone(),
+            has_insecure_fallback: server.has_insecure_fallback,
             ..Server::for_any_host(server.protocol, server.tls)
         };
         next.hosts.sort();
@@ -251,6 +254,13 @@ impl Server {
         let terminates_https =
             protocol == PortProtocol::Https && tls != Some(ServerTls::Passthrough);
         let reads_http = protocol.is_http() || terminates_https;
-        Self { name: None, hosts: vec!["*".into()], reads_http, tls, subject_alt_names: Vec::new() }
+        Self {
+            name: None,
+            hosts: vec!["*".into()],
+            reads_http,
+            tls,
+            subject_alt_names: Vec::new(),
+            has_insecure_fallback: false,
+        }
     }
 }

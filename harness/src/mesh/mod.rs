@@ -9,6 +9,7 @@ mod gateways;
 mod hosts;
 mod injection;
 mod interception;
+mod kubernetes_state;
 mod names;
 mod network;
 mod notes;
@@ -90,6 +91,7 @@ pub(crate) struct Mesh {
     names: Names,
     unread_objects: Vec<Arc<Object>>,
     attachments: Attachments,
+    sources: kubernetes_state::Sources,
 }
 
 impl Mesh {
@@ -108,6 +110,7 @@ impl Mesh {
         notes.add_kinds(&builders);
 
         let attachments = Attachments::new(input);
+        let sources = kubernetes_state::Sources::new(input, &builders);
         let declared: Vec<_> =
             (0..builders.len()).filter(|&index| builders[index].is_declared).collect();
         let pods: Vec<_> = builders.iter().map(|builder| builder.pod).collect();
@@ -149,6 +152,7 @@ impl Mesh {
             note_subjects: Notes::default(),
             names,
             attachments,
+            sources,
         };
         mesh.unsupported = UnsupportedIndex::new(&mesh, input, &pods);
         let declared: Vec<_> = declared.into_iter().map(|index| &mesh.workloads[index]).collect();

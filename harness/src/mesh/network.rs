@@ -19,6 +19,10 @@ pub(super) fn is_made_up(address: IpAddr) -> bool {
     matches!(address, IpAddr::V4(address) if address >= PODS)
 }
 
+pub(super) fn pod_address(pod: usize) -> IpAddr {
+    nth_address(PODS, pod)
+}
+
 pub(super) fn cluster_address(service: usize) -> IpAddr {
     nth_address(SERVICES, service)
 }
@@ -28,7 +32,7 @@ impl Workload {
     /// match on it.
     pub fn address(&self) -> IpAddr {
         let stated = self.ip.filter(|_| self.kind == WorkloadKind::External);
-        stated.unwrap_or_else(|| nth_address(PODS, self.id.0))
+        stated.unwrap_or_else(|| pod_address(self.id.0))
     }
 }
 

@@ -164,6 +164,7 @@ fn lay_over(
     workload.status = spec.status.unwrap_or(workload.status);
     if let Some(count) = &spec.trusted_proxies {
         workload.trusted_proxies = count.value;
+        builder.stated_trusted_proxies = Some(count.value);
     }
     if let Some((namespace, account)) = spec.impostor.as_deref() {
         let (namespace, account) = (namespace.as_str().into(), account.as_str().into());

@@ -9,8 +9,8 @@ impl ExtensionProvider {
         self.service.split_once('/').map_or(&self.service, |(_, host)| host)
     }
 
-    /// The namespace of the `service`, if its name tells.
-    pub(super) fn namespace(&self) -> Option<&str> {
+    /// The namespace of the `service`, where its name tells it.
+    pub fn namespace(&self) -> Option<&str> {
         let short = self.host().strip_suffix(".svc.cluster.local");
         let in_name = short.and_then(|short| short.split_once('.')).map(|parts| parts.1);
         self.service.split_once('/').map(|parts| parts.0).or(in_name)

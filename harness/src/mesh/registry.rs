@@ -90,7 +90,10 @@ impl Registry {
         // Nothing translates the port of a headless Service, so one whose `targetPort` differs can
         // only be called as if it had a cluster address.
         let keeps_address = port.headless && port.service_port == port.target_port;
-        let address = (!keeps_address).then(|| super::network::cluster_address(index));
+        let namesakes = self.by_name.get(first_label(&port.host)).into_iter().flatten();
+        let first_port = namesakes.copied().find(|&other| self.services[other].host == port.host);
+        let address =
+            (!keeps_address).then(|| super::network::cluster_address(first_port.unwrap_or(index)));
         if let Some(address) = address {
             self.by_address.entry((address, port.service_port).into()).or_default().push(index);
         }

@@ -171,6 +171,8 @@ pub(crate) struct Server {
     pub tls: Option<ServerTls>,
     /// When not empty, a client certificate must carry one of them.
     pub subject_alt_names: Vec<String>,
+    /// Whether it asks for `AllowInsecureFallback`, which not every release of Istio reads.
+    pub has_insecure_fallback: bool,
 }
 
 impl Server {

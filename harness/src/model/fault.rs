@@ -6,8 +6,10 @@ super::keywords! {
         /// No Envoy could be found, fetched or started.
         Unavailable = "envoy-unavailable",
         Crashed = "envoy-crashed",
+        /// No istiod could be found, built or started, or it ended or gave no config.
+        Istiod = "istiod-failed",
         Timeout = "timeout",
-        /// Envoy refused the configuration.
+        /// Envoy refused the configuration, or istiod an object.
         Rejected = "config-rejected",
         /// What the client saw and what Envoy logged do not amount to a verdict.
         Unexplained = "unexplained",

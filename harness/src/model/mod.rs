@@ -1,7 +1,9 @@
 //! The nouns that every stage shares. Imports nothing else from this crate.
 
 mod answer;
+pub(crate) mod config_dump;
 mod credentials;
+pub(crate) mod extensions;
 mod fault;
 mod http_request;
 mod identity;

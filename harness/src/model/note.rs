@@ -125,7 +125,6 @@ pub(crate) enum Omission {
 pub(crate) enum FiltersPart {
     Filter(Text),
     PerRouteAuthorization,
-    NetworkFiltersOfHttpChain,
 }
 
 impl From<Assumption> for NoteKind {
@@ -316,9 +315,6 @@ impl Display for FiltersPart {
         match self {
             Self::Filter(name) => write!(f, "the filter {}", quoted(name)),
             Self::PerRouteAuthorization => f.write_str("the per-route authorization settings"),
-            Self::NetworkFiltersOfHttpChain => {
-                f.write_str("the network authorization filters of an HTTP chain")
-            }
         }
     }
 }

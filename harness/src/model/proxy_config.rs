@@ -1,8 +1,9 @@
 //! A proxy's Envoy config, which is all that the rig gets from a source of config.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::WorkloadId;
 
@@ -18,13 +19,15 @@ pub(crate) const HTTP_OPTIONS: &str = "envoy.extensions.upstreams.http.v3.HttpPr
 
 /// One proxy's resources as istiod serves them: proto-JSON with camel-case names, and secrets by
 /// their SDS names.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ProxyConfig {
     pub listeners: Vec<Value>,
     pub routes: Vec<Value>,
     pub clusters: Vec<Value>,
     /// The load assignments of the EDS clusters.
     pub endpoints: Vec<Value>,
+    /// The names of the clusters that the real proxy has, and that are not in `clusters`.
+    pub left_out: BTreeSet<String>,
 }
 
 /// The configs of all the proxies that a list of probes can cross.
@@ -53,6 +56,52 @@ pub(crate) fn authorizer_cluster(filter: &Value) -> Option<&str> {
     http.as_str().or(config["grpcService"]["envoyGrpc"]["clusterName"].as_str())
 }
 
+/// Whether a filter is configured by the protobuf message of that short name.
+pub(crate) fn is_of_type(filter: &Value, message: &str) -> bool {
+    filter["typedConfig"]["@type"].as_str().and_then(|url| url.rsplit('.').next()) == Some(message)
+}
+
+/// A listener's filter chains, with the default one last.
+pub(crate) fn chains(listener: &Value) -> impl Iterator<Item = &Value> + Clone {
+    items(&listener["filterChains"]).chain(listener.get("defaultFilterChain"))
+}
+
+pub(crate) fn chains_mut(listener: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let fields = listener.as_object_mut().into_iter().flatten();
+    fields.flat_map(|(name, value)| match (name.as_str(), value) {
+        ("filterChains", Value::Array(chains)) => chains.as_mut_slice(),
+        ("defaultFilterChain", chain) => std::slice::from_mut(chain),
+        _ => &mut [],
+    })
+}
+
+pub(crate) fn is_inbound(listener: &Value) -> bool {
+    listener["name"] == VIRTUAL_INBOUND || listener["trafficDirection"] == "INBOUND"
+}
+
+/// The settings of a chain's last filter, which passes the traffic on.
+pub(crate) fn terminal_filter(chain: &mut Value) -> Option<&mut Value> {
+    chain.get_mut("filters")?.as_array_mut()?.last_mut()?.get_mut("typedConfig")
+}
+
+/// Whether a listener takes the connections to that address, or with `0.0.0.0` to its port.
+pub(crate) fn listens_on(listener: &Value, address: &str, port: u16) -> bool {
+    let mut owners = [listener].into_iter().chain(items(&listener["additionalAddresses"]));
+    owners.any(|owner| socket_address(owner) == Some((address, port)))
+}
+
+/// Calls `visit` on each message in `value`, and then on those inside it.
+pub(crate) fn each_message(value: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>)) {
+    match value {
+        Value::Object(fields) => {
+            visit(fields);
+            fields.values_mut().for_each(|field| each_message(field, visit));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| each_message(item, visit)),
+        _ => {}
+    }
+}
+
 /// The name that istiod gives the cluster of a Service's port.
 pub(crate) fn outbound_cluster_name(host: &str, port: u16) -> String {
     format!("outbound|{port}||{host}")
@@ -66,6 +115,24 @@ pub(crate) fn items(list: &Value) -> std::slice::Iter<'_, Value> {
 impl ProxyConfig {
     pub fn listener(&self, name: &str) -> Option<&Value> {
         self.listeners.iter().find(|listener| listener["name"] == name)
+    }
+
+    /// In a pod, `virtualOutbound` hands a connection to the listener for its original address, or
+    /// else for its port.
+    pub fn outbound_listener(&self, dialled: SocketAddr) -> Option<&Value> {
+        let bound_to = |address: &str| {
+            let mut outbound = self.listeners.iter().filter(|listener| !is_inbound(listener));
+            outbound.find(|listener| listens_on(listener, address, dialled.port()))
+        };
+        let own = bound_to(&dialled.ip().to_string());
+        own.or_else(|| bound_to("0.0.0.0")).or_else(|| self.listener(VIRTUAL_OUTBOUND))
+    }
+
+    /// The listener that is bound to a port, as each of a gateway's is.
+    pub fn listener_on(&self, port: u16) -> Option<&Value> {
+        self.listeners
+            .iter()
+            .find(|listener| socket_address(listener).is_some_and(|(_, own)| own == port))
     }
 
     pub fn cluster(&self, name: &str) -> Option<&Value> {
@@ -105,4 +172,31 @@ pub(crate) struct Endpoint<'a> {
 pub(crate) fn socket_address(owner: &Value) -> Option<(&str, u16)> {
     let socket = &owner["address"]["socketAddress"];
     Some((socket["address"].as_str()?, socket["portValue"].as_u64()?.try_into().ok()?))
+}
+
+/// The names of the clusters that these resources send requests or checks to.
+pub(crate) fn named_clusters<'a>(
+    resources: impl IntoIterator<Item = &'a Value>,
+) -> BTreeSet<&'a str> {
+    let (mut names, mut unvisited) = (BTreeSet::new(), Vec::from_iter(resources));
+    while let Some(value) = unvisited.pop() {
+        unvisited.extend(items(value));
+        for (name, field) in value.as_object().into_iter().flatten() {
+            match name.as_str() {
+                "cluster" | "clusterName" => names.extend(field.as_str()),
+                "weightedClusters" => {
+                    names.extend(
+                        items(&field["clusters"]).filter_map(|share| share["name"].as_str()),
+                    );
+                }
+                "policies"
+                | "transportSocket"
+                | "accessLog"
+                | "tracing"
+                | "requestMirrorPolicies" => {}
+                _ => unvisited.push(field),
+            }
+        }
+    }
+    names
 }

@@ -178,11 +178,11 @@ impl<'a> Expectations<'a> {
         messages: &mut Messages,
     ) -> Self {
         let has_own_filters = resolved.hops().any(|hop| hop.filters.is_some());
-        let versioned = |expect, envoy: &[_], messages: &mut Messages| {
+        let versioned = |expect, [envoy, istio]: [&[_]; 2], messages: &mut Messages| {
             let expect = names.resolve(expect, callers, &resolved.rows, has_own_filters, messages);
-            Arc::new(VersionedExpectation { envoy: envoy.to_vec(), expect })
+            Arc::new(VersionedExpectation { envoy: envoy.to_vec(), istio: istio.to_vec(), expect })
         };
-        let base = matrix.expect.as_ref().map(|expect| versioned(expect, &[], messages));
+        let base = matrix.expect.as_ref().map(|expect| versioned(expect, [&[], &[]], messages));
         let mut this = Self { base, ..Self::default() };
 
         let mut is_read = [false; READERS.len()];
@@ -197,7 +197,7 @@ impl<'a> Expectations<'a> {
                 list.sort_unstable();
                 lists.push(list);
             }
-            let expect = versioned(&written.expect, &written.envoy, messages);
+            let expect = versioned(&written.expect, [&written.envoy, &written.istio], messages);
             this.entries.push(ExceptEntry { written, lists, expect, has_matched: false });
         }
         this.readers = READERS

@@ -35,7 +35,7 @@ use self::rows::Rows;
 use crate::input::case::{Case, Expectation, Matrix, check_sni};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
-use crate::model::{Counters, EnvoyVersion, Note, Probe, Token};
+use crate::model::{Counters, Note, Probe, Token, Versions};
 
 /// The most probes that one case may expand to.
 pub(crate) const MAX_PROBES: usize = 5_000_000;
@@ -69,17 +69,21 @@ pub(crate) struct PlannedProbe {
     expectations: Arc<[Arc<VersionedExpectation>]>,
 }
 
-/// An expectation that holds on some Envoy versions, or on all when it names none.
+/// An expectation that holds on some versions of Envoy and Istio, or on all where it names none.
 #[derive(Debug)]
 struct VersionedExpectation {
     envoy: Vec<VersionReq>,
+    istio: Vec<VersionReq>,
     expect: Spanned<Expectation>,
 }
 
 impl PlannedProbe {
-    pub fn expectation(&self, envoy: &EnvoyVersion) -> Option<&Spanned<Expectation>> {
+    pub fn expectation(&self, versions: &Versions) -> Option<&Spanned<Expectation>> {
+        let admit = |ranges: &[VersionReq], version| {
+            ranges.is_empty() || ranges.iter().any(|range| range.matches(version))
+        };
         let holds = |candidate: &&Arc<VersionedExpectation>| {
-            candidate.envoy.is_empty() || candidate.envoy.iter().any(|range| range.matches(envoy))
+            admit(&candidate.envoy, &versions.envoy) && admit(&candidate.istio, &versions.istio)
         };
         self.expectations.iter().rev().find(holds).map(|found| &found.expect)
     }

@@ -7,6 +7,7 @@ mod counters;
 mod filters;
 mod hops;
 mod http;
+mod istio_versions;
 mod jwt;
 mod outbound;
 mod path;
@@ -21,6 +22,7 @@ use std::sync::OnceLock;
 pub(crate) use attributes::Attributes;
 pub(crate) use counters::CounterTotals;
 pub(crate) use filters::{FilterResult, RbacResult, filter_order};
+pub(crate) use istio_versions::{IstioBehaviour, IstioChange};
 pub(crate) use jwt::{TokenResult, bare_audience, without_token};
 pub(crate) use rbac::{RuleResult, is_http_only};
 pub(crate) use reason::{Reason, TlsFailure};
@@ -30,12 +32,13 @@ pub(crate) use versions::{BehaviourChange, EnvoyBehaviour};
 use self::filters::FilterChain;
 use crate::input::objects::{MtlsMode, ServerTls};
 use crate::mesh::Mesh;
-use crate::model::{Answer, EnvoyVersion, Probe, Text, WorkloadId};
+use crate::model::{Answer, Probe, Text, Versions, WorkloadId};
 
-/// Predicts for one mesh on one Envoy version.
+/// Predicts for one mesh on one version of Envoy and of Istio.
 pub(crate) struct Predictor<'m> {
     mesh: &'m Mesh,
     pub behaviour: EnvoyBehaviour,
+    pub istio: IstioBehaviour,
     /// By workload, prepared when a probe first reaches it.
     filter_chains: Vec<OnceLock<FilterChain<'m>>>,
 }
@@ -109,13 +112,21 @@ impl HopTrace<'_> {
 }
 
 impl<'m> Predictor<'m> {
-    pub fn new(mesh: &'m Mesh, envoy: &EnvoyVersion) -> Self {
-        Self::with_behaviour(mesh, EnvoyBehaviour::of(envoy))
+    pub fn new(mesh: &'m Mesh, versions: &Versions) -> Self {
+        Self::with_behaviour(
+            mesh,
+            EnvoyBehaviour::of(&versions.envoy),
+            IstioBehaviour::of(&versions.istio),
+        )
     }
 
-    pub fn with_behaviour(mesh: &'m Mesh, behaviour: EnvoyBehaviour) -> Self {
+    pub fn with_behaviour(
+        mesh: &'m Mesh,
+        behaviour: EnvoyBehaviour,
+        istio: IstioBehaviour,
+    ) -> Self {
         let filter_chains = mesh.workloads.iter().map(|_| OnceLock::new()).collect();
-        Self { mesh, behaviour, filter_chains }
+        Self { mesh, behaviour, istio, filter_chains }
     }
 
     pub fn predict(&self, probe: &Probe) -> Prediction<'_> {

@@ -2,6 +2,7 @@
 
 use super::outbound::{AcceptedServers, Endpoint, InboundListener, UpstreamTls, is_among};
 use super::reason::TlsFailure;
+use super::{IstioBehaviour, IstioChange};
 use crate::input::objects::{MtlsMode, PortProtocol, ServerTls};
 use crate::mesh::{Mesh, Server};
 use crate::model::{ApplicationTls, CertState, ClientCert, Identity, Text};
@@ -165,11 +166,18 @@ pub(super) fn handshake(
     endpoint: &Endpoint,
     server: Option<&Server>,
     tls: Option<Tls>,
+    istio: IstioBehaviour,
 ) -> Result<Option<Identity>, TlsFailure> {
     let tls = tls.ok_or(TlsFailure::PlaintextToGateway)?;
     let mode = server.and_then(|server| server.tls).unwrap_or(ServerTls::IstioMutual);
     tls.check_server(endpoint, mode == ServerTls::IstioMutual)?;
 
+    // Envoy then reads the identity from a certificate that it could not verify.
+    if server.is_some_and(|server| server.has_insecure_fallback)
+        && istio.has(IstioChange::InsecureFallback)
+    {
+        return Ok(tls.client_cert.map(|cert| cert.identity));
+    }
     // Envoy demands a certificate wherever it has names to check.
     let names_clients = server.is_some_and(|server| !server.subject_alt_names.is_empty());
     let caller = match (mode, tls.client_cert) {

@@ -90,3 +90,9 @@ pub(crate) fn rule_span<'m>(mesh: &'m Mesh, rule: &RuleRef) -> Option<&'m Span> 
     let policy = mesh.policies.iter().find(|policy| policy.meta.id == rule.policy)?;
     policy.rules.get(rule.index).map(|rule| &rule.span)
 }
+
+/// A probe's prediction in brief, or why it has none.
+pub(crate) fn prediction(probe: &crate::check::ProbeOutcome, shown: &[Field]) -> String {
+    let missing = || "none: istiod applies something that is not modelled".into();
+    probe.predicted.map_or_else(missing, |answer| in_brief(answer, shown))
+}

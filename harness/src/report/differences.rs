@@ -1,4 +1,4 @@
-//! Where several Envoys disagree, as a table and as JSON.
+//! Where several Envoys or istiods disagree, as a table and as JSON.
 
 use serde::Serialize;
 
@@ -12,8 +12,16 @@ use crate::check::{CaseDifferences, Differences, PreparedCase, Status};
 /// How many differences a table shows. The JSON holds all of them.
 const MAX_LINES: usize = 200;
 
-pub(super) const ADVICE: &str = "to accept a change, write `expect` for the request and an \
-                                 `except` entry with `envoy` for the other versions";
+pub(super) fn advice(report: &Report) -> String {
+    let key = match report.compared() {
+        "Envoy" => "`envoy`",
+        "istiod" => "`istio`",
+        _ => "`envoy` or `istio`",
+    };
+    format!(
+        "to accept a change, write `expect` for the request and an `except` entry with {key} for the other versions"
+    )
+}
 
 /// A probe or a counter that differs, in words that are not yet safe to print.
 pub(super) struct Line {
@@ -77,7 +85,7 @@ pub(super) fn size(cases: &[CaseDifferences]) -> usize {
 }
 
 /// One sentence that counts the differences.
-pub(super) fn summary(found: &Differences) -> String {
+pub(super) fn summary(report: &Report, found: &Differences) -> String {
     let probes = found.cases.iter().flat_map(|case| case.probes.values().copied());
     let stats = found.cases.iter().flat_map(|case| &case.stats).map(|stat| stat.foreseen);
     let differ = format!(
@@ -93,16 +101,23 @@ pub(super) fn summary(found: &Differences) -> String {
     };
     match found.unobserved {
         0 => known,
-        probes => format!("{known}; {} did not run on every Envoy", count(probes, "probe")),
+        probes => format!(
+            "{known}; {} did not run on every {}",
+            count(probes, "probe"),
+            report.compared()
+        ),
     }
 }
 
 pub(crate) fn text(report: &Report, found: &Differences) -> String {
-    let mut out = vec![String::new(), paint(STRONG, "Differences between the Envoys")];
+    let mut out = vec![
+        String::new(),
+        paint(STRONG, format!("Differences between the {}s", report.compared())),
+    ];
     let shown = lines(report, &found.cases, MAX_LINES);
     let hidden = size(&found.cases) - shown.len();
     if !shown.is_empty() {
-        let heading = [String::new()].into_iter().chain(report.envoys()).collect();
+        let heading = [String::new()].into_iter().chain(report.run_names()).collect();
         let row = |line: Line| {
             let mark =
                 if line.foreseen { "expected".into() } else { format!("{WRONG} unexpected") };
@@ -116,8 +131,11 @@ pub(crate) fn text(report: &Report, found: &Differences) -> String {
         out.push(paint(QUIET, format!("and {hidden} more, which `--format json` lists")));
     }
     let holds = found.status() == Status::Passed;
-    out.push(paint(if holds && found.unobserved == 0 { GOOD } else { BAD }, summary(found)));
-    out.extend((!holds).then(|| format!("{} {ADVICE}", paint(WARN, "hint:"))));
+    out.push(paint(
+        if holds && found.unobserved == 0 { GOOD } else { BAD },
+        summary(report, found),
+    ));
+    out.extend((!holds).then(|| format!("{} {}", paint(WARN, "hint:"), advice(report))));
     out.join("\n") + "\n"
 }
 

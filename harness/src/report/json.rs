@@ -49,7 +49,7 @@ pub(crate) fn write(
     let mut top = serializer.serialize_map(None)?;
     top.serialize_entry("format", &FORMAT)?;
     top.serialize_entry("ok", &(report.status() == Status::Passed))?;
-    top.serialize_entry("istio", ISTIO_VERSION)?;
+    top.serialize_entry("istio", &ISTIO_VERSION.to_string())?;
     top.serialize_entry("runs", &Lazy(report.runs.iter().map(run)))?;
     if let Some(found) = &report.differences {
         top.serialize_entry("differences", &differences::json(report, found))?;
@@ -97,11 +97,16 @@ pub(crate) fn observation(observed: &Observation) -> Object {
 
 fn run(run: &RunOutcome) -> impl Serialize {
     #[derive(serde::Serialize)]
-    struct Run<E, C> {
+    struct Run<E, I, C> {
         envoy: E,
+        istiod: I,
         cases: C,
     }
-    Run { envoy: &run.envoy, cases: Lazy(run.cases.iter().map(case)) }
+    Run {
+        envoy: &run.programs.envoy,
+        istiod: &run.programs.istiod,
+        cases: Lazy(run.cases.iter().map(case)),
+    }
 }
 
 fn case(case: &CaseOutcome) -> impl Serialize {
@@ -147,7 +152,7 @@ fn probe<'a>(mesh: &Mesh, outcome: ProbeOutcome<'a>) -> impl Serialize + use<'a>
         ok: bool,
         request: Object,
         expected: Option<Object>,
-        predicted: Object,
+        predicted: Option<Object>,
         observed: Option<Object>,
         #[serde(rename = "notBlocked", skip_serializing_if = "Option::is_none")]
         not_blocked: Option<String>,
@@ -158,7 +163,7 @@ fn probe<'a>(mesh: &Mesh, outcome: ProbeOutcome<'a>) -> impl Serialize + use<'a>
         ok: outcome.passed(),
         request: request(mesh, &outcome.planned.probe),
         expected: outcome.expected.map(|expected| answers::of_expectation(expected).into()),
-        predicted: answer(outcome.predicted),
+        predicted: outcome.predicted.map(answer),
         observed: outcome.observed.map(observation),
         not_blocked: outcome.not_blocked().map(|reason| reason.to_string()),
         error: outcome.error,

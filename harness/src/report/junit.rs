@@ -13,7 +13,7 @@ use super::text::{self, Rerun};
 use super::{Report, differences};
 use crate::check::{CaseDifferences, CaseOutcome, ProbeOutcome, RunOutcome, Status};
 use crate::model::source::{Diagnostic, printable};
-use crate::model::{Fault, ISTIO_VERSION, Keyword};
+use crate::model::{Fault, Keyword};
 
 /// CI systems drop reports of tens of megabytes. A case with more probes than this lists only
 /// those that fail, up to as many, and counts the rest.
@@ -27,12 +27,12 @@ pub(crate) fn write(report: &Report, reruns: &[Rerun], out: &mut dyn Write) -> i
     if !report.errors.is_empty() {
         xml.add_test_suite(suite("input", report.errors.iter().map(unusable)));
     }
-    for ((run, envoy), rerun) in report.runs.iter().zip(report.envoys()).zip(reruns) {
+    for ((run, title), rerun) in report.runs.iter().zip(report.run_titles()).zip(reruns) {
         for case in &run.cases {
             // With one Envoy the names stay put, so that a test keeps its history over a bump.
             let name = match report.runs.len() {
                 1 => case.case.name.clone(),
-                _ => format!("{} on Envoy {envoy}", case.case.name),
+                _ => format!("{} on {title}", case.case.name),
             };
             let mut suite = suite(&name, tests(case, rerun));
             describe(&mut suite, run, case);
@@ -41,7 +41,10 @@ pub(crate) fn write(report: &Report, reruns: &[Rerun], out: &mut dyn Write) -> i
     }
     if let Some(found) = report.differences.as_ref().filter(|found| !found.cases.is_empty()) {
         let tests = found.cases.iter().map(|case| difference(report, case));
-        xml.add_test_suite(suite("differences between the Envoys", tests));
+        xml.add_test_suite(suite(
+            &format!("differences between the {}s", report.compared()),
+            tests,
+        ));
     }
     xml.serialize(out).map_err(io::Error::other)
 }
@@ -56,11 +59,18 @@ fn suite(name: &str, tests: impl IntoIterator<Item = TestCase>) -> TestSuite {
 }
 
 fn describe(suite: &mut TestSuite, run: &RunOutcome, case: &CaseOutcome) {
-    let envoy = run.envoy.as_ref().map_or("none", |envoy| &envoy.build);
-    suite.add_properties([("envoy", &*legal(envoy)), ("istio", ISTIO_VERSION)]);
+    let envoy = run.programs.envoy.as_ref().map_or("none", |envoy| &envoy.build);
+    suite.add_properties([
+        ("envoy", &*legal(envoy)),
+        ("istio", &run.programs.versions().istio.to_string()),
+    ]);
+    if run.programs.istiod_spec.is_some() {
+        suite.add_property(("istiod", &*legal(&text::istio(&run.programs))));
+    }
     let notes = case.case.relevant_notes();
     let notes = notes.iter().map(super::notes::labelled);
-    let predicted = run.spec.is_none().then(|| "predictions only: no Envoy ran".to_owned());
+    let predicted =
+        run.programs.envoy_spec.is_none().then(|| "predictions only: no Envoy ran".to_owned());
     suite.set_system_out(paragraph(predicted.into_iter().chain(notes)));
 }
 
@@ -125,7 +135,7 @@ fn status(case: &CaseOutcome, probe: &ProbeOutcome, rerun: &Rerun) -> TestCaseSt
     let (unmet, disagreements) = (probe.unmet(), probe.disagreements());
     let (kind, wanted, shown) = match probe.expected.filter(|_| !unmet.is_empty()) {
         Some(expected) => ("expected", answers::spell(&answers::of_expectation(expected)), unmet),
-        None => ("predicted", in_brief(probe.predicted, &disagreements), disagreements),
+        None => ("predicted", answers::prediction(probe, &disagreements), disagreements),
     };
     let source = if probe.observed.is_some() { "observed" } else { "predicted" };
     let got = probe.actual().map(|answer| in_brief(answer, &shown)).unwrap_or_default();
@@ -134,7 +144,7 @@ fn status(case: &CaseOutcome, probe: &ProbeOutcome, rerun: &Rerun) -> TestCaseSt
 
 fn difference(report: &Report, case: &CaseDifferences) -> TestCase {
     let cases = std::slice::from_ref(case);
-    let heading: Vec<_> = [String::new()].into_iter().chain(report.envoys()).collect();
+    let heading: Vec<_> = [String::new()].into_iter().chain(report.run_names()).collect();
     let rows = differences::lines(report, cases, MAX_DIFFERENCES).into_iter();
     let rows = rows.map(|line| [line.name].into_iter().chain(line.values).collect());
     let mut table = columns([heading].into_iter().chain(rows));
@@ -146,10 +156,14 @@ fn difference(report: &Report, case: &CaseDifferences) -> TestCase {
         test.set_system_out(paragraph(table));
         return test;
     }
-    table.push(format!("hint: {}", differences::ADVICE));
+    table.push(format!("hint: {}", differences::advice(report)));
     test(
         name,
-        failure("difference", "the Envoys differ in a way that the case does not expect", table),
+        failure(
+            "difference",
+            &format!("the {}s differ in a way that the case does not expect", report.compared()),
+            table,
+        ),
     )
 }
 

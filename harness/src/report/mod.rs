@@ -14,14 +14,15 @@ pub(crate) mod text;
 use std::time::Duration;
 
 use crate::check::{Coverage, Differences, RunOutcome, Status};
+use crate::model::Programs;
 use crate::model::source::Diagnostics;
 
 /// All that one command found.
 #[derive(Default)]
 pub(crate) struct Report {
-    /// One for each Envoy.
+    /// One for each Envoy and istiod.
     pub runs: Vec<RunOutcome>,
-    /// Where the Envoys disagree, if the same cases ran on several.
+    /// Where the runs disagree, if there are several.
     pub differences: Option<Differences>,
     /// What made the input unusable, in which case nothing ran.
     pub errors: Diagnostics,
@@ -37,11 +38,25 @@ impl Report {
         of_runs.chain(across).chain(of_input).max().unwrap_or_default()
     }
 
-    /// A name for each run's Envoy that no other run has: its version, where that will do.
-    pub fn envoys(&self) -> Vec<String> {
-        let name = |run: &RunOutcome| match (&run.envoy, &run.spec) {
+    /// A name for each run that no other has: its Envoy's version, its istiod's, or both.
+    pub fn run_names(&self) -> Vec<String> {
+        let envoy = |programs: &Programs| match (&programs.envoy, &programs.envoy_spec) {
             (Some(envoy), _) => envoy.version.to_string(),
             (None, spec) => spec.clone().unwrap_or_else(|| "prediction".into()),
+        };
+        let istiod = |programs: &Programs| {
+            let version = programs.istiod.as_ref().map(|istiod| &istiod.version);
+            version
+                .or(programs.istiod_spec.as_ref())
+                .map_or("builtin".into(), |name| format!("istiod {name}"))
+        };
+        let name = |RunOutcome { programs, .. }: &RunOutcome| match (
+            self.compares_envoys(),
+            self.compares_istiods(),
+        ) {
+            (_, false) => envoy(programs),
+            (false, true) => istiod(programs),
+            (true, true) => format!("{}, {}", envoy(programs), istiod(programs)),
         };
         let names: Vec<_> = self.runs.iter().map(name).collect();
         let numbered = |(run, name): (usize, &String)| match names[..run]
@@ -53,6 +68,34 @@ impl Report {
             earlier => format!("{name} #{}", earlier + 1),
         };
         names.iter().enumerate().map(numbered).collect()
+    }
+
+    /// As [`Self::run_names`], for a heading.
+    pub fn run_titles(&self) -> Vec<String> {
+        let is_of_envoy = self.compares_envoys() || !self.compares_istiods();
+        let title = |(run, name): (&RunOutcome, String)| match run.programs.envoy_spec {
+            None => "Prediction".into(),
+            Some(_) if is_of_envoy => format!("Envoy {name}"),
+            Some(_) => name,
+        };
+        self.runs.iter().zip(self.run_names()).map(title).collect()
+    }
+
+    /// What the runs differ in, such as `Envoy`.
+    pub fn compared(&self) -> &'static str {
+        match (self.compares_envoys(), self.compares_istiods()) {
+            (_, false) => "Envoy",
+            (false, true) => "istiod",
+            (true, true) => "run",
+        }
+    }
+
+    fn compares_envoys(&self) -> bool {
+        self.runs.iter().any(|run| run.programs.envoy_spec != self.runs[0].programs.envoy_spec)
+    }
+
+    fn compares_istiods(&self) -> bool {
+        self.runs.iter().any(|run| run.programs.istiod_spec != self.runs[0].programs.istiod_spec)
     }
 }
 

@@ -10,7 +10,7 @@ use super::shell::shell_line;
 use super::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, count, paint};
 use crate::check::{CaseOutcome, Field, ProbeOutcome, RunOutcome, Status};
 use crate::model::source::printable;
-use crate::model::{DEFAULT_ENVOY, EnvoyInfo, ISTIO_VERSION, Note, Verdict};
+use crate::model::{DEFAULT_ENVOY, ISTIO_VERSION, IstiodInfo, Note, Programs, Verdict};
 use crate::plan::PlannedMatrix;
 
 /// How much of a failing case is shown. The JSON report holds all of it.
@@ -38,19 +38,35 @@ impl Rerun {
     }
 }
 
-/// The line that says what the results hold for. `spec` is the Envoy that was asked for.
-pub(crate) fn versions(envoy: Option<&EnvoyInfo>, spec: Option<&str>) -> String {
-    let envoy = match (envoy, spec) {
+/// The line that says what the results hold for.
+pub(crate) fn versions(programs: &Programs) -> String {
+    let envoy = match (&programs.envoy, &programs.envoy_spec) {
         (Some(info), _) => format!("Envoy {} ({})", info.version, info.runtime),
-        (None, Some(spec)) => format!("Envoy {} (not started)", printable(spec)),
+        (None, Some(spec)) => format!("Envoy {spec} (not started)"),
         (None, None) => format!("Predictions only, for Envoy {DEFAULT_ENVOY}"),
     };
-    paint(STRONG, format!("{envoy}, Istio {ISTIO_VERSION}")) + "\n"
+    paint(STRONG, printable(&format!("{envoy}, {}", istio(programs)))) + "\n"
+}
+
+/// Where the proxies' config came from. It is not yet safe to print.
+pub(super) fn istio(programs: &Programs) -> String {
+    match (&programs.istiod, &programs.istiod_spec) {
+        (Some(IstiodInfo { version, commit: Some(commit), runtime, .. }), _) => {
+            format!("istiod {version} (commit {commit}, {runtime})")
+        }
+        (Some(IstiodInfo { version, runtime, .. }), _) => format!("istiod {version} ({runtime})"),
+        (None, Some(spec)) => format!("istiod {spec} (not started)"),
+        (None, None) => format!("Istio {ISTIO_VERSION}"),
+    }
 }
 
 pub(crate) fn case(case: &CaseOutcome, rerun: &Rerun) -> String {
     let (name, probes) = (printable(&case.case.name), count(case.probes().len(), "probe"));
     if case.passed() {
+        let probes = match case.probes().filter(|probe| probe.predicted.is_none()).count() {
+            0 => probes,
+            unpredicted => format!("{probes}, {unpredicted} with no prediction"),
+        };
         return format!(
             "{}     {name} {}\n",
             paint(GOOD, "ok"),
@@ -166,7 +182,7 @@ pub(crate) fn three_answers(case: &CaseOutcome, probe: &ProbeOutcome) -> Vec<Str
         let asked = answers::spell(&answers::of_expectation(expected));
         rows.push(["expected".into(), format!("{asked}  ({})", expected.span)]);
     }
-    rows.push(["predicted".into(), in_brief(probe.predicted, &shown)]);
+    rows.push(["predicted".into(), answers::prediction(probe, &shown)]);
     if let Some(observed) = probe.observed {
         rows.push(["observed".into(), in_brief(&observed.answer, &shown)]);
     }
@@ -204,7 +220,7 @@ pub(super) fn counters(case: &CaseOutcome) -> Vec<String> {
     let total = |total: Option<u64>| total.map_or("-".into(), |total| total.to_string());
     let wrong = case.stats.iter().filter(|stat| !stat.passed()).map(|stat| {
         let workload = case.case.mesh[stat.workload].short_name.to_string();
-        let totals = [stat.expected, Some(stat.predicted), stat.observed].map(total);
+        let totals = [stat.expected, stat.predicted, stat.observed].map(total);
         [WRONG.into(), workload, stat.name.clone()].into_iter().chain(totals).collect::<Vec<_>>()
     });
     let heading =

@@ -4,7 +4,6 @@ pub(crate) mod client;
 pub(crate) mod envoy;
 pub(crate) mod files;
 pub(crate) mod identity;
-mod interrupt;
 pub(crate) mod launch;
 pub(crate) mod observe;
 mod pool;

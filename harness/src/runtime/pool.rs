@@ -5,15 +5,15 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use tokio::runtime::Runtime;
 
 use super::SkipSidecars;
-use super::interrupt::{self, Stoppable};
-use crate::model::{EnvoyInfo, Fault, FaultKind, Network, Probe, ProxyConfigs};
-use crate::runtime::envoy::{Launcher, Spec};
+use super::launch::Spec;
+use super::launch::interrupt::{self, Stoppable};
+use crate::model::{EnvoyInfo, Fault, Network, Probe, ProxyConfigs};
+use crate::runtime::envoy::Launcher;
 use crate::runtime::identity::Keys;
 use crate::runtime::observe::{LoadedEnvoy, Observations, Progress};
 
 /// Starts an Envoy for each thread that uses it at once, and stops them all when dropped.
 pub(crate) struct EnvoyPool {
-    spec: Spec,
     /// Or the reason why no Envoy could start, which every case then reports.
     pool: Result<Arc<Pool>, Fault>,
 }
@@ -30,11 +30,7 @@ struct Pool {
 impl EnvoyPool {
     /// Fetches Envoy if need be, and starts the first one.
     pub fn start(spec: Spec) -> Self {
-        Self { pool: Pool::start(&spec), spec }
-    }
-
-    pub fn spec(&self) -> &Spec {
-        &self.spec
+        Self { pool: Pool::start(&spec) }
     }
 
     pub fn info(&self) -> Option<&EnvoyInfo> {
@@ -66,22 +62,11 @@ impl EnvoyPool {
     ) -> Result<T, Fault> {
         self.pool.as_ref().map_err(Fault::clone)?.with_envoy(work)
     }
-
-    /// Runs other work on Envoy's binaries or images, and undoes it on Ctrl-C.
-    pub fn block_on<T>(work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-        interrupt::block_on(&runtime()?, work)
-    }
-}
-
-/// One thread drives all of it: a probe costs the harness far less than it costs Envoy.
-fn runtime() -> Result<Runtime, Fault> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.map_err(|error| Fault::new(FaultKind::Io, format!("cannot start: {error}")))
 }
 
 impl Pool {
     fn start(spec: &Spec) -> Result<Arc<Self>, Fault> {
-        let runtime = runtime()?;
+        let runtime = interrupt::runtime()?;
         let launcher = interrupt::block_on(&runtime, Launcher::prepare(spec))?;
         let (idle, info, keys) = (Mutex::default(), OnceLock::new(), Arc::new(Keys::mint()?));
         let pool = Arc::new(Self { idle, launcher, runtime, keys, info });

@@ -1,10 +1,17 @@
 //! Each proxy's Envoy config, limited to what a list of probes can reach.
 
+mod assumed;
 pub(crate) mod builtin;
+mod cut;
+mod dump;
+mod edits;
+mod from_istiod;
+pub(crate) mod istiod;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use self::builtin::OutboundScope;
+use self::istiod::Istiod;
 use crate::mesh::Mesh;
 use crate::model::{Fault, Probe, ProxyConfig, ProxyConfigs, WorkloadId, WorkloadPort};
 
@@ -22,11 +29,24 @@ pub(crate) enum Hosts {
 type ServerScope = BTreeMap<u16, BTreeSet<(WorkloadId, u16)>>;
 
 /// The configs of the probes' callers, and of every proxy that their endpoints lead to.
+/// They come from `istiod`, or else from the built-in translation.
 pub(crate) fn proxy_configs(
+    istiod: Option<&Istiod>,
     mesh: &Mesh,
     probes: &[&Probe],
     hosts: Hosts,
 ) -> Result<ProxyConfigs, Fault> {
+    let mut configs = match istiod {
+        Some(istiod) => from_istiod::proxy_configs(istiod, mesh, probes)?,
+        None => translate(mesh, probes, hosts)?,
+    };
+    for (workload, config) in &mut configs.servers {
+        edits::apply(&mesh[*workload], config)?;
+    }
+    Ok(configs)
+}
+
+fn translate(mesh: &Mesh, probes: &[&Probe], hosts: Hosts) -> Result<ProxyConfigs, Fault> {
     let (configs, callers, servers) = Default::default();
     let mut walk = Walk { mesh, hosts, configs, callers, servers };
     let mut seen = HashMap::new();

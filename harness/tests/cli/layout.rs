@@ -16,7 +16,7 @@ const IMPORTS: [(&str, &str); 11] = [
     ("plan", "input mesh"),
     ("predict", "input mesh"),
     ("analysis", "input mesh plan predict"),
-    ("xds", "input mesh"),
+    ("xds", "input mesh runtime"),
     ("runtime", ""),
     ("check", "input mesh plan predict analysis xds runtime"),
     ("report", "input mesh plan analysis check"),
@@ -110,6 +110,20 @@ fn a_folder_imports_only_what_its_rule_allows() {
 #[case::the_runtime_sees_no_answer_but_envoys("runtime", &["Expectation", "ExpectedVerdict", "Predict"])]
 fn a_folder_never_names(#[case] folder: &str, #[case] names: &[&str]) {
     assert_absent(folder, names);
+}
+
+#[test]
+fn what_istiod_is_served_does_not_come_from_the_model() {
+    assert!(sources("xds/istiod").iter().all(|source| !source.imports().contains("mesh")));
+}
+
+#[test]
+fn a_source_of_config_uses_the_runtime_only_to_start_istiod() {
+    for Source { path, code } in sources("xds") {
+        let launches =
+            code.matches("runtime::launch").count() * usize::from(path.starts_with("xds/istiod"));
+        assert_eq!(code.matches("crate::runtime").count(), launches, "{path}");
+    }
 }
 
 fn assert_absent(folder: &str, names: &[&str]) {

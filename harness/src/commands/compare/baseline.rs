@@ -14,7 +14,8 @@ use crate::report::json::{self, FORMAT, Object};
 
 pub(crate) fn write(run: &RunOutcome, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, r#"{{"format":{FORMAT},"istio":"{ISTIO_VERSION}","runs":[{{"#)?;
-    write!(out, r#""envoy":{},"cases":["#, serde_json::to_string(&run.envoy)?)?;
+    let (envoy, istiod) = (json!(run.programs.envoy), json!(run.programs.istiod));
+    write!(out, r#""envoy":{envoy},"istiod":{istiod},"cases":["#)?;
     for (index, outcome) in run.cases.iter().enumerate() {
         write!(out, "{}\n{{\"name\":{}", comma(index), json!(outcome.case.name))?;
         case(outcome, out)?;

@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::check::Status;
+use crate::check::{Status, Testbed};
 use crate::commands::Finish;
 use crate::commands::diff::{self, Pair};
-use crate::commands::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
+use crate::commands::flags::{FormatFlag, ManifestFlags, TestbedFlags};
 use crate::commands::output::{self, Progress};
 use crate::input::load::{Input, Loader, Options, is_stdin};
-use crate::model::DEFAULT_ENVOY;
 use crate::model::source::{Diagnostic, Diagnostics};
 
 /// Show the requests whose verdict changes between two sets of manifests
@@ -32,10 +31,10 @@ pub(in crate::commands) struct Args {
     #[arg(long)]
     allow_sampled: bool,
     /// Start no Envoy: show the changes as they are predicted
-    #[arg(long, conflicts_with = "envoy")]
+    #[arg(long, conflicts_with_all = ["envoy", "istiod", "istiod_env"])]
     predict_only: bool,
     #[command(flatten)]
-    envoy: EnvoyFlag,
+    testbed: TestbedFlags,
     #[command(flatten)]
     manifests: ManifestFlags,
     #[command(flatten)]
@@ -45,13 +44,13 @@ pub(in crate::commands) struct Args {
 impl Args {
     pub fn execute(self) -> Finish {
         let pair = Pair::new(self.inputs()?)?;
-        let pool = (!self.predict_only).then(|| self.envoy.start()).transpose()?;
-        let envoy = pool.as_ref().and_then(|pool| pool.info());
-        let mut diff = diff::compare(&pair, envoy.map_or(&DEFAULT_ENVOY, |info| &info.version));
-        if let Some(pool) = &pool {
+        let testbed = (!self.predict_only).then(|| self.testbed.start()).transpose()?;
+        let programs = testbed.as_ref().map(Testbed::programs).unwrap_or_default();
+        let mut diff = diff::compare(&pair, &programs.versions());
+        if let Some(testbed) = &testbed {
             let probes = diff.changes().flat_map(|change| &change.sides).flatten().count();
             let progress = Progress::new(probes, "probes");
-            diff::confirm(&mut diff, pool, &|sent| progress.advance(sent));
+            diff::confirm(&mut diff, testbed, &|sent| progress.advance(sent));
         }
 
         if self.format.is_json() {

@@ -2,12 +2,12 @@
 
 use super::Diff;
 use crate::analysis::Gap;
-use crate::check;
+use crate::check::Testbed;
+use crate::runtime::SkipSidecars;
 use crate::runtime::observe::Progress;
-use crate::runtime::{EnvoyPool, SkipSidecars};
 
-pub(crate) fn confirm(diff: &mut Diff, pool: &EnvoyPool, progress: Progress) {
-    diff.envoy = pool.info().cloned();
+pub(crate) fn confirm(diff: &mut Diff, testbed: &Testbed, progress: Progress) {
+    diff.programs = testbed.programs();
     for (side, mesh) in diff.meshes.into_iter().enumerate() {
         let changes = diff.groups.iter_mut().flat_map(|group| &mut group.changes);
         let runs: Vec<_> = changes.filter_map(|change| change.sides[side].as_mut()).collect();
@@ -15,7 +15,7 @@ pub(crate) fn confirm(diff: &mut Diff, pool: &EnvoyPool, progress: Progress) {
             continue;
         }
         let probes: Vec<_> = runs.iter().map(|run| &run.probe).collect();
-        let observations = check::observe(pool, mesh, &probes, SkipSidecars::default(), progress);
+        let observations = testbed.observe(mesh, &probes, SkipSidecars::default(), progress);
         for (run, observed) in runs.into_iter().zip(observations.probes) {
             run.observed = Some(observed);
         }

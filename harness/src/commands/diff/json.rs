@@ -12,8 +12,9 @@ use crate::report::notes::JsonNotes;
 #[derive(Serialize)]
 pub(crate) struct Document<'a> {
     format: u32,
-    istio: &'static str,
+    istio: String,
     envoy: Option<&'a EnvoyInfo>,
+    istiod: Option<&'a crate::model::IstiodInfo>,
     exhaustive: bool,
     /// Why it is not.
     sampled: Vec<String>,
@@ -50,8 +51,9 @@ pub(crate) fn document<'a>(diff: &'a Diff) -> Document<'a> {
     let tokens = diff.tokens.iter();
     Document {
         format: FORMAT,
-        istio: ISTIO_VERSION,
-        envoy: diff.envoy.as_ref(),
+        istio: ISTIO_VERSION.to_string(),
+        envoy: diff.programs.envoy.as_ref(),
+        istiod: diff.programs.istiod.as_ref(),
         exhaustive: diff.is_exhaustive(),
         sampled: diff.gaps.sentences().collect(),
         changes: diff.groups.iter().flat_map(of_group).collect(),

@@ -19,7 +19,7 @@ use crate::analysis::{
 };
 use crate::check::{Status, disagreements};
 use crate::mesh::Mesh;
-use crate::model::{Answer, EnvoyInfo, EnvoyVersion, Fault, Note, Probe, Text, Token};
+use crate::model::{Answer, Fault, Note, Probe, Programs, Text, Token, Versions};
 use crate::plan;
 use crate::runtime::observe::Observed;
 
@@ -33,7 +33,7 @@ pub(crate) struct Diff<'m> {
     pub gaps: Gaps,
     pub notes: Vec<Note>,
     /// The Envoy that the changes were sent through.
-    pub envoy: Option<EnvoyInfo>,
+    pub programs: Programs,
 }
 
 /// The requests to one port that change in one way, for one reason.
@@ -121,8 +121,8 @@ impl Diff<'_> {
 }
 
 /// Predicts what changes on that version of Envoy.
-pub(crate) fn compare<'m>(pair: &'m Pair, envoy: &EnvoyVersion) -> Diff<'m> {
-    let versions = [0, 1].map(|index| MeshVersion::new(&pair.meshes[index], index, envoy));
+pub(crate) fn compare<'m>(pair: &'m Pair, versions: &Versions) -> Diff<'m> {
+    let versions = [0, 1].map(|index| MeshVersion::new(&pair.meshes[index], index, versions));
     let meshes = versions.each_ref().map(|version| version.mesh);
     let workloads = analysis::workload_pairs(&meshes);
     let finder = ChangeFinder::new(&versions, &workloads, pair.is_routing_unchanged);
@@ -132,7 +132,7 @@ pub(crate) fn compare<'m>(pair: &'m Pair, envoy: &EnvoyVersion) -> Diff<'m> {
         tokens: Vec::new(),
         gaps: pair.gaps.clone(),
         notes: pair.notes.clone(),
-        envoy: None,
+        programs: Programs::default(),
     };
 
     let mut tokens = NamedTokens::default();

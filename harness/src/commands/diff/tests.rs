@@ -11,7 +11,7 @@ use super::{Diff, Pair, VerdictChange, compare};
 use crate::analysis::{Gap, Gaps};
 use crate::input::load::{CaseFile, Input, Loader, Options};
 use crate::mesh::Mesh;
-use crate::model::{Answer, DEFAULT_ENVOY, Probe, Token, Verdict};
+use crate::model::{Answer, Probe, Token, Verdict, Versions};
 use crate::plan;
 use crate::predict::Predictor;
 
@@ -224,7 +224,7 @@ workloads:
 fn brute_force(input: &Input) -> Vec<(String, Probe, Answer)> {
     let mesh = Mesh::build(input).unwrap();
     let planned = plan::expand(&mesh, &input.cases[0]).unwrap().probes;
-    let predictor = Predictor::new(&mesh, &DEFAULT_ENVOY);
+    let predictor = Predictor::new(&mesh, &Versions::DEFAULT);
     let answer = |probe: &Probe| predictor.predict(probe).answer;
     planned
         .into_iter()
@@ -267,7 +267,7 @@ proptest! {
         let inputs = [&old, &new].map(|world| load(world, &fields, &every_request(&fields)));
         let [before, after] = inputs.each_ref().map(brute_force);
         let pair = Pair::new(inputs).unwrap();
-        let diff = compare(&pair, &DEFAULT_ENVOY);
+        let diff = compare(&pair, &Versions::DEFAULT);
         let mut foreign_host = Gaps::default();
         foreign_host.add_about(Gap::ForeignHost, ["server"]);
         prop_assert!(diff.is_exhaustive() || diff.gaps == foreign_host, "{:?}", diff.gaps);

@@ -66,7 +66,7 @@ pub(crate) fn render(diff: &Diff) -> String {
         diff.gaps.sentences().map(|gap| format!("{} {}", paint(WARN, "sampled:"), printable(&gap))),
     );
     lines.extend(summary(diff));
-    versions(diff.envoy.as_ref(), None) + &lines.join("\n") + "\n"
+    versions(&diff.programs) + &lines.join("\n") + "\n"
 }
 
 fn heading(
@@ -204,7 +204,7 @@ fn summary(diff: &Diff) -> Vec<String> {
     let total = count(diff.changes().count(), "request");
     let checked = match diff.changes().filter(|change| change.is_confirmed() == Some(false)).count()
     {
-        _ if diff.envoy.is_none() => format!("{total} predicted, and not sent to Envoy"),
+        _ if diff.programs.envoy.is_none() => format!("{total} predicted, and not sent to Envoy"),
         0 => format!("{total} confirmed on Envoy"),
         failed => paint(BAD, format!("{failed} of {total} NOT CONFIRMED on Envoy")),
     };

@@ -7,9 +7,10 @@ use std::time::Instant;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
+use crate::check::Testbed;
 use crate::check::{self, RunOutcome};
 use crate::commands::explain::{self, Claim, Explanation, Promotion, RequestFlags};
-use crate::commands::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
+use crate::commands::flags::{FormatFlag, ManifestFlags, TestbedFlags};
 use crate::commands::{Finish, output};
 use crate::input::case::{
     RequestKeys, check_header, check_host, check_ip, check_method, check_name, check_path,
@@ -20,7 +21,7 @@ use crate::mesh::Mesh;
 use crate::model::source::{SourceFile, Span, Spanned};
 use crate::model::{AuthorizerReply, CertState, Keyword, Protocol, Text, TokenState};
 use crate::report::{Report, json, text};
-use crate::runtime::{EnvoyPool, SkipSidecars};
+use crate::runtime::SkipSidecars;
 
 /// Say why one request is allowed or denied: each hop, policy, rule and field
 #[derive(clap::Args)]
@@ -31,10 +32,10 @@ pub(in crate::commands) struct Args {
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// Start no Envoy
-    #[arg(long, conflicts_with = "envoy")]
+    #[arg(long, conflicts_with_all = ["envoy", "istiod", "istiod_env"])]
     predict_only: bool,
     #[command(flatten)]
-    envoy: EnvoyFlag,
+    testbed: TestbedFlags,
     #[command(flatten)]
     manifests: ManifestFlags,
     #[command(flatten)]
@@ -119,36 +120,35 @@ impl Args {
                 return Err(report.errors.into());
             }
         };
-        let pool =
-            (!self.predict_only).then(|| self.envoy.start_or_report(&self.format)).transpose()?;
-        let pool = pool.as_ref();
+        let testbed =
+            (!self.predict_only).then(|| self.testbed.start_or_report(&self.format)).transpose()?;
+        let testbed = testbed.as_ref();
 
-        let mut outcome = check::check(&case, pool, SkipSidecars::default(), &|_| ());
+        let mut outcome = check::check(&case, testbed, SkipSidecars::default(), &|_| ());
         let unsupported = outcome.probe(0).unsupported();
         if let Some(fault) = unsupported.filter(|_| !self.format.is_json()) {
             return Err(fault.clone().into());
         }
         let probe = &case.plan.probes[0].probe;
-        let explanation =
-            unsupported.is_none().then(|| Explanation::of(&case.mesh, probe, &outcome.version));
+        let explanation = (unsupported.is_none() && outcome.probe(0).predicted.is_some())
+            .then(|| Explanation::of(&case.mesh, probe, &outcome.versions));
         let promotions = match explanation {
-            Some(_) => explain::promotions(&flags, &case, pool)?,
+            Some(_) => explain::promotions(&flags, &case, testbed)?,
             None => Vec::new(),
         };
-        let envoy = pool.and_then(EnvoyPool::info);
-        if let Some(explanation) = explanation.as_ref().filter(|_| !self.format.is_json()) {
-            let body = explain::text::render(&outcome, explanation, &promotions);
+        let programs = testbed.map(Testbed::programs).unwrap_or_default();
+        if !self.format.is_json() {
+            let body = explain::text::render(&outcome, explanation.as_ref(), &promotions);
             let notes = text::notes(std::slice::from_ref(&outcome));
             let gap = if notes.is_empty() { "" } else { "\n" };
-            output::text(&format!("{}{body}{gap}{notes}", text::versions(envoy, None)));
+            output::text(&format!("{}{body}{gap}{notes}", text::versions(&programs)));
         }
         outcome.status = promotions
             .iter()
             .map(|promotion| promotion.outcome.status)
             .fold(outcome.status, Ord::max);
 
-        let spec = pool.map(|pool| pool.spec().to_string());
-        let runs = vec![RunOutcome { spec, envoy: envoy.cloned(), cases: vec![outcome] }];
+        let runs = vec![RunOutcome { programs, cases: vec![outcome] }];
         let report = Report { runs, elapsed: started.elapsed(), ..Report::default() };
         if self.format.is_json() {
             let promotions = promotions.iter().map(Promotion::json).collect();

@@ -21,7 +21,7 @@ use self::steps::{Outcome, StepTrace};
 use crate::input::objects::{Action, MtlsMode, ServerTls};
 use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::source::Span;
-use crate::model::{Answer, Credentials, EnvoyVersion, Keyword, Probe, Text, Verdict, WorkloadId};
+use crate::model::{Answer, Credentials, Keyword, Probe, Text, Verdict, Versions, WorkloadId};
 use crate::predict::{Attributes, Connection, Predictor, without_token};
 
 /// The reasons for one predicted answer.
@@ -100,8 +100,8 @@ impl std::fmt::Display for Location {
 }
 
 impl Explanation {
-    pub fn of(mesh: &Mesh, probe: &Probe, envoy: &EnvoyVersion) -> Self {
-        let predictor = Predictor::new(mesh, envoy);
+    pub fn of(mesh: &Mesh, probe: &Probe, versions: &Versions) -> Self {
+        let predictor = Predictor::new(mesh, versions);
         let prediction = predictor.predict(probe);
         let hop = |connection: &Connection| {
             let workload = &mesh[connection.workload];

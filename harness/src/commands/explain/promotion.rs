@@ -10,13 +10,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Explanation, RequestFlags};
+use crate::check::Testbed;
 use crate::check::{self, CaseOutcome, PreparedCase};
 use crate::input::objects::AuthorizationPolicy;
 use crate::mesh::Mesh;
 use crate::model::source::Diagnostics;
 use crate::model::{Probe, Text};
 use crate::report::json;
-use crate::runtime::{EnvoyPool, SkipSidecars};
+use crate::runtime::SkipSidecars;
 
 /// If more dry-run policies than this apply, they are only promoted all together.
 const MAX_ONE_BY_ONE: usize = 8;
@@ -33,7 +34,7 @@ pub(crate) struct Promotion {
 pub(crate) fn promotions(
     flags: &RequestFlags,
     case: &PreparedCase,
-    pool: Option<&EnvoyPool>,
+    testbed: Option<&Testbed>,
 ) -> Result<Vec<Promotion>, Diagnostics> {
     let probe = &case.plan.probes[0].probe;
     let hops = || probe.via.iter().chain([&probe.to]).map(|target| &case.mesh[target.workload]);
@@ -45,11 +46,11 @@ pub(crate) fn promotions(
         sets.extend(dry_run_ids.into_iter().map(|policy| vec![policy]));
     }
     // A `filters` file does not change with the policies, so Envoy cannot confirm a promotion.
-    let pool = pool.filter(|_| hops().all(|hop| hop.filters.is_none()));
+    let testbed = testbed.filter(|_| hops().all(|hop| hop.filters.is_none()));
     let promote = |policies: Vec<Text>| {
         let case = flags.prepare(promoted(&case.mesh, probe, &policies))?;
-        let outcome = check::check(&case, pool, SkipSidecars::default(), &|_| ());
-        let explanation = Explanation::of(&case.mesh, probe, &outcome.version);
+        let outcome = check::check(&case, testbed, SkipSidecars::default(), &|_| ());
+        let explanation = Explanation::of(&case.mesh, probe, &outcome.versions);
         Ok(Promotion { policies, outcome, explanation })
     };
     sets.into_iter().map(promote).collect()
@@ -58,6 +59,7 @@ pub(crate) fn promotions(
 /// A copy of `mesh` in which the policies `ids`, which must be sorted, are enforced.
 fn promoted(mesh: &Mesh, probe: &Probe, ids: &[Text]) -> Mesh {
     let mut mesh = mesh.clone();
+    mesh.enforce_in_objects(ids);
     for hop in probe.via.iter().chain([&probe.to]) {
         let policies = mesh.workloads[hop.workload.0].policies.iter_mut();
         for policy in policies.filter(|policy| ids.binary_search(&policy.meta.id).is_ok()) {
@@ -74,7 +76,7 @@ impl Promotion {
             "policies": self.policies,
             "ok": self.outcome.passed(),
             "reason": self.explanation.reason,
-            "predicted": json::answer(probe.predicted),
+            "predicted": probe.predicted.map(json::answer),
             "observed": probe.observed.map(json::observation),
             "error": self.outcome.error.as_ref().or(probe.error),
         })

@@ -9,7 +9,7 @@ use super::{Explanation, Hop, HopAttributes, Location, Promotion};
 use crate::check::CaseOutcome;
 use crate::mesh::Mesh;
 use crate::model::source::printable;
-use crate::model::{DryRun, Probe, Verdict, some_of};
+use crate::model::{Answer, DryRun, Probe, Verdict, some_of};
 use crate::report::answers::in_brief;
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, paint};
 
@@ -37,19 +37,21 @@ impl Locations {
 /// All that `explain` prints between the versions and the notes.
 pub(crate) fn render(
     outcome: &CaseOutcome,
-    explanation: &Explanation,
+    explanation: Option<&Explanation>,
     promotions: &[Promotion],
 ) -> String {
     let (mesh, probe) = (&outcome.case.mesh, outcome.probe(0));
     let heading = paint(STRONG, printable(&probe.planned.id));
     let mut blocks = vec![vec![heading]];
-    blocks.extend(explanation.hops.iter().map(|hop| hop_lines(mesh, &probe.planned.probe, hop)));
-
-    let verdict = probe.predicted.verdict;
-    let style = if verdict == Verdict::Allow { GOOD } else { BAD };
-    let mut conclusion = reasons(explanation, Locations::Shown);
-    conclusion[0] = format!("{}: {}", paint(style, verdict), conclusion[0]);
-    blocks.extend([conclusion, answers(outcome)]);
+    if let Some((explanation, &Answer { verdict, .. })) = explanation.zip(probe.predicted) {
+        blocks
+            .extend(explanation.hops.iter().map(|hop| hop_lines(mesh, &probe.planned.probe, hop)));
+        let style = if verdict == Verdict::Allow { GOOD } else { BAD };
+        let mut conclusion = reasons(explanation, Locations::Shown);
+        conclusion[0] = format!("{}: {}", paint(style, verdict), conclusion[0]);
+        blocks.push(conclusion);
+    }
+    blocks.push(answers(outcome));
     if !promotions.is_empty() {
         blocks.push(dry_run(outcome, promotions));
     }
@@ -228,7 +230,8 @@ fn comparison(field: &FieldTrace) -> String {
 fn answers(outcome: &CaseOutcome) -> Vec<String> {
     let probe = outcome.probe(0);
     let differing = probe.disagreements();
-    let mut rows = vec![["predicted".into(), in_brief(probe.predicted, &differing)]];
+    let mut rows =
+        vec![["predicted".into(), crate::report::answers::prediction(&probe, &differing)]];
     if let Some(observed) = probe.observed {
         rows.push(["observed".into(), in_brief(&observed.answer, &differing)]);
         rows.extend(
@@ -237,9 +240,9 @@ fn answers(outcome: &CaseOutcome) -> Vec<String> {
     }
     for stat in &outcome.stats {
         let mut text = format!("{} {}", outcome.case.mesh[stat.workload].short_name, stat.name);
-        text += &format!(" +{}", stat.observed.unwrap_or(stat.predicted));
-        if !stat.passed() {
-            text += &format!(", predicted +{}", stat.predicted);
+        text += &format!(" +{}", stat.observed.or(stat.predicted).unwrap_or_default());
+        if let Some(predicted) = stat.predicted.filter(|_| !stat.passed()) {
+            text += &format!(", predicted +{predicted}");
         }
         rows.push(["counter".into(), text]);
     }

@@ -7,8 +7,9 @@ use std::time::Instant;
 
 use serde_json::json;
 
+use crate::check::Testbed;
 use crate::check::{self, CaseOutcome, RunOutcome, Status};
-use crate::commands::flags::{EnvoyFlag, FormatFlag, JobsFlag};
+use crate::commands::flags::{FormatFlag, JobsFlag, TestbedFlags};
 use crate::commands::fuzz::Campaign;
 use crate::commands::output::{self, Progress};
 use crate::commands::{Failure, Finish, destination};
@@ -16,8 +17,8 @@ use crate::model::Verdict;
 use crate::report::style::count;
 use crate::report::text::{self, Rerun};
 use crate::report::{Report, json};
+use crate::runtime::SkipSidecars;
 use crate::runtime::files::ORDINARY;
-use crate::runtime::{EnvoyPool, SkipSidecars};
 
 /// How many cases are in memory at once.
 const BATCH: usize = 100;
@@ -41,7 +42,7 @@ pub(in crate::commands) struct Args {
     #[arg(long, value_name = "DIR", default_value = "results/fuzz")]
     out: PathBuf,
     #[command(flatten)]
-    envoy: EnvoyFlag,
+    testbed: TestbedFlags,
     #[command(flatten)]
     jobs: JobsFlag,
     #[command(flatten)]
@@ -63,17 +64,17 @@ impl Args {
         let started = Instant::now();
         let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
         let campaign = Campaign { seed, probes: self.probes.into(), folder: self.out.clone() };
-        let pool = self.envoy.start_or_report(&self.format)?;
+        let testbed = self.testbed.start_or_report(&self.format)?;
         let print =
             |line: &str| if self.format.is_json() { output::log(line) } else { output::text(line) };
-        print(&format!("{}seed {seed}\n", text::versions(pool.info(), None)));
+        print(&format!("{}seed {seed}\n", text::versions(&testbed.programs())));
 
-        let findings = self.search(&campaign, &pool)?;
-        let rerun = Rerun { flags: vec!["--envoy".into(), pool.spec().to_string()] };
+        let findings = self.search(&campaign, &testbed)?;
+        let rerun = Rerun { flags: testbed.spec.arguments() };
         let mut saved = Vec::new();
         for &(number, status) in findings.failures.iter().take(MAX_FAILURES) {
             output::log(&format!("cutting down case {number}\n"));
-            let shrunk = campaign.shrink(number, status, &pool)?;
+            let shrunk = campaign.shrink(number, status, &testbed)?;
             let path = &shrunk.outcome.case.path;
             destination::replace(path, ORDINARY, |out| out.write_all(shrunk.text.as_bytes()))?;
             print(&text::case(&shrunk.outcome, &rerun));
@@ -83,8 +84,7 @@ impl Args {
 
         let status = findings.failures.iter().map(|(_, status)| *status).max().unwrap_or_default();
         if self.format.is_json() {
-            let (spec, envoy) = (Some(pool.spec().to_string()), pool.info().cloned());
-            let runs = vec![RunOutcome { spec, envoy, cases: findings.outcomes }];
+            let runs = vec![RunOutcome { programs: testbed.programs(), cases: findings.outcomes }];
             let report = Report { runs, elapsed: started.elapsed(), ..Report::default() };
             let extra = [("seed", json!(seed)), ("saved", json!(saved))];
             output::stream(|out| json::write(&report, &extra, out));
@@ -92,7 +92,7 @@ impl Args {
         Ok(status)
     }
 
-    fn search(&self, campaign: &Campaign, pool: &EnvoyPool) -> Result<Findings, Failure> {
+    fn search(&self, campaign: &Campaign, testbed: &Testbed) -> Result<Findings, Failure> {
         let progress = Progress::new(self.cases.get() as usize, "cases");
         let mut findings = Findings::default();
         let mut numbers = 1..=self.cases.get();
@@ -101,7 +101,8 @@ impl Args {
             let cases: Vec<_> =
                 batch.iter().map(|number| campaign.case(*number)).collect::<Result<_, _>>()?;
             let how = (self.jobs.count(), SkipSidecars::default());
-            let run = check::check_all(&cases, Some(pool), how, &|_| (), |_| progress.advance(1));
+            let run =
+                check::check_all(&cases, Some(testbed), how, &|_| (), |_| progress.advance(1));
             for (number, outcome) in batch.into_iter().zip(run.cases) {
                 findings.add(number, &outcome);
                 findings.outcomes.extend(self.format.is_json().then_some(outcome));

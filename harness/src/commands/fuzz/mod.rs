@@ -20,10 +20,10 @@ use std::time::{Duration, Instant};
 
 use self::raw_case::RawCase;
 use self::rng::Rng;
-use crate::check::{self, CaseOutcome, PreparedCase, Status};
+use crate::check::{self, CaseOutcome, PreparedCase, Status, Testbed};
 use crate::input::load::{CaseFile, Loader, Options};
 use crate::model::source::Diagnostics;
-use crate::runtime::{EnvoyPool, SkipSidecars};
+use crate::runtime::SkipSidecars;
 
 /// The time limit for shrinking a case. It takes seconds, unless Envoy hangs on the case.
 const SHRINK_TIMEOUT: Duration = Duration::from_secs(60);
@@ -53,11 +53,16 @@ impl Campaign {
         &self,
         number: u64,
         status: Status,
-        pool: &EnvoyPool,
+        testbed: &Testbed,
     ) -> Result<Shrunk, Diagnostics> {
         let check = |raw_case: &RawCase| {
             let case = prepare(&self.free_name(number, raw_case), &self.folder, raw_case)?;
-            Ok::<_, Diagnostics>(check::check(&case, Some(pool), SkipSidecars::default(), &|_| ()))
+            Ok::<_, Diagnostics>(check::check(
+                &case,
+                Some(testbed),
+                SkipSidecars::default(),
+                &|_| (),
+            ))
         };
         let deadline = Instant::now() + SHRINK_TIMEOUT;
         let fails = |raw_case: &RawCase| {

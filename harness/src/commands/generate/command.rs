@@ -5,20 +5,21 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use crate::check::Testbed;
 use crate::check::{self, CaseOutcome, PreparedCase, Status};
-use crate::commands::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
+use crate::commands::flags::{FormatFlag, ManifestFlags, TestbedFlags};
 use crate::commands::generate::recorded::{ChangedAnswer, Recording};
 use crate::commands::generate::{Source, Suite, outputs};
 use crate::commands::output::{self, Progress};
 use crate::commands::{Failure, Finish};
 use crate::input::load::is_stdin;
 use crate::model::source::{Diagnostic, printable};
-use crate::model::{Assumption, DEFAULT_ENVOY, Fault, Note};
+use crate::model::{Assumption, Fault, Note};
 use crate::report::json::{FORMAT, Object};
 use crate::report::notes::{self, JsonNotes};
 use crate::report::shell::shell_line;
 use crate::report::style::{WARN, columns, count, paint};
-use crate::runtime::{EnvoyPool, SkipSidecars};
+use crate::runtime::SkipSidecars;
 
 /// Write a case file whose requests sit on both sides of every rule
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ pub(in crate::commands) struct Args {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    envoy: EnvoyFlag,
+    testbed: TestbedFlags,
     #[command(flatten)]
     manifests: ManifestFlags,
     #[command(flatten)]
@@ -57,17 +58,20 @@ impl Args {
             let error = Diagnostic::new("`*.manifests.yaml` is the name for a case's manifests");
             return Err(error.help("give `--output` a name that ends in .case.yaml").into());
         }
-        if self.envoy.envoy.is_some() && !self.record {
-            return Err(Diagnostic::new("`--envoy` has no effect without `--record`").into());
+        let named = [("--envoy", &self.testbed.envoy), ("--istiod", &self.testbed.istiod.istiod)];
+        if let Some((flag, _)) = named.iter().find(|(_, spec)| spec.is_some() && !self.record) {
+            return Err(
+                Diagnostic::new(format!("`{flag}` has no effect without `--record`")).into()
+            );
         }
         let source = Source::load(&self.paths, &self.output, self.manifests.options())?;
         let earlier = self.check_outputs(&source)?;
-        let pool = self.record.then(|| self.envoy.start()).transpose()?;
-        let envoy = pool.as_ref().and_then(EnvoyPool::info);
-        let mut suite = source.suite(envoy.map_or(&DEFAULT_ENVOY, |info| &info.version))?;
+        let testbed = self.record.then(|| self.testbed.start()).transpose()?;
+        let programs = testbed.as_ref().map(Testbed::programs).unwrap_or_default();
+        let mut suite = source.suite(&programs.versions())?;
         let kept = earlier.map(|recording| recording.keep_in(&mut suite)).transpose()?;
         let prepared = Arc::new(suite.prepare()?);
-        let recorded = pool.as_ref().map(|pool| record(&prepared, pool)).transpose()?;
+        let recorded = testbed.as_ref().map(|testbed| record(&prepared, testbed)).transpose()?;
         let changed = kept.zip(recorded.as_ref()).map(|(kept, outcome)| kept.changed_in(outcome));
         if let Some(changed @ [_, ..]) = changed.as_deref() {
             self.report_changes(changed);
@@ -170,10 +174,11 @@ impl Args {
 }
 
 /// Fails unless Envoy answered every request.
-fn record(prepared: &Arc<PreparedCase>, pool: &EnvoyPool) -> Result<CaseOutcome, Failure> {
+fn record(prepared: &Arc<PreparedCase>, testbed: &Testbed) -> Result<CaseOutcome, Failure> {
     let progress = Progress::new(prepared.plan.probes.len(), "probes");
-    let outcome =
-        check::check(prepared, Some(pool), SkipSidecars::default(), &|done| progress.advance(done));
+    let outcome = check::check(prepared, Some(testbed), SkipSidecars::default(), &|done| {
+        progress.advance(done)
+    });
     let failed = outcome.probes().find_map(|probe| Some((&probe.planned.id, probe.error?)));
     let fault = outcome.error.clone().or_else(|| {
         let (id, fault) = failed?;

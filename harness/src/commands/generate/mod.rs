@@ -19,7 +19,7 @@ use crate::input::load::{CaseFile, Loader, Options, is_stdin};
 use crate::input::yaml::emit;
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, printable};
-use crate::model::{Answer, DryRun, EnvoyVersion, Keyword, Token};
+use crate::model::{Answer, DryRun, Keyword, Token, Versions};
 use crate::report::answers;
 
 /// The manifests, loaded as the case that is to be written will load them.
@@ -90,8 +90,8 @@ impl Source {
         check::prepare(&self.loader, &CaseFile::in_memory(name, &self.output, text))
     }
 
-    pub fn suite(&self, envoy: &EnvoyVersion) -> Result<Suite<'_>, Diagnostic> {
-        let (sections, tokens, unreached) = pick::requests(&self.meshes, envoy);
+    pub fn suite(&self, versions: &Versions) -> Result<Suite<'_>, Diagnostic> {
+        let (sections, tokens, unreached) = pick::requests(&self.meshes, versions);
         if sections.is_empty() {
             return Err(Diagnostic::new("the input has no workload that a request can be sent to")
                 .help("include their Services too; `meshverdict inventory` shows what was found"));

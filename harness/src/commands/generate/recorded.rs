@@ -80,7 +80,7 @@ impl KeptRequests {
     pub fn changed_in(&self, outcome: &CaseOutcome) -> Vec<ChangedAnswer> {
         let probes = self.earlier.plan.probes.iter().zip(&self.positions);
         let changed = probes.filter_map(|(planned, position)| {
-            let expected = planned.expectation(&outcome.version)?;
+            let expected = planned.expectation(&outcome.versions)?;
             let probe = outcome.probe(*position);
             let (answer, unmet) = (&probe.observed?.answer, probe.unmet_of(expected)?);
             (!unmet.is_empty()).then(|| ChangedAnswer {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::check::Status;
-use crate::commands::flags::{EnvoyFlag, FormatFlag};
+use crate::commands::flags::{FormatFlag, TestbedFlags};
 use crate::commands::lab::{self, Console, Folder, LabError, LabProgress, Lesson};
 use crate::commands::{Failure, Finish, output};
 use crate::model::ISTIO_VERSION;
@@ -31,7 +31,7 @@ pub(in crate::commands) struct Args {
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
     #[command(flatten)]
-    envoy: EnvoyFlag,
+    testbed: TestbedFlags,
     #[command(flatten)]
     format: FormatFlag,
 }
@@ -71,7 +71,7 @@ impl Args {
             true => Folder::of_solution(lesson)?,
             false => Folder::of_learner(lesson, self.dir.as_deref()),
         };
-        let pool = self.envoy.start()?;
+        let testbed = self.testbed.start()?;
         if self.restart {
             folder.forget_progress()?;
         }
@@ -84,11 +84,11 @@ impl Args {
             // A prompt has no line break at its end, so it must be flushed.
             output::stream(|_| Ok(()));
         };
-        print(&text::versions(pool.info(), None));
+        print(&text::versions(&testbed.programs()));
         print(&format!("{}\n", paint(STRONG, format!("{}: {}", lesson.name, lesson.title))));
         let (interactive, input) = (io::stdin().is_terminal(), &mut io::stdin().lock());
         let console = Console { print: &print, input, interactive };
-        let progress = lab::play(lesson, &folder, &pool, console)?;
+        let progress = lab::play(lesson, &folder, &testbed, console)?;
         if self.format.is_json() {
             #[derive(serde::Serialize)]
             struct Document<'a, E> {
@@ -99,7 +99,8 @@ impl Args {
                 #[serde(flatten)]
                 progress: &'a LabProgress,
             }
-            let (lab, istio, envoy) = (lesson.name, ISTIO_VERSION, pool.info());
+            let (lab, istio, envoy) =
+                (lesson.name, &ISTIO_VERSION.to_string(), testbed.envoys.info());
             output::json(&Document { format: FORMAT, lab, istio, envoy, progress: &progress });
         }
         Ok(Status::unless(!progress.ok))

@@ -89,7 +89,7 @@ fn why(outcome: &CaseOutcome, probe: ProbeOutcome) -> Vec<String> {
     if !probe.disagreements().is_empty() {
         return vec![printable(&observed_verdict(probe)).into()];
     }
-    let explanation = Explanation::of(&outcome.case.mesh, &probe.planned.probe, &outcome.version);
+    let explanation = Explanation::of(&outcome.case.mesh, &probe.planned.probe, &outcome.versions);
     let mut lines = reasons(&explanation, Locations::Hidden);
     lines.extend(explanation.in_shadow().map(|line| printable(&line).into()));
     let observed = probe.observed.filter(|observed| observed.answer.at.is_some());

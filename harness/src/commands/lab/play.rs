@@ -8,9 +8,9 @@ use super::questions::{self, Question};
 use super::step_run::StepRun;
 use super::{Console, LabError, feedback};
 use crate::check::CaseOutcome;
+use crate::check::Testbed;
 use crate::model::source::{printable, quoted};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, paint};
-use crate::runtime::EnvoyPool;
 
 /// The learner's progress in a lab, over all runs.
 #[derive(Serialize)]
@@ -28,10 +28,10 @@ pub(crate) struct LabProgress {
 pub(crate) fn play(
     lesson: &Lesson,
     folder: &Folder,
-    pool: &EnvoyPool,
+    testbed: &Testbed,
     console: Console,
 ) -> Result<LabProgress, LabError> {
-    let mut run = LabRun { lesson, folder, pool, console, shown: None };
+    let mut run = LabRun { lesson, folder, testbed, console, shown: None };
     let mut scores = run.resume()?;
     while let Some(step) = lesson.steps.get(scores.len()) {
         let title = format!("Step {} of {}: {}", scores.len() + 1, lesson.steps.len(), step.title);
@@ -63,7 +63,7 @@ pub(crate) fn play(
 struct LabRun<'a, 'c> {
     lesson: &'a Lesson,
     folder: &'a Folder,
-    pool: &'a EnvoyPool,
+    testbed: &'a Testbed,
     console: Console<'c>,
     /// The manifests of the step before.
     shown: Option<&'static str>,
@@ -71,7 +71,7 @@ struct LabRun<'a, 'c> {
 
 impl<'a> LabRun<'a, '_> {
     fn step_run(&self, step: &'a Step) -> StepRun<'a> {
-        StepRun { step, folder: self.folder, pool: self.pool }
+        StepRun { step, folder: self.folder, testbed: self.testbed }
     }
 
     /// The scores of the finished steps, up to the first whose file no longer passes.

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use super::folder::Folder;
 use super::lesson::{Edit, Step};
 use super::{LabError, feedback, rejection};
+use crate::check::Testbed;
 use crate::check::{self, CaseOutcome, PreparedCase};
 use crate::commands::lint;
 use crate::input::load::{self, CaseFile, Loader, Options};
 use crate::model::source::{Diagnostics, Spanned, render};
 use crate::model::{Fault, FaultKind};
 use crate::report::style::{BAD, paint};
-use crate::runtime::{EnvoyPool, SkipSidecars};
+use crate::runtime::SkipSidecars;
 
 /// What marks a gap in a skeleton.
 const GAP: &str = "TODO";
@@ -21,7 +22,7 @@ const GAP: &str = "TODO";
 pub(super) struct StepRun<'a> {
     pub step: &'a Step,
     pub folder: &'a Folder,
-    pub pool: &'a EnvoyPool,
+    pub testbed: &'a Testbed,
 }
 
 /// What Envoy did, or what is wrong with the learner's file, ready to print.
@@ -102,7 +103,7 @@ impl StepRun<'_> {
 
     /// Nothing is graded unless Envoy answered every request.
     fn check(self, case: &Arc<PreparedCase>) -> Result<CaseOutcome, Fault> {
-        let outcome = check::check(case, Some(self.pool), SkipSidecars::default(), &|_| ());
+        let outcome = check::check(case, Some(self.testbed), SkipSidecars::default(), &|_| ());
         let fault = outcome.error.as_ref().or(outcome.probes().find_map(|probe| probe.error));
         fault.cloned().map_or(Ok(outcome), Err)
     }

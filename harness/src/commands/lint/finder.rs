@@ -10,7 +10,7 @@ use super::evidence::{Effect, Evidence, MAX_PORTS};
 use crate::analysis::{MeshPair, MeshVersion, Outsiders, Query, Request, search};
 use crate::input::objects::{Action, Attribute};
 use crate::mesh::{Workload, WorkloadKind};
-use crate::model::{Answer, AuthorizerReply, DEFAULT_ENVOY, Token};
+use crate::model::{Answer, AuthorizerReply, Token, Versions};
 use crate::plan;
 
 /// The name of a witness's token.
@@ -61,7 +61,7 @@ impl<'m> WitnessFinder<'m> {
             return None;
         }
         let versions =
-            self.versions.get_or_init(|| [MeshVersion::new(self.meshes, 0, &DEFAULT_ENVOY)]);
+            self.versions.get_or_init(|| [MeshVersion::new(self.meshes, 0, &Versions::DEFAULT)]);
         let meant = evidence.meant(to.workload)?;
         let all = evidence.rules_at(via.into_iter().chain([to.workload]));
         let attempts = [Some(&all[..1]), (all.len() > 1).then_some(&all[..])];

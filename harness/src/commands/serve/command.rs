@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::check;
-use crate::commands::flags::{EnvoyFlag, FormatFlag, ManifestFlags};
-use crate::commands::serve::{Event, Folder, Stopped, serve, view};
+use crate::commands::flags::{FormatFlag, ManifestFlags, TestbedFlags};
+use crate::commands::serve::{Event, Folder, Stopped, proxy_configs, serve, view};
 use crate::commands::{Finish, output};
 use crate::input::load::{self, Loader};
 use crate::model::source::Diagnostic;
@@ -22,7 +22,7 @@ pub(in crate::commands) struct Args {
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
     #[command(flatten)]
-    envoy: EnvoyFlag,
+    testbed: TestbedFlags,
     #[command(flatten)]
     manifests: ManifestFlags,
     #[command(flatten)]
@@ -49,9 +49,11 @@ impl Args {
                 output::text(&view::text(&case.mesh, &event));
             }
         };
-        let pool = self.envoy.start()?;
-        let Err(stopped) = pool
-            .with_envoy(async |loaded, keys| serve(case, (loaded, keys), &folder, report).await)?;
+        let testbed = self.testbed.start()?;
+        let mesh = (proxy_configs(case, &testbed)?, &testbed.programs());
+        let Err(stopped) = testbed.envoys.with_envoy(async |loaded, keys| {
+            serve(case, mesh, (loaded, keys), &folder, report).await
+        })?;
         Err(match stopped {
             Stopped::Folder(error) => error.into(),
             Stopped::Rig(fault) => fault.into(),

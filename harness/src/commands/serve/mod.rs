@@ -21,13 +21,13 @@ use tokio::task::JoinSet;
 pub(crate) use folder::Folder;
 use ports::{ServedPort, ServedPorts};
 
-use crate::check::PreparedCase;
+use crate::check::{PreparedCase, Testbed};
 use crate::model::source::Diagnostic;
-use crate::model::{EnvoyInfo, Fault, FaultKind};
+use crate::model::{Fault, FaultKind, Programs, ProxyConfigs};
 use crate::runtime::identity::Keys;
 use crate::runtime::observe::{LiveLog, LiveRequest, LoadedEnvoy, SignedTokens};
 use crate::runtime::rig::RigBuilder;
-use crate::xds::{self, Hosts};
+use crate::xds::Hosts;
 
 /// What there is to tell the user.
 pub(crate) enum Event<'a> {
@@ -38,7 +38,7 @@ pub(crate) enum Event<'a> {
 
 /// What is being served, and how to try it.
 pub(crate) struct Ready<'a> {
-    envoy: &'a EnvoyInfo,
+    programs: &'a Programs,
     folder: &'a Folder,
     examples: Vec<commands::Example<'a>>,
     /// How many probes have no example.
@@ -69,17 +69,23 @@ impl From<io::Error> for Stopped {
     }
 }
 
+/// The configs that [`serve`] needs for a case.
+pub(crate) fn proxy_configs(case: &PreparedCase, testbed: &Testbed) -> Result<ProxyConfigs, Fault> {
+    let probes: Vec<_> = ports::choose(case).iter().map(|planned| &planned.probe).collect();
+    testbed.proxy_configs(&case.mesh, &probes, Hosts::Any)
+}
+
 /// Serves until it is dropped or Envoy fails.
 pub(crate) async fn serve(
     case: &PreparedCase,
+    (configs, programs): (ProxyConfigs, &Programs),
     (loaded, keys): (&mut LoadedEnvoy, &Keys),
     folder: &Folder,
     mut report: impl FnMut(Event),
 ) -> Result<Infallible, Stopped> {
-    let (mesh, envoy) = (&case.mesh, loaded.info().clone());
+    let mesh = &case.mesh;
     let shown = ports::choose(case);
     let probes: Vec<_> = shown.iter().map(|planned| &planned.probe).collect();
-    let configs = xds::proxy_configs(mesh, &probes, Hosts::Any)?;
     let load = |rig: &mut RigBuilder| ServedPorts::load(&shown, rig);
     let (mut log, served) = LiveLog::begin(loaded, (configs, &mesh.network), load).await?;
     let (mut listeners, mut numbers) = (Vec::new(), Vec::new());
@@ -95,7 +101,7 @@ pub(crate) async fn serve(
     let examples = examples.collect();
     writer.save(json!({"clusters": log.rig.clusters, "listeners": log.rig.listeners}))?;
     let left_out = case.plan.probes.len() - shown.len();
-    report(Event::Ready(Ready { envoy: &envoy, folder, examples, left_out }));
+    report(Event::Ready(Ready { programs, folder, examples, left_out }));
 
     let mut relays = JoinSet::new();
     loop {

@@ -22,7 +22,7 @@ pub(crate) fn text(mesh: &Mesh, event: &Event) -> String {
 
 fn greeting(mesh: &Mesh, ready: &Ready) -> String {
     let remark = |text: String| paint(QUIET, format!("# {}", printable(&text)));
-    let mut lines = vec![versions(Some(ready.envoy), None)];
+    let mut lines = vec![versions(ready.programs)];
     for example in &ready.examples {
         let role = if example.as_sidecar { ", with the mTLS of the caller's sidecar" } else { "" };
         lines.extend([remark(format!("{}{role}", example.id)), example.command.clone()]);
@@ -99,8 +99,9 @@ pub(crate) fn json(mesh: &Mesh, event: &Event) -> Value {
             json!({
                 "format": FORMAT,
                 "event": "ready",
-                "envoy": ready.envoy,
-                "istio": ISTIO_VERSION,
+                "envoy": ready.programs.envoy,
+            "istiod": ready.programs.istiod,
+                "istio": ISTIO_VERSION.to_string(),
                 "out": ready.folder.path.to_string_lossy(),
                 "commands": Value::from_iter(commands),
                 "leftOut": ready.left_out,

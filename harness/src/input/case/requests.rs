@@ -24,6 +24,8 @@ pub(crate) struct Exception {
     pub keys: RequestKeys,
     /// The entry applies to an Envoy that meets any of them, or to every Envoy if there are none.
     pub envoy: Vec<VersionReq>,
+    /// Likewise for Istio.
+    pub istio: Vec<VersionReq>,
     pub expect: Spanned<Expectation>,
     pub span: Span,
 }

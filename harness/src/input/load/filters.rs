@@ -1,6 +1,5 @@
 //! A `filters` file: a list of Envoy filters, or a config dump.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::Value as Json;
@@ -8,7 +7,7 @@ use serde_json::Value as Json;
 use super::{dump, files};
 use crate::input::yaml::{self, Cursor, Piece, Reader};
 use crate::model::source::{Diagnostic, Diagnostics, Span, quoted};
-use crate::model::{FiltersPart, Note, Omission};
+use crate::model::{FiltersPart, Note, Omission, ProxyConfig, config_dump};
 
 const HTTP_TYPES: [&str; 2] = [
     "envoy.extensions.filters.http.rbac.v3.RBAC",
@@ -44,24 +43,25 @@ const HARMLESS: &[&str] = &[
 /// Fields whose keys are data rather than field names.
 const MAP_FIELDS: &[&str] = &["policies", "map", "context_extensions"];
 
-/// The RBAC and ext_authz filters of a `filters` file, in proto-JSON with snake-case field names.
+/// A `filters` file.
 #[derive(Debug)]
 pub(crate) struct FilterOverride {
-    /// A config dump's chains, by the target port that they match.
-    pub ports: BTreeMap<u16, FilterLists>,
-    /// For every other port: a plain list, or a config dump's catch-all chains.
-    pub others: FilterLists,
+    pub content: FiltersContent,
     /// What the file has and the rig cannot run.
     pub left_out: Vec<FiltersPart>,
     /// Where the case names the file.
     pub span: Span,
 }
 
-/// The filters of an HTTP chain and of a TCP chain. `None` when a config dump has no such chain.
-#[derive(Debug, Default)]
-pub(crate) struct FilterLists {
-    pub http: Option<Vec<Json>>,
-    pub tcp: Option<Vec<Json>>,
+/// Proto-JSON with camel-case names.
+#[derive(Debug, PartialEq)]
+pub(crate) enum FiltersContent {
+    /// The RBAC and ext_authz filters for every HTTP chain and for every TCP chain.
+    List {
+        http: Vec<Json>,
+        tcp: Vec<Json>,
+    },
+    Dump(ProxyConfig),
 }
 
 /// Reads the file that a case names at `span`, and adds what it leaves out to `ignored`.
@@ -96,47 +96,32 @@ pub(crate) fn read(
 }
 
 fn read_document(document: Cursor, span: &Span, ignored: &mut Vec<Note>) -> FilterOverride {
-    let mut filters = FilterOverride {
-        ports: BTreeMap::new(),
-        others: FilterLists::default(),
-        left_out: Vec::new(),
-        span: span.clone(),
-    };
     let mut left_out = Vec::new();
-    if let Some(listeners) = dump::listeners(document) {
-        dump::read(document, &listeners, &mut filters, &mut left_out);
+    let content = if dump::is_dump(document) {
+        FiltersContent::Dump(dump::read(document, &mut left_out))
     } else {
-        let chain = Chain::read(document.one_or_many(), &mut left_out);
-        filters.others = FilterLists { http: Some(chain.http), tcp: Some(chain.tcp) };
-    }
+        let mut chain = Chain::default();
+        document.one_or_many().for_each(|entry| chain.add(entry, &mut left_out));
+        chain.http.iter_mut().chain(&mut chain.tcp).for_each(config_dump::normalize);
+        FiltersContent::List { http: chain.http, tcp: chain.tcp }
+    };
     let file = &document.span().file.name;
     let note = |part: &FiltersPart| Omission::InFiltersFile {
         part: part.clone(),
         file: file.as_str().into(),
     };
     ignored.extend(left_out.iter().map(note).map(Note::new));
-    FilterOverride { left_out, ..filters }
+    FilterOverride { content, left_out, span: span.clone() }
 }
 
 /// The filters that are kept of one list.
 #[derive(Default)]
-pub(super) struct Chain {
-    pub http: Vec<Json>,
-    pub tcp: Vec<Json>,
-    /// Whether the list has an HTTP connection manager.
-    pub reads_http: bool,
+struct Chain {
+    http: Vec<Json>,
+    tcp: Vec<Json>,
 }
 
 impl Chain {
-    pub fn read<'r>(
-        entries: impl Iterator<Item = Cursor<'r>>,
-        left_out: &mut Vec<FiltersPart>,
-    ) -> Self {
-        let mut chain = Self::default();
-        entries.for_each(|entry| chain.add(entry, left_out));
-        chain
-    }
-
     fn add(&mut self, entry: Cursor, left_out: &mut Vec<FiltersPart>) {
         let (config, kind) = if entry.is_map() { typed_config(entry) } else { (entry, None) };
         let name = entry.peek("name").as_text().unwrap_or_default();
@@ -150,7 +135,6 @@ impl Chain {
             }
             Some(kind) if TCP_TYPES.contains(&kind) => self.tcp.push(convert(entry, config, kind)),
             Some(CONNECTION_MANAGER) => {
-                self.reads_http = true;
                 config.field("httpFilters").list().for_each(|filter| self.add(filter, left_out));
                 if has_key(config.field("routeConfig"), &|field| means_to_authorize(field.name)) {
                     leave_out(left_out, FiltersPart::PerRouteAuthorization);

@@ -19,6 +19,6 @@ mod text;
 pub(crate) use cases::{CaseFile, find_cases};
 pub(crate) use discovery::Discovery;
 pub(crate) use files::{is_stdin, read, was_read};
-pub(crate) use filters::{FilterOverride, read as read_filters};
+pub(crate) use filters::{FilterOverride, FiltersContent, read as read_filters};
 pub(crate) use input::*;
 pub(crate) use loader::{Admission, Loader, Options};

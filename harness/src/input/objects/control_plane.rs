@@ -1,5 +1,8 @@
 //! The settings that an install gives istiod, as far as they are not the ones that are modelled.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::{Object, Typed, chart_values};
@@ -34,6 +37,26 @@ pub(crate) fn istiod_version(object: &Object) -> Option<&str> {
 pub(crate) fn istiod_setting(object: &Object) -> Option<Text> {
     let settings = chart_values::in_container(istiod_container(object)?);
     settings.first().map(|setting| setting.name.as_str().into())
+}
+
+/// The feature flags of the istiod among the objects, as far as they can change a verdict. `None`
+/// if it has another such setting, or if several istiods differ.
+pub(crate) fn istiod_flags(objects: &[Arc<Object>]) -> Option<BTreeMap<String, String>> {
+    let flags_of = |container: &Value| {
+        let flag = |setting: chart_values::UnmodelledSetting| {
+            let variable = container.pointer(setting.pointer.strip_suffix("/name")?)?;
+            let value = chart_values::as_text(&variable["value"]).to_lowercase();
+            let is_switch = matches!(&*value, "true" | "false" | "t" | "f" | "1" | "0");
+            (is_switch && super::is_feature_flag(&setting.name)).then_some((setting.name, value))
+        };
+        chart_values::in_container(container)
+            .into_iter()
+            .map(flag)
+            .collect::<Option<BTreeMap<_, _>>>()
+    };
+    let mut all = objects.iter().filter_map(|object| istiod_container(object)).map(flags_of);
+    let first = all.next().unwrap_or(Some(BTreeMap::new()));
+    first.clone().filter(|_| all.all(|other| other == first))
 }
 
 /// The settings in the injector's ConfigMap that change what a sidecar sees, each with its value.

@@ -24,6 +24,8 @@ pub(crate) struct GatewayServer {
     /// without `tls`, and for `AUTO_PASSTHROUGH`.
     pub tls: Option<ServerTls>,
     pub auto_passthrough: bool,
+    /// Only a listener of the Gateway API can have it.
+    pub has_insecure_fallback: bool,
     pub https_redirect: bool,
     pub subject_alt_names: Vec<String>,
 }
@@ -50,4 +52,6 @@ pub(crate) struct KubernetesListener {
     pub protocol: Option<PortProtocol>,
     /// From `tls.mode`, the option `gateway.istio.io/tls-terminate-mode` and client validation.
     pub tls: Option<ServerTls>,
+    /// Whether its client validation has the mode `AllowInsecureFallback`.
+    pub has_insecure_fallback: bool,
 }

@@ -106,3 +106,23 @@ mod tests {
         assert_eq!(super::is_harmless(name, value), harmless);
     }
 }
+
+/// Flags about injection, deployed gateways, addresses and other clusters. What they change is not
+/// in the config that istiod gives a proxy without a cluster, or makes istiod dial.
+#[rustfmt::skip]
+const NEEDS_A_CLUSTER: &[&str] = &[
+    "PILOT_ENABLE_GATEWAY_API_DEPLOYMENT_CONTROLLER", "PILOT_ENABLE_GATEWAY_API_COPY_LABELS_ANNOTATIONS",
+    "PILOT_ENABLE_IP_AUTOALLOCATE", "PILOT_JWT_ENABLE_REMOTE_JWKS", "PILOT_PREFER_SENDING_HBONE",
+    "ISTIO_DUAL_STACK", "ISTIO_MULTIROOT_MESH", "ISTIO_WATCH_NAMESPACE",
+];
+
+/// Whether a variable may be handed to a real istiod, which then shows what it does.
+pub(crate) fn is_feature_flag(name: &str) -> bool {
+    ["PILOT_", "ENABLE_", "DISABLE_", "ISTIO_", "AMBIENT_"]
+        .iter()
+        .any(|start| name.starts_with(start))
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
+        && !NEEDS_A_CLUSTER.contains(&name)
+}

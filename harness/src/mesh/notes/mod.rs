@@ -49,7 +49,7 @@ impl Notes {
         self.add_networking(mesh, input);
 
         let tags = input.objects.iter().filter_map(|object| istiod_version(object));
-        for tag in tags.filter(|tag| tag.split('-').next() != Some(ISTIO_VERSION)) {
+        for tag in tags.filter(|tag| tag.split('-').next() != Some(&ISTIO_VERSION.to_string())) {
             self.0.entry(Assumption::IstiodVersion(tag.into()).into()).or_default();
         }
         let declares_bare_name = || {

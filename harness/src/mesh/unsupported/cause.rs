@@ -8,8 +8,12 @@ use crate::model::{FiltersPart, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
-    /// An EnvoyFilter, a WasmPlugin or a TrafficExtension.
+    /// A plugin, or a patch of an EnvoyFilter that the rig cannot run.
     Extension,
+    /// Any other patch of an EnvoyFilter.
+    Patch,
+    /// A feature flag that can be handed to a real istiod.
+    IstiodFlag(Text),
     OtherNetworkPolicy,
     BackendTls,
     IstiodSetting(Text),
@@ -44,6 +48,17 @@ pub(crate) enum Cause {
     UndiscoveredGateway,
 }
 
+impl Cause {
+    /// Whether a real istiod applies it, so that only the prediction is missing.
+    pub fn is_applied_by_istiod(&self) -> bool {
+        match self {
+            Self::Patch | Self::IstiodFlag(_) => true,
+            Self::MeshSetting(name) => matches!(&**name, "h2UpgradePolicy" | "h2_upgrade_policy"),
+            _ => false,
+        }
+    }
+}
+
 impl Unsupported {
     /// What a probe's error says. `pod` is the one on the probe's way that this reaches.
     pub fn message(&self, pod: &str) -> String {
@@ -72,6 +87,11 @@ impl Unsupported {
                 "Include each Namespace with its labels, or to assume that all are selected, {ignore}"
             ),
             Cause::UndiscoveredGateway => "Label its Namespace so that they select it".into(),
+            _ if cause.is_applied_by_istiod() => {
+                format!(
+                    "Pass `--istiod` to have a real istiod apply it. To check the rest without it, {ignore}"
+                )
+            }
             _ => format!("To check the rest without it, {ignore}"),
         };
         format!("{} ({span}) {}. {way_out}", name.in_words(), Reach { cause, pod })
@@ -87,14 +107,16 @@ impl fmt::Display for Reach<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let pod = self.pod;
         match self.cause {
-            Cause::Extension => write!(f, "changes the proxy of {pod}, and is not modelled"),
+            Cause::Extension | Cause::Patch => {
+                write!(f, "changes the proxy of {pod}, and is not modelled")
+            }
             Cause::OtherNetworkPolicy => {
                 write!(f, "selects {pod} and may block this request, and is not modelled")
             }
             Cause::BackendTls => {
                 write!(f, "sets the TLS of a gateway's calls to {pod}, and is not modelled")
             }
-            Cause::IstiodSetting(name) => {
+            Cause::IstiodSetting(name) | Cause::IstiodFlag(name) => {
                 write!(
                     f,
                     "gives the istiod of {pod} the setting {}, which is not modelled",

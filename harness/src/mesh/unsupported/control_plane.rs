@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{Cause, Edit, Finder, OtherCallers, Unsupported, has_proxy};
-use crate::input::objects::{Labels, MeshSettings, Object, Typed, install_setting, istiod_setting};
+use crate::input::objects::{
+    Labels, MeshSettings, Object, Typed, install_setting, istiod_flags, istiod_setting,
+};
 use crate::mesh::Workload;
 use crate::model::{NoteKind, Omission};
 
@@ -16,7 +18,11 @@ impl<'a> Finder<'a> {
         if is_injector {
             self.injector(object);
         } else if let Some(name) = istiod_setting(object) {
-            let found = Unsupported::of(object, Cause::IstiodSetting(name));
+            let cause = match istiod_flags(&self.input.objects) {
+                Some(_) => Cause::IstiodFlag(name),
+                None => Cause::IstiodSetting(name),
+            };
+            let found = Unsupported::of(object, cause);
             self.add_for_revision(object, found, has_proxy);
         } else if let Some(name) = install_setting(object, self.input.config_given) {
             self.add(

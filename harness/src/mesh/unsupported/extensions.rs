@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
 use crate::input::objects::label_selector::has_all;
-use crate::input::objects::{Labels, Object};
+use crate::input::objects::{Labels, Object, is_runnable_patch};
 use crate::mesh::builder::service_host;
 use crate::mesh::{GATEWAY_NAME_LABEL, Workload, WorkloadKind};
 use crate::model::proxy_config::items;
@@ -52,11 +52,13 @@ impl Finder<'_> {
             let http_only = ["HTTP_FILTER", "HTTP_ROUTE", "VIRTUAL_HOST", "ROUTE_CONFIGURATION"];
             let http_only = http_only.contains(&target);
             let selector = &field(spec, "workloadSelector", "workload_selector")["labels"];
+            let cause = if is_runnable_patch(patch) { Cause::Patch } else { Cause::Extension };
             let at_sidecars = Proxies { sidecars: inbound || outbound, gateways: false };
             for proxies in [at_sidecars, Proxies { sidecars: false, gateways }] {
                 let ports = Vec::from_iter(patched_port(patch, target, proxies.sidecars));
                 let traffic = Traffic { inbound, outbound, http_only, ports };
-                self.add_extension(object, selector, proxies, traffic, Condition::Any);
+                let found = Unsupported { traffic, ..Unsupported::of(object, cause.clone()) };
+                self.add_extension(object, selector, proxies, found);
             }
         }
     }
@@ -89,7 +91,12 @@ impl Finder<'_> {
             // A gateway's listeners count as a client's.
             let proxies = Proxies { sidecars: true, gateways: traffic.outbound };
             let selector = &field(&spec["selector"], "matchLabels", "match_labels");
-            self.add_extension(object, selector, proxies, traffic, condition.clone());
+            let found = Unsupported {
+                traffic,
+                condition: condition.clone(),
+                ..Unsupported::of(object, Cause::Extension)
+            };
+            self.add_extension(object, selector, proxies, found);
         }
     }
 
@@ -98,8 +105,7 @@ impl Finder<'_> {
         object: &Object,
         selector: &Value,
         proxies: Proxies,
-        traffic: Traffic,
-        condition: Condition,
+        found: Unsupported,
     ) {
         let (spec, namespace) = (&object.json()["spec"], object.meta().namespace.as_str());
         let is_mesh_wide = namespace == self.mesh.config.root_namespace;
@@ -120,7 +126,7 @@ impl Finder<'_> {
             [] => (is_mesh_wide || pod.namespace == namespace) && has_all(selector, &pod.labels),
             targets => targets.iter().any(|target| is_target(pod, target)),
         };
-        let found = Unsupported { traffic, condition, ..Unsupported::of(object, Cause::Extension) };
+
         if proxies.gateways {
             // A gateway's one listener both takes a request and sends it on.
             let traffic = Traffic { inbound: true, outbound: true, ..found.traffic.clone() };

@@ -140,7 +140,6 @@ fn filters_part(name: ObjectName, span: &Span, part: &FiltersPart) -> Unsupporte
     let http_only = match part {
         FiltersPart::Filter(name) => name.starts_with("envoy.filters.http."),
         FiltersPart::PerRouteAuthorization => true,
-        FiltersPart::NetworkFiltersOfHttpChain => false,
     };
     let traffic = Traffic { inbound: true, http_only, ..Traffic::default() };
     Unsupported { traffic, ..Unsupported::new(name, span, Cause::FiltersFile(part.clone())) }

@@ -161,7 +161,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let mut peer = None;
         if chain.terminates {
             let (mesh, tls) = (self.predictor.mesh, self.layers.pop());
-            peer = transport::handshake(mesh, &endpoint, chain.server, tls)
+            peer = transport::handshake(mesh, &endpoint, chain.server, tls, self.predictor.istio)
                 .map_err(|failure| self.refused(&endpoint, failure))?;
         }
         Ok(Accepted { endpoint, chain, peer, sni: sni.unwrap_or_default(), source: self.source })

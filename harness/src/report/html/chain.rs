@@ -119,10 +119,10 @@ fn total(outcome: &CaseOutcome, stat: Option<&StatOutcome>) -> Markup {
         @match stat {
             _ if outcome.error.is_some() => td.quiet { "none read" },
             None => td { "0" },
-            Some(stat) if stat.passed() => td { (stat.predicted) },
+            Some(stat) if stat.passed() => td { (stat.predicted.or(stat.observed).unwrap_or_default()) },
             Some(stat) => td.bad {
                 @if let Some(expected) = stat.expected { "expected " (expected) ", " }
-                "predicted " (stat.predicted)
+                @if let Some(predicted) = stat.predicted { "predicted " (predicted) } @else { "not predicted" }
                 @if let Some(observed) = stat.observed { ", observed " (observed) }
                 " ✗"
             },

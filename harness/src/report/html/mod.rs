@@ -35,11 +35,7 @@ struct Page<'a> {
 }
 
 pub(crate) fn write(report: &Report, reruns: &[Rerun], out: &mut dyn Write) -> io::Result<()> {
-    let heading = |(run, name): (&RunOutcome, String)| match run.spec {
-        Some(_) => format!("Envoy {}", printable(&name)),
-        None => "Prediction".to_owned(),
-    };
-    let envoys = report.runs.iter().zip(report.envoys()).map(heading).collect();
+    let envoys = report.run_titles().iter().map(|title| printable(title).into()).collect();
     out.write_all(Page { report, reruns, envoys }.document().0.as_bytes())
 }
 
@@ -76,7 +72,7 @@ impl Page<'_> {
                     }
                     footer.quiet {
                         "meshverdict " (env!("CARGO_PKG_VERSION"))
-                        ", modelling Istio " (ISTIO_VERSION)
+                        ", modelling Istio " (ISTIO_VERSION.to_string())
                     }
                 }
             }
@@ -88,7 +84,7 @@ impl Page<'_> {
         let hidden = differences::size(&found.cases) - lines.len();
         html! {
             section #differences .card {
-                h2 { "Differences" span.quiet { (differences::summary(found)) } }
+                h2 { "Differences" span.quiet { (differences::summary(self.report, found)) } }
                 @if !lines.is_empty() { .scroll { table.list {
                     tr {
                         th { "case" } th { "request or counter" }
@@ -133,13 +129,14 @@ fn totals(run: &RunOutcome, name: &str) -> Markup {
     run.cases.iter().for_each(|case| *cases.entry(case.status).or_default() += 1);
     let probes = run.cases.iter().map(|case| case.probes().len()).sum();
     html! {
-        .run title=[run.envoy.as_ref().map(|envoy| printable(&envoy.build))] {
+        .run title=[run.programs.envoy.as_ref().map(|envoy| printable(&envoy.build))] {
             b { (name) }
-            span.quiet { @match (&run.envoy, &run.spec) {
+            span.quiet { @match (&run.programs.envoy, &run.programs.envoy_spec) {
                 (Some(envoy), _) => (envoy.runtime),
                 (None, Some(_)) => "not started",
                 (None, None) => "no Envoy ran",
-            } }
+                }
+                @if run.programs.istiod_spec.is_some() { ", " (printable(&super::text::istio(&run.programs))) } }
             div {
                 (count(run.cases.len(), "case")) ", " (count(probes, "probe"))
                 @for (place, (status, cases)) in cases.into_iter().enumerate() {

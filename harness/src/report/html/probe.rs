@@ -19,7 +19,7 @@ const ROWS: [(&str, Cell); 7] = [
     ("predicted", |_, probe| {
         let differing = probe.disagreements();
         let shown = [probe.unmet(), differing.clone()].concat();
-        Some((in_brief(probe.predicted, &shown), !differing.is_empty()))
+        Some((answers::prediction(probe, &shown), !differing.is_empty()))
     }),
     ("observed", |_, probe| {
         let shown = [probe.unmet(), probe.disagreements()].concat();
@@ -55,7 +55,7 @@ impl CaseView<'_> {
             @if let Some((case, rerun)) = failed {
                 code.command { (rerun.command(case, Some(id))) }
             } @else if self.difference(index) == Some(false) {
-                p.bad { "The case does not expect this difference: " (differences::ADVICE) "." }
+                p.bad { "The case does not expect this difference: " (differences::advice(self.page.report)) "." }
             }
         }
     }

@@ -36,7 +36,7 @@ impl Containerized {
             .with_copy_to(BOOTSTRAP, bootstrap_file(bootstrap, &secret)?)
             .with_cmd(FLAGS.iter().copied().chain(["--config-path", BOOTSTRAP]));
         let (stdout, stderr, output) = output::channel();
-        let container = Container::start(image, request, files, (stdout, stderr)).await?;
+        let container = Container::start(image, request, Some(files), (stdout, stderr)).await?;
         Ok((Self { container, secret }, output))
     }
 

@@ -83,6 +83,9 @@ pub(super) fn spawn(
     }
 
     let mut command = Command::new(binary);
+    // Envoy can copy a variable into a header, so it gets only those that a program needs to start.
+    let needed = ["PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH"].into_iter();
+    command.env_clear().envs(needed.filter_map(|name| Some((name, std::env::var_os(name)?))));
     command.args(FLAGS).arg("--config-path").arg(folder.join(BOOTSTRAP_FILE));
     command.arg("--admin-address-path").arg(folder.join(ADMIN_FILE));
     let (stdout, stderr, output) = output::channel();

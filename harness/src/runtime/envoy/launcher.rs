@@ -1,13 +1,13 @@
 //! From a [`Spec`] to running Envoys.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::containerized::Containerized;
 use super::instance::{self, Instance};
-use super::{Bootstrap, Envoy, Spec, cache};
+use super::{Bootstrap, Envoy, install};
 use crate::model::Fault;
 use crate::runtime::launch::docker::Image;
-use crate::runtime::launch::folder;
+use crate::runtime::launch::{Spec, folder};
 
 /// Starts any number of Envoys of one kind.
 pub(crate) struct Launcher {
@@ -25,12 +25,8 @@ impl Launcher {
     pub async fn prepare(spec: &Spec) -> Result<Self, Fault> {
         folder::sweep(&std::env::temp_dir());
         let source = match spec {
-            Spec::Version(version) => Source::Binary(cache::install(version).await?),
-            // A bare name is looked up in `PATH`, unless the working folder has such a file.
-            Spec::Binary(path) if path.is_relative() && path.is_file() => {
-                Source::Binary(Path::new(".").join(path))
-            }
-            Spec::Binary(path) => Source::Binary(path.clone()),
+            Spec::Version(version) => Source::Binary(install(version).await?),
+            Spec::Binary(path) => Source::Binary(Spec::locate(path)),
             Spec::Image(name) => Source::Image(Image::prepare(name).await?),
         };
         Ok(Self { spec: spec.clone(), source })

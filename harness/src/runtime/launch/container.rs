@@ -1,4 +1,4 @@
-//! A container on Docker's bridge network, started through testcontainers.
+//! A container, started through testcontainers.
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -10,9 +10,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 use testcontainers::bollard::container::{AttachContainerResults, LogOutput};
 use testcontainers::bollard::errors::Error as EngineError;
 use testcontainers::bollard::models::{HostConfig, PortBinding};
-use testcontainers::bollard::query_parameters::{
-    AttachContainerOptionsBuilder, LogsOptionsBuilder,
-};
+use testcontainers::bollard::query_parameters::AttachContainerOptionsBuilder;
 use testcontainers::core::ContainerPort;
 use testcontainers::core::ports::Ports;
 use testcontainers::runners::AsyncRunner;
@@ -42,7 +40,7 @@ impl Container {
     pub async fn start<W: Write + Send + 'static>(
         image: &Image,
         request: ContainerRequest<GenericImage>,
-        copied: Folder,
+        copied: Option<Folder>,
         (stdout, stderr): (W, W),
     ) -> Result<Self, Fault> {
         let name = format!("meshverdict-{}", random_hex()?);
@@ -84,6 +82,14 @@ pub(crate) fn request(image: &Image, ports: &'static [u16]) -> ContainerRequest<
     (ports.iter().fold(image.generic(), expose))
         .with_labels(image.labels())
         .with_host_config_modifier(|config| publish_on_loopback(config, ports))
+}
+
+/// The same for a program that talks to this process, and that binds loopback by itself.
+pub(crate) fn request_on_host_network(image: &Image) -> ContainerRequest<GenericImage> {
+    image.generic().with_labels(image.labels()).with_host_config_modifier(|config| {
+        config.network_mode = Some("host".into());
+        config.publish_all_ports = Some(false);
+    })
 }
 
 /// By default testcontainers publishes every port of the image on every interface.
@@ -141,7 +147,7 @@ impl<W: Write> ContainerTask<W> {
     async fn run(
         self,
         request: ContainerRequest<GenericImage>,
-        copied: Folder,
+        copied: Option<Folder>,
         started: oneshot::Sender<Result<Option<Ports>, Fault>>,
         released: oneshot::Receiver<()>,
     ) {
@@ -158,9 +164,12 @@ impl<W: Write> ContainerTask<W> {
             }
         };
         let serve = async {
-            // Attaching, unlike following the log, is byte for byte and skips the log driver.
-            let options =
-                AttachContainerOptionsBuilder::new().stream(true).stdout(true).stderr(true);
+            // Attaching, unlike following the log, is byte for byte. `logs` adds what came before.
+            let options = AttachContainerOptionsBuilder::new()
+                .logs(true)
+                .stream(true)
+                .stdout(true)
+                .stderr(true);
             match image.docker.attach_container(&self.name, Some(options.build())).await {
                 Ok(attached) => {
                     let _ = started.send(Ok(container.ports().await.ok()));
@@ -180,11 +189,9 @@ impl<W: Write> ContainerTask<W> {
     /// Copies the container's output until it ends. Returning closes both streams.
     async fn follow(self, mut attached: AttachContainerResults) {
         let Self { image, name, mut stdout, mut stderr, status } = self;
-        let mut has_stderr = false;
         let copy = async {
             while let Some(Ok(piece)) = attached.output.next().await {
                 if let LogOutput::StdErr { message } = piece {
-                    has_stderr = true;
                     let _ = stderr.write_all(&message);
                 } else {
                     let _ = stdout.write_all(piece.as_ref());
@@ -202,15 +209,6 @@ impl<W: Write> ContainerTask<W> {
         }
         drop(copy);
         status.get_or_init(|| "the container engine dropped its output".to_owned());
-
-        // Output from before we attached is only in Docker's log.
-        if !has_stderr {
-            let options = LogsOptionsBuilder::new().stderr(true).tail("200").build();
-            let mut log = image.docker.logs(&name, Some(options));
-            while let Some(Ok(piece)) = log.next().await {
-                let _ = stderr.write_all(piece.as_ref());
-            }
-        }
     }
 }
 

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::model::{Fault, FaultKind};
 
-const PREFIX: &str = "meshverdict-envoy-";
+const PREFIX: &str = "meshverdict-run-";
 
 /// Removed when dropped. Its lock tells [`sweep`] that the owner is alive.
 pub(crate) struct Folder {
@@ -60,7 +60,7 @@ mod tests {
     fn only_abandoned_folders_are_swept() {
         let parent = tempfile::tempdir().unwrap();
         let live = Folder::create(parent.path()).unwrap();
-        let [dead, new, foreign] = ["meshverdict-envoy-dead", "meshverdict-envoy-new", "other"]
+        let [dead, new, foreign] = ["meshverdict-run-dead", "meshverdict-run-new", "other"]
             .map(|name| parent.path().join(name));
         fs::create_dir(&new).unwrap();
         for folder in [live.path(), &dead, &foreign] {

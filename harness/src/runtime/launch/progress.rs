@@ -19,6 +19,14 @@ impl Progress {
         }
         Self(spinner)
     }
+
+    pub fn update(&self, message: String) {
+        if self.0.is_hidden() {
+            print_line(&message);
+        } else {
+            self.0.set_message(message);
+        }
+    }
 }
 
 impl Drop for Progress {

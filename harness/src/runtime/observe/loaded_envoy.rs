@@ -62,20 +62,22 @@ impl LoadedEnvoy {
         };
         let observed = observed.unwrap_or_else(|fault| Observations::none(probes.len(), fault));
         let fault = observed.counters.as_ref().err();
-        self.is_healthy = fault.is_none_or(|fault| fault.kind == FaultKind::Rejected);
+        self.is_healthy = fault
+            .is_none_or(|fault| matches!(fault.kind, FaultKind::Rejected | FaultKind::Unsupported));
         observed
     }
 
     /// Replaces the previous case's listeners with those that `add_entries` needs.
     pub(super) async fn load<T>(
         &mut self,
-        (configs, network): (ProxyConfigs, &Network),
+        (mut configs, network): (ProxyConfigs, &Network),
         request_columns: bool,
         add_entries: impl FnOnce(&mut RigBuilder) -> Result<T, Fault>,
     ) -> Result<(Rig, T), Fault> {
         self.cases += 1;
         let (case, min_listeners) = (CaseId(self.cases), self.listeners.min(MAX_SPARE_LISTENERS));
         let options = RigOptions { case, min_listeners, request_columns };
+        rig::strip(&mut configs);
         let mut builder = RigBuilder::new(&configs, network, &self.keys, options);
         let entries = add_entries(&mut builder)?;
         let rig = builder.finish()?;

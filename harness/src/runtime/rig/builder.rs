@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::json::internal_cluster;
 use super::patches::{self, Proxy};
 use super::{CaseId, Listener, ListenerFacts, ListenerId, Rig, Upstream, stand_ins};
-use crate::model::proxy_config::{VIRTUAL_INBOUND, VIRTUAL_OUTBOUND, socket_address};
+use crate::model::proxy_config::VIRTUAL_INBOUND;
 use crate::model::{
     AuthorizerReply, ClientCert, Fault, Network, Probe, ProxyConfig, ProxyConfigs, Text,
     WorkloadId, WorkloadPort,
@@ -169,10 +169,7 @@ impl<'a> RigBuilder<'a> {
     pub(super) fn proxy_at(&self, at: WorkloadPort) -> Option<(&'a ProxyConfig, &'a Value)> {
         let is_intercepted = self.network[at.workload].intercepted.contains(at.port);
         let config = self.configs.servers.get(&at.workload).filter(|_| is_intercepted)?;
-        let on_port =
-            |listener: &&Value| socket_address(listener).is_some_and(|(_, port)| port == at.port);
-        let listener = config.listener(VIRTUAL_INBOUND);
-        Some((config, listener.or_else(|| config.listeners.iter().find(on_port))?))
+        Some((config, config.listener(VIRTUAL_INBOUND).or_else(|| config.listener_on(at.port))?))
     }
 
     /// The stand-in for a workload's application. Those that behave alike share one.
@@ -196,15 +193,4 @@ impl<'a> RigBuilder<'a> {
         self.rig.clusters.push(build(&name));
         name
     }
-}
-
-/// In a pod, `virtualOutbound` hands a connection to the listener for its original address, or
-/// else for its port. An internal listener cannot, so the harness does.
-pub(super) fn outbound_listener(config: &ProxyConfig, dialled: SocketAddr) -> Option<&Value> {
-    let bound_to = |address: &str| {
-        let wanted = Some((address, dialled.port()));
-        config.listeners.iter().find(|listener| socket_address(listener) == wanted)
-    };
-    let own = bound_to(&dialled.ip().to_string());
-    own.or_else(|| bound_to("0.0.0.0")).or_else(|| config.listener(VIRTUAL_OUTBOUND))
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 
-use super::builder::{Pins, outbound_listener};
+use super::builder::Pins;
 use super::entry_listener::proxy_header;
 use super::skip_sidecar::{SidecarTls, SkippedSidecar, skip};
 use super::{ListenerId, RigBuilder};
@@ -80,7 +80,7 @@ impl RigBuilder<'_> {
             Some(caller) => {
                 let config = &configs.callers[caller as usize];
                 let listener =
-                    outbound_listener(config, pins.dialled).ok_or_else(|| missing("listener"))?;
+                    config.outbound_listener(pins.dialled).ok_or_else(|| missing("listener"))?;
                 let may_skip = match probe.call.sidecar {
                     SidecarUse::Required => false,
                     SidecarUse::Optional => skipping == SkipSidecars::WherePossible,

@@ -25,6 +25,7 @@ pub(crate) use access_log::{AccessLogEntry, CaseId, Line};
 pub(crate) use builder::{RigBuilder, RigOptions};
 pub(crate) use entry::{ConnectionEntry, SkipSidecars};
 pub(crate) use entry_listener::{bootstrap, entry_listener};
+pub(crate) use patches::strip;
 pub(crate) use request_columns::RequestColumns;
 pub(crate) use skip_sidecar::SidecarTls;
 pub(crate) use stand_ins::{APPLICATION_HEADER, STAND_IN_SERVER};

@@ -75,9 +75,11 @@ fn only_cluster<'c>(
             route["route"]["cluster"].as_str().filter(|_| is_for_all)?
         }
         None => {
-            let is_for_all = |chain: &&Value| chain["filterChainMatch"] == serde_json::json!({});
+            let is_for_all = |chain: &&Value| {
+                chain["filterChainMatch"].as_object().is_none_or(|fields| fields.is_empty())
+            };
             let chain = listener.get("defaultFilterChain").or_else(|| chains().find(is_for_all))?;
-            let [tcp_proxy] = items(&chain["filters"]).as_slice() else { return None };
+            let tcp_proxy = items(&chain["filters"]).last()?;
             tcp_proxy["typedConfig"]["cluster"].as_str()?
         }
     };

@@ -10,7 +10,7 @@ use super::{ListenerProtocol, field, matcher, without_defaults};
 use crate::input::objects::{ExtensionProvider, HttpProvider};
 use crate::mesh::{Mesh, Workload};
 use crate::model::ProxyConfig;
-use crate::model::proxy_config::{authorizer_cluster, items};
+use crate::xds::cut::authorizer_clusters;
 
 /// The shadow stat prefix of the RBAC filter in front. ext_authz is enabled only when a shadow rule
 /// of that filter has matched. See `generateFilterMatcherForProvider` in
@@ -67,11 +67,7 @@ pub(super) fn add_clusters(mesh: &Mesh, workload: &Workload, config: &mut ProxyC
     let providers = mesh.config.providers.values();
     let unseen = providers.filter(|provider| !mesh.reaches_provider(workload, provider));
     let unseen: Vec<_> = unseen.map(cluster_name).collect();
-    let chains = config.listeners.iter().flat_map(|listener| items(&listener["filterChains"]));
-    let filters = chains
-        .flat_map(|chain| items(&chain["filters"]))
-        .flat_map(|filter| items(&filter["typedConfig"]["httpFilters"]).chain([filter]));
-    let named: BTreeSet<_> = filters.filter_map(authorizer_cluster).map(String::from).collect();
+    let named: BTreeSet<_> = authorizer_clusters(config).map(String::from).collect();
     for name in named.into_iter().filter(|name| !unseen.contains(name)) {
         if config.cluster(&name).is_none() {
             config.clusters.push(json!({"name": name, "type": "EDS"}));

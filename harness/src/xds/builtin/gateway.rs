@@ -46,7 +46,7 @@ pub(super) fn config(
         let chain = |server: &Server| {
             let protocol =
                 if server.reads_http { ListenerProtocol::Http } else { ListenerProtocol::Tcp };
-            let mut filters = security_filters(mesh, gateway, port, protocol)?;
+            let mut filters = security_filters(mesh, gateway, protocol);
             if server.reads_http {
                 let class = ListenerClass::Gateway {
                     trusted_proxies: gateway.trusted_proxies,
@@ -69,7 +69,7 @@ pub(super) fn config(
 
 /// A port with no listener would lead to the stand-in application. In place of the kernel's reset,
 /// this listener finds no chain for any connection.
-fn closed_port(port: u16) -> Value {
+pub(in crate::xds) fn closed_port(port: u16) -> Value {
     let mut listener = listener("0.0.0.0", port, "OUTBOUND");
     let unreachable = filter_chain(json!({"transportProtocol": "none"}), None, Vec::new());
     listener["filterChains"] = json!([unreachable]);

@@ -160,7 +160,7 @@ impl InboundPort<'_> {
     }
 
     fn filters(&self, protocol: ListenerProtocol) -> Result<Vec<Value>, Fault> {
-        let mut filters = security_filters(self.mesh, self.workload, self.port, protocol)?;
+        let mut filters = security_filters(self.mesh, self.workload, protocol);
         let destination = field("cluster", self.cluster);
         if protocol == ListenerProtocol::Tcp {
             filters.push(tcp_proxy(self.cluster, destination));

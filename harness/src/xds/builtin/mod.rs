@@ -20,6 +20,7 @@ mod trust_domain;
 use serde_json::Value;
 
 pub(crate) use authorization::authorization;
+pub(super) use gateway::closed_port;
 pub(super) use outbound::OutboundScope;
 
 use super::ServerScope;

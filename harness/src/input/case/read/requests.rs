@@ -60,10 +60,11 @@ pub(super) fn matrix(entry: Cursor, budget: &mut usize) -> Matrix {
 }
 
 fn exception(entry: Cursor, budget: &mut usize) -> Option<Exception> {
-    entry.only(&[KEYS, &["envoy"]].concat());
+    entry.only(&[KEYS, &["envoy", "istio"]].concat());
     Some(Exception {
         keys: keys(entry, budget),
         envoy: values(entry.get("envoy"), |range| checked(range, check_versions)),
+        istio: values(entry.get("istio"), |range| checked(range, check_versions)),
         expect: expectation(entry.get("expect").required().present()?)?,
         span: entry.span(),
     })

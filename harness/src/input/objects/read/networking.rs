@@ -189,6 +189,7 @@ fn server(server: Cursor) -> Option<GatewayServer> {
         hosts: server.get("hosts").texts(),
         tls: (tls.is_present() && !auto_passthrough).then_some(mode),
         auto_passthrough,
+        has_insecure_fallback: false,
         https_redirect: tls.get("httpsRedirect").boolean().unwrap_or(false),
         subject_alt_names: tls.get("subjectAltNames").texts(),
     })
@@ -218,7 +219,6 @@ fn listener(listener: Cursor, frontend: Cursor) -> Option<KubernetesListener> {
         frontend.get("perPort").list().find(|setting| setting.get("port").port() == Some(port));
     let validation =
         for_port.map_or(frontend.get("default"), |setting| setting.get("tls")).get("validation");
-    // Istio 1.30 does not read the validation's `mode`, so `AllowInsecureFallback` changes nothing.
     // See `buildTLS` in istio/pilot/pkg/config/kube/gateway/conversion.go.
     let verifies_clients = validation.get("caCertificateRefs").list().len() > 0;
     let option = tls.get("options").get("gateway.istio.io/tls-terminate-mode").rendered();
@@ -236,5 +236,8 @@ fn listener(listener: Cursor, frontend: Cursor) -> Option<KubernetesListener> {
         port,
         protocol,
         tls: protocol.is_some_and(PortProtocol::is_tls).then_some(mode),
+        has_insecure_fallback: mode == ServerTls::Mutual
+            && option != Some("MUTUAL")
+            && validation.get("mode").rendered() == Some("AllowInsecureFallback"),
     })
 }

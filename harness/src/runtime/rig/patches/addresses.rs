@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
-use super::{Patch, close_after_one_request, connections, istio_filters, pinned_endpoint};
+use super::{Patch, close_after_one_request, connections, istio_filters, pinned_endpoint, screen};
 use crate::model::proxy_config::{BLACK_HOLE, items};
 use crate::model::{Fault, FaultKind, WorkloadPort};
 use crate::runtime::rig::builder::ListenerKey;
@@ -59,11 +59,21 @@ impl Patch<'_, '_> {
         server: WorkloadPort,
         metadata: &Value,
     ) -> Result<PatchedCluster, Fault> {
+        let fields = original.as_object().into_iter().flatten();
+        let settings = fields.filter(|(name, _)| {
+            !matches!(&***name, "loadAssignment" | "edsClusterConfig" | "upstreamBindConfig")
+        });
+        screen::admit(&settings.map(|(name, value)| (name, value.clone())).collect())?;
         let socket = |holder: &Value| {
             let mut socket = holder.get("transportSocket").cloned();
             if let Some(socket) = &mut socket {
-                self.swap_client_keys(socket)?;
-                connections::use_tls_1_2(socket);
+                let tls = if is_of_type(socket, "ProxyProtocolUpstreamTransport") {
+                    &mut socket["typedConfig"]["transportSocket"]
+                } else {
+                    socket
+                };
+                self.swap_client_keys(tls)?;
+                connections::use_tls_1_2(tls);
             }
             let mut wrapped = internal_socket(socket);
             wrapped["typedConfig"]["passthroughMetadata"] =
@@ -157,14 +167,12 @@ pub(super) fn use_source_ip(filter: &mut Value) -> Result<(), Fault> {
     if is_of_type(filter, "RBAC") { replace_direct_remote_ip(filter) } else { Ok(()) }
 }
 
-fn replace_direct_remote_ip(value: &mut Value) -> Result<(), Fault> {
+pub(super) fn replace_direct_remote_ip(value: &mut Value) -> Result<(), Fault> {
     match value {
         Value::Array(items) => items.iter_mut().try_for_each(replace_direct_remote_ip),
         Value::Object(fields) => {
-            for name in ["direct_remote_ip", "directRemoteIp"] {
-                if let Some(range) = fields.remove(name) {
-                    fields.insert("sourceIp".into(), range);
-                }
+            if let Some(range) = fields.remove("directRemoteIp") {
+                fields.insert("sourceIp".into(), range);
             }
             fields.values_mut().try_for_each(replace_direct_remote_ip)
         }

@@ -6,10 +6,12 @@ use crate::model::proxy_config::HTTP_OPTIONS;
 
 /// A hop logs a refusal or a TCP denial only when its connection closes.
 pub(in crate::runtime::rig) fn close_after_one_request(cluster: &mut Value) {
-    let options = cluster.get_mut("typedExtensionProtocolOptions");
-    if let Some(options) = options.and_then(|options| options.get_mut(HTTP_OPTIONS)) {
-        options["commonHttpProtocolOptions"]["maxRequestsPerConnection"] = 1.into();
+    let options = &mut cluster["typedExtensionProtocolOptions"][HTTP_OPTIONS];
+    if options.is_null() {
+        let message = format!("type.googleapis.com/{HTTP_OPTIONS}");
+        *options = json!({"@type": message, "explicitHttpConfig": {"httpProtocolOptions": {}}});
     }
+    options["commonHttpProtocolOptions"]["maxRequestsPerConnection"] = 1.into();
 }
 
 /// Envoy otherwise holds a connection open for a second after saying that it closes.
@@ -20,7 +22,7 @@ pub(in crate::runtime::rig) fn close_at_once(manager: &mut Value) {
 /// Under TLS 1.3 a refused client certificate would race with the first bytes. A resumed session
 /// would skip the check of the certificate.
 pub(super) fn use_tls_1_2(socket: &mut Value) {
-    let context = &mut socket["typedConfig"];
+    let Some(context) = socket.get_mut("typedConfig") else { return };
     if let Some(common) = context.get_mut("commonTlsContext") {
         common["tlsParams"] = json!({"tlsMaximumProtocolVersion": "TLSv1_2"});
         context["maxSessionKeys"] = 0.into();

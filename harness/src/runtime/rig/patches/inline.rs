@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Patch;
+use super::{Patch, screen};
 use crate::model::{Fault, FaultKind};
 
 impl Patch<'_, '_> {
@@ -12,6 +12,7 @@ impl Patch<'_, '_> {
             let message = format!("the proxy's config lacks the routes {name}");
             return Err(Fault::new(FaultKind::Rejected, message));
         };
+        screen::admit(&routes)?;
         if let Some(fields) = manager.as_object_mut() {
             fields.remove("rds");
         }

@@ -71,7 +71,6 @@ impl Patch<'_, '_> {
         let config = field_mut(filter, "typedConfig").filter(|_| is_jwt);
         let providers = config.and_then(|config| field_mut(config, "providers")?.as_object_mut());
         for provider in providers.into_iter().flat_map(|providers| providers.values_mut()) {
-            take(provider, "remoteJwks");
             provider["localJwks"] = json!({"inlineString": self.rig.keys.tokens.jwks()});
         }
     }

@@ -12,6 +12,7 @@
 //! 7. [`logs`]: access logs are added, helped by a shadow-only copy of the ALLOW rules.
 //! 8. [`connections`]: proxies connect with TLS 1.2, and once for each request.
 //! 9. [`istio_filters`]: Istio's ALPN filter, which only its own build has, is emulated.
+//! 10. [`screen`]: logs, tracing and Istio's telemetry are taken out, and an unknown extension is refused.
 
 mod addresses;
 mod connections;
@@ -20,16 +21,18 @@ mod istio_filters;
 mod keys;
 mod logs;
 mod pin;
+mod screen;
 mod stand_ins;
 mod stats;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(super) use addresses::socket_for;
 pub(super) use connections::{close_after_one_request, close_at_once};
 pub(super) use istio_filters::{istio_alpn, speaks_http2};
 pub(super) use keys::inline_certificate;
 pub(super) use pin::pinned_endpoint;
+pub(crate) use screen::strip;
 pub(super) use stand_ins::may_ask;
 
 use super::access_log::MetadataKeys;
@@ -70,7 +73,12 @@ pub(super) fn listener<'a>(
     let facts = ListenerFacts { role, ..ListenerFacts::default() };
     let mut patch = Patch { rig, proxy, id, facts, tcp_keys: MetadataKeys::of_network_filters() };
 
+    screen::admit(&json!({"listenerFilters": original["listenerFilters"]}))?;
     let mut listener = Listener::new(id, items(&original["listenerFilters"]).cloned());
+    if let Some(matcher) = original.get("filterChainMatcher") {
+        screen::admit(matcher)?;
+        listener.set("filterChainMatcher", matcher.clone());
+    }
     for chain in items(&original["filterChains"]) {
         listener.add_chain(&patch.chain(chain.clone())?)?;
     }
@@ -83,13 +91,17 @@ pub(super) fn listener<'a>(
 
 impl Patch<'_, '_> {
     fn chain(&mut self, mut chain: Value) -> Result<Value, Fault> {
+        screen::admit(&chain)?;
         if let Some(socket) = chain.get_mut("transportSocket") {
             self.swap_server_keys(socket)?;
         }
         let reads_http = connection_manager(&chain).is_some();
         if let Some(filters) = chain["filters"].as_array_mut() {
-            match filters.last_mut() {
-                Some(last) if reads_http => self.connection_manager(&mut last["typedConfig"])?,
+            match filters.split_last_mut() {
+                Some((last, ahead)) if reads_http => {
+                    self.security_filters(ahead)?;
+                    self.connection_manager(&mut last["typedConfig"])?;
+                }
                 _ => self.network_filters(filters)?,
             }
             self.send_from_own_address(filters);
@@ -99,6 +111,7 @@ impl Patch<'_, '_> {
 
     fn connection_manager(&mut self, manager: &mut Value) -> Result<(), Fault> {
         self.inline_routes(manager)?;
+        addresses::replace_direct_remote_ip(&mut manager["routeConfig"])?;
         for host in items_mut(&mut manager["routeConfig"], "virtualHosts") {
             for route in items_mut(host, "routes") {
                 let Some(action) = route.get_mut("route") else { continue };

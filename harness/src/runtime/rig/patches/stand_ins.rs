@@ -16,7 +16,7 @@ const MISSING_CLUSTER: &str = "missing-authorizer";
 
 /// Whether any chain of the listener has an ext_authz filter.
 pub(in crate::runtime::rig) fn may_ask(listener: &Value) -> bool {
-    items(&listener["filterChains"]).any(|chain| {
+    proxy_config::chains(listener).any(|chain| {
         let filters =
             connection_manager(chain).map_or(&chain["filters"], |manager| &manager["httpFilters"]);
         items(filters).any(|filter| is_of_type(filter, "ExtAuthz"))
@@ -35,9 +35,12 @@ impl Patch<'_, '_> {
     /// saves a connection. Returns whether it did.
     pub(super) fn answer_for_application(&self, route: &mut Value, cluster: &str) -> bool {
         let Some(owner) = self.owner_of(cluster) else { return false };
-        let matches = route["match"].take();
-        *route = application_route(self.rig.network[owner].status);
-        route["match"] = matches;
+        let original = std::mem::replace(route, application_route(self.rig.network[owner].status));
+        for kept in ["match", "typedPerFilterConfig"] {
+            if let Some(value) = original.get(kept) {
+                route[kept] = value.clone();
+            }
+        }
         true
     }
 

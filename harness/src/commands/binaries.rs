@@ -1,20 +1,23 @@
-//! `meshverdict envoy`.
+//! `meshverdict envoy` and `meshverdict istiod`.
 
-use serde_json::json;
+use std::path::PathBuf;
+
+use semver::Version;
+use serde_json::{Value, json};
 
 use super::flags::Format;
 use super::{Finish, output};
 use crate::check::Status;
+use crate::model::Fault;
 use crate::model::source::printable;
-use crate::model::{DEFAULT_ENVOY, EnvoyVersion};
 use crate::report::json::FORMAT;
 use crate::report::style::columns;
-use crate::runtime::EnvoyPool;
-use crate::runtime::envoy;
+use crate::runtime::envoy::{self, ENVOY};
+use crate::runtime::launch::cache::Release;
+use crate::runtime::launch::{Program, image, interrupt};
+use crate::xds::istiod::{self, ISTIOD};
 
-/// Manage the cached Envoy binaries
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  meshverdict envoy install 1.40.2")]
 pub(super) struct Args {
     #[command(subcommand)]
     command: Command,
@@ -25,11 +28,14 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Fetch versions into the cache, and print their paths
-    #[command(after_help = "Example:\n  meshverdict envoy install 1.36.2 1.40.2")]
+    /// Put versions into the cache, and print their paths
+    #[command(
+        after_help = "Examples:\n  meshverdict envoy install 1.36.2 1.40.2\n  meshverdict istiod install 1.30.4"
+    )]
     Install {
-        #[arg(value_name = "VERSION", default_values_t = [DEFAULT_ENVOY])]
-        versions: Vec<EnvoyVersion>,
+        /// [default: 1.38.3 for Envoy, 1.30.4 for istiod]
+        #[arg(value_name = "VERSION")]
+        versions: Vec<Version>,
     },
     /// List the pinned versions and the cached ones
     #[command(after_help = "Example:\n  meshverdict envoy list")]
@@ -39,25 +45,40 @@ enum Command {
         after_help = "Example:\n  meshverdict run --envoy docker:$(meshverdict envoy image 1.38.3)"
     )]
     Image {
-        #[arg(default_value_t = DEFAULT_ENVOY)]
-        version: EnvoyVersion,
+        /// [default: 1.38.3 for Envoy, 1.30.4 for istiod]
+        version: Option<Version>,
     },
 }
 
 impl Args {
-    pub fn execute(self) -> Finish {
+    pub fn execute_for_envoy(self) -> Finish {
+        self.execute(&ENVOY, envoy::install, envoy::list)
+    }
+
+    pub fn execute_for_istiod(self) -> Finish {
+        self.execute(&ISTIOD, istiod::install, istiod::list)
+    }
+
+    fn execute(
+        self,
+        program: &Program,
+        install: impl AsyncFn(&Version) -> Result<PathBuf, Fault>,
+        releases: fn() -> Result<Vec<Release>, Fault>,
+    ) -> Finish {
         let (lines, mut document) = match &self.command {
             Command::Install { versions } => {
-                let install = |version| EnvoyPool::block_on(envoy::install(version));
-                let paths = versions.iter().map(install).collect::<Result<Vec<_>, _>>()?;
+                let versions = versions.iter().chain(versions.is_empty().then_some(&program.usual));
+                let paths = versions.map(|version| interrupt::run(install(version)));
+                let paths = paths.collect::<Result<Vec<_>, _>>()?;
                 let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
                 (paths.iter().map(|path| printable(path).into()).collect(), json!({"paths": paths}))
             }
             Command::Image { version } => {
-                let tag = EnvoyPool::block_on(envoy::build_image(version))?;
+                let version = version.as_ref().unwrap_or(&program.usual);
+                let tag = interrupt::run(image::build(program, version, install(version)))?;
                 (vec![tag.clone()], json!({"tag": tag}))
             }
-            Command::List => list()?,
+            Command::List => list(program, releases()?),
         };
         document["format"] = FORMAT.into();
         match self.format {
@@ -68,12 +89,12 @@ impl Args {
     }
 }
 
-fn list() -> Result<(Vec<String>, serde_json::Value), crate::model::Fault> {
+fn list(program: &Program, releases: Vec<Release>) -> (Vec<String>, Value) {
     let mut rows = vec![["VERSION", "CHECKSUM", "CACHED"].map(String::from)];
     let mut versions = Vec::new();
-    for envoy::Release { version, pinned, path } in envoy::list()? {
+    for Release { version, pinned, path } in releases {
         let path = path.map(|path| path.display().to_string());
-        let default = version == DEFAULT_ENVOY;
+        let default = version == program.usual;
         rows.push([
             format!("{version}{}", if default { " (default)" } else { "" }),
             (if pinned { "pinned" } else { "unpinned" }).into(),
@@ -83,5 +104,5 @@ fn list() -> Result<(Vec<String>, serde_json::Value), crate::model::Fault> {
         versions
             .push(json!({"version": version, "default": default, "pinned": pinned, "path": path}));
     }
-    Ok((columns(rows), json!({"versions": versions})))
+    (columns(rows), json!({"versions": versions}))
 }

@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM: every Envoy is stopped, and only then does the process end.
+//! Ctrl-C and SIGTERM: every Envoy and istiod is stopped, and only then does the process end.
 
 use std::sync::{LazyLock, Mutex, PoisonError, RwLock, Weak};
 
@@ -6,23 +6,36 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-/// An owner of idle Envoys, which must be stopped on a signal.
-pub(super) trait Stoppable: Send + Sync {
+use crate::model::{Fault, FaultKind};
+
+/// An owner of idle programs, which must be stopped on a signal.
+pub(crate) trait Stoppable: Send + Sync {
     fn stop(&self);
 }
 
 /// Read-locked by all work in progress.
 static WORKING: RwLock<()> = RwLock::new(());
 static HOLDERS: Mutex<Vec<Weak<dyn Stoppable>>> = Mutex::new(Vec::new());
-/// Lazy, so that signals keep their default effect until an Envoy is needed.
+/// Lazy, so that signals keep their default effect until a program is needed.
 static SIGNALLED: LazyLock<watch::Receiver<bool>> = LazyLock::new(listen);
 
-pub(super) fn register(holder: Weak<dyn Stoppable>) {
+pub(crate) fn register(holder: Weak<dyn Stoppable>) {
     HOLDERS.lock().unwrap_or_else(PoisonError::into_inner).push(holder);
 }
 
+/// One thread drives all of it: a probe costs the harness far less than it costs Envoy.
+pub(crate) fn runtime() -> Result<Runtime, Fault> {
+    let runtime = Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|error| Fault::new(FaultKind::Io, format!("cannot start: {error}")))
+}
+
+/// Runs `work` on a runtime of its own, and undoes it on a signal.
+pub(crate) fn run<T>(work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    block_on(&runtime()?, work)
+}
+
 /// Runs `work`. On a signal it is dropped with all that it owns, and this never returns.
-pub(super) fn block_on<T>(runtime: &Runtime, work: impl Future<Output = T>) -> T {
+pub(crate) fn block_on<T>(runtime: &Runtime, work: impl Future<Output = T>) -> T {
     let mut signalled = SIGNALLED.clone();
     let finished = uninterrupted(|| {
         runtime.block_on(async {
@@ -41,7 +54,7 @@ pub(super) fn block_on<T>(runtime: &Runtime, work: impl Future<Output = T>) -> T
 }
 
 /// Keeps a signal from ending the process until `work` is done.
-pub(super) fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     let _working = WORKING.read().unwrap_or_else(PoisonError::into_inner);
     work()
 }

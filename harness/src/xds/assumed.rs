@@ -1,0 +1,138 @@
+//! What a result takes for granted, put into the config of a real istiod: the route from `via` to
+//! `to`, and which hosts are behind a ServiceEntry.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::dump::assume_clusters;
+use super::istiod::ASSUMED_SERVICE;
+use crate::input::kubernetes_state::{AssumedHost, KubernetesState};
+use crate::mesh::Mesh;
+use crate::model::proxy_config::{
+    chains_mut, each_message, items, named_clusters, outbound_cluster_name, socket_address,
+    terminal_filter,
+};
+use crate::model::{Probe, ProxyConfig, WorkloadId};
+
+/// By gateway and container port, the clusters that probes go on to.
+#[derive(Default)]
+pub(super) struct AssumedRoutes(BTreeMap<WorkloadId, BTreeMap<u16, BTreeSet<String>>>);
+
+impl AssumedRoutes {
+    /// A gateway routes only to hosts in the registry, so an external one is added to the `state`.
+    pub fn add(&mut self, mesh: &Mesh, state: &mut KubernetesState, probe: &Probe) {
+        let to = &mesh[probe.to.workload];
+        let via = probe.via.as_ref().filter(|_| state.assumes_routes);
+        let arrival = via.and_then(|via| mesh.network.resolve(probe.call.address, via.workload));
+        let Some((arrival, port)) = arrival.zip(to.port(probe.to.port)) else { return };
+        let scope = mesh.scope_of(&mesh[arrival.workload]);
+        let service = scope.assumed_destination(to, port);
+        let clusters = self.0.entry(arrival.workload).or_default().entry(arrival.port).or_default();
+        let is_new = clusters.insert(outbound_cluster_name(&service.host, service.port));
+        let mut same_host = mesh.registry.named(&service.host);
+        if is_new
+            && service.is_external
+            && !same_host.any(|entry| entry.port == service.port && scope.sees(entry))
+        {
+            state.assumed_hosts.push(AssumedHost {
+                target_port: service
+                    .endpoints
+                    .first()
+                    .map_or(service.port, |endpoint| endpoint.port),
+                host: service.host.clone(),
+                namespace: scope.namespace.into(),
+                port: service.port,
+                is_public: false,
+            });
+        }
+    }
+
+    pub fn names(&self, gateway: WorkloadId, cluster: &str) -> bool {
+        self.0
+            .get(&gateway)
+            .is_some_and(|ports| ports.values().any(|names| names.contains(cluster)))
+    }
+
+    /// Puts the gateway's own application and the probes' destinations where the assumed routes lead.
+    pub fn apply(&self, gateway: WorkloadId, config: &mut ProxyConfig) {
+        let ProxyConfig { listeners, routes, .. } = config;
+        for listener in listeners {
+            let Some((_, port)) = socket_address(listener) else { continue };
+            let onward =
+                self.0.get(&gateway).and_then(|ports| ports.get(&port)).into_iter().flatten();
+            let names = [format!("inbound|{port}||")].into_iter().chain(onward.cloned());
+            let split = json!({"clusters": Value::from_iter(names.map(|name| json!({"name": name, "weight": 1})))});
+            for filter in chains_mut(listener).filter_map(terminal_filter) {
+                let table = routes
+                    .iter_mut()
+                    .find(|table| table["name"] == filter["rds"]["routeConfigName"]);
+                if let Some(table) = table {
+                    admit_any_host(table);
+                    lead_to(table, &split);
+                }
+                lead_to(filter, &split);
+            }
+        }
+        // One that the gateway does not see has no endpoints.
+        let destinations = self.0.get(&gateway).into_iter().flat_map(BTreeMap::values).flatten();
+        assume_clusters(config, destinations.map(String::as_str));
+    }
+}
+
+fn is_assumed(cluster: &str) -> bool {
+    cluster.contains(&format!("|{ASSUMED_SERVICE}."))
+}
+
+fn lead_to(config: &mut Value, split: &Value) {
+    each_message(config, &mut |message| {
+        if message.get("cluster").and_then(Value::as_str).is_some_and(is_assumed) {
+            message.remove("cluster");
+            message.insert("weightedClusters".into(), split.clone());
+        }
+    });
+}
+
+/// The assumed route is for whichever Host the probe has.
+fn admit_any_host(table: &mut Value) {
+    let Some(hosts) = table["virtualHosts"].as_array_mut() else { return };
+    let takes_all = |host: &Value| items(&host["domains"]).any(|domain| domain == "*");
+    let is_routed = |host: &&Value| {
+        host.get("requireTls").is_none() && named_clusters([*host]).into_iter().any(is_assumed)
+    };
+    if !hosts.iter().any(takes_all)
+        && let Some(mut copy) = hosts.iter().find(is_routed).cloned()
+    {
+        (copy["name"], copy["domains"]) = (ASSUMED_SERVICE.into(), json!(["*"]));
+        hosts.push(copy);
+    }
+}
+
+/// The case's hosts have no addresses that a ServiceEntry's own `endpoints` could name. Where none of
+/// a cluster's endpoints is known, its first stands for each host that the entry covers.
+pub(super) fn place_entry_endpoints(mesh: &Mesh, config: &mut ProxyConfig) {
+    let inline = config.clusters.iter_mut().filter_map(|cluster| cluster.get_mut("loadAssignment"));
+    for assignment in inline.chain(&mut config.endpoints) {
+        let name = assignment["clusterName"].as_str().unwrap_or_default();
+        let ["outbound", port, _, host] = name.split('|').collect::<Vec<_>>()[..] else { continue };
+        let entry = mesh
+            .registry
+            .named(host)
+            .find(|entry| entry.is_external && port.parse() == Ok(entry.port));
+        let endpoints =
+            || items(&assignment["endpoints"]).flat_map(|locality| items(&locality["lbEndpoints"]));
+        let mut addresses =
+            endpoints().filter_map(|endpoint| socket_address(&endpoint["endpoint"]));
+        let Some((entry, first)) = entry.zip(endpoints().next()) else { continue };
+        if addresses.any(|(address, _)| mesh.network.host_of_endpoint(address).is_some()) {
+            continue;
+        }
+        let placed = entry.endpoints.iter().map(|behind| {
+            let mut endpoint = first.clone();
+            endpoint["endpoint"]["address"]["socketAddress"]["address"] =
+                json!(mesh.network[behind.workload].address);
+            endpoint
+        });
+        assignment["endpoints"] = json!([{"lbEndpoints": Value::from_iter(placed)}]);
+    }
+}
