@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::commands::compare::{Comparison, Saved};
+use crate::commands::compare::{Comparison, Saved, Wanted};
 use crate::commands::flags::FormatFlag;
 use crate::commands::{Finish, output};
 use crate::input::load;
@@ -27,6 +27,12 @@ pub(in crate::commands) struct Args {
     /// Which run to take from a new file that holds several
     #[arg(long, value_name = "VERSION")]
     new_envoy: Option<String>,
+    /// Likewise by its istiod's version, or `builtin`
+    #[arg(long, value_name = "VERSION")]
+    old_istiod: Option<String>,
+    /// Likewise for the new file
+    #[arg(long, value_name = "VERSION")]
+    new_istiod: Option<String>,
     #[command(flatten)]
     format: FormatFlag,
 }
@@ -38,7 +44,10 @@ impl Args {
         }
         let (old, new) = (load::read(&self.old)?, load::read(&self.new)?);
         let (mut old, mut new) = (Saved::read(&old)?, Saved::read(&new)?);
-        let wanted = [self.old_envoy.as_deref(), self.new_envoy.as_deref()];
+        let wanted = [
+            Wanted { envoy: self.old_envoy.as_deref(), istiod: self.old_istiod.as_deref() },
+            Wanted { envoy: self.new_envoy.as_deref(), istiod: self.new_istiod.as_deref() },
+        ];
         let comparison = Comparison::new([&mut old, &mut new], wanted)?;
         if self.format.is_json() {
             output::json(&comparison.json());

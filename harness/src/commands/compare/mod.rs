@@ -9,11 +9,12 @@ mod view;
 use std::collections::HashMap;
 
 pub(crate) use saved::Saved;
-use saved::{Case, Probe, Run, Stat};
+use saved::{Case, Probe, Programs, Run, Stat};
 use serde_json::value::RawValue;
 
 use crate::check::Status;
 use crate::check::compare::{InRun, Observed, differing_counters};
+use crate::commands::flags::BUILTIN;
 use crate::model::Credentials;
 use crate::model::source::{Diagnostic, quoted};
 
@@ -21,7 +22,7 @@ use crate::model::source::{Diagnostic, quoted};
 pub(crate) struct Comparison<'a> {
     files: [&'a str; 2],
     /// The versions of each two runs that were compared.
-    envoys: Vec<[&'a str; 2]>,
+    programs: Vec<[Programs<'a>; 2]>,
     /// Only those with a change or a fault.
     cases: Vec<CaseChanges<'a>>,
     /// How many probes were observed in both.
@@ -29,10 +30,18 @@ pub(crate) struct Comparison<'a> {
     credentials: Credentials,
 }
 
+/// The versions that a run must have, where they are given.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted<'a> {
+    pub envoy: Option<&'a str>,
+    /// Or `builtin`.
+    pub istiod: Option<&'a str>,
+}
+
 struct CaseChanges<'a> {
     name: &'a str,
     /// The new run's.
-    envoy: &'a str,
+    programs: Programs<'a>,
     present: [bool; 2],
     probes: Vec<ProbeChange<'a>>,
     stats: Vec<StatChange<'a>>,
@@ -63,20 +72,25 @@ struct Unobserved<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    /// `wanted` picks a run from each file by its Envoy's version.
+    /// `wanted` picks runs from each file.
     pub fn new(
         [old, new]: [&'a mut Saved<'_>; 2],
-        wanted: [Option<&str>; 2],
+        wanted: [Wanted; 2],
     ) -> Result<Self, Diagnostic> {
         let credentials = masking::mask_ids(old, new);
         let files: [&Saved; 2] = [old, new];
         let names = files.map(|file| file.name);
-        let mut all =
-            Self { files: names, envoys: Vec::new(), cases: Vec::new(), compared: 0, credentials };
+        let mut all = Self {
+            files: names,
+            programs: Vec::new(),
+            cases: Vec::new(),
+            compared: 0,
+            credentials,
+        };
         for runs in pair_runs(files, wanted)? {
-            all.envoys.push(runs.map(Run::version));
+            all.programs.push(runs.map(Run::programs));
             for (name, cases) in pair_up(runs.map(|run| &run.cases[..]), |case| &case.name) {
-                all.add(name, runs[1].version(), cases);
+                all.add(name, runs[1].programs(), cases);
             }
         }
         Ok(all)
@@ -87,7 +101,7 @@ impl<'a> Comparison<'a> {
         if has_faults { Status::RigFailed } else { Status::unless(!self.cases.is_empty()) }
     }
 
-    fn add(&mut self, name: &'a str, envoy: &'a str, cases: [Option<&'a Case<'a>>; 2]) {
+    fn add(&mut self, name: &'a str, programs: Programs<'a>, cases: [Option<&'a Case<'a>>; 2]) {
         let sides = cases.iter().enumerate().filter_map(|(side, case)| Some((side, (*case)?)));
         let unobserved: Vec<_> = sides.flat_map(|(side, case)| unobserved(side, case)).collect();
         let broken = cases.map(|case| case.is_some_and(|case| case.error.is_some()));
@@ -106,7 +120,7 @@ impl<'a> Comparison<'a> {
         let stats = stats(cases);
         if !(probes.is_empty() && stats.is_empty() && unobserved.is_empty()) {
             let present = cases.map(|case| case.is_some());
-            self.cases.push(CaseChanges { name, envoy, present, probes, stats, unobserved });
+            self.cases.push(CaseChanges { name, programs, present, probes, stats, unobserved });
         }
     }
 }
@@ -160,29 +174,33 @@ fn pair_up<'a, T>(
 /// One run with one run, or else each run with that of the same version.
 fn pair_runs<'a>(
     files: [&'a Saved<'a>; 2],
-    wanted: [Option<&str>; 2],
+    wanted: [Wanted; 2],
 ) -> Result<Vec<[&'a Run<'a>; 2]>, Diagnostic> {
     let holds = |file: &Saved| {
-        let versions: Vec<_> = file.runs.iter().map(Run::version).collect();
+        let versions: Vec<_> = file.runs.iter().map(|run| run.programs().to_string()).collect();
         format!("`{}` holds Envoy {}", file.name, versions.join(", "))
     };
     let pick = |side: usize| {
-        let wanted = wanted[side].map(|version| version.strip_prefix('v').unwrap_or(version));
-        let fits = |run: &&Run| wanted.is_none_or(|version| version == run.version());
+        let wanted = [wanted[side].envoy, wanted[side].istiod]
+            .map(|version| version.map(|version| version.strip_prefix('v').unwrap_or(version)));
+        let fits = |run: &&Run| {
+            let Programs { envoy, istiod } = run.programs();
+            let mut pairs = wanted.iter().zip([envoy, istiod.unwrap_or(BUILTIN)]);
+            pairs.all(|(wanted, own)| wanted.is_none_or(|version| version == own))
+        };
         let mut runs: Vec<_> = files[side].runs.iter().filter(fits).collect();
-        runs.sort_by_key(|run| run.version());
-        match wanted.filter(|_| runs.is_empty()) {
-            Some(version) => {
-                Err(Diagnostic::new(format!("{}, not {}", holds(files[side]), quoted(version))))
-            }
-            None => Ok(runs),
+        runs.sort_by_key(|run| run.programs());
+        if runs.is_empty() {
+            let asked = Vec::from_iter(wanted.into_iter().flatten().map(quoted)).join(" with ");
+            return Err(Diagnostic::new(format!("{}, not {asked}", holds(files[side]))));
         }
+        Ok(runs)
     };
     let (old, new) = (pick(0)?, pick(1)?);
-    let same_envoys = old.iter().map(|run| run.version()).eq(new.iter().map(|run| run.version()));
-    if same_envoys || (old.len(), new.len()) == (1, 1) {
+    let are_alike = old.iter().map(|run| run.programs()).eq(new.iter().map(|run| run.programs()));
+    if are_alike || (old.len(), new.len()) == (1, 1) {
         return Ok(old.into_iter().zip(new).map(Into::into).collect());
     }
     Err(Diagnostic::new(format!("{}, and {}", holds(files[0]), holds(files[1])))
-        .help("pick one run from each with `--old-envoy VERSION` and `--new-envoy VERSION`"))
+        .help("pick one run from each with `--old-envoy VERSION` and `--new-envoy VERSION`, or with `--old-istiod` and `--new-istiod`"))
 }

@@ -1,6 +1,7 @@
 //! A saved result, read as far as its observations. Unknown fields and words are let through.
 
 use std::collections::HashSet;
+use std::fmt;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -36,13 +37,14 @@ struct Document<'a> {
 
 #[derive(Deserialize)]
 pub(super) struct Run<'a> {
-    envoy: Option<Envoy>,
+    envoy: Option<Program>,
+    istiod: Option<Program>,
     #[serde(borrow)]
     pub cases: Vec<Case<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Envoy {
+struct Program {
     version: String,
 }
 
@@ -87,8 +89,26 @@ impl Case<'_> {
 }
 
 impl Run<'_> {
-    pub fn version(&self) -> &str {
-        self.envoy.as_ref().map_or("none", |envoy| &envoy.version)
+    pub fn programs(&self) -> Programs<'_> {
+        Programs {
+            envoy: self.envoy.as_ref().map_or("none", |envoy| &envoy.version),
+            istiod: self.istiod.as_ref().map(|istiod| &*istiod.version),
+        }
+    }
+}
+
+/// The versions that a run was made with.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Programs<'a> {
+    pub envoy: &'a str,
+    /// Absent for the built-in translation.
+    pub istiod: Option<&'a str>,
+}
+
+impl fmt::Display for Programs<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.envoy)?;
+        self.istiod.map_or(Ok(()), |version| write!(f, " with istiod {version}"))
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::masking::masked_request;
-use super::{CaseChanges, Comparison, ProbeChange};
+use super::{CaseChanges, Comparison, ProbeChange, Programs};
 use crate::check::Status;
 use crate::check::compare::{Observed, SavedObservation};
 use crate::model::source::printable;
@@ -30,7 +30,8 @@ enum Row<'a> {
 impl Comparison<'_> {
     pub fn text(&self) -> String {
         let side = |side: usize| {
-            let versions: Vec<_> = self.envoys.iter().map(|pair| pair[side]).collect();
+            let versions: Vec<_> =
+                self.programs.iter().map(|pair| pair[side].to_string()).collect();
             let line =
                 format!("{}: {}, Envoy {}", SIDES[side], self.files[side], versions.join(", "));
             paint(STRONG, printable(&line))
@@ -56,9 +57,9 @@ impl Comparison<'_> {
     }
 
     fn title(&self, case: &CaseChanges) -> String {
-        match self.envoys.len() {
+        match self.programs.len() {
             1 => case.name.to_owned(),
-            _ => format!("{} on Envoy {}", case.name, case.envoy),
+            _ => format!("{} on Envoy {}", case.name, case.programs),
         }
     }
 
@@ -112,6 +113,7 @@ impl Comparison<'_> {
         struct Change<'a> {
             case: &'a str,
             envoy: &'a str,
+            istiod: Option<&'a str>,
             id: &'a str,
             request: Option<Value>,
             old: Option<Object>,
@@ -122,7 +124,8 @@ impl Comparison<'_> {
                 let [old, new] = probe.observed.map(|text| text.map(observation));
                 let request = probe.request.and_then(|text| serde_json::from_str(text.get()).ok());
                 let request = request.map(|request| masked_request(request, &self.credentials));
-                Change { case: case.name, envoy: case.envoy, id: probe.id, request, old, new }
+                let Programs { envoy, istiod } = case.programs;
+                Change { case: case.name, envoy, istiod, id: probe.id, request, old, new }
             })
         });
         let stats = self.cases.iter().flat_map(|case| {
@@ -159,7 +162,8 @@ fn observation(text: &RawValue) -> Object {
 }
 
 fn of_case<const N: usize>(case: &CaseChanges, fields: [(&'static str, Value); N]) -> Object {
-    let place = [("case", json!(case.name)), ("envoy", json!(case.envoy))];
+    let Programs { envoy, istiod } = case.programs;
+    let place = [("case", json!(case.name)), ("envoy", json!(envoy)), ("istiod", json!(istiod))];
     Object(place.into_iter().chain(fields).collect())
 }
 
