@@ -3,22 +3,23 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::check::Testbed;
-use crate::check::{self, CaseOutcome, RunOutcome, Status};
+use crate::check::{self, RunOutcome, Status, Testbed};
 use crate::commands::flags::{FormatFlag, JobsFlag, TestbedFlags};
 use crate::commands::fuzz::Campaign;
 use crate::commands::output::{self, Progress};
 use crate::commands::{Failure, Finish, destination};
 use crate::model::Verdict;
+use crate::model::source::Diagnostic;
 use crate::report::style::count;
 use crate::report::text::{self, Rerun};
 use crate::report::{Report, json};
 use crate::runtime::SkipSidecars;
 use crate::runtime::files::ORDINARY;
+use crate::xds::istiod::Istiod;
 
 /// How many cases are in memory at once.
 const BATCH: usize = 100;
@@ -41,6 +42,9 @@ pub(in crate::commands) struct Args {
     /// Where to save the cases that fail, cut down
     #[arg(long, value_name = "DIR", default_value = "results/fuzz")]
     out: PathBuf,
+    /// How long each case that fails may be cut down
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    shrink_time: u32,
     #[command(flatten)]
     testbed: TestbedFlags,
     #[command(flatten)]
@@ -53,10 +57,18 @@ pub(in crate::commands) struct Args {
 #[derive(Default)]
 struct Findings {
     cases: usize,
+    /// Of the probes that the first testbed observed.
     verdicts: BTreeMap<Verdict, usize>,
-    failures: Vec<(u64, Status)>,
-    /// Only for JSON, which lists them all.
-    outcomes: Vec<CaseOutcome>,
+    failures: Vec<FailedCase>,
+    /// One for each testbed. Only JSON lists the cases, so only then are they kept.
+    runs: Vec<RunOutcome>,
+}
+
+struct FailedCase {
+    number: u64,
+    status: Status,
+    /// The position of the first testbed on which it failed.
+    testbed: usize,
 }
 
 impl Args {
@@ -64,48 +76,68 @@ impl Args {
         let started = Instant::now();
         let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
         let campaign = Campaign { seed, probes: self.probes.into(), folder: self.out.clone() };
-        let testbed = self.testbed.start_or_report(&self.format)?;
+        let testbeds = self.testbeds()?;
         let print =
             |line: &str| if self.format.is_json() { output::log(line) } else { output::text(line) };
-        print(&format!("{}seed {seed}\n", text::versions(&testbed.programs())));
+        testbeds.iter().for_each(|testbed| print(&text::versions(&testbed.programs())));
+        print(&format!("seed {seed}\n"));
 
-        let findings = self.search(&campaign, &testbed)?;
-        let rerun = Rerun { flags: testbed.spec.arguments() };
-        let mut saved = Vec::new();
-        for &(number, status) in findings.failures.iter().take(MAX_FAILURES) {
+        let findings = self.search(&campaign, &testbeds)?;
+        let (mut saved, limit) = (Vec::new(), Duration::from_secs(self.shrink_time.into()));
+        for &FailedCase { number, status, testbed } in findings.failures.iter().take(MAX_FAILURES) {
             output::log(&format!("cutting down case {number}\n"));
-            let shrunk = campaign.shrink(number, status, &testbed)?;
+            let testbed = &testbeds[testbed];
+            let shrunk = campaign.shrink(number, status, testbed, limit)?;
             let path = &shrunk.outcome.case.path;
             destination::replace(path, ORDINARY, |out| out.write_all(shrunk.text.as_bytes()))?;
-            print(&text::case(&shrunk.outcome, &rerun));
+            print(&text::case(&shrunk.outcome, &Rerun { flags: testbed.spec.arguments() }));
             saved.push(path.display().to_string());
         }
         print(&findings.summary(started));
 
-        let status = findings.failures.iter().map(|(_, status)| *status).max().unwrap_or_default();
+        let status = findings.failures.iter().map(|failed| failed.status).max().unwrap_or_default();
         if self.format.is_json() {
-            let runs = vec![RunOutcome { programs: testbed.programs(), cases: findings.outcomes }];
-            let report = Report { runs, elapsed: started.elapsed(), ..Report::default() };
+            let report =
+                Report { runs: findings.runs, elapsed: started.elapsed(), ..Report::default() };
             let extra = [("seed", json!(seed)), ("saved", json!(saved))];
             output::stream(|out| json::write(&report, &extra, out));
         }
         Ok(status)
     }
 
-    fn search(&self, campaign: &Campaign, testbed: &Testbed) -> Result<Findings, Failure> {
-        let progress = Progress::new(self.cases.get() as usize, "cases");
-        let mut findings = Findings::default();
+    /// With a real istiod, the built-in translation is held against the same prediction.
+    fn testbeds(&self) -> Result<Vec<Testbed>, Failure> {
+        let testbed = self.testbed.start_or_report(&self.format)?;
+        if testbed.istiod().is_some_and(Istiod::has_unusual_flags) {
+            let error = Diagnostic::new(
+                "nothing would be compared: the prediction cannot follow that flag",
+            );
+            return Err(error.help("leave out `--istiod-env`").into());
+        }
+        let builtin = testbed.istiod().map(|_| testbed.without_istiod());
+        Ok([testbed].into_iter().chain(builtin).collect())
+    }
+
+    fn search(&self, campaign: &Campaign, testbeds: &[Testbed]) -> Result<Findings, Failure> {
+        let progress = Progress::new(self.cases.get() as usize * testbeds.len(), "cases");
+        let empty =
+            |testbed: &Testbed| RunOutcome { programs: testbed.programs(), cases: Vec::new() };
+        let mut findings =
+            Findings { runs: testbeds.iter().map(empty).collect(), ..Findings::default() };
         let mut numbers = 1..=self.cases.get();
         while findings.failures.len() < MAX_FAILURES && !numbers.is_empty() {
             let batch: Vec<_> = numbers.by_ref().take(BATCH).collect();
             let cases: Vec<_> =
                 batch.iter().map(|number| campaign.case(*number)).collect::<Result<_, _>>()?;
             let how = (self.jobs.count(), SkipSidecars::default());
-            let run =
-                check::check_all(&cases, Some(testbed), how, &|_| (), |_| progress.advance(1));
-            for (number, outcome) in batch.into_iter().zip(run.cases) {
-                findings.add(number, &outcome);
-                findings.outcomes.extend(self.format.is_json().then_some(outcome));
+            let run_on = |testbed| {
+                check::check_all(&cases, Some(testbed), how, &|_| (), |_| progress.advance(1))
+            };
+            let runs: Vec<_> = testbeds.iter().map(run_on).collect();
+            findings.add(&batch, &runs);
+            for (kept, run) in findings.runs.iter_mut().zip(runs).filter(|_| self.format.is_json())
+            {
+                kept.cases.extend(run.cases);
             }
         }
         Ok(findings)
@@ -113,14 +145,20 @@ impl Args {
 }
 
 impl Findings {
-    fn add(&mut self, number: u64, outcome: &CaseOutcome) {
-        self.cases += 1;
-        for observed in outcome.probes().filter_map(|probe| probe.observed) {
-            *self.verdicts.entry(observed.answer.verdict).or_default() += 1;
-        }
-        let status = super::status(outcome);
-        if status != Status::Passed {
-            self.failures.push((number, status));
+    /// `runs` have the cases of these `numbers`, one run for each testbed.
+    fn add(&mut self, numbers: &[u64], runs: &[RunOutcome]) {
+        self.cases += numbers.len();
+        for (position, &number) in numbers.iter().enumerate() {
+            for observed in runs[0].cases[position].probes().filter_map(|probe| probe.observed) {
+                *self.verdicts.entry(observed.answer.verdict).or_default() += 1;
+            }
+            let statuses = runs.iter().map(|run| super::status(&run.cases[position]));
+            let failed = statuses.enumerate().find(|(_, status)| *status != Status::Passed);
+            self.failures.extend(failed.map(|(testbed, status)| FailedCase {
+                number,
+                status,
+                testbed,
+            }));
         }
     }
 

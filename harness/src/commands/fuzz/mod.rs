@@ -25,9 +25,6 @@ use crate::input::load::{CaseFile, Loader, Options};
 use crate::model::source::Diagnostics;
 use crate::runtime::SkipSidecars;
 
-/// The time limit for shrinking a case. It takes seconds, unless Envoy hangs on the case.
-const SHRINK_TIMEOUT: Duration = Duration::from_secs(60);
-
 /// The cases of one seed.
 pub(crate) struct Campaign {
     pub seed: u64,
@@ -54,6 +51,7 @@ impl Campaign {
         number: u64,
         status: Status,
         testbed: &Testbed,
+        time_limit: Duration,
     ) -> Result<Shrunk, Diagnostics> {
         let check = |raw_case: &RawCase| {
             let case = prepare(&self.free_name(number, raw_case), &self.folder, raw_case)?;
@@ -64,7 +62,7 @@ impl Campaign {
                 &|_| (),
             ))
         };
-        let deadline = Instant::now() + SHRINK_TIMEOUT;
+        let deadline = Instant::now() + time_limit;
         let fails = |raw_case: &RawCase| {
             Instant::now() < deadline
                 && check(raw_case).is_ok_and(|outcome| self::status(&outcome) == status)
@@ -95,7 +93,7 @@ impl Campaign {
     }
 
     fn raw_case(&self, number: u64) -> Result<RawCase, Diagnostics> {
-        random_case::generate(self.probes, true, &mut Rng::new(self.seed, number))
+        random_case::generate(self.probes, &mut Rng::new(self.seed, number))
     }
 }
 

@@ -18,15 +18,10 @@ use crate::plan::is_removed_by_sidecars;
 /// The most probes in a matrix if each needs its own TLS handshake.
 const MOST_SLOW_PROBES: usize = 40;
 
-/// A case with about `probes` variations of its seed requests. `edits_chains` lets a workload have
-/// a `chain`.
-pub(super) fn generate(
-    probes: usize,
-    edits_chains: bool,
-    rng: &mut Rng,
-) -> Result<RawCase, Diagnostics> {
+/// A case with about `probes` variations of its seed requests.
+pub(super) fn generate(probes: usize, rng: &mut Rng) -> Result<RawCase, Diagnostics> {
     let random_mesh = RandomMesh::new(rng);
-    let mut case = random_mesh.case(edits_chains, rng);
+    let mut case = random_mesh.case(rng);
     let mesh = build(case.clone())?;
     let (callable, addresses) = (&Callable::new(&mesh), if random_mesh.ipv6 { V6 } else { V4 });
     let seeds = rng.several((2, 3), |rng| SeedRequest::new(callable, addresses, rng));

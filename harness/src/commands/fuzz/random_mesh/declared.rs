@@ -20,17 +20,13 @@ pub(super) fn address(name: &str, kind: WorkloadKind, rng: &mut Rng) -> Option<&
 }
 
 impl RandomMesh {
-    pub(super) fn declared_workloads(
-        &self,
-        edits_chains: bool,
-        rng: &mut Rng,
-    ) -> Map<String, Value> {
+    pub(super) fn declared_workloads(&self, rng: &mut Rng) -> Map<String, Value> {
         let declared = self.workloads.iter().filter(|pod| pod.origin == Origin::Declared);
-        declared.map(|pod| (pod.name.into(), entry(pod, edits_chains, rng))).collect()
+        declared.map(|pod| (pod.name.into(), entry(pod, rng))).collect()
     }
 }
 
-fn entry(workload: &RandomWorkload, edits_chains: bool, rng: &mut Rng) -> Value {
+fn entry(workload: &RandomWorkload, rng: &mut Rng) -> Value {
     let port = |&RandomPort { number, target, protocol, tls }| {
         (number.to_string(), json!({"protocol": protocol, "targetPort": target, "tls": tls}))
     };
@@ -50,8 +46,6 @@ fn entry(workload: &RandomWorkload, edits_chains: bool, rng: &mut Rng) -> Value 
     if workload.kind == WorkloadKind::Gateway {
         entry["numTrustedProxies"] = rng.pick(&[0, 0, 1, 2]).into();
     }
-    // It is drawn either way, so that the rest of a seed's case stays the same.
-    let chain = rng.chance(10).then(|| rng.pick(&CHAINS));
-    entry["chain"] = json!(chain.filter(|_| edits_chains));
+    entry["chain"] = json!(rng.chance(10).then(|| rng.pick(&CHAINS)));
     rng.with_some(entry, [(3, "impostor", json!("shop/intruder"))])
 }

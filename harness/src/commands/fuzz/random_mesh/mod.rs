@@ -113,12 +113,12 @@ impl RandomMesh {
         }
     }
 
-    /// A case with no requests and no policies yet. `edits_chains` lets a workload have a `chain`.
-    pub fn case(&self, edits_chains: bool, rng: &mut Rng) -> RawCase {
+    /// A case with no requests and no policies yet.
+    pub fn case(&self, rng: &mut Rng) -> RawCase {
         let case = json!({
             "namespace": "shop",
             "mesh": self.settings(rng),
-            "workloads": self.declared_workloads(edits_chains, rng),
+            "workloads": self.declared_workloads(rng),
         });
         let kinds = [
             Self::namespace_objects,
