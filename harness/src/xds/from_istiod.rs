@@ -46,18 +46,6 @@ pub(super) fn proxy_configs(
     istiod.serve(&state, async |session| demand.fetch(mesh, session, probes.len()).await)
 }
 
-#[allow(dead_code)]
-/// All that istiod gives a workload's proxy, with no assumed route.
-pub(super) fn whole_config(
-    istiod: &Istiod,
-    mesh: &Mesh,
-    workload: &Workload,
-) -> Result<ProxyConfig, Fault> {
-    istiod.serve(&mesh.kubernetes_state(), async |session| {
-        session.config(workload.id.0, |_| true, |_| true).await
-    })
-}
-
 impl Demand {
     fn add(&mut self, mesh: &Mesh, state: &mut KubernetesState, probe: &Probe, position: usize) {
         let dialled = probe.call.address;

@@ -78,6 +78,8 @@ fn has_none_of_the_rigs_edits() {
 #[case::unknown_workload("--to order:80", "did you mean `orders`?")]
 #[case::container_port("--to orders:8080", "8080 is a container port")]
 #[case::several_ports("--to orders", "has more than one port")]
+#[case::whole_of_no_proxy("--whole --to batch", "is unmeshed, and so has no proxy")]
+#[case::istiod_for_one_chain("--to orders:80 --istiod 1.30.4", "--whole")]
 #[case::everywhere("--to everywhere", "cannot stand here")]
 #[case::no_proxy("--to batch", "is unmeshed, and so has no filters")]
 #[case::no_such_chain("--to orders:80 --protocol tcp", "has only HTTP chains")]
@@ -100,4 +102,19 @@ fn a_rejected_policy_needs_no_validate() {
 fn an_empty_pipe_is_no_empty_chain() {
     let ran = Sandbox::new().run_with_input("translate - --labels a=b --protocol http", "");
     ran.exits(2).logs("holds no Kubernetes object");
+}
+
+#[rstest]
+#[case::sidecar("orders", &["virtualInbound", "0.0.0.0_80", "0.0.0.0_8080"])]
+#[case::gateway("edge", &["0.0.0.0_443", "0.0.0.0_8443"])]
+fn a_whole_config_has_each_listener_once(#[case] to: &str, #[case] wanted: &[&str]) {
+    let dump = translate(&format!("--whole --to {to}")).exits(0).json();
+    let listeners = dump["configs"][2]["dynamicListeners"].as_array().unwrap();
+    for name in wanted {
+        assert_eq!(
+            listeners.iter().filter(|listener| listener["name"] == *name).count(),
+            1,
+            "{name}"
+        );
+    }
 }

@@ -1,8 +1,10 @@
 //! `meshverdict translate`.
 
+mod whole;
+
 use std::path::PathBuf;
 
-use super::flags::{FormatFlag, ManifestFlags};
+use super::flags::{FormatFlag, IstiodFlags, ManifestFlags};
 use super::{Finish, output};
 use crate::check::Status;
 use crate::input::load::{Admission, Loader, Options};
@@ -18,11 +20,13 @@ use crate::xds::builtin::{self, ListenerProtocol};
 const EXAMPLES: &str = "\
 Examples:
   meshverdict translate manifests/ --to orders:8080
-  meshverdict translate policy.yaml -n shop --labels app=orders,version=v1 --protocol tcp";
+  meshverdict translate policy.yaml -n shop --labels app=orders,version=v1 --protocol tcp
+  meshverdict translate manifests/ --whole --to orders --istiod 1.30.4";
 
 /// Print the RBAC and ext_authz filters that istiod would send to a proxy, as a JSON array
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
+#[command(group = clap::ArgGroup::new("real").multiple(true).args(["istiod", "istiod_env"]).requires("whole"))]
 #[command(group = clap::ArgGroup::new("proxy").required(true).args(["to", "labels"]))]
 pub(super) struct Args {
     /// Manifests or case files, folders of them, or - for standard input
@@ -37,6 +41,11 @@ pub(super) struct Args {
     /// The kind of filter chain [default with --to: the port's own, and http if it has both]
     #[arg(long, value_enum)]
     protocol: Option<Protocol>,
+    /// Print the proxy's listeners, routes, clusters and endpoints instead, as a config dump
+    #[arg(long, requires = "to", conflicts_with = "protocol")]
+    whole: bool,
+    #[command(flatten)]
+    istiod: IstiodFlags,
     /// Translate policies that Istio's admission would reject, as istiod does if they get past it
     #[arg(long)]
     no_validate: bool,
@@ -59,6 +68,12 @@ impl Args {
         let mesh = Mesh::build(&loader.manifests(&self.paths)?)?;
         if mesh.policies.is_empty() && mesh.workloads.is_empty() {
             return Err(Diagnostic::new("the input contains no policy and no workload").into());
+        }
+        if let Some(to) = self.to.as_ref().filter(|_| self.whole) {
+            let config = whole::config(&mesh, to, &self.istiod)?;
+            output::log(&notes::text(&mesh.notes));
+            output::json(&config.to_dump());
+            return Ok(Status::Passed);
         }
         let asked = self.protocol.map(|protocol| match protocol {
             Protocol::Http => ListenerProtocol::Http,

@@ -3,10 +3,11 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{column, policy, report};
+use super::{column, object, policy, report};
 use crate::support::cases::list;
 use crate::support::{Ran, Sandbox};
 
+const ROUTER: &str = "type.googleapis.com/envoy.extensions.filters.http.router.v3.Router";
 const TYPES: &str = "type.googleapis.com/envoy.extensions.filters";
 
 fn rbac(family: &str, action: &str, name: &str, permission: Value) -> Value {
@@ -24,16 +25,29 @@ fn rbac(family: &str, action: &str, name: &str, permission: Value) -> Value {
 
 fn http_chain(port: Option<u16>, denied_path: &str) -> Value {
     let path = json!({"url_path": {"path": {"exact": denied_path}}});
+    let route = json!({"match": {"prefix": "/"}, "route": {"cluster": cluster(port)}});
     let manager = json!({
         "@type": format!("{TYPES}.network.http_connection_manager.v3.HttpConnectionManager"),
+        "stat_prefix": format!("inbound_0.0.0.0_{}", port.unwrap_or(9000)),
+        "route_config": {"virtual_hosts": [{"name": "all", "domains": ["*"], "routes": [route]}]},
+        "access_log": [{"name": "file", "typed_config": {"path": "/nowhere/access.log"}}],
         "http_filters": [
             {"name": "istio.metadata_exchange", "typed_config": {"@type": "type.googleapis.com/io.istio.Config"}},
             rbac("http", "DENY", "paths", path),
             {"name": "envoy.filters.http.lua", "typed_config": {"@type": format!("{TYPES}.http.lua.v3.Lua")}},
-            {"name": "envoy.filters.http.router"},
+            {"name": "envoy.filters.http.router", "typed_config": {"@type": ROUTER}},
         ],
     });
     chain(port, json!([{"name": "manager", "typed_config": manager}]))
+}
+
+fn cluster(port: Option<u16>) -> String {
+    port.map_or("InboundPassthroughCluster".into(), |port| format!("inbound|{port}||"))
+}
+
+fn tcp_proxy(port: u16) -> Value {
+    let message = format!("{TYPES}.network.tcp_proxy.v3.TcpProxy");
+    json!({"name": "proxy", "typed_config": {"@type": message, "stat_prefix": "a", "cluster": cluster(Some(port))}})
 }
 
 fn chain(port: Option<u16>, filters: Value) -> Value {
@@ -42,19 +56,17 @@ fn chain(port: Option<u16>, filters: Value) -> Value {
 
 /// A sidecar's listeners. Each port denies a path of its own, so a chain taken for another shows.
 fn listeners() -> Vec<Value> {
-    let proxy = json!({"name": "envoy.filters.network.tcp_proxy"});
+    let denial = rbac("network", "DENY", "tcp", json!({"any": true}));
     let inbound = [
-        chain(Some(15006), json!([proxy])),
+        chain(Some(15006), json!([tcp_proxy(15006)])),
         http_chain(None, "/other"),
         http_chain(Some(8080), "/a"),
-        http_chain(Some(8080), "/a"),
         http_chain(Some(8081), "/b"),
-        chain(Some(5432), json!([rbac("network", "DENY", "tcp", json!({"any": true})), proxy])),
-        chain(None, json!([proxy])),
+        chain(Some(5432), json!([denial, tcp_proxy(5432)])),
     ];
     vec![
         json!({"name": "0.0.0.0_8080", "filter_chains": [http_chain(None, "/outbound")]}),
-        json!({"name": "virtualOutbound", "filter_chains": [chain(None, json!([proxy]))]}),
+        json!({"name": "virtualOutbound", "filter_chains": [chain(None, json!([tcp_proxy(1)]))]}),
         json!({"name": "virtualInbound", "filter_chains": inbound}),
     ]
 }
@@ -98,8 +110,8 @@ fn run_with(dump: &str, flags: &str) -> Ran {
     ports: {{80: {{targetPort: 8080}}, 8081: http, 9000: http, 5432: tcp}}
     filters: dump.json
 requests:
-- {{from: a/b, to: ['web:80', 'web:8081', 'web:9000'], path: [/a, /b, /other]}}
-- {{from: a/b, to: 'web:5432'}}{}{}",
+- {{from: unmeshed, to: ['web:80', 'web:8081', 'web:9000'], path: [/a, /b, /other]}}
+- {{from: unmeshed, to: 'web:5432'}}{}{}",
         policy("paths", &format!("action: DENY, rules: [{{to: [{paths}]}}]")),
         policy("tcp", "action: DENY, rules: [{to: [{operation: {ports: ['5432']}}]}]"),
     );
@@ -145,22 +157,56 @@ fn a_dump_that_differs_from_the_policies_fails() {
 }
 
 #[rstest]
-#[case::filter_state(
+#[case::unknown_state(
     r#""principals":[{"any":true}]"#,
-    r#""principals":[{"filter_state":{"key":"io.istio.peer_principal","string_match":{"exact":"a"}}}]"#,
-    "only Istio's own proxy build sets"
-)]
-#[case::authn_metadata(
-    r#""principals":[{"any":true}]"#,
-    r#""principals":[{"metadata":{"filter":"istio_authn"}}]"#,
-    "only Istio's own proxy build sets"
+    r#""principals":[{"filter_state":{"key":"io.istio.local_principal","string_match":{"exact":"a"}}}]"#,
+    "unsupported"
 )]
 #[case::outbound_only("virtualInbound", "other", "has no inbound listener")]
-#[case::chains_of_a_port_differ("8081", "8080", "differ from those of another chain")]
-#[case::older_api("rbac.v3", "rbac.v2", "unknown filter type")]
-#[case::rejected_by_envoy("url_path", "url_pth", "url_pth")]
-#[case::other_protocol("5432", "9000", "has no HTTP chain for port 9000")]
+#[case::older_api("rbac.v3", "rbac.v2", "unsupported")]
+#[case::rejected_by_envoy("url_path", "url_pth", "urlPth")]
+#[case::file(
+    r#""route":{"#,
+    r#""direct_response":{"status":200,"body":{"filename":"a"}},"route":{"#,
+    "`filename`"
+)]
+#[case::variable(
+    r#""domains""#,
+    r#""response_headers_to_add":[{"header":{"key":"a","value":"%ENVIRONMENT(HOME)%"}}],"domains""#,
+    "%ENVIRONMENT"
+)]
 fn refuses(#[case] old: &str, #[case] new: &str, #[case] words: &str) {
-    let ran = run(&admin(listeners()).to_string().replace(old, new)).exits(2);
+    let dump = admin(listeners()).to_string().replace(old, new);
+    // With the Lua filter gone, nothing else needs to be ignored.
+    let ran = run_with(&dump.replace("lua.v3.Lua", "cors.v3.Cors"), "").exits(2);
     assert!(ran.stderr.contains(words) || ran.stdout.contains(words), "{ran:?}");
+}
+
+/// The dump is that of a mesh with other settings, so each verdict shows whose config ran.
+#[rstest]
+#[case::tls("PeerAuthentication", "mtls: {mode: STRICT}", "", "refused")]
+#[case::jwt(
+    "RequestAuthentication",
+    "jwtRules: [{issuer: a.test}]",
+    ", headers: {authorization: Bearer x}",
+    "bad-token"
+)]
+fn a_whole_dump_runs_as_it_is(
+    #[case] kind: &str,
+    #[case] spec: &str,
+    #[case] keys: &str,
+    #[case] verdict: &str,
+) {
+    let case = |workload: &str| {
+        format!("workloads: {{web: {{{workload}}}}}\nrequests: [{{from: unmeshed, to: web{keys}}}]")
+    };
+    let setting = object(&format!("security.istio.io/v1 {kind}"), "name: a", spec);
+    let sandbox = Sandbox::with("real.case.yaml", case("") + &setting);
+    let dump = sandbox.run("translate real.case.yaml --whole --to web").exits(0);
+    sandbox.write("dump.json", dump.stdout);
+    sandbox.write("a.case.yaml", case("filters: dump.json"));
+
+    let report = sandbox.run("run a.case.yaml --format json").exits(1).json();
+    let probe = &report["runs"][0]["cases"][0]["probes"][0];
+    assert_eq!([&probe["predicted"]["verdict"], &probe["observed"]["verdict"]], ["allow", verdict]);
 }
