@@ -5,7 +5,9 @@ use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
-use super::{Patch, close_after_one_request, connections, istio_filters, pinned_endpoint, screen};
+use super::{
+    Patch, close_after_one_request, connections, istio_filters, keys, pinned_endpoint, screen,
+};
 use crate::model::proxy_config::{BLACK_HOLE, items};
 use crate::model::{Fault, FaultKind, WorkloadPort};
 use crate::runtime::rig::builder::ListenerKey;
@@ -18,6 +20,14 @@ use crate::runtime::rig::{Listener, ListenerFacts, ListenerId, Upstream};
 /// The metadata from which an internal listener takes its own address.
 const ORIGINAL_DST: &str = "envoy.filters.listener.original_dst";
 const SOCKET_MATCH: &str = "envoy.transport_socket_match";
+/// The fields of a cluster that only say how to find, pick and connect to an endpoint.
+const FINDS_ENDPOINTS: [&str; 5] = [
+    "loadAssignment",
+    "edsClusterConfig",
+    "typedDnsResolverConfig",
+    "loadBalancingPolicy",
+    "upstreamBindConfig",
+];
 const OWN_ADDRESS: &str = "%DOWNSTREAM_LOCAL_ADDRESS%";
 
 impl Patch<'_, '_> {
@@ -60,9 +70,7 @@ impl Patch<'_, '_> {
         metadata: &Value,
     ) -> Result<PatchedCluster, Fault> {
         let fields = original.as_object().into_iter().flatten();
-        let settings = fields.filter(|(name, _)| {
-            !matches!(&***name, "loadAssignment" | "edsClusterConfig" | "upstreamBindConfig")
-        });
+        let settings = fields.filter(|(name, _)| !FINDS_ENDPOINTS.contains(&name.as_str()));
         screen::admit(&settings.map(|(name, value)| (name, value.clone())).collect())?;
         let socket = |holder: &Value| {
             let mut socket = holder.get("transportSocket").cloned();
@@ -91,6 +99,7 @@ impl Patch<'_, '_> {
         }
         fields["metadata"] = istio_filters::alpn_metadata(original);
         close_after_one_request(&mut fields);
+        keys::accept_any_public_name(&mut fields);
 
         let address = self.rig.network[server.workload].visible_address(self.proxy.pins.ipv6);
         let mut namespaces =

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Patch;
+use crate::model::proxy_config::HTTP_OPTIONS;
 use crate::model::{ClientCert, Fault};
 use crate::runtime::identity::{Certificates, Leaf};
 use crate::runtime::rig::json::{field_mut, is_of_type};
@@ -74,6 +75,14 @@ impl Patch<'_, '_> {
             provider["localJwks"] = json!({"inlineString": self.rig.keys.tokens.jwks()});
         }
     }
+}
+
+/// Has a cluster not hold a public server's certificate against the request's Host either.
+pub(super) fn accept_any_public_name(cluster: &mut Value) {
+    let options = &mut cluster["typedExtensionProtocolOptions"][HTTP_OPTIONS];
+    options
+        .get_mut("upstreamHttpProtocolOptions")
+        .map(|upstream| take(upstream, "autoSanValidation"));
 }
 
 /// Removes a TLS context's validation, and returns its root's SDS name and its rules.
