@@ -3,7 +3,9 @@
 description: AllowInsecureFallback still demands a client certificate, until Istio 1.31.
 namespace: shop
 requests:
-- {from: unmeshed, via: "door:443", to: orders, expect: refused}
+- {from: unmeshed, via: "door:443", to: orders, expect: refused, except: [{istio: ">=1.31.0", expect: allow}]}
+- {from: shop/web, via: "door:443", to: orders, cert: [expired, untrusted], expect: refused, except: [{istio: ">=1.31.0", expect: allow}]}
+- {from: shop/web, via: "door:443", to: orders, expect: allow}
 ---
 apiVersion: v1
 kind: Namespace

@@ -84,7 +84,7 @@ fn differences(keys: &str, envoys: &[(&str, (u64, u64))]) -> Differences {
     let prepared = prepared(keys, "");
     let run = |(minor, (observed, counted)): (u64, &(&str, _))| {
         let cases = vec![outcome(&prepared, minor, ("allow", observed), *counted)];
-        RunOutcome { spec: None, envoy: None, cases }
+        RunOutcome { programs: Default::default(), cases }
     };
     Differences::of(&(1..).zip(envoys).map(run).collect::<Vec<_>>()).unwrap()
 }

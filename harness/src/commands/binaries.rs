@@ -38,11 +38,11 @@ enum Command {
         versions: Vec<Version>,
     },
     /// List the pinned versions and the cached ones
-    #[command(after_help = "Example:\n  meshverdict envoy list")]
+    #[command(after_help = "Examples:\n  meshverdict envoy list\n  meshverdict istiod list")]
     List,
     /// Build a local container image from a cached binary, and print its tag
     #[command(
-        after_help = "Example:\n  meshverdict run --envoy docker:$(meshverdict envoy image 1.38.3)"
+        after_help = "Examples:\n  meshverdict run --envoy docker:$(meshverdict envoy image 1.38.3)\n  meshverdict run --istiod docker:$(meshverdict istiod image 1.30.4)"
     )]
     Image {
         /// [default: 1.38.3 for Envoy, 1.30.4 for istiod]

@@ -25,7 +25,7 @@ const TABLE: &[IstioRow] = &[IstioRow {
     name: "insecure-fallback",
     summary: "a Gateway with `AllowInsecureFallback` admits clients with no certificate, or with any",
     since: Version::new(1, 31, 0),
-    case: "gateways/insecure-fallback",
+    case: "gateways/insecure-fallback-is-not-read",
 }];
 
 impl IstioChange {

@@ -45,7 +45,7 @@ fn docker(arguments: &[&str]) -> String {
 }
 
 /// The ids of a run's containers, stopped ones too.
-fn containers_of(owner: u32) -> Vec<String> {
+pub fn containers_of(owner: u32) -> Vec<String> {
     let label = format!("label=meshverdict.owner.pid={owner}");
     docker(&["ps", "--all", "--quiet", "--filter", &label]).lines().map(String::from).collect()
 }

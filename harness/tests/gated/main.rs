@@ -10,6 +10,7 @@ mod bank_lint;
 mod browser;
 mod containers;
 mod goldens;
+mod istiod;
 mod real;
 #[path = "../support/mod.rs"]
 mod support;
@@ -24,6 +25,7 @@ fn main() -> ExitCode {
     trials.extend(goldens::trials());
     trials.extend(real::trials());
     trials.extend(containers::trials());
+    trials.extend(istiod::trials());
     trials.extend(bank_lint::trials());
     trials.extend(browser::trials());
     trials.extend(bank_generate::trials());

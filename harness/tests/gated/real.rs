@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use libtest_mimic::Trial;
+use serde_json::json;
 
 use crate::support::Sandbox;
 use crate::with_upstream;
@@ -10,7 +11,7 @@ use crate::with_upstream;
 pub fn trials() -> Vec<Trial> {
     vec![
         with_upstream("real::bank_of_anthos_keeps_its_contract", bank_keeps_its_contract),
-        with_upstream("real::a_dump_that_needs_istios_proxy_is_refused", dump_is_refused),
+        with_upstream("real::a_sidecars_whole_dump_runs", whole_dump_runs),
     ]
 }
 
@@ -28,12 +29,20 @@ fn bank_keeps_its_contract(data: PathBuf) {
     assert!(probes.iter().all(|probe| probe["expected"].is_object()));
 }
 
-/// On a plain Envoy its ALLOW rules would never match, and the case would pass for a wrong reason.
-fn dump_is_refused(data: PathBuf) {
-    let case = serde_json::json!({
-        "workloads": {"httpbin": {"filters": data.join("istio-goldens/config-dump.json")}},
-        "requests": [{"from": "default/sleep", "to": "httpbin", "expect": "deny"}],
+/// Its one ALLOW rule wants a claim, and it has no JWT filter. The case has no policy, so the
+/// prediction differs.
+fn whole_dump_runs(data: PathBuf) {
+    let workload =
+        json!({"ports": {"80": "http"}, "filters": data.join("istio-goldens/config-dump.json")});
+    let case = json!({
+        "workloads": {"httpbin": workload},
+        "requests": [{"from": ["default/sleep", "unmeshed"], "to": "httpbin", "path": "/info"}],
     });
-    let ran = Sandbox::with("dump.case.yaml", case.to_string()).run("run dump.case.yaml");
-    ran.exits(2).logs("which only Istio's own proxy build sets").logs("config-dump.json:");
+    let sandbox = Sandbox::with("dump.case.yaml", case.to_string());
+    let report = sandbox.run("run dump.case.yaml --format json").exits(1).json();
+    let probes = report["runs"][0]["cases"][0]["probes"].as_array().unwrap();
+    assert_eq!(probes.len(), 2);
+    for probe in probes {
+        assert_eq!(probe["observed"]["detail"], "rbac_access_denied_matched_policy[none]");
+    }
 }

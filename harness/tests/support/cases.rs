@@ -74,3 +74,15 @@ fn observations(run: &Value, except: &[&str]) -> Vec<String> {
     }
     lines
 }
+
+/// Every probe expects `blocked`, which an error must not satisfy.
+#[track_caller]
+pub fn assert_no_verdicts(case: &Value, kind: &str) {
+    assert_eq!((&case["ok"], &case["error"]["kind"]), (&false.into(), &kind.into()));
+    assert!(!list(&case["probes"]).is_empty());
+    for probe in list(&case["probes"]) {
+        assert!(probe["observed"].is_null() && probe["ok"] == false, "{probe}");
+        assert_eq!(probe["error"]["kind"], kind);
+    }
+    assert!(list(&case["stats"]).iter().all(|stat| stat["observed"].is_null()));
+}

@@ -5,6 +5,7 @@
 pub mod cases;
 pub mod images;
 pub mod running;
+pub mod tracked;
 pub mod yaml;
 
 use std::io::Write;

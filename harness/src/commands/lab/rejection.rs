@@ -1,5 +1,6 @@
 //! Envoy's reason for rejecting a hand-written filter, without the listener that wraps it.
 
+use crate::model::config_dump::camel_case;
 use crate::model::source::printable;
 
 /// The reason, the field that it is about and, where the reason quotes a word of `file`, its line.
@@ -9,14 +10,19 @@ pub(super) fn readable(message: &str, file: &str) -> Vec<String> {
             let own = after(message, "listener(s) ").and_then(|rest| after(rest, ": "));
             (own.unwrap_or(message), String::new())
         });
-    let mut lines = vec![reason.to_owned()];
-    lines.extend((!field.is_empty()).then(|| format!("in {field}")));
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let line = reason.split('\'').nth(1).and_then(|word| {
-        let has_word = |code: &str| code.split(|c| !is_word(c)).any(|token| token == word);
-        (1..).zip(file.lines()).find(|(_, line)| line.split('#').next().is_some_and(has_word))
+    // Envoy was given each field's name in camel case.
+    let written = reason.split('\'').nth(1).and_then(|quoted| {
+        (1..).zip(file.lines()).find_map(|(number, line)| {
+            let mut words =
+                line.split('#').next()?.split(|c: char| !c.is_alphanumeric() && c != '_');
+            let word = words.find(|word| *word == quoted || camel_case(word) == quoted)?;
+            Some((reason.replacen(quoted, word, 1), format!("line {number}: {}", line.trim())))
+        })
     });
-    lines.extend(line.map(|(number, text)| format!("line {number}: {}", text.trim())));
+    let (respelt, line) = written.unzip();
+    let field = (!field.is_empty()).then(|| format!("in {field}"));
+    let lines =
+        Vec::from_iter([respelt.unwrap_or(reason.into())].into_iter().chain(field).chain(line));
     lines.iter().map(|line| printable(line).into()).collect()
 }
 

@@ -88,25 +88,6 @@ pub(crate) fn is_harmless(name: &str, value: Option<&str>) -> bool {
     HARMLESS.iter().chain(with_this_default).any(is_named)
 }
 
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    #[rstest]
-    #[case::any_value("PILOT_TRACE_SAMPLING", Some("100"), true)]
-    #[case::from_the_pod("POD_NAME", None, true)]
-    #[case::by_prefix("PILOT_DEBOUNCE_MAX", Some("5s"), true)]
-    #[case::left_off("PILOT_SKIP_VALIDATE_TRUST_DOMAIN", Some("false"), true)]
-    #[case::turned_on("PILOT_SKIP_VALIDATE_TRUST_DOMAIN", Some("true"), false)]
-    #[case::value_elsewhere("PILOT_SKIP_VALIDATE_TRUST_DOMAIN", None, false)]
-    #[case::left_on("PILOT_ENABLE_GATEWAY_API", Some("True"), true)]
-    #[case::turned_off("PILOT_ENABLE_GATEWAY_API", Some("0"), false)]
-    #[case::unknown("PILOT_TRACE_SAMPLING_2", Some("false"), false)]
-    fn variables(#[case] name: &str, #[case] value: Option<&str>, #[case] harmless: bool) {
-        assert_eq!(super::is_harmless(name, value), harmless);
-    }
-}
-
 /// Flags about injection, deployed gateways, addresses and other clusters. What they change is not
 /// in the config that istiod gives a proxy without a cluster, or makes istiod dial.
 #[rustfmt::skip]
@@ -125,4 +106,23 @@ pub(crate) fn is_feature_flag(name: &str) -> bool {
             .bytes()
             .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
         && !NEEDS_A_CLUSTER.contains(&name)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case::any_value("PILOT_TRACE_SAMPLING", Some("100"), true)]
+    #[case::from_the_pod("POD_NAME", None, true)]
+    #[case::by_prefix("PILOT_DEBOUNCE_MAX", Some("5s"), true)]
+    #[case::left_off("PILOT_SKIP_VALIDATE_TRUST_DOMAIN", Some("false"), true)]
+    #[case::turned_on("PILOT_SKIP_VALIDATE_TRUST_DOMAIN", Some("true"), false)]
+    #[case::value_elsewhere("PILOT_SKIP_VALIDATE_TRUST_DOMAIN", None, false)]
+    #[case::left_on("PILOT_ENABLE_GATEWAY_API", Some("True"), true)]
+    #[case::turned_off("PILOT_ENABLE_GATEWAY_API", Some("0"), false)]
+    #[case::unknown("PILOT_TRACE_SAMPLING_2", Some("false"), false)]
+    fn variables(#[case] name: &str, #[case] value: Option<&str>, #[case] harmless: bool) {
+        assert_eq!(super::is_harmless(name, value), harmless);
+    }
 }

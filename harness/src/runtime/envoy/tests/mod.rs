@@ -12,6 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpSocket;
 
 use super::*;
+use crate::runtime::launch::Spec;
 
 const WAIT: Duration = Duration::from_secs(10);
 
@@ -68,13 +69,17 @@ fn bootstrap() -> Bootstrap {
     bootstrap_with(json!({"filter_chains": [{"filters": [tcp_proxy("inside")]}]}))
 }
 
+fn spec() -> Spec {
+    ENVOY.spec(None).unwrap().unwrap_or(Spec::Version(crate::model::DEFAULT_ENVOY))
+}
+
 async fn launcher() -> Launcher {
-    Launcher::prepare(&Spec::from_env().unwrap()).await.unwrap()
+    Launcher::prepare(&spec()).await.unwrap()
 }
 
 /// For tests that need a process, whatever the environment names.
 async fn binary() -> std::path::PathBuf {
-    match Spec::from_env().unwrap() {
+    match spec() {
         Spec::Binary(path) => path,
         Spec::Version(version) => install(&version).await.unwrap(),
         Spec::Image(_) => install(&crate::model::DEFAULT_ENVOY).await.unwrap(),
