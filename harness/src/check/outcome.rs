@@ -66,6 +66,16 @@ impl Status {
         if differs { Self::Differs } else { Self::Passed }
     }
 
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Unproven => "not proven",
+            Self::Differs => "failed",
+            Self::RigFailed => "could not run",
+            Self::Unusable => "unusable input",
+        }
+    }
+
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Passed => 0,

@@ -10,9 +10,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use crate::input::load::was_read;
+use crate::input::load::{is_stdin, was_read};
 use crate::model::source::Diagnostic;
-use crate::runtime::files::{folder_of, write_atomic_with};
+use crate::runtime::files::{ORDINARY, folder_of, write_atomic_with};
 
 /// How much of a file is read in order to recognise it.
 const START_BYTES: u64 = 4096;
@@ -74,6 +74,28 @@ pub(super) fn replace(
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Diagnostic> {
     write_atomic_with(&resolved(path), mode, write).map_err(|error| unwritable(path, &error))
+}
+
+/// Saves a file, unless something is there that is not an earlier `what`.
+pub(super) fn save(
+    path: &Path,
+    (what, is_own): (&str, impl FnOnce(&str) -> bool),
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Diagnostic> {
+    if is_stdin(path) {
+        return Err(Diagnostic::new(format!("a {what} needs a file, not `-`")));
+    }
+    match Content::of(path)? {
+        Content::Stream => append(path, write),
+        content if content.is_replaceable(is_own) => replace(path, ORDINARY, write),
+        _ => Err(refusal(path, "may be part of the input, and is left as it is")
+            .help(format!("only an earlier {what} is replaced; name another file, or remove this one"))),
+    }
+}
+
+/// In lower case, without white space or a byte-order mark.
+pub(super) fn squeezed(text: &str) -> String {
+    text.replace(|c: char| c.is_whitespace() || c == '\u{feff}', "").to_ascii_lowercase()
 }
 
 /// Writes to a [`Content::Stream`].

@@ -37,6 +37,21 @@ impl FormatFlag {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum ReviewFormat {
+    Text,
+    Json,
+    Markdown,
+}
+
+/// For commands whose result may go into a pull request.
+#[derive(clap::Args)]
+pub(super) struct ReviewFormatFlag {
+    /// What to print on standard output
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: ReviewFormat,
+}
+
 /// For commands that read manifests.
 #[derive(clap::Args)]
 pub(super) struct ManifestFlags {

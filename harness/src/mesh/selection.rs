@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Mesh, Workload, WorkloadKind};
 use crate::input::load::Input;
-use crate::input::objects::{Labels, ObjectMeta, TargetRef};
+use crate::input::objects::{Labels, ObjectMeta, PeerAuthentication, TargetRef};
 use crate::model::source::Span;
 
 /// A security object that selects no workload.
@@ -49,6 +49,11 @@ impl Mesh {
             .chain(peers)
             .filter(|policy| !used.contains(&std::ptr::from_ref(policy.meta)))
             .collect()
+    }
+
+    /// Those that count for a sidecar: its own, its namespace's and the mesh's, in that order.
+    pub fn peer_authentications_of(&self, workload: &Workload) -> impl Iterator<Item = &PeerAuthentication> + use<'_> {
+        self.attachments.peer_authentications(workload).into_iter().rev().filter_map(|level| level.first().copied())
     }
 
     fn attached<'s>(&'s self, workload: &'s Workload) -> impl Iterator<Item = &'s ObjectMeta> {

@@ -6,6 +6,8 @@ pub(crate) mod grid;
 pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod junit;
+pub(crate) mod markdown;
+pub(crate) mod run_comment;
 pub(crate) mod notes;
 pub(crate) mod shell;
 pub(crate) mod style;

@@ -39,13 +39,18 @@ impl Rerun {
 }
 
 /// The line that says what the results hold for.
-pub(crate) fn versions(programs: &Programs) -> String {
+pub(crate) fn versions(used: &Programs) -> String {
+    paint(STRONG, printable(&programs(used))) + "\n"
+}
+
+/// As [`versions`], and not yet safe to print.
+pub(crate) fn programs(programs: &Programs) -> String {
     let envoy = match (&programs.envoy, &programs.envoy_spec) {
         (Some(info), _) => format!("Envoy {} ({})", info.version, info.runtime),
         (None, Some(spec)) => format!("Envoy {spec} (not started)"),
         (None, None) => format!("Predictions only, for Envoy {DEFAULT_ENVOY}"),
     };
-    paint(STRONG, printable(&format!("{envoy}, {}", istio(programs)))) + "\n"
+    format!("{envoy}, {}", istio(programs))
 }
 
 /// Where the proxies' config came from. It is not yet safe to print.

@@ -1,5 +1,6 @@
 //! `meshverdict lint`: the command itself here, and a table for each finding below it.
 
+mod baseline;
 mod chains;
 mod rules;
 mod table;
@@ -171,4 +172,48 @@ fn says_when_it_stops_looking_for_witnesses() {
     assert_eq!(findings.len(), 101);
     assert_eq!(report["ignored"], json!(["witnesses for prefix-overmatch after the first 100"]));
     lint("", &case(ORDERS, &spec)).prints("= fix: write `/p100` and `/p100/*`");
+}
+
+#[test]
+fn the_fix_for_a_deny_keeps_every_http_port_and_ends_the_finding() {
+    let head = "workloads: {orders: {ports: {8080: http, 8081: grpc, 9432: tcp}}}";
+    lint("", &case(head, NO_WRITES)).prints("that carry HTTP: \"8080\", \"8081\"\n");
+    let mended = NO_WRITES.replace("methods", "ports: ['8080', '8081'], methods");
+    lint("--fail-on note", &case(head, &mended)).exits(0);
+}
+
+#[test]
+fn one_finding_lists_the_other_places_of_its_cause() {
+    let rules = "rules: [{from: [{source: {namespaces: [a]}}]}, {}, {from: [{source: {namespaces: [b]}}]}]";
+    let report = lint("--format json", &case(ORDERS, rules)).exits(1).json();
+    let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{report:#}") };
+    assert_eq!([&finding["id"], &finding["rule"]], [&json!("open-to-plaintext"), &json!(1)]);
+    assert_eq!([&finding["also"][0]["rule"], &finding["also"][1]["rule"]], [0, 2]);
+    lint("", &case(ORDERS, rules)).prints("= also: shop/p rule 0 (in.yaml:7), shop/p rule 2");
+}
+
+#[test]
+fn sarif_has_the_rule_and_the_place() {
+    let report = lint("--format sarif", &case(ORDERS, NO_WRITES)).exits(1).json();
+    let (run, result) = (&report["runs"][0], &report["runs"][0]["results"][0]);
+    assert_eq!([&report["version"], &result["level"]], ["2.1.0", "warning"]);
+    assert_eq!([&run["tool"]["driver"]["rules"][0]["id"], &result["ruleId"]], ["deny-cuts-tcp"; 2]);
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!([&place["artifactLocation"]["uri"], &place["region"]["startLine"]], [&json!("in.yaml"), &json!(7)]);
+}
+
+#[test]
+fn markdown_starts_with_the_summary_and_folds_the_notes() {
+    let input = case(ORDERS, NO_WRITES) + &object("AuthorizationPolicy q", OVERMATCH);
+    let ran = lint("--format markdown", &input).exits(1).prints("<details open><summary>Warnings (1)");
+    let ran = ran.prints("<details><summary>Notes (1)").prints("| `deny-cuts-tcp` | `in.yaml:7`");
+    assert!(ran.stdout.starts_with("### meshverdict lint: 1 warning, 1 note in 2 objects\n"));
+}
+
+#[rstest]
+#[case::alike("{}", 0)]
+#[case::with_other_labels("{istio-injection: enabled}", 2)]
+fn a_namespace_written_twice(#[case] labels: &str, #[case] code: i32) {
+    let namespace = |labels: &str| format!("---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, labels: {labels}}}}}\n");
+    lint("", &(policy("rules: [{}]") + &namespace("{}") + &namespace(labels))).exits(code);
 }

@@ -75,7 +75,7 @@ impl StepRun<'_> {
     /// names.
     pub fn lint(self, id: &str) -> Result<Option<String>, Diagnostics> {
         let input = Loader::new(Options::default()).case(&self.case_file())?;
-        let findings = lint::lint(&input)?.excerpt(id);
+        let findings = lint::lint(&input, None)?.excerpt(id);
         Ok(findings
             .map(|text| text.trim_end().replace(&*self.folder.path("").to_string_lossy(), "")))
     }

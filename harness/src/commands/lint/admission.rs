@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::context::{PEER_AUTHENTICATION, POLICY, REQUEST_AUTHENTICATION};
+use super::context::{PEER_AUTHENTICATION, POLICY, REQUEST_AUTHENTICATION, SERVICE};
 use super::finding::{Candidate, Id, Severity};
 use crate::input::load::{AdmissionMessage, Input};
 use crate::input::objects::{DENY_ON_TCP, Labels, ObjectMeta};
@@ -119,7 +119,8 @@ pub(super) fn unknown_ignores(input: &Input, candidates: &mut Vec<Candidate>) {
 
 /// Drops the findings that their objects ask to have ignored, and counts them.
 pub(super) fn silence(input: &Input, candidates: &mut Vec<Candidate>) -> usize {
-    let read = objects(input).map(|(kind, meta)| ((kind, &*meta.id), &meta.annotations));
+    let services = input.services.iter().map(|service| (SERVICE, &service.meta));
+    let read = objects(input).chain(services).map(|(kind, meta)| ((kind, &*meta.id), &meta.annotations));
     let rejected = input
         .rejections
         .iter()

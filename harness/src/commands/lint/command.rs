@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::check::Status;
-use crate::commands::flags::{FormatFlag, ManifestFlags};
-use crate::commands::lint::{self, Severity, view};
+use crate::commands::flags::ManifestFlags;
+use crate::commands::lint::{self, Baseline, Severity, markdown, sarif, view};
 use crate::commands::{Finish, output};
 use crate::input::load::{Admission, Loader, Options};
 use crate::model::Keyword;
@@ -27,10 +27,25 @@ pub(in crate::commands) struct Args {
     /// Exit with 1 when a finding is at least this severe
     #[arg(long, value_name = "SEVERITY", default_value = "warning", value_parser = severity())]
     fail_on: Severity,
+    /// Count only the findings that this file lacks
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Save all the findings, for `--baseline`
+    #[arg(long, value_name = "FILE")]
+    save_baseline: Option<PathBuf>,
     #[command(flatten)]
     manifests: ManifestFlags,
-    #[command(flatten)]
-    format: FormatFlag,
+    /// What to print on standard output
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+    Sarif,
 }
 
 fn severity() -> impl TypedValueParser<Value = Severity> {
@@ -42,13 +57,18 @@ impl Args {
     pub fn execute(self) -> Finish {
         let options = Options { admission: Admission::Report, ..self.manifests.options() };
         let input = Loader::new(options).manifests(&self.paths)?;
-        let outcome = lint::lint(&input)?;
+        let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
+        let outcome = lint::lint(&input, baseline.as_ref())?;
         // The process is about to end, and freeing a big input is slow.
         std::mem::forget(input);
-        if self.format.is_json() {
-            output::json(&view::json(&outcome, self.fail_on));
-        } else {
-            output::text(&view::text(&outcome, self.fail_on));
+        if let Some(path) = &self.save_baseline {
+            outcome.all.save(path)?;
+        }
+        match self.format {
+            Format::Text => output::text(&view::text(&outcome, self.fail_on)),
+            Format::Json => output::json(&view::json(&outcome, self.fail_on)),
+            Format::Markdown => output::text(&markdown::render(&outcome, self.fail_on)),
+            Format::Sarif => output::json(&sarif::document(&outcome)),
         }
         Ok(Status::unless(outcome.reaches(self.fail_on)))
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::admission::Name;
+use super::elsewhere::Namespaces;
 use super::finding::{Candidate, Id};
 use crate::input::load::Input;
 use crate::input::objects::{
@@ -17,6 +18,7 @@ use crate::predict::{is_http_only, rbac};
 pub(super) const POLICY: &str = "AuthorizationPolicy";
 pub(super) const PEER_AUTHENTICATION: &str = "PeerAuthentication";
 pub(super) const REQUEST_AUTHENTICATION: &str = "RequestAuthentication";
+pub(super) const SERVICE: &str = "Service";
 
 /// Which filter chains an inbound port has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,6 +81,7 @@ pub(super) struct LintContext<'m> {
     pub input: &'m Input,
     pub mesh: &'m Mesh,
     pub has_workloads: bool,
+    pub namespaces: Namespaces<'m>,
     /// The kinds of which an object was left out, so that what they would set is not known.
     unread_kinds: BTreeSet<&'static str>,
     /// By workload.
@@ -106,6 +109,7 @@ impl<'m> LintContext<'m> {
                 .workloads
                 .iter()
                 .any(|workload| workload.kind != WorkloadKind::External),
+            namespaces: Namespaces::new(input, mesh),
             unread_kinds: unread.iter().map(|(kind, _)| *kind).collect(),
             inbound_ports: mesh.workloads.iter().map(InboundPort::all).collect(),
             scopes,
@@ -183,7 +187,22 @@ impl<'s> RuleContext<'s> {
     ) -> Candidate<'s> {
         let mut candidate = Candidate::new(id, (POLICY, &self.policy.meta.id), span, message, fix);
         candidate.finding.rule = Some(self.index);
+        candidate.finding.subject = self.written_at(span);
         candidate
+    }
+
+    /// The value, else the field, else the whole rule.
+    fn written_at(self, span: &Span) -> String {
+        let values = |constraint: &'s Constraint| constraint.values.iter().chain(&constraint.not_values);
+        let spelt = |constraint: &'s Constraint| {
+            let values: Vec<_> = values(constraint).map(|value| value.as_str()).collect();
+            format!("{} {values:?}", field(constraint))
+        };
+        let constraints = || self.rule.constraints().filter(|_| *span != self.rule.span);
+        let value = || constraints().flat_map(values).find(|value| value.span == *span).map(|value| value.value.clone());
+        (constraints().find(|constraint| constraint.span == *span).map(spelt))
+            .or_else(value)
+            .unwrap_or_else(|| self.rule.constraints().map(spelt).collect())
     }
 
     /// Those of every workload that the policy selects.

@@ -126,12 +126,13 @@ fn meant_value(constraint: &Constraint) -> Option<String> {
     }
 }
 
-/// Reported on the second half, where the dash is.
+/// Reported on the second half, where the dash is. Joining two DENY rules would weaken them.
 pub(super) fn stray_dash(rule_context: RuleContext<'_>) -> Option<Candidate<'_>> {
     let (before, rule) =
         (rule_context.policy.rules.get(rule_context.index.checked_sub(1)?)?, rule_context.rule);
     let only_from = !before.from.is_empty() && before.to.is_empty() && before.when.is_empty();
-    (only_from && rule.from.is_empty() && !rule.to.is_empty()).then(|| {
+    let allows = rule_context.policy.action == Action::Allow;
+    (allows && only_from && rule.from.is_empty() && !rule.to.is_empty()).then(|| {
         let message = "this `to` is a rule of its own: it holds for every caller, \
                        and the `from` above it for every request";
         let fix = "if the two belong together, remove the `-` before `to`";

@@ -40,8 +40,9 @@ pub(super) struct Evidence<'s> {
     /// Without them, those that the rule reaches.
     pub ports: Option<Vec<&'s InboundPort<'s>>>,
     over_tcp: bool,
-    /// Without a witness in plaintext there is no finding.
     pub in_plaintext: bool,
+    /// Whether there is no finding without a witness.
+    pub is_required: bool,
     or_bad_token: bool,
 }
 
@@ -56,6 +57,7 @@ impl<'s> Evidence<'s> {
             ports: None,
             over_tcp: false,
             in_plaintext: false,
+            is_required: false,
             or_bad_token: false,
         }
     }
@@ -86,7 +88,11 @@ impl<'s> Evidence<'s> {
 
     /// From a caller with no sidecar.
     pub fn in_plaintext(self) -> Self {
-        Self { in_plaintext: true, hides_related_fields: true, ..self }
+        Self { in_plaintext: true, hides_related_fields: true, ..self.required() }
+    }
+
+    pub fn required(self) -> Self {
+        Self { is_required: true, ..self }
     }
 
     /// A token that is turned away shows the finding too.

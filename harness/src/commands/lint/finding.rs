@@ -1,5 +1,6 @@
 //! One thing that is wrong, and how much it matters.
 
+use super::causes::Cause;
 use super::evidence::Evidence;
 use super::finder::Witness;
 use crate::model::source::Span;
@@ -29,6 +30,12 @@ keywords! {
         JwtNeverMatches = "jwt-never-matches",
         BadProvider = "bad-provider",
         PlaintextBypass = "plaintext-bypass",
+        OpenToPlaintext = "open-to-plaintext",
+        UnknownPrincipal = "unknown-principal",
+        ForeignTrustDomain = "foreign-trust-domain",
+        WrongGatewayKind = "wrong-gateway-kind",
+        DottedClaim = "dotted-claim",
+        ServerSpeaksFirst = "server-speaks-first",
         StrayDash = "stray-dash",
         PrefixOvermatch = "prefix-overmatch",
         HostWithoutPort = "host-without-port",
@@ -45,9 +52,40 @@ impl Id {
             Invalid => Severity::Error,
             DenyCutsTcp | AllowDropsTcp | ServicePort | LiteralWildcard | QueryInPath
             | SpiffePrefix | SelectsNothing | InvisibleField | JwtNeverMatches | BadProvider
-            | PlaintextBypass => Severity::Warning,
-            StrayDash | PrefixOvermatch | HostWithoutPort | DeadRule | AdmissionWarning
+            | PlaintextBypass | OpenToPlaintext | UnknownPrincipal | ForeignTrustDomain | WrongGatewayKind => Severity::Warning,
+            DottedClaim | ServerSpeaksFirst | StrayDash | PrefixOvermatch | HostWithoutPort | DeadRule | AdmissionWarning
             | UnknownIgnore => Severity::Note,
+        }
+    }
+
+    /// What it is about, whatever the input.
+    pub(super) fn summary(self) -> &'static str {
+        use Id::*;
+        match self {
+            Invalid => "Istio's admission would reject the object",
+            DenyCutsTcp => "A DENY or CUSTOM rule loses its HTTP fields on a TCP port",
+            AllowDropsTcp => "An ALLOW rule with an HTTP field is dropped from a TCP port",
+            ServicePort => "A Service port stands where Istio sees the target port",
+            LiteralWildcard => "A star matches only a star",
+            QueryInPath => "A path with a query or a fragment never matches",
+            SpiffePrefix => "A principal that starts with spiffe:// matches nobody",
+            SelectsNothing => "A security object selects no workload",
+            InvisibleField => "A port cannot see the identity or the request that a rule reads",
+            JwtNeverMatches => "No RequestAuthentication verifies the token that a rule reads",
+            BadProvider => "A CUSTOM policy's provider cannot be used",
+            PlaintextBypass => "A caller with no identity gets past a rule on identities",
+            OpenToPlaintext => "An ALLOW rule admits plaintext callers, beside rules that name theirs",
+            UnknownPrincipal => "A rule names an account that no workload has",
+            ForeignTrustDomain => "A rule names a trust domain that no sidecar accepts",
+            WrongGatewayKind => "A target names an Istio Gateway",
+            DottedClaim => "A claim's name has dots where brackets may be meant",
+            ServerSpeaksFirst => "A server that speaks first is behind a PERMISSIVE port",
+            StrayDash => "A dash may have cut one ALLOW rule in two",
+            PrefixOvermatch => "A path prefix lets in its neighbours",
+            HostWithoutPort => "A Host with a port gets past a rule",
+            DeadRule => "A rule changes nothing",
+            AdmissionWarning => "Istio's admission would warn",
+            UnknownIgnore => "meshverdict/ignore lists an unknown id",
         }
     }
 
@@ -70,6 +108,23 @@ pub(super) struct Finding {
     pub message: String,
     pub fix: String,
     pub witness: Option<Witness>,
+    /// What tells it from the object's other findings of that id, wherever it is written. It may
+    /// hold a credential.
+    pub subject: String,
+    /// The other places that the same cause bears on.
+    pub also: Vec<Place>,
+}
+
+/// Where a finding is that another one stands for.
+pub(super) struct Place {
+    pub object: Text,
+    pub rule: Option<usize>,
+    pub span: Span,
+}
+
+/// `NAMESPACE/NAME`, with the rule if there is one.
+pub(super) fn in_words(object: &str, rule: Option<usize>) -> String {
+    rule.map_or_else(|| object.into(), |index| format!("{object} rule {index}"))
 }
 
 impl Finding {
@@ -82,6 +137,7 @@ impl Finding {
 pub(super) struct Candidate<'s> {
     pub finding: Finding,
     pub evidence: Option<Evidence<'s>>,
+    pub cause: Option<Cause>,
 }
 
 impl<'s> Candidate<'s> {
@@ -92,6 +148,7 @@ impl<'s> Candidate<'s> {
         message: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
+        let message = message.into();
         let finding = Finding {
             id,
             severity: id.usual_severity(),
@@ -99,16 +156,23 @@ impl<'s> Candidate<'s> {
             object: object.clone(),
             rule: None,
             span: span.clone(),
-            message: message.into(),
+            subject: message.clone(),
+            message,
+            also: Vec::new(),
             fix: fix.into(),
             witness: None,
         };
-        Self { finding, evidence: None }
+        Self { finding, evidence: None, cause: None }
     }
 
     pub fn graded(mut self, severity: Severity) -> Self {
         self.finding.severity = severity;
         self
+    }
+
+    /// Findings with the same id and `key` are reported as one.
+    pub fn because_of(self, key: impl std::fmt::Display) -> Self {
+        Self { cause: Some(Cause::new(self.finding.id, key)), ..self }
     }
 
     pub fn shown_by(self, evidence: Evidence<'s>) -> Self {

@@ -84,7 +84,8 @@ fn no_identity<'s>(
     let evidence = Evidence::never_matched(rule_context, constraint).on(inbound_ports);
     Some(
         rule_context
-            .candidate(Id::InvisibleField, &constraint.span, message, fix)
+            .candidate(Id::InvisibleField, &constraint.span, &message, fix)
+            .because_of(format!("{} {message}", rule_context.policy.meta.id))
             .shown_by(evidence),
     )
 }
@@ -102,7 +103,8 @@ fn no_http<'s>(rule_context: RuleContext<'s>, constraint: &'s Constraint) -> Opt
     let evidence = Evidence::new(rule_context, effect).on(inbound_ports).over_tcp();
     Some(
         rule_context
-            .candidate(Id::InvisibleField, &constraint.span, message, fix)
+            .candidate(Id::InvisibleField, &constraint.span, &message, fix)
+            .because_of(format!("{} {message}", rule_context.policy.meta.id))
             .shown_by(evidence),
     )
 }
@@ -177,7 +179,7 @@ pub(super) fn takes_plaintext(rule: &Rule) -> bool {
 }
 
 /// False when the policies stop every caller that has no certificate.
-fn may_admit_plaintext(workload: &Workload) -> bool {
+pub(super) fn may_admit_plaintext(workload: &Workload) -> bool {
     let enforced = |action| {
         workload.policies.iter().filter(move |policy| policy.action == action && !policy.dry_run)
     };
@@ -223,7 +225,7 @@ pub(super) fn plaintext_bypass<'s>(
             field(constraint)
         );
         let fix = "require mTLS with a STRICT PeerAuthentication, or DENY `notPrincipals: [\"*\"]`";
-        rule_context.candidate(Id::PlaintextBypass, &constraint.span, message, fix)
+        rule_context.candidate(Id::PlaintextBypass, &constraint.span, message, fix).because_of(&rule_context.policy.meta.id)
     };
     if rule_context.inbound_ports().next().is_none() {
         return candidates.extend(

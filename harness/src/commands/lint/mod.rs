@@ -1,6 +1,13 @@
 //! Istio's own validation, and the mistakes that it lets through.
 
+mod accounts;
 mod admission;
+mod baseline;
+mod causes;
+mod elsewhere;
+mod markdown;
+mod plaintext;
+mod sarif;
 pub(super) mod command;
 mod context;
 mod dead;
@@ -19,6 +26,7 @@ pub(crate) mod view;
 
 use std::collections::{BTreeMap, HashSet};
 
+use baseline::Baseline;
 use context::LintContext;
 use finder::WitnessFinder;
 pub(crate) use finding::Severity;
@@ -42,6 +50,12 @@ pub(crate) struct Outcome {
     checked: usize,
     /// How many findings `meshverdict/ignore` silenced.
     silenced: usize,
+    /// How many findings the baseline held.
+    accepted: usize,
+    /// How many of the baseline's entries are no longer found.
+    mended: usize,
+    /// Every finding, those that the baseline held included.
+    all: Baseline,
     notes: Vec<Note>,
 }
 
@@ -52,7 +66,7 @@ impl Outcome {
 }
 
 /// Lints an input that was loaded with its rejected objects.
-pub(crate) fn lint(input: &Input) -> Result<Outcome, Diagnostics> {
+pub(crate) fn lint(input: &Input, baseline: Option<&Baseline>) -> Result<Outcome, Diagnostics> {
     let unread = admission::unread(input);
     let checked = admission::objects(input).count() + unread.len();
     if checked == 0 {
@@ -63,19 +77,25 @@ pub(crate) fn lint(input: &Input) -> Result<Outcome, Diagnostics> {
     let context = LintContext::new(input, &meshes.mesh, &unread);
     let mut candidates = gather(&context);
     let finder = WitnessFinder::new(&meshes);
-    candidates.retain_mut(|Candidate { finding, evidence }| {
-        let Some(evidence) = evidence.take_if(|evidence| evidence.in_plaintext) else {
+    candidates.retain_mut(|Candidate { finding, evidence, .. }| {
+        let Some(evidence) = evidence.take_if(|evidence| evidence.is_required) else {
             return true;
         };
         finding.witness = finder.find(&evidence);
         finding.witness.is_some()
     });
-    let silenced = admission::silence(input, &mut candidates);
+    let mut silenced = admission::silence(input, &mut candidates);
+    let all = Baseline::of(&candidates);
+    let (accepted, mended) = baseline.map(|baseline| baseline.apply(&mut candidates)).unwrap_or_default();
+    let mut candidates = causes::merge(candidates);
+    // A cause may be in another object than its effects.
+    silenced += admission::silence(input, &mut candidates);
 
     let mut outcome = Outcome {
         findings: Vec::with_capacity(candidates.len()),
         checked,
         silenced,
+accepted, mended, all,
         notes: meshes.mesh.notes.clone(),
     };
     outcome.notes.iter_mut().for_each(|note| note.is_moot = meshes.mesh.is_moot(note));
@@ -86,7 +106,7 @@ pub(crate) fn lint(input: &Input) -> Result<Outcome, Diagnostics> {
         .extend((!unread.is_empty()).then(|| Note::about(Omission::UnreadableObject, left_out)));
 
     let mut sought = BTreeMap::<Id, usize>::new();
-    for Candidate { mut finding, evidence } in candidates {
+    for Candidate { mut finding, evidence, .. } in candidates {
         if let Some(evidence) = evidence {
             let count = sought.entry(finding.id).and_modify(|count| *count += 1).or_insert(1);
             finding.witness = (*count <= MAX_IN_FULL).then(|| finder.find(&evidence)).flatten();
@@ -109,6 +129,9 @@ fn gather<'s>(context: &'s LintContext<'s>) -> Vec<Candidate<'s>> {
     selection::selects_nothing(context, &mut candidates);
     selection::bad_providers(context, &mut candidates);
     let (issuers, mut pods) = (jwt::Issuers::new(context), identity::Pods::default());
+    ports::peer_service_ports(context, &mut candidates);
+    plaintext::servers_that_speak_first(context, &mut candidates);
+    let (accounts, named_callers) = (accounts::Accounts::new(context), plaintext::NamedCallers::new(context));
     let index = redundant::Index::new(context);
     for rule_context in context.rules() {
         let before = candidates.len();
@@ -117,6 +140,9 @@ fn gather<'s>(context: &'s LintContext<'s>) -> Vec<Candidate<'s>> {
         identity::invisible_fields(rule_context, &mut pods, &mut candidates);
         identity::plaintext_bypass(rule_context, &mut pods, &mut candidates);
         jwt::check(rule_context, &issuers, &mut candidates);
+        jwt::dotted_claims(rule_context, &mut candidates);
+        accounts.check(rule_context, &mut candidates);
+        candidates.extend(named_callers.open_to_plaintext(rule_context));
         // A warning that explains why the rule misses says more than that it is dead.
         let explained =
             candidates[before..].iter().any(|candidate| candidate.finding.id.explains_a_miss());

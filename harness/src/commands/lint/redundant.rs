@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::causes::Cause;
 use super::context::{LintContext, POLICY, RuleContext};
 use super::evidence::{Effect, Evidence};
 use super::finding::{Candidate, Id};
@@ -122,22 +123,29 @@ impl<'s> Index<'s> {
                 makes_redundant(**by, rule_context)
                     && (comes_first(**by, rule_context) || !makes_redundant(rule_context, **by))
             })
-            .min_by_key(|by| by.policy.action)?;
+            .min_by_key(|by| (by.policy.action, by.rule.constraints().next().is_some()))?;
 
         let other = format!("{} ({})", by.id(), by.rule.span);
         Some(if by.policy.action == rule_context.policy.action {
             let message = format!("this rule adds nothing: {other} matches all that it does");
-            rule_context.candidate(
+            let fix = |narrower: &str, removal: &str| match by.policy.action {
+                Action::Allow => format!("narrow {narrower}, or remove {removal}"),
+                _ => format!("remove {removal}"),
+            };
+            let origin = by.candidate(
                 Id::DeadRule,
-                &rule.span,
-                message,
-                "remove it, or narrow the other rule",
-            )
+                &by.rule.span,
+                "this rule matches all that several others do, so they add nothing",
+                fix("it", "the others"),
+            );
+            let cause = Some(Cause::new(Id::DeadRule, by.id()).at(origin.finding));
+            Candidate { cause, ..rule_context.candidate(Id::DeadRule, &rule.span, message, fix("the other rule", "this one")) }
         } else {
             let message = format!("this rule allows nothing: {other} denies all that it matches");
-            let fix = "a DENY comes before every ALLOW: make the exception in the DENY rule";
+            let fix = "remove it: a DENY comes before every ALLOW";
             rule_context
                 .candidate(Id::DeadRule, &rule.span, message, fix)
+                .because_of(format!("denied by {}", by.id()))
                 .shown_by(Evidence::new(rule_context, Effect::Overruled))
         })
     }

@@ -13,19 +13,31 @@ use crate::model::source::{Spanned, did_you_mean, nearest, quoted};
 const MAX_GUESSES: usize = 64;
 
 pub(super) fn selects_nothing(context: &LintContext, candidates: &mut Vec<Candidate>) {
-    if !context.has_workloads {
-        return;
-    }
     let mesh = context.mesh;
     let is_ambient = mesh.workloads.iter().any(|workload| workload.unsupported.is_some());
     let mut hints = None;
     for policy in mesh.unattached_policies(context.input) {
+        if let Some(candidate) = wrong_gateway_kind(context, &policy) {
+            candidates.push(candidate);
+            continue;
+        }
+        if !context.has_workloads {
+            continue;
+        }
         // What a waypoint serves is not modelled.
         if is_ambient && policy.targets.iter().any(|target| target.kind != "Gateway") {
             continue;
         }
         let message = format!("this {} selects no workload in the input", policy.kind);
-        let fix = hints.get_or_insert_with(|| Hints::new(mesh)).fix(&policy);
+        // With no sign of a mistake, pods that a chart or an operator adds are as likely a cause.
+        let namespace = &policy.meta.namespace;
+        let may_be_elsewhere = || context.namespaces.may_hold(namespace, *namespace == mesh.config.root_namespace, policy.selector);
+        let fix = match (hints.get_or_insert_with(|| Hints::new(mesh)).fix(&policy), policy.targets) {
+            (Some(fix), _) => fix,
+            (None, _) if may_be_elsewhere() => continue,
+            (None, [target, ..]) => format!("name a Gateway of namespace {namespace}, or add {} to the input", quoted(&target.name)),
+            (None, []) => "correct the selector or the namespace, or add the workload to the input".into(),
+        };
         candidates.push(Candidate::new(
             Id::SelectsNothing,
             (policy.kind, &policy.meta.id),
@@ -34,6 +46,20 @@ pub(super) fn selects_nothing(context: &LintContext, candidates: &mut Vec<Candid
             fix,
         ));
     }
+}
+
+/// `targetRefs` can name only a Gateway of the Gateway API.
+fn wrong_gateway_kind<'s>(context: &LintContext, policy: &UnattachedPolicy) -> Option<Candidate<'s>> {
+    let mut targets = policy.targets.iter().filter(|target| target.kind == "Gateway");
+    let gateway = targets.find_map(|target| {
+        let id = format!("{}/{}", policy.meta.namespace, target.name);
+        let is_of_the_api = context.input.api_gateways.iter().any(|gateway| *gateway.meta.id == id);
+        context.input.gateways.iter().find(|gateway| *gateway.meta.id == id && !is_of_the_api)
+    })?;
+    let message = format!("{} is an Istio Gateway, which no target can name, so this {} guards nothing", quoted(&gateway.meta.name), policy.kind);
+    let labels: Vec<_> = gateway.selector.iter().map(|(key, value)| format!("{key}: {value}")).collect();
+    let fix = format!("select the gateway's pods, in their namespace: {}", quoted(&format!("selector: {{matchLabels: {{{}}}}}", labels.join(", "))));
+    Some(Candidate::new(Id::WrongGatewayKind, (policy.kind, &policy.meta.id), policy.span, message, fix))
 }
 
 /// The workloads that an unattached policy may have been meant for.
@@ -58,22 +84,18 @@ impl<'m> Hints<'m> {
         Self { root: &mesh.config.root_namespace, by_label, by_namespace }
     }
 
-    fn fix(&self, policy: &UnattachedPolicy) -> String {
+    /// `None` if the input shows no cause.
+    fn fix(&self, policy: &UnattachedPolicy) -> Option<String> {
         let namespace = &*policy.meta.namespace;
         if let Some(target) = policy.targets.first() {
-            return match &*target.kind {
-                "Gateway" => format!(
-                    "name a Gateway of namespace {namespace}, or add {} to the input",
-                    quoted(&target.name)
-                ),
-                _ => "only a waypoint reads such a target: use a `selector` for sidecars".into(),
-            };
+            let fix = "only a waypoint reads such a target: use a `selector` for sidecars";
+            return (target.kind != "Gateway").then(|| fix.into());
         }
         if policy.kind == PEER_AUTHENTICATION
             && namespace == self.root
             && !policy.selector.is_empty()
         {
-            return "Istio ignores its selector here: move it to the workload's namespace".into();
+            return Some("Istio ignores its selector here: move it to the workload's namespace".into());
         }
         let at_home = self.by_namespace.get(namespace).map_or(&[][..], Vec::as_slice);
         let labelled = policy.selector.iter().map(|(key, value)| {
@@ -86,7 +108,7 @@ impl<'m> Hints<'m> {
         let is_in_reach =
             |workload: &Workload| workload.namespace == namespace || namespace == self.root;
         let fitting = likely.iter().take(MAX_GUESSES).filter(fits);
-        match fitting.min_by_key(|workload| !is_in_reach(workload)) {
+        Some(match fitting.min_by_key(|workload| !is_in_reach(workload)) {
             Some(workload) if !is_in_reach(workload) => {
                 format!(
                     "move it to namespace {}, where {} has these labels",
@@ -105,10 +127,8 @@ impl<'m> Hints<'m> {
                     workload.short_name, workload.kind_reason
                 )
             }
-            None => slip(policy, at_home).unwrap_or_else(|| {
-                "correct the selector or the namespace, or add the workload to the input".into()
-            }),
-        }
+            None => slip(policy, at_home)?,
+        })
     }
 }
 

@@ -24,11 +24,13 @@ pub(super) fn check<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Cand
     for constraint in rule_context.rule.constraints() {
         for negated in [false, true] {
             for value in list(constraint, negated) {
+                // Whether a match lets a request in. If not, it stops or checks one.
+                let admits = (rule_context.policy.action == Action::Allow) != negated;
                 let mistake = match &constraint.attribute {
                     Attribute::Principal => spiffe_prefix(value),
-                    Attribute::Path => query_in_path(value)
-                        .or_else(|| prefix_overmatch(value, rule_context.policy.action, negated)),
-                    Attribute::Host => {
+                    Attribute::Path => query_in_path(value, negated && admits)
+                        .or_else(|| prefix_overmatch(value).filter(|_| admits)),
+                    Attribute::Host if !admits && rule_context.policy.action != Action::Audit => {
                         host_without_port(rule_context, value, &hosts[usize::from(negated)])
                     }
                     _ => None,
@@ -39,21 +41,24 @@ pub(super) fn check<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Cand
                     mistake.into_iter().chain(star)
                 {
                     let credentials = &rule_context.context.mesh.credentials;
-                    let shown = match &constraint.attribute {
-                        Attribute::Header(name) => credentials.masked_pattern(name, value).into(),
-                        _ => credentials.masked_path(value),
+                    let shown_as = |value: &str| match &constraint.attribute {
+                        Attribute::Header(name) => credentials.masked_pattern(name, value),
+                        _ => credentials.masked_path(value).into_owned(),
                     };
-                    let message = message.replace(&quoted(value), &quoted(&shown));
+                    let message = message.replace(&quoted(value), &quoted(&shown_as(value)));
                     let effect = if matches == negated { Effect::Misses } else { Effect::Decides };
                     let evidence = Evidence::new(rule_context, effect).with(constraint, example);
-                    let candidate =
-                        rule_context.candidate(id, &value.span, message, fix).shown_by(evidence);
-                    let is_harmless = id == Id::LiteralWildcard
-                        && is_under_a_prefix(value, list(constraint, negated));
-                    candidates.push(if is_harmless {
-                        candidate.graded(Severity::Note)
-                    } else {
-                        candidate
+                    let candidate = |fix| rule_context.candidate(id, &value.span, &message, fix);
+                    let covering = || covering_prefix(value, list(constraint, negated));
+                    candidates.push(match (id, (id == Id::LiteralWildcard).then(covering).flatten()) {
+                        (_, Some(prefix)) => {
+                            let fix = format!("remove it: {} beside it covers all that it was meant to", quoted(&shown_as(prefix)));
+                            candidate(fix).graded(Severity::Note).shown_by(evidence).because_of(&value.value)
+                        }
+                        (Id::HostWithoutPort, _) if rule_context.inbound_ports().next().is_some() => {
+                            candidate(fix).shown_by(evidence.required())
+                        }
+                        _ => candidate(fix).shown_by(evidence),
                     });
                 }
             }
@@ -65,10 +70,10 @@ fn list(constraint: &Constraint, negated: bool) -> &[Spanned<String>] {
     if negated { &constraint.not_values } else { &constraint.values }
 }
 
-/// Whether a value beside it matches all that it was meant to, as `/a/*` does for `/a/**`.
-fn is_under_a_prefix(value: &str, beside: &[Spanned<String>]) -> bool {
-    let mut prefixes = beside.iter().filter_map(|other| other.strip_suffix('*'));
-    prefixes.any(|prefix| !prefix.contains('*') && value.starts_with(prefix))
+/// A value beside it that matches all that it was meant to, as `/a/*` does for `/a/**`.
+fn covering_prefix<'v>(value: &str, beside: &'v [Spanned<String>]) -> Option<&'v str> {
+    let covers = |other: &&str| other.strip_suffix('*').is_some_and(|prefix| !prefix.contains('*') && value.starts_with(prefix));
+    beside.iter().map(|other| other.as_str()).find(covers)
 }
 
 fn spiffe_prefix(value: &str) -> Option<BadValue> {
@@ -82,7 +87,8 @@ fn spiffe_prefix(value: &str) -> Option<BadValue> {
     })
 }
 
-fn query_in_path(value: &str) -> Option<BadValue> {
+/// An exception from a DENY `is_exception`, and must not grow.
+fn query_in_path(value: &str, is_exception: bool) -> Option<BadValue> {
     let (path, _) = value.split_once(['?', '#'])?;
     Some(BadValue {
         id: Id::QueryInPath,
@@ -90,29 +96,24 @@ fn query_in_path(value: &str) -> Option<BadValue> {
             "{} never matches: a path is compared without its query and fragment",
             quoted(value)
         ),
-        fix: format!("write {}, and check the rest in the application", quoted(path)),
+        fix: match is_exception {
+            true => format!("remove it: {} would be an exception whatever its query", quoted(path)),
+            false => format!("write {}, and check the rest in the application", quoted(path)),
+        },
         example: instance(&Attribute::Path, value),
         matches: false,
     })
 }
 
-/// A prefix that ends in a mark, such as `/v1/` or `/report-`, is meant as one.
-fn prefix_overmatch(value: &str, action: Action, negated: bool) -> Option<BadValue> {
+/// A prefix that ends in a mark, such as `/v1/` or `/report-`, is meant as one. So is any that stops
+/// requests: `/admin` and `/admin/*` both miss `/admin;a=b/x`, which many servers read as `/admin/x`.
+fn prefix_overmatch(value: &str) -> Option<BadValue> {
     let stem = value.strip_suffix('*').filter(|stem| stem.starts_with('/'))?;
     if stem.contains(['*', '{']) || !stem.ends_with(char::is_alphanumeric) {
         return None;
     }
     let example = format!("{stem}-other");
-    // Where a match stops or checks a request, a narrower pattern opens paths that many servers
-    // take for the same one.
-    let fix = if (action == Action::Allow) == negated {
-        format!(
-            "keep the prefix, which also covers {}, and make an exception for each path that it is not meant for",
-            quoted(&format!("{stem};a=b/x"))
-        )
-    } else {
-        format!("write {} and {}", quoted(stem), quoted(&format!("{stem}/*")))
-    };
+    let fix = format!("write {} and {}", quoted(stem), quoted(&format!("{stem}/*")));
     Some(BadValue {
         id: Id::PrefixOvermatch,
         message: format!("{} also matches {}", quoted(value), quoted(&example)),

@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::finder::Witness;
-use super::finding::{Finding, Id};
+use super::finding::{Finding, Id, in_words};
 use super::{MAX_IN_FULL, Outcome, Severity};
 use crate::input::yaml::emit;
 use crate::model::source::{printable, quote};
-use crate::model::{Keyword, Token, TokenState};
+use crate::model::{Keyword, Token, TokenState, some_of};
 use crate::report::answers;
 use crate::report::json::{self, FORMAT, Object};
 use crate::report::notes::{self, JsonNotes};
@@ -33,21 +33,36 @@ pub(crate) fn text(outcome: &Outcome, fail_on: Severity) -> String {
     }
     text += &notes::text(&outcome.notes);
 
+    let style = match outcome.findings[..] {
+        [] => GOOD,
+        _ if outcome.reaches(fail_on) => BAD,
+        _ => STRONG,
+    };
+    format!("{text}{}\n", paint(style, summary(outcome)))
+}
+
+/// How many findings there are, and how many are not shown.
+pub(super) fn summary(outcome: &Outcome) -> String {
     let totals = |severity: &Severity| {
         let number =
             outcome.findings.iter().filter(|finding| finding.severity == *severity).count();
         (number > 0).then(|| count(number, severity.keyword()))
     };
     let tallies: Vec<_> = Severity::ALL.iter().rev().filter_map(totals).collect();
-    let found = match &tallies[..] {
-        [] => paint(GOOD, "no findings"),
-        _ => paint(if outcome.reaches(fail_on) { BAD } else { STRONG }, tallies.join(", ")),
-    };
-    text += &format!("{found} in {}", count(outcome.checked, "object"));
-    if outcome.silenced > 0 {
-        text += &format!("; {} silenced by meshverdict/ignore", outcome.silenced);
-    }
-    text + "\n"
+    let found = if tallies.is_empty() { "no findings".into() } else { tallies.join(", ") };
+    let rest = [
+        (outcome.silenced, "silenced by meshverdict/ignore"),
+        (outcome.accepted, "in the baseline"),
+        (outcome.mended, "of the baseline no longer found"),
+    ];
+    let rest = rest.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("; {number} {what}"));
+    format!("{found} in {}{}", count(outcome.checked, "object"), rest.collect::<String>())
+}
+
+/// The other places that a finding stands for, if there are any.
+pub(super) fn also(finding: &Finding) -> Option<String> {
+    let places = finding.also.iter().map(|place| format!("{} ({})", in_words(&place.object, place.rule), place.span));
+    (!finding.also.is_empty()).then(|| some_of(places))
 }
 
 fn brief(Finding { id, severity, span, message, fix, .. }: &Finding) -> String {
@@ -69,8 +84,7 @@ fn group(finding: &Finding) -> Group<'_> {
     let title = level.primary_title(printable(&finding.message)).id(finding.id.keyword());
     let (span, group) = (&finding.span, Group::with_title(title));
     let path = printable(&span.file.name);
-    let rule = finding.rule.map(|index| format!(" rule {index}")).unwrap_or_default();
-    let place = format!("{}{rule}", printable(&finding.object));
+    let place = in_words(&printable(&finding.object), finding.rule);
     let line = |name, text: &str| Level::HELP.with_name(name).message(printable(text).into_owned());
     let group = match quote(span) {
         Some((source, marked)) => group.element(
@@ -90,11 +104,11 @@ fn group(finding: &Finding) -> Group<'_> {
             .into_iter()
             .flatten()
     });
-    group.element(line("fix", &finding.fix)).elements(witness)
+    group.elements(also(finding).map(|places| line("also", &places))).element(line("fix", &finding.fix)).elements(witness)
 }
 
 /// The keys as one entry of `requests`.
-fn request_entry(request: &[(&str, Value)]) -> String {
+pub(super) fn request_entry(request: &[(&str, Value)]) -> String {
     emit::map(request.iter().map(|(key, value)| (key, emit::flow(value))))
 }
 
@@ -114,6 +128,7 @@ pub(crate) fn json(outcome: &Outcome, fail_on: Severity) -> impl Serialize {
         ok: bool,
         findings: Vec<Entry<'a>>,
         silenced: usize,
+        accepted: usize,
         #[serde(flatten)]
         notes: JsonNotes<'a>,
     }
@@ -122,6 +137,7 @@ pub(crate) fn json(outcome: &Outcome, fail_on: Severity) -> impl Serialize {
         ok: !outcome.reaches(fail_on),
         findings: outcome.findings.iter().map(Entry::new).collect(),
         silenced: outcome.silenced,
+        accepted: outcome.accepted,
         notes: outcome.notes.iter().collect(),
     }
 }
@@ -138,6 +154,7 @@ struct Entry<'a> {
     rule: Option<usize>,
     message: &'a str,
     fix: &'a str,
+    also: Vec<Value>,
     witness: Option<Object>,
     tokens: Option<Value>,
     predicted: Option<Object>,
@@ -157,6 +174,9 @@ impl<'a> Entry<'a> {
             rule: finding.rule,
             message: &finding.message,
             fix: &finding.fix,
+            also: (finding.also.iter())
+                .map(|place| json!({"policy": place.object, "rule": place.rule, "file": place.span.file.name, "line": place.span.line}))
+                .collect(),
             witness: witness.map(|witness| Object(witness.request.clone())),
             tokens: witness.and_then(|witness| witness.token.as_deref()).map(tokens),
             predicted: witness.map(|witness| json::answer(&witness.answer)),

@@ -10,7 +10,7 @@ use self::report_files::ReportFiles;
 pub(super) use self::report_files::void_reports_named_in;
 use super::Finish;
 use super::flags::{
-    BUILTIN, FormatFlag, IstiodEnvFlag, JobsFlag, ManifestFlags, envoy_spec, istiod_spec,
+    BUILTIN, ReviewFormat, ReviewFormatFlag, IstiodEnvFlag, JobsFlag, ManifestFlags, envoy_spec, istiod_spec,
 };
 use super::output::{self, Progress};
 use crate::check::{
@@ -20,7 +20,7 @@ use crate::input::load::{Loader, Options};
 use crate::model::DEFAULT_ENVOY;
 use crate::model::source::{Diagnostic, Diagnostics};
 use crate::report::text::{self, Rerun};
-use crate::report::{Report, differences, json};
+use crate::report::{Report, differences, json, run_comment};
 use crate::runtime::SkipSidecars;
 use crate::runtime::launch::Spec;
 
@@ -63,7 +63,7 @@ pub(super) struct Args {
     #[command(flatten)]
     manifests: ManifestFlags,
     #[command(flatten)]
-    format: FormatFlag,
+    output: ReviewFormatFlag,
 }
 
 /// The cases, and what to run them on. `None` stands for predicting only.
@@ -89,14 +89,16 @@ impl Args {
         report.coverage = report.runs.first().filter(|_| self.coverage).map(check::coverage);
         report.elapsed = started.elapsed();
 
-        if !self.format.is_json() {
+        if self.output.format == ReviewFormat::Text {
             let across = report.differences.iter().map(|found| differences::text(&report, found));
             let coverage = report.coverage.iter().map(text::coverage);
             output::text(&coverage.chain(across).collect::<String>());
         }
         self.files.save(&mut report, &reruns);
-        if self.format.is_json() {
-            output::stream(|out| json::write(&report, &[], out));
+        match self.output.format {
+            ReviewFormat::Text => {}
+            ReviewFormat::Json => output::stream(|out| json::write(&report, &[], out)),
+            ReviewFormat::Markdown => output::text(&run_comment::render(&report)),
         }
         Ok(report.status())
     }
@@ -149,7 +151,7 @@ impl Args {
         let probes = cases.iter().map(|case| case.plan.probes.len()).sum();
         let progress = Progress::new(probes, "probes");
         let print = |text: String| {
-            if !self.format.is_json() {
+            if self.output.format == ReviewFormat::Text {
                 progress.text(&text);
             }
         };

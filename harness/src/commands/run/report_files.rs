@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use crate::check::Status;
 use crate::commands::compare::baseline;
-use crate::commands::destination::{self, Content, refusal};
+use crate::commands::destination::{self, Content, refusal, squeezed};
 use crate::commands::output;
 use crate::input::load::is_stdin;
 use crate::model::source::{Diagnostic, Diagnostics};
@@ -183,11 +183,6 @@ fn is_report(start: &str) -> bool {
 
 fn is_baseline(start: &str) -> bool {
     after_format(&squeezed(start)).is_some_and(|rest| rest.starts_with(r#""istio":"#))
-}
-
-/// In lower case, without white space or a byte-order mark.
-fn squeezed(text: &str) -> String {
-    text.replace(|c: char| c.is_whitespace() || c == '\u{feff}', "").to_ascii_lowercase()
 }
 
 /// What follows the first field of a saved result.

@@ -116,7 +116,10 @@ fn duplicates(files: &[LoadedFile]) -> Diagnostics {
         {
             continue;
         }
-        if let Some(first) = seen.insert((object.group(), kind, &meta.id), &meta.span) {
+        // Each application of a repository may bring the Namespace that it shares with others.
+        let first = seen.insert((object.group(), kind, &meta.id), object);
+        if let Some(first) = first.filter(|first| kind != "Namespace" || *first != object) {
+            let first = &first.meta().span;
             let name = if kind == "Namespace" { &*meta.name } else { &*meta.id };
             let message = format!("{} {} is defined twice", kind, quoted(name));
             errors.push(Diagnostic::at(&meta.span, message).help(format!("it is also at {first}")));

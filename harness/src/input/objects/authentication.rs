@@ -22,6 +22,8 @@ pub(crate) struct PeerAuthentication {
     pub mode: Option<MtlsMode>,
     /// `portLevelMtls`, by target port.
     pub ports: BTreeMap<u16, Option<MtlsMode>>,
+    /// Where each of those ports is written.
+    pub port_spans: BTreeMap<u16, Span>,
 }
 
 /// A RequestAuthentication.

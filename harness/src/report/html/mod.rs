@@ -53,7 +53,7 @@ impl Page<'_> {
                     meta charset="utf-8";
                     meta http-equiv="Content-Security-Policy" content=(POLICY);
                     meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { "meshverdict: " (word(status)) }
+                    title { "meshverdict: " (status.in_words()) }
                     style { (PreEscaped(include_str!("page.css"))) }
                 }
                 body {
@@ -109,19 +109,9 @@ impl Page<'_> {
 
 const WHERE_ALL_IS: &str = "The JSON report holds everything.";
 
-fn word(status: Status) -> &'static str {
-    match status {
-        Status::Passed => "passed",
-        Status::Unproven => "not proven",
-        Status::Differs => "failed",
-        Status::RigFailed => "could not run",
-        Status::Unusable => "unusable input",
-    }
-}
-
 fn badge(status: Status) -> Markup {
     let (class, mark) = if status == Status::Passed { ("good", "✓") } else { ("bad", "✗") };
-    html! { span.badge.(class) { (mark) " " (word(status)) } }
+    html! { span.badge.(class) { (mark) " " (status.in_words()) } }
 }
 
 fn totals(run: &RunOutcome, name: &str) -> Markup {
@@ -142,7 +132,7 @@ fn totals(run: &RunOutcome, name: &str) -> Markup {
                 @for (place, (status, cases)) in cases.into_iter().enumerate() {
                     @if place == 0 { ": " } @else { ", " }
                     span.(if status == Status::Passed { "good" } else { "bad" }) {
-                        (cases) " " (word(status))
+                        (cases) " " (status.in_words())
                     }
                 }
             }

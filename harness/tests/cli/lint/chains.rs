@@ -66,6 +66,7 @@ fn to(operations: &[&str]) -> String {
 #[case::tcp_on_purpose(ORDERS, deny(&to(&["ports: ['8080'], methods: [PUT]", "ports: ['9432']"])), Quiet)]
 #[case::no_http_field(ORDERS, deny(FROM_OPS), Quiet)]
 #[case::http_provider(PROVIDERS, custom("http"), Quiet)]
+#[case::unknown_provider_may_be_http(ORDERS, custom("sso"), Quiet)]
 #[case::audit(ORDERS, deny(POST).replace("DENY", "AUDIT"), Quiet)]
 fn deny_cuts_tcp(#[case] head: &str, #[case] objects: String, #[case] want: Want) {
     check("deny-cuts-tcp", head, &objects, want);
@@ -174,4 +175,33 @@ const UNASKED: &str = "{verdict: deny, authorizerCalled: false}";
 #[case::no_mesh_config(ORDERS, custom("htp"), Quiet)]
 fn bad_provider(#[case] head: &str, #[case] objects: String, #[case] want: Want) {
     check("bad-provider", head, &objects, want);
+}
+
+fn beside_ops(rule: &str) -> String {
+    beside(allow(rule), allow(FROM_OPS))
+}
+
+#[rstest]
+#[case::empty(beside_ops(""), Shows("from:unmeshed", LET_IN))]
+#[case::method(beside_ops(POST), Shows("method:POST", LET_IN))]
+#[case::any_authorization_header(beside_ops("when: [{key: 'request.headers[authorization]', values: ['*']}]"), Shows("from:unmeshed", LET_IN))]
+#[case::api_key(beside_ops("when: [{key: 'request.headers[x-api-key]', values: [abc]}]"), Quiet)]
+#[case::path(beside_ops(&to(&["paths: [/healthz]"])), Quiet)]
+#[case::whole_mesh(beside_ops("from: [{source: {principals: ['*']}}]"), Quiet)]
+#[case::strict(beside_ops("") + STRICT, Quiet)]
+#[case::alone(allow(""), Quiet)]
+#[case::a_port_of_its_own(beside(allow(&to(&["ports: ['8080']"])), allow(&format!("{FROM_OPS}, {}", to(&["ports: ['9432']"])))), Quiet)]
+#[case::a_deny_stops_plaintext(beside_ops("") + "\nAuthorizationPolicy r: " + &deny("from: [{source: {notPrincipals: ['*']}}]"), Quiet)]
+fn open_to_plaintext(#[case] objects: String, #[case] want: Want) {
+    check("open-to-plaintext", ORDERS, &objects, want);
+}
+
+#[rstest]
+#[case::by_default(allow(""), Says("note the server on db:3306"))]
+#[case::on_purpose("PeerAuthentication m: selector: {matchLabels: {app: db}}, mtls: {mode: PERMISSIVE}".into(), Says("warning the server"))]
+#[case::strict(allow("") + STRICT, Quiet)]
+#[case::disabled(allow("") + DISABLED, Quiet)]
+#[case::no_such_caller_is_allowed(allow(FROM_OPS), Quiet)]
+fn server_speaks_first(#[case] objects: String, #[case] want: Want) {
+    check("server-speaks-first", "workloads: {db: {ports: {3306: tcp, 5432: tcp}}}", &objects, want);
 }

@@ -16,6 +16,21 @@ fn selecting(app: &str) -> String {
     format!("selector: {{matchLabels: {{app: {app}}}}}")
 }
 
+/// The workload `web`, and an object named `other`.
+fn beside(fields: &str) -> String {
+    format!("{WEB}\n---\n{{metadata: {{name: other}}, {fields}}}")
+}
+
+#[rstest]
+#[case::istios("other", Says("selector: {matchLabels: {app: web}}"))]
+#[case::unknown("public", Quiet)]
+fn wrong_gateway_kind(#[case] name: &str, #[case] want: Want) {
+    let server = "{port: {number: 80, name: http, protocol: HTTP}, hosts: ['*']}";
+    let head = beside(&format!("apiVersion: networking.istio.io/v1, kind: Gateway, spec: {{selector: {{app: web}}, servers: [{server}]}}"));
+    let target = format!("targetRefs: [{{group: gateway.networking.k8s.io, kind: Gateway, name: {name}}}]");
+    check("wrong-gateway-kind", &head, &target, want);
+}
+
 fn paths(list: &str) -> String {
     format!("to: [{{operation: {{paths: [{list}]}}}}]")
 }
@@ -31,6 +46,10 @@ fn paths(list: &str) -> String {
 #[case::request_authentication(WEB, format!("RequestAuthentication r: {}", selecting("db")), Says("RequestAuthentication"))]
 #[case::peer_selector_in_the_root(WEB, format!("PeerAuthentication m@istio-system: {}", selecting("web")), Says("ignores its selector"))]
 #[case::service_target(WEB, "targetRefs: [{kind: Service, name: web}]".into(), Says("waypoint"))]
+#[case::no_such_label(WEB, selecting("billing"), Says("correct the selector"))]
+#[case::namespace_that_looks_empty(WEB, format!("AuthorizationPolicy p@ops: {}", selecting("billing")), Quiet)]
+#[case::a_chart_may_bring_it(&beside("apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, spec: {}"), selecting("billing"), Quiet)]
+#[case::its_service_is_there(&beside("apiVersion: v1, kind: Service, spec: {selector: {app: billing}, ports: [{port: 80}]}"), selecting("billing"), Quiet)]
 #[case::selected(WEB, selecting("web"), Quiet)]
 #[case::from_the_root(WEB, format!("AuthorizationPolicy p@istio-system: {}", selecting("web")), Quiet)]
 #[case::no_workloads(NOBODY, selecting("wep"), Quiet)]
@@ -40,7 +59,7 @@ fn selects_nothing(#[case] head: &str, #[case] objects: String, #[case] want: Wa
 
 #[rstest]
 #[case::allowed(rules(&[FROM, TO]), Shows("from:stranger/stranger", "{verdict: allow, policy: shop/p, rule: 1}"))]
-#[case::denied(format!("action: DENY, {}", rules(&[FROM, TO])), Shows("path:/admin", "{verdict: deny, policy: shop/p, rule: 1}"))]
+#[case::two_denials(format!("action: DENY, {}", rules(&[FROM, TO])), Quiet)]
 #[case::one_rule(rules(&[&format!("{FROM}, {TO}")]), Quiet)]
 #[case::other_order(rules(&[TO, FROM]), Quiet)]
 #[case::first_is_whole(rules(&[&format!("{FROM}, {}", paths("/a")), TO]), Quiet)]
@@ -56,7 +75,9 @@ fn under(title: &str, head: &str, wide: &str, narrow: &str) -> String {
 #[case::repeated(rules(&[TO, TO]), Says("shop/p rule 0"))]
 #[case::below_a_later_prefix(rules(&[&paths("/a/b/c"), &paths("'/a/*'")]), Says("shop/p rule 1"))]
 #[case::narrower_by_a_field(rules(&[FROM, &format!("{FROM}, {TO}")]), Says("adds nothing"))]
-#[case::beside_allow_all(rules(&["", FROM]), Says("adds nothing"))]
+#[case::beside_allow_all(rules(&["", TO]), Says("adds nothing"))]
+#[case::once_for_all_that_it_shadows(rules(&[&paths("/a"), &paths("'/b/*'"), &paths("/b/c"), ""]), Says("several others"))]
+#[case::told_as_open_to_plaintext(rules(&["", FROM]), Quiet)]
 #[case::condition_for_a_field(rules(&[FROM, &format!("{TO}, when: [{{key: source.namespace, values: [ops]}}]")]), Says("adds nothing"))]
 #[case::by_the_root(under("q@istio-system", "action: ALLOW", &paths("'/*'"), TO), Says("istio-system/q"))]
 #[case::denied_first(under("q", "action: DENY", &paths("'/ad*'"), TO), Shows("path:/admin", "{verdict: deny, policy: shop/q}"))]

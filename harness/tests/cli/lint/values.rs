@@ -98,27 +98,28 @@ fn an_account_that_has_a_pod_calls_as_that_pod() {
 #[rstest]
 #[case::allowed("ALLOW", "paths", "write `/admin` and `/admin/*`")]
 #[case::excepted_from_a_deny("DENY", "notPaths", "write `/admin` and `/admin/*`")]
-#[case::denied("DENY", "paths", "keep the prefix")]
-#[case::audited("AUDIT", "paths", "keep the prefix")]
-#[case::excepted_from_an_allow("ALLOW", "notPaths", "keep the prefix")]
-fn the_fix_for_a_prefix_opens_nothing(
-    #[case] action: &str,
-    #[case] field: &str,
-    #[case] fix: &'static str,
-) {
-    check(
-        "prefix-overmatch",
-        NOBODY,
-        &operation(action, &format!("{field}: ['/admin*']")),
-        Says(fix),
-    );
+fn the_fix_for_a_prefix_opens_nothing(#[case] action: &str, #[case] field: &str, #[case] fix: &'static str) {
+    check("prefix-overmatch", NOBODY, &operation(action, &format!("{field}: ['/admin*']")), Says(fix));
+}
+
+#[rstest]
+#[case::denied("DENY", "paths")]
+#[case::audited("AUDIT", "paths")]
+#[case::excepted_from_an_allow("ALLOW", "notPaths")]
+fn a_prefix_that_stops_requests_is_left_alone(#[case] action: &str, #[case] field: &str) {
+    check("prefix-overmatch", NOBODY, &operation(action, &format!("{field}: ['/admin*']")), Quiet);
+}
+
+#[test]
+fn an_exception_from_a_deny_is_not_widened() {
+    check("query-in-path", NOBODY, &operation("DENY", "notPaths: ['/a?b']"), Says("remove it"));
 }
 
 #[rstest]
 #[case::by_the_services_name("", "web.shop", Shows("host:web.shop:8080", SLIPS))]
 #[case::from_its_own_namespace("", "web", Shows("from:shop/stranger", SLIPS))]
 #[case::through_a_gateway(", gate: {kind: gateway}", "a.test", Shows("via:gate:8080", SLIPS))]
-#[case::no_sidecar_sends_it_over_mtls("", "a.test", Says("does not match the Host"))]
+#[case::no_sidecar_sends_it_over_mtls("", "a.test", Quiet)]
 fn a_host_under_strict_mtls(#[case] more: &str, #[case] host: &str, #[case] want: Want) {
     let deny =
         operation("DENY", &format!("hosts: [{host}]")) + ", selector: {matchLabels: {app: web}}";
@@ -128,10 +129,11 @@ fn a_host_under_strict_mtls(#[case] more: &str, #[case] host: &str, #[case] want
 
 #[rstest]
 #[case::denied(operation("DENY", "hosts: [a.test]"), Shows("host:a.test:8080", SLIPS))]
-#[case::one_port_listed(
-    operation("ALLOW", "hosts: [a.test, 'a.test:8080']"),
-    Shows("host:a.test:8081", BY_DEFAULT)
-)]
+#[case::one_port_listed(operation("DENY", "hosts: [a.test, 'a.test:8080']"), Shows("host:a.test:8081", SLIPS))]
+#[case::excepted_from_an_allow(operation("ALLOW", "notHosts: [a.test]"), Shows("host:a.test:8080", LET_IN))]
+#[case::an_allow_only_misses(operation("ALLOW", "hosts: [a.test]"), Quiet)]
+#[case::an_exception_from_a_deny_only_misses(operation("DENY", "notHosts: [a.test]"), Quiet)]
+#[case::nothing_is_allowed_anyway(operation("DENY", "hosts: [a.test]") + "\nAuthorizationPolicy q: action: ALLOW", Quiet)]
 #[case::any_port(operation("DENY", "hosts: [a.test, 'A.test:*']"), Quiet)]
 #[case::under_a_prefix(operation("DENY", "hosts: [a.test, 'a.*']"), Quiet)]
 #[case::not_exact(operation("DENY", "hosts: ['*.test', 'b.test:80']"), Quiet)]
@@ -191,4 +193,59 @@ fn token_rule(value: &str) -> String {
 #[case::keys_only(WEB, token_rule("a/b") + "\nRequestAuthentication r: jwtRules: [{jwksUri: 'https://id.test/k'}]", Quiet)]
 fn jwt_never_matches(#[case] head: &str, #[case] objects: String, #[case] want: Want) {
     check("jwt-never-matches", head, &objects, want);
+}
+
+#[rstest]
+#[case::keycloak("realm_access.roles", Says("warning `realm_access.roles`"))]
+#[case::may_be_one_name("user.role", Says("note `user.role`"))]
+#[case::nested("realm_access][roles", Quiet)]
+#[case::url("https://a.test/roles", Quiet)]
+#[case::domain("kubernetes.io", Quiet)]
+fn dotted_claim(#[case] name: &str, #[case] want: Want) {
+    check("dotted-claim", WEB, &(when(&format!("request.auth.claims[{name}]"), "a") + ISSUER), want);
+}
+
+fn peer(ports: &str) -> String {
+    format!("PeerAuthentication m: selector: {{matchLabels: {{app: web}}}}, portLevelMtls: {{{ports}}}")
+}
+
+#[rstest]
+#[case::service_port(peer("80: {mode: STRICT}"), Says("write 8080"))]
+#[case::target(peer("8080: {mode: STRICT}"), Quiet)]
+#[case::both(peer("80: {mode: STRICT}, 8080: {mode: STRICT}"), Quiet)]
+fn port_level_mtls(#[case] objects: String, #[case] want: Want) {
+    check("service-port", MAPPED, &objects, want);
+}
+
+const CHART: &str = "workloads: {web: {}}
+---
+{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: wiki, namespace: flux}, spec: {targetNamespace: shop}}";
+const ACCOUNT: &str = "workloads: {web: {}}\n---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: wep}}";
+
+#[rstest]
+#[case::slip(WEB, "principals: [cluster.local/ns/shop/sa/wep]", Says("warning no workload in the input runs as `shop/wep` did you mean `web`?"))]
+#[case::excepted(WEB, "notPrincipals: [cluster.local/ns/shop/sa/billing]", Says("those of shop are web"))]
+#[case::short_form(WEB, "serviceAccounts: [wep]", Says("`shop/wep`"))]
+#[case::beside_a_chart(CHART, "serviceAccounts: [wep]", Says("note no workload"))]
+#[case::the_account_exists(ACCOUNT, "serviceAccounts: [wep]", Says("note no workload"))]
+#[case::known(WEB, "principals: [cluster.local/ns/shop/sa/web]", Quiet)]
+#[case::pattern(WEB, "principals: ['cluster.local/ns/shop/sa/job-*']", Quiet)]
+#[case::another_namespace(WEB, "principals: [cluster.local/ns/ops/sa/wep]", Quiet)]
+#[case::another_mesh(WEB, "principals: [far.test/ns/shop/sa/wep]", Quiet)]
+fn unknown_principal(#[case] head: &str, #[case] fields: &str, #[case] want: Want) {
+    check("unknown-principal", head, &source("ALLOW", fields), want);
+}
+
+#[rstest]
+#[case::foreign("web: {}", "trustDomain: td.test", "far.test/ns/a/sa/b", Says("`far.test`"))]
+#[case::own("web: {}", "trustDomain: td.test", "td.test/ns/a/sa/b", Quiet)]
+#[case::stands_for_the_own("web: {}", "trustDomain: td.test", "cluster.local/ns/a/sa/b", Quiet)]
+#[case::alias("web: {}", "trustDomainAliases: [far.test]", "far.test/ns/a/sa/b", Quiet)]
+#[case::shared_list("web: {}", "trustDomain: td.test", "far.test/ns/a/sa/b, td.test/ns/a/sa/b", Quiet)]
+#[case::gateway("gate: {kind: gateway}", "trustDomain: td.test", "far.test/ns/a/sa/b", Quiet)]
+#[case::no_mesh_config("web: {}", "", "far.test/ns/a/sa/b", Quiet)]
+fn foreign_trust_domain(#[case] workloads: &str, #[case] mesh: &str, #[case] principals: &str, #[case] want: Want) {
+    let mesh = if mesh.is_empty() { String::new() } else { format!("\nmesh: {{{mesh}}}") };
+    let head = format!("workloads: {{{workloads}}}{mesh}");
+    check("foreign-trust-domain", &head, &source("ALLOW", &format!("principals: [{principals}]")), want);
 }

@@ -47,14 +47,14 @@ pub(super) fn peer(meta: ObjectMeta, document: Cursor) -> PeerAuthentication {
     } else if levels.is_map() && selector.is_empty() {
         levels.reject("`portLevelMtls` needs a selector with labels");
     }
-    let mut ports = BTreeMap::new();
+    let (mut ports, mut port_spans) = (BTreeMap::new(), BTreeMap::new());
     for level in levels.entries() {
         match level.key_as_port() {
-            Ok(port) => _ = ports.insert(port, mode(level)),
+            Ok(port) => { ports.insert(port, mode(level)); port_spans.insert(port, level.key_span()); }
             Err(diagnostic) => level.reader.reject(diagnostic),
         }
     }
-    PeerAuthentication { meta, selector, mode: mode(spec.get("mtls")), ports }
+    PeerAuthentication { meta, selector, mode: mode(spec.get("mtls")), ports, port_spans }
 }
 
 fn mode(mtls: Cursor) -> Option<MtlsMode> {
