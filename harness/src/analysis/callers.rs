@@ -10,7 +10,7 @@ use super::rule_table::RuleTable;
 use super::strings::{Signature, Strings};
 use super::{Gap, MeshVersion, Outsiders, Query, WorkloadPair};
 use crate::input::objects::{Attribute, Rule};
-use crate::mesh::{OutboundSettings, Workload, WorkloadKind};
+use crate::mesh::{Mesh, OutboundSettings, Workload, WorkloadKind};
 use crate::model::{Caller, Identity};
 use crate::plan::caller_of;
 use crate::predict::ValueMatcher;
@@ -27,6 +27,12 @@ pub(crate) struct CallerPair {
 }
 
 impl CallerPair {
+    /// For a search in one mesh.
+    pub fn of(mesh: &Mesh, caller: Caller) -> Arc<Self> {
+        let outbound = [caller.workload.map(|id| mesh.outbound_settings(&mesh[id])), None];
+        Arc::new(Self { callers: [Some(caller.into()), None], has_changed: false, outbound })
+    }
+
     pub fn workloads(&self) -> WorkloadPair {
         self.callers.each_ref().map(|caller| caller.as_ref()?.workload)
     }

@@ -3,13 +3,28 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::{CallerPair, Request, RequestSpace};
+use super::class::DistinctClasses;
+use super::{CallerKind, CallerPair, Request, RequestClass, RequestSpace};
 
 /// How many requests of a group are kept, each of which is then sent twice.
-pub(crate) const MAX_EXAMPLES: usize = 24;
+pub(super) const MAX_EXAMPLES: usize = 24;
 
 /// For each class of callers, the requests that were found.
 pub(super) type Witnesses = BTreeMap<usize, Vec<Request>>;
+
+/// The classes that the witnesses stand for. A workload that a wider caller tells of is left out.
+pub(super) fn classes(space: &RequestSpace, witnesses: &Witnesses, changes_alike: impl Fn(&Request) -> bool) -> Vec<RequestClass> {
+    let mut classes = DistinctClasses::new(CallerKind::Pattern);
+    for (class, requests) in witnesses {
+        let mut peers = space.callers[*class].clone();
+        peers.sort_by_key(|peer| peer.workloads() != [None; 2]);
+        for request in requests {
+            let alike = peers.iter().map(|from| Request { from: from.clone(), ..request.clone() }).filter(&changes_alike);
+            alike.filter_map(|witness| RequestClass::of(space.versions, witness)).all(|class| classes.add(class));
+        }
+    }
+    classes.into_classes()
+}
 
 /// One request for each class of callers, then the other values that do the same, then more
 /// callers, taking turns so that each kind is among the first few.

@@ -9,7 +9,7 @@ use super::hosts::is_host;
 use super::unchanged::{self, RuleKey, enforced_rules};
 use super::{
     CallerPair, DestinationPort, Direction, Gap, MeshVersion, Outsiders, ProxyRule, Query, Request,
-    RequestSpace, RuleChoice, VerdictChange, WorkloadPair, caller_pairs, search,
+    RequestClass, RequestSpace, RuleChoice, VerdictChange, WorkloadPair, caller_pairs, search,
 };
 use crate::input::objects::{Action, Attribute};
 use crate::mesh::{Workload, WorkloadKind};
@@ -20,6 +20,8 @@ use crate::predict::{FilterResult, Prediction};
 pub(crate) struct ChangedRequests {
     pub port: DestinationPort,
     pub change: VerdictChange,
+    /// All of them.
+    pub classes: Vec<RequestClass>,
     /// A few of them.
     pub requests: Vec<Request>,
 }
@@ -143,7 +145,8 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
                     let changes_alike =
                         |request: &Request| self.change_of(request).as_ref() == Some(&change);
                     let requests = examples::choose(space, &witnesses, limit, changes_alike);
-                    found.push(ChangedRequests { port, change, requests });
+                    let classes = examples::classes(space, &witnesses, changes_alike);
+                    found.push(ChangedRequests { port, change, classes, requests });
                 }
             }
         }

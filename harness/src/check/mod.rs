@@ -23,7 +23,7 @@ pub(crate) use compare::{CaseDifferences, Differences};
 pub(crate) use coverage::{Coverage, coverage};
 pub(crate) use fields::{Field, disagreements};
 pub(crate) use outcome::*;
-pub(crate) use prepare::{prepare, prepare_all, select};
+pub(crate) use prepare::{listed, prepare, prepare_all, select};
 pub(crate) use testbed::{Testbed, TestbedSpec};
 
 use self::unsupported::{Support, UnsupportedProbes};

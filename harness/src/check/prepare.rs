@@ -8,7 +8,7 @@ use crate::input::load::{self, CaseFile, Loader};
 use crate::mesh::Mesh;
 use crate::model::Credentials;
 use crate::model::source::{Diagnostic, Diagnostics};
-use crate::model::{Assumption, Note};
+use crate::model::{Assumption, Note, Probe};
 use crate::plan::{self, Plan};
 
 pub(crate) fn prepare(loader: &Loader, file: &CaseFile) -> Result<PreparedCase, Diagnostics> {
@@ -24,6 +24,12 @@ pub(crate) fn prepare(loader: &Loader, file: &CaseFile) -> Result<PreparedCase, 
     let (name, path, description) =
         (file.name.clone(), file.path.clone(), case.description.clone());
     Ok(PreparedCase { name, description, path, mesh, plan })
+}
+
+/// The case that sends these probes, and expects nothing.
+pub(crate) fn listed(mesh: Mesh, probes: Vec<Probe>) -> Arc<PreparedCase> {
+    let plan = Plan::of_probes(&mesh, probes);
+    Arc::new(PreparedCase { name: String::new(), description: None, path: PathBuf::new(), mesh, plan })
 }
 
 /// Every case below `paths`, or every error in any of them.

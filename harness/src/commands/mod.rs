@@ -13,6 +13,7 @@ mod inventory;
 mod lab;
 mod lint;
 mod output;
+mod reach;
 mod run;
 mod serve;
 mod translate;
@@ -34,7 +35,7 @@ Exit codes:
   1  a mismatch, a finding or a difference
   2  the input is unusable
   3  the rig failed: no Envoy or istiod, a crash, a probe that ended in an error
-  4  diff found no change, but cannot prove that there is none";
+  4  nothing wrong was found, but the answer of diff, reach or replay is not complete";
 
 /// Runs Istio authorization policies on a real Envoy and checks every verdict and counter.
 #[derive(Parser)]
@@ -51,6 +52,7 @@ enum Command {
     Explain(explain::command::Args),
     Serve(serve::command::Args),
     Lint(lint::command::Args),
+    Reach(reach::command::Args),
     Inventory(inventory::Args),
     Compare(compare::command::Args),
     Diff(diff::command::Args),
@@ -115,6 +117,7 @@ pub fn command_line() -> ExitCode {
         Command::Explain(args) => args.execute(),
         Command::Serve(args) => args.execute(),
         Command::Lint(args) => args.execute(),
+        Command::Reach(args) => args.execute(),
         Command::Inventory(args) => args.execute(),
         Command::Compare(args) => args.execute(),
         Command::Diff(args) => args.execute(),

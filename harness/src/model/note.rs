@@ -113,6 +113,7 @@ pub(crate) enum Omission {
     /// Policies of this kind.
     SelectsNothing(&'static str),
     UnservedPorts,
+    ServicesWithoutPods,
     UnreadableObject,
     LaterWitnesses {
         finding: &'static str,
@@ -301,6 +302,7 @@ impl Display for Omission {
             Self::UnservedGateway => "Gateways that no gateway workload serves",
             Self::SelectsNothing(kind) => return write!(f, "{kind} that selects no workload"),
             Self::UnservedPorts => "ports with no server that is modelled",
+            Self::ServicesWithoutPods => "Services whose pods are not in the input",
             Self::UnreadableObject => "objects that cannot be read",
             Self::LaterWitnesses { finding, after } => {
                 return write!(f, "witnesses for {finding} after the first {after}");

@@ -149,7 +149,7 @@ pub(crate) fn caller_of(workload: &Workload) -> Caller {
     }
 }
 
-pub(super) fn unmeshed() -> Caller {
+pub(crate) fn unmeshed() -> Caller {
     Caller { name: UNMESHED.into(), identity: None, workload: None }
 }
 

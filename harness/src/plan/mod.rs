@@ -8,6 +8,7 @@ pub(crate) mod defaults;
 mod everywhere;
 mod except;
 mod expect;
+mod listed;
 mod matrix;
 mod probe_id;
 mod rows;
@@ -21,7 +22,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use call::{call, is_removed_by_sidecars};
-pub(crate) use callers::caller_of;
+pub(crate) use callers::{caller_of, unmeshed};
+pub(crate) use listed::callers_named;
 pub(crate) use probe_id::{id, keys, masked_keys};
 pub(crate) use saved_id::{masked_id, masked_names};
 use semver::VersionReq;

@@ -69,6 +69,11 @@ impl<'m> ValueList<'m> {
         self.usable.iter().map(|(matcher, _)| matcher)
     }
 
+    /// Each of those with its text.
+    pub fn usable(&self) -> impl Iterator<Item = (&ValueMatcher, &str)> {
+        self.usable.iter().map(|(matcher, value)| (matcher, value.as_str()))
+    }
+
     pub fn has_port(&self, port: u16) -> bool {
         self.matchers().any(|matcher| matches!(matcher, ValueMatcher::Port(own) if *own == port))
     }

@@ -8,7 +8,7 @@ pub(crate) use crate::check::compare::{Fields, answer_fields as of_answer};
 use crate::input::case::Expectation;
 use crate::mesh::Mesh;
 use crate::model::source::Span;
-use crate::model::{Answer, DryRun, Keyword, RuleRef};
+use crate::model::{Answer, DryRun, Keyword, RuleRef, Token, TokenState};
 
 /// Whether the field only says that nothing of its kind happened.
 pub(crate) fn is_quiet((field, value): &(Field, Value)) -> bool {
@@ -95,4 +95,10 @@ pub(crate) fn rule_span<'m>(mesh: &'m Mesh, rule: &RuleRef) -> Option<&'m Span> 
 pub(crate) fn prediction(probe: &crate::check::ProbeOutcome, shown: &[Field]) -> String {
     let missing = || "none: istiod applies something that is not modelled".into();
     probe.predicted.map_or_else(missing, |answer| in_brief(answer, shown))
+}
+
+/// `NAME: CLAIMS`, with its state unless it is valid.
+pub(crate) fn token(token: &Token) -> String {
+    let state = if token.state == TokenState::Valid { String::new() } else { format!(", {}", token.state) };
+    format!("{}: {}{state}", token.name, Value::from(token.claims.clone()))
 }

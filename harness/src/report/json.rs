@@ -1,15 +1,16 @@
 //! The JSON of `run`, `explain` and `fuzz`. It is streamed: a case may have millions of probes.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::notes::JsonNotes;
 use super::{Coverage, Report, answers, differences};
 use crate::check::{CaseOutcome, ProbeOutcome, RunOutcome, Status};
 use crate::mesh::Mesh;
-use crate::model::{Answer, ISTIO_VERSION, Keyword, Observation, Probe};
+use crate::model::{Answer, ISTIO_VERSION, Keyword, Observation, Probe, Token};
 use crate::plan;
 
 /// The version of every JSON document that a command prints or saves.
@@ -81,6 +82,12 @@ pub(crate) fn request(mesh: &Mesh, probe: &Probe) -> Object {
         keys.splice(2..2, [("method", json!(probe.method)), ("path", json!(path))]);
     }
     Object(keys)
+}
+
+/// The claims and the state of each token, by its name.
+pub(crate) fn tokens(tokens: &[Arc<Token>]) -> Map<String, Value> {
+    let entry = |token: &Arc<Token>| (token.name.to_string(), json!({"claims": token.claims, "state": token.state}));
+    tokens.iter().map(entry).collect()
 }
 
 pub(crate) fn answer(answer: &Answer) -> Object {

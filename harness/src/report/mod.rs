@@ -13,6 +13,8 @@ pub(crate) mod shell;
 pub(crate) mod style;
 pub(crate) mod text;
 
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::time::Duration;
 
 use crate::check::{Coverage, Differences, RunOutcome, Status};
@@ -99,6 +101,24 @@ impl Report {
     fn compares_istiods(&self) -> bool {
         self.runs.iter().any(|run| run.programs.istiod_spec != self.runs[0].programs.istiod_spec)
     }
+}
+
+/// The items with those of one key together, in the order in which the keys first come.
+pub(crate) fn gathered<T, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+    let (mut groups, mut places) = (Vec::<Vec<T>>::new(), HashMap::new());
+    for item in items {
+        let place = *places.entry(key(&item)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(item);
+    }
+    groups
+}
+
+/// The callers of one class. `unmeshed` and `any-identity` together are anyone.
+pub(crate) fn callers<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let names: Vec<_> = names.into_iter().collect();
+    let is_anyone = names.contains(&"unmeshed") && names.contains(&crate::analysis::ANY_IDENTITY);
+    if is_anyone { "anyone".into() } else { names.join(", ") }
 }
 
 /// At most `limit` of the items, in their order. The urgent ones are the last to be left out.

@@ -22,6 +22,7 @@ pub(crate) enum Gap {
     SelectsNoWorkload,
     EgressChanged,
     UnmodelledPods,
+    UnreadWorkloads,
     SecondService,
     NoRequestReaches,
     IdentityOutsideServices,
@@ -58,6 +59,7 @@ pub(crate) enum Gap {
     TooManyPatterns(Patterns),
     TooManyCombinations,
     Unconfirmed,
+    VersionsDiffer,
 }
 
 /// The patterns that rules have for one attribute.
@@ -117,6 +119,7 @@ impl Display for Gap {
             Self::SelectsNoWorkload => "what changed selects no workload in the input",
             Self::EgressChanged => "egress changes, and calls to hosts outside the input are not tried",
             Self::UnmodelledPods => "what changed may select workloads that are not modelled",
+            Self::UnreadWorkloads => "these run pods that are not modelled",
             Self::SecondService => "mesh or routing settings changed, and these Services were not fully checked because each shares a port with another",
             Self::NoRequestReaches => "no request can be sent to these workloads, and what applies to them changed",
             Self::IdentityOutsideServices => "a rule on identity guards a port in no Service, where only plaintext is tried",
@@ -124,7 +127,7 @@ impl Display for Gap {
             Self::UnknownDestinationIp => "a rule reads destination.ip, and the workload states no `ip`",
             Self::UnmodelledEdit => "what is not fully modelled has changed",
             Self::Relabelled => "a label has changed by which something that is not modelled selects",
-            Self::UnsupportedObject(name) => return write!(f, "{name} is not modelled, and may alter what the change does to these workloads"),
+            Self::UnsupportedObject(name) => return write!(f, "{name} is not modelled, and may alter the verdicts at these workloads"),
             Self::KeysChanged => "an issuer's keys may have changed, and are not tried",
             Self::AuthorizerChanged => "another authorizer is asked, or is asked in another way, and what it decides is not known",
             Self::UnsupportedWorkload(why) => why,
@@ -144,7 +147,8 @@ impl Display for Gap {
             Self::ServerNameFromHost => "a DestinationRule may take the server name from the host",
             Self::TooManyPatterns(patterns) => return write!(f, "the patterns for {patterns} combine in too many ways"),
             Self::TooManyCombinations => "the rules combine in too many ways",
-            Self::Unconfirmed => "Envoy did not confirm every change, and the proof rests on the prediction",
+            Self::VersionsDiffer => "two versions may differ on a request that was not tried",
+            Self::Unconfirmed => "Envoy did not confirm every request, and the proof rests on the prediction",
         })
     }
 }

@@ -15,6 +15,9 @@ pub(crate) struct Document<'a> {
     istio: String,
     envoy: Option<&'a EnvoyInfo>,
     istiod: Option<&'a crate::model::IstiodInfo>,
+    /// Where versions are compared, the old one's `envoy` and `istiod`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old: Option<Value>,
     exhaustive: bool,
     /// Why it is not.
     sampled: Vec<String>,
@@ -29,6 +32,11 @@ struct Entry<'a> {
     case: Text,
     id: &'a str,
     direction: Direction,
+    from: &'a str,
+    when: &'a str,
+    /// Only where versions are compared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<Option<&'a str>>,
     request: Option<Object>,
     old: Option<Object>,
     new: Option<Object>,
@@ -48,20 +56,16 @@ struct Predicted {
 pub(crate) fn document<'a>(diff: &'a Diff) -> Document<'a> {
     let of_group =
         |group: &'a Group| group.changes.iter().map(move |change| entry(diff, group, change));
-    let tokens = diff.tokens.iter();
     Document {
         format: FORMAT,
         istio: ISTIO_VERSION.to_string(),
         envoy: diff.programs.envoy.as_ref(),
         istiod: diff.programs.istiod.as_ref(),
+        old: diff.across.as_ref().map(|(old, _)| json!({"envoy": old.envoy, "istiod": old.istiod})),
         exhaustive: diff.is_exhaustive(),
         sampled: diff.gaps.sentences().collect(),
         changes: diff.groups.iter().flat_map(of_group).collect(),
-        tokens: tokens
-            .map(|token| {
-                (token.name.to_string(), json!({"claims": token.claims, "state": token.state}))
-            })
-            .collect(),
+        tokens: json::tokens(&diff.tokens),
         notes: diff.notes.iter().collect(),
     }
 }
@@ -88,6 +92,9 @@ fn entry<'a>(diff: &Diff, group: &Group, change: &'a Change) -> Entry<'a> {
         case: diff.name_of(group.workload),
         id: &change.id,
         direction: group.verdicts.direction(),
+        from: &change.from,
+        when: &change.when,
+        cause: diff.across.as_ref().map(|_| change.cause),
         request: change.newest_probe().map(|(side, probe)| json::request(diff.meshes[side], probe)),
         old: actual(0),
         new: actual(1),

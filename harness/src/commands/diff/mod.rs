@@ -4,10 +4,13 @@ pub(super) mod command;
 mod confirm;
 mod inputs;
 pub(crate) mod json;
+mod markdown;
+mod versions;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 pub(crate) use confirm::confirm;
@@ -15,7 +18,7 @@ pub(crate) use inputs::{Pair, promoted};
 
 use crate::analysis::{
     self, ChangeFinder, ChangedRequests, DestinationPort, Direction, Gaps, MeshVersion,
-    NamedTokens, Request, VerdictChange, WorkloadPair,
+    NamedTokens, Request, RequestClass, VerdictChange, WorkloadPair,
 };
 use crate::check::{Status, disagreements};
 use crate::mesh::Mesh;
@@ -34,6 +37,8 @@ pub(crate) struct Diff<'m> {
     pub notes: Vec<Note>,
     /// The Envoy that the changes were sent through.
     pub programs: Programs,
+    /// Where two versions are compared: the old one, and how many requests were sent to both.
+    pub across: Option<(Programs, usize)>,
 }
 
 /// The requests to one port that change in one way, for one reason.
@@ -41,13 +46,20 @@ pub(crate) struct Group {
     pub workload: WorkloadPair,
     pub port: DestinationPort,
     pub verdicts: VerdictChange,
-    /// A few of them; never empty.
+    /// A witness of each class, and then a few more examples; never empty.
     pub changes: Vec<Change>,
 }
 
 /// One request, before and after.
 pub(crate) struct Change {
     pub id: String,
+    /// Who the callers of its class are, and what their requests have in common.
+    pub from: Text,
+    pub when: String,
+    /// Whether no earlier change of the group tells of its class.
+    pub is_witness: bool,
+    /// Between two versions, the known change that explains it.
+    pub cause: Option<&'static str>,
     pub sides: [Option<ProbeRun>; 2],
 }
 
@@ -60,12 +72,12 @@ pub(crate) struct ProbeRun {
 }
 
 impl Change {
-    fn new(versions: &[MeshVersion; 2], request: &Request) -> Self {
+    fn new(versions: &[MeshVersion; 2], class: &RequestClass, request: &Request, is_witness: bool) -> Self {
         let sides = versions.each_ref().map(|version| {
             let probe = version.probe(request)?;
             Some(ProbeRun { predicted: version.predict(&probe).answer, probe, observed: None })
         });
-        let change = Self { id: String::new(), sides };
+        let change = Self { id: String::new(), from: class.from.clone(), when: class.conditions.to_string(), is_witness, cause: None, sides };
         let id = change.newest_probe().map(|(side, probe)| plan::id(versions[side].mesh, probe));
         Self { id: id.unwrap_or_default(), ..change }
     }
@@ -89,6 +101,14 @@ impl Change {
             )
         };
         self.sides.iter().flatten().try_fold(true, |all, run| Some(agrees(run)? && all))
+    }
+}
+
+impl Group {
+    /// The witnesses, with those together that differ only in their callers.
+    pub fn classes(&self) -> Vec<Vec<&Change>> {
+        let witnesses = self.changes.iter().filter(|change| change.is_witness);
+        crate::report::gathered(witnesses, |change| (&change.when, change.cause))
     }
 }
 
@@ -133,6 +153,7 @@ pub(crate) fn compare<'m>(pair: &'m Pair, versions: &Versions) -> Diff<'m> {
         gaps: pair.gaps.clone(),
         notes: pair.notes.clone(),
         programs: Programs::default(),
+        across: None,
     };
 
     let mut tokens = NamedTokens::default();
@@ -140,13 +161,13 @@ pub(crate) fn compare<'m>(pair: &'m Pair, versions: &Versions) -> Diff<'m> {
         let (found, gaps) = finder.at(workload);
         let name = diff.name_of(workload);
         gaps.into_iter().for_each(|gap| diff.gaps.add_about(gap, [&name]));
-        for ChangedRequests { port, change, requests } in found {
-            let mut changes = Vec::<Change>::new();
-            for request in requests {
-                let example = Change::new(&versions, &tokens.named(request));
-                if changes.iter().all(|other| other.id != example.id) {
-                    changes.push(example);
-                }
+        for ChangedRequests { port, change, classes, requests } in found {
+            let (mut changes, mut ids) = (Vec::new(), HashSet::new());
+            let examples = requests.into_iter().filter_map(|request| RequestClass::of(&versions, request));
+            let witnesses = classes.into_iter().map(|class| (class, true));
+            for (class, is_witness) in witnesses.chain(examples.map(|class| (class, false))) {
+                let example = Change::new(&versions, &class, &tokens.named(class.witness.clone()), is_witness);
+                changes.extend((ids.insert(example.id.clone()) || is_witness).then_some(example));
             }
             diff.groups.push(Group { workload, port, verdicts: change, changes });
         }

@@ -2,22 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::{Change, Diff, Direction, Group, ProbeRun};
 use crate::analysis::DestinationPort;
-use crate::analysis::MAX_EXAMPLES;
 use crate::input::objects::Action;
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::source::printable;
-use crate::model::{Keyword, TokenState, Verdict};
-use crate::report::answers::{in_brief, rule_span};
-use crate::report::notes;
+use crate::model::{Keyword, Verdict};
+use crate::report::answers::{self, in_brief, rule_span};
+use crate::report::{callers, notes};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, count, paint};
-use crate::report::text::versions;
-
-/// How many requests of a group are shown, besides any that Envoy did not confirm.
-const SHOWN: usize = 6;
+use crate::report::text::programs;
 
 const SIDES: [&str; 2] = ["old", "new"];
 
@@ -32,44 +26,57 @@ pub(crate) fn render(diff: &Diff) -> String {
         let reasons = (0..2).filter_map(|side| Some((SIDES[side], reason(diff, group, side)?)));
         lines.extend(reasons.map(|(side, reason)| format!("    {side}: {}", printable(&reason))));
 
-        let is_shown =
-            |(at, change): &(usize, &Change)| *at < SHOWN || change.is_confirmed() == Some(false);
-        let shown: Vec<_> = group.changes.iter().enumerate().filter(is_shown).collect();
-        for (_, change) in &shown {
-            lines.push(format!("      {}", printable(&change.id)));
-            lines.extend(mismatches(change));
-            tokens.extend(
-                change
-                    .newest_probe()
-                    .and_then(|(_, probe)| Some(probe.token.as_ref()?.name.clone())),
-            );
+        for class in group.classes() {
+            lines.push(format!("    {}", printable(&in_words(&class))));
+            lines.extend(cause(diff, class[0]).map(|cause| format!("      cause: {cause}")));
+            lines.push(paint(QUIET, format!("      such as {}", printable(&class[0].id))));
+            tokens.extend(class[0].newest_probe().and_then(|(_, probe)| Some(probe.token.as_ref()?.name.clone())));
         }
-        if shown.len() < group.changes.len() {
-            let more = group.changes.len() - shown.len();
-            let cut =
-                if group.changes.len() < MAX_EXAMPLES { "" } else { "; the list is cut there" };
-            lines.push(paint(QUIET, format!("      and {more} more with --format json{cut}")));
+        for change in group.changes.iter().filter(|change| change.is_confirmed() == Some(false)) {
+            lines.push(format!("      {}", printable(&change.id)));
+            lines.extend(mismatches(change).map(|both| format!("        {} {}", paint(BAD, "NOT CONFIRMED"), printable(&both))));
         }
     }
     lines.push(String::new());
-    for token in diff.tokens.iter().filter(|token| tokens.contains(&token.name)) {
-        let state = if token.state == TokenState::Valid {
-            String::new()
-        } else {
-            format!(", {}", token.state)
-        };
-        let claims = Value::from(token.claims.clone()).to_string();
-        lines.push(format!("{}: {}{state}", token.name, printable(&claims)));
-    }
+    let tokens = diff.tokens.iter().filter(|token| tokens.contains(&token.name));
+    lines.extend(tokens.map(|token| printable(&answers::token(token)).into_owned()));
     lines.extend(notes::lines(&diff.notes));
     lines.extend(
         diff.gaps.sentences().map(|gap| format!("{} {}", paint(WARN, "sampled:"), printable(&gap))),
     );
-    lines.extend(summary(diff));
-    versions(&diff.programs) + &lines.join("\n") + "\n"
+    let (found, checked) = (summary(diff), checked(diff));
+    lines.push(match (&diff.groups[..], diff.is_exhaustive()) {
+        ([], true) => paint(GOOD, found),
+        ([], false) => paint(WARN, found),
+        _ => found,
+    });
+    let is_unconfirmed = diff.changes().any(|change| change.is_confirmed() == Some(false));
+    lines.extend(checked.map(|checked| if is_unconfirmed { paint(BAD, checked) } else { checked }));
+    format!("{}\n{}\n", paint(STRONG, printable(&versions(diff))), lines.join("\n"))
 }
 
-fn heading(
+pub(super) fn versions(diff: &Diff) -> String {
+    match &diff.across {
+        Some((old, _)) => format!("From {} to {}", programs(old), programs(&diff.programs)),
+        None => programs(&diff.programs),
+    }
+}
+
+/// `CALLERS: CONDITIONS`.
+fn in_words(class: &[&Change]) -> String {
+    format!("{}: {}", callers(class.iter().map(|change| &*change.from)), class[0].when)
+}
+
+/// Only where versions are compared.
+pub(super) fn cause(diff: &Diff, change: &Change) -> Option<String> {
+    diff.across.as_ref()?;
+    Some(match change.cause.and_then(|name| Some((name, super::versions::summary_of(name)?))) {
+        Some((name, summary)) => format!("{name}, the change by which {summary}"),
+        None => "no known change".into(),
+    })
+}
+
+pub(super) fn heading(
     label: &str,
     DestinationPort { number: port, direct, stands_for_the_rest, via }: DestinationPort,
 ) -> String {
@@ -91,7 +98,7 @@ fn title(direction: Direction) -> String {
 }
 
 /// The verdict on one side, and what decided it.
-fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
+pub(super) fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
     let mesh = diff.meshes[side];
     let run = group.changes.first()?.sides[side].as_ref();
     let (Some(run), Some((verdict, rule))) = (run, &group.verdicts.0[side]) else {
@@ -167,28 +174,24 @@ fn refusal(workload: &Workload, run: &ProbeRun) -> String {
 }
 
 /// Where Envoy did not do as predicted.
-fn mismatches(change: &Change) -> Vec<String> {
-    if change.is_confirmed() != Some(false) {
-        return Vec::new();
-    }
+pub(super) fn mismatches(change: &Change) -> impl Iterator<Item = String> {
     let mismatch = |(side, run): (&str, &Option<ProbeRun>)| {
         let run = run.as_ref()?;
         let seen = match run.observed.as_ref()? {
             Ok(observed) => format!("observed {}", in_brief(&observed.answer, &[])),
             Err(fault) => format!("error: {fault}"),
         };
-        let both = format!("{side}: predicted {}; {seen}", in_brief(&run.predicted, &[]));
-        Some(format!("        {} {}", paint(BAD, "NOT CONFIRMED"), printable(&both)))
+        Some(format!("{side}: predicted {}; {seen}", in_brief(&run.predicted, &[])))
     };
-    SIDES.into_iter().zip(&change.sides).filter_map(mismatch).collect()
+    SIDES.into_iter().zip(&change.sides).filter_map(mismatch)
 }
 
-fn summary(diff: &Diff) -> Vec<String> {
+pub(super) fn summary(diff: &Diff) -> String {
     if diff.groups.is_empty() {
-        return vec![match diff.is_exhaustive() {
-            true => paint(GOOD, "no verdict changes (exhaustive)"),
-            false => paint(WARN, "no change found, but that is sampled and not proven"),
-        }];
+        return match diff.is_exhaustive() {
+            true => "no verdict changes (exhaustive)".into(),
+            false => "no change found, but that is sampled and not proven".into(),
+        };
     }
     let totals = Direction::ALL.iter().filter_map(|direction| {
         let groups =
@@ -201,12 +204,17 @@ fn summary(diff: &Diff) -> Vec<String> {
     } else {
         "there may be more (sampled)"
     };
+    format!("{}: {totals}; {rest}", count(diff.groups.len(), "change"))
+}
+
+/// What Envoy's part was, if it had one.
+pub(super) fn checked(diff: &Diff) -> Option<String> {
     let total = count(diff.changes().count(), "request");
-    let checked = match diff.changes().filter(|change| change.is_confirmed() == Some(false)).count()
-    {
+    Some(match (diff.changes().filter(|change| change.is_confirmed() == Some(false)).count(), &diff.across) {
+        (0, Some((_, sent))) => format!("{} sent through both versions", count(*sent, "request")),
+        _ if diff.groups.is_empty() => return None,
         _ if diff.programs.envoy.is_none() => format!("{total} predicted, and not sent to Envoy"),
-        0 => format!("{total} confirmed on Envoy"),
-        failed => paint(BAD, format!("{failed} of {total} NOT CONFIRMED on Envoy")),
-    };
-    vec![format!("{}: {totals}; {rest}", count(diff.groups.len(), "change")), checked]
+        (0, _) => format!("{total} confirmed on Envoy"),
+        (failed, _) => format!("{failed} of {total} NOT CONFIRMED on Envoy"),
+    })
 }

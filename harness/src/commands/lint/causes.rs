@@ -1,9 +1,9 @@
 //! One finding for one cause.
 
-use std::collections::HashMap;
 use std::fmt::Display;
 
 use super::finding::{Candidate, Finding, Id, Place};
+use crate::report::gathered;
 
 /// What several findings may have in common.
 pub(super) struct Cause {
@@ -30,16 +30,11 @@ impl Cause {
 
 /// Lets one of the candidates of each cause stand for the rest.
 pub(super) fn merge(candidates: Vec<Candidate>) -> Vec<Candidate> {
-    let (mut groups, mut places) = (Vec::<Vec<Candidate>>::new(), HashMap::new());
-    for candidate in candidates {
-        let key = candidate.cause.as_ref().map(|cause| cause.key.clone());
-        let place = key.map_or(groups.len(), |key| *places.entry(key).or_insert(groups.len()));
-        match groups.get_mut(place) {
-            Some(group) => group.push(candidate),
-            None => groups.push(vec![candidate]),
-        }
-    }
-    let mut merged: Vec<_> = groups.into_iter().map(lead).collect();
+    // One with no cause is a group of its own.
+    let key = |(index, candidate): &(usize, Candidate)| candidate.cause.as_ref().map(|cause| cause.key.clone()).ok_or(*index);
+    let groups = gathered(candidates.into_iter().enumerate(), key).into_iter();
+    let groups = groups.map(|group| group.into_iter().map(|(_, candidate)| candidate).collect());
+    let mut merged: Vec<_> = groups.map(lead).collect();
     merged.sort_by(|left, right| left.finding.order().cmp(&right.finding.order()));
     merged
 }

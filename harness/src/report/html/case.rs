@@ -2,14 +2,15 @@
 
 use maud::{Markup, html};
 
-use super::{Page, WHERE_ALL_IS, badge};
+use super::{Page, WHERE_ALL_IS, badge, notes};
 use crate::check::{CaseDifferences, CaseOutcome, PreparedCase, Status};
-use crate::model::Note;
 use crate::model::source::printable;
 use crate::report::style::count;
 
 /// How many failing probes have their answers in view without being selected.
 const MAX_FINDINGS: usize = 3;
+/// With more cases than this, those that pass are folded.
+const MAX_ALL_OPEN: usize = 10;
 
 pub(super) struct CaseView<'a> {
     pub page: &'a Page<'a>,
@@ -58,7 +59,7 @@ impl<'a> CaseView<'a> {
         let broken = self.outcomes.iter().any(|outcome| outcome.error.is_some());
         let findings = failing.iter().take(if broken { 0 } else { MAX_FINDINGS });
         let open =
-            !passes || self.differences.is_some() || self.page.report.runs[0].cases.len() == 1;
+            !passes || self.differences.is_some() || self.page.report.runs[0].cases.len() <= MAX_ALL_OPEN && self.page.report.status() == Status::Passed;
         html! {
             details.case.passes[passes] open[open] {
                 summary {
@@ -70,6 +71,7 @@ impl<'a> CaseView<'a> {
                     span.quiet {
                         @if self.differences.is_some() { "≠ differs, " }
                         (count(probes, "probe"))
+                        @if drawn.len() < probes { ", " (probes - drawn.len()) " not shown" }
                     }
                 }
                 .body id={ "case-" (self.index) } {
@@ -78,8 +80,11 @@ impl<'a> CaseView<'a> {
                         "Left out: " (probes - drawn.len()) " of " (count(probes, "probe"))
                         ", of which " (failing.len() - failing_drawn) " failed. " (WHERE_ALL_IS)
                     } }
-                    .matrices { (matrices) }
                     @for probe in findings { .finding { (self.answers(*probe)) } }
+                    @if !broken && failing.len() > MAX_FINDINGS {
+                        p.bad { (count(failing.len() - MAX_FINDINGS, "other probe")) " failed too, marked ✗ or ≠ below." }
+                    }
+                    .matrices { (matrices) }
                     (self.chains())
                     (notes("Assumed", relevant.iter().filter(|note| note.is_assumption())))
                     (notes("Ignored", relevant.iter().filter(|note| !note.is_assumption())))
@@ -97,16 +102,6 @@ impl<'a> CaseView<'a> {
                 } }
                 @for hint in &outcome.hints { p.omitted { "Hint: " (printable(hint)) } }
             }
-        }
-    }
-}
-
-fn notes<'a>(title: &str, notes: impl Iterator<Item = &'a Note>) -> Markup {
-    let sentences: Vec<_> = notes.map(Note::to_string).collect();
-    html! {
-        @if !sentences.is_empty() {
-            h3 { (title) }
-            ul.notes { @for sentence in sentences { li { (printable(&sentence)) } } }
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::report::shortlist;
 
 /// More rows than this in one case are not read, and the room is better kept for other cases.
 const MAX_ROWS: usize = 500;
+const MAX_ROWS_IN_VIEW: usize = 12;
 
 impl CaseView<'_> {
     /// The grids and the probes in them. Rows that fail or differ are the last to be left out.
@@ -37,6 +38,11 @@ impl CaseView<'_> {
 
     fn table(&self, matrix: &PlannedMatrix, grid: &Grid, rows: &[&Row]) -> Markup {
         let passes = |row: &Row| !probes(row).any(|probe| self.fails(probe));
+        // A long table scrolls, and its failures must be in view.
+        let mut rows = rows.to_vec();
+        if rows.len() > MAX_ROWS_IN_VIEW {
+            rows.sort_by_key(|row| passes(row));
+        }
         let (envoys, width) = (&self.page.envoys, grid.columns.len());
         html! {
             figure.passes[rows.iter().all(|row| passes(row))] {
@@ -59,7 +65,7 @@ impl CaseView<'_> {
                             (gap(run)) @for column in &grid.columns { th { (heading(column)) } }
                         }
                     } }
-                    @for row in rows { tr.passes[passes(row)] {
+                    @for row in rows { tr.searched.passes[passes(row)] {
                         @for label in &row.labels {
                             th scope="row" { @if label.is_empty() { "(none)" } (printable(label)) }
                         }

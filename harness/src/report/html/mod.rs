@@ -1,7 +1,8 @@
-//! One self-contained page. It has no script and fetches nothing: CSS does the filtering.
+//! The page of a run: the failures first, then each case.
 
 mod case;
 mod chain;
+mod frame;
 mod matrix;
 mod probe;
 
@@ -9,22 +10,22 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use self::case::CaseView;
+use self::frame::badge;
+pub(crate) use self::frame::{frame, notes, search_box};
 use super::style::count;
 use super::text::Rerun;
 use super::{Coverage, Report, differences};
 use crate::check::{Differences, RunOutcome, Status};
 use crate::model::source::{Diagnostic, printable};
-use crate::model::{ISTIO_VERSION, Keyword, Verdict};
+use crate::model::{Keyword, Verdict};
 
 /// A browser stays quick up to about this many cells, each with its three answers.
 const MAX_PAGE_CELLS: usize = 30_000;
 const MAX_DIFFERENCES: usize = 200;
 const MAX_ERRORS: usize = 100;
-
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 /// What every part of the page draws on.
 struct Page<'a> {
@@ -36,47 +37,28 @@ struct Page<'a> {
 
 pub(crate) fn write(report: &Report, reruns: &[Rerun], out: &mut dyn Write) -> io::Result<()> {
     let envoys = report.run_titles().iter().map(|title| printable(title).into()).collect();
-    out.write_all(Page { report, reruns, envoys }.document().0.as_bytes())
+    out.write_all(Page { report, reruns, envoys }.document().as_bytes())
 }
 
 impl Page<'_> {
-    fn document(&self) -> Markup {
+    fn document(&self) -> String {
         let report = self.report;
         let total = report.runs.first().map_or(0, |run| run.cases.len());
         let mut cases: Vec<_> = (0..total).map(|index| CaseView::new(self, index)).collect();
         cases.sort_by_key(|case| Reverse((case.status, case.differences.is_some())));
-        let (status, mut room) = (report.status(), MAX_PAGE_CELLS);
-        html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta http-equiv="Content-Security-Policy" content=(POLICY);
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { "meshverdict: " (status.in_words()) }
-                    style { (PreEscaped(include_str!("page.css"))) }
-                }
-                body {
-                    header {
-                        h1 { "meshverdict " (badge(status)) }
-                        .runs { @for (run, name) in report.runs.iter().zip(&self.envoys) {
-                            (totals(run, name))
-                        } }
-                    }
-                    main {
-                        @if !report.errors.is_empty() { (unusable(&report.errors)) }
-                        @if let Some(found) = &report.differences { (self.differences(found)) }
-                        @if !cases.is_empty() { (toolbar(&cases)) }
-                        @for case in &cases { (case.draw(&mut room)) }
-                        @if let Some(found) = &report.coverage { (coverage(found)) }
-                    }
-                    footer.quiet {
-                        "meshverdict " (env!("CARGO_PKG_VERSION"))
-                        ", modelling Istio " (ISTIO_VERSION.to_string())
-                    }
-                }
-            }
-        }
+        let mut room = MAX_PAGE_CELLS;
+        let header = html! { @for (run, name) in report.runs.iter().zip(&self.envoys) { (totals(run, name)) } };
+        let main = html! {
+            @if !report.errors.is_empty() { (unusable(&report.errors)) }
+            // Differences that the cases expect must not push a failure out of view.
+            @let is_urgent = |found: &&Differences| found.status() != Status::Passed || report.status() == Status::Passed;
+            @if let Some(found) = report.differences.as_ref().filter(is_urgent) { (self.differences(found)) }
+            @if !cases.is_empty() { (toolbar(&cases)) }
+            @for case in &cases { (case.draw(&mut room)) }
+            @if let Some(found) = report.differences.as_ref().filter(|found| !is_urgent(found)) { (self.differences(found)) }
+            @if let Some(found) = &report.coverage { (coverage(found)) }
+        };
+        frame("run", report.status(), header, main)
     }
 
     fn differences(&self, found: &Differences) -> Markup {
@@ -109,11 +91,6 @@ impl Page<'_> {
 
 const WHERE_ALL_IS: &str = "The JSON report holds everything.";
 
-fn badge(status: Status) -> Markup {
-    let (class, mark) = if status == Status::Passed { ("good", "✓") } else { ("bad", "✗") };
-    html! { span.badge.(class) { (mark) " " (status.in_words()) } }
-}
-
 fn totals(run: &RunOutcome, name: &str) -> Markup {
     let mut cases = BTreeMap::<_, usize>::new();
     run.cases.iter().for_each(|case| *cases.entry(case.status).or_default() += 1);
@@ -144,6 +121,7 @@ fn toolbar(cases: &[CaseView]) -> Markup {
     let failing = cases.iter().filter(|case| case.status != Status::Passed).count();
     html! {
         nav {
+            (search_box("Search cases, workloads and paths"))
             label { input #failures-only type="checkbox"; " Failures only (" (failing) ")" }
             .legend {
                 @for verdict in Verdict::ALL { span.chip.(verdict) { (verdict) } }

@@ -1,0 +1,148 @@
+//! The conditions under which other requests fare as a witness does.
+
+use super::term::Term;
+use super::{Conditions, Layer};
+use crate::analysis::reads_token;
+use crate::input::objects::{Action, Attribute, is_identity};
+use crate::mesh::Mesh;
+use crate::model::{Probe, Protocol, Text, TokenState, Verdict};
+use crate::predict::rbac::{Clause, ConstraintMatcher, Rule};
+use crate::predict::{Attributes, FilterResult, Prediction, RbacResult, Sender};
+
+/// One proxy's filter, as it meets the witness.
+struct Place<'a> {
+    mesh: &'a Mesh,
+    attributes: &'a Attributes,
+    /// Behind a gateway: the proxy's name, and the request as the gateway saw it.
+    behind: Option<(&'a Text, &'a Attributes)>,
+    verifies_tokens: bool,
+}
+
+impl Conditions {
+    /// `outcomes` has the witness in each version of the mesh.
+    pub(in crate::analysis) fn of(outcomes: &[(&Mesh, &Probe, &Prediction)]) -> Self {
+        let mut conditions = Self::default();
+        for (mesh, probe, prediction) in outcomes {
+            conditions.add(mesh, probe, prediction);
+        }
+        conditions.simplify();
+        conditions
+    }
+
+    fn add(&mut self, mesh: &Mesh, probe: &Probe, prediction: &Prediction) {
+        for (index, hop) in prediction.hops.iter().enumerate() {
+            let workload = &mesh[hop.workload];
+            self.layer = self.layer.max(if hop.attributes.http.is_some() { Layer::Http } else { Layer::Tcp });
+            let behind = (index > 0).then(|| (&workload.short_name, prediction.hops[0].on_arrival()));
+            let mut place = Place { mesh, attributes: hop.on_arrival(), behind, verifies_tokens: false };
+            // What a request had to get past is of no interest where it is stopped anyway.
+            let is_passed = prediction.answer.at.as_ref() != Some(&workload.short_name);
+            for step in &hop.steps {
+                match step {
+                    FilterResult::Token(_) => place = Place { attributes: &hop.attributes, verifies_tokens: true, ..place },
+                    FilterResult::Rules { set, .. } if set.dry_run || set.action == Action::Audit => {}
+                    FilterResult::Rules { set, matched: None, .. } => {
+                        let rules = set.rules.iter().filter(|_| is_passed || set.action == Action::Allow);
+                        self.exceptions.extend(rules.flat_map(|rule| place.ways_to_match(rule)));
+                    }
+                    FilterResult::Rules { matched: Some(rule), result, .. } => {
+                        self.required.extend(place.way_taken(rule));
+                        if let (RbacResult::Asked(_), Some(provider)) = (result, &rule.policy.provider) {
+                            self.remark(authorizer_remark(provider, probe));
+                        }
+                    }
+                }
+            }
+        }
+        if prediction.answer.verdict == Verdict::BadToken {
+            self.remark(token_remark(probe));
+        }
+        if prediction.answer.verdict == Verdict::BadRequest && !probe.protocol.is_http() {
+            self.remark(if probe.protocol == Protocol::Tls { "that is TLS" } else { "that is not HTTP" }.into());
+        }
+        let is_passed_through = matches!(prediction.connections.first(), Some(first) if matches!(first.sender, Sender::Sidecar { knows_service: false }));
+        if is_passed_through && !probe.direct && probe.protocol.is_http() {
+            self.remark("with a Host for which the caller's sidecar has no Service".into());
+        }
+    }
+
+    fn remark(&mut self, words: String) {
+        if !self.remarks.contains(&words) {
+            self.remarks.push(words);
+        }
+    }
+}
+
+fn authorizer_remark(provider: &str, probe: &Probe) -> String {
+    use crate::model::AuthorizerReply::{Allow, Deny, Down};
+    let reply = match probe.authorizer {
+        Allow => "allows it",
+        Deny => "denies it",
+        Down => "is down",
+    };
+    format!("if the authorizer {provider} {reply}")
+}
+
+fn token_remark(probe: &Probe) -> String {
+    let Some(token) = &probe.token else { return "with something that is no token in a token's place".into() };
+    let issuer = token.issuer().unwrap_or("no issuer");
+    match (token.state, token.claims.get("aud")) {
+        (TokenState::Valid, Some(audience)) => format!("with a token such as one of {issuer} for {audience}"),
+        (TokenState::Valid, None) => format!("with a token such as one of {issuer} with no audience"),
+        (state, _) => format!("with a token of {issuer} that is {state}"),
+    }
+}
+
+impl Place<'_> {
+    /// Whether the attribute is the same for the whole class, and so is left out of its words.
+    fn is_settled(&self, matcher: &ConstraintMatcher) -> bool {
+        match &matcher.constraint.attribute {
+            _ if matcher.is_left_out(self.attributes) => true,
+            Attribute::Port | Attribute::DestinationIp | Attribute::Experimental { .. } => true,
+            Attribute::SourceIp | Attribute::Sni => self.behind.is_some(),
+            other if is_identity(other) => self.behind.is_some() || self.attributes.peer.is_none(),
+            other => reads_token(other) && !self.verifies_tokens,
+        }
+    }
+
+    /// `None` if no request of the class can meet the clause.
+    fn terms(&self, clause: &Clause) -> Option<Vec<Term>> {
+        let (settled, open): (Vec<_>, Vec<_>) = clause.iter().partition(|matcher| self.is_settled(matcher));
+        let terms = open.into_iter().flat_map(|matcher| {
+            let terms = matcher.lists().into_iter().filter_map(|list| Term::of(matcher, list, &self.mesh.credentials));
+            terms.map(|term| Term { seen_at: self.edited_by_then(&term.attribute), ..term })
+        });
+        settled.iter().all(|matcher| matcher.admits(self.attributes)).then(|| terms.collect())
+    }
+
+    /// The proxy's name, if it sees the attribute otherwise than the gateway before it did.
+    fn edited_by_then(&self, attribute: &Attribute) -> Option<Text> {
+        let ((name, first), now) = (self.behind?, self.attributes);
+        let is_edited = match attribute {
+            Attribute::Path => first.path() != now.path(),
+            Attribute::Host => first.header(":authority") != now.header(":authority"),
+            Attribute::Header(header) => first.header(header) != now.header(header),
+            _ => false,
+        };
+        is_edited.then(|| name.clone())
+    }
+
+    /// The terms of the `from` and the `to` that the witness matches, and those of `when`.
+    fn way_taken(&self, rule: &Rule) -> Vec<Term> {
+        let is_met = |clause: &&Clause| clause.iter().all(|matcher| matcher.admits(self.attributes));
+        let clauses = [rule.from.iter().find(is_met), rule.to.iter().find(is_met), Some(&rule.when)];
+        clauses.into_iter().flatten().filter_map(|clause| self.terms(clause)).flatten().collect()
+    }
+
+    /// The terms of each `from` with each `to`.
+    fn ways_to_match(&self, rule: &Rule) -> Vec<Vec<Term>> {
+        let is_on_the_chain = rule.dropped_by(self.attributes.http.is_some()).is_none();
+        let Some(when) = self.terms(&rule.when).filter(|_| is_on_the_chain) else { return Vec::new() };
+        let [from, to] = [&rule.from, &rule.to].map(|clauses| match clauses[..] {
+            [] => vec![Vec::new()],
+            _ => clauses.iter().filter_map(|clause| self.terms(clause)).collect(),
+        });
+        let pairs = from.iter().flat_map(|from| to.iter().map(move |to| (from, to)));
+        pairs.map(|(from, to)| [&from[..], to, &when].concat()).collect()
+    }
+}

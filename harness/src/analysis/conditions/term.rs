@@ -1,0 +1,137 @@
+//! One list of values that an attribute of a request must, or must not, match.
+
+use std::collections::HashSet;
+
+use crate::input::objects::{Attribute, is_identity};
+use crate::model::{Credentials, Text};
+use crate::predict::rbac::{ConstraintMatcher, ValueList};
+use crate::predict::{Attributes, StringMatch, ValueMatcher};
+
+/// Lists with more pairs of values than this are not searched for a contradiction.
+const MAX_PAIRS: usize = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Value {
+    /// As written, with a credential masked.
+    pub text: String,
+    pub matcher: ValueMatcher,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Term {
+    pub attribute: Attribute,
+    /// Whether none of the values may match. If not, one must.
+    pub negated: bool,
+    pub values: Vec<Value>,
+    /// The proxy that reads the attribute, if by then it may not be what the caller sent.
+    pub seen_at: Option<Text>,
+}
+
+impl Term {
+    pub fn of(matcher: &ConstraintMatcher, list: &ValueList, credentials: &Credentials) -> Option<Self> {
+        let attribute = match &matcher.constraint.attribute {
+            Attribute::Header(name) => Attribute::Header(name.to_ascii_lowercase()),
+            other => other.clone(),
+        };
+        let value = |(matcher, written): (&ValueMatcher, &str)| {
+            let text = match &attribute {
+                Attribute::Header(name) => credentials.masked_pattern(name, written),
+                _ => credentials.masked_path(written).into_owned(),
+            };
+            Value { text, matcher: matcher.clone() }
+        };
+        let values: Vec<_> = list.usable().map(value).collect();
+        (!values.is_empty()).then_some(Self { attribute, negated: list.negated, values, seen_at: None })
+    }
+
+    pub fn is_on_identity(&self) -> bool {
+        is_identity(&self.attribute)
+    }
+
+    pub fn holds(&self, attributes: &Attributes) -> bool {
+        self.values.iter().any(|value| value.matcher.matches(attributes)) != self.negated
+    }
+
+    pub fn opposite(&self) -> Self {
+        Self { negated: !self.negated, ..self.clone() }
+    }
+
+    pub fn is_about_the_same(&self, other: &Self) -> bool {
+        self.attribute == other.attribute && self.seen_at == other.seen_at
+    }
+
+    /// Whether `other` holds wherever this does. In doubt the answer is no.
+    pub fn implies(&self, other: &Self) -> bool {
+        self.settles(other) == Some(true)
+    }
+
+    pub fn contradicts(&self, other: &Self) -> bool {
+        self.settles(other) == Some(false)
+    }
+
+    /// Whether `other` holds, if that follows from this.
+    fn settles(&self, other: &Self) -> Option<bool> {
+        let matches = match self.negated {
+            _ if !self.is_about_the_same(other) => None,
+            true => other.values.iter().all(self.includes()).then_some(false),
+            false if self.values.iter().all(other.includes()) => Some(true),
+            false => (self.can_pair(other) && other.values.iter().all(|value| self.excludes(value))).then_some(false),
+        };
+        matches.map(|matches| matches != other.negated)
+    }
+
+    /// Drops the values that cannot match where `given` holds.
+    pub fn narrow(&mut self, given: &Self) {
+        if self.is_about_the_same(given) && given.negated {
+            let is_ruled_out = given.includes();
+            self.values.retain(|value| !is_ruled_out(value));
+        } else if self.is_about_the_same(given) && self.can_pair(given) {
+            self.values.retain(|value| !given.excludes(value));
+        }
+    }
+
+    fn can_pair(&self, other: &Self) -> bool {
+        self.values.len().saturating_mul(other.values.len()) <= MAX_PAIRS
+    }
+
+    /// A test of whether one of its values matches all that another value does.
+    fn includes(&self) -> impl Fn(&Value) -> bool {
+        let listed: HashSet<_> = self.values.iter().map(|value| &value.matcher).collect();
+        let is_wide = |value: &&Value| {
+            value.text.contains('*') || matches!(self.attribute, Attribute::SourceIp | Attribute::RemoteIp)
+        };
+        let wide: Vec<_> = self.values.iter().filter(is_wide).collect();
+        move |value| listed.contains(&value.matcher) || wide.iter().any(|wide| wide.matcher.includes(&value.matcher))
+    }
+
+    /// Whether no request matches both `value` and one of its own.
+    fn excludes(&self, value: &Value) -> bool {
+        self.values.iter().all(|own| are_disjoint(&own.matcher, &value.matcher))
+    }
+}
+
+/// A header or a claim can have several values at once, so those never are.
+fn are_disjoint(left: &ValueMatcher, right: &ValueMatcher) -> bool {
+    use ValueMatcher::*;
+    let start = |template: &str| StringMatch::Prefix(template.split('{').next().unwrap_or_default().into());
+    match (left, right) {
+        (Header(name, left), Header(_, right)) => name.starts_with(':') && have_no_common_text(left, right),
+        (Path(left), Path(right)) | (Host(left), Host(right)) | (Sni(left), Sni(right)) => have_no_common_text(left, right),
+        (Template(template), Path(path)) | (Path(path), Template(template)) => have_no_common_text(&start(template), path),
+        (Template(left), Template(right)) => have_no_common_text(&start(left), &start(right)),
+        (Principal(left), Principal(right)) => left.iter().all(|left| right.iter().all(|right| have_no_common_text(left, right))),
+        (Namespace(left), Namespace(right)) => left != right && [left, right].iter().all(|parts| parts.len() == 3),
+        (Account { .. }, Account { .. }) => left != right,
+        (SourceIp(left), SourceIp(right)) | (RemoteIp(left), RemoteIp(right)) => !left.contains(right) && !right.contains(left),
+        _ => false,
+    }
+}
+
+fn have_no_common_text(left: &StringMatch, right: &StringMatch) -> bool {
+    use StringMatch::{Exact, Prefix, Suffix};
+    match (left, right) {
+        (Exact(text), other) | (other, Exact(text)) => !other.matches(text),
+        (Prefix(one), Prefix(other)) | (Suffix(one), Suffix(other)) => !left.matches(other) && !right.matches(one),
+        _ => false,
+    }
+}
