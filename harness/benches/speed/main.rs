@@ -1,12 +1,14 @@
 //! The harness's speed and memory, each as a ratio to a baseline taken in the same run.
 //!
-//! `cargo bench -- WORD` runs the groups whose names contain the word. It needs Linux and `h2load`.
+//! `cargo bench -- WORD` runs the groups whose names contain the word. It needs Linux, `h2load`
+//! and `jq`.
 
 #![expect(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, or stops")]
 
 mod bare;
 mod inputs;
 mod measure;
+mod replay;
 
 use std::path::Path;
 use std::process::Command;
@@ -34,6 +36,7 @@ fn main() {
         ("starts", starts),
         ("growth", growth),
         ("manifests", manifests),
+        ("replay", replay::replay),
     ];
     println!("| Work | Measured | Baseline | Ratio |\n|---|---|---|---|");
     for (name, group) in groups {

@@ -1,6 +1,6 @@
 //! A class of requests as a reader gets it: who calls, on what conditions, and one witness.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::conditions::Conditions;
 use super::{MeshVersion, Request};
@@ -44,49 +44,81 @@ impl RequestClass {
 
     /// With `is_asked_for`, an identity stands for itself alone, even if no rule names it.
     pub fn of_one(versions: &[MeshVersion], witness: Request, is_asked_for: bool) -> Option<Self> {
-        let probes: Vec<_> = versions.iter().rev().filter_map(|version| Some((version, version.probe(&witness)?))).collect();
-        let predictions: Vec<_> = probes.iter().map(|(version, probe)| version.predict(probe)).collect();
-        let outcomes: Vec<_> = probes.iter().zip(&predictions).map(|((version, probe), prediction)| (version.mesh, probe, prediction)).collect();
+        let probes: Vec<_> = versions
+            .iter()
+            .rev()
+            .filter_map(|version| Some((version, version.probe(&witness)?)))
+            .collect();
+        let predictions: Vec<_> =
+            probes.iter().map(|(version, probe)| version.predict(probe)).collect();
+        let outcomes: Vec<_> = probes
+            .iter()
+            .zip(&predictions)
+            .map(|((version, probe), prediction)| (version.mesh, probe, prediction))
+            .collect();
         let (caller, answer) = (&outcomes.first()?.1.from, &predictions.first()?.answer);
         let mut first_hops = predictions.iter().filter_map(|prediction| prediction.hops.first());
-        let identified = first_hops.find(|hop| hop.attributes.peer.is_some()).map(|hop| hop.attributes.clone());
+        let identified =
+            first_hops.find(|hop| hop.attributes.peer.is_some()).map(|hop| hop.attributes.clone());
 
         let mut conditions = Conditions::of(&outcomes);
         let (kind, pattern) = match (caller.workload, &caller.identity, &identified) {
             (Some(_), ..) => (CallerKind::Workload, None),
             (_, None, _) => (CallerKind::Unmeshed, None),
             _ if is_asked_for => (CallerKind::Account, None),
-            (.., attributes) => match attributes.as_ref().and_then(|seen| conditions.narrow_to_caller(seen)) {
-                None => (CallerKind::AnyIdentity, Some(ANY_IDENTITY.into())),
-                Some((Attribute::Namespace, namespace)) => (CallerKind::Pattern, Some(format!("{namespace}/*"))),
-                Some((Attribute::TrustDomain, domain)) => (CallerKind::Pattern, Some(format!("{domain}/ns/*"))),
-                Some((_, principal)) if principal.contains('*') => (CallerKind::Pattern, Some(principal)),
-                Some(_) => (CallerKind::Account, None),
-            },
+            (.., attributes) => {
+                match attributes.as_ref().and_then(|seen| conditions.narrow_to_caller(seen)) {
+                    None => (CallerKind::AnyIdentity, Some(ANY_IDENTITY.into())),
+                    Some((Attribute::Namespace, namespace)) => {
+                        (CallerKind::Pattern, Some(format!("{namespace}/*")))
+                    }
+                    Some((Attribute::TrustDomain, domain)) => {
+                        (CallerKind::Pattern, Some(format!("{domain}/ns/*")))
+                    }
+                    Some((_, principal)) if principal.contains('*') => {
+                        (CallerKind::Pattern, Some(principal))
+                    }
+                    Some(_) => (CallerKind::Account, None),
+                }
+            }
         };
         if let Some(attributes) = identified.as_ref().filter(|_| pattern.is_none()) {
             // Its identity may differ between the versions, and then the terms on it stay.
             conditions = conditions.for_caller(attributes).unwrap_or(conditions);
         }
         let from = pattern.map_or_else(|| caller.name.clone(), Text::from);
-        Some(Self { from, kind, conditions, witness, verdict: answer.verdict, rule: answer.rule.clone(), identified })
+        Some(Self {
+            from,
+            kind,
+            conditions,
+            witness,
+            verdict: answer.verdict,
+            rule: answer.rule.clone(),
+            identified,
+        })
     }
 
     /// Whether it already tells of every request of `other`, a class of the same port.
     fn covers(&self, other: &Self) -> bool {
         let witness = &other.witness;
         let for_other = || match (&other.identified, other.kind) {
-            (Some(attributes), CallerKind::Account | CallerKind::Workload) => {
-                self.conditions.for_caller(attributes).is_some_and(|own| own.include(&other.conditions))
-            }
+            (Some(attributes), CallerKind::Account | CallerKind::Workload) => self
+                .conditions
+                .for_caller(attributes)
+                .is_some_and(|own| own.include(&other.conditions)),
             _ => self.conditions.include(&other.conditions),
         };
         match self.kind {
-            _ if (self.kind, &self.from) == (other.kind, &other.from) => self.conditions.include(&other.conditions),
+            _ if (self.kind, &self.from) == (other.kind, &other.from) => {
+                self.conditions.include(&other.conditions)
+            }
             // Anyone can leave mTLS out, but the ordinary call of a sidecar is still worth a line.
             CallerKind::Unmeshed => {
-                let is_ordinary = witness.port.via.is_none() && !witness.port.direct && witness.host.is_none();
-                other.identified.is_none() && !(other.kind == CallerKind::AnyIdentity && is_ordinary) && for_other()
+                let is_ordinary =
+                    witness.port.via.is_none() && !witness.port.direct && witness.host.is_none();
+                other.identified.is_none()
+                    && !(other.kind == CallerKind::AnyIdentity && is_ordinary)
+                    && for_other()
             }
             CallerKind::AnyIdentity => witness.from.identities() != [None; 2] && for_other(),
             CallerKind::Pattern => other.identified.is_some() && for_other(),
@@ -119,7 +151,8 @@ impl DistinctClasses {
         let own = self.places.get(&Self::key(class));
         let mut known = self.wide.iter().chain(own).flat_map(|place| &self.by_caller[*place]);
         known.any(|known| {
-            let widened = RequestClass { conditions: known.conditions.on_any_layer(), ..known.clone() };
+            let widened =
+                RequestClass { conditions: known.conditions.on_any_layer(), ..known.clone() };
             widened.covers(class)
         })
     }
@@ -136,12 +169,16 @@ impl DistinctClasses {
             return false;
         }
         let place = *self.places.entry(Self::key(&class)).or_insert_with(|| {
-            self.wide.extend((class.kind <= self.speaks_for_others).then_some(self.by_caller.len()));
+            self.wide
+                .extend((class.kind <= self.speaks_for_others).then_some(self.by_caller.len()));
             self.by_caller.push(Vec::new());
             self.by_caller.len() - 1
         });
         let own = &mut self.by_caller[place];
-        let is_known = own.iter_mut().any(|known| known.covers(&class) || known.rule == class.rule && known.conditions.absorb(&class.conditions));
+        let is_known = own.iter_mut().any(|known| {
+            known.covers(&class)
+                || known.rule == class.rule && known.conditions.absorb(&class.conditions)
+        });
         if !is_known {
             own.retain(|known| !class.covers(known));
             own.push(class);
@@ -149,12 +186,19 @@ impl DistinctClasses {
         true
     }
 
-    /// The widest callers first.
+    /// The widest callers first. An account is told of by its workloads, if it has any.
     pub fn into_classes(self) -> Vec<RequestClass> {
         let all = self.by_caller.iter().flatten();
-        let repeats: Vec<_> = all.map(|class| self.tell_of_caller(class)).collect();
+        let of_pods = all.clone().filter(|class| class.kind == CallerKind::Workload);
+        let of_pods: HashSet<_> = of_pods.map(|class| class.witness.from.identities()).collect();
+        let has_pods = |class: &RequestClass| {
+            class.kind == CallerKind::Account && of_pods.contains(&class.witness.from.identities())
+        };
+        let repeats: Vec<_> =
+            all.map(|class| has_pods(class) || self.tell_of_caller(class)).collect();
         let all = self.by_caller.into_iter().flatten().zip(repeats);
-        let mut classes: Vec<_> = all.filter_map(|(class, repeats)| (!repeats).then_some(class)).collect();
+        let mut classes: Vec<_> =
+            all.filter_map(|(class, repeats)| (!repeats).then_some(class)).collect();
         classes.sort_by_key(|class| class.kind);
         classes
     }

@@ -3,7 +3,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{CallerKind, Gap, MeshVersion, Query, Request, RequestClass, RuleChoice, WorkloadPair, ProxyRule, search};
+use super::{
+    CallerKind, Gap, MeshVersion, ProxyRule, Query, Request, RequestClass, RuleChoice,
+    WorkloadPair, search,
+};
 use crate::input::objects::Attribute;
 use crate::mesh::Workload;
 use crate::model::{AuthorizerReply, Protocol, Text, Verdict};
@@ -34,36 +37,59 @@ impl Trials {
     /// Adds those to `to`, straight or through a gateway.
     pub fn add(&mut self, versions: &[MeshVersion; 1], to: &Workload, via: WorkloadPair) {
         let space = search(versions, Query { via, ..Query::to([Some(to.id), None]) });
-        let headers = space.table.constraints().filter_map(|matcher| match &matcher.constraint.attribute {
-            Attribute::Header(name) if !name.starts_with(':') => Some(name.to_ascii_lowercase()),
-            _ => None,
-        });
+        let headers =
+            space.table.constraints().filter_map(|matcher| match &matcher.constraint.attribute {
+                Attribute::Header(name) if !name.starts_with(':') => {
+                    Some(name.to_ascii_lowercase())
+                }
+                _ => None,
+            });
         let headers: BTreeSet<_> = headers.collect();
         let reads_host = !space.hosts.examples.is_empty();
         let among = &space.rules(ProxyRule::is_enforced);
         for port in space.ports().into_iter().filter(|port| !port.direct) {
-            let witnesses = space.connections(port).into_iter().flat_map(|connection| space.witnesses_on(&connection, &RuleChoice { among, needs: None }));
-            let mut classes: Vec<_> = witnesses.filter_map(|witness| RequestClass::of(versions, witness)).collect();
+            let witnesses = space.connections(port).into_iter().flat_map(|connection| {
+                space.witnesses_on(&connection, &RuleChoice { among, needs: None })
+            });
+            let mut classes: Vec<_> =
+                witnesses.filter_map(|witness| RequestClass::of(versions, witness)).collect();
             // With no sidecar in between, the server is the first to parse the request.
-            classes.sort_by_key(|class| (class.verdict == Verdict::Refused, class.kind != CallerKind::Unmeshed));
+            classes.sort_by_key(|class| {
+                (class.verdict == Verdict::Refused, class.kind != CallerKind::Unmeshed)
+            });
             let (mut seen, mut respelt) = (HashSet::new(), 0);
             for class in classes {
                 let witness = &class.witness;
                 // Callers that fare alike need only one trial with a sidecar and one without.
                 let outcome = (class.verdict, class.rule.clone(), class.conditions.to_string());
-                if !seen.insert((outcome, witness.protocol, witness.sni.clone(), class.kind == CallerKind::Unmeshed)) {
+                if !seen.insert((
+                    outcome,
+                    witness.protocol,
+                    witness.sni.clone(),
+                    class.kind == CallerKind::Unmeshed,
+                )) {
                     continue;
                 }
                 let mut requests = vec![(None, witness.clone())];
-                if witness.protocol.is_http() && matches!(class.verdict, Verdict::Allow | Verdict::Deny) {
+                if witness.protocol.is_http()
+                    && matches!(class.verdict, Verdict::Allow | Verdict::Deny)
+                {
                     respelt += 1;
                     match respelt <= MAX_RESPELT {
-                        true => requests.extend(spellings(&versions[0], witness, &headers, reads_host).into_iter().map(|(how, request)| (Some(how), request))),
+                        true => requests.extend(
+                            spellings(&versions[0], witness, &headers, reads_host)
+                                .into_iter()
+                                .map(|(how, request)| (Some(how), request)),
+                        ),
                         false => _ = self.gaps.insert(Gap::TooManyCombinations),
                     }
                 }
                 let position = self.classes.len();
-                self.trials.extend(requests.into_iter().map(|(spelling, request)| Trial { class: position, spelling, request }));
+                self.trials.extend(requests.into_iter().map(|(spelling, request)| Trial {
+                    class: position,
+                    spelling,
+                    request,
+                }));
                 self.classes.push(class);
             }
         }
@@ -71,7 +97,12 @@ impl Trials {
 }
 
 /// The witness as each known change, and each usual evasion, would have it.
-fn spellings(version: &MeshVersion, witness: &Request, headers: &BTreeSet<String>, reads_host: bool) -> Vec<(String, Request)> {
+fn spellings(
+    version: &MeshVersion,
+    witness: &Request,
+    headers: &BTreeSet<String>,
+    reads_host: bool,
+) -> Vec<(String, Request)> {
     let Some(probe) = version.probe(witness) else { return Vec::new() };
     let mut found = Vec::new();
     let mut add = |how: &str, request: Request| found.push((how.to_owned(), request));
@@ -79,15 +110,25 @@ fn spellings(version: &MeshVersion, witness: &Request, headers: &BTreeSet<String
         add(how, Request { path: Some(path.into()), ..witness.clone() });
     }
     for method in RARE_METHODS.into_iter().map(String::from).chain([probe.method.to_lowercase()]) {
-        add(&format!("with the method {method}"), Request { method: Some(method.into()), ..witness.clone() });
+        add(
+            &format!("with the method {method}"),
+            Request { method: Some(method.into()), ..witness.clone() },
+        );
     }
     if witness.protocol == Protocol::Http1 {
         add("over HTTP/2", Request { protocol: Protocol::Http2, ..witness.clone() });
     }
     let host = &probe.host;
-    let hosts = [("in upper case", host.to_uppercase()), ("with a final dot", format!("{host}.")), ("with a port", format!("{host}:1"))];
+    let hosts = [
+        ("in upper case", host.to_uppercase()),
+        ("with a final dot", format!("{host}.")),
+        ("with a port", format!("{host}:1")),
+    ];
     for (how, host) in hosts.into_iter().filter(|_| reads_host) {
-        add(&format!("with the Host {how}"), Request { host: Some(host.into()), sni: Some(probe.sni.clone()), ..witness.clone() });
+        add(
+            &format!("with the Host {how}"),
+            Request { host: Some(host.into()), sni: Some(probe.sni.clone()), ..witness.clone() },
+        );
     }
 
     let with_headers = |lines: &[(&str, &str)]| {
@@ -98,7 +139,8 @@ fn spellings(version: &MeshVersion, witness: &Request, headers: &BTreeSet<String
         Request { headers, ..witness.clone() }
     };
     let preflight = |request: Request| Request { method: Some("OPTIONS".into()), ..request };
-    const PREFLIGHT: [(&str, &str); 2] = [("origin", "https://other.example"), ("access-control-request-method", "GET")];
+    const PREFLIGHT: [(&str, &str); 2] =
+        [("origin", "https://other.example"), ("access-control-request-method", "GET")];
     add("as a CORS preflight", preflight(with_headers(&PREFLIGHT)));
     for (name, value) in witness.headers.iter().filter(|(name, _)| headers.contains(&**name)) {
         let (name, value) = (&**name, &**value);
@@ -109,7 +151,9 @@ fn spellings(version: &MeshVersion, witness: &Request, headers: &BTreeSet<String
         add(&format!("with {name} empty"), with_headers(&[(name, "")]));
     }
     if version.predict(&probe).answer.authorizer_called {
-        for (how, authorizer) in [("denies it", AuthorizerReply::Deny), ("is down", AuthorizerReply::Down)] {
+        for (how, authorizer) in
+            [("denies it", AuthorizerReply::Deny), ("is down", AuthorizerReply::Down)]
+        {
             add(&format!("but the authorizer {how}"), Request { authorizer, ..witness.clone() });
         }
     }
@@ -123,7 +167,10 @@ fn paths(path: &str) -> Vec<(&'static str, String)> {
     let rest = path.strip_prefix('/').unwrap_or(path);
     let (segment, tail) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let mut letters = rest.chars();
-    let escaped = letters.next().filter(char::is_ascii).map(|first| format!("/%{:02x}{}", first as u8, letters.as_str()));
+    let escaped = letters
+        .next()
+        .filter(char::is_ascii)
+        .map(|first| format!("/%{:02x}{}", first as u8, letters.as_str()));
     let mut found = vec![
         ("with `..;` in the path", format!("/x/..;a{path}")),
         ("with `..;` in the path", format!("{}/..;a/..;a/x", path.trim_end_matches('/'))),

@@ -13,14 +13,23 @@ pub(super) const MAX_EXAMPLES: usize = 24;
 pub(super) type Witnesses = BTreeMap<usize, Vec<Request>>;
 
 /// The classes that the witnesses stand for. A workload that a wider caller tells of is left out.
-pub(super) fn classes(space: &RequestSpace, witnesses: &Witnesses, changes_alike: impl Fn(&Request) -> bool) -> Vec<RequestClass> {
+pub(super) fn classes(
+    space: &RequestSpace,
+    witnesses: &Witnesses,
+    changes_alike: impl Fn(&Request) -> bool,
+) -> Vec<RequestClass> {
     let mut classes = DistinctClasses::new(CallerKind::Pattern);
     for (class, requests) in witnesses {
         let mut peers = space.callers[*class].clone();
         peers.sort_by_key(|peer| peer.workloads() != [None; 2]);
         for request in requests {
-            let alike = peers.iter().map(|from| Request { from: from.clone(), ..request.clone() }).filter(&changes_alike);
-            alike.filter_map(|witness| RequestClass::of(space.versions, witness)).all(|class| classes.add(class));
+            let alike = peers
+                .iter()
+                .map(|from| Request { from: from.clone(), ..request.clone() })
+                .filter(&changes_alike);
+            alike
+                .filter_map(|witness| RequestClass::of(space.versions, witness))
+                .all(|class| classes.add(class));
         }
     }
     classes.into_classes()

@@ -76,6 +76,32 @@ pub(super) const USUAL_METHODS: [&str; 7] =
 pub(super) const FORWARDED_FOR: &str = "x-forwarded-for";
 
 impl Request {
+    /// With every other attribute at its default.
+    pub(super) fn plain(
+        from: Arc<CallerPair>,
+        (to, gateway): (WorkloadPair, WorkloadPair),
+        port: DestinationPort,
+        protocol: Protocol,
+    ) -> Self {
+        let (method, path, query, host, headers, token, ip, sni) = Default::default();
+        Self {
+            from,
+            to,
+            gateway,
+            port,
+            protocol,
+            method,
+            path,
+            query,
+            host,
+            headers,
+            token,
+            ip,
+            sni,
+            authorizer: AuthorizerReply::Allow,
+        }
+    }
+
     pub(super) fn with(&self, value: &AxisValue) -> Self {
         let mut request = self.clone();
         match value {
@@ -111,7 +137,7 @@ impl Request {
     }
 
     /// Keeps the headers sorted by name, as a case file gives them back.
-    fn set_header(&mut self, name: &str, values: &[Text]) {
+    pub(super) fn set_header(&mut self, name: &str, values: &[Text]) {
         self.headers.retain(|(key, _)| &**key != name);
         self.headers.extend(values.iter().map(|value| (name.into(), value.clone())));
         self.headers.sort_by(|left, right| left.0.cmp(&right.0));

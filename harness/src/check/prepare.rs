@@ -29,7 +29,13 @@ pub(crate) fn prepare(loader: &Loader, file: &CaseFile) -> Result<PreparedCase, 
 /// The case that sends these probes, and expects nothing.
 pub(crate) fn listed(mesh: Mesh, probes: Vec<Probe>) -> Arc<PreparedCase> {
     let plan = Plan::of_probes(&mesh, probes);
-    Arc::new(PreparedCase { name: String::new(), description: None, path: PathBuf::new(), mesh, plan })
+    Arc::new(PreparedCase {
+        name: String::new(),
+        description: None,
+        path: PathBuf::new(),
+        mesh,
+        plan,
+    })
 }
 
 /// Every case below `paths`, or every error in any of them.

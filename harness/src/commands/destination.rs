@@ -88,8 +88,9 @@ pub(super) fn save(
     match Content::of(path)? {
         Content::Stream => append(path, write),
         content if content.is_replaceable(is_own) => replace(path, ORDINARY, write),
-        _ => Err(refusal(path, "may be part of the input, and is left as it is")
-            .help(format!("only an earlier {what} is replaced; name another file, or remove this one"))),
+        _ => Err(refusal(path, "may be part of the input, and is left as it is").help(format!(
+            "only an earlier {what} is replaced; name another file, or remove this one"
+        ))),
     }
 }
 

@@ -14,6 +14,7 @@ mod lab;
 mod lint;
 mod output;
 mod reach;
+mod replay;
 mod run;
 mod serve;
 mod translate;
@@ -53,6 +54,7 @@ enum Command {
     Serve(serve::command::Args),
     Lint(lint::command::Args),
     Reach(reach::command::Args),
+    Replay(replay::command::Args),
     Inventory(inventory::Args),
     Compare(compare::command::Args),
     Diff(diff::command::Args),
@@ -118,6 +120,7 @@ pub fn command_line() -> ExitCode {
         Command::Serve(args) => args.execute(),
         Command::Lint(args) => args.execute(),
         Command::Reach(args) => args.execute(),
+        Command::Replay(args) => args.execute(),
         Command::Inventory(args) => args.execute(),
         Command::Compare(args) => args.execute(),
         Command::Diff(args) => args.execute(),
@@ -150,7 +153,10 @@ fn arguments() -> Arguments {
         }
         // clap quotes a value that it refuses, and these may hold a credential.
         let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-        if flag.contains("-header ") || flag.starts_with("--path ") {
+        if flag.contains("-header ")
+            || flag.starts_with("--path ")
+            || flag.starts_with("--log-line ")
+        {
             error.insert(ContextKind::InvalidValue, ContextValue::String("<masked>".into()));
         }
         error.exit()

@@ -1,5 +1,6 @@
 //! Files read into raw and typed objects, and checked as Kubernetes and Istio would admit them.
 
+pub(crate) mod access_log;
 pub(crate) mod case;
 pub(crate) mod kubernetes_state;
 pub(crate) mod load;

@@ -82,6 +82,8 @@ pub(crate) struct Mesh {
     /// The Services that select none of the workloads.
     pub services_without_pods: Vec<Text>,
     pub network: Network,
+    /// The `status.podIP` of each Pod in the input.
+    pub pod_ips: Vec<(std::net::IpAddr, WorkloadId)>,
     pub unsupported: UnsupportedIndex,
     /// Masks the usual credentials, and whatever is where a RequestAuthentication looks for a JWT.
     pub credentials: Credentials,
@@ -114,6 +116,11 @@ impl Mesh {
         let declared: Vec<_> =
             (0..builders.len()).filter(|&index| builders[index].is_declared).collect();
         let pods: Vec<_> = builders.iter().map(|builder| builder.pod).collect();
+        let pod_ips = builders
+            .iter()
+            .zip(0..)
+            .flat_map(|(builder, id)| builder.pod_ips.iter().map(move |ip| (*ip, WorkloadId(id))))
+            .collect();
         let mut workloads = Vec::with_capacity(builders.len());
         for WorkloadBuilder { mut workload, .. } in builders {
             workload.id = WorkloadId(workloads.len());
@@ -139,6 +146,7 @@ impl Mesh {
             credentials: (input.request_authentications.iter())
                 .flat_map(|authentication| authentication.jwt_location_names())
                 .collect(),
+            pod_ips,
             config: input.config.clone(),
             namespace: input.namespace.clone(),
             workloads,

@@ -52,8 +52,15 @@ impl Mesh {
     }
 
     /// Those that count for a sidecar: its own, its namespace's and the mesh's, in that order.
-    pub fn peer_authentications_of(&self, workload: &Workload) -> impl Iterator<Item = &PeerAuthentication> + use<'_> {
-        self.attachments.peer_authentications(workload).into_iter().rev().filter_map(|level| level.first().copied())
+    pub fn peer_authentications_of(
+        &self,
+        workload: &Workload,
+    ) -> impl Iterator<Item = &PeerAuthentication> + use<'_> {
+        self.attachments
+            .peer_authentications(workload)
+            .into_iter()
+            .rev()
+            .filter_map(|level| level.first().copied())
     }
 
     fn attached<'s>(&'s self, workload: &'s Workload) -> impl Iterator<Item = &'s ObjectMeta> {

@@ -76,6 +76,8 @@ pub(crate) enum Assumption {
     EverywhereLacksPods,
     CountersNotChecked,
     TokenIssuer(Text),
+    /// With the verdict that the log has.
+    OnlyWhatIsLogged(super::Verdict),
     SelectorsAreRight,
     ProvidersAreDefined,
 }
@@ -254,6 +256,9 @@ impl Display for Assumption {
             Self::EverywhereLacksPods => "`everywhere` leaves out the Services whose pods are not in the input",
             Self::CountersNotChecked => "`stats` is not checked, because only some probes are sent",
             Self::TokenIssuer(issuer) => return write!(f, "the token's issuer is {}", quoted(issuer)),
+            Self::OnlyWhatIsLogged(verdict) => {
+                return write!(f, "the request, logged as {verdict}, had no token or header besides those that flags give: a log shows none");
+            }
             Self::SelectorsAreRight => {
                 "the input has no workloads, so selectors and port numbers are taken to be right"
             }

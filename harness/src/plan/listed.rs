@@ -9,7 +9,8 @@ use crate::model::{Caller, Probe, Text};
 
 impl Plan {
     pub fn of_probes(mesh: &Mesh, probes: Vec<Probe>) -> Self {
-        let planned = |probe| PlannedProbe { id: id(mesh, &probe), probe, expectations: Arc::default() };
+        let planned =
+            |probe| PlannedProbe { id: id(mesh, &probe), probe, expectations: Arc::default() };
         Self { probes: probes.into_iter().map(planned).collect(), ..Self::default() }
     }
 }

@@ -99,6 +99,7 @@ pub(crate) fn prediction(probe: &crate::check::ProbeOutcome, shown: &[Field]) ->
 
 /// `NAME: CLAIMS`, with its state unless it is valid.
 pub(crate) fn token(token: &Token) -> String {
-    let state = if token.state == TokenState::Valid { String::new() } else { format!(", {}", token.state) };
+    let state =
+        if token.state == TokenState::Valid { String::new() } else { format!(", {}", token.state) };
     format!("{}: {}{state}", token.name, Value::from(token.claims.clone()))
 }

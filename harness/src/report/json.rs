@@ -86,7 +86,9 @@ pub(crate) fn request(mesh: &Mesh, probe: &Probe) -> Object {
 
 /// The claims and the state of each token, by its name.
 pub(crate) fn tokens(tokens: &[Arc<Token>]) -> Map<String, Value> {
-    let entry = |token: &Arc<Token>| (token.name.to_string(), json!({"claims": token.claims, "state": token.state}));
+    let entry = |token: &Arc<Token>| {
+        (token.name.to_string(), json!({"claims": token.claims, "state": token.state}))
+    };
     tokens.iter().map(entry).collect()
 }
 

@@ -1,8 +1,8 @@
 //! Markdown that fits a comment on a pull request: the summary first, and the details folded.
 
 use super::notes;
+use crate::model::Note;
 use crate::model::source::printable;
-use crate::model::{Note, Programs};
 
 /// GitHub takes 65,536 characters in a comment.
 const MAX_BYTES: usize = 60_000;
@@ -31,10 +31,6 @@ impl Comment {
         self.0 += &format!("{}\n\n", prose(text));
     }
 
-    pub fn programs(&mut self, programs: &Programs) {
-        self.paragraph(&super::text::programs(programs));
-    }
-
     /// Adds nothing if there are no rows. Users' text in a cell has been through [`code`] or
     /// [`prose`].
     pub fn table<const N: usize>(
@@ -45,11 +41,26 @@ impl Comment {
         rows: impl IntoIterator<Item = [String; N]>,
     ) {
         let head = format!("| {} |\n|{}\n", heading.join(" | "), "---|".repeat(N));
-        self.section(title, shown, &head, rows.into_iter().map(|cells| format!("| {} |\n", cells.join(" | "))));
+        self.section(
+            title,
+            shown,
+            &head,
+            rows.into_iter().map(|cells| format!("| {} |\n", cells.join(" | "))),
+        );
     }
 
-    pub fn list(&mut self, title: &'static str, shown: Shown, sentences: impl IntoIterator<Item = String>) {
-        self.section(title, shown, "", sentences.into_iter().map(|sentence| format!("- {}\n", prose(&sentence))));
+    pub fn list(
+        &mut self,
+        title: &'static str,
+        shown: Shown,
+        sentences: impl IntoIterator<Item = String>,
+    ) {
+        self.section(
+            title,
+            shown,
+            "",
+            sentences.into_iter().map(|sentence| format!("- {}\n", prose(&sentence))),
+        );
     }
 
     pub fn notes<'a>(&mut self, notes: impl IntoIterator<Item = &'a Note>) {
@@ -57,7 +68,13 @@ impl Comment {
         self.list("Assumed and ignored", Shown::Folded, sentences);
     }
 
-    fn section(&mut self, title: &str, shown: Shown, head: &str, lines: impl Iterator<Item = String>) {
+    fn section(
+        &mut self,
+        title: &str,
+        shown: Shown,
+        head: &str,
+        lines: impl Iterator<Item = String>,
+    ) {
         let free = MAX_BYTES.saturating_sub(self.0.len());
         let room = free.saturating_sub(RESERVE).max(free / 2);
         let (mut body, mut total, mut left_out) = (String::new(), 0, 0);
@@ -102,7 +119,8 @@ pub(crate) fn code(text: &str) -> String {
     if !text.contains(['|', '`']) {
         return format!("`{text}`");
     }
-    let escape = |c: char| if c.is_ascii_punctuation() { format!("&#{};", c as u32) } else { c.to_string() };
+    let escape =
+        |c: char| if c.is_ascii_punctuation() { format!("&#{};", c as u32) } else { c.to_string() };
     format!("<code>{}</code>", text.chars().map(escape).collect::<String>())
 }
 
@@ -110,7 +128,9 @@ pub(crate) fn code(text: &str) -> String {
 /// becomes code too.
 pub(crate) fn prose(text: &str) -> String {
     let is_plain = |word: &str| {
-        word.chars().all(|c| c.is_alphanumeric() || ",.;:'\"()-/=?".contains(c)) && !word.contains("://") && !word.contains("www.")
+        word.chars().all(|c| c.is_alphanumeric() || ",.;:'\"()-/=?".contains(c))
+            && !word.contains("://")
+            && !word.contains("www.")
     };
     // Two code spans that touch would be read as one that starts with two backticks.
     let mut written = String::new();
@@ -121,7 +141,8 @@ pub(crate) fn prose(text: &str) -> String {
         written += &part;
     };
     for (index, part) in shortened(text).split('`').enumerate() {
-        let words = part.split(' ').map(|word| if is_plain(word) { word.to_owned() } else { code(word) });
+        let words =
+            part.split(' ').map(|word| if is_plain(word) { word.to_owned() } else { code(word) });
         add(if index % 2 == 1 { code(part) } else { words.collect::<Vec<_>>().join(" ") });
     }
     written
@@ -139,7 +160,10 @@ mod tests {
     fn cells(markdown: &str) -> Vec<String> {
         let (_, table) = markdown.split_once("</summary>\n\n").unwrap();
         let mut cells = Vec::<String>::new();
-        for event in Parser::new_ext(table.split("\n\n").next().unwrap(), Options::all() - Options::ENABLE_SMART_PUNCTUATION) {
+        for event in Parser::new_ext(
+            table.split("\n\n").next().unwrap(),
+            Options::all() - Options::ENABLE_SMART_PUNCTUATION,
+        ) {
             match event {
                 Event::Start(Tag::TableCell) => cells.push(String::new()),
                 Event::Text(text) | Event::Code(text) => *cells.last_mut().unwrap() += &text,
@@ -167,14 +191,22 @@ mod tests {
 
     #[test]
     fn nobody_is_mentioned_and_nothing_is_linked() {
-        assert_eq!(prose("ask @team at https://a.test, see #12"), "ask `@team` at `https://a.test,` see `#12`");
+        assert_eq!(
+            prose("ask @team at https://a.test, see #12"),
+            "ask `@team` at `https://a.test,` see `#12`"
+        );
     }
 
     #[test]
     fn a_long_comment_is_cut_and_says_so() {
         let mut comment = Comment::new("test", "summary");
         for title in ["First", "Second", "Third"] {
-            comment.table(title, Shown::Open, ["a"], (0..10_000).map(|row| [format!("{title} row {row}")]));
+            comment.table(
+                title,
+                Shown::Open,
+                ["a"],
+                (0..10_000).map(|row| [format!("{title} row {row}")]),
+            );
         }
         let text = comment.finish();
         assert!(text.len() < 65_536 && !text.contains("<details open>"));

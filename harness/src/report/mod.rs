@@ -7,8 +7,8 @@ pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod markdown;
-pub(crate) mod run_comment;
 pub(crate) mod notes;
+pub(crate) mod run_comment;
 pub(crate) mod shell;
 pub(crate) mod style;
 pub(crate) mod text;
@@ -104,7 +104,10 @@ impl Report {
 }
 
 /// The items with those of one key together, in the order in which the keys first come.
-pub(crate) fn gathered<T, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+pub(crate) fn gathered<T, K: Eq + Hash>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
     let (mut groups, mut places) = (Vec::<Vec<T>>::new(), HashMap::new());
     for item in items {
         let place = *places.entry(key(&item)).or_insert(groups.len());

@@ -185,13 +185,12 @@ fn envoy_confirms(
 }
 
 #[test]
-fn a_reviewer_reads_the_rule_and_each_new_value() {
+fn a_reviewer_reads_the_rule_and_the_class() {
     diff(&shop(&paths("[/a]")), &shop(&paths("[/a, /b, '/c/*']")), "")
         .exits(1)
         .prints("orders:8080\n  newly allowed\n    old: deny, no rule matches in default/paths (old.yaml:5)\n")
         .prints("    new: allow, by default/paths rule 0 (new.yaml:6)\n")
-        .prints("orders -> orders:8080 path=/b\n")
-        .prints("orders -> orders:8080 path=/c/x\n")
+        .prints("    anyone: any method on /b or /c/*\n      such as unmeshed -> orders:8080 path=/b\n")
         .prints("1 change: 1 newly allowed; nothing else changes (exhaustive)")
         .prints("confirmed on Envoy");
 }
@@ -282,4 +281,52 @@ fn refusals(#[case] command: &str, #[case] code: i32, #[case] message: &str) {
     let sandbox = Sandbox::with("a.yaml", SHOP);
     sandbox.write("empty.yaml", "");
     sandbox.run(command).exits(code).logs(message);
+}
+
+fn for_ops(operation: &str) -> String {
+    let rule = format!(
+        "{{from: [{{source: {{namespaces: [ops]}}}}], to: [{{operation: {{{operation}}}}}]}}"
+    );
+    shop(&policy("p", &format!("rules: [{rule}]")))
+}
+
+#[rstest]
+#[case::one_more_method(
+    for_ops("methods: [GET], paths: ['/a/*']"),
+    for_ops("methods: [GET, PUT], paths: ['/a/*']"),
+    "ops/*: PUT /a/*"
+)]
+#[case::a_wider_prefix(
+    for_ops("paths: ['/a/b/*']"),
+    for_ops("paths: ['/a/*']"),
+    "ops/*: any method on /a/* but not /a/b/*"
+)]
+#[case::two_fields_at_once(
+    for_ops("methods: [GET], paths: [/a]"),
+    for_ops("methods: [GET, PUT], paths: [/a, /b]"),
+    "ops/*: GET or PUT /a or /b; except GET /a"
+)]
+#[case::first_allow(shop(""), shop(&policy("p", FROM_WEB)), "any-identity: any request, not from cluster.local/ns/default/sa/web")]
+#[case::expired(
+    shop(""),
+    jwt("{issuer: id}"),
+    "unmeshed: any request, with a token of id that is expired"
+)]
+fn a_change_is_told_as_a_class(#[case] old: String, #[case] new: String, #[case] class: &str) {
+    let report = diff(&old, &new, "--predict-only --format json").exits(1).json();
+    let words = |change: &serde_json::Value| {
+        format!("{}: {}", change["from"].as_str().unwrap(), change["when"].as_str().unwrap())
+    };
+    let classes: Vec<_> = report["changes"].as_array().unwrap().iter().map(words).collect();
+    assert!(classes.iter().any(|found| found == class), "{classes:#?}");
+}
+
+#[test]
+fn markdown_has_a_row_for_each_class() {
+    let ran =
+        diff(&shop(&paths("[/a]")), &shop(&paths("[/a, '/b/*']")), "--format markdown").exits(1);
+    let ran = ran.prints("| `anyone` | `orders:8080` | `any method on /b/*`<br>Such as");
+    assert!(
+        ran.stdout.starts_with("### meshverdict diff: 1 change: 1 newly allowed; nothing else")
+    );
 }

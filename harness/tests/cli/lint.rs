@@ -184,7 +184,8 @@ fn the_fix_for_a_deny_keeps_every_http_port_and_ends_the_finding() {
 
 #[test]
 fn one_finding_lists_the_other_places_of_its_cause() {
-    let rules = "rules: [{from: [{source: {namespaces: [a]}}]}, {}, {from: [{source: {namespaces: [b]}}]}]";
+    let rules =
+        "rules: [{from: [{source: {namespaces: [a]}}]}, {}, {from: [{source: {namespaces: [b]}}]}]";
     let report = lint("--format json", &case(ORDERS, rules)).exits(1).json();
     let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{report:#}") };
     assert_eq!([&finding["id"], &finding["rule"]], [&json!("open-to-plaintext"), &json!(1)]);
@@ -199,13 +200,17 @@ fn sarif_has_the_rule_and_the_place() {
     assert_eq!([&report["version"], &result["level"]], ["2.1.0", "warning"]);
     assert_eq!([&run["tool"]["driver"]["rules"][0]["id"], &result["ruleId"]], ["deny-cuts-tcp"; 2]);
     let place = &result["locations"][0]["physicalLocation"];
-    assert_eq!([&place["artifactLocation"]["uri"], &place["region"]["startLine"]], [&json!("in.yaml"), &json!(7)]);
+    assert_eq!(
+        [&place["artifactLocation"]["uri"], &place["region"]["startLine"]],
+        [&json!("in.yaml"), &json!(7)]
+    );
 }
 
 #[test]
 fn markdown_starts_with_the_summary_and_folds_the_notes() {
     let input = case(ORDERS, NO_WRITES) + &object("AuthorizationPolicy q", OVERMATCH);
-    let ran = lint("--format markdown", &input).exits(1).prints("<details open><summary>Warnings (1)");
+    let ran =
+        lint("--format markdown", &input).exits(1).prints("<details open><summary>Warnings (1)");
     let ran = ran.prints("<details><summary>Notes (1)").prints("| `deny-cuts-tcp` | `in.yaml:7`");
     assert!(ran.stdout.starts_with("### meshverdict lint: 1 warning, 1 note in 2 objects\n"));
 }
@@ -214,6 +219,10 @@ fn markdown_starts_with_the_summary_and_folds_the_notes() {
 #[case::alike("{}", 0)]
 #[case::with_other_labels("{istio-injection: enabled}", 2)]
 fn a_namespace_written_twice(#[case] labels: &str, #[case] code: i32) {
-    let namespace = |labels: &str| format!("---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, labels: {labels}}}}}\n");
+    let namespace = |labels: &str| {
+        format!(
+            "---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, labels: {labels}}}}}\n"
+        )
+    };
     lint("", &(policy("rules: [{}]") + &namespace("{}") + &namespace(labels))).exits(code);
 }

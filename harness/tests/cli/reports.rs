@@ -106,6 +106,9 @@ fn a_long_case_keeps_its_failure_and_says_what_is_left_out() {
 fn markdown_has_the_summary_and_each_probe_that_fails() {
     let case = "workloads: {web: }\nrequests: [{from: a/b, to: web, path: ['/a|b', /c], expect: allow, except: [{path: '/a|b', expect: deny}]}]";
     let ran = Sandbox::with("a.case.yaml", case).run("run . --format markdown").exits(1);
-    let ran = ran.prints("0 of 1 case passed, with 2 probes").prints("Probes that fail (1)").prints("&#47;a&#124;b</code> | `deny` |");
+    let ran = ran
+        .prints("0 of 1 case passed, with 2 probes")
+        .prints("Probes that fail (1)")
+        .prints("&#47;a&#124;b</code> | `deny` |");
     assert!(ran.stdout.starts_with("### meshverdict run: failed\n"));
 }

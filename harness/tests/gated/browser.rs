@@ -13,13 +13,14 @@ const BROWSER: &str = "chromium";
 const GUESTS: &str = include_str!("../fixtures/guests.yaml");
 const MARKUP: &str = include_str!("../fixtures/markup.yaml");
 
-/// The report allows no script, so a page that embeds it reads and clicks its elements.
+/// The report allows no script but its own, so a page that embeds it reads and clicks its elements.
 const DRIVER: &str = r#"<!DOCTYPE html><meta charset="utf-8"><pre></pre>
-<iframe src="report.html" width="400" height="800"></iframe>
+<iframe src="report.html" width="390" height="800"></iframe>
 <script>onload = () => {
   const page = frames[0].document, all = query => [...page.querySelectorAll(query)];
   const shown = query => all(query).filter(element => element.checkVisibility());
   const texts = query => shown(query).map(element => element.innerText.replace(/\s+/g, " ").trim());
+  const search = words => Object.assign(page.querySelector(".search input"), {value: words}).dispatchEvent(new Event("input"));
   const seen = new TextEncoder().encode(JSON.stringify((() => { SCRIPT })()));
   document.querySelector("pre").textContent = btoa(String.fromCharCode(...seen));
 }</script>"#;
@@ -30,14 +31,22 @@ pub fn trials() -> Vec<Trial> {
     vec![
         needing(present, "browser::versions_stand_side_by_side", versions_stand_side_by_side),
         needing(present, "browser::failures_can_be_shown_alone", failures_can_be_shown_alone),
+        needing(present, "browser::a_search_opens_what_it_finds", a_search_opens_what_it_finds),
+        needing(present, "browser::reach_is_a_grid", reach_is_a_grid),
     ]
 }
 
 /// What `script` returns on the report of a failing run of these cases.
 fn look(cases: &[(&str, &str)], flags: &str, script: &str) -> Value {
-    let sandbox = Sandbox::with("driver.html", DRIVER.replace("SCRIPT", script));
+    let sandbox = Sandbox::new();
     cases.iter().for_each(|(name, text)| sandbox.write(&format!("cases/{name}.case.yaml"), text));
     sandbox.run(&format!("run {flags} --report-html report.html")).exits(1);
+    drive(&sandbox, script)
+}
+
+/// What `script` returns on the sandbox's `report.html`.
+fn drive(sandbox: &Sandbox, script: &str) -> Value {
+    sandbox.write("driver.html", DRIVER.replace("SCRIPT", script));
     let mut browser = Command::new(BROWSER);
     // Chromium's own sandbox cannot start as root, which is how CI containers run.
     browser.args(["--headless", "--no-sandbox", "--allow-file-access-from-files", "--dump-dom"]);
@@ -57,7 +66,7 @@ fn versions_stand_side_by_side() {
           cells: texts(".grid tr:last-child button"), chain: texts(".chain li"),
           counters: texts(".counters tr"), notes: texts(".notes li").length > 0,
           colours: new Set(all("button").map(element => getComputedStyle(element).backgroundColor)).size,
-          fits: page.documentElement.scrollWidth <= 400,
+          fits: page.documentElement.scrollWidth <= 390,
         }"#;
     let seen =
         look(&[("guests", GUESTS)], "--envoy 1.37.0 --envoy 1.38.3 --ignore MeshConfig", script);
@@ -98,4 +107,31 @@ fn failures_can_be_shown_alone() {
     assert_eq!(seen["after"], json!([["markup"], ["deny ✗"]]));
     assert_eq!(seen["token"], "<script>document.title='ran'</script>");
     assert_eq!([&seen["title"], &seen["foreign"]], [&json!("meshverdict: failed"), &json!(0)]);
+}
+
+fn a_search_opens_what_it_finds() {
+    let script = r#"
+        const view = words => (search(words), [texts("summary b"), texts(".grid button").length, texts("output")[0]]);
+        const failure = page.querySelector(".finding").getBoundingClientRect().top < 800;
+        return {found: view("GUESTS stock"), none: view("absent"), cleared: view(""), failure, dated: /^\d{4}-/.test(texts("time")[0])}"#;
+    let seen = look(&[("guests", GUESTS), ("markup", MARKUP)], "--envoy 1.38.3", script);
+    assert_eq!([&seen["found"][0], &seen["found"][1]], [&json!(["guests"]), &json!(6)]);
+    assert_eq!(seen["none"], json!([[], 0, "0 rows"]));
+    assert_eq!(seen["cleared"], json!([["markup", "guests"], 2, ""]));
+    assert_eq!([&seen["failure"], &seen["dated"]], [true, true]);
+}
+
+fn reach_is_a_grid() {
+    let script = r#"
+        const [columns, fits] = [texts(".reach thead th"), page.documentElement.scrollWidth <= 390];
+        all(".reach button")[0].click();
+        const cell = texts("[popover] b");
+        search("absent");
+        return {columns, fits, cell, left: texts(".searched")}"#;
+    let sandbox = Sandbox::with("in.yaml", GUESTS);
+    sandbox.run("reach in.yaml --report-html report.html").exits(0);
+    let seen = drive(&sandbox, script);
+    assert_eq!(seen["columns"], json!(["unmeshed", "any-identity"]));
+    assert_eq!(seen["cell"][0], "any request, without the header x-plan: guest");
+    assert_eq!([&seen["fits"], &seen["left"]], [&json!(true), &json!([])]);
 }

@@ -34,7 +34,9 @@ pub(crate) struct Conditions {
 impl Conditions {
     /// Whether the class's callers may send whatever they like.
     pub fn ask_nothing(&self) -> bool {
-        self.required.len() == usize::from(self.caller_term().is_some()) && self.exceptions.is_empty() && self.remarks.is_empty()
+        self.required.len() == usize::from(self.caller_term().is_some())
+            && self.exceptions.is_empty()
+            && self.remarks.is_empty()
     }
 
     /// Whether these take in every request that `other` does. In doubt the answer is no.
@@ -42,7 +44,10 @@ impl Conditions {
         let follows = |from: &[Term], term: &Term| from.iter().any(|given| given.implies(term));
         let is_kept_out = |exception: &Vec<Term>| {
             exception.iter().any(|term| other.required.iter().any(|given| given.contradicts(term)))
-                || other.exceptions.iter().any(|wider| wider.iter().all(|term| follows(exception, term)))
+                || other
+                    .exceptions
+                    .iter()
+                    .any(|wider| wider.iter().all(|term| follows(exception, term)))
         };
         (self.layer == Layer::Any || self.layer == other.layer)
             && self.remarks.iter().all(|remark| other.remarks.contains(remark))
@@ -53,7 +58,8 @@ impl Conditions {
     /// Takes in `other` if that is the same, but for being HTTP where this is TCP or the reverse.
     pub(super) fn absorb(&mut self, other: &Self) -> bool {
         let is_twin = self.layer != other.layer
-            && (&self.required, &self.exceptions, &self.remarks) == (&other.required, &other.exceptions, &other.remarks);
+            && (&self.required, &self.exceptions, &self.remarks)
+                == (&other.required, &other.exceptions, &other.remarks);
         if is_twin {
             self.layer = Layer::Any;
         }
@@ -67,41 +73,54 @@ impl Conditions {
     /// What is left for the caller whose identity is in `attributes`, if it is not ruled out.
     pub(super) fn for_caller(&self, attributes: &Attributes) -> Option<Self> {
         let rest = |terms: &Vec<Term>| {
-            let (settled, open): (Vec<_>, Vec<_>) = terms.iter().cloned().partition(Term::is_on_identity);
+            let (settled, open): (Vec<_>, Vec<_>) =
+                terms.iter().cloned().partition(Term::is_on_identity);
             settled.iter().all(|term| term.holds(attributes)).then_some(open)
         };
-        let (required, exceptions) = (rest(&self.required)?, self.exceptions.iter().filter_map(rest).collect());
-        let mut left = Self { required, exceptions, layer: self.layer, remarks: self.remarks.clone() };
+        let (required, exceptions) =
+            (rest(&self.required)?, self.exceptions.iter().filter_map(rest).collect());
+        let mut left =
+            Self { required, exceptions, layer: self.layer, remarks: self.remarks.clone() };
         left.simplify();
         left.exceptions.iter().all(|terms| !terms.is_empty()).then_some(left)
     }
 
     /// Of the identities that the rules ask for, keeps the value that the caller in `attributes`
     /// matches, and gives it.
-    pub(super) fn narrow_to_caller(&mut self, attributes: &Attributes) -> Option<(Attribute, String)> {
+    pub(super) fn narrow_to_caller(
+        &mut self,
+        attributes: &Attributes,
+    ) -> Option<(Attribute, String)> {
         let is_wanted = |term: &Term| term.is_on_identity() && !term.negated;
         for term in self.required.iter_mut().filter(|term| is_wanted(term)) {
             let matching = term.values.iter().filter(|value| value.matcher.matches(attributes));
             term.values = Vec::from_iter(matching.max_by_key(|value| value.text == "*").cloned());
         }
-        self.required.retain(|term| !is_wanted(term) || term.values.iter().any(|value| value.text != "*"));
+        self.required
+            .retain(|term| !is_wanted(term) || term.values.iter().any(|value| value.text != "*"));
         self.simplify();
         self.caller_term().map(|term| (term.attribute.clone(), term.values[0].text.clone()))
     }
 
     /// The one that a class's caller is named after.
     fn caller_term(&self) -> Option<&Term> {
-        self.required.iter().find(|term| term.is_on_identity() && !term.negated && term.values.len() == 1)
+        self.required
+            .iter()
+            .find(|term| term.is_on_identity() && !term.negated && term.values.len() == 1)
     }
 
     fn simplify(&mut self) {
         loop {
             self.simplify_required();
             let required = &self.required;
-            self.exceptions.retain(|terms| !terms.iter().any(|term| required.iter().any(|given| given.contradicts(term))));
+            self.exceptions.retain(|terms| {
+                !terms.iter().any(|term| required.iter().any(|given| given.contradicts(term)))
+            });
             for terms in &mut self.exceptions {
                 terms.retain(|term| !required.iter().any(|given| given.implies(term)));
-                terms.iter_mut().for_each(|term| required.iter().for_each(|given| term.narrow(given)));
+                terms
+                    .iter_mut()
+                    .for_each(|term| required.iter().for_each(|given| term.narrow(given)));
                 terms.retain(|term| !term.negated || !term.values.is_empty());
             }
             self.exceptions.retain(|terms| terms.iter().all(|term| !term.values.is_empty()));
@@ -117,7 +136,10 @@ impl Conditions {
     fn simplify_required(&mut self) {
         let mut kept = Vec::<Term>::new();
         for term in std::mem::take(&mut self.required) {
-            match kept.iter_mut().find(|other| term.negated && other.negated && other.is_about_the_same(&term)) {
+            match kept
+                .iter_mut()
+                .find(|other| term.negated && other.negated && other.is_about_the_same(&term))
+            {
                 Some(other) if other.implies(&term) => {}
                 Some(other) => {
                     let mut more = term;

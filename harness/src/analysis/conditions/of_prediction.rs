@@ -32,22 +32,35 @@ impl Conditions {
     fn add(&mut self, mesh: &Mesh, probe: &Probe, prediction: &Prediction) {
         for (index, hop) in prediction.hops.iter().enumerate() {
             let workload = &mesh[hop.workload];
-            self.layer = self.layer.max(if hop.attributes.http.is_some() { Layer::Http } else { Layer::Tcp });
-            let behind = (index > 0).then(|| (&workload.short_name, prediction.hops[0].on_arrival()));
-            let mut place = Place { mesh, attributes: hop.on_arrival(), behind, verifies_tokens: false };
+            self.layer = self.layer.max(if hop.attributes.http.is_some() {
+                Layer::Http
+            } else {
+                Layer::Tcp
+            });
+            let behind =
+                (index > 0).then(|| (&workload.short_name, prediction.hops[0].on_arrival()));
+            let mut place =
+                Place { mesh, attributes: hop.on_arrival(), behind, verifies_tokens: false };
             // What a request had to get past is of no interest where it is stopped anyway.
             let is_passed = prediction.answer.at.as_ref() != Some(&workload.short_name);
             for step in &hop.steps {
                 match step {
-                    FilterResult::Token(_) => place = Place { attributes: &hop.attributes, verifies_tokens: true, ..place },
-                    FilterResult::Rules { set, .. } if set.dry_run || set.action == Action::Audit => {}
+                    FilterResult::Token(_) => {
+                        place =
+                            Place { attributes: &hop.attributes, verifies_tokens: true, ..place }
+                    }
+                    FilterResult::Rules { set, .. }
+                        if set.dry_run || set.action == Action::Audit => {}
                     FilterResult::Rules { set, matched: None, .. } => {
-                        let rules = set.rules.iter().filter(|_| is_passed || set.action == Action::Allow);
+                        let rules =
+                            set.rules.iter().filter(|_| is_passed || set.action == Action::Allow);
                         self.exceptions.extend(rules.flat_map(|rule| place.ways_to_match(rule)));
                     }
                     FilterResult::Rules { matched: Some(rule), result, .. } => {
                         self.required.extend(place.way_taken(rule));
-                        if let (RbacResult::Asked(_), Some(provider)) = (result, &rule.policy.provider) {
+                        if let (RbacResult::Asked(_), Some(provider)) =
+                            (result, &rule.policy.provider)
+                        {
                             self.remark(authorizer_remark(provider, probe));
                         }
                     }
@@ -58,7 +71,10 @@ impl Conditions {
             self.remark(token_remark(probe));
         }
         if prediction.answer.verdict == Verdict::BadRequest && !probe.protocol.is_http() {
-            self.remark(if probe.protocol == Protocol::Tls { "that is TLS" } else { "that is not HTTP" }.into());
+            self.remark(
+                if probe.protocol == Protocol::Tls { "that is TLS" } else { "that is not HTTP" }
+                    .into(),
+            );
         }
         let is_passed_through = matches!(prediction.connections.first(), Some(first) if matches!(first.sender, Sender::Sidecar { knows_service: false }));
         if is_passed_through && !probe.direct && probe.protocol.is_http() {
@@ -84,11 +100,17 @@ fn authorizer_remark(provider: &str, probe: &Probe) -> String {
 }
 
 fn token_remark(probe: &Probe) -> String {
-    let Some(token) = &probe.token else { return "with something that is no token in a token's place".into() };
+    let Some(token) = &probe.token else {
+        return "with something that is no token in a token's place".into();
+    };
     let issuer = token.issuer().unwrap_or("no issuer");
     match (token.state, token.claims.get("aud")) {
-        (TokenState::Valid, Some(audience)) => format!("with a token such as one of {issuer} for {audience}"),
-        (TokenState::Valid, None) => format!("with a token such as one of {issuer} with no audience"),
+        (TokenState::Valid, Some(audience)) => {
+            format!("with a token such as one of {issuer} for {audience}")
+        }
+        (TokenState::Valid, None) => {
+            format!("with a token such as one of {issuer} with no audience")
+        }
         (state, _) => format!("with a token of {issuer} that is {state}"),
     }
 }
@@ -107,9 +129,13 @@ impl Place<'_> {
 
     /// `None` if no request of the class can meet the clause.
     fn terms(&self, clause: &Clause) -> Option<Vec<Term>> {
-        let (settled, open): (Vec<_>, Vec<_>) = clause.iter().partition(|matcher| self.is_settled(matcher));
+        let (settled, open): (Vec<_>, Vec<_>) =
+            clause.iter().partition(|matcher| self.is_settled(matcher));
         let terms = open.into_iter().flat_map(|matcher| {
-            let terms = matcher.lists().into_iter().filter_map(|list| Term::of(matcher, list, &self.mesh.credentials));
+            let terms = matcher
+                .lists()
+                .into_iter()
+                .filter_map(|list| Term::of(matcher, list, &self.mesh.credentials));
             terms.map(|term| Term { seen_at: self.edited_by_then(&term.attribute), ..term })
         });
         settled.iter().all(|matcher| matcher.admits(self.attributes)).then(|| terms.collect())
@@ -129,15 +155,19 @@ impl Place<'_> {
 
     /// The terms of the `from` and the `to` that the witness matches, and those of `when`.
     fn way_taken(&self, rule: &Rule) -> Vec<Term> {
-        let is_met = |clause: &&Clause| clause.iter().all(|matcher| matcher.admits(self.attributes));
-        let clauses = [rule.from.iter().find(is_met), rule.to.iter().find(is_met), Some(&rule.when)];
+        let is_met =
+            |clause: &&Clause| clause.iter().all(|matcher| matcher.admits(self.attributes));
+        let clauses =
+            [rule.from.iter().find(is_met), rule.to.iter().find(is_met), Some(&rule.when)];
         clauses.into_iter().flatten().filter_map(|clause| self.terms(clause)).flatten().collect()
     }
 
     /// The terms of each `from` with each `to`.
     fn ways_to_match(&self, rule: &Rule) -> Vec<Vec<Term>> {
         let is_on_the_chain = rule.dropped_by(self.attributes.http.is_some()).is_none();
-        let Some(when) = self.terms(&rule.when).filter(|_| is_on_the_chain) else { return Vec::new() };
+        let Some(when) = self.terms(&rule.when).filter(|_| is_on_the_chain) else {
+            return Vec::new();
+        };
         let [from, to] = [&rule.from, &rule.to].map(|clauses| match clauses[..] {
             [] => vec![Vec::new()],
             _ => clauses.iter().filter_map(|clause| self.terms(clause)).collect(),

@@ -28,7 +28,11 @@ pub(super) struct Term {
 }
 
 impl Term {
-    pub fn of(matcher: &ConstraintMatcher, list: &ValueList, credentials: &Credentials) -> Option<Self> {
+    pub fn of(
+        matcher: &ConstraintMatcher,
+        list: &ValueList,
+        credentials: &Credentials,
+    ) -> Option<Self> {
         let attribute = match &matcher.constraint.attribute {
             Attribute::Header(name) => Attribute::Header(name.to_ascii_lowercase()),
             other => other.clone(),
@@ -41,7 +45,12 @@ impl Term {
             Value { text, matcher: matcher.clone() }
         };
         let values: Vec<_> = list.usable().map(value).collect();
-        (!values.is_empty()).then_some(Self { attribute, negated: list.negated, values, seen_at: None })
+        (!values.is_empty()).then_some(Self {
+            attribute,
+            negated: list.negated,
+            values,
+            seen_at: None,
+        })
     }
 
     pub fn is_on_identity(&self) -> bool {
@@ -75,7 +84,9 @@ impl Term {
             _ if !self.is_about_the_same(other) => None,
             true => other.values.iter().all(self.includes()).then_some(false),
             false if self.values.iter().all(other.includes()) => Some(true),
-            false => (self.can_pair(other) && other.values.iter().all(|value| self.excludes(value))).then_some(false),
+            false => (self.can_pair(other)
+                && other.values.iter().all(|value| self.excludes(value)))
+            .then_some(false),
         };
         matches.map(|matches| matches != other.negated)
     }
@@ -98,10 +109,14 @@ impl Term {
     fn includes(&self) -> impl Fn(&Value) -> bool {
         let listed: HashSet<_> = self.values.iter().map(|value| &value.matcher).collect();
         let is_wide = |value: &&Value| {
-            value.text.contains('*') || matches!(self.attribute, Attribute::SourceIp | Attribute::RemoteIp)
+            value.text.contains('*')
+                || matches!(self.attribute, Attribute::SourceIp | Attribute::RemoteIp)
         };
         let wide: Vec<_> = self.values.iter().filter(is_wide).collect();
-        move |value| listed.contains(&value.matcher) || wide.iter().any(|wide| wide.matcher.includes(&value.matcher))
+        move |value| {
+            listed.contains(&value.matcher)
+                || wide.iter().any(|wide| wide.matcher.includes(&value.matcher))
+        }
     }
 
     /// Whether no request matches both `value` and one of its own.
@@ -113,16 +128,29 @@ impl Term {
 /// A header or a claim can have several values at once, so those never are.
 fn are_disjoint(left: &ValueMatcher, right: &ValueMatcher) -> bool {
     use ValueMatcher::*;
-    let start = |template: &str| StringMatch::Prefix(template.split('{').next().unwrap_or_default().into());
+    let start =
+        |template: &str| StringMatch::Prefix(template.split('{').next().unwrap_or_default().into());
     match (left, right) {
-        (Header(name, left), Header(_, right)) => name.starts_with(':') && have_no_common_text(left, right),
-        (Path(left), Path(right)) | (Host(left), Host(right)) | (Sni(left), Sni(right)) => have_no_common_text(left, right),
-        (Template(template), Path(path)) | (Path(path), Template(template)) => have_no_common_text(&start(template), path),
+        (Header(name, left), Header(_, right)) => {
+            name.starts_with(':') && have_no_common_text(left, right)
+        }
+        (Path(left), Path(right)) | (Host(left), Host(right)) | (Sni(left), Sni(right)) => {
+            have_no_common_text(left, right)
+        }
+        (Template(template), Path(path)) | (Path(path), Template(template)) => {
+            have_no_common_text(&start(template), path)
+        }
         (Template(left), Template(right)) => have_no_common_text(&start(left), &start(right)),
-        (Principal(left), Principal(right)) => left.iter().all(|left| right.iter().all(|right| have_no_common_text(left, right))),
-        (Namespace(left), Namespace(right)) => left != right && [left, right].iter().all(|parts| parts.len() == 3),
+        (Principal(left), Principal(right)) => {
+            left.iter().all(|left| right.iter().all(|right| have_no_common_text(left, right)))
+        }
+        (Namespace(left), Namespace(right)) => {
+            left != right && [left, right].iter().all(|parts| parts.len() == 3)
+        }
         (Account { .. }, Account { .. }) => left != right,
-        (SourceIp(left), SourceIp(right)) | (RemoteIp(left), RemoteIp(right)) => !left.contains(right) && !right.contains(left),
+        (SourceIp(left), SourceIp(right)) | (RemoteIp(left), RemoteIp(right)) => {
+            !left.contains(right) && !right.contains(left)
+        }
         _ => false,
     }
 }
@@ -131,7 +159,9 @@ fn have_no_common_text(left: &StringMatch, right: &StringMatch) -> bool {
     use StringMatch::{Exact, Prefix, Suffix};
     match (left, right) {
         (Exact(text), other) | (other, Exact(text)) => !other.matches(text),
-        (Prefix(one), Prefix(other)) | (Suffix(one), Suffix(other)) => !left.matches(other) && !right.matches(one),
+        (Prefix(one), Prefix(other)) | (Suffix(one), Suffix(other)) => {
+            !left.matches(other) && !right.matches(one)
+        }
         _ => false,
     }
 }

@@ -57,7 +57,10 @@ pub(in crate::analysis) fn gaps(
 
 /// What is not modelled and may let in, at the workload, what the prediction stops. Whatever can
 /// only block, or runs after authorization, treats a request alike before and after.
-pub(in crate::analysis) fn unsupported_objects(version: &MeshVersion, to: WorkloadPair) -> Vec<ObjectName> {
+pub(in crate::analysis) fn unsupported_objects(
+    version: &MeshVersion,
+    to: WorkloadPair,
+) -> Vec<ObjectName> {
     let reaching =
         to[version.index].into_iter().flat_map(|id| version.mesh.unsupported.of_workload(id));
     let deciding = reaching.filter(|found| {

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use crate::check::{Status, Testbed, TestbedSpec};
-use crate::commands::{Failure, Finish};
 use crate::commands::diff::{self, Diff, Pair};
-use crate::commands::flags::{IstiodEnvFlag, ManifestFlags, ReviewFormat, ReviewFormatFlag, envoy_spec, istiod_spec};
+use crate::commands::flags::{
+    IstiodEnvFlag, ManifestFlags, ReviewFormat, ReviewFormatFlag, envoy_spec, istiod_spec,
+};
 use crate::commands::output::{self, Progress};
+use crate::commands::{Failure, Finish};
 use crate::input::load::{Input, Loader, Options, is_stdin};
 use crate::model::source::{Diagnostic, Diagnostics};
 
@@ -87,8 +89,10 @@ impl Args {
             values.get(side).or(values.first()).map(String::as_str)
         }
         let istiods = [istiod_spec(on(0, &self.istiod))?, istiod_spec(on(1, &self.istiod))?];
-        let (envoy, istiod_flags) = (envoy_spec(on(side, &self.envoy))?, self.istiod_env.flags(&istiods)?);
-        let testbed = Testbed::start(TestbedSpec { envoy, istiod: istiods[side].clone(), istiod_flags });
+        let (envoy, istiod_flags) =
+            (envoy_spec(on(side, &self.envoy))?, self.istiod_env.flags(&istiods)?);
+        let testbed =
+            Testbed::start(TestbedSpec { envoy, istiod: istiods[side].clone(), istiod_flags });
         testbed.fault().cloned().map_or(Ok(testbed), |fault| Err(fault.into()))
     }
 
@@ -106,9 +110,13 @@ impl Args {
 
     fn inputs(&self) -> Result<[Input; 2], Diagnostics> {
         let asked = [self.new.is_some(), self.promote_dry_run, self.compares_versions()];
-        if asked.iter().filter(|is_asked| **is_asked).count() != 1 || self.envoy.len().max(self.istiod.len()) > 2 {
+        if asked.iter().filter(|is_asked| **is_asked).count() != 1
+            || self.envoy.len().max(self.istiod.len()) > 2
+        {
             let help = "give one of: <NEW>, `--promote-dry-run`, or `--envoy` or `--istiod` twice";
-            return Err(vec![Diagnostic::new("`diff` compares two things, which differ in one way").help(help)]);
+            return Err(vec![
+                Diagnostic::new("`diff` compares two things, which differ in one way").help(help),
+            ]);
         }
         if is_stdin(&self.old) && self.new.as_deref().is_some_and(is_stdin) {
             return Err(vec![Diagnostic::new("standard input can be only one of the two sides")]);

@@ -5,10 +5,10 @@ mod confirm;
 mod inputs;
 pub(crate) mod json;
 mod markdown;
-mod versions;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
+mod versions;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -72,12 +72,24 @@ pub(crate) struct ProbeRun {
 }
 
 impl Change {
-    fn new(versions: &[MeshVersion; 2], class: &RequestClass, request: &Request, is_witness: bool) -> Self {
+    fn new(
+        versions: &[MeshVersion; 2],
+        class: &RequestClass,
+        request: &Request,
+        is_witness: bool,
+    ) -> Self {
         let sides = versions.each_ref().map(|version| {
             let probe = version.probe(request)?;
             Some(ProbeRun { predicted: version.predict(&probe).answer, probe, observed: None })
         });
-        let change = Self { id: String::new(), from: class.from.clone(), when: class.conditions.to_string(), is_witness, cause: None, sides };
+        let change = Self {
+            id: String::new(),
+            from: class.from.clone(),
+            when: class.conditions.to_string(),
+            is_witness,
+            cause: None,
+            sides,
+        };
         let id = change.newest_probe().map(|(side, probe)| plan::id(versions[side].mesh, probe));
         Self { id: id.unwrap_or_default(), ..change }
     }
@@ -163,10 +175,16 @@ pub(crate) fn compare<'m>(pair: &'m Pair, versions: &Versions) -> Diff<'m> {
         gaps.into_iter().for_each(|gap| diff.gaps.add_about(gap, [&name]));
         for ChangedRequests { port, change, classes, requests } in found {
             let (mut changes, mut ids) = (Vec::new(), HashSet::new());
-            let examples = requests.into_iter().filter_map(|request| RequestClass::of(&versions, request));
+            let examples =
+                requests.into_iter().filter_map(|request| RequestClass::of(&versions, request));
             let witnesses = classes.into_iter().map(|class| (class, true));
             for (class, is_witness) in witnesses.chain(examples.map(|class| (class, false))) {
-                let example = Change::new(&versions, &class, &tokens.named(class.witness.clone()), is_witness);
+                let example = Change::new(
+                    &versions,
+                    &class,
+                    &tokens.named(class.witness.clone()),
+                    is_witness,
+                );
                 changes.extend((ids.insert(example.id.clone()) || is_witness).then_some(example));
             }
             diff.groups.push(Group { workload, port, verdicts: change, changes });

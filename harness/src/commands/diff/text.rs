@@ -9,9 +9,9 @@ use crate::mesh::{Workload, WorkloadKind};
 use crate::model::source::printable;
 use crate::model::{Keyword, Verdict};
 use crate::report::answers::{self, in_brief, rule_span};
-use crate::report::{callers, notes};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, count, paint};
 use crate::report::text::programs;
+use crate::report::{callers, notes};
 
 const SIDES: [&str; 2] = ["old", "new"];
 
@@ -30,11 +30,17 @@ pub(crate) fn render(diff: &Diff) -> String {
             lines.push(format!("    {}", printable(&in_words(&class))));
             lines.extend(cause(diff, class[0]).map(|cause| format!("      cause: {cause}")));
             lines.push(paint(QUIET, format!("      such as {}", printable(&class[0].id))));
-            tokens.extend(class[0].newest_probe().and_then(|(_, probe)| Some(probe.token.as_ref()?.name.clone())));
+            tokens.extend(
+                class[0]
+                    .newest_probe()
+                    .and_then(|(_, probe)| Some(probe.token.as_ref()?.name.clone())),
+            );
         }
         for change in group.changes.iter().filter(|change| change.is_confirmed() == Some(false)) {
             lines.push(format!("      {}", printable(&change.id)));
-            lines.extend(mismatches(change).map(|both| format!("        {} {}", paint(BAD, "NOT CONFIRMED"), printable(&both))));
+            lines.extend(mismatches(change).map(|both| {
+                format!("        {} {}", paint(BAD, "NOT CONFIRMED"), printable(&both))
+            }));
         }
     }
     lines.push(String::new());
@@ -210,11 +216,20 @@ pub(super) fn summary(diff: &Diff) -> String {
 /// What Envoy's part was, if it had one.
 pub(super) fn checked(diff: &Diff) -> Option<String> {
     let total = count(diff.changes().count(), "request");
-    Some(match (diff.changes().filter(|change| change.is_confirmed() == Some(false)).count(), &diff.across) {
-        (0, Some((_, sent))) => format!("{} sent through both versions", count(*sent, "request")),
-        _ if diff.groups.is_empty() => return None,
-        _ if diff.programs.envoy.is_none() => format!("{total} predicted, and not sent to Envoy"),
-        (0, _) => format!("{total} confirmed on Envoy"),
-        (failed, _) => format!("{failed} of {total} NOT CONFIRMED on Envoy"),
-    })
+    Some(
+        match (
+            diff.changes().filter(|change| change.is_confirmed() == Some(false)).count(),
+            &diff.across,
+        ) {
+            (0, Some((_, sent))) => {
+                format!("{} sent through both versions", count(*sent, "request"))
+            }
+            _ if diff.groups.is_empty() => return None,
+            _ if diff.programs.envoy.is_none() => {
+                format!("{total} predicted, and not sent to Envoy")
+            }
+            (0, _) => format!("{total} confirmed on Envoy"),
+            (failed, _) => format!("{failed} of {total} NOT CONFIRMED on Envoy"),
+        },
+    )
 }

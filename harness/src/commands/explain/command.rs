@@ -11,6 +11,7 @@ use crate::check::Testbed;
 use crate::check::{self, RunOutcome};
 use crate::commands::explain::{self, Claim, Explanation, Promotion, RequestFlags};
 use crate::commands::flags::{FormatFlag, ManifestFlags, TestbedFlags};
+use crate::commands::replay::LoggedRequest;
 use crate::commands::{Finish, output};
 use crate::input::case::{
     RequestKeys, check_header, check_host, check_ip, check_method, check_name, check_path,
@@ -18,8 +19,8 @@ use crate::input::case::{
 };
 use crate::input::load::{Input, Loader};
 use crate::mesh::Mesh;
-use crate::model::source::{SourceFile, Span, Spanned};
-use crate::model::{AuthorizerReply, CertState, Keyword, Protocol, Text, TokenState};
+use crate::model::source::{Diagnostic, SourceFile, Span, Spanned};
+use crate::model::{AuthorizerReply, CertState, Keyword, Note, Protocol, Text, TokenState};
 use crate::report::{Report, json, text};
 use crate::runtime::SkipSidecars;
 
@@ -47,12 +48,15 @@ pub(in crate::commands) struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "The request")]
 struct Request {
+    /// A line of an access log, for all that the other flags leave out
+    #[arg(long, value_name = "TEXT")]
+    log_line: Option<String>,
     /// A workload, NAMESPACE/ACCOUNT, a full principal, or `unmeshed`
-    #[arg(long, value_name = "CALLER", value_parser = check_name)]
-    from: Text,
+    #[arg(long, value_name = "CALLER", value_parser = check_name, required_unless_present = "log_line")]
+    from: Option<Text>,
     /// A workload and its Service port, which may be left out when there is only one
-    #[arg(long, value_name = "WORKLOAD:PORT", value_parser = check_name)]
-    to: Text,
+    #[arg(long, value_name = "WORKLOAD:PORT", value_parser = check_name, required_unless_present = "log_line")]
+    to: Option<Text>,
     /// A gateway that the request crosses first
     #[arg(long, value_name = "GATEWAY:PORT", value_parser = check_name)]
     via: Option<Text>,
@@ -107,8 +111,14 @@ impl Args {
         let started = Instant::now();
         let loader = Loader::new(self.manifests.options());
         let prepared = loader.manifests(&self.paths).and_then(|input| {
-            let flags = self.request.into_flags(&input);
-            Ok((flags.prepare(Mesh::build(&input)?)?, flags))
+            let (mut mesh, mut request) = (Mesh::build(&input)?, self.request);
+            if let Some(line) = request.log_line.take() {
+                let note = LoggedRequest::of(&line, &input, &mesh)
+                    .and_then(|logged| request.fill_in(logged));
+                mesh.notes.push(note.map_err(|error| vec![error])?);
+            }
+            let flags = request.into_flags(&input);
+            Ok((flags.prepare(mesh)?, flags))
         });
         let (case, flags) = match prepared {
             Ok(prepared) => prepared,
@@ -160,6 +170,32 @@ impl Args {
 }
 
 impl Request {
+    /// Gives the note on what the line does not show.
+    fn fill_in(
+        &mut self,
+        LoggedRequest { from, to, via, path, known, note }: LoggedRequest,
+    ) -> Result<Note, Diagnostic> {
+        let is_http = known.fixed.method.is_some();
+        self.from = self.from.take().or(from);
+        self.to = self.to.take().or(Some(to));
+        self.via = self.via.take().or(via);
+        self.direct |= known.port.direct;
+        self.protocol = self.protocol.or(known.protocol);
+        self.method = self.method.take().or(known.fixed.method);
+        self.path = self.path.take().or(path);
+        self.host = self.host.take().or(known.fixed.host);
+        self.ip = self.ip.or(known.ip);
+        self.sni = self.sni.take().or(known.sni);
+        self.header
+            .extend(known.headers.into_iter().filter_map(|(name, value)| Some((name, value?))));
+        match (&self.from, &self.path) {
+            (_, None) if is_http => Err(Diagnostic::new("the request came through a gateway, and the line has its path as it was before any rewrite")
+                .help("paste the gateway's line for the same request id, or add `--from` and `--path`")),
+            (None, _) => Err(Diagnostic::new("the line does not show who called, and no Pod in the input has its address").help("add `--from`")),
+            _ => Ok(note),
+        }
+    }
+
     fn into_flags(self, input: &Input) -> RequestFlags {
         let name = |flag: &str, value: Option<Text>| {
             let spanned = |value: Text| {
@@ -168,10 +204,17 @@ impl Request {
             };
             Vec::from_iter(value.map(spanned))
         };
-        let span = command_line(format!("--from {} --to {}", self.from, self.to), 0);
+        let span = command_line(
+            format!(
+                "--from {} --to {}",
+                self.from.as_deref().unwrap_or_default(),
+                self.to.as_deref().unwrap_or_default()
+            ),
+            0,
+        );
         let keys = RequestKeys {
-            from: name("from", Some(self.from)),
-            to: name("to", Some(self.to)),
+            from: name("from", self.from),
+            to: name("to", self.to),
             via: name("via", self.via),
             direct: vec![self.direct],
             protocol: Vec::from_iter(self.protocol),

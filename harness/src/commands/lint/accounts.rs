@@ -22,11 +22,19 @@ pub(super) struct Accounts<'s> {
 }
 
 /// The trust domain, namespace and account of a value that names one account.
-fn account_of<'v>(attribute: &Attribute, value: &'v str, own_namespace: &'v str) -> Option<[&'v str; 3]> {
+fn account_of<'v>(
+    attribute: &Attribute,
+    value: &'v str,
+    own_namespace: &'v str,
+) -> Option<[&'v str; 3]> {
     match (attribute, &value.split('/').collect::<Vec<_>>()[..]) {
         _ if value.contains('*') => None,
-        (Attribute::Principal, &[domain, "ns", namespace, "sa", account]) => Some([domain, namespace, account]),
-        (Attribute::ServiceAccount, &[namespace, account]) => Some([USUAL_DOMAIN, namespace, account]),
+        (Attribute::Principal, &[domain, "ns", namespace, "sa", account]) => {
+            Some([domain, namespace, account])
+        }
+        (Attribute::ServiceAccount, &[namespace, account]) => {
+            Some([USUAL_DOMAIN, namespace, account])
+        }
         (Attribute::ServiceAccount, &[account]) => Some([USUAL_DOMAIN, own_namespace, account]),
         _ => None,
     }
@@ -35,22 +43,36 @@ fn account_of<'v>(attribute: &Attribute, value: &'v str, own_namespace: &'v str)
 impl<'s> Accounts<'s> {
     pub fn new(context: &'s LintContext) -> Self {
         let mut used = HashMap::<_, BTreeSet<_>>::new();
-        for workload in context.mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::External) {
+        for workload in
+            context.mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::External)
+        {
             used.entry(&*workload.namespace).or_default().insert(&*workload.identity.account);
         }
-        let declared = context.input.objects.iter().filter(|object| &*object.kind == "ServiceAccount");
-        Self { used, declared: declared.map(|object| (&*object.meta().namespace, &*object.meta().name)).collect() }
+        let declared =
+            context.input.objects.iter().filter(|object| &*object.kind == "ServiceAccount");
+        Self {
+            used,
+            declared: declared
+                .map(|object| (&*object.meta().namespace, &*object.meta().name))
+                .collect(),
+        }
     }
 
     pub fn check(&self, rule_context: RuleContext<'s>, candidates: &mut Vec<Candidate<'s>>) {
         for constraint in rule_context.rule.constraints() {
             let values = constraint.values.iter().chain(&constraint.not_values);
-            candidates.extend(values.filter_map(|value| self.unknown(rule_context, constraint, value)));
+            candidates
+                .extend(values.filter_map(|value| self.unknown(rule_context, constraint, value)));
             candidates.extend(foreign_domains(rule_context, constraint));
         }
     }
 
-    fn unknown(&self, rule_context: RuleContext<'s>, constraint: &Constraint, value: &Spanned<String>) -> Option<Candidate<'s>> {
+    fn unknown(
+        &self,
+        rule_context: RuleContext<'s>,
+        constraint: &Constraint,
+        value: &Spanned<String>,
+    ) -> Option<Candidate<'s>> {
         let (context, own_namespace) = (rule_context.context, &rule_context.policy.meta.namespace);
         let [domain, namespace, account] = account_of(&constraint.attribute, value, own_namespace)?;
         // An alias may be the domain of another cluster, which has accounts of its own.
@@ -60,14 +82,24 @@ impl<'s> Accounts<'s> {
         let name = quoted(&format!("{namespace}/{account}"));
         let fix = match nearest(account, used.iter().take(MAX_GUESSES)) {
             Some(meant) => format!("did you mean {}?", quoted(meant)),
-            None => format!("name the account that the caller runs as; those of {namespace} are {}", some_of(used)),
+            None => format!(
+                "name the account that the caller runs as; those of {namespace} are {}",
+                some_of(used)
+            ),
         };
         let doubt = match self.declared.contains(&(namespace, account)) {
             true => Some("something else may start pods with that ServiceAccount".to_owned()),
-            false => context.namespaces.filler_of(namespace).map(|filler| format!("{filler} may have pods that do")),
+            false => context
+                .namespaces
+                .filler_of(namespace)
+                .map(|filler| format!("{filler} may have pods that do")),
         };
         let message = format!("no workload in the input runs as {name}");
-        let candidate = |message| rule_context.candidate(Id::UnknownPrincipal, &value.span, message, fix).because_of(&name);
+        let candidate = |message| {
+            rule_context
+                .candidate(Id::UnknownPrincipal, &value.span, message, fix)
+                .because_of(&name)
+        };
         Some(match doubt {
             Some(doubt) => candidate(format!("{message}, but {doubt}")).graded(Severity::Note),
             None => candidate(message),
@@ -77,7 +109,10 @@ impl<'s> Accounts<'s> {
 
 /// A gateway takes the certificates of any trust domain, and a sidecar only the mesh's. A list that
 /// has a domain which is accepted may be shared between meshes.
-fn foreign_domains<'s>(rule_context: RuleContext<'s>, constraint: &Constraint) -> Option<Candidate<'s>> {
+fn foreign_domains<'s>(
+    rule_context: RuleContext<'s>,
+    constraint: &Constraint,
+) -> Option<Candidate<'s>> {
     let (context, workloads) = (rule_context.context, rule_context.workloads);
     let foreign = |value: &str| {
         let domain = match constraint.attribute {
@@ -86,7 +121,8 @@ fn foreign_domains<'s>(rule_context: RuleContext<'s>, constraint: &Constraint) -
             _ => return None,
         };
         let is_alias = domain == USUAL_DOMAIN && constraint.attribute == Attribute::Principal;
-        let is_accepted = is_alias || context.mesh.trusted_domains().any(|trusted| trusted == domain);
+        let is_accepted =
+            is_alias || context.mesh.trusted_domains().any(|trusted| trusted == domain);
         (!is_accepted && !domain.contains(['*', '/'])).then(|| domain.to_owned())
     };
     let first = constraint.values.first()?;

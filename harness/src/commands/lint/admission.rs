@@ -120,7 +120,8 @@ pub(super) fn unknown_ignores(input: &Input, candidates: &mut Vec<Candidate>) {
 /// Drops the findings that their objects ask to have ignored, and counts them.
 pub(super) fn silence(input: &Input, candidates: &mut Vec<Candidate>) -> usize {
     let services = input.services.iter().map(|service| (SERVICE, &service.meta));
-    let read = objects(input).chain(services).map(|(kind, meta)| ((kind, &*meta.id), &meta.annotations));
+    let read =
+        objects(input).chain(services).map(|(kind, meta)| ((kind, &*meta.id), &meta.annotations));
     let rejected = input
         .rejections
         .iter()

@@ -50,15 +50,20 @@ impl Finding {
 
 impl Baseline {
     pub(super) fn of(candidates: &[Candidate]) -> Self {
-        let mut accepted: Vec<_> = candidates.iter().map(|candidate| candidate.finding.entry()).collect();
+        let mut accepted: Vec<_> =
+            candidates.iter().map(|candidate| candidate.finding.entry()).collect();
         accepted.sort();
         Self { format: FORMAT, accepted }
     }
 
     pub(super) fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let refusal = |why: String| destination::refusal(path, &why).help("write one with `meshverdict lint --save-baseline FILE`");
-        let baseline: Self = serde_json::from_str(&load::read(path)?.text)
-            .map_err(|error| refusal(format!("is no baseline of `lint` (line {})", error.line())))?;
+        let refusal = |why: String| {
+            destination::refusal(path, &why)
+                .help("write one with `meshverdict lint --save-baseline FILE`")
+        };
+        let baseline: Self = serde_json::from_str(&load::read(path)?.text).map_err(|error| {
+            refusal(format!("is no baseline of `lint` (line {})", error.line()))
+        })?;
         match baseline.format {
             FORMAT => Ok(baseline),
             other => Err(refusal(format!("has format {other}, and this release reads {FORMAT}"))),
@@ -67,7 +72,9 @@ impl Baseline {
 
     /// One entry a line, so that a change is a small diff.
     pub(super) fn save(&self, path: &Path) -> Result<(), Diagnostic> {
-        let is_own = |start: &str| squeezed(start).contains(r#""accepted":["#) && squeezed(start).starts_with('{');
+        let is_own = |start: &str| {
+            squeezed(start).contains(r#""accepted":["#) && squeezed(start).starts_with('{')
+        };
         destination::save(path, ("baseline", is_own), |out| {
             write!(out, r#"{{"format": {FORMAT}, "accepted": ["#)?;
             for (index, entry) in self.accepted.iter().enumerate() {
@@ -83,7 +90,8 @@ impl Baseline {
     pub(super) fn apply(&self, candidates: &mut Vec<Candidate>) -> (usize, usize) {
         let mut unused = HashMap::<&Entry, usize>::new();
         self.accepted.iter().for_each(|entry| *unused.entry(entry).or_default() += 1);
-        let entries: Vec<_> = candidates.iter().map(|candidate| candidate.finding.entry()).collect();
+        let entries: Vec<_> =
+            candidates.iter().map(|candidate| candidate.finding.entry()).collect();
         let mut is_accepted = entries.iter().map(|entry| {
             let left = unused.get_mut(entry).filter(|left| **left > 0);
             left.map(|left| *left -= 1).is_some()

@@ -193,13 +193,19 @@ impl<'s> RuleContext<'s> {
 
     /// The value, else the field, else the whole rule.
     fn written_at(self, span: &Span) -> String {
-        let values = |constraint: &'s Constraint| constraint.values.iter().chain(&constraint.not_values);
+        let values =
+            |constraint: &'s Constraint| constraint.values.iter().chain(&constraint.not_values);
         let spelt = |constraint: &'s Constraint| {
             let values: Vec<_> = values(constraint).map(|value| value.as_str()).collect();
             format!("{} {values:?}", field(constraint))
         };
         let constraints = || self.rule.constraints().filter(|_| *span != self.rule.span);
-        let value = || constraints().flat_map(values).find(|value| value.span == *span).map(|value| value.value.clone());
+        let value = || {
+            constraints()
+                .flat_map(values)
+                .find(|value| value.span == *span)
+                .map(|value| value.value.clone())
+        };
         (constraints().find(|constraint| constraint.span == *span).map(spelt))
             .or_else(value)
             .unwrap_or_else(|| self.rule.constraints().map(spelt).collect())

@@ -26,17 +26,33 @@ pub(super) struct Namespaces<'m> {
 impl<'m> Namespaces<'m> {
     pub fn new(input: &'m Input, mesh: &'m Mesh) -> Self {
         let installs = |object: &'m Object| {
-            let is_it = |(group, kind, _): &&(&str, &str, &str)| *group == object.group() && **kind == *object.kind;
-            let stated = INSTALLERS.iter().find(is_it).map(|(.., pointer)| object.json().pointer(pointer))?;
-            Some((stated.and_then(|name| name.as_str()).unwrap_or(&object.meta().namespace), object))
+            let is_it = |(group, kind, _): &&(&str, &str, &str)| {
+                *group == object.group() && **kind == *object.kind
+            };
+            let stated = INSTALLERS
+                .iter()
+                .find(is_it)
+                .map(|(.., pointer)| object.json().pointer(pointer))?;
+            Some((
+                stated.and_then(|name| name.as_str()).unwrap_or(&object.meta().namespace),
+                object,
+            ))
         };
         let operated = mesh.unread_workloads().map(|object| (&*object.meta().namespace, object));
-        let pods = || mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::External);
-        let lacks_pods = |service: &&Service| !service.selector.is_empty() && !pods().any(|pod| pod.is_behind(service));
+        let pods =
+            || mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::External);
+        let lacks_pods = |service: &&Service| {
+            !service.selector.is_empty() && !pods().any(|pod| pod.is_behind(service))
+        };
         let services = input.services.iter().filter(|_| !mesh.services_without_pods.is_empty());
         Self {
             with_workloads: pods().map(|workload| &*workload.namespace).collect(),
-            filled: input.objects.iter().filter_map(|object| installs(object)).chain(operated).collect(),
+            filled: input
+                .objects
+                .iter()
+                .filter_map(|object| installs(object))
+                .chain(operated)
+                .collect(),
             services_without_pods: services.map(|service| &**service).filter(lacks_pods).collect(),
         }
     }
@@ -48,7 +64,9 @@ impl<'m> Namespaces<'m> {
     /// What adds pods to the namespace that the input does not show, in words.
     pub fn filler_of(&self, namespace: &str) -> Option<String> {
         let filler = self.filled.iter().find(|(filled, _)| *filled == namespace);
-        let service = || self.services_without_pods.iter().find(|service| service.meta.namespace == namespace);
+        let service = || {
+            self.services_without_pods.iter().find(|service| service.meta.namespace == namespace)
+        };
         (filler.map(|(_, object)| format!("{} {}", object.kind, object.meta().id)))
             .or_else(|| service().map(|service| format!("Service {}", service.meta.id)))
     }

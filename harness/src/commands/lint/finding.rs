@@ -52,9 +52,10 @@ impl Id {
             Invalid => Severity::Error,
             DenyCutsTcp | AllowDropsTcp | ServicePort | LiteralWildcard | QueryInPath
             | SpiffePrefix | SelectsNothing | InvisibleField | JwtNeverMatches | BadProvider
-            | PlaintextBypass | OpenToPlaintext | UnknownPrincipal | ForeignTrustDomain | WrongGatewayKind => Severity::Warning,
-            DottedClaim | ServerSpeaksFirst | StrayDash | PrefixOvermatch | HostWithoutPort | DeadRule | AdmissionWarning
-            | UnknownIgnore => Severity::Note,
+            | PlaintextBypass | OpenToPlaintext | UnknownPrincipal | ForeignTrustDomain
+            | WrongGatewayKind => Severity::Warning,
+            DottedClaim | ServerSpeaksFirst | StrayDash | PrefixOvermatch | HostWithoutPort
+            | DeadRule | AdmissionWarning | UnknownIgnore => Severity::Note,
         }
     }
 
@@ -74,7 +75,9 @@ impl Id {
             JwtNeverMatches => "No RequestAuthentication verifies the token that a rule reads",
             BadProvider => "A CUSTOM policy's provider cannot be used",
             PlaintextBypass => "A caller with no identity gets past a rule on identities",
-            OpenToPlaintext => "An ALLOW rule admits plaintext callers, beside rules that name theirs",
+            OpenToPlaintext => {
+                "An ALLOW rule admits plaintext callers, beside rules that name theirs"
+            }
             UnknownPrincipal => "A rule names an account that no workload has",
             ForeignTrustDomain => "A rule names a trust domain that no sidecar accepts",
             WrongGatewayKind => "A target names an Istio Gateway",

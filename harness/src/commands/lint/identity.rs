@@ -225,7 +225,9 @@ pub(super) fn plaintext_bypass<'s>(
             field(constraint)
         );
         let fix = "require mTLS with a STRICT PeerAuthentication, or DENY `notPrincipals: [\"*\"]`";
-        rule_context.candidate(Id::PlaintextBypass, &constraint.span, message, fix).because_of(&rule_context.policy.meta.id)
+        rule_context
+            .candidate(Id::PlaintextBypass, &constraint.span, message, fix)
+            .because_of(&rule_context.policy.meta.id)
     };
     if rule_context.inbound_ports().next().is_none() {
         return candidates.extend(

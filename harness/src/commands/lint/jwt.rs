@@ -70,7 +70,9 @@ pub(super) fn check<'s>(
             field(first)
         );
         let fix = "add a RequestAuthentication for the issuer that selects the same workloads";
-        let candidate = rule_context.candidate(Id::JwtNeverMatches, &first.span, message, fix).because_of(&rule_context.policy.meta.id);
+        let candidate = rule_context
+            .candidate(Id::JwtNeverMatches, &first.span, message, fix)
+            .because_of(&rule_context.policy.meta.id);
         candidates.push(candidate.shown_by(Evidence::never_matched(rule_context, first)));
     // A rule that names only a `jwksUri` takes any issuer.
     } else if !known.contains("") {
@@ -85,17 +87,23 @@ const KNOWN_TO_NEST: [&str; 2] = ["realm_access.", "resource_access."];
 
 /// A claim's name is taken whole, so one with dots finds no nested claim. A URL or a domain is a
 /// usual name, though.
-pub(super) fn dotted_claims<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Candidate<'s>>) {
+pub(super) fn dotted_claims<'s>(
+    rule_context: RuleContext<'s>,
+    candidates: &mut Vec<Candidate<'s>>,
+) {
     for constraint in rule_context.rule.constraints() {
         let Attribute::Claim(keys) = &constraint.attribute else { continue };
         let [name] = &keys[..] else { continue };
         let is_domain = [".com", ".io", ".net", ".org"].iter().any(|ending| name.ends_with(ending));
         let is_known = KNOWN_TO_NEST.iter().any(|start| name.starts_with(start));
         if is_known || name.contains('.') && !name.contains(['/', ':']) && !is_domain {
-            let message = format!("{} is the name of one claim, and finds none that is nested", quoted(name));
+            let message =
+                format!("{} is the name of one claim, and finds none that is nested", quoted(name));
             let nested = format!("request.auth.claims[{}]", name.replace('.', "]["));
             let fix = format!("for a nested claim, write {}", quoted(&nested));
-            let candidate = rule_context.candidate(Id::DottedClaim, &constraint.span, message, fix).because_of(name);
+            let candidate = rule_context
+                .candidate(Id::DottedClaim, &constraint.span, message, fix)
+                .because_of(name);
             candidates.push(if is_known { candidate.graded(Severity::Warning) } else { candidate });
         }
     }

@@ -15,16 +15,28 @@ pub(super) fn render(outcome: &Outcome, fail_on: Severity) -> String {
             Severity::Warning => "Warnings",
             Severity::Note => "Notes",
         };
-        comment.table(title, shown, ["Finding", "Where", "What is wrong", "Fix"], findings.map(row));
+        comment.table(
+            title,
+            shown,
+            ["Finding", "Where", "What is wrong", "Fix"],
+            findings.map(row),
+        );
     }
     comment.notes(&outcome.notes);
     comment.finish()
 }
 
 fn row(finding: &Finding) -> [String; 4] {
-    let place = format!("{}<br>{}", code(&finding.span.to_string()), code(&in_words(&finding.object, finding.rule)));
+    let place = format!(
+        "{}<br>{}",
+        code(&finding.span.to_string()),
+        code(&in_words(&finding.object, finding.rule))
+    );
     let also = view::also(finding).map(|places| format!("<br>Also: {}", prose(&places)));
-    let witness = finding.witness.as_ref().map(|witness| format!("<br>Witness: {}", code(&view::request_entry(&witness.request))));
+    let witness = finding
+        .witness
+        .as_ref()
+        .map(|witness| format!("<br>Witness: {}", code(&view::request_entry(&witness.request))));
     let details = also.unwrap_or_default() + &witness.unwrap_or_default();
     [code(finding.id.keyword()), place, prose(&finding.message) + &details, prose(&finding.fix)]
 }

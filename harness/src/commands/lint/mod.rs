@@ -4,22 +4,22 @@ mod accounts;
 mod admission;
 mod baseline;
 mod causes;
-mod elsewhere;
-mod markdown;
-mod plaintext;
-mod sarif;
 pub(super) mod command;
 mod context;
 mod dead;
+mod elsewhere;
 mod evidence;
 mod excerpt;
 mod finder;
 mod finding;
 mod identity;
 mod jwt;
+mod markdown;
 mod meant;
+mod plaintext;
 mod ports;
 mod redundant;
+mod sarif;
 mod selection;
 mod values;
 pub(crate) mod view;
@@ -86,7 +86,8 @@ pub(crate) fn lint(input: &Input, baseline: Option<&Baseline>) -> Result<Outcome
     });
     let mut silenced = admission::silence(input, &mut candidates);
     let all = Baseline::of(&candidates);
-    let (accepted, mended) = baseline.map(|baseline| baseline.apply(&mut candidates)).unwrap_or_default();
+    let (accepted, mended) =
+        baseline.map(|baseline| baseline.apply(&mut candidates)).unwrap_or_default();
     let mut candidates = causes::merge(candidates);
     // A cause may be in another object than its effects.
     silenced += admission::silence(input, &mut candidates);
@@ -95,7 +96,9 @@ pub(crate) fn lint(input: &Input, baseline: Option<&Baseline>) -> Result<Outcome
         findings: Vec::with_capacity(candidates.len()),
         checked,
         silenced,
-accepted, mended, all,
+        accepted,
+        mended,
+        all,
         notes: meshes.mesh.notes.clone(),
     };
     outcome.notes.iter_mut().for_each(|note| note.is_moot = meshes.mesh.is_moot(note));
@@ -131,7 +134,8 @@ fn gather<'s>(context: &'s LintContext<'s>) -> Vec<Candidate<'s>> {
     let (issuers, mut pods) = (jwt::Issuers::new(context), identity::Pods::default());
     ports::peer_service_ports(context, &mut candidates);
     plaintext::servers_that_speak_first(context, &mut candidates);
-    let (accounts, named_callers) = (accounts::Accounts::new(context), plaintext::NamedCallers::new(context));
+    let (accounts, named_callers) =
+        (accounts::Accounts::new(context), plaintext::NamedCallers::new(context));
     let index = redundant::Index::new(context);
     for rule_context in context.rules() {
         let before = candidates.len();

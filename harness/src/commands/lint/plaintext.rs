@@ -25,9 +25,13 @@ fn is_enforced_allow(rule_context: &RuleContext) -> bool {
 impl NamedCallers {
     pub fn new(context: &LintContext) -> Self {
         let mut rules = HashMap::new();
-        for rule_context in context.rules().filter(is_enforced_allow).filter(|listed| !takes_plaintext(listed.rule)) {
+        for rule_context in
+            context.rules().filter(is_enforced_allow).filter(|listed| !takes_plaintext(listed.rule))
+        {
             for inbound in rule_context.reached() {
-                rules.entry((inbound.workload.id, inbound.port.target_port)).or_insert_with(|| rule_context.id());
+                rules
+                    .entry((inbound.workload.id, inbound.port.target_port))
+                    .or_insert_with(|| rule_context.id());
             }
         }
         Self(rules)
@@ -37,22 +41,33 @@ impl NamedCallers {
         let credentials = &rule_context.context.mesh.credentials;
         let narrows = |constraint: &Constraint| match &constraint.attribute {
             Attribute::Path | Attribute::SourceIp | Attribute::RemoteIp => true,
-            Attribute::Header(name) => credentials.is_credential(name) && constraint.values.iter().any(|value| value.value != "*"),
+            Attribute::Header(name) => {
+                credentials.is_credential(name)
+                    && constraint.values.iter().any(|value| value.value != "*")
+            }
             other => is_identity(other) || reads_token(other),
         };
-        if !is_enforced_allow(&rule_context) || rule_context.rule.constraints().any(narrows) || !rule_context.context.knows(PEER_AUTHENTICATION) {
+        if !is_enforced_allow(&rule_context)
+            || rule_context.rule.constraints().any(narrows)
+            || !rule_context.context.knows(PEER_AUTHENTICATION)
+        {
             return None;
         }
         let neighbour = |inbound: &InboundPort| {
-            let takes_it = inbound.workload.kind == WorkloadKind::Sidecar && inbound.mtls != MtlsMode::Strict;
+            let takes_it =
+                inbound.workload.kind == WorkloadKind::Sidecar && inbound.mtls != MtlsMode::Strict;
             self.0.get(&(inbound.workload.id, inbound.port.target_port)).filter(|_| takes_it)
         };
-        let (first, named) = rule_context.reached().find_map(|inbound| Some((inbound, neighbour(inbound)?)))?;
-        let message = format!("this rule lets anyone reach {first}, even with no identity, although {named} names its callers");
+        let (first, named) =
+            rule_context.reached().find_map(|inbound| Some((inbound, neighbour(inbound)?)))?;
+        let message = format!(
+            "this rule lets anyone reach {first}, even with no identity, although {named} names its callers"
+        );
         let fix = "give it a `from`, with `principals: [\"*\"]` if it is for the whole mesh, or make mTLS STRICT";
         let open = rule_context.reached().filter(|inbound| neighbour(inbound).is_some());
         let evidence = Evidence::new(rule_context, Effect::Decides).on(open).in_plaintext();
-        let candidate = rule_context.candidate(Id::OpenToPlaintext, &rule_context.rule.span, message, fix);
+        let candidate =
+            rule_context.candidate(Id::OpenToPlaintext, &rule_context.rule.span, message, fix);
         // It also stands for the rules that it makes redundant.
         let cause = Some(Cause::new(Id::DeadRule, rule_context.id()).itself());
         Some(Candidate { cause, ..candidate.shown_by(evidence) })
@@ -62,7 +77,8 @@ impl NamedCallers {
 /// A PERMISSIVE port waits for the caller's first bytes to see whether they are TLS, while the
 /// caller of such a server waits for its greeting.
 pub(super) fn servers_that_speak_first(context: &LintContext, candidates: &mut Vec<Candidate>) {
-    let sidecars = context.mesh.workloads.iter().filter(|workload| workload.kind == WorkloadKind::Sidecar);
+    let sidecars =
+        context.mesh.workloads.iter().filter(|workload| workload.kind == WorkloadKind::Sidecar);
     for workload in sidecars.filter(|_| context.knows(PEER_AUTHENTICATION)) {
         let stalls = |port: u16| {
             SERVER_FIRST.contains(&port)
@@ -77,20 +93,42 @@ pub(super) fn servers_that_speak_first(context: &LintContext, candidates: &mut V
     }
 }
 
-fn stalled<'s>(context: &LintContext, workload: &Workload, number: u16, target: u16) -> Candidate<'s> {
+fn stalled<'s>(
+    context: &LintContext,
+    workload: &Workload,
+    number: u16,
+    target: u16,
+) -> Candidate<'s> {
     let message = format!(
         "the server on {}:{number} speaks first and the port is PERMISSIVE, so a caller with no sidecar hangs",
         workload.short_name
     );
-    let fix = format!("make port {target} STRICT; if such callers must connect, only DISABLE serves them, and no rule then sees an identity");
+    let fix = format!(
+        "make port {target} STRICT; if such callers must connect, only DISABLE serves them, and no rule then sees an identity"
+    );
     let mut peers = context.mesh.peer_authentications_of(workload);
     // Whoever writes PERMISSIVE for one workload has such a caller in mind.
-    if let Some(peer) = peers.find(|peer| !peer.selector.is_empty() && (peer.mode.is_some() || peer.ports.contains_key(&target))) {
+    if let Some(peer) = peers.find(|peer| {
+        !peer.selector.is_empty() && (peer.mode.is_some() || peer.ports.contains_key(&target))
+    }) {
         let span = peer.port_spans.get(&target).unwrap_or(&peer.meta.span);
-        return Candidate::new(Id::ServerSpeaksFirst, (PEER_AUTHENTICATION, &peer.meta.id), span, message, fix).graded(Severity::Warning);
+        return Candidate::new(
+            Id::ServerSpeaksFirst,
+            (PEER_AUTHENTICATION, &peer.meta.id),
+            span,
+            message,
+            fix,
+        )
+        .graded(Severity::Warning);
     }
     match context.input.services.iter().find(|service| workload.is_behind(service)) {
-        Some(service) => Candidate::new(Id::ServerSpeaksFirst, (SERVICE, &service.meta.id), &service.meta.span, message, fix),
+        Some(service) => Candidate::new(
+            Id::ServerSpeaksFirst,
+            (SERVICE, &service.meta.id),
+            &service.meta.span,
+            message,
+            fix,
+        ),
         None => {
             let name = format!("{}/{}", workload.namespace, workload.name).into();
             Candidate::new(Id::ServerSpeaksFirst, ("Workload", &name), &workload.span, message, fix)

@@ -6,8 +6,8 @@ use super::context::{Chains, InboundPort, LintContext, PEER_AUTHENTICATION, Rule
 use super::evidence::{Effect, Evidence};
 use super::finding::{Candidate, Id, Severity};
 use crate::input::objects::{Action, Attribute, Constraint, PeerAuthentication, named_ports};
-use crate::model::some_of;
 use crate::mesh::{Port, Workload};
+use crate::model::some_of;
 use crate::predict::is_http_only;
 use crate::predict::rbac::{Clause, ConstraintMatcher, Rule, admits_port};
 
@@ -99,7 +99,9 @@ fn deny_cuts_tcp(rule_context: RuleContext<'_>) -> Option<Candidate<'_>> {
     let selects_nothing = rule_context.context.has_workloads && rule_context.workloads.is_empty();
     if selects_nothing || rule_context.inbound_ports().next().is_some() {
         let place = "any TCP port that is added later; the input has none that it cuts";
-        return Some(candidate(unlimited?, place).graded(Severity::Note).because_of(&policy.meta.id));
+        return Some(
+            candidate(unlimited?, place).graded(Severity::Note).because_of(&policy.meta.id),
+        );
     }
     let named = rule.written.ports();
     (named.filter(|port| NEVER_HTTP.contains(port)))
@@ -109,9 +111,13 @@ fn deny_cuts_tcp(rule_context: RuleContext<'_>) -> Option<Candidate<'_>> {
 
 /// The fix names every port that may carry HTTP, so that the rule goes on guarding them all.
 fn http_ports_only(rule_context: RuleContext) -> String {
-    let listed = rule_context.reached().filter(|inbound| !carries_tcp(inbound)).map(|inbound| inbound.port.target_port);
+    let listed = rule_context
+        .reached()
+        .filter(|inbound| !carries_tcp(inbound))
+        .map(|inbound| inbound.port.target_port);
     let unlisted = rule_context.workloads.iter().flat_map(|workload| workload.unlisted_ports());
-    let ports: BTreeSet<_> = listed.chain(unlisted.filter(|port| rule_context.matcher.admits_port(*port))).collect();
+    let ports: BTreeSet<_> =
+        listed.chain(unlisted.filter(|port| rule_context.matcher.admits_port(*port))).collect();
     let how = match rule_context.rule.to[..] {
         [] => "give the rule an `operation` with all",
         _ => "limit each `operation` of the rule to all",
@@ -123,29 +129,52 @@ fn http_ports_only(rule_context: RuleContext) -> String {
 /// The keys of `portLevelMtls` are target ports too.
 pub(super) fn peer_service_ports(context: &LintContext, candidates: &mut Vec<Candidate>) {
     let mut selected = BTreeMap::<_, (&PeerAuthentication, Vec<&Workload>)>::new();
-    for workload in context.mesh.workloads.iter().filter(|workload| !workload.mtls.ports.is_empty()) {
+    for workload in context.mesh.workloads.iter().filter(|workload| !workload.mtls.ports.is_empty())
+    {
         for peer in context.mesh.peer_authentications_of(workload).take(1) {
             selected.entry(&peer.meta.id).or_insert((peer, Vec::new())).1.push(workload);
         }
     }
     for (peer, workloads) in selected.values() {
         for (number, span) in &peer.port_spans {
-            let Some((port, workload)) = mistaken_port(workloads, *number, |target| peer.ports.contains_key(&target)) else { continue };
-            let message = format!("{number} is a Service port of {}, and `portLevelMtls` takes its target port, {}", workload.short_name, port.target_port);
+            let Some((port, workload)) =
+                mistaken_port(workloads, *number, |target| peer.ports.contains_key(&target))
+            else {
+                continue;
+            };
+            let message = format!(
+                "{number} is a Service port of {}, and `portLevelMtls` takes its target port, {}",
+                workload.short_name, port.target_port
+            );
             let fix = format!("write {}", port.target_port);
-            candidates.push(Candidate::new(Id::ServicePort, (PEER_AUTHENTICATION, &peer.meta.id), span, message, fix));
+            candidates.push(Candidate::new(
+                Id::ServicePort,
+                (PEER_AUTHENTICATION, &peer.meta.id),
+                span,
+                message,
+                fix,
+            ));
         }
     }
 }
 
 /// The Service port of that number, if no workload has it as a target port. It does no harm when
 /// its own target port `is_listed` too.
-fn mistaken_port<'w>(workloads: &[&'w Workload], number: u16, is_listed: impl Fn(u16) -> bool) -> Option<(&'w Port, &'w Workload)> {
+fn mistaken_port<'w>(
+    workloads: &[&'w Workload],
+    number: u16,
+    is_listed: impl Fn(u16) -> bool,
+) -> Option<(&'w Port, &'w Workload)> {
     let is_target = |workload: &&Workload| {
-        workload.inbound.contains_key(&number) || workload.ports.iter().any(|port| port.target_port == number)
+        workload.inbound.contains_key(&number)
+            || workload.ports.iter().any(|port| port.target_port == number)
     };
-    let mut ports = workloads.iter().flat_map(|workload| workload.ports.iter().zip(std::iter::repeat(*workload)));
-    ports.find(|(port, _)| port.service_port == number && !is_listed(port.target_port)).filter(|_| !workloads.iter().any(is_target))
+    let mut ports = workloads
+        .iter()
+        .flat_map(|workload| workload.ports.iter().zip(std::iter::repeat(*workload)));
+    ports
+        .find(|(port, _)| port.service_port == number && !is_listed(port.target_port))
+        .filter(|_| !workloads.iter().any(is_target))
 }
 
 fn allow_drops_tcp<'s>(
@@ -186,9 +215,11 @@ fn service_ports<'s>(
     {
         for value in list.written {
             let Ok(number) = value.parse::<u16>() else { continue };
-            let mistaken = mistaken_port(rule_context.workloads, number, |target| list.has_port(target));
+            let mistaken =
+                mistaken_port(rule_context.workloads, number, |target| list.has_port(target));
             let Some((port, workload)) = mistaken else { continue };
-            let is_missed = |port: &Port| port.service_port == number && !list.has_port(port.target_port);
+            let is_missed =
+                |port: &Port| port.service_port == number && !list.has_port(port.target_port);
             let message = format!(
                 "{number} is a Service port of {}, and a policy sees its target port, {}",
                 workload.short_name, port.target_port

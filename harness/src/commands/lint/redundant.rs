@@ -139,7 +139,15 @@ impl<'s> Index<'s> {
                 fix("it", "the others"),
             );
             let cause = Some(Cause::new(Id::DeadRule, by.id()).at(origin.finding));
-            Candidate { cause, ..rule_context.candidate(Id::DeadRule, &rule.span, message, fix("the other rule", "this one")) }
+            Candidate {
+                cause,
+                ..rule_context.candidate(
+                    Id::DeadRule,
+                    &rule.span,
+                    message,
+                    fix("the other rule", "this one"),
+                )
+            }
         } else {
             let message = format!("this rule allows nothing: {other} denies all that it matches");
             let fix = "remove it: a DENY comes before every ALLOW";

@@ -10,7 +10,8 @@ use super::finding::{Finding, Id, in_words};
 use crate::model::source::{Span, printable};
 
 pub(super) fn document(outcome: &Outcome) -> Value {
-    let ids = Vec::from_iter(outcome.findings.iter().map(|finding| finding.id).collect::<BTreeSet<_>>());
+    let ids =
+        Vec::from_iter(outcome.findings.iter().map(|finding| finding.id).collect::<BTreeSet<_>>());
     let rule = |id: &Id| json!({"id": id, "shortDescription": {"text": id.summary()}});
     let folder = std::env::current_dir().unwrap_or_default();
     let result = |finding: &Finding| {
@@ -56,13 +57,19 @@ fn location(span: &Span, folder: &Path) -> Value {
 /// Relative to `folder` where it can be, which is how code scanning finds a file.
 fn uri(name: &str, folder: &Path) -> String {
     let path = Path::new(name);
-    let path = [folder, Path::new(".")].iter().find_map(|start| path.strip_prefix(start).ok()).unwrap_or(path);
+    let path = [folder, Path::new(".")]
+        .iter()
+        .find_map(|start| path.strip_prefix(start).ok())
+        .unwrap_or(path);
     let escape = |byte: &u8| match byte.is_ascii_alphanumeric() || b"-._~/".contains(byte) {
         true => char::from(*byte).to_string(),
         false => format!("%{byte:02X}"),
     };
     let scheme = if path.is_absolute() { "file://" } else { "" };
-    format!("{scheme}{}", path.as_os_str().as_encoded_bytes().iter().map(escape).collect::<String>())
+    format!(
+        "{scheme}{}",
+        path.as_os_str().as_encoded_bytes().iter().map(escape).collect::<String>()
+    )
 }
 
 #[cfg(test)]

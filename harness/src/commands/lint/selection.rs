@@ -31,12 +31,24 @@ pub(super) fn selects_nothing(context: &LintContext, candidates: &mut Vec<Candid
         let message = format!("this {} selects no workload in the input", policy.kind);
         // With no sign of a mistake, pods that a chart or an operator adds are as likely a cause.
         let namespace = &policy.meta.namespace;
-        let may_be_elsewhere = || context.namespaces.may_hold(namespace, *namespace == mesh.config.root_namespace, policy.selector);
-        let fix = match (hints.get_or_insert_with(|| Hints::new(mesh)).fix(&policy), policy.targets) {
+        let may_be_elsewhere = || {
+            context.namespaces.may_hold(
+                namespace,
+                *namespace == mesh.config.root_namespace,
+                policy.selector,
+            )
+        };
+        let fix = match (hints.get_or_insert_with(|| Hints::new(mesh)).fix(&policy), policy.targets)
+        {
             (Some(fix), _) => fix,
             (None, _) if may_be_elsewhere() => continue,
-            (None, [target, ..]) => format!("name a Gateway of namespace {namespace}, or add {} to the input", quoted(&target.name)),
-            (None, []) => "correct the selector or the namespace, or add the workload to the input".into(),
+            (None, [target, ..]) => format!(
+                "name a Gateway of namespace {namespace}, or add {} to the input",
+                quoted(&target.name)
+            ),
+            (None, []) => {
+                "correct the selector or the namespace, or add the workload to the input".into()
+            }
         };
         candidates.push(Candidate::new(
             Id::SelectsNothing,
@@ -49,17 +61,34 @@ pub(super) fn selects_nothing(context: &LintContext, candidates: &mut Vec<Candid
 }
 
 /// `targetRefs` can name only a Gateway of the Gateway API.
-fn wrong_gateway_kind<'s>(context: &LintContext, policy: &UnattachedPolicy) -> Option<Candidate<'s>> {
+fn wrong_gateway_kind<'s>(
+    context: &LintContext,
+    policy: &UnattachedPolicy,
+) -> Option<Candidate<'s>> {
     let mut targets = policy.targets.iter().filter(|target| target.kind == "Gateway");
     let gateway = targets.find_map(|target| {
         let id = format!("{}/{}", policy.meta.namespace, target.name);
         let is_of_the_api = context.input.api_gateways.iter().any(|gateway| *gateway.meta.id == id);
         context.input.gateways.iter().find(|gateway| *gateway.meta.id == id && !is_of_the_api)
     })?;
-    let message = format!("{} is an Istio Gateway, which no target can name, so this {} guards nothing", quoted(&gateway.meta.name), policy.kind);
-    let labels: Vec<_> = gateway.selector.iter().map(|(key, value)| format!("{key}: {value}")).collect();
-    let fix = format!("select the gateway's pods, in their namespace: {}", quoted(&format!("selector: {{matchLabels: {{{}}}}}", labels.join(", "))));
-    Some(Candidate::new(Id::WrongGatewayKind, (policy.kind, &policy.meta.id), policy.span, message, fix))
+    let message = format!(
+        "{} is an Istio Gateway, which no target can name, so this {} guards nothing",
+        quoted(&gateway.meta.name),
+        policy.kind
+    );
+    let labels: Vec<_> =
+        gateway.selector.iter().map(|(key, value)| format!("{key}: {value}")).collect();
+    let fix = format!(
+        "select the gateway's pods, in their namespace: {}",
+        quoted(&format!("selector: {{matchLabels: {{{}}}}}", labels.join(", ")))
+    );
+    Some(Candidate::new(
+        Id::WrongGatewayKind,
+        (policy.kind, &policy.meta.id),
+        policy.span,
+        message,
+        fix,
+    ))
 }
 
 /// The workloads that an unattached policy may have been meant for.
@@ -95,7 +124,9 @@ impl<'m> Hints<'m> {
             && namespace == self.root
             && !policy.selector.is_empty()
         {
-            return Some("Istio ignores its selector here: move it to the workload's namespace".into());
+            return Some(
+                "Istio ignores its selector here: move it to the workload's namespace".into(),
+            );
         }
         let at_home = self.by_namespace.get(namespace).map_or(&[][..], Vec::as_slice);
         let labelled = policy.selector.iter().map(|(key, value)| {

@@ -50,16 +50,26 @@ pub(super) fn check<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Cand
                     let evidence = Evidence::new(rule_context, effect).with(constraint, example);
                     let candidate = |fix| rule_context.candidate(id, &value.span, &message, fix);
                     let covering = || covering_prefix(value, list(constraint, negated));
-                    candidates.push(match (id, (id == Id::LiteralWildcard).then(covering).flatten()) {
-                        (_, Some(prefix)) => {
-                            let fix = format!("remove it: {} beside it covers all that it was meant to", quoted(&shown_as(prefix)));
-                            candidate(fix).graded(Severity::Note).shown_by(evidence).because_of(&value.value)
-                        }
-                        (Id::HostWithoutPort, _) if rule_context.inbound_ports().next().is_some() => {
-                            candidate(fix).shown_by(evidence.required())
-                        }
-                        _ => candidate(fix).shown_by(evidence),
-                    });
+                    candidates.push(
+                        match (id, (id == Id::LiteralWildcard).then(covering).flatten()) {
+                            (_, Some(prefix)) => {
+                                let fix = format!(
+                                    "remove it: {} beside it covers all that it was meant to",
+                                    quoted(&shown_as(prefix))
+                                );
+                                candidate(fix)
+                                    .graded(Severity::Note)
+                                    .shown_by(evidence)
+                                    .because_of(&value.value)
+                            }
+                            (Id::HostWithoutPort, _)
+                                if rule_context.inbound_ports().next().is_some() =>
+                            {
+                                candidate(fix).shown_by(evidence.required())
+                            }
+                            _ => candidate(fix).shown_by(evidence),
+                        },
+                    );
                 }
             }
         }
@@ -72,7 +82,11 @@ fn list(constraint: &Constraint, negated: bool) -> &[Spanned<String>] {
 
 /// A value beside it that matches all that it was meant to, as `/a/*` does for `/a/**`.
 fn covering_prefix<'v>(value: &str, beside: &'v [Spanned<String>]) -> Option<&'v str> {
-    let covers = |other: &&str| other.strip_suffix('*').is_some_and(|prefix| !prefix.contains('*') && value.starts_with(prefix));
+    let covers = |other: &&str| {
+        other
+            .strip_suffix('*')
+            .is_some_and(|prefix| !prefix.contains('*') && value.starts_with(prefix))
+    };
     beside.iter().map(|other| other.as_str()).find(covers)
 }
 

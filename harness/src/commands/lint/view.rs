@@ -55,13 +55,19 @@ pub(super) fn summary(outcome: &Outcome) -> String {
         (outcome.accepted, "in the baseline"),
         (outcome.mended, "of the baseline no longer found"),
     ];
-    let rest = rest.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("; {number} {what}"));
+    let rest = rest
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, what)| format!("; {number} {what}"));
     format!("{found} in {}{}", count(outcome.checked, "object"), rest.collect::<String>())
 }
 
 /// The other places that a finding stands for, if there are any.
 pub(super) fn also(finding: &Finding) -> Option<String> {
-    let places = finding.also.iter().map(|place| format!("{} ({})", in_words(&place.object, place.rule), place.span));
+    let places = finding
+        .also
+        .iter()
+        .map(|place| format!("{} ({})", in_words(&place.object, place.rule), place.span));
     (!finding.also.is_empty()).then(|| some_of(places))
 }
 
@@ -104,7 +110,10 @@ fn group(finding: &Finding) -> Group<'_> {
             .into_iter()
             .flatten()
     });
-    group.elements(also(finding).map(|places| line("also", &places))).element(line("fix", &finding.fix)).elements(witness)
+    group
+        .elements(also(finding).map(|places| line("also", &places)))
+        .element(line("fix", &finding.fix))
+        .elements(witness)
 }
 
 /// The keys as one entry of `requests`.

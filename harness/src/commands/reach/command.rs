@@ -81,13 +81,20 @@ impl Args {
                 output::log(&view::gaps(&reach).map(|line| line + "\n").collect::<String>());
             }
         }
-        output::errors(reach.outcome.error.as_ref().map(|fault| Diagnostic::new(&fault.message)).as_slice());
+        output::errors(
+            reach.outcome.error.as_ref().map(|fault| Diagnostic::new(&fault.message)).as_slice(),
+        );
         Ok(reach.status())
     }
 
     fn save_page(&self, page: impl FnOnce() -> String) -> Result<(), Diagnostic> {
-        let is_own = |start: &str| squeezed(start).starts_with("<!doctypehtml>") && squeezed(start).contains("<title>meshverdict:");
-        let save = |path| destination::save(path, ("report", is_own), |out| out.write_all(page().as_bytes()));
+        let is_own = |start: &str| {
+            squeezed(start).starts_with("<!doctypehtml>")
+                && squeezed(start).contains("<title>meshverdict:")
+        };
+        let save = |path| {
+            destination::save(path, ("report", is_own), |out| out.write_all(page().as_bytes()))
+        };
         self.report_html.as_deref().map_or(Ok(()), save)
     }
 
@@ -114,16 +121,25 @@ fn argument(flag: &str, value: &str) -> Spanned<Text> {
 
 /// The workload of that name, or else those behind the Service.
 fn servers(mesh: &Mesh, text: &str) -> Result<(Vec<WorkloadId>, Option<u16>), Diagnostic> {
-    let with_port = text.rsplit_once(':').and_then(|(name, port)| Some((name, Some(port.parse().ok()?))));
+    let with_port =
+        text.rsplit_once(':').and_then(|(name, port)| Some((name, Some(port.parse().ok()?))));
     let (name, port) = with_port.unwrap_or((text, None));
     let ids = mesh.resolve(&argument("--to", name)).map(|id| vec![id]).or_else(|error| {
-        let behind = mesh.workloads.iter().filter(|workload| workload.ports.iter().any(|port| port.named_by(name).is_some()));
-        Some(behind.map(|workload| workload.id).collect::<Vec<_>>()).filter(|ids| !ids.is_empty()).ok_or(error)
+        let behind = mesh
+            .workloads
+            .iter()
+            .filter(|workload| workload.ports.iter().any(|port| port.named_by(name).is_some()));
+        Some(behind.map(|workload| workload.id).collect::<Vec<_>>())
+            .filter(|ids| !ids.is_empty())
+            .ok_or(error)
     })?;
     // A port that is not there must not look like one that nobody reaches.
-    let has = |id: &WorkloadId, port| mesh[*id].port(port).is_some() || mesh[*id].unlisted_ports().contains(&port);
+    let has = |id: &WorkloadId, port| {
+        mesh[*id].port(port).is_some() || mesh[*id].unlisted_ports().contains(&port)
+    };
     match port.filter(|port| !ids.iter().any(|id| has(id, *port))) {
-        Some(port) => Err(Diagnostic::new(format!("{} has no Service port {port}", quoted(name))).help("leave the port out to see them all")),
+        Some(port) => Err(Diagnostic::new(format!("{} has no Service port {port}", quoted(name)))
+            .help("leave the port out to see them all")),
         None => Ok((ids, port)),
     }
 }

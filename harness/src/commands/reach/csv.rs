@@ -3,7 +3,8 @@
 use super::{Reach, Row};
 use crate::model::source::printable;
 
-const HEADING: [&str; 9] = ["from", "to", "via", "direct", "when", "policy", "rule", "witness", "confirmed"];
+const HEADING: [&str; 9] =
+    ["from", "to", "via", "direct", "when", "policy", "rule", "witness", "confirmed"];
 
 pub(super) fn table(reach: &Reach) -> String {
     let cells = |row: Row| {

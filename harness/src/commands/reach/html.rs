@@ -15,7 +15,12 @@ use crate::report::{answers, gathered, text};
 const MAX_COLUMNS: usize = 80;
 
 pub(super) fn unfinished() -> String {
-    frame("reach", Status::Unusable, html! {}, html! { p.finding { "The command did not finish." } })
+    frame(
+        "reach",
+        Status::Unusable,
+        html! {},
+        html! { p.finding { "The command did not finish." } },
+    )
 }
 
 pub(super) fn page(reach: &Reach) -> String {
@@ -52,7 +57,10 @@ pub(super) fn page(reach: &Reach) -> String {
 /// The callers through gateways come first, as those are mostly outside the cluster.
 fn column(row: &Row) -> (bool, CallerKind, String) {
     let edge = row.edge;
-    let title = edge.via.as_ref().map_or_else(|| edge.from.to_string(), |gateway| format!("{} via {gateway}", edge.from));
+    let title = edge
+        .via
+        .as_ref()
+        .map_or_else(|| edge.from.to_string(), |gateway| format!("{} via {gateway}", edge.from));
     (edge.via.is_none(), edge.kind, title)
 }
 

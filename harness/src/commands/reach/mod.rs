@@ -7,11 +7,15 @@ mod view;
 
 use std::sync::Arc;
 
-use crate::analysis::{CallerKind, Callers, Gap, Gaps, MeshPair, MeshVersion, NamedTokens, ReachFinder, RequestClass};
+use crate::analysis::{
+    CallerKind, Callers, Gap, Gaps, MeshPair, MeshVersion, NamedTokens, ReachFinder, RequestClass,
+};
 use crate::check::{self, CaseOutcome, ProbeOutcome, Status, Testbed};
 use crate::commands::output::Progress;
 use crate::mesh::{Mesh, WorkloadKind};
-use crate::model::{Assumption, FaultKind, Note, Omission, Probe, Programs, RuleRef, Text, Token, WorkloadId};
+use crate::model::{
+    Assumption, FaultKind, Note, Omission, Probe, Programs, RuleRef, Text, Token, WorkloadId,
+};
 use crate::report::answers::{in_brief, rule_span};
 
 /// Which part of the whole is asked for.
@@ -59,7 +63,17 @@ impl Edge {
             false => probe.to.name.to_string(),
         };
         let via = probe.via.as_ref().map(|via| via.name.clone());
-        Self { from, kind, to, workload, direct: probe.direct, via, when: conditions.to_string(), is_unconditional: conditions.ask_nothing(), rule }
+        Self {
+            from,
+            kind,
+            to,
+            workload,
+            direct: probe.direct,
+            via,
+            when: conditions.to_string(),
+            is_unconditional: conditions.ask_nothing(),
+            rule,
+        }
     }
 
     /// Where the requests go, and by which way.
@@ -78,34 +92,58 @@ impl Reach {
         let (mesh, versions) = (&meshes.mesh, [MeshVersion::new(&meshes, 0, &programs.versions())]);
         let finder = ReachFinder::new(&versions, question.from, question.via);
         // A gateway is a way to other workloads, unless it is asked about.
-        let servers = mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::Gateway);
-        let (servers, port) = question.to.clone().unwrap_or_else(|| (servers.map(|workload| workload.id).collect(), None));
+        let servers =
+            mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::Gateway);
+        let (servers, port) = question
+            .to
+            .clone()
+            .unwrap_or_else(|| (servers.map(|workload| workload.id).collect(), None));
 
-        let (mut edges, mut probes, mut tokens, mut gaps) = (Vec::new(), Vec::new(), NamedTokens::default(), Gaps::default());
+        let (mut edges, mut probes, mut tokens, mut gaps) =
+            (Vec::new(), Vec::new(), NamedTokens::default(), Gaps::default());
         for workload in servers.iter().map(|id| &mesh[*id]) {
             let (classes, missing) = finder.at(workload);
             missing.into_iter().for_each(|gap| gaps.add_about(gap, [&workload.short_name]));
-            for class in classes.into_iter().filter(|class| port.is_none_or(|port| class.witness.port.number == port)) {
-                let Some(probe) = versions[0].probe(&tokens.named(class.witness.clone())) else { continue };
+            for class in classes
+                .into_iter()
+                .filter(|class| port.is_none_or(|port| class.witness.port.number == port))
+            {
+                let Some(probe) = versions[0].probe(&tokens.named(class.witness.clone())) else {
+                    continue;
+                };
                 edges.push(Edge::new(mesh, class, &probe));
                 probes.push(probe);
             }
         }
         let mut notes = mesh.notes.clone();
         notes.iter_mut().for_each(|note| note.is_moot = mesh.is_moot(note));
-        notes.extend(edges.iter().any(|edge| edge.via.is_some()).then(|| Note::new(Assumption::RouteForVia)));
+        notes.extend(
+            edges.iter().any(|edge| edge.via.is_some()).then(|| Note::new(Assumption::RouteForVia)),
+        );
         if question.to.is_none() {
-            let unread = mesh.unread_workloads().map(|object| format!("{} {}", object.kind, object.meta().id));
+            let unread = mesh
+                .unread_workloads()
+                .map(|object| format!("{} {}", object.kind, object.meta().id));
             gaps.add_about(Gap::UnreadWorkloads, unread);
             let services = &mesh.services_without_pods;
-            notes.extend((!services.is_empty()).then(|| Note::about(Omission::ServicesWithoutPods, services)));
+            notes.extend(
+                (!services.is_empty())
+                    .then(|| Note::about(Omission::ServicesWithoutPods, services)),
+            );
         }
 
         let progress = Progress::new(probes.len(), "probes");
         let testbed = testbed.filter(|_| !probes.is_empty());
-        let outcome = check::check(&check::listed(mesh.clone(), probes), testbed, Default::default(), &|sent| progress.advance(sent));
+        let outcome = check::check(
+            &check::listed(mesh.clone(), probes),
+            testbed,
+            Default::default(),
+            &|sent| progress.advance(sent),
+        );
         for probe in outcome.probes().filter(|probe| !probe.passed()) {
-            gaps.add(probe.unsupported().map_or(Gap::Unconfirmed, |fault| Gap::UnsupportedWorkload(fault.message.as_str().into())));
+            gaps.add(probe.unsupported().map_or(Gap::Unconfirmed, |fault| {
+                Gap::UnsupportedWorkload(fault.message.as_str().into())
+            }));
         }
         Self { edges, outcome, servers, tokens: tokens.tokens, gaps, notes, programs }
     }
@@ -115,12 +153,18 @@ impl Reach {
     }
 
     fn rows(&self) -> impl Iterator<Item = Row<'_>> + Clone {
-        self.edges.iter().zip(self.outcome.probes()).map(|(edge, witness)| Row { reach: self, edge, witness })
+        self.edges.iter().zip(self.outcome.probes()).map(|(edge, witness)| Row {
+            reach: self,
+            edge,
+            witness,
+        })
     }
 
     fn status(&self) -> Status {
-        let faults = self.outcome.probes().filter_map(|probe| probe.error).chain(&self.outcome.error);
-        let faults = faults.filter(|fault| fault.kind != FaultKind::Unsupported).map(Status::of_fault);
+        let faults =
+            self.outcome.probes().filter_map(|probe| probe.error).chain(&self.outcome.error);
+        let faults =
+            faults.filter(|fault| fault.kind != FaultKind::Unsupported).map(Status::of_fault);
         faults.fold(if self.gaps.is_empty() { Status::Passed } else { Status::Unproven }, Ord::max)
     }
 }
@@ -141,15 +185,25 @@ impl Row<'_> {
 
     /// What stands against the witness, if anything does.
     fn doubt(&self) -> Option<String> {
-        let observed = || Some(format!("Envoy did: {}", in_brief(&self.witness.observed?.answer, &self.witness.disagreements())));
-        self.witness.error.map(ToString::to_string).or_else(observed).filter(|_| !self.witness.passed())
+        let observed = || {
+            Some(format!(
+                "Envoy did: {}",
+                in_brief(&self.witness.observed?.answer, &self.witness.disagreements())
+            ))
+        };
+        self.witness
+            .error
+            .map(ToString::to_string)
+            .or_else(observed)
+            .filter(|_| !self.witness.passed())
     }
 
     /// What lets the requests in.
     fn reason(&self) -> String {
         let mesh = self.reach.mesh();
         match (&self.edge.rule, mesh[self.edge.workload].kind) {
-            (Some(rule), _) => rule_span(mesh, rule).map_or_else(|| rule.to_string(), |span| format!("{rule} ({span})")),
+            (Some(rule), _) => rule_span(mesh, rule)
+                .map_or_else(|| rule.to_string(), |span| format!("{rule} ({span})")),
             (None, WorkloadKind::Unmeshed | WorkloadKind::External) => "it has no proxy".into(),
             (None, _) => "no ALLOW policy applies".into(),
         }

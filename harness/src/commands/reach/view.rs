@@ -14,7 +14,9 @@ use crate::report::{callers, gathered, text};
 
 /// The rows, with those together that differ only in their callers.
 pub(super) fn lines(reach: &Reach) -> Vec<Vec<Row<'_>>> {
-    gathered(reach.rows(), |row| (row.edge.destination(), &row.edge.when, &row.edge.rule, row.doubt()))
+    gathered(reach.rows(), |row| {
+        (row.edge.destination(), &row.edge.when, &row.edge.rule, row.doubt())
+    })
 }
 
 pub(super) fn callers_of(line: &[Row]) -> String {
@@ -24,8 +26,17 @@ pub(super) fn callers_of(line: &[Row]) -> String {
 pub(super) fn summary(reach: &Reach) -> String {
     let mut reached: Vec<_> = reach.edges.iter().map(|edge| edge.workload).collect();
     reached.dedup();
-    let rest = if reach.gaps.is_empty() { "nothing else is allowed (exhaustive)" } else { "there may be more (sampled)" };
-    format!("{} to {} of {}; {rest}", count(reach.edges.len(), "edge"), reached.len(), count(reach.servers.len(), "workload"))
+    let rest = if reach.gaps.is_empty() {
+        "nothing else is allowed (exhaustive)"
+    } else {
+        "there may be more (sampled)"
+    };
+    format!(
+        "{} to {} of {}; {rest}",
+        count(reach.edges.len(), "edge"),
+        reached.len(),
+        count(reach.servers.len(), "workload")
+    )
 }
 
 /// What Envoy's part was.
@@ -39,8 +50,13 @@ pub(super) fn checked(reach: &Reach) -> String {
 
 /// The workloads that were asked about and have no edge.
 pub(super) fn unreached(reach: &Reach) -> impl Iterator<Item = &Text> {
-    let reached: std::collections::HashSet<_> = reach.edges.iter().map(|edge| edge.workload).collect();
-    reach.servers.iter().filter(move |id| !reached.contains(id)).map(|id| &reach.mesh()[*id].short_name)
+    let reached: std::collections::HashSet<_> =
+        reach.edges.iter().map(|edge| edge.workload).collect();
+    reach
+        .servers
+        .iter()
+        .filter(move |id| !reached.contains(id))
+        .map(|id| &reach.mesh()[*id].short_name)
 }
 
 pub(super) fn gaps(reach: &Reach) -> impl Iterator<Item = String> {
@@ -55,15 +71,25 @@ pub(super) fn text(reach: &Reach) -> String {
             text.extend([String::new(), paint(STRONG, printable(&destination))]);
         }
         let words = format!("{}: {}", callers_of(&line), first.edge.when);
-        text.push(format!("  {}  {}", printable(&words), paint(QUIET, printable(&format!("[{}]", first.reason())))));
+        text.push(format!(
+            "  {}  {}",
+            printable(&words),
+            paint(QUIET, printable(&format!("[{}]", first.reason())))
+        ));
         let doubt = first.doubt().map(|doubt| format!("{}: {doubt}", first.witness.planned.id));
-        text.extend(doubt.map(|doubt| format!("    {} {}", paint(BAD, "NOT CONFIRMED"), printable(&doubt))));
+        text.extend(
+            doubt.map(|doubt| format!("    {} {}", paint(BAD, "NOT CONFIRMED"), printable(&doubt))),
+        );
     }
     text.push(String::new());
     let unreached = some_of(unreached(reach));
-    text.extend((!unreached.is_empty()).then(|| format!("no edge leads to: {}", printable(&unreached))));
+    text.extend(
+        (!unreached.is_empty()).then(|| format!("no edge leads to: {}", printable(&unreached))),
+    );
     text.extend(notes::lines(&reach.notes).chain(gaps(reach)));
-    text.extend([summary(reach)].into_iter().chain((!reach.edges.is_empty()).then(|| checked(reach))));
+    text.extend(
+        [summary(reach)].into_iter().chain((!reach.edges.is_empty()).then(|| checked(reach))),
+    );
     text::versions(&reach.programs) + &text.join("\n") + "\n"
 }
 
@@ -71,11 +97,23 @@ pub(super) fn markdown(reach: &Reach) -> String {
     let mut comment = Comment::new("reach", &summary(reach));
     comment.paragraph(&format!("{}; {}.", text::programs(&reach.programs), checked(reach)));
     let rows = lines(reach).into_iter().map(|line| {
-        let (first, doubt) = (line[0], line[0].doubt().map(|doubt| format!("<br>**Not confirmed:** {}", prose(&doubt))));
-        [code(&callers_of(&line)), code(&first.edge.destination()), code(&first.edge.when), prose(&first.reason()) + &doubt.unwrap_or_default()]
+        let (first, doubt) = (
+            line[0],
+            line[0].doubt().map(|doubt| format!("<br>**Not confirmed:** {}", prose(&doubt))),
+        );
+        [
+            code(&callers_of(&line)),
+            code(&first.edge.destination()),
+            code(&first.edge.when),
+            prose(&first.reason()) + &doubt.unwrap_or_default(),
+        ]
     });
     comment.table("Allowed", Shown::Open, ["From", "To", "Requests", "Why"], rows);
-    comment.list("No edge leads to", Shown::Folded, unreached(reach).map(|name| format!("`{name}`")));
+    comment.list(
+        "No edge leads to",
+        Shown::Folded,
+        unreached(reach).map(|name| format!("`{name}`")),
+    );
     comment.list("Why there may be more", Shown::Open, reach.gaps.sentences());
     comment.notes(&reach.notes);
     comment.finish()

@@ -10,7 +10,8 @@ use self::report_files::ReportFiles;
 pub(super) use self::report_files::void_reports_named_in;
 use super::Finish;
 use super::flags::{
-    BUILTIN, ReviewFormat, ReviewFormatFlag, IstiodEnvFlag, JobsFlag, ManifestFlags, envoy_spec, istiod_spec,
+    BUILTIN, IstiodEnvFlag, JobsFlag, ManifestFlags, ReviewFormat, ReviewFormatFlag, envoy_spec,
+    istiod_spec,
 };
 use super::output::{self, Progress};
 use crate::check::{

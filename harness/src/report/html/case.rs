@@ -58,8 +58,10 @@ impl<'a> CaseView<'a> {
         let failing_drawn = drawn.iter().filter(|probe| self.fails(**probe)).count();
         let broken = self.outcomes.iter().any(|outcome| outcome.error.is_some());
         let findings = failing.iter().take(if broken { 0 } else { MAX_FINDINGS });
-        let open =
-            !passes || self.differences.is_some() || self.page.report.runs[0].cases.len() <= MAX_ALL_OPEN && self.page.report.status() == Status::Passed;
+        let open = !passes
+            || self.differences.is_some()
+            || self.page.report.runs[0].cases.len() <= MAX_ALL_OPEN
+                && self.page.report.status() == Status::Passed;
         html! {
             details.case.passes[passes] open[open] {
                 summary {

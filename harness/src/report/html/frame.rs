@@ -13,8 +13,11 @@ use crate::model::source::printable;
 const SEARCH: &str = include_str!("search.js");
 
 pub(crate) fn frame(command: &str, status: Status, header: Markup, main: Markup) -> String {
-    let digest = BASE64_STANDARD.encode(ring::digest::digest(&ring::digest::SHA256, SEARCH.as_bytes()));
-    let policy = format!("default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-hashes' 'sha256-{digest}'");
+    let digest =
+        BASE64_STANDARD.encode(ring::digest::digest(&ring::digest::SHA256, SEARCH.as_bytes()));
+    let policy = format!(
+        "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-hashes' 'sha256-{digest}'"
+    );
     let now = time::OffsetDateTime::now_utc();
     let page = html! {
         (DOCTYPE)

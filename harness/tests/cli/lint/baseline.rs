@@ -6,7 +6,10 @@ use super::table::{WEB, case};
 use crate::support::Sandbox;
 
 fn paths(rules: &[&str]) -> String {
-    let rules: Vec<_> = rules.iter().map(|paths| format!("{{to: [{{operation: {{paths: [{paths}]}}}}]}}")).collect();
+    let rules: Vec<_> = rules
+        .iter()
+        .map(|paths| format!("{{to: [{{operation: {{paths: [{paths}]}}}}]}}"))
+        .collect();
     case(WEB, &format!("rules: [{}]", rules.join(", ")))
 }
 

@@ -184,7 +184,10 @@ fn beside_ops(rule: &str) -> String {
 #[rstest]
 #[case::empty(beside_ops(""), Shows("from:unmeshed", LET_IN))]
 #[case::method(beside_ops(POST), Shows("method:POST", LET_IN))]
-#[case::any_authorization_header(beside_ops("when: [{key: 'request.headers[authorization]', values: ['*']}]"), Shows("from:unmeshed", LET_IN))]
+#[case::any_authorization_header(
+    beside_ops("when: [{key: 'request.headers[authorization]', values: ['*']}]"),
+    Shows("from:unmeshed", LET_IN)
+)]
 #[case::api_key(beside_ops("when: [{key: 'request.headers[x-api-key]', values: [abc]}]"), Quiet)]
 #[case::path(beside_ops(&to(&["paths: [/healthz]"])), Quiet)]
 #[case::whole_mesh(beside_ops("from: [{source: {principals: ['*']}}]"), Quiet)]
@@ -203,5 +206,10 @@ fn open_to_plaintext(#[case] objects: String, #[case] want: Want) {
 #[case::disabled(allow("") + DISABLED, Quiet)]
 #[case::no_such_caller_is_allowed(allow(FROM_OPS), Quiet)]
 fn server_speaks_first(#[case] objects: String, #[case] want: Want) {
-    check("server-speaks-first", "workloads: {db: {ports: {3306: tcp, 5432: tcp}}}", &objects, want);
+    check(
+        "server-speaks-first",
+        "workloads: {db: {ports: {3306: tcp, 5432: tcp}}}",
+        &objects,
+        want,
+    );
 }

@@ -26,8 +26,11 @@ fn beside(fields: &str) -> String {
 #[case::unknown("public", Quiet)]
 fn wrong_gateway_kind(#[case] name: &str, #[case] want: Want) {
     let server = "{port: {number: 80, name: http, protocol: HTTP}, hosts: ['*']}";
-    let head = beside(&format!("apiVersion: networking.istio.io/v1, kind: Gateway, spec: {{selector: {{app: web}}, servers: [{server}]}}"));
-    let target = format!("targetRefs: [{{group: gateway.networking.k8s.io, kind: Gateway, name: {name}}}]");
+    let head = beside(&format!(
+        "apiVersion: networking.istio.io/v1, kind: Gateway, spec: {{selector: {{app: web}}, servers: [{server}]}}"
+    ));
+    let target =
+        format!("targetRefs: [{{group: gateway.networking.k8s.io, kind: Gateway, name: {name}}}]");
     check("wrong-gateway-kind", &head, &target, want);
 }
 

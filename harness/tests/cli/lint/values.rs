@@ -98,8 +98,17 @@ fn an_account_that_has_a_pod_calls_as_that_pod() {
 #[rstest]
 #[case::allowed("ALLOW", "paths", "write `/admin` and `/admin/*`")]
 #[case::excepted_from_a_deny("DENY", "notPaths", "write `/admin` and `/admin/*`")]
-fn the_fix_for_a_prefix_opens_nothing(#[case] action: &str, #[case] field: &str, #[case] fix: &'static str) {
-    check("prefix-overmatch", NOBODY, &operation(action, &format!("{field}: ['/admin*']")), Says(fix));
+fn the_fix_for_a_prefix_opens_nothing(
+    #[case] action: &str,
+    #[case] field: &str,
+    #[case] fix: &'static str,
+) {
+    check(
+        "prefix-overmatch",
+        NOBODY,
+        &operation(action, &format!("{field}: ['/admin*']")),
+        Says(fix),
+    );
 }
 
 #[rstest]
@@ -129,8 +138,14 @@ fn a_host_under_strict_mtls(#[case] more: &str, #[case] host: &str, #[case] want
 
 #[rstest]
 #[case::denied(operation("DENY", "hosts: [a.test]"), Shows("host:a.test:8080", SLIPS))]
-#[case::one_port_listed(operation("DENY", "hosts: [a.test, 'a.test:8080']"), Shows("host:a.test:8081", SLIPS))]
-#[case::excepted_from_an_allow(operation("ALLOW", "notHosts: [a.test]"), Shows("host:a.test:8080", LET_IN))]
+#[case::one_port_listed(
+    operation("DENY", "hosts: [a.test, 'a.test:8080']"),
+    Shows("host:a.test:8081", SLIPS)
+)]
+#[case::excepted_from_an_allow(
+    operation("ALLOW", "notHosts: [a.test]"),
+    Shows("host:a.test:8080", LET_IN)
+)]
 #[case::an_allow_only_misses(operation("ALLOW", "hosts: [a.test]"), Quiet)]
 #[case::an_exception_from_a_deny_only_misses(operation("DENY", "notHosts: [a.test]"), Quiet)]
 #[case::nothing_is_allowed_anyway(operation("DENY", "hosts: [a.test]") + "\nAuthorizationPolicy q: action: ALLOW", Quiet)]
@@ -202,11 +217,18 @@ fn jwt_never_matches(#[case] head: &str, #[case] objects: String, #[case] want: 
 #[case::url("https://a.test/roles", Quiet)]
 #[case::domain("kubernetes.io", Quiet)]
 fn dotted_claim(#[case] name: &str, #[case] want: Want) {
-    check("dotted-claim", WEB, &(when(&format!("request.auth.claims[{name}]"), "a") + ISSUER), want);
+    check(
+        "dotted-claim",
+        WEB,
+        &(when(&format!("request.auth.claims[{name}]"), "a") + ISSUER),
+        want,
+    );
 }
 
 fn peer(ports: &str) -> String {
-    format!("PeerAuthentication m: selector: {{matchLabels: {{app: web}}}}, portLevelMtls: {{{ports}}}")
+    format!(
+        "PeerAuthentication m: selector: {{matchLabels: {{app: web}}}}, portLevelMtls: {{{ports}}}"
+    )
 }
 
 #[rstest]
@@ -220,11 +242,20 @@ fn port_level_mtls(#[case] objects: String, #[case] want: Want) {
 const CHART: &str = "workloads: {web: {}}
 ---
 {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: wiki, namespace: flux}, spec: {targetNamespace: shop}}";
-const ACCOUNT: &str = "workloads: {web: {}}\n---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: wep}}";
+const ACCOUNT: &str =
+    "workloads: {web: {}}\n---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: wep}}";
 
 #[rstest]
-#[case::slip(WEB, "principals: [cluster.local/ns/shop/sa/wep]", Says("warning no workload in the input runs as `shop/wep` did you mean `web`?"))]
-#[case::excepted(WEB, "notPrincipals: [cluster.local/ns/shop/sa/billing]", Says("those of shop are web"))]
+#[case::slip(
+    WEB,
+    "principals: [cluster.local/ns/shop/sa/wep]",
+    Says("warning no workload in the input runs as `shop/wep` did you mean `web`?")
+)]
+#[case::excepted(
+    WEB,
+    "notPrincipals: [cluster.local/ns/shop/sa/billing]",
+    Says("those of shop are web")
+)]
 #[case::short_form(WEB, "serviceAccounts: [wep]", Says("`shop/wep`"))]
 #[case::beside_a_chart(CHART, "serviceAccounts: [wep]", Says("note no workload"))]
 #[case::the_account_exists(ACCOUNT, "serviceAccounts: [wep]", Says("note no workload"))]
@@ -241,11 +272,26 @@ fn unknown_principal(#[case] head: &str, #[case] fields: &str, #[case] want: Wan
 #[case::own("web: {}", "trustDomain: td.test", "td.test/ns/a/sa/b", Quiet)]
 #[case::stands_for_the_own("web: {}", "trustDomain: td.test", "cluster.local/ns/a/sa/b", Quiet)]
 #[case::alias("web: {}", "trustDomainAliases: [far.test]", "far.test/ns/a/sa/b", Quiet)]
-#[case::shared_list("web: {}", "trustDomain: td.test", "far.test/ns/a/sa/b, td.test/ns/a/sa/b", Quiet)]
+#[case::shared_list(
+    "web: {}",
+    "trustDomain: td.test",
+    "far.test/ns/a/sa/b, td.test/ns/a/sa/b",
+    Quiet
+)]
 #[case::gateway("gate: {kind: gateway}", "trustDomain: td.test", "far.test/ns/a/sa/b", Quiet)]
 #[case::no_mesh_config("web: {}", "", "far.test/ns/a/sa/b", Quiet)]
-fn foreign_trust_domain(#[case] workloads: &str, #[case] mesh: &str, #[case] principals: &str, #[case] want: Want) {
+fn foreign_trust_domain(
+    #[case] workloads: &str,
+    #[case] mesh: &str,
+    #[case] principals: &str,
+    #[case] want: Want,
+) {
     let mesh = if mesh.is_empty() { String::new() } else { format!("\nmesh: {{{mesh}}}") };
     let head = format!("workloads: {{{workloads}}}{mesh}");
-    check("foreign-trust-domain", &head, &source("ALLOW", &format!("principals: [{principals}]")), want);
+    check(
+        "foreign-trust-domain",
+        &head,
+        &source("ALLOW", &format!("principals: [{principals}]")),
+        want,
+    );
 }

@@ -50,7 +50,10 @@ pub(super) fn peer(meta: ObjectMeta, document: Cursor) -> PeerAuthentication {
     let (mut ports, mut port_spans) = (BTreeMap::new(), BTreeMap::new());
     for level in levels.entries() {
         match level.key_as_port() {
-            Ok(port) => { ports.insert(port, mode(level)); port_spans.insert(port, level.key_span()); }
+            Ok(port) => {
+                ports.insert(port, mode(level));
+                port_spans.insert(port, level.key_span());
+            }
             Err(diagnostic) => level.reader.reject(diagnostic),
         }
     }

@@ -1,0 +1,249 @@
+//! A request of which only a part is known, as from an access log. What is not known stays free, and
+//! the verdict is certain only if every class agrees.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::gaps::Patterns;
+use super::request::FORWARDED_FOR;
+use super::{
+    CallerPair, DestinationPort, Fixed, Gap, MeshVersion, Outsiders, ProxyRule, Query, Request,
+    RuleChoice, caller_pairs, search, workload_pairs,
+};
+use crate::input::objects::Action;
+use crate::model::{AuthorizerReply, Probe, Protocol, Text, TokenState, Verdict, WorkloadId};
+use crate::predict::rbac;
+
+/// How many requests with one verdict are compared with those that have the other.
+const MAX_COMPARED: usize = 64;
+
+/// What is `None` is not known.
+#[derive(Clone)]
+pub(crate) struct PartialRequest {
+    /// If not known, it has some identity.
+    pub from: Option<Arc<CallerPair>>,
+    pub to: WorkloadId,
+    pub gateway: Option<WorkloadId>,
+    pub port: DestinationPort,
+    pub protocol: Option<Protocol>,
+    pub fixed: Fixed,
+    pub query: Option<Text>,
+    /// The headers that are known, with `None` for one that is known to be absent.
+    pub headers: Vec<(Text, Option<Text>)>,
+    pub ip: Option<IpAddr>,
+    pub sni: Option<Text>,
+    pub token: KnownToken,
+    pub authorizer: Option<AuthorizerReply>,
+    /// Whether only the gateway's own decision counts.
+    pub ends_at_gateway: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum KnownToken {
+    /// The request ended before any filter looked for one.
+    Nothing,
+    ValidOrNone,
+    Expired,
+    /// It was turned away for a reason that other settings may not have.
+    Rejected,
+}
+
+/// The plainest request that fits what is known, and what keeps its verdict from being certain.
+pub(crate) struct Judgement {
+    pub probe: Probe,
+    pub unknown: BTreeSet<String>,
+}
+
+/// Equal for two requests that no rule on their way tells apart.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Signature(Option<Verdict>, Vec<WorkloadId>, Vec<bool>);
+
+pub(crate) struct Judge<'s, 'm> {
+    versions: &'s [MeshVersion<'m>; 1],
+    workloads: OnceCell<Vec<Arc<CallerPair>>>,
+    /// By workload.
+    rules: Vec<OnceCell<Vec<rbac::Rule<'m>>>>,
+}
+
+impl PartialRequest {
+    /// `request` with all that is known in place of what it has.
+    fn laid_over(&self, mut request: Request) -> Request {
+        request.protocol = self.protocol.unwrap_or(request.protocol);
+        request.ip = self.ip.or(request.ip);
+        request.sni = self.sni.clone().or(request.sni);
+        if request.protocol.is_http() {
+            request.method = self.fixed.method.clone().or(request.method);
+            request.path = self.fixed.path.clone().or(request.path);
+            request.host = self.fixed.host.clone().or(request.host);
+            request.query = self.query.clone().or(request.query);
+            for (name, value) in &self.headers {
+                request.set_header(name, value.as_slice());
+            }
+        }
+        request
+    }
+
+    /// With nothing for what is not known.
+    fn plainest(&self, from: Arc<CallerPair>) -> Request {
+        let (to, gateway) = ([Some(self.to), None], [self.gateway, None]);
+        self.laid_over(Request::plain(from, (to, gateway), self.port, Protocol::Tcp))
+    }
+
+    /// What counts of the verdict that a request got `at` some workload.
+    pub fn verdict(&self, verdict: Verdict, is_at_gateway: bool) -> Verdict {
+        if self.ends_at_gateway && !is_at_gateway { Verdict::Allow } else { verdict }
+    }
+}
+
+impl<'s, 'm> Judge<'s, 'm> {
+    pub fn new(versions: &'s [MeshVersion<'m>; 1]) -> Self {
+        let rules = versions[0].mesh.workloads.iter().map(|_| OnceCell::new()).collect();
+        Self { versions, workloads: OnceCell::new(), rules }
+    }
+
+    /// This costs one prediction, where a judgement costs a search.
+    pub fn signature(&self, partial: &PartialRequest, from: Arc<CallerPair>) -> Signature {
+        let (version, mut admitted) = (&self.versions[0], Vec::new());
+        let unfiltered = version.unfiltered(&partial.plainest(from), false);
+        for (id, attributes) in &unfiltered.hops {
+            let policies = version.mesh[*id].policies.iter();
+            let rules = self.rules[id.0].get_or_init(|| {
+                policies.flat_map(|policy| rbac::Rule::all(policy, &version.mesh.config)).collect()
+            });
+            admitted.extend(
+                rules
+                    .iter()
+                    .flat_map(rbac::Rule::constraints)
+                    .map(|matcher| matcher.admits(attributes)),
+            );
+        }
+        Signature(unfiltered.verdict, unfiltered.hops.iter().map(|(id, _)| *id).collect(), admitted)
+    }
+
+    /// `readings` are the requests that one line of a log may be. `None` if the mesh has none of them.
+    pub fn judge(&self, readings: &[PartialRequest]) -> Option<Judgement> {
+        let (mut found, mut unknown) = (Vec::new(), BTreeSet::new());
+        for partial in readings {
+            found.extend(self.completions(partial, &mut unknown));
+        }
+        let (allowed, blocked): (Vec<_>, Vec<_>) =
+            found.iter().partition(|(_, verdict)| *verdict == Verdict::Allow);
+        for (these, those) in [(&allowed, &blocked), (&blocked, &allowed)] {
+            for (probe, _) in these.iter().take(MAX_COMPARED) {
+                let differences = those.iter().map(|(other, _)| differences(probe, other));
+                unknown.extend(differences.min_by_key(Vec::len).unwrap_or_default());
+            }
+        }
+        Some(Judgement { probe: found.into_iter().next()?.0, unknown })
+    }
+
+    /// A request of each class that fits, with its verdict.
+    fn completions(
+        &self,
+        partial: &PartialRequest,
+        unknown: &mut BTreeSet<String>,
+    ) -> Vec<(Probe, Verdict)> {
+        let (version, mesh) = (&self.versions[0], self.versions[0].mesh);
+        let (callers, outsiders) = match &partial.from {
+            Some(caller) => (std::slice::from_ref(caller), Outsiders::None),
+            None => (
+                &self
+                    .workloads
+                    .get_or_init(|| caller_pairs(self.versions, &workload_pairs(&[mesh])))[..],
+                Outsiders::All,
+            ),
+        };
+        let fixed = partial.fixed.clone();
+        let space = search(
+            self.versions,
+            Query {
+                via: [partial.gateway, None],
+                callers,
+                outsiders,
+                fixed,
+                ..Query::to([Some(partial.to), None])
+            },
+        );
+        let among = &space.rules(ProxyRule::is_enforced);
+        let asks =
+            space.table.rules.iter().any(|listed| listed.rule.policy.action == Action::Custom);
+        let replies = match &partial.authorizer {
+            Some(reply) => vec![*reply],
+            None if asks => vec![AuthorizerReply::Allow, AuthorizerReply::Deny],
+            None => vec![AuthorizerReply::Allow],
+        };
+
+        let mut connections = space.connections(partial.port);
+        // A caller that is not known has got through a handshake.
+        let is_trusted = |request: &Request| {
+            request.from.identities()[0].is_some_and(|identity| mesh.trusts(identity))
+        };
+        connections.retain(|connection| partial.from.is_some() || is_trusted(&connection.request));
+        let witnesses = connections.iter().flat_map(|connection| {
+            space.witnesses_on(connection, &RuleChoice { among, needs: None })
+        });
+        let witnesses: Vec<_> = witnesses.map(|witness| partial.laid_over(witness)).collect();
+        let has_tokens = witnesses.iter().any(|witness| witness.token.is_some());
+        let fits = |witness: &&Request| match (partial.token, &witness.token) {
+            (KnownToken::Expired, Some(token)) => token.state == TokenState::Expired,
+            (KnownToken::Expired | KnownToken::Rejected, None) => !has_tokens,
+            _ => true,
+        };
+        let mut found = Vec::new();
+        for (witness, authorizer) in witnesses
+            .iter()
+            .filter(fits)
+            .flat_map(|witness| replies.iter().map(move |reply| (witness, *reply)))
+        {
+            let Some(probe) = version.probe(&Request { authorizer, ..witness.clone() }) else {
+                continue;
+            };
+            let answer = version.predict(&probe).answer;
+            if partial.token != KnownToken::ValidOrNone || answer.verdict != Verdict::BadToken {
+                let is_at_gateway = partial
+                    .gateway
+                    .is_some_and(|id| answer.at.as_ref() == Some(&mesh[id].short_name));
+                found.push((probe, partial.verdict(answer.verdict, is_at_gateway)));
+            }
+        }
+        let reads_http = partial.protocol.is_none_or(Protocol::is_http);
+        let may_hide_a_class = |gap: &Gap| match gap {
+            Gap::TooManyPatterns(Patterns::Identities) => partial.from.is_none(),
+            Gap::TooManyPatterns(_) | Gap::ConstrainedClaim(_) => reads_http,
+            other => matches!(other, Gap::TooManyCombinations | Gap::UnknownDestinationIp),
+        };
+        unknown.extend(
+            space.into_gaps().into_iter().filter(may_hide_a_class).map(|gap| gap.to_string()),
+        );
+        found
+    }
+}
+
+/// What two requests differ in, as `replay` names it.
+fn differences(one: &Probe, other: &Probe) -> Vec<String> {
+    if one.protocol != other.protocol {
+        return vec!["request".into()];
+    }
+    let parts = [
+        ("identity", one.from != other.from),
+        ("server", one.to.workload != other.to.workload),
+        ("dialled address", one.direct != other.direct),
+        ("gateway port", one.via != other.via),
+        ("method", one.method != other.method),
+        ("path", one.path != other.path),
+        ("host", one.host != other.host && one.to == other.to),
+        ("token", one.token != other.token),
+        ("client address", one.ip != other.ip && one.from == other.from),
+        ("server name", one.sni != other.sni && one.host == other.host),
+        ("authorizer", one.authorizer != other.authorizer),
+    ];
+    let lines = one.headers.iter().chain(other.headers.iter());
+    let lines = lines.filter(|line| !one.headers.contains(line) || !other.headers.contains(line));
+    let headers = lines.map(|(name, _)| {
+        if &**name == FORWARDED_FOR { "client address".into() } else { format!("header {name}") }
+    });
+    let names = parts.iter().filter(|(_, differs)| *differs).map(|(name, _)| (*name).to_owned());
+    Vec::from_iter(names.chain(headers).collect::<BTreeSet<_>>())
+}
