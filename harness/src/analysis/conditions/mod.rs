@@ -39,6 +39,16 @@ impl Conditions {
             && self.remarks.is_empty()
     }
 
+    /// Whether a request to one proxy meets them.
+    #[cfg(test)]
+    pub fn admit(&self, attributes: &Attributes) -> bool {
+        let hold = |terms: &Vec<Term>| terms.iter().all(|term| term.holds(attributes));
+        let layer = if attributes.http.is_some() { Layer::Http } else { Layer::Tcp };
+        [Layer::Any, layer].contains(&self.layer)
+            && hold(&self.required)
+            && !self.exceptions.iter().any(hold)
+    }
+
     /// Whether these take in every request that `other` does. In doubt the answer is no.
     pub(super) fn include(&self, other: &Self) -> bool {
         let follows = |from: &[Term], term: &Term| from.iter().any(|given| given.implies(term));

@@ -6,7 +6,7 @@ mod inputs;
 pub(crate) mod json;
 mod markdown;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 pub(crate) mod text;
 mod versions;
 

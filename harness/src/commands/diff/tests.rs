@@ -18,7 +18,7 @@ use crate::predict::Predictor;
 /// Something that rules can read: where it is written, its values in rules, and a request key with
 /// values that were chosen without regard to the classes.
 #[derive(Clone, Copy, Debug)]
-struct Field {
+pub(in crate::commands) struct Field {
     part: &'static str,
     name: &'static str,
     values: &'static [&'static str],
@@ -35,21 +35,21 @@ const fn field(
 }
 
 const TOKENS: &str = "token: [none, ann, bob, both, other, stale]";
-const PRINCIPALS: Field = field(
+pub(in crate::commands) const PRINCIPALS: Field = field(
     "from",
     "principals",
     &["cluster.local/ns/a/sa/web", "*/sa/job", "cluster.local/ns/b/*", "*", "*/sa/edge"],
     "",
 );
 /// A caller's sidecar routes by Host, so these also decide whether the server sees an identity.
-const ROUTED_HOSTS: Field = field(
+pub(in crate::commands) const ROUTED_HOSTS: Field = field(
     "to",
     "hosts",
     &["a.test", "*.test", "a.*", "server", "server.a*", "*:8080", "*.local", "client"],
     "host: [a.test, A.TEST, a.org, c, client, server, 'server:8080', server.a, server.a.svc, \
      server.ab, server.a.svc.cluster.local, 'server.a.svc.cluster.local:1', 'c:8080']",
 );
-const FIELDS: &[Field] = &[
+pub(in crate::commands) const FIELDS: &[Field] = &[
     PRINCIPALS,
     field("from", "namespaces", &["a", "b", "b*", "*c"], ""),
     field(
@@ -94,7 +94,7 @@ type RuleDraw = Vec<(Index, Vec<Index>, Vec<Index>)>;
 
 /// One side, but for the fields that its rules read.
 #[derive(Clone, Debug)]
-struct World {
+pub(in crate::commands) struct World {
     policies: Vec<(&'static str, Vec<RuleDraw>)>,
     mtls: &'static str,
     account: &'static str,
@@ -103,7 +103,7 @@ struct World {
     jwt_rules: &'static str,
 }
 
-fn world() -> impl Strategy<Value = World> {
+pub(in crate::commands) fn world() -> impl Strategy<Value = World> {
     let values = |most| prop::collection::vec(any::<Index>(), 0..=most);
     let rule = prop::collection::vec((any::<Index>(), values(2), values(1)), 0..=3);
     let policy = (select(&["ALLOW", "ALLOW", "DENY"][..]), prop::collection::vec(rule, 1..=2));
@@ -169,7 +169,7 @@ fn rule(draw: &RuleDraw, fields: &[Field]) -> Value {
 }
 
 /// The tokens and requests of a case that tries every value of the fields.
-fn every_request(fields: &[Field]) -> String {
+pub(in crate::commands) fn every_request(fields: &[Field]) -> String {
     let mut keys = HashSet::new();
     let sent =
         fields.iter().map(|field| field.sent).filter(|sent| keys.insert(sent.split(':').next()));
@@ -194,7 +194,7 @@ requests:
     )
 }
 
-fn load(world: &World, fields: &[Field], requests: &str) -> Input {
+pub(in crate::commands) fn load(world: &World, fields: &[Field], requests: &str) -> Input {
     let World { mtls, account, protocol, jwt_rules, .. } = world;
     let mut text = format!(
         "namespace: a
@@ -221,7 +221,7 @@ workloads:
         .unwrap_or_else(|errors| panic!("{errors:?}\n{text}"))
 }
 
-fn brute_force(input: &Input) -> Vec<(String, Probe, Answer)> {
+pub(in crate::commands) fn brute_force(input: &Input) -> Vec<(String, Probe, Answer)> {
     let mesh = Mesh::build(input).unwrap();
     let planned = plan::expand(&mesh, &input.cases[0]).unwrap().probes;
     let predictor = Predictor::new(&mesh, &Versions::DEFAULT);
@@ -249,7 +249,7 @@ fn examples<'d>(diff: &'d Diff) -> (Vec<&'d Probe>, String) {
     (probes, case)
 }
 
-fn config() -> Config {
+pub(in crate::commands) fn config() -> Config {
     let usual = Config::default();
     let cases = if std::env::var_os("PROPTEST_CASES").is_some() { usual.cases } else { 24 };
     Config { cases, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..usual }

@@ -3,6 +3,8 @@
 pub(super) mod command;
 mod csv;
 mod html;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::sync::Arc;
