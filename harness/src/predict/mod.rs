@@ -24,6 +24,7 @@ pub(crate) use counters::CounterTotals;
 pub(crate) use filters::{FilterResult, RbacResult, filter_order};
 pub(crate) use istio_versions::{IstioBehaviour, IstioChange};
 pub(crate) use jwt::{TokenResult, bare_audience, without_token};
+pub(crate) use path::normalize;
 pub(crate) use rbac::{RuleResult, is_http_only};
 pub(crate) use reason::{Reason, TlsFailure};
 pub(crate) use values::{StringMatch, ValueMatcher};

@@ -7,7 +7,7 @@ use crate::input::objects::PathNormalization;
 /// segments, `MERGE_SLASHES` also merges slashes, and `DECODE_AND_MERGE_SLASHES` first decodes
 /// `%2F` and `%5C`. See `buildHTTPConnectionManager` in
 /// istio/pilot/pkg/networking/core/listener_builder.go.
-pub(super) fn normalize(
+pub(crate) fn normalize(
     target: &str,
     mode: PathNormalization,
     behaviour: EnvoyBehaviour,

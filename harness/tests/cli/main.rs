@@ -9,6 +9,7 @@ mod diff_edits;
 mod diff_gaps;
 mod diff_versions;
 mod explain;
+mod explain_causes;
 mod faults;
 mod fuzz;
 mod generate;

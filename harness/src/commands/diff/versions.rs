@@ -73,7 +73,14 @@ pub(super) fn compare<'m>(pair: &'m Pair, testbeds: &[Testbed; 2]) -> Result<Dif
             verdicts.direction(),
             verdicts.clone(),
         );
-        let is_witness = told.insert((key.clone(), from.clone(), when.clone(), cause));
+        let class = |via| {
+            (request.to, via, port.number, verdicts.clone(), from.clone(), when.clone(), cause)
+        };
+        // That it also changes by way of a gateway is no news.
+        if port.via.is_some() && told.contains(&class(None)) {
+            continue;
+        }
+        let is_witness = told.insert(class(port.via.zip(request.gateway[0])));
         let group = groups.entry(key).or_insert_with(|| Group {
             workload: [request.to[0]; 2],
             port,

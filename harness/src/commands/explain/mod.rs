@@ -2,6 +2,7 @@
 //!
 //! The reasons come from the prediction. Envoy confirms the answer that they lead to.
 
+mod causes;
 pub(super) mod command;
 mod fields;
 mod promotion;
@@ -30,6 +31,8 @@ use crate::predict::{Attributes, Connection, Predictor, without_token};
 pub(crate) struct Explanation {
     /// One sentence on what decided.
     pub reason: String,
+    /// The objects and settings behind it that no rule shows.
+    pub causes: Vec<String>,
     /// The rule that decided, if one did.
     pub decider: Option<RuleTrace>,
     /// After an ALLOW miss, the rule that came nearest to matching.
@@ -138,7 +141,15 @@ impl Explanation {
             (None, Some(step)) => step.why_stopped(answer),
             (None, None) => why_allowed(answer, &hops),
         };
-        Self { reason, decider, closest: closest.cloned(), closest_deny, hops }
+        let causes = causes::Causes {
+            mesh,
+            predictor: &predictor,
+            probe,
+            prediction: &prediction,
+            hops: &hops,
+        }
+        .all();
+        Self { reason, causes, decider, closest: closest.cloned(), closest_deny, hops }
     }
 
     /// One sentence for each set of dry-run rules that the request reached.

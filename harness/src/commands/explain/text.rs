@@ -49,6 +49,12 @@ pub(crate) fn render(
         let style = if verdict == Verdict::Allow { GOOD } else { BAD };
         let mut conclusion = reasons(explanation, Locations::Shown);
         conclusion[0] = format!("{}: {}", paint(style, verdict), conclusion[0]);
+        conclusion.extend(
+            explanation
+                .causes
+                .iter()
+                .map(|cause| format!("  {} {}", paint(STRONG, "cause:"), printable(cause))),
+        );
         blocks.push(conclusion);
     }
     blocks.push(answers(outcome));
@@ -217,6 +223,12 @@ fn comparison(field: &FieldTrace) -> String {
     let mut values = values.collect::<Vec<_>>().join(", ");
     if let Some(more @ 1..) = field.values.len().checked_sub(MAX_VALUES) {
         values += &format!(" and {more} more");
+    }
+    if field.values == ["*"] {
+        return format!(
+            "sent {sent}, must be {}",
+            if field.negated { "absent" } else { "present" }
+        );
     }
     let wants = match (field.negated, field.values.len()) {
         (false, 1) => "wants",

@@ -42,14 +42,17 @@ impl CaseView<'_> {
             h4 { (printable(id)) }
             table.answers {
                 @if self.outcomes.len() > 1 {
-                    tr { td {} @for name in &self.page.envoys { th { (name) } } }
+                    tr.envoys { td {} @for name in &self.page.envoys { th { (name) } } }
                 }
                 @for (name, cells) in rows.iter().filter(|(_, cells)| cells.iter().any(Option::is_some)) {
-                    tr { th { (name) } @for cell in cells { @match cell {
-                        Some((text, true)) => td.bad { (printable(text)) " ✗" },
-                        Some((text, false)) => td { (printable(text)) },
-                        None => td {},
-                    } } }
+                    tr { th { (name) } @for (cell, envoy) in cells.iter().zip(&self.page.envoys) {
+                        @let label = (cells.len() > 1).then(|| format!("{envoy}: "));
+                        @match cell {
+                            Some((text, true)) => td.bad data-label=[label] { (printable(text)) " ✗" },
+                            Some((text, false)) => td data-label=[label] { (printable(text)) },
+                            None => td {},
+                        }
+                    } }
                 }
             }
             @if let Some((case, rerun)) = failed {
