@@ -1,8 +1,8 @@
-# A request for safe.example.test gets a redirect, which is not modelled, so it would be unsupported. See
-# `buildGatewayHTTPRouteConfig` in istio/pilot/pkg/networking/core/gateway.go.
+# See `buildGatewayHTTPRouteConfig` in istio/pilot/pkg/networking/core/gateway.go.
 description: A plain HTTP server still serves its own host beside one that only redirects.
 requests:
 - {from: unmeshed, via: "door:80", to: orders, host: open.example.test, expect: allow}
+- {from: unmeshed, via: "door:80", to: orders, host: safe.example.test, expect: {verdict: answered, status: 301}}
 ---
 apiVersion: v1
 kind: Namespace

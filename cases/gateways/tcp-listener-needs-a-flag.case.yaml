@@ -1,9 +1,9 @@
 # The flag is PILOT_ENABLE_ALPHA_GATEWAY_API. See `listenerProtocolToIstio` in
 # istio/pilot/pkg/config/kube/gateway/conversion.go.
-description: With default flags a Gateway-API TCP listener is not served.
+description: Before Istio 1.31, with default flags, a Gateway-API TCP listener is not served.
 namespace: shop
 requests:
-- {from: unmeshed, via: "door:5432", to: db, expect: refused}
+- {from: unmeshed, via: "door:5432", to: db, expect: refused, except: {istio: ">=1.31.0", expect: allow}}
 ---
 apiVersion: v1
 kind: Namespace

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::input::objects::{Action, Attribute};
 use crate::mesh::{Workload, WorkloadKind};
-use crate::model::{AuthorizerReply, Keyword, Verdict};
+use crate::model::{BUILT_IN_REPLIES, Verdict};
 use crate::predict::{FilterResult, Prediction};
 
 /// The requests to one port that change in one way.
@@ -96,6 +96,12 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
             gaps.extend(space.into_gaps());
         }
 
+        let has_routes = meshes.iter().any(|mesh| !mesh.routes.are_assumed);
+        gaps.extend(
+            (has_routes && !(is_unchanged && self.changed_callers.is_empty()))
+                .then_some(Gap::Routed),
+        );
+
         // A second hop is more than the sum of two calls in two ways. A gateway keeps a foreign Host
         // on an mTLS connection, which no sidecar does, and it hands on tokens and addresses.
         let reads = |test: fn(&Attribute) -> bool| {
@@ -164,13 +170,13 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
             decisive.map(|keys| space.rules(|rule| rule.is_enforced() && is_among(rule, keys)));
         let asks =
             space.table.rules.iter().any(|listed| listed.rule.policy.action == Action::Custom);
-        let replies = if asks { AuthorizerReply::ALL } else { &[AuthorizerReply::Allow] };
+        let replies = if asks { &BUILT_IN_REPLIES[..] } else { &BUILT_IN_REPLIES[..1] };
         let mut groups = BTreeMap::<_, Witnesses>::new();
         for connection in space.connections(port) {
             let needs = decisive.as_ref().filter(|_| !connection.request.from.has_changed);
             for request in space.witnesses_on(&connection, &RuleChoice { among, needs }) {
                 let mut seen = Vec::new();
-                for &authorizer in replies {
+                for authorizer in replies.iter().cloned() {
                     let request = Request { authorizer, ..request.clone() };
                     let Some(change) = self.change_of(&request) else { continue };
                     if seen.contains(&change)

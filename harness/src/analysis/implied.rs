@@ -166,8 +166,16 @@ pub(crate) fn imply(scopes: &BTreeSet<PolicyScope>, inputs: &mut [Input]) -> Vec
     let workloads: Vec<_> = scopes.iter().map(spec).collect();
     for input in inputs {
         let (workloads, span) = (workloads.clone(), span.clone());
-        let (tokens, requests, stats) = Default::default();
-        input.cases.push(Case { description: None, workloads, tokens, requests, stats, span });
+        let (tokens, authorizers, requests, stats) = Default::default();
+        input.cases.push(Case {
+            description: None,
+            workloads,
+            tokens,
+            authorizers,
+            requests,
+            stats,
+            span,
+        });
     }
     workloads
 }

@@ -114,7 +114,9 @@ impl<'m> MeshVersion<'m> {
             token: request.token.clone(),
             ip,
             cert: CertState::Valid,
-            authorizer: request.authorizer,
+            authorizer: request.authorizer.clone(),
+            branch: None,
+            watched: None,
             call: Arc::default(),
         };
         Some(Probe { call: call(self.mesh, &probe).into(), ..probe })

@@ -170,7 +170,7 @@ impl<'s, 'm> Judge<'s, 'm> {
         let asks =
             space.table.rules.iter().any(|listed| listed.rule.policy.action == Action::Custom);
         let replies = match &partial.authorizer {
-            Some(reply) => vec![*reply],
+            Some(reply) => vec![reply.clone()],
             None if asks => vec![AuthorizerReply::Allow, AuthorizerReply::Deny],
             None => vec![AuthorizerReply::Allow],
         };
@@ -195,7 +195,7 @@ impl<'s, 'm> Judge<'s, 'm> {
         for (witness, authorizer) in witnesses
             .iter()
             .filter(fits)
-            .flat_map(|witness| replies.iter().map(move |reply| (witness, *reply)))
+            .flat_map(|witness| replies.iter().map(move |reply| (witness, reply.clone())))
         {
             let Some(probe) = version.probe(&Request { authorizer, ..witness.clone() }) else {
                 continue;

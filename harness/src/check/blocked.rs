@@ -32,8 +32,14 @@ pub(super) fn not_blocked<'a>(
     answer: &'a Answer,
 ) -> Option<NotBlocked<'a>> {
     let is_external = mesh[probe.to.workload].kind == WorkloadKind::External;
-    let first = answer.hops.first().map(|hop| &hop.workload).or(answer.reaches.as_ref());
-    let elsewhere = first.filter(|first| **first != mesh[probe.first_workload()].short_name);
+    let first = answer
+        .hops
+        .iter()
+        .find(|hop| !hop.is_outbound)
+        .map(|hop| &hop.workload)
+        .or(answer.reaches.as_ref());
+    let dialled = probe.via.as_ref().unwrap_or(&probe.to).workloads();
+    let elsewhere = first.filter(|first| dialled.iter().all(|id| **first != mesh[*id].short_name));
     match (answer.verdict, answer.obstacle, elsewhere) {
         (Verdict::Allow, ..) => Some(NotBlocked::Allowed),
         (_, Some(Obstacle::Unparsable), _) => Some(NotBlocked::Unparsable),
@@ -59,8 +65,10 @@ fn wrong_transport<'a>(
     probe: &'a Probe,
     answer: &Answer,
 ) -> Option<NotBlocked<'a>> {
-    let server = &mesh[probe.to.workload];
-    let hop = answer.hops.last().filter(|hop| hop.workload == server.short_name)?;
+    let hop = answer.hops.last()?;
+    let server = mesh
+        .on_the_way(probe.via.as_ref(), &probe.to)
+        .find(|server| server.short_name == hop.workload)?;
     let has_bad_cert = (probe.from.identity.as_ref())
         .is_some_and(|identity| probe.cert != CertState::Valid || !mesh.trusts(identity));
     if server.kind != WorkloadKind::Sidecar || has_bad_cert {

@@ -1,7 +1,7 @@
 //! Answers compared field by field.
 
-use crate::input::case::{Expectation, ExpectedVerdict};
-use crate::model::{Answer, Keyword, Observation};
+use crate::input::case::{Expectation, ExpectedHeader, ExpectedVerdict};
+use crate::model::{Answer, Keyword, NOT_PREDICTED, Observation, Received, Text};
 
 crate::model::keywords! {
     /// A field of an answer, by its name in `expect` and in JSON.
@@ -16,6 +16,7 @@ crate::model::keywords! {
         AuthorizerCalled = "authorizerCalled",
         At = "at",
         Reaches = "reaches",
+        Received = "received",
         Hops = "hops",
         Obstacle = "obstacle",
     }
@@ -49,7 +50,25 @@ pub(super) fn unmet(
             asked(expected.authorizer_called, Some(answer.authorizer_called))
         }
         Field::At => asked(expected.at.as_ref(), answer.at.as_ref()),
-        Field::Reaches | Field::Hops | Field::Obstacle => true,
+        Field::Reaches => {
+            let wanted = expected.reaches.as_ref().and_then(|reaches| reaches.resolved.as_ref());
+            wanted.is_none_or(|(name, port)| {
+                answer.reaches.as_ref() == Some(name)
+                    && asked(*port, answer.arrival.as_ref().map(|arrival| arrival.port))
+            })
+        }
+        Field::Received => expected.received.as_ref().is_none_or(|wanted| {
+            answer.received().is_some_and(|got| {
+                let has = |(name, wanted): &(Text, ExpectedHeader)| match wanted {
+                    ExpectedHeader::Is(value) => got.headers.get(name) == Some(value),
+                    ExpectedHeader::Present(present) => got.headers.contains_key(name) == *present,
+                };
+                asked(wanted.path.as_ref(), Some(&got.path))
+                    && asked(wanted.host.as_ref(), Some(&got.host))
+                    && wanted.headers.iter().all(has)
+            })
+        }),
+        Field::Hops | Field::Obstacle => true,
     })
 }
 
@@ -74,10 +93,34 @@ pub(crate) fn disagreements(predicted: &Answer, observed: &Observation) -> Vec<F
         Field::At => predicted.at == seen.at,
         // The remaining fields always differ when the verdict or `at` does, so they add nothing.
         _ if (predicted.verdict, &predicted.at) != (seen.verdict, &seen.at) => true,
-        Field::Reaches => predicted.reaches == seen.reaches,
+        Field::Reaches => {
+            let [predicted, seen] = [predicted, seen].map(|answer| {
+                (&answer.reaches, answer.arrival.as_ref().map(|arrival| arrival.port))
+            });
+            predicted == seen
+        }
+        Field::Received => match (predicted.received(), seen.received()) {
+            (Some(predicted), Some(seen)) => is_as_predicted(predicted, seen),
+            (predicted, seen) => predicted == seen,
+        },
         Field::Hops => predicted.hops == seen.hops,
         Field::Obstacle => predicted.obstacle == seen.obstacle,
     })
+}
+
+/// The headers that proxies keep for their own ends are only observed.
+fn is_as_predicted(predicted: &Received, seen: &Received) -> bool {
+    let agrees = |name: &Text| {
+        let is_of_proxies = name.starts_with("x-envoy-")
+            || name.starts_with("x-b3-")
+            || matches!(&**name, "x-forwarded-proto" | "x-request-id");
+        let value = predicted.headers.get(name);
+        is_of_proxies
+            || value == seen.headers.get(name)
+            || value.is_some_and(|value| &**value == NOT_PREDICTED)
+    };
+    (&predicted.path, &predicted.host) == (&seen.path, &seen.host)
+        && predicted.headers.keys().chain(seen.headers.keys()).all(agrees)
 }
 
 fn fields_failing(holds: impl Fn(Field) -> bool) -> Vec<Field> {

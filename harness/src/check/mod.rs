@@ -1,6 +1,7 @@
 //! Runs cases: predicts each probe, observes it on Envoy, and compares the answers.
 
 mod blocked;
+pub(crate) mod branches;
 pub(crate) mod compare;
 mod coverage;
 #[cfg(test)]

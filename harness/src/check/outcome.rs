@@ -33,7 +33,7 @@ impl PreparedCase {
     pub fn relevant_notes(&self) -> Vec<Note> {
         let (mut workloads, mut identities) = (BTreeSet::new(), HashSet::new());
         for PlannedProbe { probe, .. } in &self.plan.probes {
-            let targets = probe.via.iter().chain([&probe.to]).map(|target| target.workload);
+            let targets = self.mesh.on_the_way(probe.via.as_ref(), &probe.to).map(|hop| hop.id);
             workloads.extend(targets.chain(probe.from.workload));
             identities.extend(&probe.from.identity);
         }

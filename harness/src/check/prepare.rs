@@ -17,7 +17,8 @@ pub(crate) fn prepare(loader: &Loader, file: &CaseFile) -> Result<PreparedCase, 
     let Some(case) = input.cases.first() else {
         return Err(vec![Diagnostic::new(format!("`{}` contains no case", file.path.display()))]);
     };
-    let plan = plan::expand(&mesh, case)?;
+    let mut plan = plan::expand(&mesh, case)?;
+    super::branches::split(&mesh, &mut plan).map_err(|error| vec![error])?;
     if plan.probes.is_empty() {
         return Err(vec![Diagnostic::at(&case.span, "the case has no probe to send")]);
     }

@@ -41,10 +41,14 @@ fn observation(words: &str) -> Observation {
         audit: value("audit").is_some(),
         authorizer_called: value("authorizerCalled").is_some(),
         at: value("at").map(Into::into),
-        hops: Vec::from_iter(
-            value("hops").map(|name| model::Hop { workload: name.into(), port: 80 }),
-        ),
+        hops: Vec::from_iter(value("hops").map(|name| model::Hop {
+            workload: name.into(),
+            port: 80,
+            is_outbound: false,
+            rewrote: Default::default(),
+        })),
         reaches: value("reaches").map(Into::into),
+        arrival: None,
         obstacle: value("obstacle").and_then(model::Obstacle::from_keyword),
     };
     let text = |key| value(key).map(Into::into);

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
 
-use crate::input::objects::{Attribute, network};
-use crate::mesh::{Condition, Mesh, Traffic, Unsupported, WorkloadKind, covers, without_port};
+use crate::input::objects::{Attribute, RouteObject, network};
+use crate::mesh::{Cause, Condition, Mesh, Traffic, Unsupported, WorkloadKind};
 use crate::model::{
-    AuthorizerReply, CertState, Fault, FaultKind, Headers, Probe, Protocol, Target, Text, Verdict,
-    WorkloadId,
+    Answer, AuthorizerReply, CertState, Fault, FaultKind, Headers, Probe, Protocol, Target,
+    TargetKind, Text, Verdict, WorkloadId,
 };
 use crate::plan;
-use crate::predict::{Connection, Prediction, Predictor, Reason, Sender};
+use crate::predict::{Connection, Prediction, Predictor, Reason, RouteStep, Sender};
 
 /// Addresses that no rule is likely to name: those of the benchmarking ranges.
 const UNNAMED_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 19, 255, 254));
@@ -52,6 +53,9 @@ impl<'m> UnsupportedProbes<'m> {
     /// Looks at everything unsupported on the way that a probe takes.
     pub fn support(&mut self, probe: &Probe, prediction: &Prediction) -> Support {
         let (mesh, connections) = (self.mesh, &prediction.connections);
+        if let Some(fault) = self.of_routes(probe, prediction) {
+            return Support::None(fault);
+        }
         if mesh.unsupported.all().is_empty() {
             return Support::Full;
         }
@@ -61,10 +65,12 @@ impl<'m> UnsupportedProbes<'m> {
             workload: Some(connection.workload),
             arrival: Some(connection),
         });
-        let gateway = connections.first().filter(|_| connections.len() > 1);
-        let gateway =
-            gateway.map(|gateway| End { workload: Some(gateway.workload), arrival: None });
-        for end in [caller].into_iter().chain(arrivals).chain(gateway) {
+        let gateways = connections
+            .iter()
+            .rev()
+            .skip(1)
+            .map(|gateway| End { workload: Some(gateway.workload), arrival: None });
+        for end in [caller].into_iter().chain(arrivals).chain(gateways) {
             let own = end.workload.into_iter().flat_map(|id| mesh.unsupported.of_workload(id));
             let account = probe.from.identity.iter().filter(|_| end.workload.is_none());
             let of_namespace =
@@ -85,6 +91,34 @@ impl<'m> UnsupportedProbes<'m> {
         support
     }
 
+    /// What is not known about the routes that the probe takes.
+    fn of_routes(&self, probe: &Probe, prediction: &Prediction) -> Option<Fault> {
+        let outcome =
+            |answer: &Answer| (answer.verdict, answer.reaches.clone(), answer.received().cloned());
+        let of_step = |step: &RouteStep| {
+            let decides = |rival: &&Arc<RouteObject>| {
+                outcome(&self.predictor.predict_after(probe, rival).answer)
+                    != outcome(&prediction.answer)
+            };
+            let by_order = || {
+                let rival = step.rivals.iter().find(decides)?;
+                let first = step.taken.as_ref().map(|rule| &rule.object).or_else(|| {
+                    Some(self.mesh.routes.object_of(step.tried.as_ref()?.0.first()?))
+                })?;
+                Some(Unsupported::of_route(
+                    rival,
+                    &rival.meta.span,
+                    Cause::UnknownOrder(first.meta.id.clone()),
+                ))
+            };
+            Some(Fault::new(
+                FaultKind::Unsupported,
+                step.doubt.clone().or_else(by_order)?.message(&step.at),
+            ))
+        };
+        prediction.routes.iter().find_map(of_step)
+    }
+
     /// Whether the probe is traffic of that kind at this end.
     fn carries(&self, traffic: &Traffic, end: End, probe: &Probe, prediction: &Prediction) -> bool {
         let is_on = |port: u16| traffic.ports.is_empty() || traffic.ports.contains(&port);
@@ -92,7 +126,11 @@ impl<'m> UnsupportedProbes<'m> {
             let is_caller = end.workload == probe.from.workload;
             return traffic.outbound
                 && (probe.protocol.is_http() && probe.call.tls.is_none() || !traffic.http_only)
-                && is_on(if is_caller { probe.call.address.port() } else { probe.call.service.1 });
+                && match is_caller {
+                    true => is_on(probe.call.address.port()),
+                    // A route may lead to any port.
+                    false => !self.mesh.routes.are_assumed || is_on(probe.call.service.1),
+                };
         };
         let mut hops = prediction.hops.iter().filter(|hop| hop.workload == connection.workload);
         let ports = self.mesh[connection.workload].service_ports();
@@ -125,10 +163,6 @@ impl<'m> UnsupportedProbes<'m> {
                 matches!(sender, Some(Sender::Sidecar { .. } | Sender::Gateway))
             }
             Condition::PassedAuthorization => passed_authorization(),
-            Condition::RoutedTo(hosts) => {
-                let host = without_port(&probe.host).to_ascii_lowercase();
-                passed_authorization() && hosts.iter().any(|pattern| covers(pattern, &host))
-            }
             Condition::MayBeGrpc => matches!(probe.protocol, Protocol::Grpc | Protocol::Http2),
             Condition::MissedExternalHost => {
                 let missed = [Reason::BlackHole, Reason::NoEndpoint];
@@ -194,6 +228,7 @@ impl<'m> UnsupportedProbes<'m> {
                     name: service.host.clone(),
                     workload: pod.workload,
                     port: port.number,
+                    kind: TargetKind::Workload,
                 },
                 via: None,
                 direct: false,
@@ -205,6 +240,7 @@ impl<'m> UnsupportedProbes<'m> {
                 token: probe.token.clone().filter(|_| provider.http.is_some()),
                 cert: CertState::Valid,
                 authorizer: AuthorizerReply::Allow,
+                branch: None,
                 ..probe.clone()
             };
             check.call = plan::call(mesh, &check).into();
@@ -215,8 +251,11 @@ impl<'m> UnsupportedProbes<'m> {
     /// Whether another client address, from any block that a rule on the way names or from none,
     /// gives another verdict.
     fn depends_on_address(&self, probe: &Probe, prediction: &Prediction, remote_too: bool) -> bool {
-        let pods = probe.via.iter().chain([&probe.to]).map(|target| &self.mesh[target.workload]);
-        let pods = pods.take(if remote_too { 2 } else { 1 });
+        let pods = self.mesh.on_the_way(probe.via.as_ref(), &probe.to).take(if remote_too {
+            usize::MAX
+        } else {
+            1
+        });
         let rules = pods.flat_map(|pod| &pod.policies).flat_map(|policy| &policy.rules);
         let on_address = rules.flat_map(|rule| rule.constraints()).filter(|constraint| {
             constraint.attribute == Attribute::SourceIp

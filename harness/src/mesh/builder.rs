@@ -25,6 +25,8 @@ pub(super) struct WorkloadBuilder<'a> {
     pub stated_trusted_proxies: Option<u32>,
     /// Whether it is a declared gateway that no Gateway selects.
     pub serves_any_host: bool,
+    /// Whether it is a gateway whose servers are those of the input's Gateways.
+    pub has_written_servers: bool,
     /// The addresses of its pods, where the input comes from a cluster.
     pub pod_ips: Vec<IpAddr>,
     /// For each container port, the Service that sets its protocol.
@@ -77,6 +79,7 @@ impl WorkloadBuilder<'_> {
             stated_ports: None,
             stated_trusted_proxies: None,
             serves_any_host: false,
+            has_written_servers: false,
             pod_ips: Vec::new(),
             protocol_sources: BTreeMap::new(),
         }
@@ -86,20 +89,7 @@ impl WorkloadBuilder<'_> {
 impl Workload {
     /// A port that no Service declares, as if one of the workload's own name did.
     pub(super) fn own_port(&self, number: u16, protocol: PortProtocol) -> Port {
-        let host = self.own_host();
-        let (export_to, servers) = (Vec::new(), Vec::new());
-        Port {
-            number,
-            service_port: number,
-            headless: false,
-            other_services: Vec::new(),
-            target_port: number,
-            protocol,
-            host,
-            export_to,
-            servers,
-            unsupported: None,
-        }
+        Port::new(self.own_host(), number, protocol)
     }
 
     /// The host of a Service of its own name, or an external host's DNS name.
@@ -113,6 +103,23 @@ impl Workload {
     /// `NAME.NAMESPACE`.
     pub(super) fn full_name(&self) -> String {
         format!("{}.{}", self.name, self.namespace)
+    }
+}
+
+impl Port {
+    pub(super) fn new(host: Text, number: u16, protocol: PortProtocol) -> Self {
+        Self {
+            number,
+            service_port: number,
+            headless: false,
+            other_services: Vec::new(),
+            target_port: number,
+            protocol,
+            host,
+            export_to: Vec::new(),
+            servers: Vec::new(),
+            unsupported: None,
+        }
     }
 }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::builder::service_host;
-use super::{Service, SidecarScope, covers, specificity};
-use crate::input::objects::{ClientTls, ClientTlsMode, DestinationRule, selects};
+use super::{Mesh, Service, SidecarScope, covers, specificity};
+use crate::input::objects::{ClientTls, ClientTlsMode, DestinationRule, Subset, selects};
+use crate::model::WorkloadPort;
 
 static PLAINTEXT: ClientTls = ClientTls {
     mode: ClientTlsMode::Disable,
@@ -17,6 +18,8 @@ static PLAINTEXT: ClientTls = ClientTls {
 #[derive(Clone, Copy)]
 pub(crate) struct AppliedRule<'m> {
     pub rule: &'m DestinationRule,
+    /// The subset that a route names.
+    pub subset: Option<&'m Subset>,
     /// A sidecar gets the Secret of a `credentialName` only from a rule that selects it.
     pub gets_secrets: bool,
 }
@@ -25,14 +28,23 @@ impl<'m> AppliedRule<'m> {
     /// The TLS of the cluster for a Service port. A proxy that is denied the Secret sends plaintext.
     /// See `buildUpstreamClusterTLSContext` in istio/pilot/pkg/networking/core/cluster_tls.go.
     pub fn tls_on(self, port: u16) -> Option<&'m ClientTls> {
-        let tls = self.rule.ports.get(&port).unwrap_or(&self.rule.tls).as_ref()?;
+        let of_subset = self.subset.and_then(|subset| {
+            subset.ports.get(&port).or(subset.tls.is_some().then_some(&subset.tls))
+        });
+        let tls = of_subset.or(self.rule.ports.get(&port)).unwrap_or(&self.rule.tls).as_ref()?;
         let lacks_secret = tls.names_secret && !self.gets_secrets;
         Some(if lacks_secret && tls.mode != ClientTlsMode::IstioMutual { &PLAINTEXT } else { tls })
     }
 
-    /// The `tls` that stands outside `portLevelSettings`.
+    /// The `tls` that stands outside `portLevelSettings`. For a subset only its own counts. See
+    /// `tlsModeForDestinationRule` in istio/pilot/pkg/xds/endpoints/mtls_checker.go.
     pub fn top_level_tls(self) -> Option<&'m ClientTls> {
-        self.rule.tls.as_ref()
+        self.subset.map_or(&self.rule.tls, |subset| &subset.tls).as_ref()
+    }
+
+    /// Empty without a subset, as in the name of a cluster.
+    pub fn subset_name(rule: Option<Self>) -> &'m str {
+        rule.and_then(|rule| rule.subset).map_or("", |subset| &subset.name)
     }
 
     /// Whether the port's load balancer is PASSTHROUGH, which keeps the address that was dialled.
@@ -41,11 +53,28 @@ impl<'m> AppliedRule<'m> {
     }
 }
 
+impl Mesh {
+    /// The endpoints of a service, or of the subset that `rule` is for.
+    pub fn endpoints<'a>(
+        &'a self,
+        service: &'a Service,
+        rule: Option<AppliedRule<'a>>,
+    ) -> impl Iterator<Item = WorkloadPort> + Clone {
+        let labels = rule.and_then(|rule| rule.subset).map(|subset| &subset.labels);
+        let is_in_subset = move |pod: &WorkloadPort| {
+            labels.is_none_or(|labels| selects(labels, &self[pod.workload].labels))
+        };
+        service.endpoints.iter().copied().filter(is_in_subset)
+    }
+}
+
 /// Rules for one host that istiod treats as one. The first decides who gets it, and the first with
 /// a traffic policy decides what they get.
 struct Merged<'m> {
     first: &'m DestinationRule,
     policy: &'m DestinationRule,
+    /// Of two with one name the first counts.
+    subsets: Vec<&'m Subset>,
 }
 
 impl<'m> SidecarScope<'m> {
@@ -53,6 +82,15 @@ impl<'m> SidecarScope<'m> {
     /// counts, or else the last with no selector. See `SidecarScope.DestinationRule` in
     /// istio/pilot/pkg/model/sidecar.go.
     pub fn destination_rule(&self, service: &Service) -> Option<AppliedRule<'m>> {
+        self.rule_with(service, None)
+    }
+
+    /// As [`Self::destination_rule`], if that rule has the subset.
+    pub(super) fn subset(&self, service: &Service, name: &str) -> Option<AppliedRule<'m>> {
+        self.rule_with(service, Some(name)).filter(|rule| rule.subset.is_some())
+    }
+
+    fn rule_with(&self, service: &Service, subset: Option<&str>) -> Option<AppliedRule<'m>> {
         if self.mesh.destination_rules.is_empty() {
             return None;
         }
@@ -63,6 +101,7 @@ impl<'m> SidecarScope<'m> {
         let chosen = selective.or(candidates.iter().rfind(|merged| selector(merged).is_none()))?;
         Some(AppliedRule {
             rule: chosen.policy,
+            subset: chosen.subsets.iter().copied().find(|known| Some(&*known.name) == subset),
             gets_secrets: self.is_gateway || selective.is_some(),
         })
     }
@@ -132,12 +171,17 @@ fn merge(rules: Vec<&DestinationRule>) -> Vec<Merged<'_>> {
                 && (exports(rule) == exports(latest)
                     || rule.workload_selector == latest.workload_selector)
         });
-        for merged in
-            all.iter_mut().filter(|merged| !merged.policy.has_policy && joins(merged.first))
-        {
-            merged.policy = rule;
+        for merged in all.iter_mut().filter(|merged| joins(merged.first)) {
+            merged.subsets.extend(&rule.subsets);
+            if !merged.policy.has_policy {
+                merged.policy = rule;
+            }
         }
-        all.extend((!is_absorbed).then_some(Merged { first: rule, policy: rule }));
+        all.extend((!is_absorbed).then(|| Merged {
+            first: rule,
+            policy: rule,
+            subsets: rule.subsets.iter().collect(),
+        }));
     }
     all
 }

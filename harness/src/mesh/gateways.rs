@@ -1,18 +1,19 @@
 //! What a gateway serves, from Istio's Gateways and from those of the Gateway API.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::builder::WorkloadBuilder;
 use super::notes::Notes;
+use super::routes::listener_name;
 use super::selectors::{SelectorIndex, oldest_first};
 use super::{
-    GATEWAY_NAME_LABEL, Port, Server, Workload, WorkloadKind, injection, pod_labels, proxy_settings,
+    GATEWAY_NAME_LABEL, Port, Server, ServerBinding, Workload, WorkloadKind, injection, pod_labels,
+    proxy_settings,
 };
 use crate::input::load::Input;
 use crate::input::objects::{
     GatewayServer, KubernetesGateway, KubernetesListener, PortProtocol, ServerTls,
 };
-use crate::model::proxy_config::items;
 use crate::model::{Assumption, Omission};
 
 const WAYPOINT_CLASS: &str = "istio-waypoint";
@@ -99,27 +100,32 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
         let mut servers = Vec::new();
         for gateway in selectors.matching("", &workload.labels) {
             used.insert(&gateway.meta.id);
-            servers.extend(gateway.servers.iter().cloned());
+            servers.extend(
+                gateway.servers.iter().map(|server| (gateway.meta.id.to_string(), server.clone())),
+            );
             if gateway.servers.iter().any(|server| server.auto_passthrough) {
                 workload.auto_passthrough.push(gateway.meta.id.clone());
             }
         }
         let mut unserved = Vec::new();
         if let Some(gateway) = parent(workload).and_then(|key| by_name.get(&key)) {
-            // A stock istiod serves no TCP listener. See `listenerProtocolToIstio` in
+            // Not every istiod serves a TCP listener. See `listenerProtocolToIstio` in
             // istio/pilot/pkg/config/kube/gateway/conversion.go.
-            let (tcp, others): (Vec<_>, _) = (gateway.listeners.iter().filter_map(as_server))
-                .partition(|server| server.protocol == PortProtocol::Tcp);
+            let (tcp, others): (Vec<_>, _) = (gateway.listeners.iter())
+                .filter_map(|listener| {
+                    Some((listener_name(gateway, listener), as_server(listener)?))
+                })
+                .partition(|(_, server)| server.protocol == PortProtocol::Tcp);
             servers.extend(others);
-            let doubt =
-                (!tcp.is_empty() && has_tcp_route(input, gateway)).then_some(ALPHA_LISTENER);
-            unserved.extend(tcp.iter().map(|server| (server.port, doubt)));
+            unserved = tcp;
         }
         if builder.is_declared && servers.is_empty() && unserved.is_empty() {
-            workload.ports.iter_mut().for_each(serve_any_host);
+            let name = workload.gateway_name();
+            workload.ports.iter_mut().for_each(|port| serve_any_host(port, &name));
             builder.serves_any_host = true;
         } else {
             bind(workload, &servers, &unserved);
+            builder.has_written_servers = true;
         }
     }
     for gateway in classic.iter().filter(|gateway| !used.contains(&gateway.meta.id)) {
@@ -127,26 +133,15 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
     }
 }
 
-const ALPHA_LISTENER: &str = "istiod serves a TCP listener only with PILOT_ENABLE_ALPHA_GATEWAY_API; \
-    if yours has that, state the port under `workloads`";
-
-/// Such a route suggests that istiod is not a stock one.
-fn has_tcp_route(input: &Input, gateway: &KubernetesGateway) -> bool {
-    let mut routes = input.objects.iter().filter(|object| &*object.kind == "TCPRoute");
-    routes.any(|route| {
-        items(&route.json()["spec"]["parentRefs"]).any(|parent| {
-            let namespace = parent["namespace"].as_str().unwrap_or(&route.meta().namespace);
-            parent["name"] == gateway.meta.name && namespace == gateway.meta.namespace
-        })
-    })
-}
+/// A server, after the name by which routes are bound to it.
+type WrittenServer = (String, GatewayServer);
 
 /// A declared gateway that no Gateway selects is taken to serve each port of its Service.
-fn serve_any_host(port: &mut Port) {
+fn serve_any_host(port: &mut Port, gateway: &str) {
     if port.protocol == PortProtocol::Auto {
         port.protocol = PortProtocol::Http;
     }
-    port.servers = vec![Server::for_any_host(port.protocol, None)];
+    port.servers = vec![Server::for_any_host(gateway, port.number, port.protocol, None)];
 }
 
 fn as_server(listener: &KubernetesListener) -> Option<GatewayServer> {
@@ -167,15 +162,15 @@ fn as_server(listener: &KubernetesListener) -> Option<GatewayServer> {
 /// If no Service has that port, the gateway listens on the number itself. See `resolvePorts` in
 /// istio/pilot/pkg/model/gateway.go.
 ///
-/// `unserved` are the ports of listeners that istiod rejects, each with any doubt that it does.
-fn bind(workload: &mut Workload, servers: &[GatewayServer], unserved: &[(u16, Option<&str>)]) {
+/// `unserved` are the listeners that some releases of istiod reject.
+fn bind(workload: &mut Workload, servers: &[WrittenServer], unserved: &[WrittenServer]) {
     let target = |number| workload.port(number).map_or(number, |port| port.target_port);
-    let mut listeners = BTreeMap::<u16, Vec<&GatewayServer>>::new();
+    let mut listeners = BTreeMap::<u16, Vec<&WrittenServer>>::new();
     for server in servers {
-        listeners.entry(target(server.port)).or_default().push(server);
+        listeners.entry(target(server.1.port)).or_default().push(server);
     }
     let unserved: BTreeMap<_, _> =
-        unserved.iter().map(|&(port, doubt)| (target(port), doubt)).collect();
+        unserved.iter().rev().map(|server| (target(server.1.port), server)).collect();
     for &target in listeners.keys().chain(unserved.keys()) {
         if workload.ports.iter().all(|port| port.target_port != target) {
             workload.ports.push(workload.own_port(target, PortProtocol::Tcp));
@@ -184,14 +179,12 @@ fn bind(workload: &mut Workload, servers: &[GatewayServer], unserved: &[(u16, Op
     workload.ports.sort_by_key(|port| port.number);
     for port in &mut workload.ports {
         let servers = listeners.get(&port.target_port).map_or(&[][..], Vec::as_slice);
-        let unsupported = match unserved.get(&port.target_port) {
-            Some(doubt) if servers.is_empty() => {
-                port.protocol = PortProtocol::Tcp;
-                *doubt
-            }
-            _ => serve(port, servers).err(),
-        };
-        port.unsupported = unsupported.map(str::to_owned);
+        if let Some(server) = unserved.get(&port.target_port).filter(|_| servers.is_empty()) {
+            port.protocol = PortProtocol::Tcp;
+            port.servers = vec![Server { is_alpha: true, ..Server::of(server) }];
+        } else {
+            port.unsupported = serve(port, servers).err().map(str::to_owned);
+        }
     }
 }
 
@@ -199,31 +192,19 @@ fn bind(workload: &mut Workload, servers: &[GatewayServer], unserved: &[(u16, Op
 pub(crate) const AUTO_PASSTHROUGH: &str =
     "AUTO_PASSTHROUGH is not modelled, and has no authorization filters";
 
-fn serve(port: &mut Port, written: &[&GatewayServer]) -> Result<(), &'static str> {
-    if written.iter().any(|server| server.auto_passthrough) {
+fn serve(port: &mut Port, written: &[&WrittenServer]) -> Result<(), &'static str> {
+    if written.iter().any(|(_, server)| server.auto_passthrough) {
         return Err(AUTO_PASSTHROUGH);
     }
     let mut names = HashSet::new();
-    for &server in
-        written.iter().filter(|server| !(server.https_redirect && server.protocol.is_http()))
-    {
-        let hosts =
-            server.hosts.iter().map(|host| host.split_once('/').map_or(&**host, |(_, name)| name));
-        let mut next = Server {
-            name: server.name.clone(),
-            hosts: hosts.map(str::to_lowercase).collect(),
-            subject_alt_names: server.subject_alt_names.clone(),
-            has_insecure_fallback: server.has_insecure_fallback,
-            ..Server::for_any_host(server.protocol, server.tls)
-        };
-        next.hosts.sort();
-        next.hosts.dedup();
+    for &server in written {
+        let next = Server::of(server);
         // TLS servers can share a port if their hosts differ, and plaintext HTTP servers are
         // merged. In any other conflict istiod keeps the older server. See `mergeGateways` in
         // istio/pilot/pkg/model/gateway.go.
         let fits = match port.servers.first() {
             None => {
-                port.protocol = server.protocol;
+                port.protocol = server.1.protocol;
                 true
             }
             Some(first) if first.tls.is_some() => {
@@ -236,15 +217,55 @@ fn serve(port: &mut Port, written: &[&GatewayServer]) -> Result<(), &'static str
             port.servers.push(next);
         }
     }
-    match (written, &port.servers[..]) {
-        ([], _) => Err("no Gateway in the input has a server on that port"),
-        (_, []) => Err("its server only redirects to HTTPS"),
-        _ => Ok(()),
+    if written.is_empty() {
+        Err("no Gateway in the input has a server on that port")
+    } else {
+        Ok(())
+    }
+}
+
+impl Workload {
+    /// That of the Gateway which a gateway has if none in the input selects it.
+    pub(super) fn gateway_name(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
     }
 }
 
 impl Server {
-    pub(super) fn for_any_host(protocol: PortProtocol, tls: Option<ServerTls>) -> Self {
+    fn of((gateway, server): &WrittenServer) -> Self {
+        let own = gateway.split('/').next().unwrap_or_default();
+        let with_namespace = |host: &String| match host.split_once('/').unwrap_or(("*", host)) {
+            ("*", name) => (None, name.to_lowercase()),
+            (namespace, name) => (
+                Some(if namespace == "." { own } else { namespace }.to_owned()),
+                name.to_lowercase(),
+            ),
+        };
+        let binding = ServerBinding {
+            gateway: gateway.clone(),
+            port: server.port,
+            hosts: server.hosts.iter().map(with_namespace).collect(),
+            redirects: server.https_redirect,
+        };
+        let names: BTreeSet<_> = binding.hosts.iter().map(|(_, name)| name.clone()).collect();
+        Self {
+            name: server.name.clone(),
+            hosts: names.into_iter().collect(),
+            subject_alt_names: server.subject_alt_names.clone(),
+            has_insecure_fallback: server.has_insecure_fallback,
+            binding,
+            ..Self::for_any_host(gateway, server.port, server.protocol, server.tls)
+        }
+    }
+
+    pub(super) fn for_any_host(
+        gateway: &str,
+        port: u16,
+        protocol: PortProtocol,
+        tls: Option<ServerTls>,
+    ) -> Self {
+        let hosts = vec![(None, "*".into())];
+        let binding = ServerBinding { gateway: gateway.into(), port, hosts, redirects: false };
         let tls = match protocol {
             _ if protocol.is_http() => None,
             PortProtocol::Https => tls.or(Some(ServerTls::Simple)),
@@ -261,6 +282,9 @@ impl Server {
             tls,
             subject_alt_names: Vec::new(),
             has_insecure_fallback: false,
+            is_alpha: false,
+            binding,
+            routes: None,
         }
     }
 }

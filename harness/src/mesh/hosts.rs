@@ -18,3 +18,19 @@ pub(crate) fn without_port(host: &str) -> &str {
         _ => host,
     }
 }
+
+/// Whether some name is covered by both.
+pub(super) fn overlap(left: &str, right: &str) -> bool {
+    covers(left, right) || covers(right, left)
+}
+
+/// The narrower of each pair that overlaps, once.
+pub(super) fn common_hosts(left: &[impl AsRef<str>], right: &[impl AsRef<str>]) -> Vec<String> {
+    let pairs =
+        left.iter().flat_map(|left| right.iter().map(move |right| (left.as_ref(), right.as_ref())));
+    let narrower = pairs
+        .filter(|(left, right)| overlap(left, right))
+        .map(|(left, right)| if covers(left, right) { right } else { left });
+    let hosts: std::collections::BTreeSet<_> = narrower.map(str::to_ascii_lowercase).collect();
+    hosts.into_iter().collect()
+}

@@ -155,7 +155,11 @@ impl Mesh {
             target: port.target_port,
             protocol: port.protocol,
         };
-        let served = workload.ports.iter().filter(|port| source.serves_any_host || is_stated(port));
+        // A server of the case's own would take the port from the one that routes are bound to.
+        let served = workload
+            .ports
+            .iter()
+            .filter(|port| source.serves_any_host || self.routes.are_assumed && is_stated(port));
         let implied_server = |port: &Port| {
             let tls = port.servers.first()?.tls;
             Some(ImpliedServer { port: port.service_port, protocol: port.protocol, tls })

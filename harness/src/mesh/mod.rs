@@ -21,6 +21,7 @@ mod providers;
 mod proxy_settings;
 mod registry;
 mod rival_entries;
+mod routes;
 mod scope;
 mod selection;
 mod selectors;
@@ -42,9 +43,10 @@ pub(crate) use interception::PROXY_PORT;
 pub(crate) use outbound_settings::OutboundSettings;
 pub(crate) use providers::provider_defect;
 pub(crate) use registry::{Registry, Service};
+pub(crate) use routes::{BoundHttp, BoundStream, RouteTarget, Routes, ServerRoutes, VirtualHost};
 pub(crate) use scope::SidecarScope;
 pub(crate) use selection::UnattachedPolicy;
-pub(crate) use unsupported::{Condition, Traffic, Unsupported, UnsupportedIndex};
+pub(crate) use unsupported::{Cause, Condition, Traffic, Unsupported, UnsupportedIndex};
 pub(crate) use workload::*;
 
 use self::attach::Attachments;
@@ -79,6 +81,7 @@ pub(crate) struct Mesh {
     /// The `Sidecar` resources, oldest first.
     pub sidecars: Vec<Arc<Sidecar>>,
     pub registry: Registry,
+    pub routes: Routes,
     /// The Services that select none of the workloads.
     pub services_without_pods: Vec<Text>,
     pub network: Network,
@@ -107,7 +110,7 @@ impl Mesh {
         builders.iter_mut().for_each(|builder| pod_labels::add_injected(&mut builder.workload));
         services::add_ports(&mut builders, input, &mut notes)?;
         gateways::add_servers(&mut builders, input, &mut notes);
-        stated_ports::apply(&mut builders)?;
+        stated_ports::apply(&mut builders, input.has_routes())?;
         services::add_entry_protocols(&mut builders, input);
         notes.add_kinds(&builders);
 
@@ -137,10 +140,12 @@ impl Mesh {
         let names = Names::assign(&mut workloads, &input.namespace);
 
         let service_entries = selectors::oldest_first(&input.service_entries, |entry| &entry.meta);
-        let registry = Registry::new(&workloads, &service_entries, &input.config);
+        let registry = Registry::new(&workloads, input, &service_entries);
+        let routes = Routes::new(input, &registry, &mut workloads);
         let mut mesh = Self {
             network: network::build(&workloads, &registry),
             registry,
+            routes,
             services_without_pods: services::without_pods(input, &workloads),
             unread_objects: unread_workloads::candidates(input, &workloads),
             credentials: (input.request_authentications.iter())

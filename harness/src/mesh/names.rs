@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{GATEWAY_NAME_LABEL, Mesh, Workload, WorkloadKind};
+use super::{GATEWAY_NAME_LABEL, Mesh, Service, Workload, WorkloadKind};
 use crate::input::case::RESERVED;
 use crate::model::source::{Diagnostic, Spanned, did_you_mean, quoted};
 use crate::model::{Text, WorkloadId, some_of};
@@ -84,6 +84,26 @@ impl Mesh {
             }
         }
         Err(error(format!("unknown workload {}", quoted(text))).help(self.suggest(text, keywords)))
+    }
+
+    /// Each port of the Kubernetes Service that has this name or host, if no workload has the name.
+    pub fn service_named(&self, text: &str) -> Vec<&Service> {
+        let name = text.split('.').next().unwrap_or(text);
+        let is_workload = [&self.names.workloads, &self.names.gateways]
+            .iter()
+            .any(|table| table.contains_key(text) || find(table, text, &self.namespace).is_some());
+        let fits = |service: &&Service| {
+            service
+                .host
+                .strip_prefix(text)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let mut ports: Vec<_> =
+            self.registry.called(name).filter(|_| !is_workload).filter(fits).collect();
+        if ports.iter().any(|port| port.host != ports[0].host) {
+            ports.retain(|port| port.namespace == self.namespace);
+        }
+        ports
     }
 
     fn suggest(&self, text: &str, keywords: &[&str]) -> String {

@@ -7,7 +7,6 @@ use ipnet::IpNet;
 use super::injection::{items, value};
 use super::{Mesh, Workload, WorkloadKind};
 use crate::input::objects::network;
-use crate::model::WorkloadId;
 
 /// The blocks that clusters take the addresses of their pods and Services from.
 const PRIVATE: [&str; 5] =
@@ -63,7 +62,7 @@ impl Mesh {
         {
             return Some(true);
         }
-        let server = self.network.resolve(dialled, WorkloadId(0)).map(|at| &self[at.workload]);
+        let server = self.network.resolve(dialled, &[]).map(|at| &self[at.workload]);
         let is_external = server.is_none_or(|server| server.kind == WorkloadKind::External);
         if !super::network::is_made_up(dialled.ip()) {
             return Some(blocks.iter().any(|block| block.contains(&dialled.ip())));

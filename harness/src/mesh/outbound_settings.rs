@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::{Mesh, Workload, WorkloadKind};
-use crate::input::objects::selects;
+use crate::input::objects::{Labels, selects};
 use crate::model::Text;
 
 /// All that decides how a pod's calls leave it, apart from its identity.
@@ -15,6 +15,7 @@ pub(crate) struct OutboundSettings {
     is_redirected: bool,
     sidecar: Option<Text>,
     destination_rules: Vec<Text>,
+    source_labels: Vec<Labels>,
     unsupported: Vec<String>,
 }
 
@@ -35,6 +36,7 @@ impl Mesh {
             is_redirected: !pod.interception.is_off,
             sidecar: sidecar.map(|sidecar| sidecar.meta.id.clone()),
             destination_rules: selecting.map(|rule| rule.meta.id.clone()).collect(),
+            source_labels: self.routes.source_labels_of(&pod.labels),
             unsupported: (self.unsupported.of_workload(pod.id))
                 .filter(|found| found.traffic.outbound)
                 .map(|found| found.name.to_string())

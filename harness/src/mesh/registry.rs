@@ -6,8 +6,12 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
+use super::builder::service_host;
 use super::{Port, Workload, WorkloadKind, covers};
-use crate::input::objects::{EntryPort, MeshConfig, PortProtocol, ServiceEntry};
+use crate::input::load::Input;
+use crate::input::objects::{
+    self, EntryPort, MeshConfig, PortProtocol, ServiceEntry, ServiceType, Transport,
+};
 use crate::model::{Text, WorkloadPort};
 
 /// One port of a Kubernetes Service, or of one host of a ServiceEntry.
@@ -33,6 +37,8 @@ pub(crate) struct Service {
     /// A ServiceEntry's `targetPort`.
     pub target_port: Option<u16>,
     pub(super) entry: Option<Arc<ServiceEntry>>,
+    /// Whether it also leads to a pod or a port that is unsupported.
+    pub has_unmodelled_pods: bool,
 }
 
 /// Every service, indexed so that no lookup has to visit all the Kubernetes ones.
@@ -54,8 +60,8 @@ impl Registry {
     /// `entries` come oldest first.
     pub(super) fn new(
         workloads: &[Workload],
+        input: &Input,
         entries: &[Arc<ServiceEntry>],
-        config: &MeshConfig,
     ) -> Self {
         let mut registry = Self::default();
         for workload in workloads.iter().filter(|pod| pod.kind != WorkloadKind::External) {
@@ -64,9 +70,16 @@ impl Registry {
                 port.services().for_each(|port| registry.add_pod(workload, port, usable));
             }
         }
+        for service in input
+            .services
+            .iter()
+            .filter(|service| !input.discovery.leaves_out(&service.meta.namespace))
+        {
+            registry.add_without_pods(service);
+        }
         let hosts: Vec<_> =
             workloads.iter().filter(|host| host.kind == WorkloadKind::External).collect();
-        for (entry, host) in in_order(entries, config) {
+        for (entry, host) in in_order(entries, &input.config) {
             entry.ports.iter().for_each(|port| registry.add_entry(entry, host, port, &hosts));
         }
         registry
@@ -74,8 +87,9 @@ impl Registry {
 
     fn add_pod(&mut self, workload: &Workload, port: &Port, usable: bool) {
         let known = self.position(&port.host, port.service_port);
-        let index = known.unwrap_or_else(|| self.add_service(workload, port));
+        let index = known.unwrap_or_else(|| self.add_service(&workload.namespace, port));
         let service = &mut self.services[index];
+        service.has_unmodelled_pods |= !usable;
         if usable {
             service.endpoints.push(WorkloadPort { workload: workload.id, port: port.target_port });
         }
@@ -85,7 +99,26 @@ impl Registry {
         }
     }
 
-    fn add_service(&mut self, workload: &Workload, port: &Port) -> usize {
+    /// A Service with no pods still has a name, to which routes can be bound.
+    fn add_without_pods(&mut self, service: &objects::Service) {
+        let (meta, host) =
+            (&service.meta, service_host(&service.meta.name, &service.meta.namespace));
+        if service.kind == ServiceType::ExternalName || self.named(&host).next().is_some() {
+            return;
+        }
+        for port in service.ports.iter().filter(|port| port.transport == Transport::Tcp) {
+            let (headless, export_to) = (service.headless, service.export_to.clone());
+            let port = Port {
+                headless,
+                export_to,
+                ..Port::new(host.clone(), port.number, port.protocol())
+            };
+            let index = self.add_service(&meta.namespace, &port);
+            self.services[index].has_unmodelled_pods = service.selector.is_empty();
+        }
+    }
+
+    fn add_service(&mut self, namespace: &str, port: &Port) -> usize {
         let index = self.services.len();
         // Nothing translates the port of a headless Service, so one whose `targetPort` differs can
         // only be called as if it had a cluster address.
@@ -100,7 +133,7 @@ impl Registry {
         self.by_name.entry(first_label(&port.host).into()).or_default().push(index);
         self.push(Service {
             host: port.host.clone(),
-            namespace: workload.namespace.clone(),
+            namespace: namespace.into(),
             port: port.service_port,
             protocol: port.protocol,
             export_to: port.export_to.clone(),
@@ -111,6 +144,7 @@ impl Registry {
             subject_alt_names: Vec::new(),
             target_port: None,
             entry: None,
+            has_unmodelled_pods: false,
         })
     }
 
@@ -153,6 +187,7 @@ impl Registry {
             subject_alt_names: entry.subject_alt_names.clone(),
             target_port: port.target,
             entry: Some(entry.clone()),
+            has_unmodelled_pods: false,
         });
         self.entries_by_host.entry(self.services[index].host.clone()).or_default().push(index);
         self.entries.entry(port.number).or_default().push(index);
@@ -187,6 +222,16 @@ impl Registry {
         self.listed(self.by_name.get(first_label(host)))
             .chain(entries)
             .filter(move |service| *service.host == *host)
+    }
+
+    /// Each port of the Kubernetes Services of that name, in any namespace.
+    pub fn called(&self, name: &str) -> impl Iterator<Item = &Service> {
+        self.listed(self.by_name.get(name))
+    }
+
+    /// Whether any service has several workloads behind it.
+    pub(super) fn has_shared_service(&self) -> bool {
+        self.services.iter().any(|service| service.endpoints.len() > 1)
     }
 
     /// Kubernetes Services first, then ServiceEntries in their order.

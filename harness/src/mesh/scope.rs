@@ -19,6 +19,8 @@ pub(crate) struct SidecarScope<'m> {
     sidecar: Option<&'m Sidecar>,
     /// Whether unknown destinations go to `BlackHoleCluster`. If not, they pass as they are.
     pub registry_only: bool,
+    /// Not every release of Istio does.
+    pub reads_tcp_routes: bool,
 }
 
 impl Mesh {
@@ -53,7 +55,15 @@ impl Mesh {
         let sidecar = self.sidecar_of(namespace, labels);
         let policy = sidecar.and_then(|sidecar| sidecar.outbound).unwrap_or(self.config.outbound);
         let registry_only = policy == OutboundTrafficPolicy::RegistryOnly;
-        SidecarScope { mesh: self, namespace, labels, is_gateway: false, sidecar, registry_only }
+        SidecarScope {
+            mesh: self,
+            namespace,
+            labels,
+            is_gateway: false,
+            sidecar,
+            registry_only,
+            reads_tcp_routes: false,
+        }
     }
 
     /// The trust domains whose certificates a sidecar accepts.
@@ -79,7 +89,12 @@ impl<'m> SidecarScope<'m> {
         self.is_exported(service) && self.imports(&service.namespace, &service.host, service.port)
     }
 
-    fn is_exported(&self, service: &Service) -> bool {
+    /// What tells the proxies apart that see different things.
+    pub fn viewpoint(&self) -> (&'m str, &'m Labels, bool) {
+        (self.namespace, self.labels, self.is_gateway)
+    }
+
+    pub(super) fn is_exported(&self, service: &Service) -> bool {
         let export_to = self.mesh.config.exports_of_service(&service.export_to);
         service.protocol != PortProtocol::Udp
             && is_exported(export_to, &service.namespace, self.namespace)
@@ -88,19 +103,34 @@ impl<'m> SidecarScope<'m> {
     /// An egress host imports the services that it covers, and never a wider one. See
     /// `hostClassification.Matches` in istio/pilot/pkg/model/sidecar.go.
     pub(super) fn imports(&self, namespace: &str, host: &str, port: u16) -> bool {
+        self.has_egress_host(namespace, port, |pattern| covers(pattern, host))
+    }
+
+    /// Whether the proxy imports everything, or has a host for that namespace and port that `fits`.
+    pub(super) fn has_egress_host(
+        &self,
+        namespace: &str,
+        port: u16,
+        fits: impl Fn(&str) -> bool,
+    ) -> bool {
         let Some(sidecar) = self.sidecar.filter(|sidecar| !sidecar.egress.is_empty()) else {
             return true;
         };
         // If an egress listener names this port, the listeners that name no port do not apply.
         let port = self.listener_on(port).map(|_| port);
         let mut listeners = sidecar.egress.iter().filter(|listener| listener.port == port);
-        listeners.any(|listener| self.lists(listener, namespace, host))
+        listeners.any(|listener| self.lists(listener, namespace, &fits))
     }
 
-    fn lists(&self, listener: &EgressListener, namespace: &str, host: &str) -> bool {
+    fn lists(
+        &self,
+        listener: &EgressListener,
+        namespace: &str,
+        fits: impl Fn(&str) -> bool,
+    ) -> bool {
         listener.hosts.iter().filter_map(|host| host.split_once('/')).any(|(from, pattern)| {
             let from = if from == "." { self.namespace } else { from };
-            (from == "*" || from == namespace) && covers(pattern, host)
+            (from == "*" || from == namespace) && fits(pattern)
         })
     }
 
@@ -114,7 +144,11 @@ impl<'m> SidecarScope<'m> {
             let services =
                 self.mesh.registry.on_port(port).filter(|service| self.is_exported(service));
             services
-                .filter(|service| self.lists(listener, &service.namespace, &service.host))
+                .filter(|service| {
+                    self.lists(listener, &service.namespace, |pattern| {
+                        covers(pattern, &service.host)
+                    })
+                })
                 .collect()
         };
         let general = sidecar.egress.iter().filter(|listener| listener.port.is_none());
@@ -170,12 +204,13 @@ impl<'m> SidecarScope<'m> {
                 .unwrap_or_default(),
             target_port: None,
             entry: None,
+            has_unmodelled_pods: false,
         }
     }
 }
 
 /// Whether something in the namespace `owner` with that `exportTo` can be seen from `viewer`.
-fn is_exported(export_to: &[String], owner: &str, viewer: &str) -> bool {
+pub(super) fn is_exported(export_to: &[String], owner: &str, viewer: &str) -> bool {
     let admits = |to: &String| to == "*" || to == viewer || (to == "." && owner == viewer);
     export_to.is_empty() || export_to.iter().any(admits)
 }

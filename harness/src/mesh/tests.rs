@@ -255,7 +255,7 @@ fn gives_a_declared_gateway_the_servers_that_select_it() {
 )]
 #[case::redirect_only(
     "{port: {number: 443, protocol: HTTP}, tls: {httpsRedirect: true}}",
-    "443>8443 -"
+    "443>8443 http"
 )]
 #[case::auto_passthrough(
     "{port: {number: 443, protocol: TLS}, tls: {mode: AUTO_PASSTHROUGH}}",
@@ -318,11 +318,6 @@ fn finds_the_mesh_config(#[case] names: &[&str], #[case] trust_domain: &str) {
     "networking.istio.io/v1alpha3 EnvoyFilter",
     "",
     "EnvoyFilter is not modelled: shop/a"
-)]
-#[case::virtual_service(
-    "networking.istio.io/v1 VirtualService",
-    "",
-    "VirtualService is not modelled: shop/a"
 )]
 #[case::rollout("argoproj.io/v1alpha1 Rollout", "", "Rollout is not modelled: shop/a")]
 #[case::unattached_policy(

@@ -173,6 +173,24 @@ pub(crate) struct Server {
     pub subject_alt_names: Vec<String>,
     /// Whether it asks for `AllowInsecureFallback`, which not every release of Istio reads.
     pub has_insecure_fallback: bool,
+    /// Whether it is a TCP listener of the Gateway API, which not every release of Istio serves.
+    pub is_alpha: bool,
+    pub binding: ServerBinding,
+    /// For [`super::Routes::of_server`]. Absent on a TCP chain whose route is assumed.
+    pub routes: Option<usize>,
+}
+
+/// What decides which routes a server gets.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ServerBinding {
+    /// `NAMESPACE/NAME` of its Gateway, or the name of a Gateway-API listener.
+    pub(super) gateway: String,
+    /// As the Gateway has it, which is a port of the gateway's Service.
+    pub(super) port: u16,
+    /// Each with the one namespace whose routes may use it, if it is not open to all.
+    pub(super) hosts: Vec<(Option<String>, String)>,
+    /// `httpsRedirect`.
+    pub(super) redirects: bool,
 }
 
 impl Server {

@@ -15,6 +15,8 @@ keywords! {
         Refused = "refused",
         /// A proxy has no route for it, or the route leads to another workload than `to`.
         NoRoute = "no-route",
+        /// A proxy answered by itself: a redirect, a direct response, a CORS preflight, an abort.
+        Answered = "answered",
     }
 }
 
@@ -90,10 +92,13 @@ pub(crate) struct Answer {
     pub authorizer_called: bool,
     /// The workload that stopped the request, by the name that a case file would write.
     pub at: Option<Text>,
-    /// The gateways and server sidecars that the request was sent to, in order.
+    /// The gateways and server sidecars that the request was sent to, in order, after the caller's
+    /// own sidecar if that rewrote it.
     pub hops: Vec<Hop>,
     /// The workload whose application got the request.
     pub reaches: Option<Text>,
+    /// How it arrived there.
+    pub arrival: Option<Arrival>,
     /// Absent when an application got the request.
     pub obstacle: Option<Obstacle>,
 }
@@ -103,8 +108,61 @@ pub(crate) struct Answer {
 pub(crate) struct Hop {
     /// As [`Answer::at`] names it.
     pub workload: Text,
+    /// The container port or, at the caller's sidecar, the port that was dialled.
+    pub port: u16,
+    /// Whether it is the caller's own sidecar.
+    pub is_outbound: bool,
+    pub rewrote: Rewritten,
+}
+
+/// What a route's rewrite made of a request that the proxy sent on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Rewritten {
+    /// Without its query.
+    pub path: Option<Text>,
+    pub host: Option<Text>,
+}
+
+impl Rewritten {
+    /// `path` may have a query.
+    pub fn new(path: Option<&str>, host: Option<&str>) -> Self {
+        let path = path.and_then(|path| path.split('?').next());
+        Self { path: path.map(Text::from), host: host.map(Text::from) }
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        self.path.is_none() && self.host.is_none()
+    }
+}
+
+/// A request at the application that got it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Arrival {
     /// The container port.
     pub port: u16,
+    /// Whether `to` names that very workload.
+    pub is_named: bool,
+    /// Only for an HTTP probe that watches for it.
+    pub received: Option<Box<Received>>,
+}
+
+/// What an application received. A token that was minted for the run reads `<token>`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Received {
+    /// With its query.
+    pub path: Text,
+    pub host: Text,
+    /// Each watched header that is there. The lines of one that repeats are joined by commas.
+    pub headers: BTreeMap<Text, Text>,
+}
+
+/// In a predicted [`Received`], a value that Envoy makes up or encodes.
+pub(crate) const NOT_PREDICTED: &str = "<not predicted>";
+
+impl Answer {
+    pub fn received(&self) -> Option<&Received> {
+        self.arrival.as_ref()?.received.as_deref()
+    }
 }
 
 /// What Envoy did with a probe.

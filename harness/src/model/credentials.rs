@@ -10,7 +10,18 @@ use super::{Probe, Text};
 
 const MASK_START: &str = "<masked:";
 /// What `explain` shows for a token that was minted for the run.
-pub(crate) const MINTED_TOKEN: &str = "<token>";
+const MINTED_TOKEN: &str = "<token>";
+
+/// How every such token starts, and so does a prediction's placeholder for one.
+const MINTED_START: &str = "eyJhbGciOiJFUzI1NiIsInR5cCI6IkpXVCJ9.";
+
+/// `text` with `<token>` in place of each minted token, whose text differs from run to run.
+pub(crate) fn without_token(text: &str) -> String {
+    let in_token = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let mut parts = text.split(MINTED_START);
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| text + MINTED_TOKEN + part.trim_start_matches(in_token))
+}
 
 /// A name is a credential's if it has one of these, whatever its punctuation and letter case.
 const ANYWHERE_IN_NAME: [&str; 9] = [

@@ -1,6 +1,8 @@
 //! The nouns that every stage shares. Imports nothing else from this crate.
 
 mod answer;
+mod authorizer;
+mod branch;
 pub(crate) mod config_dump;
 mod credentials;
 pub(crate) mod extensions;
@@ -19,6 +21,8 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 pub(crate) use answer::*;
+pub(crate) use authorizer::*;
+pub(crate) use branch::*;
 pub(crate) use credentials::*;
 pub(crate) use fault::*;
 pub(crate) use http_request::*;

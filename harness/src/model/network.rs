@@ -86,14 +86,21 @@ impl Network {
         Self { hosts, ..network }
     }
 
-    /// Where a connection to `address` lands. Of several candidates it is `preferred`, if that is
-    /// one of them, and otherwise the first.
-    pub fn resolve(&self, address: SocketAddr, preferred: WorkloadId) -> Option<WorkloadPort> {
-        if let Some(endpoints) = self.services.get(&address) {
-            return prefer(endpoints.iter().copied(), preferred);
-        }
-        let owners = self.by_address.get(&address.ip())?.iter();
-        prefer(owners.map(|&workload| WorkloadPort { workload, port: address.port() }), preferred)
+    pub fn workloads(&self) -> impl Iterator<Item = WorkloadId> {
+        (0..self.hosts.len()).map(WorkloadId)
+    }
+
+    /// Where a connection to `address` can land.
+    pub fn behind(&self, address: SocketAddr) -> impl Iterator<Item = WorkloadPort> + Clone {
+        let endpoints = self.services.get(&address);
+        let owners = self.by_address.get(&address.ip()).filter(|_| endpoints.is_none());
+        let on_port = move |&workload| WorkloadPort { workload, port: address.port() };
+        endpoints.into_iter().flatten().copied().chain(owners.into_iter().flatten().map(on_port))
+    }
+
+    /// Where a connection to `address` lands, as [`prefer`] chooses.
+    pub fn resolve(&self, address: SocketAddr, preferred: &[WorkloadId]) -> Option<WorkloadPort> {
+        prefer(self.behind(address), preferred)
     }
 
     /// The host behind an endpoint of a cluster, which is an address or a DNS name.
@@ -105,12 +112,13 @@ impl Network {
     }
 }
 
-/// The endpoint in the `preferred` workload, or else the first.
+/// The endpoint in the first of the `preferred` workloads that has one, or else the first.
 pub(crate) fn prefer(
     mut endpoints: impl Iterator<Item = WorkloadPort> + Clone,
-    preferred: WorkloadId,
+    preferred: &[WorkloadId],
 ) -> Option<WorkloadPort> {
-    endpoints.clone().find(|endpoint| endpoint.workload == preferred).or_else(|| endpoints.next())
+    let within = |id: &WorkloadId| endpoints.clone().find(|endpoint| endpoint.workload == *id);
+    preferred.iter().find_map(within).or_else(|| endpoints.next())
 }
 
 impl Index<WorkloadId> for Network {

@@ -65,6 +65,8 @@ pub(crate) enum Assumption {
     ProviderService,
     ExperimentalCondition,
     RouteForVia,
+    /// The subjects are the branches, each with its share.
+    BranchTowardsTarget,
     UnsentKey {
         key: &'static str,
         protocol: Protocol,
@@ -108,7 +110,8 @@ pub(crate) enum Omission {
     UnsupportedWorkload(Text),
     UnknownTargetPort,
     HiddenServicePort,
-    SubsetTls,
+    Mirrors,
+    PartialFaults,
     EntrySelector,
     OtherGatewayClass,
     UnservedGateway,
@@ -242,8 +245,9 @@ impl Display for Assumption {
                 "no filter sets the metadata that `experimental.*` conditions read"
             }
             Self::RouteForVia => {
-                "each `via` has a route to the targets called through it, with no rewrite"
+                "the input has no routes, so each `via` has one to the targets called through it, with no rewrite"
             }
+            Self::BranchTowardsTarget => "where a route splits its traffic, a request takes a branch that leads to `to`",
             Self::UnsentKey { key, protocol } => {
                 return write!(f, "`{key}` is not sent with `protocol: {protocol}`");
             }
@@ -299,7 +303,8 @@ impl Display for Omission {
             Self::HiddenServicePort => {
                 "Service ports that cannot be called, as another Service has their number"
             }
-            Self::SubsetTls => "the TLS settings of a DestinationRule's subsets",
+            Self::Mirrors => "the copies that routes send to a mirror",
+            Self::PartialFaults => "faults that abort only some of a route's requests",
             Self::EntrySelector => {
                 "calls to a ServiceEntry's hosts that its workloadSelector leads to pods"
             }

@@ -3,7 +3,10 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use super::{CertState, ClientCert, Identity, JwtLocation, Text, Token};
+use super::{
+    AuthorizerReply, Branch, CertState, ClientCert, Identity, JwtLocation, Pick, Text, Token,
+    preferred,
+};
 
 /// The address of a caller that states none.
 pub(crate) const DEFAULT_CALLER_IP: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 10));
@@ -29,15 +32,6 @@ impl Protocol {
     }
 }
 
-super::keywords! {
-    /// What a CUSTOM provider does if it is asked.
-    AuthorizerReply {
-        Allow = "allow",
-        Deny = "deny",
-        Down = "down",
-    }
-}
-
 /// Who sends a probe.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Caller {
@@ -56,6 +50,27 @@ pub(crate) struct Target {
     pub workload: WorkloadId,
     /// A Service port, or a container port for a `direct` probe.
     pub port: u16,
+    pub kind: TargetKind,
+}
+
+/// Whose application a request is meant for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum TargetKind {
+    /// The workload's own or, if that is a gateway, any that its routes lead to.
+    Workload,
+    /// That of any of the workloads behind a Service. The target's workload is the first.
+    Service { host: Text, port: u16, workloads: Arc<[WorkloadId]> },
+    /// `to` is left out. The target's workload and port are those of `via`.
+    Anywhere,
+}
+
+impl Target {
+    pub fn workloads(&self) -> &[WorkloadId] {
+        match &self.kind {
+            TargetKind::Service { workloads, .. } => workloads,
+            TargetKind::Workload | TargetKind::Anywhere => std::slice::from_ref(&self.workload),
+        }
+    }
 }
 
 /// Header names in lower case with their values, in sending order. A name may repeat.
@@ -79,6 +94,10 @@ pub(crate) struct Probe {
     pub sni: Text,
     pub cert: CertState,
     pub authorizer: AuthorizerReply,
+    /// Without one, each draw goes towards `to` if it can, and else to the first candidate.
+    pub branch: Option<Arc<Branch>>,
+    /// If set, the answer says what the application received, with these of its headers.
+    pub watched: Option<Arc<[Text]>>,
     /// Follows from the other fields: see `plan::call`.
     pub call: Arc<Call>,
 }
@@ -136,6 +155,16 @@ impl Probe {
     /// The workload that the application dials: the gateway of `via`, or else `to`.
     pub fn first_workload(&self) -> WorkloadId {
         self.via.as_ref().unwrap_or(&self.to).workload
+    }
+
+    /// What its branch draws at the caller, or at the gateway of that number.
+    pub fn pick(&self, depth: usize) -> Option<&Pick> {
+        self.branch.as_ref()?.iter().find(|pick| pick.depth == depth)
+    }
+
+    /// The workloads that a draw goes towards, best first.
+    pub fn preferred(&self, depth: usize) -> Vec<WorkloadId> {
+        preferred(self.pick(depth), (depth == 0).then(|| self.first_workload()), Some(&self.to))
     }
 
     /// Whether the request may be one that Envoy rejects.

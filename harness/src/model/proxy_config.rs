@@ -14,6 +14,8 @@ pub(crate) const VIRTUAL_OUTBOUND: &str = "virtualOutbound";
 /// Istio's name for the cluster with no endpoints.
 pub(crate) const BLACK_HOLE: &str = "BlackHoleCluster";
 
+/// Stands for the clusters that were left out of a config because no probe should reach them.
+pub(crate) const OUT_OF_SCOPE: &str = "meshverdict-out-of-scope";
 /// The key of a cluster's HTTP settings among its `typedExtensionProtocolOptions`.
 pub(crate) const HTTP_OPTIONS: &str = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
 
@@ -104,7 +106,12 @@ pub(crate) fn each_message(value: &mut Value, visit: &mut impl FnMut(&mut Map<St
 
 /// The name that istiod gives the cluster of a Service's port.
 pub(crate) fn outbound_cluster_name(host: &str, port: u16) -> String {
-    format!("outbound|{port}||{host}")
+    subset_cluster_name(host, port, "")
+}
+
+/// As [`outbound_cluster_name`], for one of a DestinationRule's subsets.
+pub(crate) fn subset_cluster_name(host: &str, port: u16, subset: &str) -> String {
+    format!("outbound|{port}|{subset}|{host}")
 }
 
 /// The items of a repeated field, which proto-JSON leaves out when there are none.
@@ -178,12 +185,28 @@ pub(crate) fn socket_address(owner: &Value) -> Option<(&str, u16)> {
 pub(crate) fn named_clusters<'a>(
     resources: impl IntoIterator<Item = &'a Value>,
 ) -> BTreeSet<&'a str> {
+    clusters_in(resources, true)
+}
+
+/// Those of the [`named_clusters`] that have a weight.
+pub(crate) fn weighted_clusters<'a>(
+    resources: impl IntoIterator<Item = &'a Value>,
+) -> BTreeSet<&'a str> {
+    clusters_in(resources, false)
+}
+
+fn clusters_in<'a>(
+    resources: impl IntoIterator<Item = &'a Value>,
+    unweighted_too: bool,
+) -> BTreeSet<&'a str> {
     let (mut names, mut unvisited) = (BTreeSet::new(), Vec::from_iter(resources));
     while let Some(value) = unvisited.pop() {
         unvisited.extend(items(value));
         for (name, field) in value.as_object().into_iter().flatten() {
             match name.as_str() {
-                "cluster" | "clusterName" => names.extend(field.as_str()),
+                "cluster" | "clusterName" => {
+                    names.extend(field.as_str().filter(|_| unweighted_too))
+                }
                 "weightedClusters" => {
                     names.extend(
                         items(&field["clusters"]).filter_map(|share| share["name"].as_str()),

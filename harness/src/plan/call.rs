@@ -7,7 +7,8 @@ use super::defaults;
 use crate::input::objects::{ClientTls, ClientTlsMode, MtlsMode, PortProtocol, ServerTls};
 use crate::mesh::{Mesh, Port, Server, Workload, WorkloadKind, without_port};
 use crate::model::{
-    ApplicationTls, Call, CertState, JwtLocation, Probe, Protocol, SidecarUse, Target, Text,
+    ApplicationTls, Call, CertState, JwtLocation, Probe, Protocol, SidecarUse, Target, TargetKind,
+    Text,
 };
 
 /// The value of [`Probe::call`] that follows from the probe's other fields.
@@ -34,7 +35,9 @@ pub(crate) fn call(mesh: &Mesh, probe: &Probe) -> Call {
 /// The Service port that is dialled. The Host chooses among Services that share a container port.
 fn service_port<'m>(mesh: &'m Mesh, probe: &Probe, dialled: &Target) -> Option<&'m Port> {
     let port = mesh[dialled.workload].port(dialled.port).filter(|_| !probe.direct)?;
-    Some(port.named_by(&probe.host).unwrap_or(port))
+    let host =
+        if let TargetKind::Service { host, .. } = &dialled.kind { host } else { &probe.host };
+    Some(port.named_by(host).unwrap_or(port))
 }
 
 /// The `tls` of the DestinationRule that the caller's sidecar applies to a Service it can see.
@@ -55,7 +58,7 @@ fn own_tls(mesh: &Mesh, probe: &Probe, dialled: Option<&Port>) -> Option<Applica
     // The application's TLS cannot pass a gateway that reads HTTP. Nor does it add TLS of its own
     // when the target is a gateway that terminates Istio's mTLS.
     let ends_at_gateway = server.is_some_and(|server| server.reads_http)
-        || probe.via.is_none() && mode == Some(ServerTls::IstioMutual);
+        || probe.first_workload() == probe.to.workload && mode == Some(ServerTls::IstioMutual);
     let end_to_end = probe.protocol == Protocol::Tls
         || probe.protocol.is_http()
             && destination.is_some_and(|port| port.protocol.is_tls())
@@ -87,8 +90,7 @@ fn server_name(mesh: &Mesh, probe: &Probe, server: Option<&Server>) -> Text {
 /// The first place that a rule for the token's issuer names, at the gateway or else the server.
 fn jwt_location(mesh: &Mesh, probe: &Probe) -> Option<JwtLocation> {
     let issuer = probe.token.as_ref()?.issuer().unwrap_or_default();
-    let targets = probe.via.iter().chain([&probe.to]);
-    let mut rules = targets.flat_map(|target| &mesh[target.workload].jwt_rules);
+    let mut rules = mesh.on_the_way(probe.via.as_ref(), &probe.to).flat_map(|hop| &hop.jwt_rules);
     let rule = rules.find(|rule| rule.issuer == issuer || rule.issuer.is_empty());
     let named = rule.and_then(|rule| {
         let header = rule.from_headers.first().map(|header| JwtLocation::Header {
@@ -123,6 +125,13 @@ fn sidecar_use(mesh: &Mesh, probe: &Probe, server: &Workload, port: Option<&Port
 /// knows, by that Service's name, with the TLS that the server takes.
 fn is_ordinary_call(mesh: &Mesh, probe: &Probe, server: &Workload, port: &Port) -> bool {
     let Some(tls) = rule_tls(mesh, probe, port) else { return false };
+    let scope = mesh.scope_of_caller(&probe.from, mesh.service_address(server, port));
+    if scope
+        .zip(mesh.registry.service_of(port))
+        .is_some_and(|(scope, service)| scope.has_routes_for(service))
+    {
+        return false;
+    }
     let has_sidecar = server.kind == WorkloadKind::Sidecar;
     let mode = server.mtls.on(port.target_port);
     let has_usual_tls = match tls {

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use super::targets::{Address, EVERYWHERE, NONE};
+use super::targets::{self, Address, EVERYWHERE, NONE};
 use super::{Messages, defaults, everywhere};
 use crate::input::case::Matrix;
 use crate::mesh::Mesh;
@@ -37,15 +37,24 @@ pub(super) fn columns(mesh: &Mesh, matrix: &Matrix, messages: &mut Messages) -> 
     };
 
     let mut columns = Vec::new();
+    if keys.to.is_empty() {
+        columns.extend(
+            gateways.iter().flatten().map(|via| column(&targets::anywhere(via), Some(via), false)),
+        );
+        if let Some(none) = keys.via.iter().find(|name| &*name.value == NONE) {
+            let error = Diagnostic::at(&none.span, "a request with no `via` needs a `to`");
+            messages.errors.push(error.help("add `to`, or write two entries"));
+        }
+    }
     for name in &keys.to {
         let is_everywhere = &*name.value == EVERYWHERE;
         for &direct in directs {
             let found = if is_everywhere {
                 everywhere::listed_ports(mesh, direct)
             } else {
-                let address = Address::parse(mesh, name, EVERYWHERE);
-                let target = address.and_then(|address| address.target(direct));
-                let Some(target) = messages.keep(target) else { break };
+                let Some(target) = messages.keep(targets::target(mesh, name, direct)) else {
+                    break;
+                };
                 vec![target]
             };
             for to in &found {
@@ -99,7 +108,7 @@ fn gateways(mesh: &Mesh, matrix: &Matrix, messages: &mut Messages) -> Vec<Option
     };
     let mut gateways: Vec<_> =
         keys.via.iter().filter_map(|name| messages.keep(gateway(name))).collect();
-    if gateways.iter().any(Option::is_some) {
+    if mesh.routes.are_assumed && gateways.iter().any(Option::is_some) {
         messages.assume(Note::new(Assumption::RouteForVia));
     }
     if gateways.is_empty() {

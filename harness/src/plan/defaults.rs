@@ -4,16 +4,23 @@ use std::net::IpAddr;
 
 use crate::input::objects::PortProtocol;
 use crate::mesh::{Mesh, Workload, without_port};
-use crate::model::{Caller, DEFAULT_CALLER_IP, Protocol, Target, Text};
+use crate::model::{Caller, DEFAULT_CALLER_IP, Protocol, Target, TargetKind, Text};
 
 pub(crate) const PATH: &str = "/";
 
 /// `has_http_keys` is whether the entry has `method`, `path`, `host`, `headers` or `token`.
 pub(crate) fn protocol(mesh: &Mesh, to: &Target, direct: bool, has_http_keys: bool) -> Protocol {
+    let ends_tls = || {
+        mesh[to.workload]
+            .port(to.port)
+            .into_iter()
+            .flat_map(|port| &port.servers)
+            .any(|server| server.reads_http)
+    };
     match declared(&mesh[to.workload], to.port, direct) {
         PortProtocol::Http2 => Protocol::Http2,
         PortProtocol::Grpc => Protocol::Grpc,
-        _ if has_http_keys => Protocol::Http1,
+        _ if has_http_keys || to.kind == TargetKind::Anywhere && ends_tls() => Protocol::Http1,
         PortProtocol::Http | PortProtocol::Auto => Protocol::Http1,
         PortProtocol::Tls | PortProtocol::Https => Protocol::Tls,
         PortProtocol::Tcp | PortProtocol::Udp => Protocol::Tcp,
@@ -36,6 +43,9 @@ pub(crate) fn method(protocol: Protocol) -> &'static str {
 
 /// The name of the Service that has the port. Where none has, the workload's own name stands in.
 pub(crate) fn host(mesh: &Mesh, to: &Target, direct: bool) -> Text {
+    if let TargetKind::Service { host, .. } = &to.kind {
+        return host.clone();
+    }
     let workload = &mesh[to.workload];
     let port = if direct { workload.port_leading_to(to.port) } else { workload.port(to.port) };
     port.map_or_else(|| workload.own_host(), |port| port.host.clone())

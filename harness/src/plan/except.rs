@@ -11,13 +11,14 @@ use std::sync::Arc;
 use super::callers::{ANYONE, CallerName, Callers};
 use super::expect::Names;
 use super::matrix::{self, ResolvedMatrix};
-use super::targets::{Address, EVERYWHERE, NONE};
+use super::targets::{Address, EVERYWHERE, NONE, service_ports};
 use super::{Messages, VersionedExpectation};
 use crate::input::case::{Exception, Matrix, RequestKeys};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Spanned};
 use crate::model::{
-    AuthorizerReply, CertState, Headers, Identity, Probe, Protocol, Text, Token, WorkloadId,
+    AuthorizerReply, CertState, Headers, Identity, Probe, Protocol, TargetKind, Text, Token,
+    WorkloadId,
 };
 
 #[derive(PartialEq, Eq, Hash)]
@@ -25,6 +26,7 @@ enum KeyValue {
     FromIdentity(Option<Identity>),
     FromWorkload(WorkloadId),
     To(WorkloadId, Option<u16>),
+    ToService(Text, u16),
     Via(WorkloadId, Option<u16>),
     NoVia,
     Direct(bool),
@@ -49,8 +51,14 @@ const READERS: [KeyReader; 14] = [
         values.push(KeyValue::FromIdentity(probe.from.identity.clone()));
         values.extend(probe.from.workload.map(KeyValue::FromWorkload));
     },
-    |Probe { to, .. }, values| {
-        values.extend([None, Some(to.port)].map(|port| KeyValue::To(to.workload, port)))
+    |Probe { to, .. }, values| match &to.kind {
+        TargetKind::Workload => {
+            values.extend([None, Some(to.port)].map(|port| KeyValue::To(to.workload, port)))
+        }
+        TargetKind::Service { host, port, .. } => {
+            values.push(KeyValue::ToService(host.clone(), *port))
+        }
+        TargetKind::Anywhere => {}
     },
     |probe, values| match &probe.via {
         Some(via) => {
@@ -70,7 +78,7 @@ const READERS: [KeyReader; 14] = [
     |probe, values| values.push(KeyValue::Ip(probe.ip)),
     |probe, values| values.push(KeyValue::Sni(probe.sni.clone())),
     |probe, values| values.push(KeyValue::CertState(probe.cert)),
-    |probe, values| values.push(KeyValue::Authorizer(probe.authorizer)),
+    |probe, values| values.push(KeyValue::Authorizer(probe.authorizer.clone())),
 ];
 
 /// Sorted by name, because the order of a map's names does not matter. That of one name's values does.
@@ -104,6 +112,12 @@ fn wanted(
         })
     };
     let to = |name: &Spanned<Text>| {
+        if let Some(ports) = service_ports(mesh, name)? {
+            return Ok(ports
+                .iter()
+                .map(|service| KeyValue::ToService(service.host.clone(), service.port))
+                .collect());
+        }
         Address::parse(mesh, name, EVERYWHERE).map(|to| vec![KeyValue::To(to.workload.id, to.port)])
     };
     let via = |name: &Spanned<Text>| match &*name.value {

@@ -1,4 +1,4 @@
-//! The `policy` and `at` of an expectation, resolved to the names that an answer uses.
+//! The `policy`, `at` and `reaches` of an expectation, resolved to the names that an answer uses.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use super::Messages;
 use super::callers::{CallerName, Callers};
 use super::rows::CallerRow;
+use super::targets::Address;
 use crate::input::case::Expectation;
 use crate::mesh::Mesh;
 use crate::model::Text;
@@ -43,7 +44,18 @@ impl<'a> Names<'a> {
         resolved.value.at = written.at.clone().and_then(|value| {
             messages.keep(self.resolve_at(&Spanned { value, span: span.clone() }, callers, rows))
         });
+        if let Some(reaches) = &mut resolved.value.reaches {
+            let name = Spanned { value: reaches.written.clone(), span: span.clone() };
+            reaches.resolved = messages.keep(self.resolve_reaches(&name));
+        }
         resolved
+    }
+
+    /// The port is a Service's, as under `to`, or else a container port.
+    fn resolve_reaches(&self, name: &Spanned<Text>) -> Result<(Text, Option<u16>), Diagnostic> {
+        let Address { workload, port, .. } = Address::parse(self.mesh, name, "")?;
+        let target_port = |number| workload.port(number).map_or(number, |port| port.target_port);
+        Ok((workload.short_name.clone(), port.map(target_port)))
     }
 
     fn check_policy(&self, id: &str, span: &Span) -> Result<(), Diagnostic> {

@@ -114,10 +114,13 @@ impl<'a> ResolvedMatrix<'a> {
                         ip: *keys.ip.get(ip).unwrap_or(&own_ip),
                         sni: keys.sni.get(sni).cloned().unwrap_or_else(|| server_name(host)),
                         cert: *keys.cert.get(cert).unwrap_or(&CertState::Valid),
-                        authorizer: *keys
+                        authorizer: keys
                             .authorizer
                             .get(authorizer)
-                            .unwrap_or(&AuthorizerReply::Allow),
+                            .unwrap_or(&AuthorizerReply::Allow)
+                            .clone(),
+                        branch: None,
+                        watched: None,
                         call: last_call.clone(),
                     };
                     // Neighbours in a matrix mostly have the same call, and then share it.

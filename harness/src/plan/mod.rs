@@ -16,7 +16,7 @@ mod saved_id;
 mod sources;
 mod targets;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
@@ -37,7 +37,7 @@ use self::rows::Rows;
 use crate::input::case::{Case, Expectation, Matrix, check_sni};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
-use crate::model::{Counters, Note, Probe, Token, Versions};
+use crate::model::{Branch, Counters, Note, Probe, Text, Token, Versions};
 
 /// The most probes that one case may expand to.
 pub(crate) const MAX_PROBES: usize = 5_000_000;
@@ -62,7 +62,7 @@ pub(crate) struct PlannedMatrix {
 }
 
 /// A probe, its name, and what the author expects of it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PlannedProbe {
     /// Unique in its case: `FROM -> TO`, then `key=value` for each key that is not at its default.
     pub id: String,
@@ -79,7 +79,53 @@ struct VersionedExpectation {
     expect: Spanned<Expectation>,
 }
 
+impl Plan {
+    /// Puts in each probe's place one for each of its `branches`, if it has any. Where there are
+    /// several, each has its name in its id. Fails past [`MAX_PROBES`].
+    pub fn split(
+        &mut self,
+        mut branches: impl FnMut(&Probe) -> Vec<(String, Arc<Branch>)>,
+    ) -> Result<(), Diagnostic> {
+        let mut unsplit = std::mem::take(&mut self.probes).into_iter();
+        for matrix in &mut self.matrices {
+            let start = self.probes.len();
+            for planned in unsplit.by_ref().take(matrix.probes.len()) {
+                let (found, first) = (branches(&planned.probe), self.probes.len());
+                let is_named = found.len() > 1;
+                for (name, branch) in found {
+                    let mut copy = planned.clone();
+                    copy.probe.branch = Some(branch);
+                    if is_named {
+                        copy.id.push_str(" branch=");
+                        probe_id::push_word(&mut copy.id, &name);
+                    }
+                    self.probes.push(copy);
+                }
+                match &mut self.probes[first..] {
+                    [] => self.probes.push(planned),
+                    copies => number_repeats(copies),
+                }
+                if self.probes.len() > MAX_PROBES {
+                    return Err(too_many_probes(&matrix.span));
+                }
+            }
+            matrix.probes = start..self.probes.len();
+        }
+        Ok(())
+    }
+}
+
+fn too_many_probes(span: &Span) -> Diagnostic {
+    let message = format!("the requests multiply to more than {MAX_PROBES} probes");
+    Diagnostic::at(span, message).help("shorten the lists, or split the case in two")
+}
+
 impl PlannedProbe {
+    /// Where its request is one of several probes, what tells this one from the others.
+    pub fn branch_name(&self) -> Option<&str> {
+        self.probe.branch.as_ref().and(self.id.rsplit_once(" branch=")).map(|parts| parts.1)
+    }
+
     pub fn expectation(&self, versions: &Versions) -> Option<&Spanned<Expectation>> {
         let admit = |ranges: &[VersionReq], version| {
             ranges.is_empty() || ranges.iter().any(|range| range.matches(version))
@@ -119,9 +165,7 @@ fn expand_matrices(
             .then(|| ResolvedMatrix::resolve(mesh, &rows, tokens, matrix, &mut messages));
         total = total.saturating_add(resolved.as_ref().map_or(0, ResolvedMatrix::size));
         let Some(resolved) = resolved.filter(|_| total <= MAX_PROBES) else {
-            let message = format!("the requests multiply to more than {MAX_PROBES} probes");
-            let error = Diagnostic::at(&matrix.span, message);
-            messages.errors.push(error.help("shorten the lists, or split the case in two"));
+            messages.errors.push(too_many_probes(&matrix.span));
             break;
         };
         let expectations =
@@ -133,8 +177,9 @@ fn expand_matrices(
     let mut plan = Plan { probes: Vec::with_capacity(total), ..Plan::default() };
     for (matrix, resolved, mut expectations) in entries {
         let start = plan.probes.len();
-        resolved.for_each(|probe| {
+        resolved.for_each(|mut probe| {
             let expectations = expectations.of(&probe);
+            probe.watched = watched(&expectations);
             plan.probes.push(PlannedProbe { id: id(mesh, &probe), probe, expectations });
         });
         messages.errors.extend(expectations.unmatched());
@@ -147,6 +192,16 @@ fn expand_matrices(
     number_repeats(&mut plan.probes);
     plan.notes = messages.notes;
     Ok(plan)
+}
+
+/// The headers that any of the expectations asks about, if one asks what the application received.
+fn watched(expectations: &[Arc<VersionedExpectation>]) -> Option<Arc<[Text]>> {
+    let mut asked =
+        expectations.iter().filter_map(|versioned| versioned.expect.received.as_ref()).peekable();
+    asked.peek()?;
+    let names: BTreeSet<_> =
+        asked.flat_map(|received| &received.headers).map(|(name, _)| name).collect();
+    Some(names.into_iter().cloned().collect())
 }
 
 /// Any host can be sent in a header, but only a DNS name can be the default of `sni`.

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::defaults;
 use crate::mesh::Mesh;
-use crate::model::{AuthorizerReply, CertState, Headers, Keyword, Probe, Protocol};
+use crate::model::{AuthorizerReply, CertState, Headers, Keyword, Probe, Protocol, TargetKind};
 
 /// The value of a key that is not at its default.
 enum ExplicitValue<'a> {
@@ -41,10 +41,7 @@ fn for_each_explicit(
         ("ip", ip.as_deref().map(ExplicitValue::Text)),
         ("sni", unless(has_usual_sni, &probe.sni)),
         ("cert", unless(probe.cert == CertState::Valid, probe.cert.keyword())),
-        (
-            "authorizer",
-            unless(probe.authorizer == AuthorizerReply::Allow, probe.authorizer.keyword()),
-        ),
+        ("authorizer", unless(probe.authorizer == AuthorizerReply::Allow, probe.authorizer.name())),
     ];
     for (key, value) in before.into_iter().chain(http).chain(after) {
         if let Some(value) = value {
@@ -92,7 +89,8 @@ pub(crate) fn masked_keys(mesh: &Mesh, probe: &Probe) -> Vec<(&'static str, Valu
 /// The request keys that reproduce a probe, less those that its protocol does not send. They have
 /// its credentials, so they are for a case file and never for printing.
 pub(crate) fn keys(mesh: &Mesh, probe: &Probe) -> Vec<(&'static str, Value)> {
-    let mut keys = vec![("from", json!(probe.from.name)), ("to", json!(probe.to.name))];
+    let mut keys = vec![("from", json!(probe.from.name))];
+    keys.extend((probe.to.kind != TargetKind::Anywhere).then(|| ("to", json!(probe.to.name))));
     for_each_explicit(mesh, &as_sent(mesh, probe), |key, value| {
         let value = match value {
             ExplicitValue::True => Value::Bool(true),

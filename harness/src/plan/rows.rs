@@ -129,7 +129,7 @@ impl<'a> Rows<'a> {
                 add(None, Some(&default));
             }
 
-            let hops = || column.via.iter().chain([&column.to]).map(|hop| &mesh[hop.workload]);
+            let hops = || mesh.on_the_way(column.via.as_ref(), &column.to);
             // A connection cannot join an IPv4 address to an IPv6 one.
             let can_connect = |source: IpAddr| {
                 hops().filter_map(|hop| hop.ip).all(|own| own.is_ipv4() == source.is_ipv4())

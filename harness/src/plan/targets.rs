@@ -1,8 +1,8 @@
 //! The values of `to` and `via`.
 
-use crate::mesh::{Mesh, PROXY_PORT, Port, Workload, WorkloadKind};
+use crate::mesh::{Mesh, PROXY_PORT, Port, Service, Workload, WorkloadKind};
 use crate::model::source::{Diagnostic, Span, Spanned};
-use crate::model::{Target, Text, some_of};
+use crate::model::{Target, TargetKind, Text, some_of};
 
 pub(super) const EVERYWHERE: &str = "everywhere";
 pub(super) const NONE: &str = "none";
@@ -22,16 +22,7 @@ impl<'a> Address<'a> {
         keyword: &str,
     ) -> Result<Self, Diagnostic> {
         let span = &text.span;
-        let (name, port) = match text.rsplit_once(':') {
-            None => (text.value.clone(), None),
-            Some((name, port)) => {
-                let number = port.parse().ok().filter(|number| *number != 0).ok_or_else(|| {
-                    Diagnostic::at(span, format!("`{port}` is not a port number"))
-                        .help("write `WORKLOAD:PORT` with a number from 1 to 65535")
-                })?;
-                (name.into(), Some(number))
-            }
-        };
+        let (name, port) = name_and_port(text)?;
         let keywords: &[&str] = if port.is_none() { &[keyword] } else { &[] };
         let id = mesh.resolve_or(&Spanned { value: name, span: span.clone() }, keywords)?;
         Ok(Self { workload: &mesh[id], port, span })
@@ -147,5 +138,92 @@ pub(crate) fn service_port<'a>(
 
 /// A port of a workload, under the name that a case file would write.
 pub(crate) fn target_of(workload: &Workload, port: u16) -> Target {
-    Target { name: format!("{}:{port}", workload.short_name).into(), workload: workload.id, port }
+    Target {
+        name: format!("{}:{port}", workload.short_name).into(),
+        workload: workload.id,
+        port,
+        kind: TargetKind::Workload,
+    }
+}
+
+fn name_and_port(text: &Spanned<Text>) -> Result<(Text, Option<u16>), Diagnostic> {
+    let Some((name, port)) = text.rsplit_once(':') else { return Ok((text.value.clone(), None)) };
+    let number = port.parse().ok().filter(|number| *number != 0).ok_or_else(|| {
+        Diagnostic::at(&text.span, format!("`{port}` is not a port number"))
+            .help("write `WORKLOAD:PORT` with a number from 1 to 65535")
+    })?;
+    Ok((name.into(), Some(number)))
+}
+
+/// The ports that a value of `to` names, if it is a Service and no workload.
+pub(super) fn service_ports<'m>(
+    mesh: &'m Mesh,
+    text: &Spanned<Text>,
+) -> Result<Option<Vec<&'m Service>>, Diagnostic> {
+    let (name, port) = name_and_port(text)?;
+    let all = mesh.service_named(&name);
+    let named: Vec<_> = all
+        .iter()
+        .copied()
+        .filter(|service| port.is_none_or(|port| port == service.port))
+        .collect();
+    match (&all[..], port) {
+        ([], _) => Ok(None),
+        (_, Some(port)) if named.is_empty() => {
+            Err(Diagnostic::at(&text.span, format!("the Service `{name}` has no port {port}"))
+                .help(port_choices(&name, &all)))
+        }
+        _ => Ok(Some(named)),
+    }
+}
+
+fn port_choices(name: &str, ports: &[&Service]) -> String {
+    format!("write {}", some_of(ports.iter().map(|service| format!("`{name}:{}`", service.port))))
+}
+
+/// A value of `to`: a workload's port, or a Service's, which stands for the workloads behind it.
+pub(super) fn target(
+    mesh: &Mesh,
+    text: &Spanned<Text>,
+    direct: bool,
+) -> Result<Target, Diagnostic> {
+    let Some(ports) = service_ports(mesh, text)? else {
+        return Address::parse(mesh, text, EVERYWHERE)?.target(direct);
+    };
+    let name = name_and_port(text)?.0;
+    let error = |predicate| Diagnostic::at(&text.span, format!("the Service `{name}` {predicate}"));
+    let [service] = ports[..] else {
+        return Err(error("has more than one port").help(port_choices(&name, &ports)));
+    };
+    let pods = || service.endpoints.iter().map(|pod| &mesh[pod.workload]);
+    let behind = || {
+        format!(
+            "name a workload behind it: {}",
+            some_of(pods().map(|pod| format!("`{}`", pod.short_name)))
+        )
+    };
+    let port_of = |pod: &Workload| {
+        let is_this = |port: &Port| port.host == service.host && port.service_port == service.port;
+        Some((pod.id, pod.ports.iter().find(|port| port.services().any(is_this))?.number))
+    };
+    match pods().find_map(port_of) {
+        None => Err(error("has no workload behind it").help("include the manifests of its pods")),
+        Some(_) if direct => Err(error("is no pod, and `direct` dials one").help(behind())),
+        Some(_) if service.has_unmodelled_pods => {
+            Err(error("also leads to a workload that is unsupported").help(behind()))
+        }
+        Some((workload, port)) => {
+            let kind = TargetKind::Service {
+                host: service.host.clone(),
+                port: service.port,
+                workloads: pods().map(|pod| pod.id).collect(),
+            };
+            Ok(Target { name: format!("{name}:{}", service.port).into(), workload, port, kind })
+        }
+    }
+}
+
+/// The target of a request that has a `via` and no `to`.
+pub(crate) fn anywhere(via: &Target) -> Target {
+    Target { name: "anywhere".into(), kind: TargetKind::Anywhere, ..via.clone() }
 }

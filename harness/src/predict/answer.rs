@@ -1,8 +1,10 @@
 //! Summarizes a predicted request as the answer that is compared with Envoy's.
 
-use super::{Connection, FilterResult, HopTrace, Prediction, RbacResult, Reason, http};
+use super::{
+    Connection, Draw, FilterResult, HopTrace, Prediction, RbacResult, Reason, RouteStep, http,
+};
 use crate::input::objects::Action;
-use crate::model::{Answer, DryRun, Hop, Probe, Text, Verdict};
+use crate::model::{Answer, Arrival, DryRun, Hop, Probe, Rewritten, Text, Verdict};
 
 /// Where and how a request ended.
 pub(super) struct Termination {
@@ -10,27 +12,37 @@ pub(super) struct Termination {
     pub reason: Option<Reason>,
     pub status: Option<u16>,
     pub at: Option<Text>,
-    pub reaches: Option<Text>,
+    pub reaches: Option<(Text, Arrival)>,
+    /// In place of the one that follows from `status`.
+    pub grpc_status: Option<u32>,
+}
+
+/// What has happened to a request on its way, as [`Prediction`] has it.
+#[derive(Default)]
+pub(super) struct Trail<'p> {
+    pub connections: Vec<Connection>,
+    pub hops: Vec<HopTrace<'p>>,
+    pub routes: Vec<RouteStep>,
+    pub early_connections: Vec<HopTrace<'p>>,
 }
 
 /// `grpc` says whether Envoy's local replies are sent as a gRPC status.
 pub(super) fn conclude<'p>(
     probe: &Probe,
-    Termination { reason, status, at, reaches }: Termination,
+    Termination { reason, status, at, reaches, grpc_status }: Termination,
     grpc: bool,
-    connections: Vec<Connection>,
-    hops: Vec<HopTrace<'p>>,
-    early_connections: Vec<HopTrace<'p>>,
+    Trail { connections, hops, routes, early_connections }: Trail<'p>,
+    draws: Vec<Draw>,
 ) -> Prediction<'p> {
+    let (reaches, arrival) = reaches.unzip();
     let status = status.filter(|_| probe.protocol.is_http());
     let grpc_status = status.filter(|_| grpc).map(|status| match status {
         200 if reaches.is_some() => 0,
-        _ => http::grpc_status(status),
+        _ => grpc_status.unwrap_or(http::grpc_status(status)),
     });
     let asks = |step: &FilterResult| {
         matches!(step, FilterResult::Rules { result: RbacResult::Asked(_), .. })
     };
-    let proxies = connections.iter().filter(|connection| connection.has_proxy);
     let mut answer = Answer {
         verdict: reason.as_ref().map_or(Verdict::Allow, Reason::verdict),
         status: grpc_status.map_or(status, |_| Some(200)),
@@ -44,8 +56,9 @@ pub(super) fn conclude<'p>(
             .flat_map(|hop| &hop.steps)
             .any(asks),
         at,
-        hops: proxies.map(|proxy| Hop { workload: proxy.name.clone(), port: proxy.port }).collect(),
+        hops: crossed(probe, &connections),
         reaches,
+        arrival,
         obstacle: (reason.as_ref())
             .and_then(|reason| reason.obstacle(&probe.from.name, !connections.is_empty())),
     };
@@ -59,5 +72,26 @@ pub(super) fn conclude<'p>(
         }
         answer.audit |= set.action == Action::Audit && matched.is_some();
     }
-    Prediction { answer, reason, connections, hops, early_connections }
+    Prediction { answer, reason, connections, hops, routes, draws, early_connections }
+}
+
+/// Each connection has what the proxy before it rewrote.
+fn crossed(probe: &Probe, connections: &[Connection]) -> Vec<Hop> {
+    let rewrote = |position: usize| {
+        connections.get(position).map_or_else(Rewritten::default, |next| next.rewritten.clone())
+    };
+    let own = Some(rewrote(0)).filter(|rewrote| !rewrote.is_nothing()).map(|rewrote| Hop {
+        workload: probe.from.name.clone(),
+        port: probe.call.address.port(),
+        is_outbound: true,
+        rewrote,
+    });
+    let proxies = connections.iter().enumerate().filter(|(_, connection)| connection.has_proxy);
+    let hop = |(position, proxy): (usize, &Connection)| Hop {
+        workload: proxy.name.clone(),
+        port: proxy.port,
+        is_outbound: false,
+        rewrote: rewrote(position + 1),
+    };
+    own.into_iter().chain(proxies.map(hop)).collect()
 }

@@ -4,15 +4,15 @@
 
 use std::collections::BTreeSet;
 
-use super::attributes::Attributes;
-use super::http::has_route;
+use super::HopTrace;
 use super::jwt::{self, TokenResult};
 use super::rbac::Rule;
 use super::reason::Reason;
+use super::values::StringMatch;
 use super::versions::{BehaviourChange, EnvoyBehaviour};
 use crate::input::objects::{Action, AuthorizationPolicy, ExtensionProvider, JwtRule};
 use crate::mesh::{Mesh, Workload};
-use crate::model::{AuthorizerReply, Keyword, Probe};
+use crate::model::{AuthorizerReply, HttpRequest, Keyword, Probe};
 
 /// One workload's JWT and RBAC filters, in order.
 pub(super) struct FilterChain<'m> {
@@ -86,19 +86,20 @@ impl<'m> FilterChain<'m> {
         Self { filters }
     }
 
-    /// Runs the filters on `attributes`, which the JWT filter may change, and adds each result to
-    /// `steps`. An error has the status that an HTTP chain would answer with.
+    /// Runs the filters on a hop's attributes, which the authorizer and the JWT filter may change, and adds
+    /// each result to the hop's steps. An error has the status that an HTTP chain would answer with.
     pub fn run<'p>(
         &'p self,
         probe: &Probe,
-        attributes: &mut Attributes,
-        steps: &mut Vec<FilterResult<'p>>,
+        has_route: bool,
+        HopTrace { attributes, steps, before_edits, .. }: &mut HopTrace<'p>,
     ) -> Result<(), (Reason, u16)> {
         for filter in &self.filters {
             match filter {
                 Filter::Token(_) if attributes.http.is_none() => {}
                 Filter::Token(rules) => {
-                    let result = jwt::authenticate(rules, probe.token.as_deref(), attributes);
+                    before_edits.push((steps.len(), attributes.clone()));
+                    let result = jwt::authenticate(rules, probe, attributes);
                     steps.push(FilterResult::Token(result));
                     if let Some(status) = result.status() {
                         return Err((Reason::Token(result), status));
@@ -111,9 +112,19 @@ impl<'m> FilterChain<'m> {
                     if attributes.http.is_none() && provider.http.is_some() => {}
                 Filter::Rules(set) => {
                     let matched = set.rules.iter().find(|rule| rule.matches(attributes));
-                    let routed = attributes.http.as_ref().is_none_or(has_route);
-                    let authorizer = routed.then_some(probe.authorizer);
+                    let authorizer = has_route.then_some(&probe.authorizer);
                     let result = set.result(matched.is_some(), authorizer, attributes.behaviour);
+                    if let Some(provider) =
+                        set.provider.filter(|_| result == RbacResult::Asked(None))
+                        && let Some(edited) = with_returned_headers(
+                            attributes.http.as_ref(),
+                            provider,
+                            &probe.authorizer,
+                        )
+                    {
+                        before_edits.push((steps.len(), attributes.clone()));
+                        attributes.http = Some(edited);
+                    }
                     steps.push(FilterResult::Rules { set, matched, result });
                     let status = match result {
                         RbacResult::Denied if !set.dry_run => 403,
@@ -142,7 +153,7 @@ impl RbacFilter<'_> {
     fn result(
         &self,
         matched: bool,
-        authorizer: Option<AuthorizerReply>,
+        authorizer: Option<&AuthorizerReply>,
         behaviour: EnvoyBehaviour,
     ) -> RbacResult {
         match (self.action, matched, self.provider) {
@@ -152,12 +163,13 @@ impl RbacFilter<'_> {
                     provider.http.is_some() && behaviour.has(BehaviourChange::StatusOnErrorIgnored);
                 let on_error = Some(status.filter(|_| !ignored).unwrap_or(403))
                     .filter(|_| !provider.fail_open);
-                match authorizer {
+                match authorizer.map(AuthorizerReply::status) {
                     None => RbacResult::Unasked,
                     Some(_) if !self.reaches_provider => RbacResult::Unreachable(on_error),
-                    Some(AuthorizerReply::Allow) => RbacResult::Asked(None),
-                    Some(AuthorizerReply::Deny) => RbacResult::Asked(Some(403)),
-                    Some(AuthorizerReply::Down) => RbacResult::Asked(on_error),
+                    Some(Some(200)) => RbacResult::Asked(None),
+                    Some(Some(500..)) if provider.http.is_some() => RbacResult::Asked(on_error),
+                    Some(Some(status)) => RbacResult::Asked(Some(status)),
+                    Some(None) => RbacResult::Asked(on_error),
                 }
             }
             (Action::Custom | Action::Deny, true, _) | (Action::Allow, false, _) => {
@@ -166,6 +178,26 @@ impl RbacFilter<'_> {
             _ => RbacResult::Passed,
         }
     }
+}
+
+/// The request with the headers of an authorizer that allows it, if it returns any. Envoy takes all
+/// of a gRPC provider's, and those of an HTTP provider's that `headersToUpstreamOnAllow` lists.
+fn with_returned_headers(
+    request: Option<&HttpRequest>,
+    provider: &ExtensionProvider,
+    reply: &AuthorizerReply,
+) -> Option<HttpRequest> {
+    let returned = reply.headers(jwt::RETURNED_TOKEN_TEXT);
+    let mut request =
+        request.filter(|_| reply.status() == Some(200) && !returned.is_empty())?.clone();
+    for (name, value) in returned {
+        let lists =
+            |pattern: &String| StringMatch::new(&pattern.to_ascii_lowercase()).matches(&name);
+        if provider.http.as_ref().is_none_or(|http| http.to_upstream_on_allow.iter().any(lists)) {
+            request.set(&name, &value);
+        }
+    }
+    Some(request)
 }
 
 fn rbac_filters<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> Vec<RbacFilter<'m>> {

@@ -22,7 +22,10 @@ const EDGE_HEADERS: &str = "decorator-operation downstream-service-cluster \
 pub(super) const STREAM_DURATION: &str = "x-envoy-upstream-stream-duration-ms";
 
 /// A placeholder for the random id that a proxy gives a request.
-const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
+pub(super) const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
+
+/// Likewise for the hash in `X-Forwarded-Client-Cert`.
+pub(super) const CERT_HASH: &str = ";Hash=0;";
 
 /// The settings of a proxy's HTTP connection manager.
 pub(super) struct ConnectionManager<'a> {
@@ -146,7 +149,7 @@ impl ConnectionManager<'_> {
         if let (Some((peer, own)), AppendForward | SanitizeSet) = (self.peers, details) {
             request.add(
                 CLIENT_CERT,
-                &format!("By=spiffe://{own};Hash=0;Subject=\"\";URI=spiffe://{peer}"),
+                &format!("By=spiffe://{own}{CERT_HASH}Subject=\"\";URI=spiffe://{peer}"),
             );
             request.set(CLIENT_CERT, &codec::joined(request, CLIENT_CERT));
         }

@@ -8,6 +8,8 @@ use semver::Version;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum IstioChange {
     InsecureFallback,
+    NoBackendsIsAnError,
+    TcpRoutes,
 }
 
 /// A row of the table.
@@ -20,13 +22,29 @@ pub(crate) struct IstioRow {
     pub case: &'static str,
 }
 
-const TABLE: &[IstioRow] = &[IstioRow {
-    change: IstioChange::InsecureFallback,
-    name: "insecure-fallback",
-    summary: "a Gateway with `AllowInsecureFallback` admits clients with no certificate, or with any",
-    since: Version::new(1, 31, 0),
-    case: "gateways/insecure-fallback-is-not-read",
-}];
+const TABLE: &[IstioRow] = &[
+    IstioRow {
+        change: IstioChange::InsecureFallback,
+        name: "insecure-fallback",
+        summary: "a Gateway with `AllowInsecureFallback` admits clients with no certificate, or with any",
+        since: Version::new(1, 31, 0),
+        case: "gateways/insecure-fallback-is-not-read",
+    },
+    IstioRow {
+        change: IstioChange::NoBackendsIsAnError,
+        name: "no-backends-is-an-error",
+        summary: "an HTTPRoute's rule with no `backendRefs` answers 500, not 404",
+        since: Version::new(1, 31, 0),
+        case: "gateway-api/httproute-filters",
+    },
+    IstioRow {
+        change: IstioChange::TcpRoutes,
+        name: "tcp-routes",
+        summary: "the Gateway API's TCP listeners and TCPRoutes work without a flag",
+        since: Version::new(1, 31, 0),
+        case: "gateway-api/tcproute-is-off-by-default",
+    },
+];
 
 impl IstioChange {
     pub fn table() -> &'static [IstioRow] {

@@ -5,18 +5,26 @@ use serde_json::{Map, Value};
 use super::attributes::Attributes;
 use super::versions::BehaviourChange;
 use crate::input::objects::JwtRule;
-use crate::model::{HttpRequest, MINTED_TOKEN, Token, TokenState};
+use crate::model::{HttpRequest, Probe, Token, TokenState};
 
 /// The placeholder that a predicted request carries instead of the probe's signed token.
 pub(super) const TOKEN_TEXT: &str = "eyJhbGciOiJFUzI1NiIsInR5cCI6IkpXVCJ9.eyJ-the-claims.signature";
 
-/// `text` with that placeholder replaced by `<token>`, for printing.
-pub(crate) fn without_token(text: &str) -> String {
-    text.replace(TOKEN_TEXT, MINTED_TOKEN)
+/// The same for the token that an authorizer returns.
+pub(super) const RETURNED_TOKEN_TEXT: &str =
+    "eyJhbGciOiJFUzI1NiIsInR5cCI6IkpXVCJ9.eyJ-returned.signature";
+
+/// The token that a placeholder stands for.
+fn token_of<'p>(probe: &'p Probe, text: &str) -> Option<&'p Token> {
+    match text {
+        TOKEN_TEXT => probe.token.as_deref(),
+        RETURNED_TOKEN_TEXT => probe.authorizer.token(),
+        _ => None,
+    }
 }
 
 /// A placeholder for a header value that Envoy encodes from the token.
-const ENCODED: &str = "eyJ-encoded";
+pub(super) const ENCODED: &str = "eyJ-encoded";
 
 /// The result of the JWT filter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +58,7 @@ impl TokenResult {
 /// none. See `convertToEnvoyJwtConfig` in istio/pilot/pkg/security/authn/policy_applier.go.
 pub(super) fn authenticate(
     rules: &[JwtRule],
-    token: Option<&Token>,
+    probe: &Probe,
     attributes: &mut Attributes,
 ) -> TokenResult {
     let Some(request) = &mut attributes.http else { return TokenResult::Missing };
@@ -60,7 +68,7 @@ pub(super) fn authenticate(
     if is_preflight(request) {
         return TokenResult::Preflight;
     }
-    let mut check = |rule| verify(rule, token, request, &mut attributes.claims);
+    let mut check = |rule| verify(rule, probe, request, &mut attributes.claims);
     let mut results = Vec::new();
     for rule in rules {
         match check(rule) {
@@ -145,19 +153,22 @@ fn lookup<'a>(pairs: impl Iterator<Item = &'a str>, name: &str) -> Option<String
 /// after each that verifies.
 fn verify(
     rule: &JwtRule,
-    token: Option<&Token>,
+    probe: &Probe,
     request: &mut HttpRequest,
     claims: &mut Option<Map<String, Value>>,
 ) -> TokenResult {
     remove_claim_headers(rule, request);
     let mut result = TokenResult::Missing;
     for text in candidates(rule, request).iter().rev() {
-        let Some(token) = token.filter(|_| text == TOKEN_TEXT) else {
+        let Some(token) = token_of(probe, text) else {
             return TokenResult::Malformed;
         };
         result = verify_token(rule, token);
         if result != TokenResult::Verified {
             break;
+        }
+        if !rule.forward_original_token {
+            remove_token(rule, text, request);
         }
         *claims = Some(accept(rule, token, request));
     }
@@ -199,9 +210,6 @@ pub(crate) fn bare_audience(audience: &str) -> &str {
 
 /// Edits the request as `rule` says, and returns the claims as policies will see them.
 fn accept(rule: &JwtRule, token: &Token, request: &mut HttpRequest) -> Map<String, Value> {
-    if !rule.forward_original_token {
-        remove_token(rule, request);
-    }
     if let Some(name) = &rule.output_payload_to_header {
         request.add(&name.to_ascii_lowercase(), ENCODED);
     }
@@ -231,15 +239,15 @@ fn accept(rule: &JwtRule, token: &Token, request: &mut HttpRequest) -> Map<Strin
 }
 
 /// Removes the token from headers and query parameters. Envoy leaves one in a cookie.
-fn remove_token(rule: &JwtRule, request: &mut HttpRequest) {
+fn remove_token(rule: &JwtRule, text: &str, request: &mut HttpRequest) {
     let (headers, params) = locations(rule);
     for (name, _) in headers {
-        if request.values(&name).any(|value| value.contains(TOKEN_TEXT)) {
+        if request.values(&name).any(|value| value.contains(text)) {
             request.remove(&name);
         }
     }
     let Some((path, query)) = request.path.split_once('?') else { return };
-    let carries = |pair: &&str| params.iter().any(|name| *pair == format!("{name}={TOKEN_TEXT}"));
+    let carries = |pair: &&str| params.iter().any(|name| *pair == format!("{name}={text}"));
     if query.split('&').any(|pair| carries(&pair)) {
         let kept: Vec<_> = query.split('&').filter(|pair| !carries(pair)).collect();
         let joint = if kept.is_empty() { "" } else { "?" };

@@ -13,6 +13,7 @@ mod outbound;
 mod path;
 pub(crate) mod rbac;
 mod reason;
+mod route;
 mod transport;
 mod values;
 mod versions;
@@ -23,17 +24,19 @@ pub(crate) use attributes::Attributes;
 pub(crate) use counters::CounterTotals;
 pub(crate) use filters::{FilterResult, RbacResult, filter_order};
 pub(crate) use istio_versions::{IstioBehaviour, IstioChange};
-pub(crate) use jwt::{TokenResult, bare_audience, without_token};
+pub(crate) use jwt::{TokenResult, bare_audience};
+pub(crate) use outbound::{Draw, Way};
 pub(crate) use path::normalize;
 pub(crate) use rbac::{RuleResult, is_http_only};
-pub(crate) use reason::{Reason, TlsFailure};
+pub(crate) use reason::{LocalReply, Reason, TlsFailure};
+pub(crate) use route::{RouteCondition, RouteStep, conditions};
 pub(crate) use values::{StringMatch, ValueMatcher};
 pub(crate) use versions::{BehaviourChange, EnvoyBehaviour};
 
 use self::filters::FilterChain;
-use crate::input::objects::{MtlsMode, ServerTls};
+use crate::input::objects::{MtlsMode, RouteObject, ServerTls};
 use crate::mesh::Mesh;
-use crate::model::{Answer, Probe, Text, Versions, WorkloadId};
+use crate::model::{Answer, Probe, Rewritten, Text, Versions, WorkloadId};
 
 /// Predicts for one mesh on one version of Envoy and of Istio.
 pub(crate) struct Predictor<'m> {
@@ -53,6 +56,10 @@ pub(crate) struct Prediction<'p> {
     pub connections: Vec<Connection>,
     /// Each proxy whose filters the request reached, in order.
     pub hops: Vec<HopTrace<'p>>,
+    /// What the route objects did with the request, at each proxy that has any for it.
+    pub routes: Vec<RouteStep>,
+    /// Each place where the request could have gone another way.
+    pub draws: Vec<Draw>,
     /// The proxies whose filters saw a connection that a gateway opened before it denied the
     /// request.
     early_connections: Vec<HopTrace<'p>>,
@@ -65,6 +72,8 @@ pub(crate) struct Connection {
     /// The container port.
     pub port: u16,
     has_proxy: bool,
+    /// What its sender's route made of the request.
+    rewritten: Rewritten,
     pub sender: Sender,
     pub proxy_tls: Option<ProxyTls>,
     /// Whether it still carries the calling application's own TLS.
@@ -99,16 +108,21 @@ pub(crate) struct HopTrace<'p> {
     /// What the last filter that ran could see.
     pub attributes: Attributes,
     pub steps: Vec<FilterResult<'p>>,
-    /// The attributes before the JWT filter, which may edit the request. Absent without that
-    /// filter.
-    before_token: Option<Box<Attributes>>,
+    /// The attributes before each step that may have edited the request, by that step's position.
+    before_edits: Vec<(usize, Attributes)>,
     stat_prefix: counters::StatPrefix,
 }
 
 impl HopTrace<'_> {
     /// What the first filter could see.
     pub fn on_arrival(&self) -> &Attributes {
-        self.before_token.as_deref().unwrap_or(&self.attributes)
+        self.before_step(0)
+    }
+
+    /// What the filter at a position among the `steps` could see.
+    pub fn before_step(&self, position: usize) -> &Attributes {
+        let next_edit = self.before_edits.iter().find(|(step, _)| *step >= position);
+        next_edit.map_or(&self.attributes, |(_, before)| before)
     }
 }
 
@@ -131,7 +145,12 @@ impl<'m> Predictor<'m> {
     }
 
     pub fn predict(&self, probe: &Probe) -> Prediction<'_> {
-        hops::follow(self, probe)
+        hops::follow(self, probe, None)
+    }
+
+    /// As [`Self::predict`], had a route object with no timestamp been applied before its rivals.
+    pub fn predict_after(&self, probe: &Probe, applied_first: &RouteObject) -> Prediction<'_> {
+        hops::follow(self, probe, Some(applied_first))
     }
 
     fn filter_chain(&self, workload: WorkloadId) -> &FilterChain<'m> {

@@ -15,7 +15,15 @@ pub(crate) enum Reason {
     /// The caller's sidecar is REGISTRY_ONLY and does not know the destination.
     BlackHole,
     /// The request's `X-Forwarded-Proto` is empty, so Envoy looks for no route.
-    NoRoute,
+    EmptyScheme,
+    /// The proxy has no routes for the request's Host.
+    NoHost,
+    /// None of the routes for the Host matches.
+    NoRule,
+    /// The proxy has no cluster for the route's destination.
+    NoCluster(String),
+    /// The proxy answers by itself.
+    Answered(LocalReply),
     /// The route leads to a service that is outside the proxy's scope, or that has no workload in
     /// the case.
     NoEndpoint,
@@ -30,6 +38,17 @@ pub(crate) enum Reason {
     /// An HTTP filter chain gets TLS that nothing has terminated.
     StillEncrypted,
     Tls(TlsFailure),
+}
+
+/// Why a proxy answers by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LocalReply {
+    ToHttps,
+    Redirect,
+    DirectResponse,
+    NoBackends,
+    Preflight,
+    Abort,
 }
 
 /// Why a connection gets no filter chain, or fails its handshake.
@@ -66,7 +85,13 @@ impl Reason {
         match self {
             Self::Rule(_) | Self::NoAllowMatched | Self::Authorizer(_) => Verdict::Deny,
             Self::Token(_) => Verdict::BadToken,
-            Self::NoRoute | Self::NoEndpoint | Self::OtherWorkload(_) => Verdict::NoRoute,
+            Self::EmptyScheme
+            | Self::NoHost
+            | Self::NoRule
+            | Self::NoCluster(_)
+            | Self::NoEndpoint
+            | Self::OtherWorkload(_) => Verdict::NoRoute,
+            Self::Answered(_) => Verdict::Answered,
             Self::Malformed | Self::PathNormalization | Self::NotHttp | Self::StillEncrypted => {
                 Verdict::BadRequest
             }

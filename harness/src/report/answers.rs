@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::check::Field;
-use crate::check::compare::quiet_value;
 pub(crate) use crate::check::compare::{Fields, answer_fields as of_answer};
-use crate::input::case::Expectation;
+use crate::check::compare::{quiet_value, request_value};
+use crate::input::case::{Expectation, ExpectedHeader, ExpectedRequest};
 use crate::mesh::Mesh;
 use crate::model::source::Span;
-use crate::model::{Answer, DryRun, Keyword, RuleRef, Token, TokenState};
+use crate::model::{Answer, Credentials, DryRun, Hop, Keyword, RuleRef, Token, TokenState};
 
 /// Whether the field only says that nothing of its kind happened.
 pub(crate) fn is_quiet((field, value): &(Field, Value)) -> bool {
@@ -44,7 +44,20 @@ pub(crate) fn of_expectation(expected: &Expectation) -> Fields {
         Field::Audit => json!(expected.audit),
         Field::AuthorizerCalled => json!(expected.authorizer_called),
         Field::At => json!(expected.at),
-        Field::Reaches | Field::Hops | Field::Obstacle => Value::Null,
+        Field::Reaches => json!(expected.reaches.as_ref().map(|reaches| &reaches.written)),
+        Field::Received => expected.received.as_ref().map_or(
+            Value::Null,
+            |ExpectedRequest { path, host, headers }| {
+                let headers = headers.iter().map(|(name, wanted)| match wanted {
+                    ExpectedHeader::Is(value) => {
+                        (&**name, json!(Credentials::default().masked_value(name, value)))
+                    }
+                    ExpectedHeader::Present(present) => (&**name, json!({"present": present})),
+                });
+                request_value(path.as_deref(), host.as_deref(), headers)
+            },
+        ),
+        Field::Hops | Field::Obstacle => Value::Null,
     })
 }
 
@@ -74,15 +87,37 @@ pub(crate) fn in_brief(answer: &Answer, shown: &[Field]) -> String {
                 _ => true,
             }
     });
+    if let Some((name, arrival)) = answer
+        .reaches
+        .as_ref()
+        .zip(answer.arrival.as_ref())
+        .filter(|_| shown.contains(&Field::Reaches))
+    {
+        fields.retain(|(field, _)| *field != Field::Reaches);
+        fields.push((Field::Reaches, json!(format!("{name}:{}", arrival.port))));
+    }
     if shown.contains(&Field::Obstacle) {
         fields.push((Field::Obstacle, json!(answer.obstacle)));
     }
     if shown.contains(&Field::Hops) {
-        let hops: Vec<_> =
-            answer.hops.iter().map(|hop| format!("{}:{}", hop.workload, hop.port)).collect();
+        let hop = |hop: &Hop| {
+            let rewrote = rewrote(hop)
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(_, to)| format!(">{}", bare(to)))
+                .collect::<String>();
+            format!("{}:{}{rewrote}", hop.workload, hop.port)
+        };
+        let hops: Vec<_> = answer.hops.iter().map(hop).collect();
         fields.push((Field::Hops, json!(hops.join(","))));
     }
     spell(&fields)
+}
+
+/// What a hop's route rewrote.
+pub(crate) fn rewrote(Hop { rewrote, .. }: &Hop) -> Value {
+    request_value(rewrote.path.as_deref(), rewrote.host.as_deref(), std::iter::empty())
 }
 
 /// Where a rule is written.

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use crate::check::PreparedCase;
-use crate::model::{Credentials, Keyword, Probe};
-use crate::plan;
+use crate::model::{Credentials, Keyword};
+use crate::plan::{self, PlannedProbe};
 
 /// More columns than this do not fit a terminal.
 const MAX_COLUMNS: usize = 8;
@@ -27,40 +27,43 @@ pub(crate) struct Row {
     pub cells: Vec<Option<usize>>,
 }
 
-type Read = fn(&Probe, &Credentials) -> String;
+type Read = fn(&PlannedProbe, &Credentials) -> String;
 
-const KEYS: [(&str, Read); 14] = [
-    ("from", |probe, _| probe.from.name.to_string()),
-    ("via", |probe, _| probe.via.as_ref().map_or("", |via| &via.name).into()),
-    ("to", |probe, _| probe.to.name.to_string()),
-    ("direct", |probe, _| probe.direct.to_string()),
-    ("protocol", |probe, _| probe.protocol.keyword().into()),
-    ("method", |probe, _| probe.method.to_string()),
-    ("path", |probe, credentials| credentials.masked_path(&probe.path).into()),
-    ("host", |probe, _| probe.host.to_string()),
-    ("headers", |probe, credentials| {
+const KEYS: [(&str, Read); 15] = [
+    ("from", |PlannedProbe { probe, .. }, _| probe.from.name.to_string()),
+    ("via", |PlannedProbe { probe, .. }, _| probe.via.as_ref().map_or("", |via| &via.name).into()),
+    ("to", |PlannedProbe { probe, .. }, _| probe.to.name.to_string()),
+    ("direct", |PlannedProbe { probe, .. }, _| probe.direct.to_string()),
+    ("protocol", |PlannedProbe { probe, .. }, _| probe.protocol.keyword().into()),
+    ("method", |PlannedProbe { probe, .. }, _| probe.method.to_string()),
+    ("path", |PlannedProbe { probe, .. }, credentials| credentials.masked_path(&probe.path).into()),
+    ("host", |PlannedProbe { probe, .. }, _| probe.host.to_string()),
+    ("headers", |PlannedProbe { probe, .. }, credentials| {
         let pairs = probe
             .headers
             .iter()
             .map(|(name, value)| format!("{name}: {}", credentials.masked_value(name, value)));
         pairs.collect::<Vec<_>>().join(", ")
     }),
-    ("token", |probe, _| probe.token.as_ref().map_or("none", |token| &token.name).into()),
-    ("ip", |probe, _| probe.ip.to_string()),
-    ("sni", |probe, _| probe.sni.to_string()),
-    ("cert", |probe, _| probe.cert.keyword().into()),
-    ("authorizer", |probe, _| probe.authorizer.keyword().into()),
+    ("token", |PlannedProbe { probe, .. }, _| {
+        probe.token.as_ref().map_or("none", |token| &token.name).into()
+    }),
+    ("ip", |PlannedProbe { probe, .. }, _| probe.ip.to_string()),
+    ("sni", |PlannedProbe { probe, .. }, _| probe.sni.to_string()),
+    ("cert", |PlannedProbe { probe, .. }, _| probe.cert.keyword().into()),
+    ("authorizer", |PlannedProbe { probe, .. }, _| probe.authorizer.name().into()),
+    ("branch", |planned, _| planned.branch_name().unwrap_or_default().into()),
 ];
 
 impl Grid {
     pub fn new(prepared: &PreparedCase, range: Range<usize>) -> Self {
         let credentials = &prepared.mesh.credentials;
-        let probes = || prepared.plan.probes[range.clone()].iter().map(|planned| &planned.probe);
+        let probes = || prepared.plan.probes[range.clone()].iter();
         // A key earns its place by telling apart probes that the earlier keys do not. That leaves
         // out what only follows from them, such as each target's default host.
         let (mut varying, mut fixed) = (Vec::new(), Vec::new());
         let (mut classes, mut distinct) = (vec![0; range.len()], 1);
-        let stated = probes().next().map(|probe| plan::keys(&prepared.mesh, probe));
+        let stated = probes().next().map(|planned| plan::keys(&prepared.mesh, &planned.probe));
         let is_stated = |key| stated.iter().flatten().any(|(stated, _)| *stated == key);
         for (key, read) in KEYS {
             let mut seen = HashMap::new();

@@ -10,7 +10,7 @@ use super::notes::JsonNotes;
 use super::{Coverage, Report, answers, differences};
 use crate::check::{CaseOutcome, ProbeOutcome, RunOutcome, Status};
 use crate::mesh::Mesh;
-use crate::model::{Answer, ISTIO_VERSION, Keyword, Observation, Probe, Token};
+use crate::model::{Answer, Hop, ISTIO_VERSION, Keyword, Observation, Probe, Token};
 use crate::plan;
 
 /// The version of every JSON document that a command prints or saves.
@@ -79,7 +79,8 @@ pub(crate) fn request(mesh: &Mesh, probe: &Probe) -> Object {
     if probe.protocol.is_http() {
         keys.retain(|(key, _)| !matches!(*key, "method" | "path"));
         let path = mesh.credentials.masked_path(&probe.path);
-        keys.splice(2..2, [("method", json!(probe.method)), ("path", json!(path))]);
+        let after = keys.iter().take_while(|(key, _)| matches!(*key, "from" | "to")).count();
+        keys.splice(after..after, [("method", json!(probe.method)), ("path", json!(path))]);
     }
     Object(keys)
 }
@@ -93,7 +94,10 @@ pub(crate) fn tokens(tokens: &[Arc<Token>]) -> Map<String, Value> {
 }
 
 pub(crate) fn answer(answer: &Answer) -> Object {
-    answers::of_answer(answer).into()
+    let hop = |hop: &Hop| json!({"workload": hop.workload, "port": hop.port, "rewrote": answers::rewrote(hop)});
+    let mut object = Object::from(answers::of_answer(answer));
+    object.0.push(("hops", answer.hops.iter().map(hop).collect()));
+    object
 }
 
 pub(crate) fn observation(observed: &Observation) -> Object {

@@ -23,8 +23,8 @@ impl AssumedRoutes {
     /// A gateway routes only to hosts in the registry, so an external one is added to the `state`.
     pub fn add(&mut self, mesh: &Mesh, state: &mut KubernetesState, probe: &Probe) {
         let to = &mesh[probe.to.workload];
-        let via = probe.via.as_ref().filter(|_| state.assumes_routes);
-        let arrival = via.and_then(|via| mesh.network.resolve(probe.call.address, via.workload));
+        let via = probe.via.as_ref().filter(|via| state.assumes_routes && via.workload != to.id);
+        let arrival = via.and_then(|via| mesh.network.resolve(probe.call.address, &[via.workload]));
         let Some((arrival, port)) = arrival.zip(to.port(probe.to.port)) else { return };
         let scope = mesh.scope_of(&mesh[arrival.workload]);
         let service = scope.assumed_destination(to, port);
@@ -95,10 +95,12 @@ fn lead_to(config: &mut Value, split: &Value) {
 
 /// The assumed route is for whichever Host the probe has.
 fn admit_any_host(table: &mut Value) {
+    let is_plain = table["name"].as_str().is_some_and(|name| name.starts_with("http."));
     let Some(hosts) = table["virtualHosts"].as_array_mut() else { return };
     let takes_all = |host: &Value| items(&host["domains"]).any(|domain| domain == "*");
     let is_routed = |host: &&Value| {
-        host.get("requireTls").is_none() && named_clusters([*host]).into_iter().any(is_assumed)
+        !(is_plain && host.get("requireTls").is_some())
+            && named_clusters([*host]).into_iter().any(is_assumed)
     };
     if !hosts.iter().any(takes_all)
         && let Some(mut copy) = hosts.iter().find(is_routed).cloned()

@@ -6,11 +6,9 @@ use serde_json::{Value, json};
 
 use crate::model::ProxyConfig;
 use crate::model::proxy_config::{
-    VIRTUAL_INBOUND, authorizer_cluster, chains, items, named_clusters, socket_address,
+    OUT_OF_SCOPE, VIRTUAL_INBOUND, authorizer_cluster, chains, items, named_clusters,
+    socket_address,
 };
-
-/// Stands for the clusters of all the virtual hosts that were left out.
-const OTHER_HOSTS: &str = "meshverdict-other-hosts";
 
 /// The `listeners`, with the routes, clusters and endpoints that they name. `edit` changes each
 /// route table first.
@@ -34,7 +32,7 @@ pub(super) fn to_listeners(
     };
     let (clusters, endpoints) =
         (keep(&whole.clusters, "name"), keep(&whole.endpoints, "clusterName"));
-    ProxyConfig { listeners, routes, clusters, endpoints, left_out: [OTHER_HOSTS.into()].into() }
+    ProxyConfig { listeners, routes, clusters, endpoints, left_out: [OUT_OF_SCOPE.into()].into() }
 }
 
 /// `virtualInbound` has a chain for its own port, which no probe may call.
@@ -63,9 +61,9 @@ pub(super) fn to_host(table: &Value, host: &str) -> Value {
         .partition(|virtual_host| items(&virtual_host["domains"]).any(may_match));
     let domains =
         Vec::from_iter(others.iter().flat_map(|virtual_host| items(&virtual_host["domains"])));
-    let route = json!({"match": {"prefix": "/"}, "route": {"cluster": OTHER_HOSTS}});
+    let route = json!({"match": {"prefix": "/"}, "route": {"cluster": OUT_OF_SCOPE}});
     let rest = (!domains.is_empty())
-        .then(|| json!({"name": OTHER_HOSTS, "domains": domains, "routes": [route]}));
+        .then(|| json!({"name": OUT_OF_SCOPE, "domains": domains, "routes": [route]}));
     with_hosts(table, kept.into_iter().cloned().chain(rest).collect())
 }
 
@@ -116,7 +114,7 @@ mod tests {
         let cut = to_host(&table, host);
         let names: Vec<_> =
             items(&cut["virtualHosts"]).map(|virtual_host| &virtual_host["name"]).collect();
-        assert_eq!(names, [kept, &[OTHER_HOSTS]].concat());
+        assert_eq!(names, [kept, &[OUT_OF_SCOPE]].concat());
         assert_eq!(
             items(&cut["virtualHosts"]).flat_map(|all| items(&all["domains"])).count(),
             domains.len()

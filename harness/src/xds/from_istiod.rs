@@ -39,7 +39,7 @@ pub(super) fn proxy_configs(
     probes: &[&Probe],
 ) -> Result<ProxyConfigs, Fault> {
     let (mut state, mut demand) = (mesh.kubernetes_state(), Demand::default());
-    state.assumes_routes = true;
+    state.assumes_routes = mesh.routes.are_assumed;
     for (position, probe) in probes.iter().enumerate() {
         demand.add(mesh, &mut state, probe, position);
     }
@@ -50,7 +50,7 @@ impl Demand {
     fn add(&mut self, mesh: &Mesh, state: &mut KubernetesState, probe: &Probe, position: usize) {
         let dialled = probe.call.address;
         self.servers
-            .extend(mesh.network.resolve(dialled, probe.first_workload()).map(|at| at.workload));
+            .extend(mesh.network.resolve(dialled, &probe.preferred(0)).map(|at| at.workload));
         self.routes.add(mesh, state, probe);
         if mesh.scope_of_caller(&probe.from, dialled).is_some() {
             let host = (probe.via.is_none() || !state.assumes_routes).then(|| probe.host.clone());

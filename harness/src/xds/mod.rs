@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use self::builtin::OutboundScope;
 use self::istiod::Istiod;
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::{Fault, Probe, ProxyConfig, ProxyConfigs, WorkloadId, WorkloadPort};
 
 /// Which Host headers the configs must have routes for.
@@ -53,7 +53,7 @@ fn translate(mesh: &Mesh, probes: &[&Probe], hosts: Hosts) -> Result<ProxyConfig
     let mut seen = HashMap::new();
     let mut previous = None;
     for probe in probes {
-        let key = (&probe.from, &probe.call, &probe.host, &probe.via, &probe.to);
+        let key = (&probe.from, &probe.call, &probe.host, &probe.via, &probe.to, &probe.branch);
         let caller = match previous {
             Some((same, caller)) if same == key => caller,
             _ => *seen.entry(key).or_insert_with(|| walk.add(probe)),
@@ -78,12 +78,12 @@ impl<'m> Walk<'m> {
     /// caller has a sidecar.
     fn add(&mut self, probe: &'m Probe) -> Option<u32> {
         let mesh = self.mesh;
-        if let Some(dialled) = mesh.network.resolve(probe.call.address, probe.first_workload()) {
-            let onward = self.serve(dialled);
-            onward.extend(probe.via.as_ref().map(|_| (probe.to.workload, probe.to.port)));
-        }
-        if let Some(port) = probe.via.as_ref().and(mesh[probe.to.workload].port(probe.to.port)) {
-            self.serve(WorkloadPort { workload: probe.to.workload, port: port.target_port });
+        let via = probe
+            .via
+            .as_ref()
+            .filter(|via| mesh.routes.are_assumed && via.workload != probe.to.workload);
+        if let Some(dialled) = mesh.network.resolve(probe.call.address, &probe.preferred(0)) {
+            self.serve(dialled).extend(via.map(|_| (probe.to.workload, probe.to.port)));
         }
         let scope = OutboundScope::new(
             mesh.scope_of_caller(&probe.from, probe.call.address)?,
@@ -113,8 +113,23 @@ impl<'m> Walk<'m> {
     }
 
     fn finish(mut self) -> Result<ProxyConfigs, Fault> {
-        for (workload, scope) in &self.servers {
-            let config = builtin::server_config(self.mesh, &self.mesh[*workload], scope)?;
+        // A gateway's routes lead to more ports, and those may be a gateway's too.
+        let (mesh, mut built) = (self.mesh, BTreeMap::new());
+        let is_gateway = |id: &WorkloadId| mesh[*id].kind == WorkloadKind::Gateway;
+        loop {
+            let mut gateways = self.servers.iter().filter(|(id, _)| is_gateway(id));
+            let Some((&id, scope)) =
+                gateways.find(|(id, scope)| built.insert(**id, scope.len()) != Some(scope.len()))
+            else {
+                break;
+            };
+            if let Some(config) = builtin::server_config(mesh, &mesh[id], scope)? {
+                self.follow_endpoints(&config);
+                self.configs.servers.insert(id, config);
+            }
+        }
+        for (workload, scope) in self.servers.iter().filter(|(id, _)| !is_gateway(id)) {
+            let config = builtin::server_config(mesh, &mesh[*workload], scope)?;
             self.configs.servers.extend(config.map(|config| (*workload, config)));
         }
         Ok(self.configs)

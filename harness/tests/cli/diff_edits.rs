@@ -142,7 +142,7 @@ fn the_proof_stands(#[case] old: String) {
     "Namespace shop (mesh)"
 )]
 #[case::unknown_kind(beside(&[object("sailoperator.io/v1", "Istio", "i", "spec: {version: before}")]), "Istio shop/i (spec.version)")]
-#[case::route(beside(&[object(ISTIO, "VirtualService", "v", "spec: {http: [{rewrite: {uri: /before}}]}")]), "spec.http.rewrite.uri")]
+#[case::route(beside(&[object(ISTIO, "VirtualService", "v", "spec: {hosts: [orders], http: [{mirror: {host: before}, route: [{destination: {host: orders}}]}]}")]), "mirror.host")]
 #[case::client_certificate(beside(&[destination_rule("tls: {mode: MUTUAL, credentialName: before}")]), "tls.credentialName")]
 #[case::secret_that_a_gateway_trusts(
     beside(&[destination_rule("tls: {mode: MUTUAL, credentialName: ca}"), object("v1", "Secret", "ca", "stringData: {a: before}")]),

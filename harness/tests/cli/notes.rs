@@ -38,10 +38,6 @@ fn allowing(source: &str) -> String {
     with("AuthorizationPolicy", "name: p", &spec)
 }
 
-fn routed(spec: &str) -> String {
-    with("VirtualService", "name: v", spec)
-}
-
 /// Each sentence is said of the first request and not of the second.
 #[rstest]
 #[case::injection(WEB.into(), ["web", "db.test"], "not in the input: web.default")]
@@ -51,8 +47,6 @@ fn routed(spec: &str) -> String {
     ["web", "edge"],
     "by name): default/b"
 )]
-#[case::route_for_sidecars(routed("hosts: [web]"), ["web", "edge"], "VirtualService")]
-#[case::route_for_gateways(routed("hosts: [web], gateways: [g]"), ["web, via: edge", "web"], "VirtualService")]
 #[case::entry_with_addresses(
     with("ServiceEntry", "name: e", "hosts: [a.test], addresses: [10.0.0.0/8]"),
     ["db.test", "web"],
@@ -80,11 +74,6 @@ fn a_note_is_shown_only_beside_the_answers_that_it_bears_on(
 
 #[rstest]
 #[case::any_trust_domain(allowing("principals: [cluster.local/ns/a/sa/b]"), "the trust domain")]
-#[case::route_for_another_host(routed("hosts: [other]"), "VirtualService")]
-#[case::subset_with_no_route(
-    with("DestinationRule", "name: r", "host: web, subsets: [{trafficPolicy: {tls: {}}}]"),
-    "subsets: default/r"
-)]
 #[case::filter_elsewhere(
     with("EnvoyFilter", "name: f, namespace: other", "configPatches: [{applyTo: LISTENER}]").replace("istio.io/v1,", "istio.io/v1alpha3,"),
     "EnvoyFilter"

@@ -168,11 +168,11 @@ fn a_sidecar_may_be_told_not_to_name_the_caller(#[case] annotations: &str, #[cas
 }
 
 #[rstest]
-#[case::redirected("safe.example.test", "/", "redirect this host to HTTPS")]
-#[case::by_wildcard("A.safe.test:80", "/", "redirect this host to HTTPS")]
+#[case::redirected("safe.example.test", "/", "answered")]
+#[case::by_wildcard("A.safe.test:80", "/", "answered")]
 #[case::denied_first("safe.example.test", "/admin", "deny")]
 #[case::served("open.example.test", "/", "allow")]
-fn a_redirected_host_gets_no_verdict(
+fn a_redirected_host_is_answered_by_the_gateway(
     #[case] host: &str,
     #[case] path: &str,
     #[case] outcome: &str,
@@ -186,24 +186,6 @@ fn a_redirected_host_gets_no_verdict(
         + &policy("action: DENY, rules: [{to: [{operation: {paths: [/admin]}}]}]");
     let request = format!("from: unmeshed, via: door, to: orders, host: '{host}', path: {path}");
     check("workloads: {door: {kind: gateway}, orders: {}}", &request, &objects, outcome);
-}
-
-#[rstest]
-#[case::stock_istiod("", "other", "refused")]
-#[case::with_a_route("", "door", "only with PILOT_ENABLE_ALPHA_GATEWAY_API")]
-#[case::stated(", door-istio: {ports: {5432: tcp}}", "door", "allow")]
-fn a_tcp_listener_is_served_only_if_the_case_says_so(
-    #[case] workloads: &str,
-    #[case] parent: &str,
-    #[case] outcome: &str,
-) {
-    let listeners =
-        "spec: {gatewayClassName: istio, listeners: [{name: db, port: 5432, protocol: TCP}]}";
-    let route = format!("spec: {{parentRefs: [{{name: {parent}}}]}}");
-    let objects = object("gateway.networking.k8s.io/v1", "Gateway", "door", listeners)
-        + &object("gateway.networking.k8s.io/v1alpha2", "TCPRoute", "db", &route);
-    let head = format!("workloads: {{db: {{ports: {{5432: tcp}}}}{workloads}}}");
-    check(&head, "from: [unmeshed, shop/web], via: door, to: db", &objects, outcome);
 }
 
 /// A rule on the method lets a request in only where the port is read as HTTP.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use libtest_mimic::Trial;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::Sandbox;
 use crate::with_upstream;
@@ -11,6 +11,7 @@ use crate::with_upstream;
 pub fn trials() -> Vec<Trial> {
     vec![
         with_upstream("real::bank_of_anthos_keeps_its_contract", bank_keeps_its_contract),
+        with_upstream("real::kubeflow_keeps_its_contract", kubeflow_keeps_its_contract),
         with_upstream("real::a_sidecars_whole_dump_runs", whole_dump_runs),
     ]
 }
@@ -26,6 +27,16 @@ fn bank_keeps_its_contract(data: PathBuf) {
     for verdict in ["allow", "deny", "refused"] {
         assert!(probes.iter().any(|probe| probe["observed"]["verdict"] == verdict), "{verdict}");
     }
+    assert!(probes.iter().all(|probe| probe["expected"].is_object()));
+}
+
+fn kubeflow_keeps_its_contract(data: PathBuf) {
+    let case = word(&data.join("acceptance/real/kubeflow/kubeflow.case.yaml"));
+    let report = Sandbox::new().run(&format!("run {case} --format json")).exits(0).json();
+    let probes = report["runs"][0]["cases"][0]["probes"].as_array().unwrap();
+    let rewrote = |probe: &&Value| probe["observed"]["hops"][0]["rewrote"]["path"] == "/api/config";
+    let login = probes.iter().find(rewrote).unwrap();
+    assert_eq!(login["observed"]["reaches"], "jupyter-web-app-deployment");
     assert!(probes.iter().all(|probe| probe["expected"].is_object()));
 }
 

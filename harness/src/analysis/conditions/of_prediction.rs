@@ -90,11 +90,12 @@ impl Conditions {
 }
 
 fn authorizer_remark(provider: &str, probe: &Probe) -> String {
-    use crate::model::AuthorizerReply::{Allow, Deny, Down};
-    let reply = match probe.authorizer {
+    use crate::model::AuthorizerReply::{Allow, Deny, Down, Stated};
+    let reply = match &probe.authorizer {
         Allow => "allows it",
         Deny => "denies it",
         Down => "is down",
+        Stated(reply) => &format!("answers {}", reply.status),
     };
     format!("if the authorizer {provider} {reply}")
 }

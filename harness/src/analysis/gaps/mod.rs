@@ -27,6 +27,7 @@ pub(crate) enum Gap {
     NoRequestReaches,
     IdentityOutsideServices,
     ForeignHost,
+    Routed,
     UnknownDestinationIp,
 
     // What is not modelled.
@@ -124,6 +125,7 @@ impl Display for Gap {
             Self::NoRequestReaches => "no request can be sent to these workloads, and what applies to them changed",
             Self::IdentityOutsideServices => "a rule on identity guards a port in no Service, where only plaintext is tried",
             Self::ForeignHost => "a rule names a host that reaches the workload over mTLS only by a route or by a gateway that is not in the input",
+            Self::Routed => "routes lead to these workloads, and the requests that take them are not tried",
             Self::UnknownDestinationIp => "a rule reads destination.ip, and the workload states no `ip`",
             Self::UnmodelledEdit => "what is not fully modelled has changed",
             Self::Relabelled => "a label has changed by which something that is not modelled selects",

@@ -6,7 +6,9 @@ mod observation;
 use std::collections::BTreeMap;
 
 pub(crate) use envoys::{CaseDifferences, Differences};
-pub(crate) use observation::{Fields, Observed, SavedObservation, answer_fields, quiet_value};
+pub(crate) use observation::{
+    Fields, Observed, SavedObservation, answer_fields, quiet_value, request_value,
+};
 
 /// What one run has for a probe or a counter.
 #[derive(Clone, Copy, PartialEq)]

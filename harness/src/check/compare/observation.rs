@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::check::Field;
-use crate::model::{Answer, Keyword, Observation, Verdict};
+use crate::model::{Answer, Credentials, Keyword, Observation, Received};
 
 /// The fields that have a value, in order.
 pub(crate) type Fields = Vec<(Field, Value)>;
@@ -22,12 +22,33 @@ pub(crate) fn answer_fields(answer: &Answer) -> Fields {
         Field::Audit => json!(answer.audit),
         Field::AuthorizerCalled => json!(answer.authorizer_called),
         Field::At => json!(answer.at),
-        // For any other verdict it is `to`, or nothing.
+        // It goes without saying where `to` names it.
         Field::Reaches => {
-            json!(answer.reaches.as_ref().filter(|_| answer.verdict == Verdict::NoRoute))
+            let is_named = answer.arrival.as_ref().is_some_and(|arrival| arrival.is_named);
+            json!(answer.reaches.as_ref().filter(|_| !is_named))
+        }
+        Field::Received => {
+            answer.received().map_or(Value::Null, |Received { path, host, headers }| {
+                let headers = headers.iter().map(|(name, value)| {
+                    (&**name, json!(Credentials::default().masked_value(name, value)))
+                });
+                request_value(Some(path), Some(host), headers)
+            })
         }
         Field::Hops | Field::Obstacle => Value::Null,
     })
+}
+
+/// What an application received or should receive, with the credentials in its path masked.
+pub(crate) fn request_value<'a>(
+    path: Option<&str>,
+    host: Option<&str>,
+    headers: impl Iterator<Item = (&'a str, Value)>,
+) -> Value {
+    let path = path.map(|path| json!(Credentials::default().masked_path(path)));
+    let headers = Some(Value::from_iter(headers)).filter(|headers| *headers != json!({}));
+    let fields = [("path", path), ("host", host.map(Value::from)), ("headers", headers)];
+    fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }
 
 impl Field {

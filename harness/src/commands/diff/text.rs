@@ -160,6 +160,7 @@ pub(super) fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> 
             None => "the token is rejected".into(),
         },
         (Verdict::BadRequest, None) => "Envoy cannot read it as HTTP".into(),
+        (Verdict::Answered, None) => "a proxy answers by itself".into(),
         (Verdict::NoRoute, None) => "no route leads to it".into(),
         (Verdict::Refused, None) => refusal(workload, run),
     };

@@ -9,7 +9,9 @@ use serde_json::json;
 
 use crate::check::Testbed;
 use crate::check::{self, RunOutcome};
-use crate::commands::explain::{self, Claim, Explanation, Promotion, RequestFlags};
+use crate::commands::explain::{
+    self, AuthorizerFlags, Claim, Explanation, Promotion, RequestFlags,
+};
 use crate::commands::flags::{FormatFlag, ManifestFlags, TestbedFlags};
 use crate::commands::replay::LoggedRequest;
 use crate::commands::{Finish, output};
@@ -20,7 +22,7 @@ use crate::input::case::{
 use crate::input::load::{Input, Loader};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, SourceFile, Span, Spanned};
-use crate::model::{AuthorizerReply, CertState, Keyword, Note, Protocol, Text, TokenState};
+use crate::model::{CertState, Keyword, Note, Protocol, Text, TokenState};
 use crate::report::{Report, json, text};
 use crate::runtime::SkipSidecars;
 
@@ -54,8 +56,8 @@ struct Request {
     /// A workload, NAMESPACE/ACCOUNT, a full principal, or `unmeshed`
     #[arg(long, value_name = "CALLER", value_parser = check_name, required_unless_present = "log_line")]
     from: Option<Text>,
-    /// A workload and its Service port, which may be left out when there is only one
-    #[arg(long, value_name = "WORKLOAD:PORT", value_parser = check_name, required_unless_present = "log_line")]
+    /// A workload or a Service, and its port if it has several [default: wherever --via sends it]
+    #[arg(long, value_name = "WORKLOAD:PORT", value_parser = check_name, required_unless_present_any = ["via", "log_line"])]
     to: Option<Text>,
     /// A gateway that the request crosses first
     #[arg(long, value_name = "GATEWAY:PORT", value_parser = check_name)]
@@ -96,9 +98,18 @@ struct Request {
     /// The caller's certificate [default: valid]
     #[arg(long, value_parser = keyword::<CertState>())]
     cert: Option<CertState>,
-    /// What a CUSTOM provider does if it is asked [default: allow]
-    #[arg(long, value_parser = keyword::<AuthorizerReply>())]
-    authorizer: Option<AuthorizerReply>,
+    /// What a CUSTOM provider does if it is asked: allow, deny, down, or a reply that a case file among the paths defines [default: allow]
+    #[arg(long, value_name = "REPLY", value_parser = check_name)]
+    authorizer: Option<Text>,
+    /// A header that the authorizer returns; may be repeated
+    #[arg(long, value_name = "NAME: VALUE", value_parser = check_header)]
+    authorizer_header: Vec<(Text, Text)>,
+    /// A claim of the token that the authorizer returns, as for --claim
+    #[arg(long, value_name = "NAME=VALUE")]
+    authorizer_claim: Vec<Claim>,
+    /// Where a route splits its traffic, the branch to explain: any part of its name
+    #[arg(long, value_name = "HOST:PORT")]
+    branch: Option<String>,
 }
 
 fn keyword<W: Keyword + Send + Sync>() -> impl TypedValueParser<Value = W> {
@@ -204,12 +215,11 @@ impl Request {
             };
             Vec::from_iter(value.map(spanned))
         };
+        let to = self.to.as_ref().map(|to| format!("--to {to}"));
+        let target =
+            to.or_else(|| Some(format!("--via {}", self.via.as_ref()?))).unwrap_or_default();
         let span = command_line(
-            format!(
-                "--from {} --to {}",
-                self.from.as_deref().unwrap_or_default(),
-                self.to.as_deref().unwrap_or_default()
-            ),
+            format!("--from {} {target}", self.from.as_deref().unwrap_or_default()),
             0,
         );
         let keys = RequestKeys {
@@ -226,10 +236,24 @@ impl Request {
             ip: Vec::from_iter(self.ip),
             sni: Vec::from_iter(self.sni),
             cert: Vec::from_iter(self.cert),
-            authorizer: Vec::from_iter(self.authorizer),
+            authorizer: Vec::new(),
         };
         let tokens = input.cases.iter().flat_map(|outcome| &outcome.tokens).cloned().collect();
-        RequestFlags { keys, claims: self.claim, token_state: self.token_state, tokens, span }
+        let authorizer = AuthorizerFlags {
+            name: name("authorizer", self.authorizer).pop(),
+            stated: input.cases.iter().flat_map(|case| &case.authorizers).cloned().collect(),
+            headers: self.authorizer_header,
+            claims: self.authorizer_claim,
+        };
+        RequestFlags {
+            keys,
+            claims: self.claim,
+            token_state: self.token_state,
+            tokens,
+            authorizer,
+            branch: self.branch,
+            span,
+        }
     }
 }
 

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::Location;
 use crate::input::objects::Attribute;
-use crate::model::Credentials;
+use crate::model::{Credentials, without_token};
+use crate::predict::Attributes;
 use crate::predict::rbac::{ConstraintMatcher, ValueList};
-use crate::predict::{Attributes, without_token};
 
 crate::model::keywords! {
     /// The part of a rule that a field belongs to.

@@ -4,9 +4,11 @@
 
 mod causes;
 pub(super) mod command;
+mod edits;
 mod fields;
 mod promotion;
 mod request_flags;
+mod routes;
 mod rules;
 mod steps;
 pub(crate) mod text;
@@ -15,15 +17,19 @@ mod transport;
 use serde::Serialize;
 
 pub(crate) use promotion::{Promotion, promotions};
-pub(crate) use request_flags::{Claim, RequestFlags};
+pub(crate) use request_flags::{AuthorizerFlags, Claim, RequestFlags};
 
+use self::routes::{ClosestRoute, RouteTrace};
 use self::rules::RuleTrace;
 use self::steps::{Outcome, StepTrace};
 use crate::input::objects::{Action, MtlsMode, ServerTls};
 use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::source::Span;
-use crate::model::{Answer, Credentials, Keyword, Probe, Text, Verdict, Versions, WorkloadId};
-use crate::predict::{Attributes, Connection, Predictor, without_token};
+use crate::model::{
+    Answer, Credentials, Keyword, Probe, TargetKind, Text, Verdict, Versions, WorkloadId,
+    without_token,
+};
+use crate::predict::{Attributes, Connection, Predictor, Reason};
 
 /// The reasons for one predicted answer.
 #[derive(Serialize)]
@@ -39,6 +45,10 @@ pub(crate) struct Explanation {
     pub closest: Option<RuleTrace>,
     /// For an allowed request, the DENY rule that came nearest to matching.
     pub closest_deny: Option<RuleTrace>,
+    /// For `no-route`, the route that came nearest to carrying the request to `to`.
+    closest_route: Option<ClosestRoute>,
+    /// What the routes of the caller's own sidecar did, if any is for this request.
+    caller_route: Option<RouteTrace>,
     pub hops: Vec<Hop>,
 }
 
@@ -61,6 +71,11 @@ pub(crate) struct Hop {
     /// Absent, like `steps`, when no filter gets to see the request.
     sees: Option<HopAttributes>,
     steps: Vec<StepTrace>,
+    /// On a gateway, unless routes are assumed.
+    route: Option<RouteTrace>,
+    /// The path that the previous proxy or the caller sent.
+    #[serde(skip)]
+    sent_path: String,
 }
 
 /// The request as a proxy's filters see it.
@@ -106,10 +121,24 @@ impl Explanation {
     pub fn of(mesh: &Mesh, probe: &Probe, versions: &Versions) -> Self {
         let predictor = Predictor::new(mesh, versions);
         let prediction = predictor.predict(probe);
+        let (mut traces, mut routes) =
+            (prediction.hops.iter().peekable(), prediction.routes.iter().peekable());
+        let at_caller = routes.next_if(|step| step.gateway.is_none());
+        let mut path =
+            at_caller.and_then(|step| step.rewrote.path.clone()).unwrap_or(probe.path.clone());
         let hop = |connection: &Connection| {
             let workload = &mesh[connection.workload];
-            let trace = prediction.hops.iter().find(|hop| hop.workload == workload.id);
+            let trace = traces.next_if(|hop| hop.workload == workload.id);
+            let route = routes.next_if(|step| step.gateway == Some(workload.id));
+            let sent_path = mesh.credentials.masked_path(&without_token(&path)).into_owned();
+            let seen = trace.and_then(|trace| trace.attributes.path());
+            path = route
+                .and_then(|step| step.rewrote.path.clone())
+                .or(seen.map(Text::from))
+                .unwrap_or(path.clone());
             Hop {
+                route: route.map(|step| RouteTrace::of(mesh, step)),
+                sent_path,
                 id: workload.id,
                 workload: workload.short_name.clone(),
                 kind: workload.kind,
@@ -118,7 +147,8 @@ impl Explanation {
                 mtls: connection.mtls,
                 server_tls: connection.server_tls,
                 sees: trace.map(|trace| HopAttributes::of(trace.on_arrival(), &mesh.credentials)),
-                steps: trace.map_or_else(Vec::new, |trace| steps::trace(mesh, trace)),
+                steps: trace
+                    .map_or_else(Vec::new, |trace| steps::trace(mesh, trace, &probe.authorizer)),
             }
         };
         let hops: Vec<_> = prediction.connections.iter().map(hop).collect();
@@ -149,7 +179,27 @@ impl Explanation {
             hops: &hops,
         }
         .all();
-        Self { reason, causes, decider, closest: closest.cloned(), closest_deny, hops }
+        let closest_route = prediction.routes.last().and_then(|step| {
+            let goal = Some(probe.to.workloads()).filter(|_| probe.to.kind != TargetKind::Anywhere);
+            match prediction.reason.as_ref()? {
+                Reason::NoHost | Reason::NoRule => {
+                    routes::closest(mesh, step, goal).or_else(|| routes::closest(mesh, step, None))
+                }
+                Reason::OtherWorkload(_) => routes::closest(mesh, step, goal),
+                _ => None,
+            }
+        });
+        let caller_route = at_caller.map(|step| RouteTrace::of(mesh, step));
+        Self {
+            reason,
+            causes,
+            decider,
+            closest: closest.cloned(),
+            closest_deny,
+            closest_route,
+            caller_route,
+            hops,
+        }
     }
 
     /// One sentence for each set of dry-run rules that the request reached.

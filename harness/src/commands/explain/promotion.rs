@@ -37,7 +37,7 @@ pub(crate) fn promotions(
     testbed: Option<&Testbed>,
 ) -> Result<Vec<Promotion>, Diagnostics> {
     let probe = &case.plan.probes[0].probe;
-    let hops = || probe.via.iter().chain([&probe.to]).map(|target| &case.mesh[target.workload]);
+    let hops = || case.mesh.on_the_way(probe.via.as_ref(), &probe.to);
     let dry_run_ids = hops().flat_map(|hop| &hop.policies).filter(|policy| policy.dry_run);
     let dry_run_ids: BTreeSet<_> = dry_run_ids.map(|policy| policy.meta.id.clone()).collect();
     let mut sets =
@@ -58,10 +58,11 @@ pub(crate) fn promotions(
 
 /// A copy of `mesh` in which the policies `ids`, which must be sorted, are enforced.
 fn promoted(mesh: &Mesh, probe: &Probe, ids: &[Text]) -> Mesh {
+    let hops = Vec::from_iter(mesh.on_the_way(probe.via.as_ref(), &probe.to).map(|hop| hop.id));
     let mut mesh = mesh.clone();
     mesh.enforce_in_objects(ids);
-    for hop in probe.via.iter().chain([&probe.to]) {
-        let policies = mesh.workloads[hop.workload.0].policies.iter_mut();
+    for hop in hops {
+        let policies = mesh.workloads[hop.0].policies.iter_mut();
         for policy in policies.filter(|policy| ids.binary_search(&policy.meta.id).is_ok()) {
             *policy = Arc::new(AuthorizationPolicy { dry_run: false, ..(**policy).clone() });
         }

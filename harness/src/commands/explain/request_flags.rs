@@ -6,15 +6,21 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use crate::check::PreparedCase;
+use crate::check::{PreparedCase, branches};
 use crate::input::case::{Case, Matrix, RequestKeys};
 use crate::mesh::Mesh;
-use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned};
-use crate::model::{Assumption, Note, Text, Token, TokenState};
-use crate::plan::{self, Plan};
+use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
+use crate::model::{
+    Assumption, Authorizer, AuthorizerReply, BUILT_IN_REPLIES, Note, Probe, Text, Token,
+    TokenState, some_of,
+};
+use crate::plan::{self, Plan, PlannedProbe};
 
 /// The name of a token that is made of `--claim`s alone.
 const OWN_TOKEN: &str = "claims";
+
+/// Likewise for an authorizer's reply.
+const OWN_REPLY: &str = "flags";
 
 /// One claim of a token: `NAME=TEXT` or `NAME:=JSON`.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +48,18 @@ impl std::str::FromStr for Claim {
     }
 }
 
+/// What the authorizer answers, as the command line states it.
+#[derive(Default)]
+pub(crate) struct AuthorizerFlags {
+    /// A built-in reply, or one of `stated`.
+    pub name: Option<Spanned<Text>>,
+    /// The replies that the input defines.
+    pub stated: Vec<AuthorizerReply>,
+    pub headers: Vec<(Text, Text)>,
+    /// Of the token that it returns.
+    pub claims: Vec<Claim>,
+}
+
 /// A request as the command line states it.
 pub(crate) struct RequestFlags {
     /// At most one value each.
@@ -51,19 +69,52 @@ pub(crate) struct RequestFlags {
     pub token_state: Option<TokenState>,
     /// The tokens that the input defines.
     pub tokens: Vec<Arc<Token>>,
+    pub authorizer: AuthorizerFlags,
+    /// Part of the name of the one branch to take.
+    pub branch: Option<String>,
     pub span: Span,
 }
 
 impl RequestFlags {
     /// The case that sends this request, and nothing else, into `mesh`.
     pub fn prepare(&self, mesh: Mesh) -> Result<Arc<PreparedCase>, Diagnostics> {
-        let mut plan = self.plan(&mesh, self.keys.clone(), self.tokens.clone())?;
+        let (mut keys, mut tokens, mut notes) =
+            (self.keys.clone(), self.tokens.clone(), Vec::new());
+        let probe = self.plan(&mesh, keys.clone(), tokens.clone())?.probes.remove(0).probe;
         if !self.claims.is_empty() || self.token_state.is_some() {
-            let (token, assumption) = self.token(&mesh, &plan).map_err(|error| vec![error])?;
-            let name = Spanned { value: token.name.clone(), span: self.span.clone() };
-            let keys = RequestKeys { token: vec![name], ..self.keys.clone() };
-            plan = self.plan(&mesh, keys, vec![Arc::new(token)])?;
-            plan.notes.extend(assumption);
+            let mut token = with_claims(
+                &mesh,
+                &probe,
+                probe.token.as_deref(),
+                (&self.claims, "--claim"),
+                &mut notes,
+            )?;
+            token.state = self.token_state.unwrap_or(token.state);
+            keys.token = vec![Spanned { value: token.name.clone(), span: self.span.clone() }];
+            tokens = vec![Arc::new(token)];
+        }
+        keys.authorizer.extend(self.authorizer.reply(&mesh, &probe, &mut notes)?);
+        let mut plan = self.plan(&mesh, keys, tokens)?;
+        plan.notes.extend(notes);
+        branches::split(&mesh, &mut plan).map_err(|error| vec![error])?;
+        if let Some(wanted) = &self.branch {
+            let names: Vec<_> = plan.probes.iter().filter_map(PlannedProbe::branch_name).collect();
+            let exact = names.iter().position(|name| name == wanted);
+            let Some(position) =
+                exact.or_else(|| names.iter().position(|name| name.contains(wanted)))
+            else {
+                let help = if names.is_empty() {
+                    "it can go only one way".into()
+                } else {
+                    format!("its branches are {}", some_of(names))
+                };
+                return Err(vec![
+                    Diagnostic::new(format!("the request has no branch {}", quoted(wanted)))
+                        .help(help),
+                ]);
+            };
+            (plan.probes, plan.matrices[0].probes) =
+                (vec![plan.probes.swap_remove(position)], 0..1);
         }
         let (name, path) = ("explain".into(), PathBuf::new());
         Ok(Arc::new(PreparedCase { name, description: None, path, mesh, plan }))
@@ -81,6 +132,7 @@ impl RequestFlags {
             description: None,
             workloads: Vec::new(),
             tokens,
+            authorizers: Vec::new(),
             requests: vec![matrix],
             stats: Vec::new(),
             span,
@@ -96,33 +148,100 @@ impl RequestFlags {
         let help = "name one caller and one port; `meshverdict run` sends a whole matrix";
         Err(vec![Diagnostic::at(&self.span, message).help(help)])
     }
+}
 
-    /// The token to send, and what was assumed about it.
-    fn token(&self, mesh: &Mesh, plan: &Plan) -> Result<(Token, Option<Note>), Diagnostic> {
-        let probe = &plan.probes[0].probe;
-        let blank =
-            || Token { name: Text::from(OWN_TOKEN), claims: Map::new(), state: TokenState::Valid };
-        let mut token = probe.token.as_deref().cloned().unwrap_or_else(blank);
-        token.state = self.token_state.unwrap_or(token.state);
-        token.claims.extend(payload_of(&self.claims));
-        if probe.token.is_some() || token.claims.contains_key("iss") {
-            return Ok((token, None));
+impl AuthorizerFlags {
+    /// The named reply with the headers and claims added. `None` if no flag says anything.
+    fn reply(
+        &self,
+        mesh: &Mesh,
+        probe: &Probe,
+        notes: &mut Vec<Note>,
+    ) -> Result<Option<AuthorizerReply>, Diagnostics> {
+        let all = || BUILT_IN_REPLIES.iter().chain(&self.stated);
+        let find =
+            |name: &Spanned<Text>| {
+                all().find(|reply| reply.name() == &*name.value).ok_or_else(|| {
+                    let error =
+                        Diagnostic::at(&name.span, format!("unknown authorizer {}", quoted(name)));
+                    vec![error.help(format!(
+                        "write one of {}",
+                        some_of(all().map(AuthorizerReply::name))
+                    ))]
+                })
+            };
+        let named = self.name.as_ref().map(find).transpose()?;
+        if self.headers.is_empty() && self.claims.is_empty() {
+            return Ok(named.cloned());
         }
-        let rules =
-            probe.via.iter().chain([&probe.to]).flat_map(|target| &mesh[target.workload].jwt_rules);
-        let issuers: BTreeSet<_> = rules.map(|rule| rule.issuer.as_str()).collect();
-        match Vec::from_iter(issuers)[..] {
-            [] | [""] => Ok((token, None)),
-            [issuer] => {
-                token.claims.insert("iss".into(), issuer.into());
-                Ok((token, Some(Note::new(Assumption::TokenIssuer(issuer.into())))))
+        let mut reply = match named.unwrap_or(&AuthorizerReply::Allow) {
+            AuthorizerReply::Stated(stated) => Authorizer::clone(stated),
+            other => {
+                let silent = || {
+                    vec![Diagnostic::new(
+                        "an authorizer that is down returns no header and no token",
+                    )]
+                };
+                Authorizer {
+                    name: OWN_REPLY.into(),
+                    status: other.status().ok_or_else(silent)?,
+                    headers: Vec::new(),
+                    token: None,
+                }
             }
-            [first, ..] => {
-                Err(Diagnostic::new("the token has no issuer, and the workload accepts several")
-                    .help(format!("add one, such as `--claim iss={first}`")))
-            }
+        };
+        if !self.claims.is_empty() {
+            reply.token = Some(
+                with_claims(
+                    mesh,
+                    probe,
+                    reply.token.as_deref(),
+                    (&self.claims, "--authorizer-claim"),
+                    notes,
+                )?
+                .into(),
+            );
+        }
+        for (name, value) in &self.headers {
+            reply.headers.retain(|(other, _)| other != name);
+            reply.headers.push((name.clone(), value.clone()));
+        }
+        Ok(Some(AuthorizerReply::Stated(reply.into())))
+    }
+}
+
+/// A token with the claims of a `flag` added. A new one gets the issuer of the probe's workloads if
+/// they have only one, with a note.
+fn with_claims(
+    mesh: &Mesh,
+    probe: &Probe,
+    base: Option<&Token>,
+    (claims, flag): (&[Claim], &str),
+    notes: &mut Vec<Note>,
+) -> Result<Token, Diagnostics> {
+    let blank =
+        || Token { name: Text::from(OWN_TOKEN), claims: Map::new(), state: TokenState::Valid };
+    let mut token = base.cloned().unwrap_or_else(blank);
+    token.claims.extend(payload_of(claims));
+    if base.is_some() || token.claims.contains_key("iss") {
+        return Ok(token);
+    }
+    let rules = mesh.on_the_way(probe.via.as_ref(), &probe.to).flat_map(|hop| &hop.jwt_rules);
+    let issuers: BTreeSet<_> = rules.map(|rule| rule.issuer.as_str()).collect();
+    match Vec::from_iter(issuers)[..] {
+        [] | [""] => {}
+        [issuer] => {
+            token.claims.insert("iss".into(), issuer.into());
+            notes.push(Note::new(Assumption::TokenIssuer(issuer.into())));
+            notes.dedup();
+        }
+        [first, ..] => {
+            let error =
+                Diagnostic::new("the token has no issuer, and the workload accepts several");
+            return Err(vec![error.help(format!("add one, such as `{flag} iss={first}`"))]);
         }
     }
+    Ok(token)
 }
 
 /// A name that is given more than once makes a list.

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::Location;
 use super::rules::RuleTrace;
+use super::{Location, edits};
 use crate::input::objects::{Action, AuthorizationPolicy};
 use crate::mesh::{Mesh, Workload};
-use crate::model::{Answer, Keyword, Text, some_of};
+use crate::model::{Answer, AuthorizerReply, Keyword, Text, some_of};
 use crate::predict::rbac::Rule;
 use crate::predict::{FilterResult, HopTrace, RbacResult, TokenResult, filter_order};
 
@@ -34,6 +34,9 @@ pub(super) struct StepTrace {
     pub dry_run: bool,
     pub outcome: Outcome,
     pub detail: String,
+    /// One sentence for each header or token that the step added, removed or left out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<String>,
     pub policies: Vec<PolicyTrace>,
 }
 
@@ -46,20 +49,30 @@ pub(super) struct PolicyTrace {
     pub rules: Vec<RuleTrace>,
 }
 
-pub(super) fn trace(mesh: &Mesh, hop: &HopTrace) -> Vec<StepTrace> {
+pub(super) fn trace(mesh: &Mesh, hop: &HopTrace, reply: &AuthorizerReply) -> Vec<StepTrace> {
     let workload = &mesh[hop.workload];
     let order = filter_order(workload);
     let removed = Action::ALL.iter().copied().map(Some).filter(|action| !order.contains(action));
     let filters = order.iter().copied().chain(removed);
 
-    let (mut steps, mut attributes, mut stopped) = (Vec::new(), hop.on_arrival(), false);
+    let (mut steps, mut stopped) = (Vec::new(), false);
     for filter in filters {
         let before = steps.len();
-        for step in &hop.steps {
+        for (position, step) in hop.steps.iter().enumerate() {
+            let attributes = hop.before_step(position);
+            let requests = attributes
+                .http
+                .as_ref()
+                .zip(hop.before_step(position + 1).http.as_ref())
+                .map(<[_; 2]>::from);
             match step {
                 FilterResult::Token(result) if filter.is_none() => {
-                    steps.push(token_step(workload, *result));
-                    attributes = &hop.attributes;
+                    let edits = requests
+                        .map(|requests| edits::of_token(&mesh.credentials, workload, requests));
+                    steps.push(StepTrace {
+                        edits: edits.unwrap_or_default(),
+                        ..token_step(workload, *result)
+                    });
                 }
                 FilterResult::Rules { set, matched, result } if filter == Some(set.action) => {
                     let (outcome, detail) =
@@ -75,7 +88,19 @@ pub(super) fn trace(mesh: &Mesh, hop: &HopTrace) -> Vec<StepTrace> {
                     });
                     let (step, dry_run) = (set.action.keyword(), set.dry_run);
                     let policies = policies.collect();
-                    steps.push(StepTrace { step, dry_run, outcome, detail, policies });
+                    let allowing =
+                        set.provider.filter(|_| *result == RbacResult::Asked(None)).zip(requests);
+                    let edits = allowing.map(|(provider, requests)| {
+                        edits::of_authorizer(&mesh.credentials, provider, reply, requests)
+                    });
+                    steps.push(StepTrace {
+                        step,
+                        dry_run,
+                        outcome,
+                        detail,
+                        edits: edits.unwrap_or_default(),
+                        policies,
+                    });
                 }
                 _ => {}
             }
@@ -112,6 +137,9 @@ fn verdict_of(
         }
         (_, RbacResult::Asked(None)) => format!(", and `{provider}` allows it"),
         (_, RbacResult::Asked(Some(_))) => format!(", and `{provider}` does not allow it"),
+        (_, RbacResult::Unasked) => {
+            format!(", but the request has no route, so `{provider}` is not asked")
+        }
         (Action::Custom, _) => {
             format!(", and its provider `{provider}` is unknown, invalid or one of several")
         }
@@ -146,7 +174,14 @@ fn token_step(workload: &Workload, result: TokenResult) -> StepTrace {
         }
     };
     let outcome = if result.status().is_some() { Outcome::Denied } else { Outcome::Passed };
-    StepTrace { step: JWT, dry_run: false, outcome, detail, policies: Vec::new() }
+    StepTrace {
+        step: JWT,
+        dry_run: false,
+        outcome,
+        detail,
+        edits: Vec::new(),
+        policies: Vec::new(),
+    }
 }
 
 /// The steps for a filter that did not evaluate the request, with the reason. `None` stands for the
@@ -162,7 +197,7 @@ fn steps_not_run(workload: &Workload, filter: Option<Action>, stopped: bool) -> 
     };
     let step = |dry_run, outcome, detail: &str, policies| {
         let step = filter.map_or(JWT, Action::keyword);
-        StepTrace { step, dry_run, outcome, detail: detail.into(), policies }
+        StepTrace { step, dry_run, outcome, detail: detail.into(), edits: Vec::new(), policies }
     };
     let step_for = |dry_run: bool| {
         let policies = (workload.policies.iter())

@@ -3,10 +3,11 @@
 use serde_json::Value;
 
 use super::fields::{FieldResult, FieldTrace};
+use super::routes::{ClosestRoute, RouteTrace};
 use super::rules::{RuleResult, RuleTrace};
 use super::steps::{Outcome, StepTrace};
 use super::{Explanation, Hop, HopAttributes, Location, Promotion};
-use crate::check::CaseOutcome;
+use crate::check::{CaseOutcome, ProbeOutcome};
 use crate::mesh::Mesh;
 use crate::model::source::printable;
 use crate::model::{Answer, DryRun, Probe, Verdict, some_of};
@@ -44,6 +45,10 @@ pub(crate) fn render(
     let heading = paint(STRONG, printable(&probe.planned.id));
     let mut blocks = vec![vec![heading]];
     if let Some((explanation, &Answer { verdict, .. })) = explanation.zip(probe.predicted) {
+        blocks.extend(explanation.caller_route.iter().map(|route| {
+            let title = paint(STRONG, printable(&format!("{} (the caller's sidecar)", route.at)));
+            [vec![title], route_lines(route, true)].concat()
+        }));
         blocks
             .extend(explanation.hops.iter().map(|hop| hop_lines(mesh, &probe.planned.probe, hop)));
         let style = if verdict == Verdict::Allow { GOOD } else { BAD };
@@ -58,6 +63,7 @@ pub(crate) fn render(
         blocks.push(conclusion);
     }
     blocks.push(answers(outcome));
+    blocks.extend((outcome.probes().len() > 1).then(|| other_branches(outcome)));
     if !promotions.is_empty() {
         blocks.push(dry_run(outcome, promotions));
     }
@@ -86,7 +92,46 @@ pub(crate) fn reasons(explanation: &Explanation, locations: Locations) -> Vec<St
             fields(rule, locations, |field| field.result != FieldResult::Matches),
         ));
     }
+    if let Some(ClosestRoute { rule, fails }) = &explanation.closest_route {
+        lines.push(format!(
+            "  closest route: {}{}",
+            printable(&rule.to_string()),
+            locations.of(&rule.location)
+        ));
+        lines.extend(fails.iter().map(|why| format!("    {} {}", paint(BAD, "✗"), printable(why))));
+    }
     lines
+}
+
+/// `is_reached` is false where a filter stopped the request first.
+fn route_lines(route: &RouteTrace, is_reached: bool) -> Vec<String> {
+    let text = match &route.taken {
+        Some(rule) => {
+            let to =
+                route.destination.as_ref().map(|name| format!(", to {name}")).unwrap_or_default();
+            format!("{}{}", printable(&format!("{rule}{to}")), Locations::Shown.of(&rule.location))
+        }
+        None if is_reached => "no rule is taken".into(),
+        None => paint(QUIET, "not reached"),
+    };
+    [row("route", &text)].into_iter().chain(edit_lines(&route.edits)).collect()
+}
+
+fn edit_lines(edits: &[String]) -> impl Iterator<Item = String> {
+    edits.iter().map(|edit| format!("    {}", printable(edit)))
+}
+
+fn other_branches(outcome: &CaseOutcome) -> Vec<String> {
+    let branch = |probe: ProbeOutcome| {
+        let name = probe.planned.branch_name().unwrap_or_default();
+        let answer = probe
+            .actual()
+            .map(|answer| in_brief(answer, &[]))
+            .or_else(|| Some(probe.error?.message.clone()));
+        format!("  {}", printable(&format!("{name}  {}", answer.unwrap_or_default())))
+    };
+    let title = paint(STRONG, "other branches, which `--branch` explains");
+    [title].into_iter().chain(outcome.probes().skip(1).map(branch)).collect()
 }
 
 fn indent(width: usize, lines: Vec<String>) -> impl Iterator<Item = String> {
@@ -108,20 +153,28 @@ fn hop_lines(mesh: &Mesh, probe: &Probe, hop: &Hop) -> Vec<String> {
     let mut lines =
         vec![paint(STRONG, title), row("transport", &format!("{}{mode}", hop.transport))];
     let dialled = probe.via.iter().chain([&probe.to]).find(|target| target.workload == hop.id);
-    if let Some(service) = dialled.map(|target| target.port).filter(|port| *port != hop.port) {
+    let leads_here =
+        |number: &u16| mesh[hop.id].port(*number).is_some_and(|port| port.target_port == hop.port);
+    if let Some(service) =
+        dialled.map(|target| target.port).filter(|port| *port != hop.port && leads_here(port))
+    {
         let text = format!("the Service's {service} arrives as {}, which rules see", hop.port);
         lines.push(row("port", &text));
     }
-    lines.extend(hop.sees.iter().flat_map(|attributes| attribute_rows(mesh, probe, attributes)));
+    lines.extend(
+        hop.sees.iter().flat_map(|attributes| attribute_rows(mesh, &hop.sent_path, attributes)),
+    );
     if mesh[hop.id].filters.is_some() {
         let text = "Envoy runs the case's `filters` file; the steps below follow the policies";
         lines.push(row("filters", &paint(WARN, text)));
     }
     lines.extend(hop.steps.iter().flat_map(step));
+    let is_reached = hop.steps.iter().all(|step| step.outcome != Outcome::Denied || step.dry_run);
+    lines.extend(hop.route.iter().flat_map(|route| route_lines(route, is_reached)));
     lines
 }
 
-fn attribute_rows(mesh: &Mesh, probe: &Probe, attributes: &HopAttributes) -> Vec<String> {
+fn attribute_rows(mesh: &Mesh, sent: &str, attributes: &HopAttributes) -> Vec<String> {
     let mut address = attributes.source_ip.clone();
     if attributes.remote_ip != attributes.source_ip {
         address += &format!(", forwarded for {}", attributes.remote_ip);
@@ -131,7 +184,6 @@ fn attribute_rows(mesh: &Mesh, probe: &Probe, attributes: &HopAttributes) -> Vec
     match &attributes.http {
         Some(http) => {
             rows.push(("request", format!("{} {}, host {}", http.method, http.path, http.host)));
-            let sent = mesh.credentials.masked_path(&probe.path);
             if sent.split('?').next() != Some(&http.path) {
                 let mode = mesh.config.normalization;
                 rows.push(("path", format!("{sent} is normalized to {} ({mode})", http.path)));
@@ -180,6 +232,7 @@ fn step(step: &StepTrace) -> Vec<String> {
             lines.extend(indent(6, fields(rule, Locations::Shown, |_| true)));
         }
     }
+    lines.extend(edit_lines(&step.edits));
     lines
 }
 

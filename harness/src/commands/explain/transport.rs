@@ -1,6 +1,6 @@
 //! Describes a connection, and why a request ended outside the authorization filters.
 
-use crate::predict::{Connection, ProxyTls, Reason, Sender, TlsFailure};
+use crate::predict::{Connection, LocalReply, ProxyTls, Reason, Sender, TlsFailure};
 
 pub(super) fn describe(connection: &Connection) -> String {
     let layers = match (connection.proxy_tls, connection.application_tls) {
@@ -29,13 +29,22 @@ pub(super) fn why_stopped(reason: &Reason) -> Option<String> {
             return None;
         }
         Reason::BlackHole => "the sidecar is REGISTRY_ONLY, and does not know this destination",
-        Reason::NoRoute => "Envoy finds no route, because `X-Forwarded-Proto` is empty",
+        Reason::EmptyScheme => "Envoy finds no route, because `X-Forwarded-Proto` is empty",
+        Reason::NoHost => "there are no routes for the request's host",
+        Reason::NoRule => "none of the routes for the request's host matches",
+        Reason::NoCluster(name) => &format!(
+            "the route leads to {name}, which does not exist, or which this proxy may not use"
+        ),
+        Reason::Answered(LocalReply::ToHttps) => "the server has `httpsRedirect`",
+        Reason::Answered(LocalReply::Redirect) => "the route redirects",
+        Reason::Answered(LocalReply::DirectResponse) => "the route has a response of its own",
+        Reason::Answered(LocalReply::NoBackends) => "the route has no `backendRefs`",
+        Reason::Answered(LocalReply::Preflight) => "the route's CORS policy answers the preflight",
+        Reason::Answered(LocalReply::Abort) => "the route's `fault` aborts every request",
         Reason::NoEndpoint => {
             "the route leads to a service that is not exported to this proxy, or has no workload behind it"
         }
-        Reason::OtherWorkload(name) => {
-            &format!("the caller's sidecar routes the request to {name}")
-        }
+        Reason::OtherWorkload(name) => &format!("the request is routed to {name}"),
         Reason::Malformed => {
             "Envoy rejects the request's method, path, host or headers before any filter runs"
         }

@@ -20,6 +20,7 @@ pub(super) fn of(config: &MeshConfig) -> Vec<(&'static str, Value)> {
         ("enableAutoMtls", json!(config.auto_mtls)),
         ("defaultServiceExportTo", json!(config.service_export_to)),
         ("defaultDestinationRuleExportTo", json!(config.rule_export_to)),
+        ("defaultVirtualServiceExportTo", json!(config.route_export_to)),
         (
             "defaultConfig",
             json!({

@@ -44,13 +44,14 @@ impl Form {
         }
     }
 
-    /// The answer in full. A prefix is enough if only one word starts with it.
+    /// The answer in full. A prefix is enough if only one word starts with it, and `a` is `allow`.
     pub fn read(self, typed: &str) -> Option<String> {
         if let Self::Number = self {
             return typed.parse::<u64>().ok().map(|number| number.to_string());
         }
         let typed = typed.to_lowercase();
-        let mut fitting = self.words().into_iter().filter(|word| word.starts_with(&typed));
+        let fits = |word: &&str| word.starts_with(&typed) && (typed != "a" || *word != "answered");
+        let mut fitting = self.words().into_iter().filter(fits);
         fitting.next().filter(|_| fitting.next().is_none()).map(String::from)
     }
 

@@ -152,7 +152,7 @@ fn known_parts(
         ip: source.ip.filter(|_| reader.reads.addresses),
         sni: server_name.clone().filter(|_| !source.is_mtls),
         token: decision.token,
-        authorizer: decision.authorizer,
+        authorizer: decision.authorizer.clone(),
         ends_at_gateway: matches!(place, Place::Gateway { ends_there: true, .. }),
     }
 }

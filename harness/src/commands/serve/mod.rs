@@ -33,7 +33,7 @@ use crate::xds::Hosts;
 pub(crate) enum Event<'a> {
     /// Every port takes connections.
     Ready(Ready<'a>),
-    Request(&'a ServedPort, LiveRequest),
+    Request(&'a ServedPort, Box<LiveRequest>),
 }
 
 /// What is being served, and how to try it.
@@ -119,7 +119,7 @@ pub(crate) async fn serve(
             waited = log.wait() => waited?,
         }
         for request in log.requests().await? {
-            report(Event::Request(&served.ports[request.port], request));
+            report(Event::Request(&served.ports[request.port], request.into()));
         }
     }
 }

@@ -46,6 +46,9 @@ fn calls_through(mesh: &Mesh, workload: &Workload, span: Span) -> Result<Plan, D
     };
     let calls = [("unmeshed", ports_of(workload))].into_iter().chain(outbound);
     let requests = calls.filter(|(_, to)| !to.is_empty()).map(matrix).collect();
-    let (workloads, tokens, stats) = Default::default();
-    plan::expand(mesh, &Case { description: None, workloads, tokens, requests, stats, span })
+    let (workloads, tokens, authorizers, stats) = Default::default();
+    plan::expand(
+        mesh,
+        &Case { description: None, workloads, tokens, authorizers, requests, stats, span },
+    )
 }

@@ -35,4 +35,29 @@ pub(crate) struct Expectation {
     pub authorizer_called: Option<bool>,
     /// Spelt as [`crate::model::Answer::at`] is.
     pub at: Option<Text>,
+    pub reaches: Option<ExpectedArrival>,
+    pub received: Option<ExpectedRequest>,
+}
+
+/// `expect.reaches`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ExpectedArrival {
+    /// `WORKLOAD` or `WORKLOAD:PORT`.
+    pub written: Text,
+    /// Once it is resolved: the name as an answer spells it, and any container port.
+    pub resolved: Option<(Text, Option<u16>)>,
+}
+
+/// `expect.received`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ExpectedRequest {
+    pub path: Option<Text>,
+    pub host: Option<Text>,
+    pub headers: Vec<(Text, ExpectedHeader)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum ExpectedHeader {
+    Is(Text),
+    Present(bool),
 }

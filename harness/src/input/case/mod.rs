@@ -14,8 +14,8 @@ pub(crate) use read::CaseDocument;
 pub(crate) use requests::*;
 
 use crate::input::objects::{Action, Labels, PortProtocol, ServerTls};
-use crate::model::Token;
 use crate::model::source::{Span, Spanned};
+use crate::model::{AuthorizerReply, Token};
 
 /// A case document. Its `namespace`, `include` and `mesh` keys are consumed while loading.
 #[derive(Clone, Debug)]
@@ -23,6 +23,7 @@ pub(crate) struct Case {
     pub description: Option<String>,
     pub workloads: Vec<WorkloadSpec>,
     pub tokens: Vec<Arc<Token>>,
+    pub authorizers: Vec<AuthorizerReply>,
     pub requests: Vec<Matrix>,
     pub stats: Vec<ExpectedCounter>,
     pub span: Span,

@@ -54,6 +54,8 @@ pub(super) fn assemble(
                 Typed::Sidecar(typed) => input.sidecars.push(typed.clone()),
                 Typed::Gateway(typed) => input.gateways.push(typed.clone()),
                 Typed::KubernetesGateway(typed) => input.api_gateways.push(typed.clone()),
+                Typed::Route(typed) => input.routes.push(typed.clone()),
+                Typed::ReferenceGrant(typed) => input.reference_grants.push(typed.clone()),
                 Typed::PodOwner(typed) => input.pod_owners.push(typed.clone()),
                 Typed::Service(typed) => input.services.push(typed.clone()),
                 Typed::Namespace(typed) => input.namespaces.push(typed.clone()),

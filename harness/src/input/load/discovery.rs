@@ -28,17 +28,21 @@ impl Discovery {
     /// that is not in the input.
     pub fn watches(&self, namespace: &str) -> Option<bool> {
         if self.selectors.is_empty() {
-            return Some(true);
+            Some(true)
+        } else {
+            self.selects(&self.selectors, namespace)
         }
+    }
+
+    /// Whether any of the `selectors` admits the namespace. `None` as for [`Self::watches`].
+    pub fn selects(&self, selectors: &[Value], namespace: &str) -> Option<bool> {
         let labels = self.namespaces.get(namespace).map(|known| &known.meta.labels);
         let label = |key: &str| match key {
             NAME => Some(namespace),
             _ => labels?.get(key).map(String::as_str),
         };
-        let (known, unknown): (Vec<_>, Vec<_>) = self
-            .selectors
-            .iter()
-            .partition(|selector| labels.is_some() || reads_only_name(selector));
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            selectors.iter().partition(|selector| labels.is_some() || reads_only_name(selector));
         let is_selected = known.iter().any(|selector| admits(selector, label));
         (is_selected || unknown.is_empty()).then_some(is_selected)
     }

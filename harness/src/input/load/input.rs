@@ -7,8 +7,8 @@ use super::{Discovery, FilterOverride};
 use crate::input::case::Case;
 use crate::input::objects::{
     AuthorizationPolicy, DestinationRule, Gateway, KubernetesGateway, Labels, MeshConfig,
-    Namespace, Object, ObjectName, PeerAuthentication, PodOwner, RequestAuthentication, Service,
-    ServiceEntry, Sidecar, Typed,
+    Namespace, Object, ObjectName, PeerAuthentication, PodOwner, ReferenceGrant,
+    RequestAuthentication, Route, Service, ServiceEntry, Sidecar, Typed,
 };
 use crate::model::source::Diagnostic;
 use crate::model::{Note, Text};
@@ -44,6 +44,8 @@ pub(crate) struct Input {
     pub namespaces: Vec<Arc<Namespace>>,
     pub gateways: Vec<Arc<Gateway>>,
     pub api_gateways: Vec<Arc<KubernetesGateway>>,
+    pub routes: Vec<Arc<Route>>,
+    pub reference_grants: Vec<Arc<ReferenceGrant>>,
     /// What `ignore` and `--ignore` name. The objects among those are not here.
     pub ignore: Vec<ObjectName>,
     /// The `filters` files, by the path as a workload writes it.
@@ -63,6 +65,11 @@ pub(crate) struct Input {
 impl Input {
     pub fn ignores(&self, name: &ObjectName) -> bool {
         self.ignore.iter().any(|entry| entry.covers(name))
+    }
+
+    /// Whether there is any route object. If there is none, a route is assumed for each `via`.
+    pub fn has_routes(&self) -> bool {
+        self.objects.iter().any(|object| matches!(object.typed, Typed::Route(_)))
     }
 
     /// Takes one of Istio's objects or a Service out of the typed ones.
@@ -87,7 +94,11 @@ impl Input {
                 })
             };
         }
-        match object.typed {
+        match &object.typed {
+            Typed::Route(route) if created.is_none() => {
+                self.routes.retain(|other| !Arc::ptr_eq(other, route))
+            }
+            Typed::ReferenceGrant(_) => edit!(reference_grants),
             Typed::Policy(_) => edit!(policies),
             Typed::PeerAuthentication(_) => edit!(peer_authentications),
             Typed::RequestAuthentication(_) => edit!(request_authentications),

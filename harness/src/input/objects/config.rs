@@ -62,6 +62,8 @@ pub(crate) struct MeshConfig {
     pub service_export_to: Vec<String>,
     /// `defaultDestinationRuleExportTo`.
     pub rule_export_to: Vec<String>,
+    /// `defaultVirtualServiceExportTo`.
+    pub route_export_to: Vec<String>,
     /// `discoverySelectors`, as Kubernetes label selectors.
     pub discovery_selectors: Vec<serde_json::Value>,
     /// `defaultConfig.gatewayTopology.numTrustedProxies`.
@@ -91,6 +93,7 @@ impl Default for MeshConfig {
             auto_mtls: true,
             service_export_to: Vec::new(),
             rule_export_to: Vec::new(),
+            route_export_to: Vec::new(),
             discovery_selectors: Vec::new(),
             trusted_proxies: 0,
             client_cert_header: ClientCertHeader {

@@ -46,7 +46,11 @@ pub(crate) struct KubernetesGateway {
 /// One of a Gateway-API Gateway's `listeners`.
 #[derive(Clone, Debug)]
 pub(crate) struct KubernetesListener {
+    pub name: String,
     pub hostname: Option<String>,
+    pub route_namespaces: RouteNamespaces,
+    /// `allowedRoutes.kinds`. Empty for all that suit the protocol.
+    pub route_kinds: Vec<String>,
     pub port: u16,
     /// Absent for one that Istio's gateways do not serve as TCP, such as `UDP` or `HBONE`.
     pub protocol: Option<PortProtocol>,
@@ -54,4 +58,13 @@ pub(crate) struct KubernetesListener {
     pub tls: Option<ServerTls>,
     /// Whether its client validation has the mode `AllowInsecureFallback`.
     pub has_insecure_fallback: bool,
+}
+
+/// A listener's `allowedRoutes.namespaces`.
+#[derive(Clone, Debug)]
+pub(crate) enum RouteNamespaces {
+    Same,
+    All,
+    /// By a Kubernetes label selector.
+    Selected(serde_json::Value),
 }

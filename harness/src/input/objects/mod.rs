@@ -14,7 +14,9 @@ mod meta;
 mod networking;
 mod object;
 mod object_name;
+mod pattern;
 mod read;
+mod route;
 
 pub(crate) use authentication::*;
 pub(crate) use authorization::*;
@@ -28,4 +30,6 @@ pub(crate) use meta::*;
 pub(crate) use networking::*;
 pub(crate) use object::{Object, Typed};
 pub(crate) use object_name::ObjectName;
+pub(crate) use pattern::Pattern;
 pub(crate) use read::*;
+pub(crate) use route::*;

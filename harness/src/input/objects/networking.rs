@@ -98,7 +98,7 @@ pub(crate) struct ClientTls {
     pub names_secret: bool,
 }
 
-/// A DestinationRule's TLS settings.
+/// A DestinationRule's TLS settings and subsets.
 #[derive(Clone, Debug)]
 pub(crate) struct DestinationRule {
     pub meta: ObjectMeta,
@@ -108,13 +108,24 @@ pub(crate) struct DestinationRule {
     pub workload_selector: Option<Labels>,
     /// Whether it has a `trafficPolicy` at all.
     pub has_policy: bool,
-    /// Whether a subset has TLS settings of its own.
-    pub has_subset_tls: bool,
+    pub subsets: Vec<Subset>,
     pub tls: Option<ClientTls>,
     /// `portLevelSettings`. A port's entry replaces `tls`, even when it has none of its own.
     pub ports: BTreeMap<u16, Option<ClientTls>>,
     /// Where `loadBalancer.simple` is PASSTHROUGH: at these ports, and with `None` at the top level.
     pub passthrough: Vec<Option<u16>>,
+}
+
+/// One of a DestinationRule's `subsets`.
+#[derive(Clone, Debug)]
+pub(crate) struct Subset {
+    pub name: String,
+    pub labels: Labels,
+    pub tls: Option<ClientTls>,
+    /// `portLevelSettings`. A port's entry replaces every other `tls`, the rule's too.
+    pub ports: BTreeMap<u16, Option<ClientTls>>,
+    /// Whether it has the PASSTHROUGH balancer, a `tunnel` or a `proxyProtocol`.
+    pub changes_the_way: bool,
 }
 
 /// A ServiceEntry.

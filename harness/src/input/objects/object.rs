@@ -7,8 +7,8 @@ use serde_json::Value as Json;
 
 use super::{
     AuthorizationPolicy, DestinationRule, Gateway, KubernetesGateway, MeshSettings, Namespace,
-    ObjectMeta, PeerAuthentication, PodOwner, RequestAuthentication, Service, ServiceEntry,
-    Sidecar,
+    ObjectMeta, PeerAuthentication, PodOwner, ReferenceGrant, RequestAuthentication, Route,
+    Service, ServiceEntry, Sidecar,
 };
 use crate::input::yaml::{Cursor, StoredValue};
 use crate::model::Text;
@@ -33,6 +33,8 @@ pub(crate) enum Typed {
     Sidecar(Arc<Sidecar>),
     Gateway(Arc<Gateway>),
     KubernetesGateway(Arc<KubernetesGateway>),
+    Route(Arc<Route>),
+    ReferenceGrant(Arc<ReferenceGrant>),
     PodOwner(Arc<PodOwner>),
     Service(Arc<Service>),
     Namespace(Arc<Namespace>),
@@ -107,6 +109,8 @@ impl Typed {
             Self::Sidecar(sidecar) => &sidecar.meta,
             Self::Gateway(gateway) => &gateway.meta,
             Self::KubernetesGateway(gateway) => &gateway.meta,
+            Self::Route(route) => &route.object.meta,
+            Self::ReferenceGrant(grant) => &grant.meta,
             Self::PodOwner(owner) => &owner.meta,
             Self::Service(service) => &service.meta,
             Self::Namespace(namespace) => &namespace.meta,

@@ -38,7 +38,6 @@ impl ObjectName {
             "MeshConfig",
             "LoadBalancer",
             "ConfigDump",
-            "HttpsRedirect",
             "PodLabels",
             "ProxyConfig",
             "Proxyless",

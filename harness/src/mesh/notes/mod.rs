@@ -9,7 +9,7 @@ pub(super) use self::relevance::BearsOn;
 use super::builder::WorkloadBuilder;
 use super::{Mesh, UnattachedPolicy, Workload, WorkloadKind, injection};
 use crate::input::load::Input;
-use crate::input::objects::{Action, Attribute, Typed, istiod_version};
+use crate::input::objects::{Action, Attribute, FaultInjection, Typed, istiod_version};
 use crate::model::{Assumption, ISTIO_VERSION, Note, NoteKind, Omission};
 
 /// For each kind of note, its subjects, and the workloads whose verdicts each can bear on.
@@ -126,13 +126,18 @@ impl Notes {
                 self.add(kind, &object.meta().id).extend(reach);
             }
         }
-        // Only a route leads to a subset.
-        let has_routes = input.objects.iter().any(|object| {
-            matches!(object.typed, Typed::Unmodelled(_)) && &*object.kind == "VirtualService"
-        });
-        let routed = has_routes.then_some(BearsOn::Everything);
-        for rule in input.destination_rules.iter().filter(|rule| rule.has_subset_tls) {
-            self.add(Omission::SubsetTls, &rule.meta.id).extend(routed.clone());
+        for object in &input.objects {
+            let Typed::Route(route) = &object.typed else { continue };
+            for rule in &route.http {
+                let reach = || BearsOn::ReachOf(object.clone());
+                for mirror in &rule.mirrors {
+                    self.add(Omission::Mirrors, format!("{} to {mirror}", rule.origin))
+                        .push(reach());
+                }
+                if matches!(rule.fault, Some(FaultInjection::AbortsSome)) {
+                    self.add(Omission::PartialFaults, &rule.origin).push(reach());
+                }
+            }
         }
         for entry in input.service_entries.iter().filter(|entry| entry.selector.is_some()) {
             let namespace = BearsOn::Namespace(entry.meta.namespace.clone());

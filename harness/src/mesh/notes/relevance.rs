@@ -13,7 +13,6 @@ use crate::model::{Assumption, Identity, Note, NoteKind, Omission, WorkloadId};
 /// The workloads whose requests one subject of a note can change.
 #[derive(Clone, Debug)]
 pub(in crate::mesh) enum BearsOn {
-    Everything,
     /// By its full name.
     Workload(String),
     AnyOf(Arc<HashSet<String>>),
@@ -31,14 +30,12 @@ impl BearsOn {
     /// probe that one of them could change is unsupported.
     pub(super) fn what_it_reaches(object: &Arc<Object>) -> Option<Self> {
         let kind = &*object.kind;
-        let is_route =
-            kind == "VirtualService" || kind.ends_with("Route") || kind.ends_with("ListenerSet");
+        let is_route = kind == "UDPRoute" || kind.ends_with("ListenerSet");
         (is_route || object.group() == "networking.k8s.io").then(|| Self::ReachOf(object.clone()))
     }
 
     fn includes(&self, workload: &Workload, full_name: &str) -> bool {
         match self {
-            Self::Everything => true,
             Self::Workload(name) => name == full_name,
             Self::AnyOf(names) => names.contains(full_name),
             Self::Namespace(namespace) => *namespace == workload.namespace,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Unsupported;
 use crate::model::source::quoted;
-use crate::model::{FiltersPart, Text};
+use crate::model::{FiltersPart, MAX_GATEWAYS, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
@@ -38,7 +38,14 @@ pub(crate) enum Cause {
     /// A selector names a label that differs among the pods of one workload.
     VaryingLabel,
     Proxyless,
-    HttpsRedirect,
+    /// A ListenerSet or an Ingress.
+    UnreadRoutes,
+    /// What a rule does that is not modelled.
+    RouteField(String),
+    /// A rule leads to this destination, and why it is not known what is there.
+    RouteDestination(String, &'static str),
+    /// A rule takes the request past the last gateway that is followed.
+    RouteLoop,
     AddressRanges,
     PassthroughBalancer,
     MixedListeners,
@@ -158,9 +165,19 @@ impl fmt::Display for Reach<'_> {
                     "leaves mTLS and policies to the gRPC library of {pod}, which is not modelled"
                 )
             }
-            Cause::HttpsRedirect => {
-                write!(f, "has {pod} redirect this host to HTTPS, which is not modelled")
+            Cause::UnreadRoutes => {
+                write!(f, "gives {pod} listeners or routes, and is not modelled")
             }
+            Cause::RouteField(what) => {
+                write!(f, "{what}. That is not modelled, and {pod} routes this request by it")
+            }
+            Cause::RouteDestination(name, why) => {
+                write!(f, "has {pod} send this request to {name}, {why}")
+            }
+            Cause::RouteLoop => write!(
+                f,
+                "has {pod} send on a request that has crossed {MAX_GATEWAYS} gateways, so the routes may lead in a circle"
+            ),
             Cause::AddressRanges => write!(
                 f,
                 "routes address ranges around the sidecar of {pod}, and the address that it dials is not known"

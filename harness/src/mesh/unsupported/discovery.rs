@@ -25,6 +25,7 @@ impl Finder<'_> {
                 Typed::DestinationRule(_)
                 | Typed::ServiceEntry(_)
                 | Typed::Gateway(_)
+                | Typed::Route(_)
                 | Typed::Sidecar(_) => true,
                 Typed::Policy(_)
                 | Typed::PeerAuthentication(_)

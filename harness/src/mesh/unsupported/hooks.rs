@@ -25,7 +25,11 @@ impl Finder<'_> {
             | Typed::PeerAuthentication(_)
             | Typed::RequestAuthentication(_)
             | Typed::Sidecar(_) => meta.namespace == self.mesh.config.root_namespace,
-            Typed::DestinationRule(_) | Typed::ServiceEntry(_) | Typed::Gateway(_) => true,
+            Typed::DestinationRule(_)
+            | Typed::ServiceEntry(_)
+            | Typed::Gateway(_)
+            | Typed::Route(_)
+            | Typed::ReferenceGrant(_) => true,
             _ => return,
         };
         let Some(annotation) = removing_annotation(&meta.annotations) else { return };

@@ -15,6 +15,7 @@ mod order;
 mod pods;
 mod proxy_settings;
 mod redirection;
+mod routes;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -58,8 +59,6 @@ pub(crate) enum Condition {
     FromSidecar,
     /// It runs after the pod's authorization filters.
     PassedAuthorization,
-    /// It answers in place of the route, for a request to one of these hosts.
-    RoutedTo(Vec<String>),
     /// It is part of the application's gRPC library.
     MayBeGrpc,
     /// The gateway does not see the client's address as its peer. `remote_too` says that it does
@@ -142,7 +141,7 @@ impl UnsupportedIndex {
             finder.hook(object);
             finder.egress_listeners(object);
             finder.varying_labels(object);
-            finder.redirecting_servers(object);
+            finder.unread_routes(object);
         }
         finder.mesh_settings();
         finder.discovery();

@@ -1,9 +1,9 @@
-//! Pods that one stand-in cannot speak for, and gateway servers that answer with a redirect.
+//! Pods that one stand-in cannot speak for.
 
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
 use crate::input::objects::{Labels, Object, ObjectName, Typed, selects};
 use crate::mesh::injection::is_proxyless;
-use crate::mesh::{Workload, WorkloadKind, pod_labels};
+use crate::mesh::{Workload, pod_labels};
 
 impl Finder<'_> {
     /// A selector that tells the pods of one workload apart.
@@ -49,29 +49,6 @@ impl Finder<'_> {
                 ..Unsupported::new(name, &pod.span, Cause::Proxyless)
             };
             self.add_for(found, OtherCallers::None, [pod.id]);
-        }
-    }
-
-    /// Whether a host is redirected or served rests on the routes. See `buildGatewayHTTPRouteConfig`
-    /// in istio/pilot/pkg/networking/core/gateway.go.
-    pub(super) fn redirecting_servers(&mut self, object: &Object) {
-        let Typed::Gateway(gateway) = &object.typed else { return };
-        let meta = &gateway.meta;
-        for server in &gateway.servers {
-            if !(server.https_redirect && server.protocol.is_http()) {
-                continue;
-            }
-            let hosts = server.hosts.iter().filter_map(|host| host.rsplit('/').next());
-            let name = ObjectName::of_setting("HttpsRedirect", Some((&meta.namespace, &meta.name)));
-            let ports = vec![server.port];
-            let found = Unsupported {
-                traffic: Traffic { inbound: true, outbound: false, http_only: true, ports },
-                condition: Condition::RoutedTo(hosts.map(str::to_lowercase).collect()),
-                ..Unsupported::new(name, &meta.span, Cause::HttpsRedirect)
-            };
-            self.add(found, OtherCallers::None, |pod| {
-                pod.kind == WorkloadKind::Gateway && selects(&gateway.selector, &pod.labels)
-            });
         }
     }
 }

@@ -1,38 +1,54 @@
 //! A request's way through a gateway, which either reads it as HTTP or passes it on as TCP.
 
 use super::{Accepted, InFlight};
-use crate::mesh::Workload;
+use crate::mesh::ServerRoutes;
 use crate::model::Text;
 use crate::predict::answer::Termination;
-use crate::predict::outbound::{self, Endpoint, Upstream};
+use crate::predict::outbound::{Endpoint, Forwarder, Upstream};
 use crate::predict::{Reason, Sender, transport};
 
 impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     pub(super) fn cross_gateway(
         &mut self,
         gateway: Endpoint<'r>,
-    ) -> Result<&'r Workload, Termination> {
+    ) -> Result<Endpoint<'r>, Termination> {
         let (mesh, name) = (self.predictor.mesh, &gateway.workload.short_name);
-        let reads_http = self.choose_chain(&gateway)?.reads_http;
+        let chain = self.choose_chain(&gateway)?;
         let encrypted = !self.layers.is_empty();
         let at_gateway = self.accept(gateway);
-        let onward = outbound::from_gateway(mesh, self.probe, gateway.workload, reads_http);
-        let Some(onward) = onward else {
-            // A TCP proxy closes the connection before any filter has read from it.
-            if reads_http {
-                self.run_filters(&at_gateway?)?;
-            }
-            return Err(self.closed(Reason::NoEndpoint, name));
+        let proxy = Forwarder {
+            scope: mesh.scope_of(gateway.workload),
+            probe: self.probe,
+            gateway: Some(gateway.workload),
         };
         self.source = gateway.address.ip();
-        // A plaintext caller fails the gateway's handshake before the upstream handshake can
-        // finish, so the destination's filters see nothing.
-        if !reads_http && (at_gateway.is_ok() || encrypted || onward.tls.is_none()) {
-            return self.cross_tcp_proxy(name, at_gateway, onward);
-        }
-        self.run_filters(&at_gateway?)?;
-        let destination = self.connect(onward, (name, reads_http), Sender::Gateway);
-        self.deliver(destination)
+        self.chance.depth += 1;
+
+        let onward = if chain.reads_http {
+            match self.run_filters(&at_gateway?)? {
+                Some(fit) => self.forward(proxy, &fit)?,
+                None => (proxy.on_assumed_route(Some(&self.request.host), &mut self.chance))
+                    .ok_or_else(|| self.closed(Reason::NoEndpoint, name))?,
+            }
+        } else {
+            let routes = chain.server.and_then(|server| server.routes);
+            let onward = match routes.map(|routes| mesh.routes.of_server(routes)) {
+                Some(ServerRoutes::Stream(rules)) => self.forward_stream(proxy, rules),
+                _ => proxy.on_assumed_route(None, &mut self.chance).ok_or(Reason::NoEndpoint),
+            };
+            // A TCP proxy closes the connection before any filter has read from it.
+            let onward = onward.map_err(|reason| self.closed(reason, name))?;
+            // A plaintext caller fails the gateway's handshake before the upstream handshake can
+            // finish, so the destination's filters see nothing.
+            let is_seen = at_gateway.is_ok() || encrypted || onward.tls.is_none();
+            if is_seen && !self.sends_on(&onward.endpoint) {
+                return self.cross_tcp_proxy(name, at_gateway, onward);
+            }
+            self.run_filters(&at_gateway?)?;
+            onward
+        };
+        let destination = self.connect(onward, (name, chain.reads_http), Sender::Gateway);
+        self.arrive(destination)
     }
 
     /// A gateway's TCP proxy opens its upstream connection, including the handshake, before it
@@ -43,10 +59,11 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         name: &Text,
         at_gateway: Result<Accepted<'r>, Termination>,
         onward: Upstream<'r>,
-    ) -> Result<&'r Workload, Termination> {
+    ) -> Result<Endpoint<'r>, Termination> {
+        let (connections, hops) = (self.trail.connections.len(), self.trail.hops.len());
         let admit = |flight: &mut Self| {
             let admitted = at_gateway.and_then(|accepted| flight.run_filters(&accepted));
-            admitted.inspect_err(|_| flight.connections.truncate(1))
+            admitted.map(drop).inspect_err(|_| flight.trail.connections.truncate(connections))
         };
         let starts_tls = onward.tls.is_some();
         let destination = self.connect(onward, (name, false), Sender::Gateway);
@@ -70,9 +87,9 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         } else {
             // The handshake is with the application, so the destination's filters see it first.
             self.reach_application(&accepted)?;
-            self.early_connections = std::mem::take(&mut self.hops);
+            self.trail.early_connections = self.trail.hops.split_off(hops);
             admit(self)?;
-            self.hops.append(&mut self.early_connections);
+            self.trail.hops.append(&mut self.trail.early_connections);
         }
         self.read_by_application(&destination)
     }
@@ -80,6 +97,6 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     /// Network filters also run when a connection closes without sending a byte.
     fn close_unused(&mut self, accepted: &Accepted) {
         let _ = self.run_filters(accepted);
-        self.early_connections.extend(self.hops.pop());
+        self.trail.early_connections.extend(self.trail.hops.pop());
     }
 }

@@ -2,48 +2,61 @@
 
 mod gateway;
 mod proxy;
+mod router;
+mod sidecar;
 
 use std::net::IpAddr;
 
-use super::answer::{self, Termination};
+use super::answer::{self, Termination, Trail};
 use super::codec::{self, Rejected};
-use super::http::{self, ProxyRole};
-use super::outbound::{self, Endpoint, InboundListener, Outbound, Upstream};
+use super::outbound::{Chance, Endpoint, InboundListener, Upstream};
+use super::route::Router;
 use super::transport::{self, ChainMatch, Tls};
 use super::{
-    Connection, HopTrace, Prediction, Predictor, ProxyTls, Reason, Sender, TlsFailure, jwt,
+    Connection, IstioChange, Prediction, Predictor, ProxyTls, Reason, Sender, TlsFailure, http, jwt,
 };
-use crate::mesh::{SidecarScope, Workload};
-use crate::model::{HttpRequest, Identity, Probe, Protocol, SidecarUse, Text};
+use crate::input::objects::RouteObject;
+use crate::model::{
+    Arrival, HttpRequest, Identity, NOT_PREDICTED, Probe, Protocol, Received, Rewritten,
+    TargetKind, Text, without_token,
+};
 
-pub(super) fn follow<'p, 'm: 'p>(predictor: &'p Predictor<'m>, probe: &Probe) -> Prediction<'p> {
+pub(super) fn follow<'p, 'm: 'p>(
+    predictor: &'p Predictor<'m>,
+    probe: &Probe,
+    applied_first: Option<&RouteObject>,
+) -> Prediction<'p> {
     let request = HttpRequest::of(probe, Some(jwt::TOKEN_TEXT));
     let mut flight = InFlight {
         predictor,
         probe,
+        router: Router { routes: &predictor.mesh.routes, applied_first },
+        chance: Chance::new(probe),
         grpc: http::is_grpc(&request),
         request,
+        rewritten: Rewritten::default(),
         protocol: probe.protocol,
         layers: probe.call.tls.iter().map(Tls::of_application).collect(),
         source: probe.ip,
         behind_http: false,
-        connections: Vec::new(),
-        hops: Vec::new(),
-        early_connections: Vec::new(),
+        trail: Trail::default(),
     };
     let end = match flight.travel() {
-        Ok(workload) => flight.answered_by(workload),
+        Ok(endpoint) => flight.answered_by(&endpoint),
         Err(end) => end,
     };
-    let InFlight { connections, hops, early_connections, grpc, .. } = flight;
-    answer::conclude(probe, end, grpc, connections, hops, early_connections)
+    answer::conclude(probe, end, flight.grpc, flight.trail, flight.chance.draws)
 }
 
 /// The request in its current form, and what has happened to it so far.
 struct InFlight<'p, 'm, 'r> {
     predictor: &'p Predictor<'m>,
     probe: &'r Probe,
+    router: Router<'r>,
+    chance: Chance<'r>,
     request: HttpRequest,
+    /// By the route of the proxy that has the request.
+    rewritten: Rewritten,
     /// A proxy may change the HTTP version.
     protocol: Protocol,
     /// Whether Envoy's local replies are sent as a gRPC status.
@@ -53,9 +66,7 @@ struct InFlight<'p, 'm, 'r> {
     source: IpAddr,
     /// Whether an earlier proxy read the request, and so answers 503 if a connection closes.
     behind_http: bool,
-    connections: Vec<Connection>,
-    hops: Vec<HopTrace<'p>>,
-    early_connections: Vec<HopTrace<'p>>,
+    trail: Trail<'p>,
 }
 
 /// A connection that has found its filter chain and finished its handshake.
@@ -68,44 +79,39 @@ struct Accepted<'r> {
 }
 
 impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
-    /// Returns the workload whose application receives the request.
-    fn travel(&mut self) -> Result<&'r Workload, Termination> {
+    /// Returns the endpoint whose application receives the request.
+    fn travel(&mut self) -> Result<Endpoint<'r>, Termination> {
         let (mesh, probe) = (self.predictor.mesh, self.probe);
         let first = match mesh.scope_of_caller(&probe.from, probe.call.address) {
-            Some(scope) => self.leave_sidecar(scope)?,
+            Some(mut scope) => {
+                scope.reads_tcp_routes = self.predictor.istio.has(IstioChange::TcpRoutes);
+                self.leave_sidecar(scope)?
+            }
             None => {
-                let unroutable = || self.closed(Reason::NoEndpoint, &probe.from.name);
-                let endpoint = Endpoint::dialled(mesh, probe, None).ok_or_else(unroutable)?;
+                let endpoint = Endpoint::dialled(mesh, probe, &mut self.chance);
+                let endpoint =
+                    endpoint.ok_or_else(|| self.closed(Reason::NoEndpoint, &probe.from.name))?;
                 self.record_connection(&endpoint, Sender::Application);
                 endpoint
             }
         };
-        let is_via = probe.via.as_ref().is_some_and(|via| via.workload == first.workload.id);
-        if is_via { self.cross_gateway(first) } else { self.deliver(first) }
+        self.arrive(first)
     }
 
-    /// Passes the caller's own sidecar. No authorization policy applies to outbound traffic.
-    fn leave_sidecar(&mut self, scope: SidecarScope<'r>) -> Result<Endpoint<'r>, Termination> {
-        let probe = self.probe;
-        let name = &probe.from.name;
-        let is_for_server = probe.call.sidecar == SidecarUse::Skipped;
-        let is_http = if is_for_server { probe.protocol.is_http() } else { self.looks_like_http() };
-        let Outbound { reads_http, knows_service, upstream } =
-            outbound::from_sidecar(scope, probe, is_http && self.layers.is_empty());
+    fn arrive(&mut self, endpoint: Endpoint<'r>) -> Result<Endpoint<'r>, Termination> {
+        if self.sends_on(&endpoint) { self.cross_gateway(endpoint) } else { self.deliver(endpoint) }
+    }
 
-        let sidecar_skipped = is_for_server && upstream.is_ok();
-        if reads_http && sidecar_skipped {
-            self.request.add_if_absent("x-forwarded-proto", "http");
-        } else if reads_http {
-            self.read_http(name, ProxyRole::Outbound, self.source, false, None)?;
-            self.route(name)?;
-        }
-        let mut upstream = upstream.map_err(|reason| {
-            let status = if reason == Reason::BlackHole { 502 } else { 503 };
-            Termination { status: reads_http.then_some(status), ..self.closed(reason, name) }
-        })?;
-        upstream.version = upstream.version.filter(|_| !sidecar_skipped);
-        Ok(self.connect(upstream, (name, reads_http), Sender::Sidecar { knows_service }))
+    /// Where routes are assumed, only the gateway of `via` has one. Any other answers by itself.
+    fn sends_on(&self, endpoint: &Endpoint) -> bool {
+        let Probe { via, to, .. } = self.probe;
+        let is_via = || {
+            via.as_ref().is_some_and(|via| {
+                via.workload == endpoint.workload.id && via.workload != to.workload
+            })
+        };
+        matches!(endpoint.listener, InboundListener::Gateway(_))
+            && (!self.router.routes.are_assumed || self.chance.depth == 0 && is_via())
     }
 
     /// Opens a proxy's upstream connection.
@@ -132,7 +138,8 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             InboundListener::Application { .. } => (None, None),
         };
         let by_proxy = outermost.filter(|tls| !tls.is_applications());
-        self.connections.push(Connection {
+        self.trail.connections.push(Connection {
+            rewritten: std::mem::take(&mut self.rewritten),
             workload: endpoint.workload.id,
             name: endpoint.workload.short_name.clone(),
             port: endpoint.address.port(),
@@ -151,6 +158,12 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     }
 
     fn choose_chain(&self, endpoint: &Endpoint<'r>) -> Result<ChainMatch<'r>, Termination> {
+        if let InboundListener::Gateway(port) = endpoint.listener
+            && port.servers.iter().any(|server| server.is_alpha)
+            && !self.predictor.istio.has(IstioChange::TcpRoutes)
+        {
+            return Err(self.refused(endpoint, TlsFailure::NoListener));
+        }
         transport::choose_chain(endpoint, self.layers.last(), || self.looks_like_http())
             .map_err(|failure| self.refused(endpoint, failure))
     }
@@ -168,7 +181,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     }
 
     /// The last hop.
-    fn deliver(&mut self, endpoint: Endpoint<'r>) -> Result<&'r Workload, Termination> {
+    fn deliver(&mut self, endpoint: Endpoint<'r>) -> Result<Endpoint<'r>, Termination> {
         let accepted = self.accept(endpoint)?;
         self.reach_application(&accepted)?;
         self.read_by_application(&endpoint)
@@ -186,32 +199,66 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     }
 
     /// The application terminates one layer of TLS at most.
-    fn read_by_application(&self, endpoint: &Endpoint<'r>) -> Result<&'r Workload, Termination> {
+    fn read_by_application(&self, endpoint: &Endpoint<'r>) -> Result<Endpoint<'r>, Termination> {
         let tls_only = matches!(endpoint.listener, InboundListener::Application { tls_only: true });
         match self.layers.len() {
             0 if tls_only => Err(self.refused(endpoint, TlsFailure::PlaintextToApplication)),
-            0 | 1 => Ok(endpoint.workload),
+            0 | 1 => Ok(*endpoint),
             _ => Err(self.refused(endpoint, TlsFailure::EncryptedTwice)),
         }
     }
 
     /// The stand-in application is an Envoy too, so it applies Envoy's codec to a request that no
     /// proxy of its workload has parsed.
-    fn answered_by(&mut self, workload: &Workload) -> Termination {
-        let name = &workload.short_name;
-        let mut status = Some(workload.status);
+    fn answered_by(&mut self, endpoint: &Endpoint) -> Termination {
+        let (workload, name, to) =
+            (endpoint.workload, &endpoint.workload.short_name, &self.probe.to);
+        let (mut status, mut is_read) = (Some(workload.status), self.protocol.is_http());
         // Where a sidecar or gateway reads HTTP, the rig has it answer for its application.
-        let last = self.hops.last().filter(|hop| hop.workload == workload.id);
+        let last = self.trail.hops.last().filter(|hop| hop.workload == workload.id);
         if last.is_none_or(|hop| hop.attributes.http.is_none()) {
-            match codec::decode(self.protocol, &mut self.request, self.predictor.behaviour) {
+            let decoded = codec::decode(self.protocol, &mut self.request, self.predictor.behaviour);
+            is_read &= decoded.is_ok();
+            match decoded {
                 Err(Rejected::Closed) => status = self.behind_http.then_some(503),
                 Err(rejected) => self.grpc &= rejected.has_parsed_headers(),
                 Ok(()) => {}
             }
         }
-        let is_other = workload.id != self.probe.to.workload;
-        let reason = is_other.then(|| Reason::OtherWorkload(name.clone()));
-        Termination { reason, status, at: None, reaches: Some(name.clone()) }
+        let is_named = to.kind == TargetKind::Workload && workload.id == to.workload;
+        // A request for a gateway is for whatever that sends it to.
+        let mut crossed = self.trail.connections.iter().map(|connection| connection.workload);
+        let is_meant =
+            to.kind == TargetKind::Anywhere || crossed.any(|id| to.workloads().contains(&id));
+        let received = self
+            .probe
+            .watched
+            .as_deref()
+            .filter(|_| is_read)
+            .map(|names| self.received(names).into());
+        let arrival = Arrival { port: endpoint.address.port(), is_named, received };
+        let reason = (!is_meant).then(|| Reason::OtherWorkload(name.clone()));
+        Termination {
+            reason,
+            status,
+            at: None,
+            reaches: Some((name.clone(), arrival)),
+            grpc_status: None,
+        }
+    }
+
+    fn received(&self, names: &[Text]) -> Received {
+        let header = |name: &Text| {
+            let value = Vec::from_iter(self.request.values(name)).join(",");
+            let is_made_up = [NOT_PREDICTED, jwt::ENCODED, http::REQUEST_ID, http::CERT_HASH]
+                .iter()
+                .any(|mark| value.contains(mark));
+            let value =
+                if is_made_up { NOT_PREDICTED.into() } else { without_token(&value).into() };
+            self.request.has(name).then(|| (name.clone(), value))
+        };
+        let (path, host) = (without_token(&self.request.path).into(), self.request.host.clone());
+        Received { path, host, headers: names.iter().filter_map(header).collect() }
     }
 
     fn refused(&self, endpoint: &Endpoint, failure: TlsFailure) -> Termination {
@@ -224,6 +271,17 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
 
     fn closed(&self, reason: Reason, at: &Text) -> Termination {
         let status = self.behind_http.then_some(503);
-        Termination { reason: Some(reason), status, at: Some(at.clone()), reaches: None }
+        Termination {
+            reason: Some(reason),
+            status,
+            at: Some(at.clone()),
+            reaches: None,
+            grpc_status: None,
+        }
+    }
+
+    /// A proxy that reads HTTP answers by itself.
+    fn replied(&self, reason: Reason, status: u16, at: &Text) -> Termination {
+        Termination { status: Some(status), ..self.closed(reason, at) }
     }
 }

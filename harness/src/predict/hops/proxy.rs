@@ -3,15 +3,21 @@
 use std::net::IpAddr;
 
 use super::{Accepted, InFlight};
+use crate::mesh::ServerRoutes;
 use crate::model::{Identity, Text};
 use crate::predict::answer::Termination;
 use crate::predict::codec::Rejected;
 use crate::predict::counters::StatPrefix;
 use crate::predict::http::{self, ConnectionManager, ProxyRole};
-use crate::predict::{Attributes, HopTrace, Reason, TlsFailure};
+use crate::predict::route::{self, Choice, Fit};
+use crate::predict::{Attributes, HopTrace, Reason, RouteStep, TlsFailure};
 
 impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
-    pub(super) fn run_filters(&mut self, accepted: &Accepted) -> Result<(), Termination> {
+    /// Returns the rule by which a gateway sends an HTTP request on, if a route object has it.
+    pub(super) fn run_filters(
+        &mut self,
+        accepted: &Accepted,
+    ) -> Result<Option<Fit<'r>>, Termination> {
         let Accepted { endpoint, chain, peer, source, sni } = accepted;
         let (workload, name) = (endpoint.workload, &endpoint.workload.short_name);
         let mut remote = *source;
@@ -27,13 +33,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             let peers = peer.as_ref().map(|peer| (peer, own));
             remote = self.read_http(name, role, *source, chain.terminates, peers)?;
         }
-        let scheme = match self.request.values("x-forwarded-proto").next() {
-            Some(forwarded) if forwarded.eq_ignore_ascii_case("http") => "http",
-            Some(forwarded) if forwarded.eq_ignore_ascii_case("https") => "https",
-            _ if chain.terminates => "https",
-            _ => "http",
-        };
-        let mut attributes = Attributes {
+        let attributes = Attributes {
             peer: peer.clone(),
             source: *source,
             remote,
@@ -41,21 +41,52 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             sni: sni.to_ascii_lowercase().into(),
             http: chain.reads_http.then(|| self.request.clone()),
             claims: None,
-            scheme,
+            scheme: self.scheme(chain.terminates),
             behaviour: self.predictor.behaviour,
         };
 
-        let reads_tokens = chain.reads_http && !workload.jwt_rules.is_empty();
-        let before_token = reads_tokens.then(|| Box::new(attributes.clone()));
-        let mut steps = Vec::new();
-        let filters = self.predictor.filter_chain(workload.id);
-        let result = filters.run(self.probe, &mut attributes, &mut steps);
-        if let Some(edited) = attributes.http.as_ref().filter(|_| reads_tokens) {
+        let (router, routes) = (self.router, chain.server.and_then(|server| server.routes));
+        let hosts = routes.and_then(|routes| match router.routes.of_server(routes) {
+            ServerRoutes::Http(hosts) => Some(route::virtual_host(hosts, &self.request.host)),
+            ServerRoutes::Stream(_) => None,
+        });
+        let choose = |seen: &Attributes| match hosts {
+            Some(host) => router.at_gateway(host, seen),
+            None if seen.http.as_ref().is_none_or(http::has_route) => Choice::Default,
+            None => Choice::EmptyScheme,
+        };
+        let mut choice = choose(&attributes);
+
+        let (stat_prefix, filters) =
+            (StatPrefix::of(endpoint, chain), self.predictor.filter_chain(workload.id));
+        let (steps, before_edits) = Default::default();
+        let mut hop =
+            HopTrace { workload: workload.id, attributes, steps, before_edits, stat_prefix };
+        let result = filters.run(self.probe, choice.is_route(), &mut hop);
+        if let Some(edited) = hop.attributes.http.as_ref().filter(|_| !hop.before_edits.is_empty())
+        {
             self.request = edited.clone();
         }
-        let stat_prefix = StatPrefix::of(endpoint, chain);
-        let workload = workload.id;
-        self.hops.push(HopTrace { workload, attributes, steps, before_token, stat_prefix });
+        // A verified token makes a gateway choose the route again. An authorizer's answer does not.
+        let chooses_again = hosts.is_some() && hop.attributes.claims.is_some();
+        if chooses_again {
+            choice = choose(&hop.attributes);
+        }
+        if let Some(host) = hosts.filter(|_| !router.routes.are_assumed) {
+            let seen = if chooses_again { &hop.attributes } else { hop.on_arrival() };
+            let tried = Some(Box::new((
+                host.map(|host| host.sets.clone()).unwrap_or_default(),
+                seen.clone(),
+            )));
+            self.trail.routes.push(RouteStep {
+                at: name.clone(),
+                gateway: Some(workload.id),
+                tried,
+                ..RouteStep::default()
+            });
+        }
+        self.trail.hops.push(hop);
+
         result.map_err(|(reason, status)| {
             let closed = self.closed(reason, name);
             Termination {
@@ -63,14 +94,16 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
                 ..closed
             }
         })?;
-        if chain.reads_http { self.route(name) } else { Ok(()) }
+        if chain.reads_http { self.act(name, choice) } else { Ok(None) }
     }
 
-    /// What the router does after the last filter.
-    pub(super) fn route(&mut self, name: &Text) -> Result<(), Termination> {
-        self.request.remove(http::STREAM_DURATION);
-        let unroutable = || Termination { status: Some(404), ..self.closed(Reason::NoRoute, name) };
-        http::has_route(&self.request).then_some(()).ok_or_else(unroutable)
+    pub(super) fn scheme(&self, encrypted: bool) -> &'static str {
+        match self.request.values("x-forwarded-proto").next() {
+            Some(forwarded) if forwarded.eq_ignore_ascii_case("http") => "http",
+            Some(forwarded) if forwarded.eq_ignore_ascii_case("https") => "https",
+            _ if encrypted => "https",
+            _ => "http",
+        }
     }
 
     /// What the connection manager does before the first filter. Returns the remote address.

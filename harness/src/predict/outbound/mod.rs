@@ -3,17 +3,23 @@
 //! This is worked out from Istio's objects for one request. It shares nothing with the listeners
 //! and clusters that Envoy runs, so a mistake in either shows as a disagreement.
 
+mod draw;
 mod sidecar;
 mod tls;
 
 use std::net::SocketAddr;
 
-pub(super) use sidecar::{Outbound, from_sidecar};
+pub(super) use draw::Chance;
+pub(crate) use draw::{Draw, Way};
+pub(super) use sidecar::{Outbound, SidecarRoute, from_sidecar};
 pub(super) use tls::{AcceptedServers, UpstreamTls, is_among};
 
+use self::draw::Leg;
 use crate::input::objects::{MtlsMode, PortProtocol};
-use crate::mesh::{Mesh, Port, Service, Workload, WorkloadKind};
-use crate::model::{ClientCert, Probe, Protocol, WorkloadPort, prefer};
+use crate::mesh::{
+    AppliedRule, Mesh, Port, RouteTarget, Service, SidecarScope, Workload, WorkloadKind,
+};
+use crate::model::{ClientCert, Probe, Protocol, WorkloadPort};
 
 /// A connection that a proxy opens.
 pub(super) struct Upstream<'m> {
@@ -63,42 +69,111 @@ impl<'m> Endpoint<'m> {
         Self { workload, address, listener }
     }
 
-    /// Where the network delivers a connection to the address that the application dialled, or
-    /// to another `port` of it.
-    pub fn dialled(mesh: &'m Mesh, probe: &Probe, port: Option<u16>) -> Option<Self> {
-        let mut address = probe.call.address;
-        address.set_port(port.unwrap_or(address.port()));
-        Some(Self::new(mesh, probe, mesh.network.resolve(address, probe.first_workload())?))
-    }
-
-    /// Envoy picks among a service's endpoints at random. The probe assumes the one in its own
-    /// target.
-    fn behind(mesh: &'m Mesh, probe: &Probe, service: &Service) -> Option<Self> {
-        let chosen = prefer(service.endpoints.iter().copied(), probe.first_workload())?;
-        Some(Self::new(mesh, probe, chosen))
+    /// Where the network delivers a connection to the address that the application dialled.
+    pub fn dialled(mesh: &'m Mesh, probe: &Probe, chance: &mut Chance) -> Option<Self> {
+        let leg = Leg { weight: 1, endpoints: mesh.network.behind(probe.call.address).collect() };
+        let (host, port) = &probe.call.service;
+        Some(Self::new(mesh, probe, chance.draw(&[leg], |_| format!("{host}:{port}")).1?))
     }
 }
 
-/// The connection that a gateway opens on its assumed route to the probe's `to`.
-pub(super) fn from_gateway<'m>(
-    mesh: &'m Mesh,
-    probe: &Probe,
-    gateway: &'m Workload,
-    reads_http: bool,
-) -> Option<Upstream<'m>> {
-    let (scope, to) = (mesh.scope_of(gateway), &mesh[probe.to.workload]);
-    let service = scope.assumed_destination(to, to.port(probe.to.port)?);
-    let endpoint = Endpoint::new(mesh, probe, prefer(service.endpoints.iter().copied(), to.id)?);
-    let client = tls::ClientProxy {
-        scope,
-        client_cert: Some(ClientCert::valid(&gateway.identity)),
-        host_header: reads_http.then_some(&probe.host),
-        keeps_address: false,
-    };
-    // Only a sidecar keeps the downstream HTTP version for a port of unknown protocol. A gateway
-    // uses HTTP/1.1.
-    let version = Some(http_version(&service).unwrap_or(Protocol::Http1));
-    Some(Upstream { tls: client.tls_towards(&service, &endpoint), endpoint, version })
+/// A proxy that sends a request on: the caller's sidecar, or a gateway.
+#[derive(Clone, Copy)]
+pub(super) struct Forwarder<'m> {
+    pub scope: SidecarScope<'m>,
+    pub probe: &'m Probe,
+    pub gateway: Option<&'m Workload>,
+}
+
+/// A service's port, or a subset of it, as one proxy has it.
+#[derive(Clone, Copy)]
+pub(super) struct Cluster<'a> {
+    pub service: &'a Service,
+    pub rule: Option<AppliedRule<'a>>,
+}
+
+impl<'a> Cluster<'a> {
+    pub fn of(target: &RouteTarget<'a>) -> Option<Self> {
+        Some(Self { service: target.service?, rule: target.rule })
+    }
+}
+
+impl<'m> Forwarder<'m> {
+    /// The position of one of a route's destinations, and its endpoint if it has any.
+    pub fn draw(
+        self,
+        targets: &[RouteTarget],
+        chance: &mut Chance,
+    ) -> (usize, Option<WorkloadPort>) {
+        let leg = |target: &RouteTarget| Leg {
+            weight: target.destination.weight,
+            endpoints: Cluster::of(target)
+                .map(|cluster| self.endpoints(cluster))
+                .unwrap_or_default(),
+        };
+        chance.draw(&Vec::from_iter(targets.iter().map(leg)), |position| targets[position].name())
+    }
+
+    /// The connection on the route that a service has when no object gives it one.
+    pub fn to_service(
+        self,
+        service: &Service,
+        host_header: Option<&str>,
+        chance: &mut Chance,
+    ) -> Option<Upstream<'m>> {
+        let cluster = Cluster { service, rule: self.scope.destination_rule(service) };
+        let leg = Leg { weight: 1, endpoints: self.endpoints(cluster) };
+        let endpoint = chance.draw(&[leg], |_| format!("{}:{}", service.host, service.port)).1?;
+        Some(self.upstream(cluster, endpoint, host_header))
+    }
+
+    /// The connection that a gateway opens on its assumed route to the probe's `to`.
+    pub fn on_assumed_route(
+        self,
+        host_header: Option<&str>,
+        chance: &mut Chance,
+    ) -> Option<Upstream<'m>> {
+        let to = &self.scope.mesh[self.probe.to.workload];
+        let service = self.scope.assumed_destination(to, to.port(self.probe.to.port)?);
+        self.to_service(&service, host_header, chance)
+    }
+
+    /// `host_header` is the request's Host, when the proxy reads HTTP.
+    pub fn upstream(
+        self,
+        cluster: Cluster,
+        endpoint: WorkloadPort,
+        host_header: Option<&str>,
+    ) -> Upstream<'m> {
+        let Self { scope: SidecarScope { mesh, .. }, probe, gateway } = self;
+        let endpoint = Endpoint::new(mesh, probe, endpoint);
+        let client_cert =
+            gateway.map(|own| ClientCert::valid(&own.identity)).or_else(|| probe.client_cert());
+        let client = tls::ClientProxy {
+            mesh,
+            client_cert,
+            host_header,
+            keeps_address: self.keeps_address(cluster),
+        };
+        // Only a sidecar keeps the downstream HTTP version for a port of unknown protocol. A gateway
+        // uses HTTP/1.1.
+        let version = http_version(cluster.service).or(gateway.map(|_| Protocol::Http1));
+        Upstream { tls: client.tls_towards(cluster, &endpoint), endpoint, version }
+    }
+
+    fn keeps_address(self, Cluster { service, rule }: Cluster) -> bool {
+        self.gateway.is_none()
+            && (service.keeps_address || rule.is_some_and(|rule| rule.passes_through(service.port)))
+    }
+
+    fn endpoints(self, cluster: Cluster) -> Vec<WorkloadPort> {
+        let (mesh, mut address) = (self.scope.mesh, self.probe.call.address);
+        if !self.keeps_address(cluster) {
+            return mesh.endpoints(cluster.service, cluster.rule).collect();
+        }
+        address.set_port(cluster.service.target_port.unwrap_or(address.port()));
+        mesh.network.behind(address).collect()
+    }
 }
 
 /// The HTTP version that a proxy uses towards a service's port: HTTP/2 if the port is declared as

@@ -7,19 +7,24 @@
 use std::cmp::Reverse;
 use std::net::IpAddr;
 
-use super::tls::ClientProxy;
-use super::{Endpoint, Upstream, http_version};
 use crate::input::objects::PortProtocol;
-use crate::mesh::{Service, SidecarScope, covers};
+use crate::mesh::{BoundHttp, BoundStream, Service, SidecarScope, covers};
 use crate::model::Probe;
-use crate::predict::Reason;
+use crate::predict::route::domain;
 
 /// What a caller's sidecar does with a connection.
 pub(in crate::predict) struct Outbound<'m> {
     pub reads_http: bool,
-    /// Whether it matches the destination to one of the services in its scope.
-    pub knows_service: bool,
-    pub upstream: Result<Upstream<'m>, Reason>,
+    pub route: SidecarRoute<'m>,
+}
+
+/// Where a sidecar looks for a request's destination. Of several rules or sets, the first counts.
+pub(in crate::predict) enum SidecarRoute<'m> {
+    /// The destination is none of the services in its scope.
+    Unknown,
+    Service(&'m Service),
+    Http(Vec<BoundHttp>),
+    Stream(Vec<BoundStream>),
 }
 
 /// `looks_like_http` is the result of Envoy's HTTP inspector for the first bytes.
@@ -28,43 +33,56 @@ pub(in crate::predict) fn from_sidecar<'m>(
     probe: &Probe,
     looks_like_http: bool,
 ) -> Outbound<'m> {
-    let (mesh, (service, reads_http)) = (scope.mesh, choose(scope, probe, looks_like_http));
-    let upstream = match service.map(|service| scope.cluster_of(service)) {
-        None if scope.registry_only => Err(Reason::BlackHole),
-        None => Endpoint::dialled(mesh, probe, None)
-            .map(|endpoint| Upstream { endpoint, tls: None, version: None })
-            .ok_or(Reason::NoEndpoint),
-        Some(None) => Err(Reason::NoEndpoint),
-        Some(Some(service)) => {
-            let rule = scope.destination_rule(service);
-            let keeps_address =
-                service.keeps_address || rule.is_some_and(|rule| rule.passes_through(service.port));
-            let client = ClientProxy {
-                scope,
-                client_cert: probe.client_cert(),
-                host_header: reads_http.then_some(&probe.host),
-                keeps_address,
-            };
-            let endpoint = match keeps_address {
-                true => Endpoint::dialled(mesh, probe, service.target_port),
-                false => Endpoint::behind(mesh, probe, service),
-            };
-            endpoint.ok_or(Reason::NoEndpoint).map(|endpoint| Upstream {
-                tls: client.tls_towards(service, &endpoint),
-                version: http_version(service),
-                endpoint,
-            })
+    let (route, reads_http) = match choose(scope, probe, looks_like_http) {
+        Listener::ByHost => (by_host(scope, probe), true),
+        Listener::Sniffed(service) => (http_route(scope, service), true),
+        Listener::Stream(service) => {
+            let route =
+                service.and_then(|service| stream_route(scope, service, server_name(probe)));
+            (route.map_or(SidecarRoute::Unknown, |(_, route)| route), false)
         }
     };
-    Outbound { reads_http, knows_service: service.is_some(), upstream }
+    Outbound { reads_http, route }
 }
 
-/// The service, if any, and whether the sidecar reads the connection as HTTP.
-fn choose<'m>(
+/// The kind of filter chain that takes a connection.
+enum Listener<'m> {
+    ByHost,
+    /// HTTP on a service's own address.
+    Sniffed(&'m Service),
+    Stream(Option<&'m Service>),
+}
+
+fn server_name(probe: &Probe) -> &str {
+    probe.call.tls.as_ref().map_or("", |tls| &tls.sni)
+}
+
+fn http_route<'m>(scope: SidecarScope<'m>, service: &'m Service) -> SidecarRoute<'m> {
+    let sets = scope.http_routes(service);
+    if sets.is_empty() { SidecarRoute::Service(service) } else { SidecarRoute::Http(sets) }
+}
+
+/// The service's chain for a server name, and how well a chain that has rules fits it.
+fn stream_route<'m>(
     scope: SidecarScope<'m>,
-    probe: &Probe,
-    looks_like_http: bool,
-) -> (Option<&'m Service>, bool) {
+    service: &'m Service,
+    sni: &str,
+) -> Option<(Option<usize>, SidecarRoute<'m>)> {
+    let chains = scope.stream_routes(service);
+    if chains.is_empty() {
+        return Some((None, SidecarRoute::Service(service)));
+    }
+    let fit = |chain: &[BoundStream]| match &scope.mesh.routes.stream(&chain[0]).1.sni_hosts[..] {
+        [] => Some(0),
+        names => names.iter().filter(|name| covers(name, sni)).map(|name| rank(name)).max(),
+    };
+    let fitting = chains.into_iter().filter_map(|chain| Some((fit(&chain)?, chain)));
+    fitting
+        .min_by_key(|(rank, _)| Reverse(*rank))
+        .map(|(rank, chain)| (Some(rank), SidecarRoute::Stream(chain)))
+}
+
+fn choose<'m>(scope: SidecarScope<'m>, probe: &Probe, looks_like_http: bool) -> Listener<'m> {
     let (registry, address) = (&scope.mesh.registry, probe.call.address);
     let entries = || registry.entries(address.port()).filter(|entry| scope.sees(entry));
     let protocol = |service: &Service| scope.listener_protocol(service);
@@ -74,23 +92,28 @@ fn choose<'m>(
     let services = registry.at_address(address).filter(|service| scope.sees(service));
     let mut owners = services.chain(entries().filter(is_own_address));
     if let Some(owner) = owners.find(|service| !protocol(service).is_http()) {
-        return (Some(owner), protocol(owner) == PortProtocol::Auto && looks_like_http);
+        let is_sniffed = protocol(owner) == PortProtocol::Auto && looks_like_http;
+        return if is_sniffed { Listener::Sniffed(owner) } else { Listener::Stream(Some(owner)) };
     }
 
     // Envoy keeps the chains with the longest matching address block, then those with the best
     // server name. If none of those fits in the end, it takes the default chain.
-    let sni = probe.call.tls.as_ref().map_or("", |tls| &tls.sni);
+    let sni = server_name(probe);
     let longest = opaque_entries().filter_map(|entry| block_length(entry, address.ip())).max();
     let in_block = |entry: &&Service| match longest {
         Some(_) => block_length(entry, address.ip()) == longest,
         None => has_no_address(entry),
     };
     let by_sni = opaque_entries().filter(in_block).filter(|entry| protocol(entry).is_tls());
-    let by_sni = best(by_sni, |entry| covers(&entry.host, sni).then(|| rank(&entry.host)));
+    let by_sni = best(by_sni, |entry| {
+        stream_route(scope, entry, sni)?
+            .0
+            .or_else(|| covers(&entry.host, sni).then(|| rank(&entry.host)))
+    });
     let any_name = |entry: &&Service| !protocol(entry).is_tls();
     let by_block = || opaque_entries().filter(in_block).find(any_name);
     if let Some(entry) = by_sni.or_else(|| longest.and_then(|_| by_block())) {
-        return (Some(entry), false);
+        return Listener::Stream(Some(entry));
     }
     let adds_http_chain = |service: &Service| {
         let is_shared = service.is_external && !service.addresses.iter().any(is_single);
@@ -99,9 +122,9 @@ fn choose<'m>(
     };
     if looks_like_http && longest.is_none() && registry.on_port(address.port()).any(adds_http_chain)
     {
-        return (by_host(scope, probe), true);
+        return Listener::ByHost;
     }
-    (opaque_entries().filter(|entry| has_no_address(entry)).find(any_name), false)
+    Listener::Stream(opaque_entries().filter(|entry| has_no_address(entry)).find(any_name))
 }
 
 fn is_single(block: &ipnet::IpNet) -> bool {
@@ -119,24 +142,31 @@ fn block_length(entry: &Service, address: IpAddr) -> Option<u8> {
     blocks.map(|block| block.prefix_len()).filter(|length| *length > 0).max()
 }
 
-/// The service whose virtual host matches the request's Host. With `via`, a route to that gateway
-/// is assumed.
-fn by_host<'m>(scope: SidecarScope<'m>, probe: &Probe) -> Option<&'m Service> {
+/// The routes of the virtual host that matches the request's Host. Where routes are assumed, one
+/// to the gateway of `via` is too.
+fn by_host<'m>(scope: SidecarScope<'m>, probe: &Probe) -> SidecarRoute<'m> {
     let (registry, address) = (&scope.mesh.registry, probe.call.address);
-    if probe.via.is_some() {
-        return registry.at_address(address).find(|gateway| scope.sees(gateway));
+    if probe.via.is_some() && scope.mesh.routes.are_assumed {
+        let gateway = registry.at_address(address).find(|gateway| scope.sees(gateway));
+        return gateway.map_or(SidecarRoute::Unknown, SidecarRoute::Service);
     }
-    let host = probe.host.to_ascii_lowercase();
-    let host = host
-        .rsplit_once(':')
-        .filter(|(_, port)| !port.contains(']'))
-        .map_or(&*host, |parts| parts.0);
+    let host = &domain(&probe.host);
     let services = registry.mentioned_in(host, address.port());
     let services = services.chain(registry.entries(address.port())).filter(|service| {
         (service.protocol.is_http() || service.protocol == PortProtocol::Auto)
             && scope.sees(service)
     });
-    best(services, |service| domain_rank(service, host, scope.namespace))
+    let rank_of = |service: &Service| domain_rank(service, host, scope.namespace);
+    let service = best(services, rank_of);
+    // A route's own host takes a domain before any service does.
+    let aliases = scope.http_aliases(host, address.port()).into_iter();
+    let alias = aliases
+        .filter(|(alias, _)| !alias.starts_with('*') || alias.len() <= host.len())
+        .max_by_key(|(alias, _)| rank(alias));
+    match alias.filter(|(alias, _)| Some(rank(alias)) >= service.and_then(rank_of)) {
+        Some((_, sets)) => SidecarRoute::Http(sets),
+        None => service.map_or(SidecarRoute::Unknown, |service| http_route(scope, service)),
+    }
 }
 
 /// How well `host` matches one of a service's domains; higher is better. The domains are its name
@@ -176,7 +206,7 @@ fn rank(pattern: &str) -> usize {
 /// The first of the services that rank highest.
 fn best<'m>(
     services: impl Iterator<Item = &'m Service>,
-    rank: impl Fn(&Service) -> Option<usize>,
+    rank: impl Fn(&'m Service) -> Option<usize>,
 ) -> Option<&'m Service> {
     let ranked = services.filter_map(|service| Some((rank(service)?, service)));
     ranked.min_by_key(|(rank, _)| Reverse(*rank)).map(|(_, service)| service)

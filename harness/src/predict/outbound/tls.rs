@@ -2,9 +2,9 @@
 
 use std::net::IpAddr;
 
-use super::Endpoint;
+use super::{Cluster, Endpoint};
 use crate::input::objects::{ClientTls, ClientTlsMode, MtlsMode};
-use crate::mesh::{AppliedRule, Service, SidecarScope, without_port};
+use crate::mesh::{AppliedRule, Mesh, Service, without_port};
 use crate::model::{ClientCert, Identity, Text};
 
 /// TLS that a proxy starts.
@@ -33,7 +33,7 @@ impl AcceptedServers {
 
 /// The proxy that connects.
 pub(super) struct ClientProxy<'a> {
-    pub scope: SidecarScope<'a>,
+    pub mesh: &'a Mesh,
     pub client_cert: Option<ClientCert>,
     /// The request's Host, when the proxy reads HTTP.
     pub host_header: Option<&'a str>,
@@ -43,16 +43,16 @@ pub(super) struct ClientProxy<'a> {
 }
 
 impl ClientProxy<'_> {
-    pub fn tls_towards(self, service: &Service, endpoint: &Endpoint) -> Option<UpstreamTls> {
-        let rule = self.scope.destination_rule(service);
+    pub fn tls_towards(self, cluster: Cluster, endpoint: &Endpoint) -> Option<UpstreamTls> {
+        let Cluster { service, rule } = cluster;
         let Some(settings) = rule.and_then(|rule| rule.tls_on(service.port)) else {
             let wanted = self.uses_auto_mtls(service, rule, endpoint);
-            return wanted.then(|| self.istio_mutual(service, None));
+            return wanted.then(|| self.istio_mutual(cluster, None));
         };
         let client_cert = match settings.mode {
             ClientTlsMode::Disable => return None,
             ClientTlsMode::IstioMutual => {
-                return Some(self.istio_mutual(service, Some(settings)));
+                return Some(self.istio_mutual(cluster, Some(settings)));
             }
             ClientTlsMode::Simple => None,
             ClientTlsMode::Mutual => self.client_cert,
@@ -77,7 +77,7 @@ impl ClientProxy<'_> {
         rule: Option<AppliedRule>,
         endpoint: &Endpoint,
     ) -> bool {
-        let mesh = self.scope.mesh;
+        let mesh = self.mesh;
         let pods = || service.endpoints.iter().map(|pod| &mesh[pod.workload]);
         if !mesh.config.auto_mtls
             || service.is_external
@@ -99,12 +99,22 @@ impl ClientProxy<'_> {
         }
     }
 
-    fn istio_mutual(self, service: &Service, settings: Option<&ClientTls>) -> UpstreamTls {
+    fn istio_mutual(
+        self,
+        Cluster { service, rule }: Cluster,
+        settings: Option<&ClientTls>,
+    ) -> UpstreamTls {
         let sni = match settings.and_then(|settings| settings.sni.as_deref()) {
             Some(sni) => sni.into(),
-            None => format!("outbound_.{}_._.{}", service.port, service.host).into(),
+            None => format!(
+                "outbound_.{}_.{}_.{}",
+                service.port,
+                AppliedRule::subset_name(rule),
+                service.host
+            )
+            .into(),
         };
-        let mesh = self.scope.mesh;
+        let mesh = self.mesh;
         let stated = settings.map(|settings| &settings.subject_alt_names);
         let servers = match stated.filter(|names| !names.is_empty()) {
             Some(names) => AcceptedServers::Named(names.clone()),

@@ -189,7 +189,10 @@ fn stop_counts(outcome: &CaseOutcome) -> StopCounts {
     let mut counts = StopCounts::new();
     for answer in outcome.probes().filter_map(|probe| probe.actual()) {
         // A caller's own sidecar is no hop, and its outbound filters are not drawn.
-        let at = answer.at.as_ref().filter(|at| answer.hops.iter().any(|hop| hop.workload == **at));
+        let at = answer
+            .at
+            .as_ref()
+            .filter(|at| answer.hops.iter().any(|hop| hop.workload == **at && !hop.is_outbound));
         let Some(last) = answer.reaches.as_ref().or(at).and_then(|name| by_name.get(name)) else {
             continue;
         };
@@ -197,7 +200,7 @@ fn stop_counts(outcome: &CaseOutcome) -> StopCounts {
             Verdict::Allow => Stage::Application,
             // The route led to another workload than `to`, whose application answered.
             Verdict::NoRoute if answer.reaches.is_some() => Stage::Application,
-            Verdict::NoRoute => Stage::Router,
+            Verdict::NoRoute | Verdict::Answered => Stage::Router,
             Verdict::Refused | Verdict::BadRequest => Stage::Listener,
             Verdict::BadToken => Stage::Token,
             Verdict::Deny if last.filters.is_some() => Stage::FilterOverride,

@@ -18,13 +18,21 @@ pub(super) fn groups(
     probes: &[&Probe],
     skipping: SkipSidecars,
 ) -> Result<Vec<Group>, Fault> {
+    rig.watch(probes);
     let mut groups: Vec<Group> = Vec::new();
     let (mut by_key, mut by_entry, mut previous) = (HashMap::new(), HashMap::new(), None);
     for (position, probe) in probes.iter().enumerate() {
         // All that an entry depends on. A matrix mostly varies the rest.
         let key = (
             (&probe.from, &probe.call, &probe.to, &probe.via, &probe.host),
-            (probe.protocol, probe.ip, probe.cert, probe.authorizer),
+            (
+                probe.protocol,
+                probe.ip,
+                probe.cert,
+                &probe.authorizer,
+                &probe.branch,
+                &probe.watched,
+            ),
         );
         let same = previous.filter(|(last, _)| *last == key).map(|(_, group)| group);
         let group = match same.or_else(|| by_key.get(&key).copied()) {

@@ -163,7 +163,7 @@ impl LiveConnection {
         client.no_handshake = no_handshake;
         let request = request_columns(&crossings);
         let calls = crossings.iter().map(|crossing| crossing.line.calls).max()?;
-        let mut observation = verdict::observation(&crossings, &[], &self.entry.to, &client);
+        let mut observation = verdict::observation(&crossings, &[], &self.entry.goal, &client);
         if let Ok(Observation { answer, .. }) = &mut observation {
             answer.status = request.status;
             answer.authorizer_called = rig.facts(self.entry.listener).asks && calls > *calls_used;

@@ -236,7 +236,7 @@ impl<'a> Sender<'a> {
         let crossings = lines.trace(self.rig, sent.entry)?;
         let unused = lines.unused_connections(self.rig, *crossings.last()?)?;
         let calls = crossings.iter().chain(&unused).map(|crossing| crossing.line.calls).max()?;
-        let observation = verdict::observation(&crossings, &unused, &sent.entry.to, &sent.client);
+        let observation = verdict::observation(&crossings, &unused, &sent.entry.goal, &sent.client);
         lines.discard(&used_lines(&crossings));
         Some((observation, calls))
     }

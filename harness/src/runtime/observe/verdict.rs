@@ -4,10 +4,13 @@
 
 use super::hops::Crossing;
 use crate::model::{
-    Answer, DryRun, Fault, FaultKind, Hop, Observation, Obstacle, Protocol, RuleRef, Text, Verdict,
+    Answer, Arrival, DryRun, Fault, FaultKind, Hop, Observation, Obstacle, Protocol, Received,
+    Rewritten, RuleRef, Text, Verdict,
 };
 use crate::runtime::client::ClientResult;
-use crate::runtime::rig::{APPLICATION_HEADER, AccessLogEntry, ListenerRole, Upstream};
+use crate::runtime::rig::{
+    APPLICATION_HEADER, AccessLogEntry, Goal, ListenerRole, RouteMark, Upstream,
+};
 
 const NORMALIZATION_FAILED: &str = "path_normalization_failed";
 
@@ -97,9 +100,14 @@ impl<'a> HopResult<'a> {
                 Self::HungUp
             }
             (_, ListenerRole::StandIn) if entry.of_request => Self::Answered,
-            ("direct_response", ListenerRole::Server) => Self::Answered,
-            ("direct_response", ListenerRole::CallerSidecar) => stopped(Verdict::Refused),
-            ("route_not_found", _) => stopped(Verdict::NoRoute),
+            ("direct_response", _) if entry.route == Some(RouteMark::Application) => Self::Answered,
+            ("direct_response", _) if entry.route == Some(RouteMark::Refuses) => {
+                stopped(Verdict::Refused)
+            }
+            ("direct_response" | "cors_response" | "fault_filter_abort", _) => {
+                stopped(Verdict::Answered)
+            }
+            ("route_not_found" | "cluster_not_found", _) => stopped(Verdict::NoRoute),
             _ if entry.of_request && is_rejection(details) => stopped(Verdict::BadRequest),
             _ if failure.contains("CERTIFICATE_VERIFY_FAILED") => Self::RefusedServer,
             ("filter_chain_not_found", _) => stopped(Verdict::Refused),
@@ -116,12 +124,12 @@ impl<'a> HopResult<'a> {
     }
 }
 
-/// The observation of a request for the workload `to`. `unused` are the proxies beyond its last
+/// The observation of a request with that `goal`. `unused` are the proxies beyond its last
 /// crossing that got only a connection. `authorizer_called` is left for the caller to fill in.
 pub(super) fn observation(
     crossings: &[Crossing],
     unused: &[Crossing],
-    to: &Text,
+    goal: &Goal,
     client: &ClientSummary,
 ) -> Result<Observation, Fault> {
     let Some(last) = crossings.last() else { return Err(unexplained(client, None)) };
@@ -132,10 +140,12 @@ pub(super) fn observation(
     let refused =
         handshakes.next().filter(|_| result == HopResult::RefusedServer).unwrap_or_default();
     let entries = || crossings.iter().chain(refused).map(|crossing| &*crossing.line.entry);
+    let mut crossed =
+        crossings.iter().filter(|crossing| crossing.role != ListenerRole::CallerSidecar);
+    let is_meant = goal.workloads.is_empty()
+        || crossed.any(|crossing| goal.workloads.contains(crossing.workload));
     let (verdict, rbac_policy, detail) = match result {
-        HopResult::Answered | HopResult::HungUp if last.workload != to => {
-            (Verdict::NoRoute, None, None)
-        }
+        HopResult::Answered | HopResult::HungUp if !is_meant => (Verdict::NoRoute, None, None),
         HopResult::Answered | HopResult::HungUp => {
             (Verdict::Allow, entries().rev().find_map(|entry| entry.allowed_by.as_deref()), None)
         }
@@ -154,9 +164,7 @@ pub(super) fn observation(
     if result != HopResult::HungUp && client.from_application != is_reached {
         return Err(unexplained(client, Some(last)));
     }
-    let proxies = crossings.iter().chain(refused).filter(|hop| hop.role == ListenerRole::Server);
-    let hop =
-        |proxy: &Crossing| Hop { workload: proxy.workload.clone(), port: proxy.line.entry.port };
+    let hops = crossings.iter().chain(refused).filter_map(hop).collect();
     let rule = rbac_policy.and_then(RuleRef::from_rbac_policy);
     Ok(Observation {
         entry: rbac_policy.filter(|_| rule.is_none()).map(Text::from),
@@ -171,11 +179,55 @@ pub(super) fn observation(
             audit: entries().any(|entry| entry.audit),
             authorizer_called: false,
             at: (!is_reached).then(|| last.workload.clone()),
-            hops: proxies.map(hop).collect(),
+            hops,
             reaches: is_reached.then(|| last.workload.clone()),
+            arrival: is_reached.then(|| arrival(crossings, last, goal)),
             obstacle: (!is_reached).then(|| obstacle(last, &result, verdict)),
         },
     })
+}
+
+/// A caller's own sidecar counts only if it rewrote the request.
+fn hop(crossing: &Crossing) -> Option<Hop> {
+    let entry = &*crossing.line.entry;
+    let is_sent_on =
+        matches!(HopResult::of(crossing, false), HopResult::Forwarded | HopResult::RefusedServer);
+    let rewrite = entry.route.zip(entry.last_state.as_ref()).filter(|_| is_sent_on);
+    let rewrote = rewrite.map_or_else(Rewritten::default, |(route, sent)| {
+        Rewritten::new(
+            route.rewrites_path().then_some(&sent.path),
+            route.rewrites_host().then_some(&sent.host),
+        )
+    });
+    let is_outbound = crossing.role == ListenerRole::CallerSidecar;
+    let counts = crossing.role == ListenerRole::Server || is_outbound && !rewrote.is_nothing();
+    counts.then(|| Hop {
+        workload: crossing.workload.clone(),
+        port: entry.port,
+        is_outbound,
+        rewrote,
+    })
+}
+
+/// `last` is the listener that answered for the application.
+fn arrival(crossings: &[Crossing], last: &Crossing, goal: &Goal) -> Arrival {
+    let entry = &*last.line.entry;
+    let state =
+        entry.last_state.as_ref().filter(|_| !entry.details.as_deref().is_some_and(is_rejection));
+    let received = goal.watched.as_ref().zip(state).map(|(watched, state)| {
+        let mut received = Received::clone(state);
+        received.headers.retain(|name, _| watched.contains(name));
+        received.into()
+    });
+    // A stand-in behind its workload's own proxy does not see the container port.
+    let own_proxy = crossings.iter().find(|crossing| {
+        matches!(crossing.upstream, Some(Upstream::Listener { workload: None, .. }))
+    });
+    Arrival {
+        port: own_proxy.unwrap_or(last).line.entry.port,
+        is_named: goal.is_named && goal.workloads.contains(last.workload),
+        received,
+    }
 }
 
 /// `result` is what the `last` listener did, and `verdict` what all the listeners add up to.
@@ -258,10 +310,15 @@ mod tests {
         client: &ClientSummary,
     ) -> Result<Verdict, FaultKind> {
         let entry =
-            AccessLogEntry::parse(&format!("1\t0\t{kind}\t80\t{columns}{}", "\t-".repeat(9)));
+            AccessLogEntry::parse(&format!("1\t0\t{kind}\t80\t{columns}{}", "\t-".repeat(10)));
         let line = LogLine { entry: entry.unwrap().into(), calls: 0, request: None };
         let (rig, web) = (Rig::of_one_server(), "web".into());
-        let observed = observation(&[Crossing::new(&rig, &web, &line)], &[], &to.into(), client);
+        let observed = observation(
+            &[Crossing::new(&rig, &web, &line)],
+            &[],
+            &Goal { workloads: vec![to.into()], ..Goal::default() },
+            client,
+        );
         observed.map(|observed| observed.answer.verdict).map_err(|fault| fault.kind)
     }
 
@@ -270,18 +327,23 @@ mod tests {
     #[case::no_chain("closing", "filter_chain_not_found", Ok(Verdict::Refused))]
     #[case::bad_certificate(
         "closing",
-        "-\t-\t-\tTLS_error:CERTIFICATE_VERIFY_FAILED",
+        "-\t-\t-\t-\tTLS_error:CERTIFICATE_VERIFY_FAILED",
         Ok(Verdict::Refused)
     )]
     #[case::close_without_a_reason("closing", "-", Err(FaultKind::Unexplained))]
     #[case::ciphers_that_disagree(
         "closing",
-        "-\t-\t-\tTLS_error:NO_SHARED_CIPHER",
+        "-\t-\t-\t-\tTLS_error:NO_SHARED_CIPHER",
         Err(FaultKind::Unexplained)
     )]
-    #[case::dead_upstream("closing", "-\t-\t-\t-\tlistener-1", Err(FaultKind::Unexplained))]
+    #[case::dead_upstream("closing", "-\t-\t-\t-\t-\tlistener-1", Err(FaultKind::Unexplained))]
     #[case::another_403("request", "upgrade_failed", Err(FaultKind::Unexplained))]
-    #[case::answer_that_never_came("request", "direct_response", Err(FaultKind::Unexplained))]
+    #[case::answer_that_never_came(
+        "request",
+        "direct_response\t-\tapplication",
+        Err(FaultKind::Unexplained)
+    )]
+    #[case::a_routes_own_answer("request", "direct_response\t-\tplain", Ok(Verdict::Answered))]
     fn no_reply_is_a_verdict_only_with_a_reason(
         #[case] kind: &str,
         #[case] columns: &str,
@@ -291,8 +353,12 @@ mod tests {
     }
 
     #[rstest]
-    #[case::from_the_target("direct_response", "web", Ok(Verdict::Allow))]
-    #[case::from_another_workload("direct_response", "orders", Ok(Verdict::NoRoute))]
+    #[case::from_the_target("direct_response\t-\tapplication", "web", Ok(Verdict::Allow))]
+    #[case::from_another_workload(
+        "direct_response\t-\tapplication",
+        "orders",
+        Ok(Verdict::NoRoute)
+    )]
     #[case::after_a_denial(
         "rbac_access_denied_matched_policy[none]",
         "web",

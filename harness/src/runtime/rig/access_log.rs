@@ -1,5 +1,6 @@
 //! What the listeners log about each probe, and how those lines and the counters are read back.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::net::SocketAddrV4;
 
@@ -7,13 +8,39 @@ use serde_json::Value;
 
 use super::entry_listener::CONNECTION_STATE;
 use super::{ListenerId, RequestColumns, RigOptions};
-use crate::model::{DryRun, Text, WorkloadId};
+use crate::model::{DryRun, Keyword, Received, Text, WorkloadId, without_token};
 use crate::runtime::envoy::log_sink;
 
 pub(super) const SHADOW_ALLOW_PREFIX: &str = "meshverdict_shadow_allow_";
 const CUSTOM_PREFIX: &str = "istio_ext_authz_";
 const HTTP_RBAC: &str = "envoy.filters.http.rbac";
 const AUTHORIZER_LINE: &str = "authorizer";
+/// Comes before each column of [`last_state`]. No path or header that Envoy accepts has it.
+const UNIT_SEPARATOR: char = '\x1f';
+
+crate::model::keywords! {
+    /// The names that the rig gives routes, so that the log tells their kinds apart.
+    RouteMark {
+        Plain = "plain",
+        /// It answers in the place of the workload's application.
+        Application = "application",
+        /// A REGISTRY_ONLY sidecar's route for unknown hosts.
+        Refuses = "refuses",
+        RewritesPath = "rewrites-path",
+        RewritesHost = "rewrites-host",
+        RewritesBoth = "rewrites-both",
+    }
+}
+
+impl RouteMark {
+    pub fn rewrites_path(self) -> bool {
+        matches!(self, Self::RewritesPath | Self::RewritesBoth)
+    }
+
+    pub fn rewrites_host(self) -> bool {
+        matches!(self, Self::RewritesHost | Self::RewritesBoth)
+    }
+}
 
 /// A case's number on one Envoy. Counters of one name live on across updates, so none is reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,13 +125,14 @@ fn line(
     id: ListenerId,
     columns: [&str; 3],
     keys: &MetadataKeys,
+    last: &str,
 ) -> Value {
     let (case, listener) = (rig.case.0, id.0);
     let (columns, keys) = (columns.join("\t"), keys.columns());
     let request = if rig.request_columns { RequestColumns::FORMAT } else { "" };
     log_sink(&format!(
         "%FILTER_STATE({CONNECTION_STATE}:PLAIN)%\t{case}\t{listener}\t{kind}\t\
-         %DOWNSTREAM_LOCAL_PORT%\t{columns}\t{keys}{request}"
+         %DOWNSTREAM_LOCAL_PORT%\t{columns}\t{keys}{last}{request}"
     ))
 }
 
@@ -114,16 +142,39 @@ pub(super) fn request_log(
     id: ListenerId,
     keys: &MetadataKeys,
     forwards: bool,
+    last: &str,
 ) -> Value {
     let upstream = if forwards { UPSTREAM } else { "\t" };
-    line("request", rig, id, ["%RESPONSE_CODE_DETAILS%\t", "\t", upstream], keys)
+    line(
+        "request",
+        rig,
+        id,
+        ["%RESPONSE_CODE_DETAILS%\t\t%ROUTE_NAME%", "\t", upstream],
+        keys,
+        last,
+    )
+}
+
+/// The columns for the request as a listener leaves it, where a route `rewrites` it or a probe
+/// watches for it. Without them, many requests have the same line.
+pub(super) fn last_state(rewrites: bool, watched: Option<&BTreeSet<Text>>) -> String {
+    // Only CEL gives all the lines of a header, and tells an empty one from none.
+    let header = |name| {
+        format!(
+            "{name}%CEL('{name}' in request.headers ? '=' : ' ')%%CEL(request.headers['{name}'])%"
+        )
+    };
+    let target =
+        ["%REQ(:PATH)%", "%REQ(:AUTHORITY)%"].into_iter().filter(|_| rewrites || watched.is_some());
+    let columns = target.map(String::from).chain(watched.into_iter().flatten().map(header));
+    columns.map(|column| format!("{UNIT_SEPARATOR}{column}")).collect()
 }
 
 /// A listener's line for each connection, which is that connection's last.
 pub(super) fn closing_log(rig: RigOptions, id: ListenerId, keys: &MetadataKeys) -> Value {
-    let details = "%RESPONSE_CODE_DETAILS%\t%CONNECTION_TERMINATION_DETAILS%";
+    let details = "%RESPONSE_CODE_DETAILS%\t%CONNECTION_TERMINATION_DETAILS%\t";
     let tls = "%DOWNSTREAM_HANDSHAKE_DURATION%\t%DOWNSTREAM_TRANSPORT_FAILURE_REASON%";
-    line("closing", rig, id, [details, tls, UPSTREAM], keys)
+    line("closing", rig, id, [details, tls, UPSTREAM], keys, "")
 }
 
 /// An authorizer's line for each call. It does not identify the request.
@@ -162,6 +213,9 @@ pub(crate) struct AccessLogEntry {
     pub of_request: bool,
     /// Why the request or the connection ended as it did.
     pub details: Option<Text>,
+    pub route: Option<RouteMark>,
+    /// The request as it was sent on or answered, if the listener logs that.
+    pub last_state: Option<Received>,
     /// Why a handshake with the previous hop did not finish.
     pub handshake_failure: Option<Text>,
     /// The cluster that it was forwarded to.
@@ -176,12 +230,14 @@ pub(crate) struct AccessLogEntry {
 
 impl AccessLogEntry {
     pub fn parse(text: &str) -> Option<Self> {
+        let (text, last) = text.split_once(UNIT_SEPARATOR).unwrap_or((text, ""));
         let mut columns =
             text.split('\t').map(|column| (!matches!(column, "" | "-")).then_some(column));
         let (case, listener) = (columns.next()??.parse().ok()?, columns.next()??.parse().ok()?);
         let of_request = columns.next()?? == "request";
         let port = columns.next()??.parse().ok()?;
         let (details, termination) = (columns.next()?, columns.next()?);
+        let route = columns.next()?.and_then(RouteMark::from_keyword);
         let (handshake_done, tls_failure) = (columns.next()?.is_some(), columns.next()?);
         let mut next = || columns.next().map(|column| column.map(Text::from));
         Some(Self {
@@ -189,6 +245,8 @@ impl AccessLogEntry {
             listener: ListenerId(listener),
             port,
             of_request,
+            route,
+            last_state: read_last_state(last),
             details: termination.or(details).map(Text::from),
             // Plaintext that the TLS inspector has seen gets a reason too, spelt `TLS_error|`.
             handshake_failure: tls_failure
@@ -204,4 +262,12 @@ impl AccessLogEntry {
             }),
         })
     }
+}
+
+fn read_last_state(text: &str) -> Option<Received> {
+    let mut columns = text.split(UNIT_SEPARATOR).map(without_token);
+    let (path, host) = (columns.next()?.into(), columns.next()?.into());
+    let header =
+        |column: String| column.split_once('=').map(|(name, value)| (name.into(), value.into()));
+    Some(Received { path, host, headers: BTreeMap::from_iter(columns.filter_map(header)) })
 }

@@ -1,8 +1,9 @@
 //! Loads listeners as connections come to need them. This plays the part of iptables, kube-proxy
 //! and the kernel: it decides which listener gets a connection to an address, and nothing more.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -11,8 +12,8 @@ use super::patches::{self, Proxy};
 use super::{CaseId, Listener, ListenerFacts, ListenerId, Rig, Upstream, stand_ins};
 use crate::model::proxy_config::VIRTUAL_INBOUND;
 use crate::model::{
-    AuthorizerReply, ClientCert, Fault, Network, Probe, ProxyConfig, ProxyConfigs, Text,
-    WorkloadId, WorkloadPort,
+    AuthorizerReply, Branch, ClientCert, Fault, Network, Pick, Probe, ProxyConfig, ProxyConfigs,
+    Target, Text, WorkloadId, WorkloadPort, preferred,
 };
 use crate::runtime::identity::Keys;
 
@@ -34,6 +35,10 @@ pub(crate) struct RigBuilder<'a> {
     pub(super) rig: Rig,
     /// Whether any connection can arrive at an application with TLS.
     pub(super) brings_tls: bool,
+    /// If any probe asks what its application received, the headers that any asks for.
+    pub(super) watched: Option<BTreeSet<Text>>,
+    /// The workloads that some gateway reaches only by a choice.
+    contested: HashSet<WorkloadId>,
     ids: HashMap<ListenerKey<'a>, ListenerId>,
 }
 
@@ -44,9 +49,11 @@ pub(super) struct Pins {
     pub dialled: SocketAddr,
     /// The gateway of `via`, or else `to`.
     pub first: WorkloadId,
-    pub to: WorkloadId,
-    /// The host and port of the Service in front of `to`.
-    pub service: (Text, u16),
+    /// With the host and port of the Service in front of it. Absent where no choice can lead there.
+    pub to: Option<(Target, (Text, u16))>,
+    pub branch: Option<Arc<Branch>>,
+    /// How many gateways have had the connection, the proxy at hand included.
+    pub depth: usize,
     pub authorizer: AuthorizerReply,
     pub ipv6: bool,
 }
@@ -56,11 +63,25 @@ impl Pins {
         Self {
             dialled: probe.call.address,
             first: probe.first_workload(),
-            to: probe.to.workload,
-            service: probe.call.service.clone(),
-            authorizer: probe.authorizer,
+            to: Some((probe.to.clone(), probe.call.service.clone())),
+            branch: probe.branch.clone(),
+            depth: 0,
+            authorizer: probe.authorizer.clone(),
             ipv6: probe.ip.is_ipv6(),
         }
+    }
+
+    pub fn pick(&self) -> Option<&Pick> {
+        self.branch.as_ref()?.iter().find(|pick| pick.depth == self.depth)
+    }
+
+    /// The workloads that the proxy should send the probe to if it has the choice, best first.
+    pub fn preferred(&self) -> Vec<WorkloadId> {
+        preferred(
+            self.pick(),
+            (self.depth == 0).then_some(self.first),
+            self.to.as_ref().map(|to| &to.0),
+        )
     }
 }
 
@@ -98,7 +119,24 @@ impl<'a> RigBuilder<'a> {
         options: RigOptions,
     ) -> Self {
         let (rig, ids) = Default::default();
-        Self { configs, network, keys, options, rig, brings_tls: false, ids }
+        Self {
+            configs,
+            network,
+            keys,
+            options,
+            rig,
+            brings_tls: false,
+            watched: None,
+            contested: patches::contested(configs, network),
+            ids,
+        }
+    }
+
+    /// Has the applications log what these probes watch for. It must come before any entry.
+    pub fn watch(&mut self, probes: &[&Probe]) {
+        for names in probes.iter().filter_map(|probe| probe.watched.as_deref()) {
+            self.watched.get_or_insert_default().extend(names.iter().cloned());
+        }
     }
 
     pub fn finish(mut self) -> Result<Rig, Fault> {
@@ -153,10 +191,18 @@ impl<'a> RigBuilder<'a> {
             return self.application(at.workload, tls_only);
         };
         let name = listener["name"].as_str().unwrap_or_default();
+        // All the probes for whose `to` a gateway has no choice share one copy of it.
+        let is_contested =
+            |(to, _): &(Target, _)| to.workloads().iter().any(|id| self.contested.contains(id));
+        let pins = &Pins {
+            depth: pins.depth + 1,
+            to: pins.to.clone().filter(is_contested),
+            ..pins.clone()
+        };
         let key = ListenerKey::Server {
             workload: at.workload,
             name,
-            authorizer: patches::may_ask(listener).then_some(pins.authorizer),
+            authorizer: patches::may_ask(listener).then(|| pins.authorizer.clone()),
             pins: (name != VIRTUAL_INBOUND).then(|| pins.clone()),
         };
         let client_cert = Some(ClientCert::valid(&self.network[at.workload].identity));

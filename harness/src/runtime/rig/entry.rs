@@ -2,12 +2,15 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 
 use super::builder::Pins;
 use super::entry_listener::proxy_header;
 use super::skip_sidecar::{SidecarTls, SkippedSidecar, skip};
 use super::{ListenerId, RigBuilder};
-use crate::model::{ApplicationTls, Fault, FaultKind, Probe, Protocol, SidecarUse, Text};
+use crate::model::{
+    ApplicationTls, Fault, FaultKind, Probe, Protocol, SidecarUse, TargetKind, Text,
+};
 
 /// When the client connects in place of a caller's sidecar, which lets requests share a connection.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,8 +34,19 @@ pub(crate) struct ConnectionEntry {
     pub skipped_sidecar: Option<SkippedSidecar>,
     pub application_tls: Option<ApplicationTls>,
     pub protocol: Protocol,
-    /// The workload that the probe is meant to reach.
-    pub to: Text,
+    pub goal: Goal,
+}
+
+/// What a probe's answer is worded by.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Goal {
+    /// The workloads that it is meant to reach or, if they are gateways, to cross. With none, any
+    /// will do.
+    pub workloads: Vec<Text>,
+    /// Whether `to` is the name of a workload.
+    pub is_named: bool,
+    /// As [`Probe::watched`].
+    pub watched: Option<Arc<[Text]>>,
 }
 
 impl ConnectionEntry {
@@ -62,6 +76,12 @@ impl RigBuilder<'_> {
             Fault::new(FaultKind::Unexplained, message)
         };
         self.brings_tls |= probe.call.tls.is_some();
+        let meant = probe.to.workloads().iter().filter(|_| probe.to.kind != TargetKind::Anywhere);
+        let goal = Goal {
+            workloads: meant.map(|id| network[*id].name.clone()).collect(),
+            is_named: probe.to.kind == TargetKind::Workload,
+            watched: probe.watched.clone().filter(|_| probe.protocol.is_http()),
+        };
         let entry = |listener, workload: &Text, destination, skipped_sidecar| ConnectionEntry {
             listener,
             workload: workload.clone(),
@@ -70,13 +90,14 @@ impl RigBuilder<'_> {
             skipped_sidecar,
             application_tls: probe.call.tls.clone(),
             protocol: probe.protocol,
-            to: network[probe.to.workload].name.clone(),
+            goal: goal.clone(),
         };
 
         let (server, skipped_sidecar) = match configs.caller_of[position] {
-            None => {
-                (network.resolve(pins.dialled, pins.first).ok_or_else(|| missing("host"))?, None)
-            }
+            None => (
+                network.resolve(pins.dialled, &pins.preferred()).ok_or_else(|| missing("host"))?,
+                None,
+            ),
             Some(caller) => {
                 let config = &configs.callers[caller as usize];
                 let listener =

@@ -6,6 +6,7 @@
 
 mod access_log;
 mod builder;
+mod check_response;
 mod entry;
 mod entry_listener;
 mod json;
@@ -21,9 +22,9 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-pub(crate) use access_log::{AccessLogEntry, CaseId, Line};
+pub(crate) use access_log::{AccessLogEntry, CaseId, Line, RouteMark};
 pub(crate) use builder::{RigBuilder, RigOptions};
-pub(crate) use entry::{ConnectionEntry, SkipSidecars};
+pub(crate) use entry::{ConnectionEntry, Goal, SkipSidecars};
 pub(crate) use entry_listener::{bootstrap, entry_listener};
 pub(crate) use patches::strip;
 pub(crate) use request_columns::RequestColumns;

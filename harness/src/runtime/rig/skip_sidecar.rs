@@ -37,7 +37,7 @@ pub(super) fn skip(
     pins: &Pins,
 ) -> Option<(WorkloadPort, SkippedSidecar)> {
     let (cluster, reads_http) = only_cluster(config, listener, probe)?;
-    let (server, metadata) = pinned_endpoint(config, cluster, rig.network, pins, pins.first)?;
+    let (server, metadata) = pinned_endpoint(config, cluster, rig.network, pins)?;
     let context = socket_for(cluster, metadata).map(|socket| &socket["typedConfig"]);
     let tls = match context.filter(|context| context.get("commonTlsContext").is_some()) {
         None => None,
@@ -72,7 +72,17 @@ fn only_cluster<'c>(
             let host = virtual_host(config.routes_of(manager)?, &probe.host)?;
             let [route] = items(&host["routes"]).as_slice() else { return None };
             let is_for_all = route["match"] == serde_json::json!({"prefix": "/"});
-            route["route"]["cluster"].as_str().filter(|_| is_for_all)?
+            let edits = [
+                "requestHeadersToAdd",
+                "requestHeadersToRemove",
+                "typedPerFilterConfig",
+                "prefixRewrite",
+                "regexRewrite",
+                "hostRewriteLiteral",
+            ];
+            let may_edit =
+                edits.iter().any(|field| route.get(field).or(route["route"].get(field)).is_some());
+            route["route"]["cluster"].as_str().filter(|_| is_for_all && !may_edit)?
         }
         None => {
             let is_for_all = |chain: &&Value| {

@@ -6,20 +6,18 @@ use serde_json::{Value, json};
 
 use super::access_log::{self, MetadataKeys};
 use super::builder::ListenerKey;
+use super::check_response;
 use super::json::internal_cluster;
 use super::patches::{close_after_one_request, close_at_once, inline_certificate};
 use super::{Listener, ListenerFacts, ListenerId, RigBuilder};
 use crate::model::proxy_config::{HTTP_OPTIONS, extension};
-use crate::model::{AuthorizerReply, Fault};
+use crate::model::{AuthorizerReply, Fault, Text};
 
 /// On the application's replies and on no others.
 pub(crate) const APPLICATION_HEADER: &str = "x-meshverdict-application";
 /// The `server` of a reply that no proxy's HTTP chain has handled.
 pub(crate) const STAND_IN_SERVER: &str = "stand-in";
 
-/// `CheckResponse` messages: status OK, and status PERMISSION_DENIED.
-const CHECK_ALLOWED: &[u8] = &[0x0a, 0x00];
-const CHECK_DENIED: &[u8] = &[0x0a, 0x02, 0x08, 0x07];
 const PROTOBUF: &str = "application/x-protobuf";
 
 /// The route by which an HTTP chain answers for its application.
@@ -38,11 +36,17 @@ pub(super) fn application(
     status: u16,
     tls_only: bool,
 ) -> Result<Listener, Fault> {
+    let last = access_log::last_state(false, rig.watched.as_ref());
     let settings = json!({
         "statPrefix": "application",
         "useRemoteAddress": true,
         "serverName": STAND_IN_SERVER,
-        "accessLog": [access_log::request_log(rig.options, id, &MetadataKeys::default(), false)],
+        "accessLog": [access_log::request_log(rig.options, id, &MetadataKeys::default(), false, &last)],
+        // What is logged is then what arrived.
+        "skipXffAppend": true,
+        "xffNumTrustedHops": u8::from(rig.watched.is_some()),
+        "generateRequestId": false,
+        "forwardClientCertDetails": "ALWAYS_FORWARD_ONLY",
         "localReplyConfig": always(status, &[set_header(APPLICATION_HEADER, "answered")]),
     });
     let answer = http_chain(settings, None, application_route(status));
@@ -76,13 +80,17 @@ pub(super) fn application(
 /// The cluster of an authorizer that always gives the same reply.
 pub(super) fn authorizer_cluster(
     rig: &mut RigBuilder,
-    reply: AuthorizerReply,
+    reply: &AuthorizerReply,
     grpc: bool,
 ) -> Result<String, Fault> {
     let facts = ListenerFacts::default();
-    let key = ListenerKey::Authorizer { reply, grpc };
-    let mut listener = rig.listener(key, |_, id| Ok((authorizer(id, reply, grpc)?, facts)))?;
-    if grpc && reply != AuthorizerReply::Down {
+    let key = ListenerKey::Authorizer { reply: reply.clone(), grpc };
+    let mut listener = rig.listener(key, |rig, id| {
+        let token = reply.token().map(|token| rig.keys.tokens.sign(token)).transpose()?;
+        let headers = reply.headers(&token.unwrap_or_default());
+        Ok((authorizer(id, reply.status(), &headers, grpc)?, facts))
+    })?;
+    if grpc && reply.status().is_some() {
         let behind = listener;
         listener = rig.listener(ListenerKey::GrpcBridge(behind), |rig, id| {
             Ok((grpc_bridge(id, &http_cluster(rig, behind, false))?, facts))
@@ -104,26 +112,36 @@ fn http_cluster(rig: &mut RigBuilder, listener: ListenerId, http2: bool) -> Stri
     })
 }
 
-fn authorizer(id: ListenerId, reply: AuthorizerReply, grpc: bool) -> Result<Listener, Fault> {
+/// With no `status` it hangs up.
+fn authorizer(
+    id: ListenerId,
+    status: Option<u16>,
+    headers: &[(Text, Text)],
+    grpc: bool,
+) -> Result<Listener, Fault> {
     let mut listener = Listener::new(id, None);
     let log = json!([access_log::authorizer_log()]);
-    let allows = reply == AuthorizerReply::Allow;
     let mut settings = json!({"statPrefix": "authorizer", "accessLog": log});
-    let chain = if reply == AuthorizerReply::Down {
-        listener.set("accessLog", log);
-        let message = "filters.network.direct_response.v3.Config";
-        json!({"filters": [extension("envoy.filters.network.direct_response", message, json!({}))]})
-    } else if grpc {
-        let body = BASE64_STANDARD.encode(if allows { CHECK_ALLOWED } else { CHECK_DENIED });
-        let route = json!({
-            "directResponse": {"status": 200, "body": {"inlineBytes": body}},
-            "responseHeadersToAdd": [set_header("content-type", PROTOBUF)],
-        });
-        http_chain(settings, None, route)
-    } else {
-        let status = if allows { 200 } else { 403 };
-        settings["localReplyConfig"] = always(status, &[]);
-        http_chain(settings, None, json!({"directResponse": {"status": status}}))
+    let chain = match status {
+        None => {
+            listener.set("accessLog", log);
+            let message = "filters.network.direct_response.v3.Config";
+            json!({"filters": [extension("envoy.filters.network.direct_response", message, json!({}))]})
+        }
+        Some(status) if grpc => {
+            let body = BASE64_STANDARD.encode(check_response::encode(status, headers));
+            let route = json!({
+                "directResponse": {"status": 200, "body": {"inlineBytes": body}},
+                "responseHeadersToAdd": [set_header("content-type", PROTOBUF)],
+            });
+            http_chain(settings, None, route)
+        }
+        Some(status) => {
+            let headers =
+                headers.iter().map(|(name, value)| set_header(name, &value.replace('%', "%%")));
+            settings["localReplyConfig"] = always(status, &Vec::from_iter(headers));
+            http_chain(settings, None, json!({"directResponse": {"status": status}}))
+        }
     };
     listener.add_chain(&chain)?;
     Ok(listener)
@@ -148,7 +166,8 @@ fn http_chain(mut settings: Value, filter: Option<Value>, mut route: Value) -> V
     settings["httpFilters"] = filter.into_iter().chain([router]).collect();
     route["match"] = json!({"prefix": "/"});
     let host = json!({"name": "any", "domains": ["*"], "routes": [route]});
-    settings["routeConfig"] = json!({"virtualHosts": [host]});
+    settings["routeConfig"] =
+        json!({"virtualHosts": [host], "maxDirectResponseBodySizeBytes": 1 << 20});
     close_at_once(&mut settings);
     let message = "filters.network.http_connection_manager.v3.HttpConnectionManager";
     json!({"filters": [extension("envoy.filters.network.http_connection_manager", message, settings)]})
@@ -166,5 +185,5 @@ fn always(status: u16, headers: &[Value]) -> Value {
 }
 
 fn set_header(name: &str, value: &str) -> Value {
-    json!({"header": {"key": name, "value": value}, "appendAction": "OVERWRITE_IF_EXISTS_OR_ADD"})
+    json!({"header": {"key": name, "value": value}, "appendAction": "OVERWRITE_IF_EXISTS_OR_ADD", "keepEmptyValue": true})
 }

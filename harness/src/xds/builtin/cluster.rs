@@ -9,7 +9,7 @@ use super::tls::{CREDENTIAL, MESH_ROOT, PUBLIC_ROOTS, TlsContext, WORKLOAD_CERT,
 use super::{extension, field};
 use crate::input::objects::{ClientTls, ClientTlsMode, MtlsMode, PortProtocol};
 use crate::mesh::{AppliedRule, Mesh, Service};
-use crate::model::proxy_config::{HTTP_OPTIONS, outbound_cluster_name};
+use crate::model::proxy_config::{HTTP_OPTIONS, subset_cluster_name};
 use crate::model::{Identity, ProxyConfig, WorkloadPort};
 
 pub(super) const PASSTHROUGH: &str = "PassthroughCluster";
@@ -47,9 +47,11 @@ pub(super) struct Cluster<'a> {
 impl Cluster<'_> {
     pub fn add_to(&self, config: &mut ProxyConfig) {
         let service = self.service;
-        let name = outbound_cluster_name(&service.host, service.port);
+        let name =
+            subset_cluster_name(&service.host, service.port, AppliedRule::subset_name(self.rule));
         let mut cluster = json!({"name": name});
-        let endpoints = service.endpoints.iter().map(|endpoint| self.endpoint(endpoint));
+        let endpoints =
+            self.mesh.endpoints(service, self.rule).map(|endpoint| self.endpoint(&endpoint));
         let assignment = json!({"clusterName": name, "endpoints": [{"lbEndpoints": Value::from_iter(endpoints)}]});
         if self.is_original_dst() {
             cluster = original_dst_cluster(&name);
@@ -180,7 +182,14 @@ impl Cluster<'_> {
             validation: Some((MESH_ROOT, names)),
             alpn: &["istio-peer-exchange", "istio"],
         };
-        let usual_sni = || format!("outbound_.{}_._.{}", service.port, service.host);
+        let usual_sni = || {
+            format!(
+                "outbound_.{}_.{}_.{}",
+                service.port,
+                AppliedRule::subset_name(self.rule),
+                service.host
+            )
+        };
         context.upstream(&tls.and_then(|tls| tls.sni.clone()).unwrap_or_else(usual_sni))
     }
 

@@ -1,7 +1,7 @@
 //! A gateway's listeners.
 //!
-//! No VirtualService is read. Each listener has one assumed route, which splits between the
-//! gateway's own application and every destination that a probe names with this `via`.
+//! Where routes are assumed, each listener has one, which splits between the gateway's own
+//! application and every destination that a probe names with this `via`.
 
 use std::collections::BTreeSet;
 
@@ -11,13 +11,14 @@ use super::cluster::{Cluster, original_dst_cluster};
 use super::filters::security_filters;
 use super::listener::{
     ListenerClass, connection_manager, filter_chain, forward, listener, rds, route_configuration,
-    tcp_proxy, tls_inspector, virtual_host,
+    tcp_proxy, tls_inspector, virtual_host, virtual_host_with,
 };
+use super::routes::RouteWriter;
 use super::tls::{CREDENTIAL, CREDENTIAL_ROOT, MESH_ROOT, TlsContext, WORKLOAD_CERT, exact_names};
 use super::{ListenerProtocol, field};
 use crate::input::objects::ServerTls;
-use crate::mesh::{Mesh, Server, Workload};
-use crate::model::proxy_config::outbound_cluster_name;
+use crate::mesh::{Mesh, Server, ServerRoutes, Workload};
+use crate::model::proxy_config::{BLACK_HOLE, outbound_cluster_name};
 use crate::model::{Fault, ProxyConfig, WorkloadId};
 use crate::xds::ServerScope;
 
@@ -30,7 +31,7 @@ pub(super) fn config(
     for (&port, destinations) in scope {
         let known = gateway.port_leading_to(port).filter(|port| port.unsupported.is_none());
         let Some(servers) = known.map(|port| &port.servers) else { continue };
-        if servers.is_empty() {
+        if servers.iter().all(|server| server.is_alpha) {
             config.listeners.push(closed_port(port));
             continue;
         }
@@ -38,16 +39,34 @@ pub(super) fn config(
         let has_tls = servers.iter().any(|server| server.tls.is_some());
         let servers = servers.iter().take(if has_tls { servers.len() } else { 1 });
 
-        let split = add_destinations(&mut config, mesh, gateway, port, destinations);
-        let route_name = format!("http.{port}");
-        let host = virtual_host("assumed", &["*"], forward(split.clone()));
-        config.routes.push(route_configuration(&route_name, vec![host]));
-
-        let chain = |server: &Server| {
+        let assumed = mesh
+            .routes
+            .are_assumed
+            .then(|| add_destinations(&mut config, mesh, gateway, port, destinations));
+        let chain = |(position, server): (usize, &Server)| {
+            let mut writer = RouteWriter::new(mesh.scope_of(gateway), true, &mut config);
+            let routes = server.routes.map(|routes| mesh.routes.of_server(routes));
             let protocol =
                 if server.reads_http { ListenerProtocol::Http } else { ListenerProtocol::Tcp };
             let mut filters = security_filters(mesh, gateway, protocol);
-            if server.reads_http {
+            if let Some(ServerRoutes::Http(hosts)) = routes {
+                let route_name = if has_tls {
+                    format!("https.{port}.{position}")
+                } else {
+                    format!("http.{port}")
+                };
+                let hosts = hosts.iter().map(|(name, host)| {
+                    let mut written = match &assumed {
+                        Some(split) => virtual_host(name, &[name], forward(split.clone())),
+                        None => virtual_host_with(name, &[name], writer.http(&host.sets)),
+                    };
+                    if host.requires_tls {
+                        written["requireTls"] = "ALL".into();
+                    }
+                    written
+                });
+                let table = route_configuration(&route_name, hosts.collect());
+                config.routes.push(table);
                 let class = ListenerClass::Gateway {
                     trusted_proxies: gateway.trusted_proxies,
                     client_cert: gateway.client_cert_header.at_gateway,
@@ -55,13 +74,22 @@ pub(super) fn config(
                 let (prefix, routes) = (stat_prefix(server, port), rds(&route_name));
                 filters = vec![connection_manager(mesh, class, &prefix, routes, filters)];
             } else {
-                filters.push(tcp_proxy("assumed", split.clone()));
+                let destination = match routes {
+                    Some(ServerRoutes::Stream(rules)) => {
+                        rules.first().map(|rule| writer.stream(rule))
+                    }
+                    _ => assumed.clone(),
+                };
+                filters.push(tcp_proxy(
+                    "gateway",
+                    destination.unwrap_or_else(|| field("cluster", BLACK_HOLE)),
+                ));
             }
             Ok(filter_chain(chain_match(server), socket(server), filters))
         };
         let mut listener = listener("0.0.0.0", port, "OUTBOUND");
         listener["listenerFilters"] = has_tls.then(tls_inspector).into_iter().collect();
-        listener["filterChains"] = servers.map(chain).collect::<Result<_, Fault>>()?;
+        listener["filterChains"] = servers.enumerate().map(chain).collect::<Result<_, Fault>>()?;
         config.listeners.push(listener);
     }
     Ok(config)

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 
-use super::extension;
+use super::{ListenerProtocol, extension};
 use crate::input::objects::{ClientCertDetails, PathNormalization};
 use crate::mesh::Mesh;
 
@@ -62,8 +62,18 @@ pub(super) fn tcp_proxy(stat_prefix: &str, mut destination: Value) -> Value {
 /// A virtual host with one route for every path. `action` is that route without its `match`.
 pub(super) fn virtual_host(name: &str, domains: &[impl AsRef<str>], mut action: Value) -> Value {
     action["match"] = json!({"prefix": "/"});
+    virtual_host_with(name, domains, vec![action])
+}
+
+pub(super) fn virtual_host_with(
+    name: &str,
+    domains: &[impl AsRef<str>],
+    routes: Vec<Value>,
+) -> Value {
     let domains: Vec<_> = domains.iter().map(AsRef::as_ref).collect();
-    json!({"name": name, "domains": domains, "routes": [action]})
+    let mut host = json!({"name": name, "domains": domains});
+    host["routes"] = routes.into();
+    host
 }
 
 /// `destination` has a `cluster` or `weightedClusters`.
@@ -73,7 +83,7 @@ pub(super) fn forward(mut destination: Value) -> Value {
 }
 
 pub(super) fn route_configuration(name: &str, virtual_hosts: Vec<Value>) -> Value {
-    json!({"name": name, "virtualHosts": virtual_hosts, "ignorePortInHostMatching": true})
+    json!({"name": name, "virtualHosts": virtual_hosts, "ignorePortInHostMatching": true, "maxDirectResponseBodySizeBytes": 1 << 20})
 }
 
 /// The field by which a connection manager gets its routes from RDS.
@@ -124,6 +134,12 @@ pub(super) fn connection_manager(
         manager["xffNumTrustedHops"] = count.into();
     }
     filters.extend((!matches!(class, ListenerClass::Inbound { .. })).then(alpn_filter));
+    if !matches!(class, ListenerClass::Inbound { .. }) && !mesh.routes.are_assumed {
+        let by_route = [("fault", "HTTPFault"), ("cors", "Cors")];
+        filters.extend(
+            by_route.map(|(kind, message)| ListenerProtocol::Http.filter(kind, message, json!({}))),
+        );
+    }
     let router = "filters.http.router.v3.Router";
     filters.push(extension("envoy.filters.http.router", router, json!({})));
     manager["httpFilters"] = filters.into();

@@ -35,12 +35,12 @@ fn non_empty() -> Value {
     regex(".+")
 }
 
-fn regex(pattern: impl Into<Value>) -> Value {
+pub(super) fn regex(pattern: impl Into<Value>) -> Value {
     field("safeRegex", field("regex", pattern))
 }
 
 /// Escapes what Go's `regexp.QuoteMeta` does.
-fn quote(text: &str) -> String {
+pub(super) fn quote(text: &str) -> String {
     let mut quoted = String::with_capacity(text.len());
     for character in text.chars() {
         if r"\.+*?()|[]{}^$".contains(character) {
@@ -184,11 +184,11 @@ pub(super) fn metadata<'a>(
     json!({"filter": filter, "path": path, "value": value})
 }
 
-fn in_list(item: Value) -> Value {
+pub(super) fn in_list(item: Value) -> Value {
     field("listMatch", field("oneOf", item))
 }
 
-fn any_value(matchers: Vec<Value>) -> Value {
+pub(super) fn any_value(matchers: Vec<Value>) -> Value {
     match <[Value; 1]>::try_from(matchers) {
         Ok([only]) => only,
         Err(several) => field("orMatch", field("valueMatchers", several)),

@@ -13,6 +13,7 @@ mod listener;
 mod matcher;
 mod outbound;
 mod rbac_policy;
+mod routes;
 mod rule;
 mod tls;
 mod trust_domain;

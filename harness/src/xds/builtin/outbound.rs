@@ -4,6 +4,7 @@
 //! ServiceEntries with no address or only address blocks, share one `0.0.0.0` listener for each
 //! port number. See `buildSidecarOutboundListener` in istio/pilot/pkg/networking/core/listener.go.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
@@ -15,12 +16,15 @@ use serde_json::{Value, json};
 use super::cluster::{Cluster, PASSTHROUGH, passthrough_cluster};
 use super::listener::{
     ListenerClass, PLAINTEXT_HTTP, connection_manager, filter_chain, forward, http_inspector,
-    listener, rds, route_configuration, tcp_proxy, tls_inspector, virtual_host,
+    listener, rds, route_configuration, tcp_proxy, tls_inspector, virtual_host, virtual_host_with,
 };
+use super::routes::RouteWriter;
 use super::{field, without_defaults};
 use crate::input::objects::PortProtocol;
-use crate::mesh::{AppliedRule, Mesh, Service, SidecarScope};
-use crate::model::proxy_config::{BLACK_HOLE, VIRTUAL_OUTBOUND, outbound_cluster_name};
+use crate::mesh::{AppliedRule, BoundHttp, BoundStream, Mesh, Service, SidecarScope, without_port};
+use crate::model::proxy_config::{
+    BLACK_HOLE, OUT_OF_SCOPE, VIRTUAL_OUTBOUND, outbound_cluster_name,
+};
 use crate::model::{Probe, ProxyConfig};
 use crate::xds::Hosts;
 
@@ -30,6 +34,24 @@ pub(in crate::xds) struct OutboundScope<'m> {
     port: u16,
     registry_only: bool,
     listener: OutboundListener<'m>,
+    /// Only if a route object takes part, since that can depend on anything about the caller.
+    routed: Option<Viewpoint<'m>>,
+}
+
+struct Viewpoint<'m>(SidecarScope<'m>);
+
+impl PartialEq for Viewpoint<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.viewpoint() == other.0.viewpoint()
+    }
+}
+
+impl Eq for Viewpoint<'_> {}
+
+impl Hash for Viewpoint<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.viewpoint().hash(state);
+    }
 }
 
 /// The one listener that a connection to the dialled address can reach.
@@ -45,6 +67,8 @@ enum OutboundListener<'m> {
 #[derive(PartialEq, Eq, Hash)]
 enum Routes<'m> {
     ByHost {
+        /// The hosts of route objects that are no service, each with its rules.
+        aliases: Vec<(&'m str, Vec<BoundHttp>)>,
         in_scope: Vec<Imported<'m>>,
         others: Vec<Imported<'m>>,
     },
@@ -95,7 +119,9 @@ impl<'m> OutboundScope<'m> {
     pub fn new(scope: SidecarScope<'m>, probe: &Probe, hosts: Hosts) -> Self {
         let (registry, address) = (&scope.mesh.registry, probe.call.address);
         let port = address.port();
+        let is_routed = Cell::new(false);
         let import = |service: &'m Service| {
+            is_routed.set(is_routed.get() || scope.has_routes_for(service));
             scope.sees(service).then(|| Imported {
                 service,
                 cluster: scope.cluster_of(service),
@@ -109,7 +135,7 @@ impl<'m> OutboundScope<'m> {
             service.protocol.is_http() || service.protocol == PortProtocol::Auto
         };
         let routes = || {
-            if probe.via.is_some() {
+            if probe.via.is_some() && scope.mesh.routes.are_assumed {
                 return Routes::ToGateway(registry.at_address(address).find_map(import));
             }
             let host = probe.host.to_ascii_lowercase();
@@ -119,7 +145,10 @@ impl<'m> OutboundScope<'m> {
             let in_scope: Vec<_> = named.filter(has_routes).filter_map(import).collect();
             let all = registry.on_port(port).take_while(|_| hosts == Hosts::Any);
             let others = all.filter(has_routes).filter_map(import);
+            let aliases = scope.http_aliases(without_port(&host), port);
+            is_routed.set(is_routed.get() || !aliases.is_empty());
             Routes::ByHost {
+                aliases,
                 others: others.filter(|other| !in_scope.contains(other)).collect(),
                 in_scope,
             }
@@ -144,7 +173,12 @@ impl<'m> OutboundScope<'m> {
                     routes: has_http_chain.then(routes),
                 }
             });
-        Self { port, registry_only: scope.registry_only, listener }
+        Self {
+            port,
+            registry_only: scope.registry_only,
+            listener,
+            routed: is_routed.get().then_some(Viewpoint(scope)),
+        }
     }
 
     pub fn config(&self, mesh: &Mesh) -> ProxyConfig {
@@ -176,18 +210,38 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn own_listener(&mut self, address: IpAddr, owner: &Imported) -> Value {
         let port = self.scope.port;
-        let cluster = self.cluster(owner);
         let mut listener = listener(address, port, "OUTBOUND");
         listener["bindToPort"] = false.into();
         if owner.protocol == PortProtocol::Auto {
             let name = format!("{}:{port}", owner.service.host);
-            let host = virtual_host(&name, &["*"], forward(field("cluster", &*cluster)));
+            let host = self.service_host(&name, &["*"], owner);
             listener["listenerFilters"] = json!([http_inspector()]);
             listener["filterChains"] = json!([self.http_chain(address, &name, vec![host])]);
-            listener["defaultFilterChain"] = tcp_chain(json!({}), &cluster);
-        } else {
-            listener["filterChains"] = json!([tcp_chain(json!({}), &cluster)]);
+            let rule = self.stream_rules(owner).into_iter().next();
+            listener["defaultFilterChain"] = self.stream_chain(json!({}), owner, rule);
+            return listener;
         }
+        let (mut chains, mut taken) = (Vec::new(), HashSet::new());
+        let rules = self.stream_rules(owner);
+        for rule in &rules {
+            let names = &self.mesh.routes.stream(rule).1.sni_hosts;
+            let new = Vec::from_iter(names.iter().filter(|name| taken.insert(*name)));
+            let matches = if new.iter().any(|name| *name == "*") {
+                json!({})
+            } else {
+                without_defaults(json!({"serverNames": new}))
+            };
+            if names.is_empty() || !new.is_empty() {
+                chains.push(self.stream_chain(matches, owner, Some(*rule)));
+            }
+        }
+        if rules.is_empty() {
+            chains.push(self.stream_chain(json!({}), owner, None));
+        } else if !taken.is_empty() {
+            listener["listenerFilters"] = json!([tls_inspector()]);
+            listener["defaultFilterChain"] = self.fall_through();
+        }
+        listener["filterChains"] = chains.into();
         listener
     }
 
@@ -196,7 +250,8 @@ impl Builder<'_> {
         let (mut chains, mut default, mut taken) = (Vec::new(), None, HashSet::new());
         // If two ServiceEntries would match the same connections, the older one gets them.
         for entry in entries {
-            for (block, server_name) in entry_matches(entry) {
+            let rules = self.stream_rules(entry);
+            for (block, server_name, rule) in entry_matches(self.mesh, entry, &rules) {
                 if !taken.insert((block, server_name)) {
                     continue;
                 }
@@ -207,7 +262,7 @@ impl Builder<'_> {
                     "prefixRanges": Vec::from_iter(range),
                     "serverNames": Vec::from_iter(server_name),
                 }));
-                let chain = tcp_chain(matches, &self.cluster(entry));
+                let chain = self.stream_chain(matches, entry, rule);
                 if (block, server_name) == (None, None) {
                     default = Some(chain);
                 } else {
@@ -253,24 +308,33 @@ impl Builder<'_> {
 
     fn virtual_hosts(&mut self, routes: &Routes) -> Vec<Value> {
         let to = |cluster: &str| forward(field("cluster", cluster));
-        let (in_scope, others) = match routes {
+        let (aliases, in_scope, others) = match routes {
             Routes::ToGateway(Some(gateway)) => {
                 return vec![virtual_host("assumed", &["*"], to(&self.cluster(gateway)))];
             }
-            Routes::ToGateway(None) => (&[][..], &[][..]),
-            Routes::ByHost { in_scope, others } => (&in_scope[..], &others[..]),
+            Routes::ToGateway(None) => (&[][..], &[][..], &[][..]),
+            Routes::ByHost { aliases, in_scope, others } => {
+                (&aliases[..], &in_scope[..], &others[..])
+            }
         };
         let (mut hosts, mut taken) = (Vec::new(), HashSet::new());
+        for (alias, sets) in aliases {
+            taken.insert((*alias).to_owned());
+            let routes = self.writer().map(|mut writer| writer.http(&sets[..1]));
+            hosts.push(virtual_host_with(alias, &[alias], routes.unwrap_or_default()));
+        }
         for (position, imported) in in_scope.iter().chain(others).enumerate() {
             let Service { host, port, .. } = imported.service;
             let mut domains = domains(imported);
             domains.retain(|domain| taken.insert(domain.clone()));
-            if !domains.is_empty() {
-                let cluster = match position < in_scope.len() {
-                    true => self.cluster(imported),
-                    false => outbound_cluster_name(host, *port),
-                };
-                hosts.push(virtual_host(&format!("{host}:{port}"), &domains, to(&cluster)));
+            let name = format!("{host}:{port}");
+            if domains.is_empty() {
+                continue;
+            } else if position < in_scope.len() {
+                hosts.push(self.service_host(&name, &domains, imported));
+            } else {
+                hosts.push(virtual_host(&name, &domains, to(OUT_OF_SCOPE)));
+                self.config.left_out.insert(OUT_OF_SCOPE.into());
             }
         }
         // Any other Host gets a 502 under REGISTRY_ONLY, and is passed through otherwise. See
@@ -280,6 +344,46 @@ impl Builder<'_> {
             false => virtual_host("allow_any", &["*"], to(self.passthrough())),
         });
         hosts
+    }
+
+    fn writer(&mut self) -> Option<RouteWriter<'_>> {
+        self.scope.routed.as_ref().map(|caller| RouteWriter::new(caller.0, false, &mut self.config))
+    }
+
+    /// A service's virtual host, with the first set of rules for it or else its default route.
+    fn service_host(
+        &mut self,
+        name: &str,
+        domains: &[impl AsRef<str>],
+        imported: &Imported,
+    ) -> Value {
+        let sets = self.scope.routed.as_ref().map(|caller| caller.0.http_routes(imported.service));
+        match sets.filter(|sets| !sets.is_empty()).zip(self.writer()) {
+            Some((sets, mut writer)) => virtual_host_with(name, domains, writer.http(&sets[..1])),
+            None => virtual_host(name, domains, forward(field("cluster", self.cluster(imported)))),
+        }
+    }
+
+    /// The rule of each chain that route objects give a service.
+    fn stream_rules(&self, imported: &Imported) -> Vec<BoundStream> {
+        let chains =
+            self.scope.routed.iter().flat_map(|caller| caller.0.stream_routes(imported.service));
+        chains.map(|rivals| rivals[0]).collect()
+    }
+
+    /// A TCP chain that follows the rule, or without one leads to the service.
+    fn stream_chain(
+        &mut self,
+        matches: Value,
+        imported: &Imported,
+        rule: Option<BoundStream>,
+    ) -> Value {
+        match rule.zip(self.writer()) {
+            Some((rule, mut writer)) => {
+                filter_chain(matches, None, vec![tcp_proxy("routed", writer.stream(&rule))])
+            }
+            None => tcp_chain(matches, &self.cluster(imported)),
+        }
     }
 
     /// The name of the service's cluster, which is added on first use.
@@ -308,18 +412,31 @@ fn tcp_chain(matches: Value, cluster: &str) -> Value {
     filter_chain(matches, None, vec![tcp_proxy(cluster, field("cluster", cluster))])
 }
 
-/// The address block and the server name of each chain that a ServiceEntry has on the wildcard
-/// listener. A TLS port there also matches the entry's host as the SNI. A single address has a
+/// The address block, the server name and any rule of each chain that a ServiceEntry has on the
+/// wildcard listener. A TLS port there matches its rules' names, or else its host. A single address has a
 /// listener of its own instead. See `buildSidecarOutboundTLSFilterChainOpts` in
 /// istio/pilot/pkg/networking/core/tls.go.
-fn entry_matches<'m>(imported: &Imported<'m>) -> Vec<(Option<IpNet>, Option<&'m str>)> {
+fn entry_matches<'m>(
+    mesh: &'m Mesh,
+    imported: &Imported<'m>,
+    rules: &[BoundStream],
+) -> Vec<(Option<IpNet>, Option<&'m str>, Option<BoundStream>)> {
     let entry = imported.service;
-    let server_name = imported.protocol.is_tls().then_some(&*entry.host);
-    if entry.addresses.is_empty() {
-        return vec![(None, server_name)];
-    }
+    let names: Vec<_> = match rules {
+        _ if !imported.protocol.is_tls() => vec![(None, rules.first().copied())],
+        [] => vec![(Some(&*entry.host), None)],
+        _ => {
+            let of_rule = |rule: &BoundStream| {
+                let (rule, names) = (*rule, mesh.routes.stream(rule).1.sni_hosts.iter());
+                names.map(move |name| (Some(name.as_str()).filter(|name| *name != "*"), Some(rule)))
+            };
+            rules.iter().flat_map(of_rule).collect()
+        }
+    };
     let blocks = entry.addresses.iter().filter(|block| !is_single(block));
-    blocks.map(|block| ((block.prefix_len() > 0).then(|| block.trunc()), server_name)).collect()
+    let blocks = blocks.map(|block| (block.prefix_len() > 0).then(|| block.trunc()));
+    let blocks = blocks.chain(entry.addresses.is_empty().then_some(None));
+    blocks.flat_map(|block| names.iter().map(move |(name, rule)| (block, *name, *rule))).collect()
 }
 
 /// A virtual host's domains: the service's name and its addresses. A Kubernetes Service also has

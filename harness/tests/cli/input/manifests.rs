@@ -27,7 +27,7 @@ fn a_rendered_chart_runs_as_it_is() {
             "the trust domain is cluster.local",
             "a sidecar is injected where the Namespace is not in the input: \
              prod-orders.default, prod-test-connection.default",
-            "each `via` has a route to the targets called through it, with no rewrite",
+            "the input has no routes, so each `via` has one to the targets called through it, with no rewrite",
             "`everywhere` leaves out the workloads that declare no port: prod-test-connection",
         ])
     );

@@ -1,5 +1,6 @@
 //! A case document, read from YAML. Every scalar but a token's claim keeps its text.
 
+mod authorizers;
 mod headers;
 mod requests;
 mod workloads;
@@ -31,6 +32,7 @@ impl CaseDocument {
         "mesh",
         "workloads",
         "tokens",
+        "authorizers",
         "requests",
         "stats",
     ];
@@ -40,8 +42,12 @@ impl CaseDocument {
         refuse_omitted(document.get("include"));
         let include = |path: Cursor| Some(path.spanned(path.required().text()?.into()));
         let mut budget = headers::MAX_HEADERS;
-        let requests =
-            document.get("requests").list().map(|entry| requests::matrix(entry, &mut budget));
+        let tokens: Vec<_> = document.get("tokens").unique().entries().map(token).collect();
+        let authorizers = authorizers::read(document.get("authorizers"), &tokens);
+        let requests = document
+            .get("requests")
+            .list()
+            .map(|entry| requests::matrix(entry, &authorizers, &mut budget));
         Self {
             case: Case {
                 description: document.get("description").text().map(|text| text.trim().into()),
@@ -51,8 +57,9 @@ impl CaseDocument {
                     .entries()
                     .map(workloads::read)
                     .collect(),
-                tokens: document.get("tokens").unique().entries().map(token).collect(),
                 requests: requests.collect(),
+                tokens,
+                authorizers,
                 stats: document.get("stats").unique().entries().flat_map(counters).collect(),
                 span: document.span(),
             },

@@ -1,13 +1,15 @@
 //! The entries of `requests`.
 
-use super::{checked, headers, refuse_omitted};
+use super::{authorizers, checked, headers, refuse_omitted, report_key};
 use crate::input::case::checks::check_versions;
 use crate::input::case::{
-    Exception, Expectation, ExpectedVerdict, Matrix, RequestKeys, check_host, check_ip,
-    check_method, check_name, check_path, check_sni,
+    Exception, Expectation, ExpectedArrival, ExpectedHeader, ExpectedRequest, ExpectedVerdict,
+    Matrix, RequestKeys, check_header_value, check_host, check_ip, check_method, check_name,
+    check_path, check_sni,
 };
 use crate::input::yaml::Cursor;
-use crate::model::source::Spanned;
+use crate::model::AuthorizerReply;
+use crate::model::source::{Spanned, quoted};
 
 const KEYS: &[&str] = &[
     "from",
@@ -37,32 +39,36 @@ const EXPECT: &[&str] = &[
     "audit",
     "authorizerCalled",
     "at",
+    "reaches",
+    "received",
 ];
 
 /// `budget` is how many more headers the case's lists may multiply into.
-pub(super) fn matrix(entry: Cursor, budget: &mut usize) -> Matrix {
+pub(super) fn matrix(entry: Cursor, replies: &[AuthorizerReply], budget: &mut usize) -> Matrix {
     let errors = entry.reader.error_count();
     entry.required().only(&[KEYS, &["except"]].concat());
     if entry.reader.error_count() == errors {
         entry.get("from").required();
-        entry.get("to").required();
+        if entry.get("to").is_written() || !entry.get("via").is_present() {
+            entry.get("to").required();
+        }
     }
     Matrix {
-        keys: keys(entry, budget),
+        keys: keys(entry, replies, budget),
         expect: expectation(entry.get("expect")),
         except: entry
             .get("except")
             .one_or_many()
-            .filter_map(|item| exception(item, budget))
+            .filter_map(|item| exception(item, replies, budget))
             .collect(),
         span: entry.span(),
     }
 }
 
-fn exception(entry: Cursor, budget: &mut usize) -> Option<Exception> {
+fn exception(entry: Cursor, replies: &[AuthorizerReply], budget: &mut usize) -> Option<Exception> {
     entry.only(&[KEYS, &["envoy", "istio"]].concat());
     Some(Exception {
-        keys: keys(entry, budget),
+        keys: keys(entry, replies, budget),
         envoy: values(entry.get("envoy"), |range| checked(range, check_versions)),
         istio: values(entry.get("istio"), |range| checked(range, check_versions)),
         expect: expectation(entry.get("expect").required().present()?)?,
@@ -73,7 +79,7 @@ fn exception(entry: Cursor, budget: &mut usize) -> Option<Exception> {
 /// One value or a list of them. An empty list would multiply the matrix down to nothing.
 pub(super) fn choices(key: Cursor<'_>) -> impl Iterator<Item = Cursor<'_>> {
     if key.is_list() && key.list().len() == 0 {
-        let message = format!("{} is an empty list", crate::model::source::quoted(key.name));
+        let message = format!("{} is an empty list", quoted(key.name));
         key.report_with(message, "give it a value, or remove it");
     }
     key.one_or_many()
@@ -83,7 +89,7 @@ fn values<T>(key: Cursor, read: impl Fn(Cursor) -> Option<T>) -> Vec<T> {
     choices(key).filter_map(|choice| read(choice.required())).collect()
 }
 
-fn keys(entry: Cursor, budget: &mut usize) -> RequestKeys {
+fn keys(entry: Cursor, replies: &[AuthorizerReply], budget: &mut usize) -> RequestKeys {
     // These have a message of their own, or may be left empty.
     let others = ["from", "to", "expect", "headers"];
     let optional =
@@ -104,7 +110,7 @@ fn keys(entry: Cursor, budget: &mut usize) -> RequestKeys {
         ip: values(entry.get("ip"), |ip| checked(ip, check_ip)),
         sni: values(entry.get("sni"), |sni| checked(sni, check_sni)),
         cert: values(entry.get("cert"), |cert| cert.keyword()),
-        authorizer: values(entry.get("authorizer"), |reply| reply.keyword()),
+        authorizer: values(entry.get("authorizer"), |reply| authorizers::named(reply, replies)),
     }
 }
 
@@ -135,6 +141,9 @@ fn expectation(item: Cursor) -> Option<Spanned<Expectation>> {
         audit: item.get("audit").boolean(),
         authorizer_called: item.get("authorizerCalled").boolean(),
         at: checked(item.get("at"), check_name),
+        reaches: checked(item.get("reaches"), check_name)
+            .map(|written| ExpectedArrival { written, resolved: None }),
+        received: item.get("received").present().map(received),
     };
     if expectation == Expectation::default() && item.reader.error_count() == errors {
         item.report_with("`expect` asks nothing", "give it a `verdict`, or remove it");
@@ -143,4 +152,31 @@ fn expectation(item: Cursor) -> Option<Spanned<Expectation>> {
         item.get("rule").report("`rule` cannot go with `policy: none`");
     }
     Some(item.spanned(expectation))
+}
+
+fn received(item: Cursor) -> ExpectedRequest {
+    let errors = item.reader.error_count();
+    item.only(&["path", "host", "headers"]).entries().for_each(|field| _ = field.required());
+    let header = |header: Cursor| {
+        if !header.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
+            let message = format!("{} cannot be watched for", header.quoted_key());
+            report_key(header, message, "use a name of letters, digits, `-`, `_` and `.`");
+        }
+        let wanted = match header.required().is_map() {
+            true => ExpectedHeader::Present(
+                header.only(&["present"]).get("present").required().boolean()?,
+            ),
+            false => ExpectedHeader::Is(checked(header, check_header_value)?),
+        };
+        Some((header.name.to_ascii_lowercase().into(), wanted))
+    };
+    let expected = ExpectedRequest {
+        path: item.get("path").text().map(Into::into),
+        host: checked(item.get("host"), check_host),
+        headers: item.get("headers").unique().entries().filter_map(header).collect(),
+    };
+    if expected == ExpectedRequest::default() && item.reader.error_count() == errors {
+        item.report_with("`received` asks nothing", "give it a `path`, a `host` or `headers`");
+    }
+    expected
 }

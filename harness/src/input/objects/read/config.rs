@@ -24,6 +24,7 @@ const MODELLED: &[&str] = &[
     "enableAutoMtls",
     "defaultServiceExportTo",
     "defaultDestinationRuleExportTo",
+    "defaultVirtualServiceExportTo",
     "discoverySelectors",
     "defaultConfig",
 ];
@@ -42,7 +43,6 @@ const HARMLESS: &[&str] = &[
     "connectTimeout",
     "defaultHttpRetryPolicy",
     "defaultProviders",
-    "defaultVirtualServiceExportTo",
     "disableEnvoyListenerLog",
     "dnsRefreshRate",
     "enableEnvoyAccessLogService",
@@ -83,6 +83,7 @@ pub(crate) struct MeshSettings {
     auto_mtls: Option<bool>,
     service_export_to: Option<Vec<String>>,
     rule_export_to: Option<Vec<String>>,
+    route_export_to: Option<Vec<String>>,
     discovery_selectors: Option<Vec<serde_json::Value>>,
     trusted_proxies: Option<u32>,
     gateway_client_cert: Option<ClientCertDetails>,
@@ -194,6 +195,10 @@ impl MeshSettings {
                 .field("defaultDestinationRuleExportTo")
                 .present()
                 .map(Cursor::texts),
+            route_export_to: mesh
+                .field("defaultVirtualServiceExportTo")
+                .present()
+                .map(Cursor::texts),
             discovery_selectors: (mesh.field("discoverySelectors").present())
                 .map(|list| list.list().map(Cursor::json).collect()),
             auto_mtls: mesh.field("enableAutoMtls").boolean(),
@@ -249,6 +254,7 @@ impl MeshSettings {
         set(&mut config.auto_mtls, &self.auto_mtls);
         set(&mut config.service_export_to, &self.service_export_to);
         set(&mut config.rule_export_to, &self.rule_export_to);
+        set(&mut config.route_export_to, &self.route_export_to);
         set(&mut config.discovery_selectors, &self.discovery_selectors);
         set(&mut config.trusted_proxies, &self.trusted_proxies);
         set(&mut config.client_cert_header.at_gateway, &self.gateway_client_cert);
@@ -271,7 +277,9 @@ pub(crate) fn is_harmless_mesh_setting(name: &str, value: &serde_json::Value) ->
         "rootNamespace" => value == "istio-system",
         "enableAutoMtls" => value == true,
         "outboundTrafficPolicy" => names_any(&["ALLOW_ANY"]),
-        "defaultServiceExportTo" | "defaultDestinationRuleExportTo" => names_any(&["*"]),
+        "defaultServiceExportTo"
+        | "defaultDestinationRuleExportTo"
+        | "defaultVirtualServiceExportTo" => names_any(&["*"]),
         "extensionProviders" => !names_any(&["envoyExtAuthz"]),
         "defaultConfig" => !names_any(&[
             "gatewayTopology",

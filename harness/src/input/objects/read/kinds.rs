@@ -14,8 +14,8 @@ type Table = &'static [(&'static str, &'static [&'static str])];
 /// The kinds that are read, by API group.
 const READ: Table = &[
     (SECURITY, &["AuthorizationPolicy", "PeerAuthentication", "RequestAuthentication"]),
-    (NETWORKING, &["DestinationRule", "ServiceEntry", "Sidecar", "Gateway"]),
-    (GATEWAY_API, &["Gateway"]),
+    (NETWORKING, &["DestinationRule", "ServiceEntry", "Sidecar", "Gateway", "VirtualService"]),
+    (GATEWAY_API, &["Gateway", "HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute", "ReferenceGrant"]),
     ("", &["Pod", "Service", "Namespace", "ConfigMap"]),
     ("apps", &["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"]),
     ("batch", &["Job", "CronJob"]),
@@ -24,9 +24,8 @@ const READ: Table = &[
 
 /// The kinds that can change a verdict in production, and are only reported.
 const REPORTED: Table = &[
-    (NETWORKING, &["VirtualService", "EnvoyFilter", "WorkloadEntry", "ProxyConfig"]),
-    (GATEWAY_API, &["HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute", "UDPRoute"]),
-    (GATEWAY_API, &["BackendTLSPolicy", "ListenerSet"]),
+    (NETWORKING, &["EnvoyFilter", "WorkloadEntry", "ProxyConfig"]),
+    (GATEWAY_API, &["UDPRoute", "BackendTLSPolicy", "ListenerSet"]),
     ("gateway.networking.x-k8s.io", &["XListenerSet"]),
     ("", &["ReplicationController"]),
     ("apps.openshift.io", &["DeploymentConfig"]),

@@ -1,6 +1,7 @@
 //! Objects, read from YAML. The readers of the security objects also apply Istio's admission.
 
 mod admission;
+mod api_route;
 mod authentication;
 mod authorization;
 pub(crate) mod chart;
@@ -11,8 +12,10 @@ mod mesh_validation;
 mod meta;
 mod networking;
 mod provider;
+mod route_parts;
 mod typed;
 mod values;
+mod virtual_service;
 
 pub(crate) use admission::DENY_ON_TCP;
 #[cfg(test)]

@@ -1,10 +1,12 @@
 //! DestinationRule, ServiceEntry, Sidecar, and both kinds of Gateway.
 
+use std::collections::BTreeMap;
+
 use super::meta::{annotations, labels, owned};
 use crate::input::objects::{
     ClientTls, ClientTlsMode, DestinationRule, EgressListener, EntryPort, Gateway, GatewayServer,
     KubernetesGateway, KubernetesListener, ObjectMeta, OutboundTrafficPolicy, PortProtocol,
-    ServerTls, ServiceEntry, Sidecar, network,
+    RouteNamespaces, ServerTls, ServiceEntry, Sidecar, Subset, network,
 };
 use crate::input::yaml::Cursor;
 
@@ -22,15 +24,8 @@ const TRAFFIC_POLICY: &[&str] = &[
 pub(super) fn destination_rule(meta: ObjectMeta, spec: Cursor) -> DestinationRule {
     spec.only(&["host", "trafficPolicy", "subsets", "exportTo", "workloadSelector"]);
     let policy = spec.get("trafficPolicy").only(TRAFFIC_POLICY);
-    let level = |setting: Cursor| {
-        Some((setting.get("port").get("number").port()?, client_tls(setting.get("tls"))))
-    };
+
     let selector = spec.get("workloadSelector").present();
-    // Of two settings for one port Istio takes the first.
-    let levels: Vec<_> = policy.get("portLevelSettings").list().filter_map(level).collect();
-    let passes_through = |settings: &Cursor| {
-        settings.get("loadBalancer").get("simple").as_text() == Some("PASSTHROUGH")
-    };
     let passthrough = policy.get("portLevelSettings").list().chain([policy]).filter(passes_through);
     DestinationRule {
         meta,
@@ -39,21 +34,39 @@ pub(super) fn destination_rule(meta: ObjectMeta, spec: Cursor) -> DestinationRul
         workload_selector: selector
             .map(|selector| labels(selector.only(&["matchLabels"]).get("matchLabels"))),
         has_policy: policy.is_present(),
-        has_subset_tls: spec
-            .get("subsets")
-            .list()
-            .any(|subset| sets_tls(subset.get("trafficPolicy"))),
+        subsets: spec.get("subsets").list().map(subset).collect(),
         tls: client_tls(policy.get("tls")),
-        ports: levels.into_iter().rev().collect(),
+        ports: tls_by_port(policy),
         passthrough: passthrough
             .map(|settings| settings.get("port").get("number").port())
             .collect(),
     }
 }
 
-fn sets_tls(policy: Cursor) -> bool {
-    let mut levels = policy.get("portLevelSettings").list().chain([policy]);
-    levels.any(|level| level.get("tls").is_present())
+fn subset(item: Cursor) -> Subset {
+    let policy =
+        item.only(&["name", "labels", "trafficPolicy"]).get("trafficPolicy").only(TRAFFIC_POLICY);
+    Subset {
+        name: owned(item.get("name").required()).unwrap_or_default(),
+        labels: labels(item.get("labels")),
+        tls: client_tls(policy.get("tls")),
+        ports: tls_by_port(policy),
+        changes_the_way: passes_through(&policy)
+            || policy.get("tunnel").or(policy.get("proxyProtocol")).is_present(),
+    }
+}
+
+/// Of two settings for one port Istio takes the first.
+fn tls_by_port(policy: Cursor) -> BTreeMap<u16, Option<ClientTls>> {
+    let level = |setting: Cursor| {
+        Some((setting.get("port").get("number").port()?, client_tls(setting.get("tls"))))
+    };
+    let levels: Vec<_> = policy.get("portLevelSettings").list().filter_map(level).collect();
+    levels.into_iter().rev().collect()
+}
+
+fn passes_through(settings: &Cursor) -> bool {
+    settings.get("loadBalancer").get("simple").as_text() == Some("PASSTHROUGH")
 }
 
 fn client_tls(tls: Cursor) -> Option<ClientTls> {
@@ -231,7 +244,12 @@ fn listener(listener: Cursor, frontend: Cursor) -> Option<KubernetesListener> {
         _ if verifies_clients => ServerTls::Mutual,
         _ => ServerTls::Simple,
     };
+    let allowed = listener.get("allowedRoutes").only(&["namespaces", "kinds"]);
+    let kinds = allowed.get("kinds").list().filter_map(|kind| owned(kind.get("kind")));
     Some(KubernetesListener {
+        name: owned(listener.get("name")).unwrap_or_default(),
+        route_namespaces: route_namespaces(allowed.get("namespaces")),
+        route_kinds: kinds.collect(),
         hostname: owned(listener.get("hostname")),
         port,
         protocol,
@@ -240,4 +258,20 @@ fn listener(listener: Cursor, frontend: Cursor) -> Option<KubernetesListener> {
             && option != Some("MUTUAL")
             && validation.get("mode").rendered() == Some("AllowInsecureFallback"),
     })
+}
+
+fn route_namespaces(item: Cursor) -> RouteNamespaces {
+    let from = item.only(&["from", "selector"]).get("from");
+    match (from.rendered(), item.get("selector").present()) {
+        (Some("Selector"), Some(selector)) => {
+            let json = selector.only(&["matchLabels", "matchExpressions"]).kubectl_json();
+            RouteNamespaces::Selected(serde_json::from_str(&json).unwrap_or_default())
+        }
+        (Some("All" | "Selector"), _) => RouteNamespaces::All,
+        (None | Some("Same"), _) => RouteNamespaces::Same,
+        (Some(_), _) => {
+            from.not_one_of(&["Same", "All", "Selector"]);
+            RouteNamespaces::Same
+        }
+    }
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{
-    MeshSettings, ObjectKind, authentication, authorization, kubernetes, meta, networking,
+    MeshSettings, ObjectKind, api_route, authentication, authorization, kubernetes, meta,
+    networking, virtual_service,
 };
-use crate::input::objects::{Namespace, OwnerKind, Typed};
+use crate::input::objects::{Namespace, OwnerKind, RouteKind, RouteObject, Typed};
 use crate::input::yaml::Cursor;
 use crate::model::Keyword;
 
@@ -30,7 +31,15 @@ impl ObjectKind {
         };
         let meta = meta::read(document, self, namespace);
         let spec = document.get("spec");
+        if let Some(kind) = RouteKind::from_keyword(self.name) {
+            let read =
+                if self.is_istio_networking() { virtual_service::read } else { api_route::route };
+            return Some(Typed::Route(read(RouteObject { kind, meta }.into(), spec).into()));
+        }
         Some(match self.name {
+            "ReferenceGrant" => {
+                Typed::ReferenceGrant(api_route::reference_grant(meta, spec).into())
+            }
             "AuthorizationPolicy" => Typed::Policy(authorization::read(meta, document).into()),
             "PeerAuthentication" => {
                 Typed::PeerAuthentication(authentication::peer(meta, document).into())

@@ -5,11 +5,12 @@ use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
+use super::stand_ins::MISSING_CLUSTER;
 use super::{
     Patch, close_after_one_request, connections, istio_filters, keys, pinned_endpoint, screen,
 };
 use crate::model::proxy_config::{BLACK_HOLE, items};
-use crate::model::{Fault, FaultKind, WorkloadPort};
+use crate::model::{Fault, FaultKind, MAX_GATEWAYS, WorkloadPort};
 use crate::runtime::rig::builder::ListenerKey;
 use crate::runtime::rig::entry_listener::{DESTINATION_STATE, SOURCE_STATE};
 use crate::runtime::rig::json::{
@@ -32,16 +33,25 @@ const OWN_ADDRESS: &str = "%DOWNSTREAM_LOCAL_ADDRESS%";
 
 impl Patch<'_, '_> {
     /// Loads one of the proxy's clusters and the listener behind it. Returns its name in the rig.
-    pub(super) fn cluster(&mut self, name: &str) -> Result<String, Fault> {
+    pub(super) fn cluster(&mut self, name: &str, is_http: bool) -> Result<String, Fault> {
         self.facts.forwards = true;
         if name == BLACK_HOLE {
             return Ok(self.dead_end(BLACK_HOLE, Upstream::BlackHole));
         }
         let (config, pins, network) = (self.proxy.config, self.proxy.pins, self.rig.network);
-        let Some(original) = config.cluster(name) else {
+        if config.left_out.contains(name) {
             return Ok(self.dead_end("OutOfScope", Upstream::OutOfScope));
+        }
+        // A route chooses the status for a cluster that Envoy lacks. A TCP proxy would log nothing.
+        let Some(original) = config.cluster(name) else {
+            return Ok(if is_http {
+                MISSING_CLUSTER.into()
+            } else {
+                self.dead_end("NoEndpoint", Upstream::NoEndpoint)
+            });
         };
-        let endpoint = pinned_endpoint(config, original, network, pins, self.preferred_workload());
+        let endpoint =
+            pinned_endpoint(config, original, network, pins).filter(|_| pins.depth < MAX_GATEWAYS);
         let Some((server, metadata)) = endpoint else {
             return Ok(self.dead_end("NoEndpoint", Upstream::NoEndpoint));
         };

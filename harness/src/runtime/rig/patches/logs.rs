@@ -9,8 +9,11 @@ use crate::runtime::rig::access_log::{self, MetadataKeys, SHADOW_ALLOW_PREFIX};
 use crate::runtime::rig::json::{field, is_of_type};
 
 impl Patch<'_, '_> {
-    pub(super) fn log_requests(&self, manager: &mut Value, keys: &MetadataKeys) {
-        let log = access_log::request_log(self.rig.options, self.id, keys, self.facts.forwards);
+    pub(super) fn log_requests(&self, manager: &mut Value, keys: &MetadataKeys, rewrites: bool) {
+        let watched = self.rig.watched.as_ref().filter(|_| self.proxy.workload.is_some());
+        let last = access_log::last_state(rewrites, watched);
+        let log =
+            access_log::request_log(self.rig.options, self.id, keys, self.facts.forwards, &last);
         manager["accessLog"] = json!([log]);
     }
 

@@ -4,8 +4,8 @@
 //! 1. [`inline`]: routes and endpoints are put where RDS and EDS would deliver them.
 //! 2. [`addresses`]: every address becomes an internal listener, and `direct_remote_ip` becomes
 //!    `source_ip`.
-//! 3. [`pin`]: where Envoy would pick a cluster or an endpoint at random, it gets the one that
-//!    leads to the probe's `to`.
+//! 3. [`pin`]: where Envoy would pick a cluster or an endpoint at random, it gets the one of
+//!    the probe's branch.
 //! 4. [`stand_ins`]: applications and authorizers are stand-ins, and an authorizer has no time limit.
 //! 5. [`keys`]: certificates and JWT keys are the run's own.
 //! 6. [`stats`]: stat prefixes get the case's and the workload's number in front.
@@ -13,6 +13,7 @@
 //! 8. [`connections`]: proxies connect with TLS 1.2, and once for each request.
 //! 9. [`istio_filters`]: Istio's ALPN filter, which only its own build has, is emulated.
 //! 10. [`screen`]: logs, tracing and Istio's telemetry are taken out, and an unknown extension is refused.
+//! 11. [`routes`]: retries, mirrors, timeouts and partial faults are taken out of routes.
 
 mod addresses;
 mod connections;
@@ -21,6 +22,7 @@ mod istio_filters;
 mod keys;
 mod logs;
 mod pin;
+mod routes;
 mod screen;
 mod stand_ins;
 mod stats;
@@ -31,13 +33,13 @@ pub(super) use addresses::socket_for;
 pub(super) use connections::{close_after_one_request, close_at_once};
 pub(super) use istio_filters::{istio_alpn, speaks_http2};
 pub(super) use keys::inline_certificate;
-pub(super) use pin::pinned_endpoint;
+pub(super) use pin::{contested, pinned_endpoint};
 pub(crate) use screen::strip;
 pub(super) use stand_ins::may_ask;
 
 use super::access_log::MetadataKeys;
 use super::builder::Pins;
-use super::json::{connection_manager, field_mut, items_mut};
+use super::json::{connection_manager, field_mut};
 use super::{Listener, ListenerFacts, ListenerId, ListenerRole, RigBuilder};
 use crate::model::proxy_config::items;
 use crate::model::{ClientCert, Fault, ProxyConfig, WorkloadId};
@@ -112,15 +114,7 @@ impl Patch<'_, '_> {
     fn connection_manager(&mut self, manager: &mut Value) -> Result<(), Fault> {
         self.inline_routes(manager)?;
         addresses::replace_direct_remote_ip(&mut manager["routeConfig"])?;
-        for host in items_mut(&mut manager["routeConfig"], "virtualHosts") {
-            for route in items_mut(host, "routes") {
-                let Some(action) = route.get_mut("route") else { continue };
-                let cluster = self.pin_cluster(action);
-                if !self.answer_for_application(route, &cluster) {
-                    route["route"]["cluster"] = self.cluster(&cluster)?.into();
-                }
-            }
-        }
+        let rewrites = self.routes(&mut manager["routeConfig"])?;
         let mut keys = MetadataKeys::of_http_filters();
         if let Some(filters) = manager["httpFilters"].as_array_mut() {
             self.security_filters(filters)?;
@@ -128,7 +122,7 @@ impl Patch<'_, '_> {
             logs::record_rbac_results(filters, &mut keys);
         }
         self.prefix_stats(manager);
-        self.log_requests(manager, &keys);
+        self.log_requests(manager, &keys, rewrites);
         close_at_once(manager);
         Ok(())
     }
@@ -137,9 +131,10 @@ impl Patch<'_, '_> {
         self.facts.has_tcp_proxy = true;
         if let Some(tcp_proxy) = filters.last_mut().map(|last| &mut last["typedConfig"]) {
             let cluster = self.pin_cluster(tcp_proxy);
-            tcp_proxy["cluster"] = match self.application_cluster(&cluster)? {
+            let name = cluster.as_str().unwrap_or_default();
+            *cluster = match self.application_cluster(name)? {
                 Some(application) => application.into(),
-                None => self.cluster(&cluster)?.into(),
+                None => self.cluster(name, false)?.into(),
             };
         }
         self.security_filters(filters)?;

@@ -11,8 +11,9 @@ use crate::runtime::rig::stand_ins::{application_route, authorizer_cluster};
 /// Long enough that only a hang-up, and never a busy machine, makes an authorizer count as down.
 const AUTHORIZER_TIMEOUT: &str = "600s";
 
-/// For an authorizer that the proxy has no cluster for. Envoy has none of this name either.
-const MISSING_CLUSTER: &str = "missing-authorizer";
+/// For an authorizer or a destination that the proxy has no cluster for. Envoy has none of this
+/// name either.
+pub(super) const MISSING_CLUSTER: &str = "missing";
 
 /// Whether any chain of the listener has an ext_authz filter.
 pub(in crate::runtime::rig) fn may_ask(listener: &Value) -> bool {
@@ -25,23 +26,21 @@ pub(in crate::runtime::rig) fn may_ask(listener: &Value) -> bool {
 
 impl Patch<'_, '_> {
     /// The proxy's workload, if the cluster leads to its own application.
-    fn owner_of(&self, cluster: &str) -> Option<WorkloadId> {
+    pub(super) fn owner_of(&self, cluster: &str) -> Option<WorkloadId> {
         let is_inbound =
             cluster.starts_with("inbound|") || cluster.starts_with("InboundPassthrough");
         self.proxy.workload.filter(|_| is_inbound)
     }
 
-    /// If the route leads to the proxy's own application, replaces it with a direct response, which
-    /// saves a connection. Returns whether it did.
-    pub(super) fn answer_for_application(&self, route: &mut Value, cluster: &str) -> bool {
-        let Some(owner) = self.owner_of(cluster) else { return false };
+    /// Replaces a route to the proxy's own application with a direct response, which saves a
+    /// connection.
+    pub(super) fn answer_for_application(&self, route: &mut Value, owner: WorkloadId) {
         let original = std::mem::replace(route, application_route(self.rig.network[owner].status));
         for kept in ["match", "typedPerFilterConfig"] {
             if let Some(value) = original.get(kept) {
                 route[kept] = value.clone();
             }
         }
-        true
     }
 
     /// For a TCP proxy: the stand-in's cluster, if `cluster` leads to the proxy's own application.
@@ -59,7 +58,7 @@ impl Patch<'_, '_> {
             return Ok(());
         };
         self.facts.asks = true;
-        let reply = self.proxy.pins.authorizer;
+        let reply = &self.proxy.pins.authorizer;
         let mut cluster_for = |grpc| match is_missing {
             true => Ok(MISSING_CLUSTER.into()),
             false => authorizer_cluster(self.rig, reply, grpc),

@@ -1,0 +1,89 @@
+//! The service that a route's destination names.
+
+use crate::input::objects::Destination;
+use crate::mesh::{AppliedRule, Service, SidecarScope};
+
+/// A destination as one proxy resolves it.
+#[derive(Clone, Copy)]
+pub(crate) struct RouteTarget<'m> {
+    pub destination: &'m Destination,
+    pub port: u16,
+    /// Absent if the proxy has no cluster for that host, port and subset.
+    pub service: Option<&'m Service>,
+    pub rule: Option<AppliedRule<'m>>,
+    /// Why it is not known where requests go from there.
+    pub doubt: Option<&'static str>,
+}
+
+const NO_STAND_IN: &str = "which is not under `workloads` as `kind: external`";
+const UNREAD_ENDPOINTS: &str = "whose endpoints are not modelled";
+
+impl<'m> SidecarScope<'m> {
+    /// With no port it is the service's only one, or else the listener's. A sidecar's HTTP routes
+    /// know only the services on the listener's port. See `GetDestinationCluster` in
+    /// istio/pilot/pkg/networking/core/route/route.go.
+    pub fn resolve(
+        &self,
+        destination: &'m Destination,
+        listener_port: u16,
+        is_http: bool,
+    ) -> RouteTarget<'m> {
+        // A sidecar that imports a route imports its destinations too.
+        let ports: Vec<_> = self
+            .mesh
+            .registry
+            .named(&destination.host)
+            .filter(|service| self.is_exported(service) && !self.is_shadowed(service))
+            .collect();
+        let only = ports
+            .first()
+            .map(|first| first.port)
+            .filter(|first| ports.iter().all(|other| other.port == *first));
+        let port = destination
+            .port
+            .or(only.filter(|_| self.is_gateway || !is_http))
+            .unwrap_or(listener_port);
+        let mut service = ports
+            .into_iter()
+            .find(|service| service.port == port)
+            .and_then(|service| self.cluster_of(service));
+        let rule = service.and_then(|service| match &destination.subset {
+            Some(name) => self.subset(service, name),
+            None => self.destination_rule(service),
+        });
+        service = service.filter(|_| rule.is_some() || destination.subset.is_none());
+        let subset = rule.and_then(|rule| rule.subset);
+        let doubt = match service {
+            _ if self.mesh.routes.opaque_hosts.contains(&destination.host) => {
+                Some(UNREAD_ENDPOINTS)
+            }
+            None => None,
+            Some(_) if subset.is_some_and(|subset| subset.changes_the_way) => {
+                Some("whose traffic policy is not modelled")
+            }
+            Some(service) if service.has_unmodelled_pods => Some(UNREAD_ENDPOINTS),
+            Some(service) if !service.is_external => None,
+            Some(_) if subset.is_some_and(|subset| !subset.labels.is_empty()) => {
+                Some(UNREAD_ENDPOINTS)
+            }
+            Some(service) if service.keeps_address => self.is_gateway.then_some(UNREAD_ENDPOINTS),
+            Some(service) => service.endpoints.is_empty().then_some(NO_STAND_IN),
+        };
+        RouteTarget { destination, port, service, rule, doubt }
+    }
+}
+
+impl RouteTarget<'_> {
+    /// `HOST:PORT`, then `/SUBSET` if it has one.
+    pub fn name(&self) -> String {
+        let Destination { host, subset, foreign, .. } = self.destination;
+        let host = match foreign {
+            Some((namespace, name)) if host.is_empty() => {
+                &format!("{name}.{namespace}.svc.cluster.local")
+            }
+            _ => host,
+        };
+        let subset = subset.as_ref().map(|subset| format!("/{subset}")).unwrap_or_default();
+        format!("{host}:{}{subset}", self.port)
+    }
+}

@@ -1,0 +1,222 @@
+//! Which rule a proxy takes for a request, worked out from the route objects.
+
+mod edits;
+mod matching;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(super) use edits::edit;
+pub(super) use matching::text_fits;
+pub(crate) use matching::{RouteCondition, conditions};
+
+use super::Attributes;
+use super::http::has_route;
+use crate::input::objects::{
+    HeaderKey, HttpMatch, HttpRule, RouteObject, RuleOrigin, StreamRule, TextMatch,
+};
+use crate::mesh::{BoundHttp, BoundStream, Routes, Unsupported, VirtualHost};
+use crate::model::{HttpRequest, Rewritten, Text, WorkloadId};
+
+/// What a proxy's routes did with a request.
+#[derive(Default)]
+pub(crate) struct RouteStep {
+    pub at: Text,
+    /// Absent at the caller's sidecar.
+    pub gateway: Option<WorkloadId>,
+    /// The rule that was taken.
+    pub taken: Option<RuleOrigin>,
+    /// The objects whose rule would have been taken, had they been applied first.
+    pub rivals: Vec<Arc<RouteObject>>,
+    /// Why it is not known what the rule does with the request.
+    pub doubt: Option<Unsupported>,
+    /// Where the request was sent: `HOST:PORT`, with any subset.
+    pub destination: Option<String>,
+    /// The request before and after the rule edited it.
+    pub edit: Option<Box<[HttpRequest; 2]>>,
+    pub rewrote: Rewritten,
+    /// The rules for the request's Host, and what they were tried on. Absent for a connection.
+    pub tried: Option<Box<(Vec<BoundHttp>, Attributes)>>,
+}
+
+/// What a proxy's routes have for a request.
+pub(super) enum Choice<'m> {
+    /// A route that no object states: to a sidecar's application or a service, or an assumed one.
+    Default,
+    /// `httpsRedirect`.
+    ToHttps,
+    Rule(Fit<'m>),
+    EmptyScheme,
+    NoHost,
+    NoRule,
+}
+
+/// A rule, and the match of it that a request meets.
+pub(super) struct Fit<'m> {
+    pub rule: &'m HttpRule,
+    pub matched: &'m HttpMatch,
+    /// Of the listener.
+    pub port: u16,
+    pub rivals: Vec<Arc<RouteObject>>,
+}
+
+impl Choice<'_> {
+    pub fn is_route(&self) -> bool {
+        matches!(self, Self::Default | Self::ToHttps | Self::Rule(_))
+    }
+}
+
+/// Chooses among the routes of one mesh.
+#[derive(Clone, Copy)]
+pub(super) struct Router<'m> {
+    pub routes: &'m Routes,
+    /// Of the objects with no timestamp, one that is taken to have been applied first.
+    pub applied_first: Option<&'m RouteObject>,
+}
+
+/// The virtual host for a Host: its own, or else the longest wildcard's.
+pub(super) fn virtual_host<'m>(
+    hosts: &'m BTreeMap<String, VirtualHost>,
+    host: &str,
+) -> Option<&'m VirtualHost> {
+    let host = domain(host);
+    let suffixes = (1..=host.len()).filter_map(|start| host.get(start..));
+    let wildcard = || suffixes.map(|suffix| format!("*{suffix}")).find_map(|name| hosts.get(&name));
+    hosts.get(&host).or_else(wildcard)
+}
+
+/// A Host as Envoy looks it up: in lower case, and without its port.
+pub(super) fn domain(host: &str) -> String {
+    let parts = host.rsplit_once(':').filter(|(_, port)| !port.contains(']'));
+    parts.map_or(host, |parts| parts.0).to_ascii_lowercase()
+}
+
+impl<'m> Router<'m> {
+    /// The sets of a virtual host are tried in turn, and all their catch-alls come last. See
+    /// `SortVHostRoutes` in istio/pilot/pkg/networking/core/route/route.go.
+    pub fn at_gateway(self, host: Option<&VirtualHost>, seen: &Attributes) -> Choice<'m> {
+        let Some(request) = seen.http.as_ref().filter(|request| has_route(request)) else {
+            return Choice::EmptyScheme;
+        };
+        let Some(host) = host else { return Choice::NoHost };
+        if host.requires_tls && request.values("x-forwarded-proto").ne(["https"]) {
+            return Choice::ToHttps;
+        }
+        if self.routes.are_assumed {
+            return Choice::Default;
+        }
+        let mut fits: Vec<_> = host.sets.iter().flat_map(|set| self.fits(set, seen)).collect();
+        fits.sort_by_key(|(_, fit)| is_catch_all(fit.matched));
+        self.first_fit(&fits)
+    }
+
+    /// Only one of the `sets` counts, whether or not it has a rule for the request.
+    pub fn at_sidecar(
+        self,
+        sets: &[BoundHttp],
+        seen: &Attributes,
+    ) -> (Choice<'m>, Vec<Arc<RouteObject>>) {
+        let (set, mut rivals) = self.oldest(sets, |set| (set.tier, self.routes.object_of(set)));
+        let fits: Vec<_> = set.into_iter().flat_map(|set| self.fits(set, seen)).collect();
+        let mut choice = self.first_fit(&fits);
+        if let Choice::Rule(fit) = &mut choice {
+            rivals.append(&mut fit.rivals);
+        }
+        (
+            if seen.http.as_ref().is_some_and(has_route) { choice } else { Choice::EmptyScheme },
+            rivals,
+        )
+    }
+
+    /// The rule for a connection, its listener's port, and its rivals.
+    pub fn for_stream(
+        self,
+        rules: &[BoundStream],
+    ) -> Option<(&'m StreamRule, u16, Vec<Arc<RouteObject>>)> {
+        let rule = |bound: &BoundStream| self.routes.stream(bound).0;
+        let (first, rivals) = self.oldest(rules, |bound| (bound.tier, &rule(bound).origin.object));
+        first.map(|first| (rule(first), first.port, rivals))
+    }
+
+    fn first_fit(self, fits: &[(&BoundHttp, Fit<'m>)]) -> Choice<'m> {
+        let (first, rivals) = self.oldest(fits, |(set, fit)| {
+            let own = &fit.rule.origin.object;
+            let owner = if own.is_of_gateway_api() { own } else { self.routes.object_of(set) };
+            ((set.tier, is_catch_all(fit.matched)), owner)
+        });
+        first.map_or(Choice::NoRule, |(_, fit)| Choice::Rule(Fit { rivals, ..*fit }))
+    }
+
+    /// The first of the `candidates`, and the objects of the others that only their age puts behind
+    /// it, where that is not known.
+    fn oldest<'c, T, S: PartialEq>(
+        self,
+        candidates: &'c [T],
+        standing: impl Fn(&T) -> (S, &'m Arc<RouteObject>),
+    ) -> (Option<&'c T>, Vec<Arc<RouteObject>>) {
+        let Some((first, others)) = candidates.split_first() else { return (None, Vec::new()) };
+        let (rank, owner) = standing(first);
+        let mut rivals = Vec::new();
+        for other in others.iter().filter(|_| owner.meta.created.is_none()) {
+            let (other_rank, object) = standing(other);
+            let is_known = |known: &Arc<RouteObject>| Arc::ptr_eq(known, object);
+            if other_rank != rank
+                || object.meta.created.is_some()
+                || is_known(owner)
+                || rivals.iter().any(is_known)
+            {
+                continue;
+            }
+            if self.applied_first.is_some_and(|first| std::ptr::eq(first, &**object)) {
+                return (Some(other), Vec::new());
+            }
+            rivals.push(object.clone());
+        }
+        (Some(first), rivals)
+    }
+
+    /// The first match of a VirtualService that fits. Of the Gateway API's, all that rank highest.
+    fn fits<'s>(self, set: &'s BoundHttp, seen: &Attributes) -> Vec<(&'s BoundHttp, Fit<'m>)> {
+        let mut fitting = self.routes.entries(set).filter(|(rule, matched)| {
+            conditions(rule, matched).all(|condition| condition.holds(seen))
+        });
+        let mut best = Vec::from_iter(fitting.next());
+        if self.routes.object_of(set).is_of_gateway_api() {
+            best.extend(fitting);
+            let highest = best.iter().map(|(_, matched)| precedence(matched)).min();
+            best.retain(|(_, matched)| Some(precedence(matched)) == highest);
+        }
+        let fit =
+            |(rule, matched)| (set, Fit { rule, matched, port: set.port, rivals: Vec::new() });
+        best.into_iter().map(fit).collect()
+    }
+}
+
+/// Lower comes first. See `sortHTTPRoutes` in istio/pilot/pkg/config/kube/gateway/conversion.go.
+fn precedence(matched: &HttpMatch) -> impl Ord + use<> {
+    let path = match &matched.uri {
+        Some(TextMatch::Exact(path)) => (3, path.len()),
+        Some(TextMatch::Prefix(path)) => (2, path.len()),
+        Some(TextMatch::Regex(pattern)) => (1, pattern.text.len()),
+        Some(TextMatch::Present) | None => (0, 0),
+    };
+    let has_method = matched
+        .headers
+        .keys()
+        .any(|key| matches!(key, HeaderKey::Header(name) if name == ":method"));
+    Reverse((path, has_method, matched.headers.len(), matched.query.len()))
+}
+
+fn is_catch_all(matched: &HttpMatch) -> bool {
+    let any_path = match &matched.uri {
+        None | Some(TextMatch::Present) => true,
+        Some(TextMatch::Prefix(prefix)) => prefix == "/",
+        Some(TextMatch::Regex(pattern)) => pattern.text == ".*",
+        Some(TextMatch::Exact(_)) => false,
+    };
+    any_path
+        && matched.headers.is_empty()
+        && matched.without_headers.is_empty()
+        && matched.query.is_empty()
+}
