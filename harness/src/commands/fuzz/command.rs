@@ -1,7 +1,7 @@
 //! `meshverdict fuzz`.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -23,8 +23,6 @@ use crate::xds::istiod::Istiod;
 
 /// How many cases are in memory at once.
 const BATCH: usize = 100;
-/// After a few failures the rest are mostly repeats, and each takes seconds to shrink.
-const MAX_FAILURES: usize = 5;
 
 /// Try random policies and requests, and save each on which Envoy and the prediction disagree
 #[derive(clap::Args)]
@@ -42,6 +40,9 @@ pub(in crate::commands) struct Args {
     /// Where to save the cases that fail, cut down
     #[arg(long, value_name = "DIR", default_value = "results/fuzz")]
     out: PathBuf,
+    /// Stop after the batch of 100 cases that brings this many failures; later ones are mostly repeats
+    #[arg(long, value_name = "N", default_value = "5")]
+    failures: NonZeroUsize,
     /// How long each case that fails may be cut down
     #[arg(long, value_name = "SECONDS", default_value_t = 60)]
     shrink_time: u32,
@@ -84,7 +85,7 @@ impl Args {
 
         let findings = self.search(&campaign, &testbeds)?;
         let (mut saved, limit) = (Vec::new(), Duration::from_secs(self.shrink_time.into()));
-        for &FailedCase { number, status, testbed } in findings.failures.iter().take(MAX_FAILURES) {
+        for &FailedCase { number, status, testbed } in findings.failures.iter().take(self.failures.get()) {
             output::log(&format!("cutting down case {number}\n"));
             let testbed = &testbeds[testbed];
             let shrunk = campaign.shrink(number, status, testbed, limit)?;
@@ -125,7 +126,7 @@ impl Args {
         let mut findings =
             Findings { runs: testbeds.iter().map(empty).collect(), ..Findings::default() };
         let mut numbers = 1..=self.cases.get();
-        while findings.failures.len() < MAX_FAILURES && !numbers.is_empty() {
+        while findings.failures.len() < self.failures.get() && !numbers.is_empty() {
             let batch: Vec<_> = numbers.by_ref().take(BATCH).collect();
             let cases: Vec<_> =
                 batch.iter().map(|number| campaign.case(*number)).collect::<Result<_, _>>()?;

@@ -26,14 +26,14 @@ pub(crate) type Flags = BTreeMap<String, String>;
 /// No flag overrides these. They keep istiod from dialling, issuing certificates and writing, and
 /// make it quick.
 #[rustfmt::skip]
-pub(super) const ENVIRONMENT: [(&str, &str); 18] = [
+pub(super) const ENVIRONMENT: [(&str, &str); 19] = [
     ("POD_NAME", "istiod"), ("POD_NAMESPACE", "istio-system"), ("REVISION", "default"), ("CLOUD_PLATFORM", "none"),
     ("RESOLVE_HOSTNAME_GATEWAYS", "false"), ("BLOCKED_CIDRS_IN_JWKS_URIS", "0.0.0.0/0,::/0"),
     ("ENABLE_CA_SERVER", "false"), ("PILOT_CERT_PROVIDER", "none"), ("ENABLE_LEADER_ELECTION", "false"),
     ("INJECTION_WEBHOOK_CONFIG_NAME", ""), ("VALIDATION_WEBHOOK_CONFIG_NAME", ""),
     ("PILOT_ENABLE_GATEWAY_API_STATUS", "false"), ("PILOT_ENABLE_GATEWAY_API_DEPLOYMENT_CONTROLLER", "false"),
     ("ENABLE_DEBUG_ON_HTTP", "true"), ("KUBE_FEATURE_WatchListClient", "false"),
-    ("PILOT_MAX_REQUESTS_PER_SECOND", "10000"), ("PILOT_DEBOUNCE_AFTER", "5ms"), ("GOGC", "400"),
+    ("PILOT_MAX_REQUESTS_PER_SECOND", "10000"), ("PILOT_DEBOUNCE_AFTER", "5ms"), ("GOGC", "400"), ("GOMAXPROCS", "1"),
 ];
 /// Everything is served on the one HTTP port.
 #[rustfmt::skip]
