@@ -49,20 +49,40 @@ pub(crate) fn check(
     let probes: Vec<&Probe> = case.plan.probes.iter().map(|planned| &planned.probe).collect();
     let versions = testbed.map(Testbed::programs).unwrap_or_default().versions();
     let istiod = testbed.and_then(Testbed::istiod);
-    // Envoy is the slower side, so the prediction is made while it works.
-    let (observed, predicted) = std::thread::scope(|scope| {
-        let predicting =
-            scope.spawn(|| predict_all(case, &Predictor::new(&case.mesh, &versions), istiod));
-        let observed =
-            testbed.map(|testbed| testbed.observe(&case.mesh, &probes, skipping, progress));
-        (observed, predicting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    });
+    let predict = || predict_all(case, &Predictor::new(&case.mesh, &versions), istiod);
+    let observe = |probes: &[&Probe]| {
+        testbed.map(|testbed| testbed.observe(&case.mesh, probes, skipping, progress))
+    };
+    let (observed, predicted) = if istiod.is_some() {
+        // What istiod makes of something unsupported may be config that Envoy rejects as a whole.
+        let predicted = predict();
+        (observe_supported(&probes, &predicted, observe), predicted)
+    } else {
+        // Envoy is the slower side, so the prediction is made while it works.
+        std::thread::scope(|scope| {
+            let (predicting, observed) = (scope.spawn(predict), observe(&probes));
+            (observed, predicting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    };
     let observations = observed.map(|Observations { probes, counters }| (probes, counters));
     let mut outcome = CaseOutcome::judge(case.clone(), versions, predicted, observations);
     if !outcome.passed() {
         outcome.hints = version_hints(&outcome);
     }
     outcome
+}
+
+/// Leaves the unsupported probes out of what `observe` gets.
+fn observe_supported(
+    probes: &[&Probe],
+    Predictions { unsupported, .. }: &Predictions,
+    observe: impl FnOnce(&[&Probe]) -> Option<Observations>,
+) -> Option<Observations> {
+    let supported = (0..probes.len()).filter(|position| !unsupported.contains_key(position));
+    let mut observed = observe(&Vec::from_iter(supported.map(|position| probes[position])))?;
+    let mut sent = std::mem::take(&mut observed.probes).into_iter();
+    let result = |position| unsupported.get(&position).cloned().map(Err).or_else(|| sent.next());
+    Some(Observations { probes: (0..probes.len()).filter_map(result).collect(), ..observed })
 }
 
 /// Runs the cases on up to `jobs` Envoys, and shows each outcome to `each` in the cases' order.
@@ -118,7 +138,7 @@ fn predict_all<'m>(
         }
         predictions.answers.push(is_predicted.then(|| intern(&mut distinct, prediction.answer)));
     }
-    // An unsupported probe is sent all the same, and istiod's config may take it another way.
+    // Only on the built-in translation is an unsupported probe sent, and so counted.
     let is_whole = predictions.answers.iter().all(Option::is_some)
         && (istiod.is_none() || predictions.unsupported.is_empty());
     Predictions { counters: is_whole.then(|| totals.totals()), ..predictions }

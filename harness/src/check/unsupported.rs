@@ -7,8 +7,8 @@ use std::sync::Arc;
 use crate::input::objects::{Attribute, RouteObject, network};
 use crate::mesh::{Cause, Condition, Mesh, Traffic, Unsupported, WorkloadKind};
 use crate::model::{
-    Answer, AuthorizerReply, CertState, Fault, FaultKind, Headers, Probe, Protocol, Target,
-    TargetKind, Text, Verdict, WorkloadId,
+    AUTHORIZER_METHOD, Answer, AuthorizerReply, CertState, Fault, FaultKind, Headers, Probe,
+    Protocol, Target, TargetKind, Text, Verdict, WorkloadId,
 };
 use crate::plan;
 use crate::predict::{Connection, Prediction, Predictor, Reason, RouteStep, Sender};
@@ -16,8 +16,6 @@ use crate::predict::{Connection, Prediction, Predictor, Reason, RouteStep, Sende
 /// Addresses that no rule is likely to name: those of the benchmarking ranges.
 const UNNAMED_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 19, 255, 254));
 const UNNAMED_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0x2001, 2, 0, 0, 0, 0, 0, 0xfffe));
-
-const GRPC_CHECK: &str = "/envoy.service.auth.v3.Authorization/Check";
 
 /// What can tell a probe's verdict.
 #[derive(PartialEq)]
@@ -217,7 +215,7 @@ impl<'m> UnsupportedProbes<'m> {
                 probe.method.clone(),
                 format!("{}{}", http.path_prefix, probe.path).into(),
             ),
-            None => (Protocol::Grpc, "POST".into(), GRPC_CHECK.into()),
+            None => (Protocol::Grpc, "POST".into(), AUTHORIZER_METHOD.into()),
         };
         let from = plan::caller_of(asker);
         service.endpoints.iter().any(|pod| {

@@ -41,6 +41,8 @@ pub(crate) struct RunningPod {
     pub named_ports: Vec<(String, u16)>,
     /// A case's `numTrustedProxies`.
     pub trusted_proxies: Option<u32>,
+    /// Whether it is behind no Service, whatever its labels.
+    pub only_calls: bool,
     /// The ports that a case states, or that no Service declares.
     pub implied_ports: Vec<ImpliedPort>,
     /// On a gateway, the servers that no Gateway declares.

@@ -131,6 +131,7 @@ impl Mesh {
             annotations: Labels::new(),
             named_ports: Vec::new(),
             trusted_proxies: None,
+            only_calls: true,
             implied_ports: Vec::new(),
             implied_servers: Vec::new(),
         }
@@ -179,6 +180,7 @@ impl Mesh {
             annotations: workload.annotations.clone(),
             named_ports: source.named_ports.clone(),
             trusted_proxies: source.stated_trusted_proxies,
+            only_calls: false,
             implied_ports: implied.map(implied_port).collect(),
             implied_servers: served.filter_map(implied_server).collect(),
         }
@@ -189,7 +191,11 @@ impl Mesh {
             self.registry.named(host).next().is_some()
                 || declared.iter().any(|(own, _)| **own == *host)
         };
-        let missing = self.config.providers.values().filter(|provider| !is_known(provider.host()));
+        let missing = self
+            .config
+            .providers
+            .values()
+            .filter(|provider| !is_known(provider.host()) && !self.has_short_name(provider));
         missing
             .filter_map(|provider| {
                 let port = provider.port.try_into().ok().filter(|port| *port != 0)?;

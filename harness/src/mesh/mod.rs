@@ -204,7 +204,10 @@ impl Mesh {
             provider.namespace().is_some_and(|namespace| self.discovery.leaves_out(namespace))
         };
         let provider = self.config.providers.get(name)?;
-        (provider_defect(provider).is_none() && !is_undiscovered(provider)).then_some(provider)
+        (provider_defect(provider).is_none()
+            && !is_undiscovered(provider)
+            && !self.has_short_name(provider))
+        .then_some(provider)
     }
 }
 

@@ -1,7 +1,9 @@
 //! Which ext_authz providers istiod accepts, and which of them a proxy can call.
 
-use super::{Mesh, Service, Workload};
-use crate::input::objects::{ExtensionProvider, HttpProvider, is_dns_label};
+use super::{Mesh, Service, Workload, WorkloadKind, covers};
+use crate::input::objects::{
+    Action, Attribute, ExtensionProvider, HttpProvider, PortProtocol, is_dns_label,
+};
 
 impl ExtensionProvider {
     /// The `service` without its namespace.
@@ -33,9 +35,45 @@ impl Mesh {
         if self.registry.named(host).next().is_some() {
             return self.provider_service(provider).is_some_and(|service| scope.sees(service));
         }
-        // A service that is not in the input is taken to exist.
+        // A service that is not in the input is taken to exist, in a namespace that the proxy
+        // imports it from unless its name tells otherwise.
         let port = u16::try_from(provider.port).unwrap_or_default();
-        provider.namespace().is_none_or(|namespace| scope.imports(namespace, host, port))
+        scope.has_egress_host(provider.namespace(), port, |pattern| covers(pattern, host))
+    }
+
+    /// Whether the provider names a Service of the input as DNS would find it. istiod knows only the
+    /// full name, and so rejects the provider.
+    pub(super) fn has_short_name(&self, provider: &ExtensionProvider) -> bool {
+        let host = provider.host();
+        let mut namesakes = self.registry.called(host.split('.').next().unwrap_or_default());
+        self.registry.named(host).next().is_none()
+            && namesakes.any(|service| service.host.starts_with(&format!("{host}.")))
+    }
+
+    /// The provider's Service, if its checks are sent through the sidecar of its one workload. They
+    /// are where that sidecar has policies, and these read only what a check is known to carry.
+    pub fn guarded_service(&self, provider: &ExtensionProvider) -> Option<&Service> {
+        use Attribute::{Method, Namespace, Path, Port, Principal, ServiceAccount, TrustDomain};
+        let service = self.provider_service(provider)?;
+        let [endpoint] = service.endpoints[..] else { return None };
+        let pod = &self[endpoint.workload];
+        let fits = match provider.http {
+            Some(_) => service.protocol == PortProtocol::Http,
+            None => matches!(service.protocol, PortProtocol::Grpc | PortProtocol::Http2),
+        };
+        let known = [Principal, ServiceAccount, TrustDomain, Namespace, Method, Path, Port];
+        let rules = pod.policies.iter().flat_map(|policy| &policy.rules);
+        let is_modelled = fits
+            && !service.keeps_address
+            && pod.kind == WorkloadKind::Sidecar
+            && pod.inbound.get(&endpoint.port) == Some(&service.protocol)
+            && self.network[pod.id].intercepted.contains(endpoint.port)
+            && pod.jwt_rules.is_empty()
+            && pod.policies.iter().all(|policy| policy.action != Action::Custom)
+            && rules
+                .flat_map(|rule| rule.constraints())
+                .all(|part| known.contains(&part.attribute));
+        (is_modelled && !pod.policies.is_empty()).then_some(service)
     }
 }
 

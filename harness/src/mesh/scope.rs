@@ -1,9 +1,8 @@
 //! What istiod tells one proxy about the rest of the mesh: which services it sees.
 
-use std::cmp::Reverse;
 use std::net::SocketAddr;
 
-use super::{Mesh, Port, Service, Workload, WorkloadKind, covers, specificity};
+use super::{Mesh, Port, Service, Workload, WorkloadKind, covers};
 use crate::input::objects::{EgressListener, Labels, OutboundTrafficPolicy, PortProtocol, Sidecar};
 use crate::model::{Caller, Identity, WorkloadPort};
 
@@ -103,13 +102,14 @@ impl<'m> SidecarScope<'m> {
     /// An egress host imports the services that it covers, and never a wider one. See
     /// `hostClassification.Matches` in istio/pilot/pkg/model/sidecar.go.
     pub(super) fn imports(&self, namespace: &str, host: &str, port: u16) -> bool {
-        self.has_egress_host(namespace, port, |pattern| covers(pattern, host))
+        self.has_egress_host(Some(namespace), port, |pattern| covers(pattern, host))
     }
 
     /// Whether the proxy imports everything, or has a host for that namespace and port that `fits`.
+    /// With no namespace, any will do.
     pub(super) fn has_egress_host(
         &self,
-        namespace: &str,
+        namespace: Option<&str>,
         port: u16,
         fits: impl Fn(&str) -> bool,
     ) -> bool {
@@ -125,12 +125,12 @@ impl<'m> SidecarScope<'m> {
     fn lists(
         &self,
         listener: &EgressListener,
-        namespace: &str,
+        namespace: Option<&str>,
         fits: impl Fn(&str) -> bool,
     ) -> bool {
         listener.hosts.iter().filter_map(|host| host.split_once('/')).any(|(from, pattern)| {
             let from = if from == "." { self.namespace } else { from };
-            (from == "*" || from == namespace) && fits(pattern)
+            (from == "*" || namespace.is_none_or(|namespace| from == namespace)) && fits(pattern)
         })
     }
 
@@ -145,7 +145,7 @@ impl<'m> SidecarScope<'m> {
                 self.mesh.registry.on_port(port).filter(|service| self.is_exported(service));
             services
                 .filter(|service| {
-                    self.lists(listener, &service.namespace, |pattern| {
+                    self.lists(listener, Some(&service.namespace), |pattern| {
                         covers(pattern, &service.host)
                     })
                 })
@@ -173,17 +173,20 @@ impl<'m> SidecarScope<'m> {
     }
 
     /// The service that a gateway's assumed route to a workload's port names. It has no endpoints
-    /// if the gateway cannot see it. An external host that no ServiceEntry covers is taken to have one.
+    /// if the gateway cannot see it. An external host that no ServiceEntry names is taken to have one.
     pub fn assumed_destination(&self, workload: &Workload, port: &Port) -> Service {
         let registry = &self.mesh.registry;
         if let Some(service) = registry.service_of(port) {
             let endpoints = if self.sees(service) { service.endpoints.clone() } else { Vec::new() };
             return Service { endpoints, ..service.clone() };
         }
-        let entries = registry.entries(port.number).filter(|entry| self.sees(entry));
-        let covering = entries.filter(|entry| covers(&entry.host, &port.host));
-        let entry = covering.min_by_key(|entry| Reverse(specificity(&entry.host)));
-        let cluster = entry.map(|entry| self.cluster_of(entry));
+        let mut entries =
+            registry.entries_for(&port.host).filter(|entry| self.sees(entry)).peekable();
+        // A gateway has no original destination to keep, so `resolution: NONE` leads nowhere.
+        let cluster = entries.peek().is_some().then(|| {
+            let entry = entries.find(|entry| entry.port == port.number)?;
+            self.cluster_of(entry).filter(|entry| !entry.keeps_address)
+        });
         let entry = cluster.flatten();
         let target_port = entry.and_then(|entry| entry.target_port).unwrap_or(port.target_port);
         Service {

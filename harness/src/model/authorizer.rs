@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use super::{Text, Token};
 
+/// The path of the call to a gRPC authorizer.
+pub(crate) const AUTHORIZER_METHOD: &str = "/envoy.service.auth.v3.Authorization/Check";
+
 /// The replies that every case has.
 pub(crate) static BUILT_IN_REPLIES: [AuthorizerReply; 3] =
     [AuthorizerReply::Allow, AuthorizerReply::Deny, AuthorizerReply::Down];

@@ -130,7 +130,8 @@ pub(crate) fn camel_case(name: &str) -> String {
 }
 
 /// Older releases end a stat prefix without the semicolon, and have a passthrough cluster for each
-/// address family. Counters are reported under today's names.
+/// address family. Counters are reported under today's names, and without the pod's address, which
+/// the prefix of a Sidecar's ingress listener has.
 fn end_stat_prefixes(listener: &mut Value) {
     each_message(listener, &mut |message| {
         let is_manager = message.get("httpFilters").is_some_and(|filters| items(filters).len() > 0);
@@ -140,7 +141,11 @@ fn end_stat_prefixes(listener: &mut Value) {
         };
         if prefix.starts_with("InboundPassthroughCluster") {
             *prefix = "InboundPassthroughCluster;".into();
-        } else if prefix.contains("bound_0.0.0.0_") && !prefix.ends_with(';') {
+        } else if let Some((_, port)) =
+            prefix.strip_prefix("inbound_").and_then(|rest| rest.rsplit_once('_'))
+        {
+            *prefix = format!("inbound_0.0.0.0_{};", port.trim_end_matches(';'));
+        } else if prefix.starts_with("outbound_0.0.0.0_") && !prefix.ends_with(';') {
             prefix.push(';');
         }
     });

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use serde_json::{Map, Value, json};
 
-use super::WorkloadId;
+use super::{WorkloadId, WorkloadPort};
 
 /// Istio's name for the listener that takes all of a sidecar's inbound traffic.
 pub(crate) const VIRTUAL_INBOUND: &str = "virtualInbound";
@@ -41,6 +41,8 @@ pub(crate) struct ProxyConfigs {
     pub callers: Vec<ProxyConfig>,
     /// For each probe, its caller's position in `callers`. Absent for a caller with no sidecar.
     pub caller_of: Vec<Option<u32>>,
+    /// The authorizers whose checks cross their own sidecars. Any other is asked directly.
+    pub guarded_authorizers: Vec<WorkloadPort>,
 }
 
 /// An extension of that name, configured by the message at `envoy.extensions.{message}`.

@@ -126,20 +126,25 @@ fn sidecar_use(mesh: &Mesh, probe: &Probe, server: &Workload, port: Option<&Port
 fn is_ordinary_call(mesh: &Mesh, probe: &Probe, server: &Workload, port: &Port) -> bool {
     let Some(tls) = rule_tls(mesh, probe, port) else { return false };
     let scope = mesh.scope_of_caller(&probe.from, mesh.service_address(server, port));
-    if scope
-        .zip(mesh.registry.service_of(port))
-        .is_some_and(|(scope, service)| scope.has_routes_for(service))
+    let Some((scope, service)) = scope.zip(mesh.registry.service_of(port)) else { return false };
+    if scope.has_routes_for(service)
+        || !mesh.network[server.id].intercepted.contains(port.target_port)
+            && server.kind == WorkloadKind::Sidecar
     {
         return false;
     }
+    let has_rule = || scope.destination_rule(service).is_some();
     let has_sidecar = server.kind == WorkloadKind::Sidecar;
     let mode = server.mtls.on(port.target_port);
     let has_usual_tls = match tls {
+        // The sidecar may send mTLS all the same.
+        None if mode == MtlsMode::Disable && (port.headless || has_rule()) => false,
+        None if !has_sidecar => !has_rule(),
         None => mode != MtlsMode::Strict || mesh.config.auto_mtls && server.has_istio_tls_mode(),
         Some(ClientTls { mode: ClientTlsMode::Disable, .. }) => mode == MtlsMode::Disable,
         Some(ClientTls {
             mode: ClientTlsMode::IstioMutual, sni: None, subject_alt_names, ..
-        }) => mode != MtlsMode::Disable && subject_alt_names.is_empty(),
+        }) => has_sidecar && mode != MtlsMode::Disable && subject_alt_names.is_empty(),
         Some(_) => false,
     };
     let inbound = server.inbound.get(&port.target_port).copied().unwrap_or(PortProtocol::Auto);

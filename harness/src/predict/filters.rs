@@ -4,12 +4,12 @@
 
 use std::collections::BTreeSet;
 
-use super::HopTrace;
 use super::jwt::{self, TokenResult};
 use super::rbac::Rule;
 use super::reason::Reason;
 use super::values::StringMatch;
-use super::versions::{BehaviourChange, EnvoyBehaviour};
+use super::versions::BehaviourChange;
+use super::{Attributes, HopTrace};
 use crate::input::objects::{Action, AuthorizationPolicy, ExtensionProvider, JwtRule};
 use crate::mesh::{Mesh, Workload};
 use crate::model::{AuthorizerReply, HttpRequest, Keyword, Probe};
@@ -56,6 +56,8 @@ pub(crate) enum RbacResult {
     Asked(Option<u16>),
     /// The proxy has no cluster for the authorizer. Has the HTTP status if that ended in a denial.
     Unreachable(Option<u16>),
+    /// The authorizer's own sidecar stopped the check. Has the HTTP status if that ended in a denial.
+    Stopped(Option<u16>),
     /// A CUSTOM rule matched a request that has no route.
     Unasked,
 }
@@ -92,6 +94,7 @@ impl<'m> FilterChain<'m> {
         &'p self,
         probe: &Probe,
         has_route: bool,
+        stopped_check: impl Fn(&ExtensionProvider, &Attributes) -> Option<u16>,
         HopTrace { attributes, steps, before_edits, .. }: &mut HopTrace<'p>,
     ) -> Result<(), (Reason, u16)> {
         for filter in &self.filters {
@@ -113,7 +116,8 @@ impl<'m> FilterChain<'m> {
                 Filter::Rules(set) => {
                     let matched = set.rules.iter().find(|rule| rule.matches(attributes));
                     let authorizer = has_route.then_some(&probe.authorizer);
-                    let result = set.result(matched.is_some(), authorizer, attributes.behaviour);
+                    let result =
+                        set.result(matched.is_some(), authorizer, attributes, &stopped_check);
                     if let Some(provider) =
                         set.provider.filter(|_| result == RbacResult::Asked(None))
                         && let Some(edited) = with_returned_headers(
@@ -128,16 +132,19 @@ impl<'m> FilterChain<'m> {
                     steps.push(FilterResult::Rules { set, matched, result });
                     let status = match result {
                         RbacResult::Denied if !set.dry_run => 403,
-                        RbacResult::Asked(Some(status)) | RbacResult::Unreachable(Some(status)) => {
-                            status
-                        }
+                        RbacResult::Asked(Some(status))
+                        | RbacResult::Unreachable(Some(status))
+                        | RbacResult::Stopped(Some(status)) => status,
                         _ => continue,
                     };
                     let reason = match (matched.map(|rule| rule.id.clone()), result) {
                         (None, _) => Reason::NoAllowMatched,
-                        (Some(rule), RbacResult::Asked(_) | RbacResult::Unreachable(_)) => {
-                            Reason::Authorizer(rule)
-                        }
+                        (
+                            Some(rule),
+                            RbacResult::Asked(_)
+                            | RbacResult::Unreachable(_)
+                            | RbacResult::Stopped(_),
+                        ) => Reason::Authorizer(rule),
                         (Some(rule), _) => Reason::Rule(rule),
                     };
                     return Err((reason, status));
@@ -154,18 +161,24 @@ impl RbacFilter<'_> {
         &self,
         matched: bool,
         authorizer: Option<&AuthorizerReply>,
-        behaviour: EnvoyBehaviour,
+        seen: &Attributes,
+        stopped_check: impl Fn(&ExtensionProvider, &Attributes) -> Option<u16>,
     ) -> RbacResult {
         match (self.action, matched, self.provider) {
             (Action::Custom, true, Some(provider)) => {
                 let status = provider.status_on_error.as_ref().and_then(|code| code.parse().ok());
-                let ignored =
-                    provider.http.is_some() && behaviour.has(BehaviourChange::StatusOnErrorIgnored);
+                let ignored = provider.http.is_some()
+                    && seen.behaviour.has(BehaviourChange::StatusOnErrorIgnored);
                 let on_error = Some(status.filter(|_| !ignored).unwrap_or(403))
                     .filter(|_| !provider.fail_open);
                 match authorizer.map(AuthorizerReply::status) {
                     None => RbacResult::Unasked,
                     Some(_) if !self.reaches_provider => RbacResult::Unreachable(on_error),
+                    // To a gRPC client, a denial of the check itself is an error.
+                    Some(_) if let Some(status) = stopped_check(provider, seen) => {
+                        let is_denial = provider.http.is_some() && status < 500;
+                        RbacResult::Stopped(if is_denial { Some(status) } else { on_error })
+                    }
                     Some(Some(200)) => RbacResult::Asked(None),
                     Some(Some(500..)) if provider.http.is_some() => RbacResult::Asked(on_error),
                     Some(Some(status)) => RbacResult::Asked(Some(status)),

@@ -1,10 +1,11 @@
 //! What a result takes for granted, put into the config of a real istiod: the route from `via` to
-//! `to`, and which hosts are behind a ServiceEntry.
+//! `to`, the authorizers, and which hosts are behind a ServiceEntry.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use super::builtin::provider_cluster;
 use super::dump::assume_clusters;
 use super::istiod::ASSUMED_SERVICE;
 use crate::input::kubernetes_state::{AssumedHost, KubernetesState};
@@ -31,10 +32,7 @@ impl AssumedRoutes {
         let clusters = self.0.entry(arrival.workload).or_default().entry(arrival.port).or_default();
         let is_new = clusters.insert(outbound_cluster_name(&service.host, service.port));
         let mut same_host = mesh.registry.named(&service.host);
-        if is_new
-            && service.is_external
-            && !same_host.any(|entry| entry.port == service.port && scope.sees(entry))
-        {
+        if is_new && service.is_external && !same_host.any(|entry| scope.sees(entry)) {
             state.assumed_hosts.push(AssumedHost {
                 target_port: service
                     .endpoints
@@ -108,6 +106,24 @@ fn admit_any_host(table: &mut Value) {
         (copy["name"], copy["domains"]) = (ASSUMED_SERVICE.into(), json!(["*"]));
         hosts.push(copy);
     }
+}
+
+/// Gives the proxy the cluster of each authorizer that is taken to exist, where the name does not
+/// tell in which namespace.
+pub(super) fn with_authorizers(
+    mesh: &Mesh,
+    proxy: WorkloadId,
+    mut config: ProxyConfig,
+) -> ProxyConfig {
+    let providers = mesh.config.providers.values();
+    let assumed = providers.filter(|provider| {
+        provider.namespace().is_none()
+            && mesh.provider_service(provider).is_none()
+            && mesh.reaches_provider(&mesh[proxy], provider)
+    });
+    let names: Vec<_> = assumed.map(provider_cluster).collect();
+    assume_clusters(&mut config, names.iter().map(String::as_str));
+    config
 }
 
 /// The case's hosts have no addresses that a ServiceEntry's own `endpoints` could name. Where none of

@@ -9,7 +9,7 @@ use super::assumed::{self, AssumedRoutes};
 use super::builtin::closed_port;
 use super::cut;
 use super::istiod::{Istiod, Session};
-use crate::input::kubernetes_state::{KubernetesState, NodeType, RunningPod};
+use crate::input::kubernetes_state::{KubernetesState, NodeType};
 use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::proxy_config::{VIRTUAL_OUTBOUND, is_inbound, listens_on};
 use crate::model::{Caller, Fault, Probe, ProxyConfig, ProxyConfigs, Text, WorkloadId};
@@ -27,8 +27,8 @@ struct Call {
 struct Demand {
     /// By the caller's pod, the positions of the probes that make each call.
     calls: BTreeMap<usize, BTreeMap<Call, Vec<usize>>>,
-    /// The pods that stand for callers with no sidecar of their own in the state.
-    added_pods: HashMap<(Text, Option<WorkloadId>), usize>,
+    /// By the caller's namespace and workload.
+    calling_pods: HashMap<(Text, Option<WorkloadId>), usize>,
     servers: BTreeSet<WorkloadId>,
     routes: AssumedRoutes,
 }
@@ -64,17 +64,18 @@ impl Demand {
         }
     }
 
+    /// A workload that calls itself calls another of its pods, so each caller is a pod of its own.
     fn pod_of(&mut self, mesh: &Mesh, state: &mut KubernetesState, caller: &Caller) -> usize {
-        if let Some(id) = caller.workload.filter(|id| mesh[*id].kind == WorkloadKind::Sidecar) {
-            return id.0;
-        }
         let namespace =
             caller.identity.as_ref().map(|identity| identity.namespace.clone()).unwrap_or_default();
-        *self.added_pods.entry((namespace.clone(), caller.workload)).or_insert_with(|| {
+        *self.calling_pods.entry((namespace.clone(), caller.workload)).or_insert_with(|| {
             let mut pod = mesh.unlabelled_pod(&namespace, state.pods.len());
-            if let Some(gateway) = caller.workload {
-                let labels = mesh[gateway].labels.clone();
-                pod = RunningPod { labels, proxy: Some(NodeType::RouterAsCaller), ..pod };
+            if let Some(id) = caller.workload {
+                pod.labels = mesh[id].labels.clone();
+                match mesh[id].kind {
+                    WorkloadKind::Gateway => pod.proxy = Some(NodeType::RouterAsCaller),
+                    _ => pod.annotations = mesh[id].annotations.clone(),
+                }
             }
             state.pods.push(pod);
             state.pods.len() - 1
@@ -116,7 +117,9 @@ impl Demand {
             if fetched.insert(id)
                 && let Some(config) = self.server(session, &mesh[id]).await?
             {
-                configs.servers.insert(id, self.follow(mesh, config));
+                configs
+                    .servers
+                    .insert(id, self.follow(mesh, assumed::with_authorizers(mesh, id, config)));
             }
         }
         Ok(configs)

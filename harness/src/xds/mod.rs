@@ -41,6 +41,7 @@ pub(crate) fn proxy_configs(
         Some(istiod) => from_istiod::proxy_configs(istiod, mesh, probes)?,
         None => translate(mesh, probes, hosts)?,
     };
+    configs.guarded_authorizers = guarded_authorizers(mesh).collect();
     for (workload, config) in &mut configs.servers {
         edits::apply(&mesh[*workload], config)?;
     }
@@ -61,7 +62,14 @@ fn translate(mesh: &Mesh, probes: &[&Probe], hosts: Hosts) -> Result<ProxyConfig
         previous = Some((key, caller));
         walk.configs.caller_of.push(caller);
     }
+    guarded_authorizers(mesh).for_each(|port| _ = walk.serve(port));
     walk.finish()
+}
+
+fn guarded_authorizers(mesh: &Mesh) -> impl Iterator<Item = WorkloadPort> {
+    let services =
+        mesh.config.providers.values().filter_map(|provider| mesh.guarded_service(provider));
+    services.flat_map(|service| service.endpoints.iter().copied())
 }
 
 /// Follows probes from their callers to their servers.

@@ -122,7 +122,10 @@ fn verdict_of(
 ) -> (Outcome, String) {
     let stops = matches!(
         result,
-        RbacResult::Denied | RbacResult::Asked(Some(_)) | RbacResult::Unreachable(Some(_))
+        RbacResult::Denied
+            | RbacResult::Asked(Some(_))
+            | RbacResult::Unreachable(Some(_))
+            | RbacResult::Stopped(Some(_))
     );
     let outcome = if stops { Outcome::Denied } else { Outcome::Passed };
     let Some(Rule { id, policy, .. }) = matched else {
@@ -134,6 +137,9 @@ fn verdict_of(
     let effect = match (action, result) {
         (_, RbacResult::Unreachable(_)) => {
             format!(", but the proxy does not see the service and port of `{provider}`")
+        }
+        (_, RbacResult::Stopped(_)) => {
+            format!(", but the sidecar of `{provider}` does not let the check through")
         }
         (_, RbacResult::Asked(None)) => format!(", and `{provider}` allows it"),
         (_, RbacResult::Asked(Some(_))) => format!(", and `{provider}` does not allow it"),

@@ -85,7 +85,9 @@ impl Args {
 
         let findings = self.search(&campaign, &testbeds)?;
         let (mut saved, limit) = (Vec::new(), Duration::from_secs(self.shrink_time.into()));
-        for &FailedCase { number, status, testbed } in findings.failures.iter().take(self.failures.get()) {
+        for &FailedCase { number, status, testbed } in
+            findings.failures.iter().take(self.failures.get())
+        {
             output::log(&format!("cutting down case {number}\n"));
             let testbed = &testbeds[testbed];
             let shrunk = campaign.shrink(number, status, testbed, limit)?;

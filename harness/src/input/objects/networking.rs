@@ -51,9 +51,12 @@ impl PortProtocol {
                 prefix => Self::from_name(prefix),
             }),
         };
-        // On these ports the server speaks first, which would stall sniffing.
-        let server_first = matches!(number, 25 | 53 | 3306 | 27017);
-        declared.unwrap_or(if server_first { Self::Tcp } else { Self::Auto })
+        declared.unwrap_or(Self::undeclared(number))
+    }
+
+    /// That of a port which names none. On some the server speaks first, which would stall sniffing.
+    pub fn undeclared(number: u16) -> Self {
+        if matches!(number, 25 | 53 | 3306 | 27017) { Self::Tcp } else { Self::Auto }
     }
 
     /// Whether a sidecar always reads this port as HTTP.

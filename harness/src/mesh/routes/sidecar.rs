@@ -122,7 +122,7 @@ impl<'m> SidecarScope<'m> {
             let RouteSet { object, hosts, .. } = &routes.sets[*index];
             let fits = if object.is_of_gateway_api() { covers } else { overlap };
             hosts.iter().any(|own| overlap(own, host))
-                && self.has_egress_host(&object.meta.namespace, port, |pattern| {
+                && self.has_egress_host(Some(&object.meta.namespace), port, |pattern| {
                     hosts.iter().any(|own| fits(pattern, own))
                 })
         };

@@ -68,7 +68,9 @@ impl Finder<'_> {
         for provider in mesh.config.providers.values() {
             let mut pods =
                 mesh.provider_service(provider).into_iter().flat_map(|service| &service.endpoints);
-            if pods.any(|pod| mesh[pod.workload].kind == WorkloadKind::Sidecar) {
+            if pods.any(|pod| mesh[pod.workload].kind == WorkloadKind::Sidecar)
+                && mesh.guarded_service(provider).is_none()
+            {
                 let provider_name = Text::from(provider.name.as_str());
                 let name = ObjectName {
                     name: Some(provider.name.clone()),

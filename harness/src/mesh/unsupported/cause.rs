@@ -50,6 +50,7 @@ pub(crate) enum Cause {
     PassthroughBalancer,
     MixedListeners,
     MixedServers,
+    CrashingHosts,
     GuardedAuthorizer,
     Undiscovered,
     UndiscoveredGateway,
@@ -193,6 +194,10 @@ impl fmt::Display for Reach<'_> {
             Cause::MixedServers => write!(
                 f,
                 "adds a plaintext server, or a second one for a name, to a TLS port of {pod}, for which Envoy may reject the listener"
+            ),
+            Cause::CrashingHosts => write!(
+                f,
+                "has a host with a namespace after `*/*`, on which istiod crashes when {pod} connects"
             ),
             Cause::GuardedAuthorizer => write!(
                 f,

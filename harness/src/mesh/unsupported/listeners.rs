@@ -45,6 +45,13 @@ impl<'a> Finder<'a> {
             for (object, gateway) in
                 gateways.iter().filter(|(_, gateway)| selects(&gateway.selector, &pod.labels))
             {
+                if gateway.servers.iter().any(crashes_istiod) {
+                    self.add_for(
+                        Unsupported::of(object, Cause::CrashingHosts),
+                        OtherCallers::None,
+                        [pod.id],
+                    );
+                }
                 for server in &gateway.servers {
                     let port = pod.port(server.port).map_or(server.port, |port| port.target_port);
                     if !ports.entry(port).or_default().takes(server, &gateway.meta.namespace) {
@@ -58,6 +65,13 @@ impl<'a> Finder<'a> {
             }
         }
     }
+}
+
+/// After `*/*`, istiod cuts the hosts down to one, and panics when it writes to a later one. See
+/// `sanitizeServerHostNamespace` in istio/pilot/pkg/model/gateway.go.
+fn crashes_istiod(server: &GatewayServer) -> bool {
+    let mut later = server.hosts.iter().skip_while(|host| *host != "*/*");
+    later.any(|host| host != "*/*" && (host.starts_with("*/") || host.starts_with("./")))
 }
 
 /// The servers of one port so far.

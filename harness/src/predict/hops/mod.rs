@@ -1,5 +1,6 @@
 //! Follows a probe from the calling application, hop by hop, until something answers it.
 
+mod check;
 mod gateway;
 mod proxy;
 mod router;
@@ -26,21 +27,7 @@ pub(super) fn follow<'p, 'm: 'p>(
     probe: &Probe,
     applied_first: Option<&RouteObject>,
 ) -> Prediction<'p> {
-    let request = HttpRequest::of(probe, Some(jwt::TOKEN_TEXT));
-    let mut flight = InFlight {
-        predictor,
-        probe,
-        router: Router { routes: &predictor.mesh.routes, applied_first },
-        chance: Chance::new(probe),
-        grpc: http::is_grpc(&request),
-        request,
-        rewritten: Rewritten::default(),
-        protocol: probe.protocol,
-        layers: probe.call.tls.iter().map(Tls::of_application).collect(),
-        source: probe.ip,
-        behind_http: false,
-        trail: Trail::default(),
-    };
+    let mut flight = InFlight::new(predictor, probe, applied_first);
     let end = match flight.travel() {
         Ok(endpoint) => flight.answered_by(&endpoint),
         Err(end) => end,
@@ -79,6 +66,28 @@ struct Accepted<'r> {
 }
 
 impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
+    fn new(
+        predictor: &'p Predictor<'m>,
+        probe: &'r Probe,
+        applied_first: Option<&'r RouteObject>,
+    ) -> Self {
+        let request = HttpRequest::of(probe, Some(jwt::TOKEN_TEXT));
+        Self {
+            predictor,
+            probe,
+            router: Router { routes: &predictor.mesh.routes, applied_first },
+            chance: Chance::new(probe),
+            grpc: http::is_grpc(&request),
+            request,
+            rewritten: Rewritten::default(),
+            protocol: probe.protocol,
+            layers: probe.call.tls.iter().map(Tls::of_application).collect(),
+            source: probe.ip,
+            behind_http: false,
+            trail: Trail::default(),
+        }
+    }
+
     /// Returns the endpoint whose application receives the request.
     fn travel(&mut self) -> Result<Endpoint<'r>, Termination> {
         let (mesh, probe) = (self.predictor.mesh, self.probe);

@@ -62,7 +62,8 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let (steps, before_edits) = Default::default();
         let mut hop =
             HopTrace { workload: workload.id, attributes, steps, before_edits, stat_prefix };
-        let result = filters.run(self.probe, choice.is_route(), &mut hop);
+        let check = |provider: &_, seen: &_| self.stopped_check(workload, provider, seen);
+        let result = filters.run(self.probe, choice.is_route(), check, &mut hop);
         if let Some(edited) = hop.attributes.http.as_ref().filter(|_| !hop.before_edits.is_empty())
         {
             self.request = edited.clone();

@@ -107,6 +107,11 @@ pub(super) enum ListenerKey<'a> {
         reply: AuthorizerReply,
         grpc: bool,
     },
+    AuthorizerSidecar {
+        port: WorkloadPort,
+        reply: AuthorizerReply,
+        grpc: bool,
+    },
     GrpcBridge(ListenerId),
     Relay(ListenerId),
 }
@@ -180,7 +185,7 @@ impl<'a> RigBuilder<'a> {
         let key =
             ListenerKey::Caller { config, client_cert: client_cert.clone(), pins: pins.clone() };
         let config = &self.configs.callers[config as usize];
-        let proxy = Proxy { config, workload: None, client_cert, pins };
+        let proxy = Proxy { config, workload: None, client_cert, pins, authorizer: None };
         self.listener(key, |builder, id| patches::listener(builder, &proxy, listener, id))
     }
 
@@ -206,7 +211,8 @@ impl<'a> RigBuilder<'a> {
             pins: (name != VIRTUAL_INBOUND).then(|| pins.clone()),
         };
         let client_cert = Some(ClientCert::valid(&self.network[at.workload].identity));
-        let proxy = Proxy { config, workload: Some(at.workload), client_cert, pins };
+        let proxy =
+            Proxy { config, workload: Some(at.workload), client_cert, pins, authorizer: None };
         self.listener(key, |builder, id| patches::listener(builder, &proxy, listener, id))
     }
 

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::cluster::Cluster;
 use super::rbac_policy::provider_prefix;
 use super::{ListenerProtocol, field, matcher, without_defaults};
 use crate::input::objects::{ExtensionProvider, HttpProvider};
-use crate::mesh::{Mesh, Workload};
+use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::ProxyConfig;
 use crate::xds::cut::authorizer_clusters;
 
@@ -32,7 +33,7 @@ pub(super) fn ext_authz(provider: &ExtensionProvider, chain_protocol: ListenerPr
         "filterEnabledMetadata": enabled_if,
     });
 
-    let (host, cluster) = (provider.host(), cluster_name(provider));
+    let (host, cluster) = (provider.host(), provider_cluster(provider));
     let timeout = duration(provider.timeout.unwrap_or(DEFAULT_TIMEOUT));
     if let Some(http) = &provider.http {
         let uri = json!({"uri": format!("http://{host}"), "cluster": cluster, "timeout": timeout});
@@ -58,19 +59,28 @@ pub(super) fn ext_authz(provider: &ExtensionProvider, chain_protocol: ListenerPr
     chain_protocol.filter("ext_authz", "ExtAuthz", without_defaults(config))
 }
 
-fn cluster_name(provider: &ExtensionProvider) -> String {
+pub(in crate::xds) fn provider_cluster(provider: &ExtensionProvider) -> String {
     format!("outbound|{}||{}", provider.port, provider.host())
 }
 
 /// Adds the cluster of each authorizer that the proxy's filters name and that the proxy can see.
 pub(super) fn add_clusters(mesh: &Mesh, workload: &Workload, config: &mut ProxyConfig) {
-    let providers = mesh.config.providers.values();
-    let unseen = providers.filter(|provider| !mesh.reaches_provider(workload, provider));
-    let unseen: Vec<_> = unseen.map(cluster_name).collect();
     let named: BTreeSet<_> = authorizer_clusters(config).map(String::from).collect();
-    for name in named.into_iter().filter(|name| !unseen.contains(name)) {
-        if config.cluster(&name).is_none() {
-            config.clusters.push(json!({"name": name, "type": "EDS"}));
+    for provider in mesh.config.providers.values() {
+        let name = provider_cluster(provider);
+        if !named.contains(&name)
+            || config.cluster(&name).is_some()
+            || !mesh.reaches_provider(workload, provider)
+        {
+            continue;
+        }
+        match mesh.guarded_service(provider) {
+            Some(service) => {
+                let rule = mesh.scope_of(workload).destination_rule(service);
+                let at_gateway = workload.kind == WorkloadKind::Gateway;
+                Cluster { mesh, service, rule, at_gateway }.add_to(config);
+            }
+            None => config.clusters.push(json!({"name": name, "type": "EDS"})),
         }
     }
 }

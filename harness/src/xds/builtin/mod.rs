@@ -21,6 +21,7 @@ mod trust_domain;
 use serde_json::Value;
 
 pub(crate) use authorization::authorization;
+pub(super) use ext_authz::provider_cluster;
 pub(super) use gateway::closed_port;
 pub(super) use outbound::OutboundScope;
 

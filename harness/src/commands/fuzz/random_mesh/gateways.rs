@@ -46,6 +46,10 @@ fn server((index, port): (usize, RandomPort), rng: &mut Rng) -> Value {
     let prefix = if rng.chance(15) { "*/" } else { "" };
     let mut hosts = rng.several((1, 2), |rng| format!("{prefix}{}", rng.pick(SERVER_HOSTS)));
     hosts.dedup();
+    // istiod crashes on another such host after this one.
+    if hosts[0] == "*/*" {
+        hosts.truncate(1);
+    }
     let mut server = json!({"port": {"number": port.number, "name": name, "protocol": protocol}, "hosts": hosts});
     if let Some(mode) = port.tls {
         server["tls"] = json!({"mode": mode});

@@ -15,8 +15,8 @@ impl RandomMesh {
             "rootNamespace": self.root_namespace,
             "pathNormalization": {"normalization": rng.pick(&modes)},
             "extensionProviders": [
-                {"name": "by-http", "envoyExtAuthzHttp": provider(rng)},
-                {"name": "by-grpc", "envoyExtAuthzGrpc": provider(rng)},
+                {"name": "by-http", "envoyExtAuthzHttp": self.provider(rng)},
+                {"name": "by-grpc", "envoyExtAuthzGrpc": self.provider(rng)},
             ],
         });
         if self.selects_namespaces {
@@ -35,10 +35,16 @@ impl RandomMesh {
         ];
         rng.with_some(mesh, options)
     }
-}
 
-fn provider(rng: &mut Rng) -> Value {
-    let provider = json!({"service": "authz.test", "port": 9191, "failOpen": rng.chance(30)});
-    let status = rng.pick(&["503", "401", "429", "499"]);
-    rng.with_some(provider, [(30, "statusOnError", json!(status))])
+    /// Some are one of the mesh's own Services, so that their checks meet its policies.
+    fn provider(&self, rng: &mut Rng) -> Value {
+        let own = rng.one(&self.services);
+        let (service, port) = match !own.is_external && rng.chance(15) {
+            true => (own.host(), rng.one(&own.ports).number),
+            false => ("authz.test".into(), 9191),
+        };
+        let provider = json!({"service": service, "port": port, "failOpen": rng.chance(30)});
+        let status = rng.pick(&["503", "401", "429", "499"]);
+        rng.with_some(provider, [(30, "statusOnError", json!(status))])
+    }
 }

@@ -107,7 +107,11 @@ fn port(item: Cursor) -> Option<PortSpec> {
     }
     Some(PortSpec {
         number,
-        protocol,
+        protocol: if protocol == PortProtocol::Auto {
+            PortProtocol::undeclared(number)
+        } else {
+            protocol
+        },
         target: target.port(),
         tls: tls.keyword(),
         span: item.key_span(),

@@ -73,7 +73,7 @@ impl Patch<'_, '_> {
     }
 
     /// Only the fields named here are kept, so no other can make Envoy reach outside.
-    fn patch_cluster(
+    pub(super) fn patch_cluster(
         &self,
         original: &Value,
         server: WorkloadPort,
@@ -150,13 +150,13 @@ impl Patch<'_, '_> {
 }
 
 /// A cluster that lacks only its name and its endpoint's listener.
-struct PatchedCluster {
+pub(super) struct PatchedCluster {
     fields: Value,
     endpoint_metadata: Value,
 }
 
 impl PatchedCluster {
-    fn finish(self, name: &str, listener: ListenerId) -> Value {
+    pub(super) fn finish(self, name: &str, listener: ListenerId) -> Value {
         let mut cluster = internal_cluster(name, listener);
         cluster["loadAssignment"]["endpoints"][0]["lbEndpoints"][0]["metadata"] =
             self.endpoint_metadata;

@@ -6,7 +6,7 @@
 //!    `source_ip`.
 //! 3. [`pin`]: where Envoy would pick a cluster or an endpoint at random, it gets the one of
 //!    the probe's branch.
-//! 4. [`stand_ins`]: applications and authorizers are stand-ins, and an authorizer has no time limit.
+//! 4. [`stand_ins`] and [`authorizers`]: both are stand-ins, and an authorizer has no time limit.
 //! 5. [`keys`]: certificates and JWT keys are the run's own.
 //! 6. [`stats`]: stat prefixes get the case's and the workload's number in front.
 //! 7. [`logs`]: access logs are added, helped by a shadow-only copy of the ALLOW rules.
@@ -16,6 +16,7 @@
 //! 11. [`routes`]: retries, mirrors, timeouts and partial faults are taken out of routes.
 
 mod addresses;
+mod authorizers;
 mod connections;
 mod inline;
 mod istio_filters;
@@ -30,12 +31,12 @@ mod stats;
 use serde_json::{Value, json};
 
 pub(super) use addresses::socket_for;
+pub(super) use authorizers::may_ask;
 pub(super) use connections::{close_after_one_request, close_at_once};
 pub(super) use istio_filters::{istio_alpn, speaks_http2};
 pub(super) use keys::inline_certificate;
 pub(super) use pin::{contested, pinned_endpoint};
 pub(crate) use screen::strip;
-pub(super) use stand_ins::may_ask;
 
 use super::access_log::MetadataKeys;
 use super::builder::Pins;
@@ -51,6 +52,9 @@ pub(super) struct Proxy<'a, 'p> {
     pub workload: Option<WorkloadId>,
     pub client_cert: Option<ClientCert>,
     pub pins: &'p Pins,
+    /// Only for the copy of an authorizer's sidecar that takes checks: the stand-in's cluster. This
+    /// copy logs nothing, and its counters are not read.
+    pub authorizer: Option<&'p str>,
 }
 
 /// One listener while it is patched.
@@ -87,7 +91,9 @@ pub(super) fn listener<'a>(
     if let Some(chain) = original.get("defaultFilterChain") {
         listener.set("defaultFilterChain", patch.chain(chain.clone())?);
     }
-    patch.log_connections(&mut listener);
+    if proxy.authorizer.is_none() {
+        patch.log_connections(&mut listener);
+    }
     Ok((listener, patch.facts))
 }
 
@@ -122,7 +128,9 @@ impl Patch<'_, '_> {
             logs::record_rbac_results(filters, &mut keys);
         }
         self.prefix_stats(manager);
-        self.log_requests(manager, &keys, rewrites);
+        if self.proxy.authorizer.is_none() {
+            self.log_requests(manager, &keys, rewrites);
+        }
         close_at_once(manager);
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::runtime::rig::json::field_mut;
 impl Patch<'_, '_> {
     /// A caller's sidecar has no RBAC filter, and so no counter that is read.
     pub(super) fn prefix_stats(&self, config: &mut Value) {
-        if let Some(workload) = self.proxy.workload
+        if let Some(workload) = self.proxy.workload.filter(|_| self.proxy.authorizer.is_none())
             && let Some(Value::String(prefix)) = field_mut(config, "statPrefix")
         {
             *prefix = self.rig.options.case.stat_prefix(workload, prefix);

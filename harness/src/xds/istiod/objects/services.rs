@@ -27,7 +27,7 @@ pub(super) fn objects(state: &KubernetesState) -> Vec<Value> {
         services.insert((&object.meta().namespace, &object.meta().name), as_applied(object));
     }
     let mut by_namespace = HashMap::<_, Vec<_>>::new();
-    for (index, pod) in state.pods.iter().enumerate() {
+    for (index, pod) in state.pods.iter().enumerate().filter(|(_, pod)| !pod.only_calls) {
         by_namespace.entry(pod.namespace.as_str()).or_default().push((index, pod));
         for port in &pod.implied_ports {
             let service = services.entry((&pod.namespace, &port.service)).or_insert_with(|| {
