@@ -94,6 +94,7 @@ fn decides_nothing(filter: &Value) -> bool {
             .as_str()
             .is_some_and(|url| url.ends_with(PEER_PRINCIPAL_FILTER))
         || is_of_type(filter, "OriginalDst")
+        || is_of_type(filter, "OriginalSrc")
 }
 
 /// Brings each way to give a certificate or a root into the one form that istiod mostly uses.

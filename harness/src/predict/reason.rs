@@ -35,6 +35,8 @@ pub(crate) enum Reason {
     PathNormalization,
     /// An HTTP filter chain gets bytes that are not HTTP.
     NotHttp,
+    /// An HTTP filter chain gets HTTP/1 after a handshake that settled on HTTP/2.
+    NotHttp2,
     /// An HTTP filter chain gets TLS that nothing has terminated.
     StillEncrypted,
     Tls(TlsFailure),
@@ -92,9 +94,11 @@ impl Reason {
             | Self::NoEndpoint
             | Self::OtherWorkload(_) => Verdict::NoRoute,
             Self::Answered(_) => Verdict::Answered,
-            Self::Malformed | Self::PathNormalization | Self::NotHttp | Self::StillEncrypted => {
-                Verdict::BadRequest
-            }
+            Self::Malformed
+            | Self::PathNormalization
+            | Self::NotHttp
+            | Self::NotHttp2
+            | Self::StillEncrypted => Verdict::BadRequest,
             Self::BlackHole | Self::Tls(_) => Verdict::Refused,
         }
     }
@@ -106,7 +110,9 @@ impl Reason {
         };
         Some(match self {
             Self::OtherWorkload(_) => return None,
-            Self::Malformed | Self::NotHttp | Self::StillEncrypted => Obstacle::Unparsable,
+            Self::Malformed | Self::NotHttp | Self::NotHttp2 | Self::StillEncrypted => {
+                Obstacle::Unparsable
+            }
             Self::Tls(TlsToPlaintext | PlaintextToApplication | EncryptedTwice) => {
                 Obstacle::TlsMismatch
             }

@@ -12,6 +12,8 @@ pub(super) struct Tls {
     pub sni: Text,
     client_cert: Option<ClientCert>,
     alpn: Alpn,
+    /// Whether it makes a server expect HTTP/2, whatever it carries.
+    pub offers_http2: bool,
     validation: ValidationContext,
 }
 
@@ -50,10 +52,16 @@ pub(super) struct ChainMatch<'m> {
 impl Tls {
     pub fn of_application(tls: &ApplicationTls) -> Self {
         let ApplicationTls { sni, client_cert } = tls.clone();
-        Self { sni, client_cert, alpn: Alpn::Other, validation: ValidationContext::None }
+        Self {
+            sni,
+            client_cert,
+            alpn: Alpn::Other,
+            offers_http2: false,
+            validation: ValidationContext::None,
+        }
     }
 
-    pub fn of_proxy(tls: UpstreamTls, name: &Text, reads_http: bool) -> Self {
+    pub fn of_proxy(tls: UpstreamTls, name: &Text, reads_http: bool, offers_http2: bool) -> Self {
         let (UpstreamTls { sni, client_cert, istio_servers }, client) = (tls, name.clone());
         let (alpn, validation) = match istio_servers {
             None => (Alpn::Other, ValidationContext::PublicRoots { client }),
@@ -62,7 +70,7 @@ impl Tls {
                 ValidationContext::MeshRoot { client, servers },
             ),
         };
-        Self { sni, client_cert, alpn, validation }
+        Self { sni, client_cert, alpn, offers_http2, validation }
     }
 
     pub fn is_istio(&self) -> bool {

@@ -50,6 +50,9 @@ pub(super) fn why_stopped(reason: &Reason) -> Option<String> {
         }
         Reason::PathNormalization => "path normalization rejects the path before any filter runs",
         Reason::NotHttp => "the proxy reads this port as HTTP, and what arrives is not HTTP",
+        Reason::NotHttp2 => {
+            "the port is declared as HTTP/2, so the TCP proxy before it offers `h2`, but HTTP/1 arrives"
+        }
         Reason::StillEncrypted => {
             "the proxy reads this port as HTTP, and receives TLS that it does not terminate"
         }

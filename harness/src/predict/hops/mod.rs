@@ -63,6 +63,8 @@ struct Accepted<'r> {
     peer: Option<Identity>,
     sni: Text,
     source: IpAddr,
+    /// Whether the handshake has settled on HTTP/2, if the chain reads HTTP.
+    expects_http2: bool,
 }
 
 impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
@@ -131,7 +133,9 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         sender: Sender,
     ) -> Endpoint<'r> {
         self.protocol = version.filter(|_| reads_http).unwrap_or(self.protocol);
-        self.layers.extend(tls.map(|tls| Tls::of_proxy(tls, name, reads_http)));
+        // A TCP proxy too offers `h2` to a port that is declared as HTTP/2.
+        let offers_http2 = version == Some(Protocol::Http2);
+        self.layers.extend(tls.map(|tls| Tls::of_proxy(tls, name, reads_http, offers_http2)));
         self.record_connection(&endpoint, sender);
         endpoint
     }
@@ -180,13 +184,22 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     fn accept(&mut self, endpoint: Endpoint<'r>) -> Result<Accepted<'r>, Termination> {
         let chain = self.choose_chain(&endpoint)?;
         let sni = self.layers.last().filter(|_| chain.sees_sni).map(|tls| tls.sni.clone());
+        let expects_http2 =
+            chain.terminates && self.layers.last().is_some_and(|tls| tls.offers_http2);
         let mut peer = None;
         if chain.terminates {
             let (mesh, tls) = (self.predictor.mesh, self.layers.pop());
             peer = transport::handshake(mesh, &endpoint, chain.server, tls, self.predictor.istio)
                 .map_err(|failure| self.refused(&endpoint, failure))?;
         }
-        Ok(Accepted { endpoint, chain, peer, sni: sni.unwrap_or_default(), source: self.source })
+        Ok(Accepted {
+            endpoint,
+            chain,
+            peer,
+            sni: sni.unwrap_or_default(),
+            source: self.source,
+            expects_http2,
+        })
     }
 
     /// The last hop.

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::{Accepted, InFlight};
 use crate::mesh::ServerRoutes;
-use crate::model::{Identity, Text};
+use crate::model::{Identity, Protocol, Text};
 use crate::predict::answer::Termination;
 use crate::predict::codec::Rejected;
 use crate::predict::counters::StatPrefix;
@@ -18,10 +18,13 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         &mut self,
         accepted: &Accepted,
     ) -> Result<Option<Fit<'r>>, Termination> {
-        let Accepted { endpoint, chain, peer, source, sni } = accepted;
+        let Accepted { endpoint, chain, peer, source, sni, expects_http2 } = accepted;
         let (workload, name) = (endpoint.workload, &endpoint.workload.short_name);
         let mut remote = *source;
         if chain.reads_http {
+            if *expects_http2 && self.protocol == Protocol::Http1 && self.layers.is_empty() {
+                return Err(self.closed(Reason::NotHttp2, name));
+            }
             let role = match chain.server {
                 Some(_) => ProxyRole::Gateway {
                     trusted_proxies: workload.trusted_proxies,

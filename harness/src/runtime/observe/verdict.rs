@@ -9,7 +9,7 @@ use crate::model::{
 };
 use crate::runtime::client::ClientResult;
 use crate::runtime::rig::{
-    APPLICATION_HEADER, AccessLogEntry, Goal, ListenerRole, RouteMark, Upstream,
+    APPLICATION_HEADER, AccessLogEntry, Goal, ListenerRole, PROTOCOL_ERROR, RouteMark, Upstream,
 };
 
 const NORMALIZATION_FAILED: &str = "path_normalization_failed";
@@ -109,6 +109,7 @@ impl<'a> HopResult<'a> {
             }
             ("route_not_found" | "cluster_not_found", _) => stopped(Verdict::NoRoute),
             _ if entry.of_request && is_rejection(details) => stopped(Verdict::BadRequest),
+            (PROTOCOL_ERROR, ListenerRole::Server) => stopped(Verdict::BadRequest),
             _ if failure.contains("CERTIFICATE_VERIFY_FAILED") => Self::RefusedServer,
             ("filter_chain_not_found", _) => stopped(Verdict::Refused),
             _ if entry.handshake_failure.as_deref().is_some_and(is_refusal) => {

@@ -12,6 +12,8 @@ use crate::model::{DryRun, Keyword, Received, Text, WorkloadId, without_token};
 use crate::runtime::envoy::log_sink;
 
 pub(super) const SHADOW_ALLOW_PREFIX: &str = "meshverdict_shadow_allow_";
+/// The response flag of a connection whose bytes the HTTP codec rejected.
+pub(crate) const PROTOCOL_ERROR: &str = "DPE";
 const CUSTOM_PREFIX: &str = "istio_ext_authz_";
 const HTTP_RBAC: &str = "envoy.filters.http.rbac";
 const AUTHORIZER_LINE: &str = "authorizer";
@@ -172,7 +174,7 @@ pub(super) fn last_state(rewrites: bool, watched: Option<&BTreeSet<Text>>) -> St
 
 /// A listener's line for each connection, which is that connection's last.
 pub(super) fn closing_log(rig: RigOptions, id: ListenerId, keys: &MetadataKeys) -> Value {
-    let details = "%RESPONSE_CODE_DETAILS%\t%CONNECTION_TERMINATION_DETAILS%\t";
+    let details = "%RESPONSE_CODE_DETAILS%\t%CONNECTION_TERMINATION_DETAILS%\t%RESPONSE_FLAGS%";
     let tls = "%DOWNSTREAM_HANDSHAKE_DURATION%\t%DOWNSTREAM_TRANSPORT_FAILURE_REASON%";
     line("closing", rig, id, [details, tls, UPSTREAM], keys, "")
 }
@@ -237,7 +239,10 @@ impl AccessLogEntry {
         let of_request = columns.next()?? == "request";
         let port = columns.next()??.parse().ok()?;
         let (details, termination) = (columns.next()?, columns.next()?);
-        let route = columns.next()?.and_then(RouteMark::from_keyword);
+        // The mark of a request's route, or a connection's response flags.
+        let marks = columns.next()?;
+        let route = marks.and_then(RouteMark::from_keyword);
+        let protocol_error = marks.filter(|flags| *flags == PROTOCOL_ERROR);
         let (handshake_done, tls_failure) = (columns.next()?.is_some(), columns.next()?);
         let mut next = || columns.next().map(|column| column.map(Text::from));
         Some(Self {
@@ -247,7 +252,7 @@ impl AccessLogEntry {
             of_request,
             route,
             last_state: read_last_state(last),
-            details: termination.or(details).map(Text::from),
+            details: termination.or(details).or(protocol_error).map(Text::from),
             // Plaintext that the TLS inspector has seen gets a reason too, spelt `TLS_error|`.
             handshake_failure: tls_failure
                 .filter(|reason| !handshake_done && reason.starts_with("TLS_error:"))

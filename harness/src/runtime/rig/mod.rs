@@ -22,7 +22,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-pub(crate) use access_log::{AccessLogEntry, CaseId, Line, RouteMark};
+pub(crate) use access_log::{AccessLogEntry, CaseId, Line, PROTOCOL_ERROR, RouteMark};
 pub(crate) use builder::{RigBuilder, RigOptions};
 pub(crate) use entry::{ConnectionEntry, Goal, SkipSidecars};
 pub(crate) use entry_listener::{bootstrap, entry_listener};

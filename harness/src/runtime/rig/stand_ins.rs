@@ -63,7 +63,6 @@ pub(super) fn application(
         let certificates = &rig.keys.certificates;
         let context = json!({"commonTlsContext": {
             "tlsCertificates": [inline_certificate(certificates, certificates.public_server())],
-            "alpnProtocols": ["h2", "http/1.1"],
         }});
         let (mut chain, message) = (on("tls"), "transport_sockets.tls.v3.DownstreamTlsContext");
         chain["transportSocket"] = extension("envoy.transport_sockets.tls", message, context);

@@ -85,10 +85,14 @@ impl Cluster<'_> {
     fn http_version(&self) -> Value {
         let version = match self.service.protocol {
             PortProtocol::Auto if !self.at_gateway => return downstream_version(),
-            PortProtocol::Http2 | PortProtocol::Grpc => "http2ProtocolOptions",
+            _ if self.speaks_http2() => "http2ProtocolOptions",
             _ => "httpProtocolOptions",
         };
         json!({"explicitHttpConfig": {version: {}}})
+    }
+
+    fn speaks_http2(&self) -> bool {
+        matches!(self.service.protocol, PortProtocol::Http2 | PortProtocol::Grpc)
     }
 
     fn endpoint(&self, &WorkloadPort { workload, port }: &WorkloadPort) -> Value {
@@ -133,7 +137,11 @@ impl Cluster<'_> {
             ClientTlsMode::Mutual => Some(CREDENTIAL),
         };
         let validation = Some((PUBLIC_ROOTS, exact_names(tls.subject_alt_names.clone())));
-        let context = TlsContext { certificate, validation, alpn: &[] };
+        let context = TlsContext {
+            certificate,
+            validation,
+            alpn: if self.speaks_http2() { &["h2"] } else { &[] },
+        };
         cluster["transportSocket"] = context.upstream(tls.sni.as_deref().unwrap_or_default());
         cluster["metadata"] = json!({"filterMetadata": {"istio": {"alpn_override": "false"}}});
         if tls.sni.is_none() {
@@ -180,7 +188,10 @@ impl Cluster<'_> {
         let context = TlsContext {
             certificate: Some(WORKLOAD_CERT),
             validation: Some((MESH_ROOT, names)),
-            alpn: &["istio-peer-exchange", "istio"],
+            alpn: match self.speaks_http2() {
+                true => &["istio-peer-exchange", "istio", "h2"],
+                false => &["istio-peer-exchange", "istio"],
+            },
         };
         let usual_sni = || {
             format!(
