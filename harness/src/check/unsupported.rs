@@ -11,7 +11,7 @@ use crate::model::{
     Protocol, Target, TargetKind, Text, Verdict, WorkloadId,
 };
 use crate::plan;
-use crate::predict::{Connection, Prediction, Predictor, Reason, RouteStep, Sender};
+use crate::predict::{Connection, HopTrace, Prediction, Predictor, Reason, RouteStep, Sender};
 
 /// Addresses that no rule is likely to name: those of the benchmarking ranges.
 const UNNAMED_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 19, 255, 254));
@@ -157,6 +157,14 @@ impl<'m> UnsupportedProbes<'m> {
             Condition::Any => true,
             Condition::Allowed => verdict == Verdict::Allow,
             Condition::FromGateway => matches!(sender, Some(Sender::Gateway)),
+            Condition::ConnectsEarlyTo(pods) => {
+                let reads_http = |hop: &HopTrace| {
+                    Some(hop.workload) == end.workload && hop.attributes.http.is_some()
+                };
+                let may_reach = probe.to.kind == TargetKind::Anywhere
+                    || probe.to.workloads().iter().any(|id| pods.contains(id));
+                probe.via.is_some() && may_reach && !prediction.hops.iter().any(reads_http)
+            }
             Condition::FromSidecar => {
                 matches!(sender, Some(Sender::Sidecar { .. } | Sender::Gateway))
             }

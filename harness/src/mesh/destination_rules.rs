@@ -51,6 +51,11 @@ impl<'m> AppliedRule<'m> {
     pub fn passes_through(self, port: u16) -> bool {
         self.rule.passthrough.contains(&self.rule.ports.contains_key(&port).then_some(port))
     }
+
+    /// Whether the load balancer outside `portLevelSettings` is PASSTHROUGH.
+    pub fn passes_through_at_top_level(self) -> bool {
+        self.rule.passthrough.contains(&None)
+    }
 }
 
 impl Mesh {

@@ -147,9 +147,11 @@ impl Mesh {
         }
         let source = &self.sources.pods[workload.id.0];
         let is_stated = |port: &Port| source.stated_ports.contains(&port.number);
-        let implied = (workload.ports.iter()).filter(|port| {
+        let mut implied = Vec::from_iter(workload.ports.iter().filter(|port| {
             is_stated(port) || !declared.contains(&(port.host.clone(), port.service_port))
-        });
+        }));
+        // The first port that leads to a container port sets its protocol.
+        implied.sort_by_key(|port| workload.inbound.get(&port.target_port) != Some(&port.protocol));
         let implied_port = |port: &Port| ImpliedPort {
             service: port.host.split('.').next().unwrap_or_default().into(),
             number: port.service_port,
@@ -181,7 +183,7 @@ impl Mesh {
             named_ports: source.named_ports.clone(),
             trusted_proxies: source.stated_trusted_proxies,
             only_calls: false,
-            implied_ports: implied.map(implied_port).collect(),
+            implied_ports: implied.into_iter().map(implied_port).collect(),
             implied_servers: served.filter_map(implied_server).collect(),
         }
     }

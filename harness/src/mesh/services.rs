@@ -112,7 +112,6 @@ pub(super) fn add_ports(
         for port in shadowed {
             if let Some(held) = ports.values_mut().find(|held| held.target_port == port.target_port)
             {
-                held.headless |= port.headless;
                 held.other_services.push(port);
                 continue;
             }

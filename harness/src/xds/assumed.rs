@@ -57,6 +57,7 @@ impl AssumedRoutes {
         let ProxyConfig { listeners, routes, .. } = config;
         for listener in listeners {
             let Some((_, port)) = socket_address(listener) else { continue };
+            drop_chains_of_other_servers(listener);
             let onward =
                 self.0.get(&gateway).and_then(|ports| ports.get(&port)).into_iter().flatten();
             let names = [format!("inbound|{port}||")].into_iter().chain(onward.cloned());
@@ -76,6 +77,23 @@ impl AssumedRoutes {
         let destinations = self.0.get(&gateway).into_iter().flat_map(BTreeMap::values).flatten();
         assume_clusters(config, destinations.map(String::as_str));
     }
+}
+
+/// An assumed TLS route has a rule for each server of a port, and istiod gives all of them to one
+/// that passes TLS through.
+fn drop_chains_of_other_servers(listener: &mut Value) {
+    let names = |chain: &Value| match chain["filterChainMatch"]["serverNames"].as_array() {
+        Some(names) => names.clone(),
+        None => vec![json!("*")],
+    };
+    let terminates = |chain: &Value| chain.get("transportSocket").is_some();
+    let Some(chains) = listener["filterChains"].as_array_mut() else { return };
+    let taken: Vec<_> = chains.iter().filter(|chain| terminates(chain)).flat_map(names).collect();
+    chains.retain(|chain| {
+        terminates(chain)
+            || !named_clusters([chain]).into_iter().any(is_assumed)
+            || !names(chain).iter().any(|name| taken.contains(name))
+    });
 }
 
 fn is_assumed(cluster: &str) -> bool {

@@ -33,7 +33,13 @@ impl Finder<'_> {
             };
             let reached =
                 self.mesh.workloads.iter().filter(|pod| pod.serves(&host)).map(|pod| pod.id);
-            self.add_for(found, OtherCallers::None, Vec::from_iter(reached));
+            let reached = Vec::from_iter(reached);
+            let early = Unsupported {
+                condition: Condition::ConnectsEarlyTo(reached.clone()),
+                ..found.clone()
+            };
+            self.add(early, OtherCallers::None, |pod| pod.kind == WorkloadKind::Gateway);
+            self.add_for(found, OtherCallers::None, reached);
         }
     }
 

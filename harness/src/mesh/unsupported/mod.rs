@@ -57,6 +57,8 @@ pub(crate) enum Condition {
     Allowed,
     FromGateway,
     FromSidecar,
+    /// The gateway passes TCP on, and so connects to one of these workloads before it decides.
+    ConnectsEarlyTo(Vec<WorkloadId>),
     /// It runs after the pod's authorization filters.
     PassedAuthorization,
     /// It is part of the application's gRPC library.

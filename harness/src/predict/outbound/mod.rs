@@ -171,7 +171,9 @@ impl<'m> Forwarder<'m> {
         if !self.keeps_address(cluster) {
             return mesh.endpoints(cluster.service, cluster.rule).collect();
         }
-        address.set_port(cluster.service.target_port.unwrap_or(address.port()));
+        // The PASSTHROUGH balancer keeps the port too.
+        let target_port = cluster.service.target_port.filter(|_| cluster.service.keeps_address);
+        address.set_port(target_port.unwrap_or(address.port()));
         mesh.network.behind(address).collect()
     }
 }

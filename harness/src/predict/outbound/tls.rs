@@ -64,12 +64,12 @@ impl ClientProxy<'_> {
     }
 
     /// Auto mTLS is off for a whole service if it is external, if its namespace's mode is DISABLE,
-    /// or if it is headless or has the PASSTHROUGH balancer and one of its pods has no sidecar. See
+    /// or if it is headless or has a top-level PASSTHROUGH balancer and one of its pods has no sidecar. See
     /// `BestEffortInferServiceMTLSMode` in istio/pilot/pkg/model/push_context.go.
     ///
-    /// Otherwise it is decided for each endpoint. If the DestinationRule has a top-level `tls`, it
+    /// Otherwise each endpoint needs a sidecar. If the DestinationRule has a top-level `tls`, it
     /// must be ISTIO_MUTUAL, even for a port whose own settings leave `tls` out. If not, the
-    /// endpoint needs a sidecar whose port is not DISABLE. See `checkMtlsEnabled` in
+    /// endpoint's port must not be DISABLE. See `checkMtlsEnabled` in
     /// istio/pilot/pkg/xds/endpoints/mtls_checker.go.
     fn uses_auto_mtls(
         &self,
@@ -82,21 +82,18 @@ impl ClientProxy<'_> {
         if !mesh.config.auto_mtls
             || service.is_external
             || mesh.namespace_mtls(&service.namespace) == MtlsMode::Disable
-            || (service.keeps_address || self.keeps_address)
+            || (service.keeps_address || rule.is_some_and(AppliedRule::passes_through_at_top_level))
                 && !pods().all(|pod| pod.has_istio_tls_mode())
         {
             return false;
         }
-        match rule.and_then(AppliedRule::top_level_tls) {
-            _ if self.keeps_address => true,
+        // istiod does not know which ports are routed around the sidecar.
+        let Endpoint { workload, address, .. } = endpoint;
+        let takes_mtls = match rule.and_then(AppliedRule::top_level_tls) {
             Some(tls) => tls.mode == ClientTlsMode::IstioMutual,
-            // istiod does not know which ports are routed around the sidecar.
-            None => {
-                let Endpoint { workload, address, .. } = endpoint;
-                workload.has_istio_tls_mode()
-                    && workload.mtls.on(address.port()) != MtlsMode::Disable
-            }
-        }
+            None => workload.mtls.on(address.port()) != MtlsMode::Disable,
+        };
+        self.keeps_address || workload.has_istio_tls_mode() && takes_mtls
     }
 
     fn istio_mutual(

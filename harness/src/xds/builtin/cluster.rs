@@ -55,7 +55,7 @@ impl Cluster<'_> {
         let assignment = json!({"clusterName": name, "endpoints": [{"lbEndpoints": Value::from_iter(endpoints)}]});
         if self.is_original_dst() {
             cluster = original_dst_cluster(&name);
-            if let Some(port) = service.target_port {
+            if let Some(port) = service.target_port.filter(|_| service.keeps_address) {
                 cluster["originalDstLbConfig"] = field("upstreamPortOverride", port);
             }
         } else if service.is_external {
@@ -102,18 +102,18 @@ impl Cluster<'_> {
             None => address(host.address, port),
         };
         let mut endpoint = json!({"endpoint": {"address": location}});
-        // An endpoint is marked for mTLS if the DestinationRule says ISTIO_MUTUAL, where its
+        // An endpoint with a sidecar is marked for mTLS if the DestinationRule says ISTIO_MUTUAL, where its
         // top-level `tls` counts even for a port whose settings leave `tls` out. Without any, it is
-        // marked if the pod has a sidecar and the port is not DISABLE. See `checkMtlsEnabled` in
+        // marked if the port is not DISABLE. See `checkMtlsEnabled` in
         // istio/pilot/pkg/xds/endpoints/mtls_checker.go.
         let settings =
             self.rule.and_then(|rule| rule.tls_on(self.service.port).or(rule.top_level_tls()));
         let pod = &self.mesh[workload];
         let takes_mtls = match settings {
             Some(tls) => tls.mode == ClientTlsMode::IstioMutual,
-            None => pod.has_istio_tls_mode() && pod.mtls.on(port) != MtlsMode::Disable,
+            None => pod.mtls.on(port) != MtlsMode::Disable,
         };
-        if takes_mtls {
+        if pod.has_istio_tls_mode() && takes_mtls {
             let marks = json!({"envoy.transport_socket_match": {"tlsMode": "istio"}});
             endpoint["metadata"] = field("filterMetadata", marks);
         }
@@ -159,7 +159,8 @@ impl Cluster<'_> {
         if service.is_external
             || !mesh.config.auto_mtls
             || mesh.namespace_mtls(&service.namespace) == MtlsMode::Disable
-            || (service.keeps_address || self.is_original_dst())
+            || (service.keeps_address
+                || self.rule.is_some_and(AppliedRule::passes_through_at_top_level))
                 && service.endpoints.iter().any(lacks_sidecar)
         {
             return;
