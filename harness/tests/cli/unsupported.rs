@@ -152,12 +152,19 @@ fn after_tls_server(protocol: &str, host: &str) -> String {
 }
 
 /// The sidecars of `store` ask `orders`, which denies the path `/admin`.
+/// With a JWT rule there, what the authorizer's sidecar does with a check is not modelled.
 fn asking_orders(path_prefix: &str) -> String {
     let service =
         format!("service: orders.shop.svc.cluster.local, port: 80, pathPrefix: {path_prefix}");
     let rules = "spec: {action: CUSTOM, provider: {name: p}, rules: [{}]}";
     mesh_config(&format!("extensionProviders: [{{name: p, envoyExtAuthzHttp: {{{service}}}}}]"))
         + &object("security.istio.io/v1", "AuthorizationPolicy", "store", rules)
+        + &object(
+            "security.istio.io/v1",
+            "RequestAuthentication",
+            "shop",
+            "spec: {jwtRules: [{issuer: a.test}]}",
+        )
 }
 
 fn helm_release(chart: &str, values: &str) -> String {
