@@ -19,10 +19,11 @@ const MAX_TRUSTED_PROXIES: u32 = 64;
 
 pub(super) fn values(
     constraints: &[&ConstraintMatcher],
+    of_network_policies: &[IpNet],
     proxies: &[Proxy],
     gaps: &mut BTreeSet<Gap>,
 ) -> Vec<AxisValue> {
-    let (mut source, mut remote) = (Vec::new(), Vec::new());
+    let (mut source, mut remote) = (of_network_policies.to_vec(), Vec::new());
     for value in constraints.iter().flat_map(|matcher| matcher.matchers()) {
         match value {
             ValueMatcher::SourceIp(network) => source.push(*network),

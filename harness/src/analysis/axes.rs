@@ -90,6 +90,8 @@ pub(super) fn questions(constraints: &[&ConstraintMatcher]) -> Vec<Vec<Glob>> {
 pub(super) struct Values<'a, 'm> {
     pub table: &'a RuleTable<'m>,
     pub fixed: &'a Fixed,
+    /// Those of the NetworkPolicies on the way.
+    pub ranges: Vec<ipnet::IpNet>,
     /// Whether the versions normalize paths differently.
     pub paths_differ: bool,
     pub gaps: &'a mut BTreeSet<Gap>,
@@ -118,7 +120,9 @@ impl Values<'_, '_> {
                     .collect()
             }
             Axis::Path => self.paths(&constraints),
-            Axis::Address => addresses::values(&constraints, &table.proxies, self.gaps),
+            Axis::Address => {
+                addresses::values(&constraints, &self.ranges, &table.proxies, self.gaps)
+            }
             Axis::Header(name) => self.header(name, &constraints),
             Axis::Claim(keys) => self.claim(keys, &constraints),
         }

@@ -8,7 +8,7 @@ use super::glob::{Chars, Glob};
 use super::hosts::is_host;
 use super::rule_table::RuleTable;
 use super::strings::{Signature, Strings};
-use super::{Gap, MeshVersion, Outsiders, Query, WorkloadPair};
+use super::{Gap, MeshVersion, Outsiders, Query, WorkloadPair, network_policy};
 use crate::input::objects::{Attribute, Rule};
 use crate::mesh::{Mesh, OutboundSettings, Workload, WorkloadKind};
 use crate::model::{Caller, Identity};
@@ -151,7 +151,10 @@ pub(super) fn classes(
             .callers
             .each_ref()
             .map(|side| side.as_ref().map(|caller| caller.identity.as_ref().map(sign)));
-        let key = (identities, caller_pair.outbound.clone(), caller_pair.has_changed);
+        let outbound =
+            caller_pair.outbound.clone().map(|side| side.map(OutboundSettings::for_any_target));
+        let admitted = network_policy::signature(versions, &table.proxies, &caller_pair);
+        let key = (identities, outbound, admitted, caller_pair.has_changed);
         let place = *places.entry(key).or_insert_with(|| {
             classes.push(Vec::new());
             classes.len() - 1
@@ -210,6 +213,8 @@ fn questions(
     if reads_host || !namespaces.is_empty() {
         namespaces.extend(table.proxies.iter().map(|proxy| &proxy.workload.namespace));
     }
+    let of_network = network_policy::namespaces(versions, &table.proxies);
+    namespaces.extend(&of_network);
     namespaces.retain(|name| !["*", "."].contains(&name.as_str()));
     globs.extend(namespaces.iter().map(|name| in_namespace(name).many(Chars::Any)));
     globs.into_iter().map(|glob| vec![glob]).collect()

@@ -89,6 +89,7 @@ impl<'m> RequestSpace<'_, 'm> {
             _ => None,
         });
         let mut named: BTreeSet<_> = in_rules.collect();
+        named.extend(super::network_policy::ports(self.versions, &self.table.proxies));
         for workload in self.targets() {
             named.extend(workload.ports.iter().map(|port| port.target_port));
             named.extend(workload.inbound.keys().chain(workload.mtls.ports.keys()));

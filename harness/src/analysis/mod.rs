@@ -26,6 +26,7 @@ mod hosts;
 mod implied;
 mod inclusion;
 mod mesh_version;
+mod network_policy;
 mod partial;
 pub(crate) mod pick;
 mod query;

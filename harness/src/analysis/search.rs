@@ -85,7 +85,12 @@ pub(crate) fn search<'s, 'm>(
     if paths_differ {
         table.axis(Axis::Path);
     }
-    let mut values = Values { table: &table, fixed: &query.fixed, paths_differ, gaps: &mut gaps };
+    let ranges = super::network_policy::ranges(versions, &table.proxies);
+    if !ranges.is_empty() {
+        table.axis(Axis::Address);
+    }
+    let mut values =
+        Values { table: &table, ranges, fixed: &query.fixed, paths_differ, gaps: &mut gaps };
     values.check_headers();
     let values = (0..table.axes.len()).map(|axis| values.of(axis)).collect();
     RequestSpace {

@@ -6,7 +6,7 @@ use super::{PolicyScope, scopes};
 use crate::input::load::Input;
 use crate::input::objects::{
     Action, Attribute, AuthorizationPolicy, Constraint, ExtensionProvider, JwtRule, MeshConfig,
-    Object, Rule, Typed,
+    Object, PolicyType, Rule, Typed,
 };
 use crate::mesh::{Mesh, Workload};
 use crate::model::source::Spanned;
@@ -133,6 +133,7 @@ pub(super) fn is_inbound_unchanged(meshes: [&Mesh; 2], [old, new]: [&Workload; 2
             (kind, identity, ip, ports, inbound, interception, mtls, status),
             (trusted_proxies, client_cert_header, impostor, chain, filters, unsupported),
             (has_allow, providers.collect::<Vec<_>>(), auto_mtls_inputs(mesh, workload)),
+            mesh.network_standing(workload, PolicyType::Ingress),
         )
     });
     before == after && has_same_jwt_rules([old, new])

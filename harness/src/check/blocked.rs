@@ -42,6 +42,7 @@ pub(super) fn not_blocked<'a>(
     let elsewhere = first.filter(|first| dialled.iter().all(|id| **first != mesh[*id].short_name));
     match (answer.verdict, answer.obstacle, elsewhere) {
         (Verdict::Allow, ..) => Some(NotBlocked::Allowed),
+        (_, Some(Obstacle::NetworkPolicy), _) => None,
         (_, Some(Obstacle::Unparsable), _) => Some(NotBlocked::Unparsable),
         (_, Some(Obstacle::TlsMismatch), _) => Some(NotBlocked::TlsMismatch),
         (Verdict::NoRoute, Some(_), _) if has_empty_scheme(probe) => Some(NotBlocked::EmptyScheme),

@@ -15,6 +15,7 @@ crate::model::keywords! {
         Audit = "audit",
         AuthorizerCalled = "authorizerCalled",
         At = "at",
+        Simulated = "simulated",
         Reaches = "reaches",
         Received = "received",
         Hops = "hops",
@@ -40,9 +41,7 @@ pub(super) fn unmet(
         },
         Field::Status => asked(expected.status, answer.status),
         Field::GrpcStatus => asked(expected.grpc_status, answer.grpc_status),
-        Field::Policy => {
-            asked(expected.policy.as_ref().map(Option::as_ref), Some(rule.map(|rule| &rule.policy)))
-        }
+        Field::Policy => asked(expected.policy.as_ref().map(Option::as_ref), Some(answer.policy())),
         Field::Rule => asked(expected.rule, rule.map(|rule| rule.index)),
         Field::DryRun => asked(expected.dry_run, Some(answer.dry_run)),
         Field::Audit => asked(expected.audit, Some(answer.audit)),
@@ -68,7 +67,7 @@ pub(super) fn unmet(
                     && wanted.headers.iter().all(has)
             })
         }),
-        Field::Hops | Field::Obstacle => true,
+        Field::Simulated | Field::Hops | Field::Obstacle => true,
     })
 }
 
@@ -83,9 +82,7 @@ pub(crate) fn disagreements(predicted: &Answer, observed: &Observation) -> Vec<F
         Field::Verdict => predicted.verdict == seen.verdict,
         Field::Status => predicted.status == seen.status,
         Field::GrpcStatus => predicted.grpc_status == seen.grpc_status,
-        Field::Policy => {
-            unnamed || rule.map(|rule| &rule.policy) == seen_rule.map(|rule| &rule.policy)
-        }
+        Field::Policy => unnamed || predicted.policy() == seen.policy(),
         Field::Rule => unnamed || rule.map(|rule| rule.index) == seen_rule.map(|rule| rule.index),
         Field::DryRun => predicted.dry_run == seen.dry_run,
         Field::Audit => predicted.audit == seen.audit,
@@ -93,6 +90,7 @@ pub(crate) fn disagreements(predicted: &Answer, observed: &Observation) -> Vec<F
         Field::At => predicted.at == seen.at,
         // The remaining fields always differ when the verdict or `at` does, so they add nothing.
         _ if (predicted.verdict, &predicted.at) != (seen.verdict, &seen.at) => true,
+        Field::Simulated => predicted.simulated.is_some() == seen.simulated.is_some(),
         Field::Reaches => {
             let [predicted, seen] = [predicted, seen].map(|answer| {
                 (&answer.reaches, answer.arrival.as_ref().map(|arrival| arrival.port))

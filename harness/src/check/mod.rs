@@ -7,6 +7,7 @@ mod coverage;
 #[cfg(test)]
 mod field_coverage;
 mod fields;
+mod network_policy;
 mod outcome;
 mod prepare;
 mod testbed;

@@ -84,7 +84,9 @@ impl Testbed {
         };
         match self.proxy_configs(mesh, probes, Hosts::OfTheProbes) {
             Ok(configs) => {
-                self.envoys.observe((configs, &mesh.network), probes, skipping, progress)
+                let seen =
+                    self.envoys.observe((configs, &mesh.network), probes, skipping, progress);
+                super::network_policy::apply(&self.envoys, mesh, probes, seen)
             }
             Err(fault) => Observations::none(probes.len(), fault),
         }

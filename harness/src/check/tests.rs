@@ -33,6 +33,7 @@ fn observation(words: &str) -> Observation {
         |key: &str| words.split(' ').find_map(|word| word.strip_prefix(key)?.strip_prefix('='));
     let rule = |index: &str| RuleRef { policy: "default/p".into(), index: index.parse().unwrap() };
     let answer = Answer {
+        simulated: None,
         verdict: model::Verdict::from_keyword(words.split(' ').next().unwrap()).unwrap(),
         status: value("status").map(|status| status.parse().unwrap()),
         grpc_status: value("grpcStatus").map(|status| status.parse().unwrap()),
@@ -52,7 +53,13 @@ fn observation(words: &str) -> Observation {
         obstacle: value("obstacle").and_then(model::Obstacle::from_keyword),
     };
     let text = |key| value(key).map(Into::into);
-    Observation { answer, body: text("body"), detail: text("detail"), entry: text("entry") }
+    Observation {
+        answer,
+        body: text("body"),
+        detail: text("detail"),
+        entry: text("entry"),
+        links: Vec::new(),
+    }
 }
 
 fn totals(total: u64) -> Counters {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
-use crate::input::objects::{Attribute, RouteObject, network};
+use crate::input::objects::{Attribute, PolicyType, RouteObject, network};
 use crate::mesh::{Cause, Condition, Mesh, Traffic, Unsupported, WorkloadKind};
 use crate::model::{
     AUTHORIZER_METHOD, Answer, AuthorizerReply, CertState, Fault, FaultKind, Headers, Probe,
@@ -53,6 +53,9 @@ impl<'m> UnsupportedProbes<'m> {
         let (mesh, connections) = (self.mesh, &prediction.connections);
         if let Some(fault) = self.of_routes(probe, prediction) {
             return Support::None(fault);
+        }
+        if let Some(doubt) = &prediction.network.doubt {
+            return Support::None(Fault::new(FaultKind::Unsupported, doubt.to_string()));
         }
         if mesh.unsupported.all().is_empty() {
             return Support::Full;
@@ -269,8 +272,11 @@ impl<'m> UnsupportedProbes<'m> {
         });
         let values = on_address
             .flat_map(|constraint| constraint.values.iter().chain(&constraint.not_values));
-        let named: Vec<_> =
-            values.filter_map(|value| network(value)).map(|block| block.network()).collect();
+        let gateway = &self.mesh[probe.first_workload()];
+        let fences = self.mesh.network_policies.isolating(gateway, PolicyType::Ingress);
+        let blocks = fences.flat_map(|policy| policy.ranges(PolicyType::Ingress));
+        let blocks = values.filter_map(|value| network(value)).chain(blocks);
+        let named: Vec<_> = blocks.map(|block| block.network()).collect();
         let unnamed = if probe.ip.is_ipv4() { UNNAMED_V4 } else { UNNAMED_V6 };
         let others = named.iter().copied().chain((!named.is_empty()).then_some(unnamed));
         others.filter(|ip| ip.is_ipv4() == probe.ip.is_ipv4()).any(|ip| {

@@ -12,6 +12,7 @@ mod interception;
 mod kubernetes_state;
 mod names;
 mod network;
+mod network_policies;
 mod notes;
 mod outbound_interception;
 mod outbound_settings;
@@ -40,6 +41,7 @@ pub(crate) use destination_rules::AppliedRule;
 pub(crate) use gateways::AUTO_PASSTHROUGH;
 pub(crate) use hosts::{covers, specificity, without_port};
 pub(crate) use interception::PROXY_PORT;
+pub(crate) use network_policies::{NetworkEnd, NetworkPolicies, NetworkStanding};
 pub(crate) use outbound_settings::OutboundSettings;
 pub(crate) use providers::provider_defect;
 pub(crate) use registry::{Registry, Service};
@@ -87,6 +89,7 @@ pub(crate) struct Mesh {
     pub network: Network,
     /// The `status.podIP` of each Pod in the input.
     pub pod_ips: Vec<(std::net::IpAddr, WorkloadId)>,
+    pub network_policies: NetworkPolicies,
     pub unsupported: UnsupportedIndex,
     /// Masks the usual credentials, and whatever is where a RequestAuthentication looks for a JWT.
     pub credentials: Credentials,
@@ -143,6 +146,7 @@ impl Mesh {
         let registry = Registry::new(&workloads, input, &service_entries);
         let routes = Routes::new(input, &registry, &mut workloads);
         let mut mesh = Self {
+            network_policies: NetworkPolicies::new(input, &workloads, &pods),
             network: network::build(&workloads, &registry),
             registry,
             routes,

@@ -76,7 +76,7 @@ impl Mesh {
     }
 }
 
-fn is_private(block: &IpNet) -> bool {
+pub(super) fn is_private(block: &IpNet) -> bool {
     let mut private = PRIVATE.into_iter().filter_map(network);
     private.any(|private| private.contains(block) || block.contains(&private))
 }

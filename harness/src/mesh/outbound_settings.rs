@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::{Mesh, Workload, WorkloadKind};
-use crate::input::objects::{Labels, selects};
+use super::{Mesh, NetworkStanding, Workload, WorkloadKind};
+use crate::input::objects::{Labels, PolicyType, selects};
 use crate::model::Text;
 
 /// All that decides how a pod's calls leave it, apart from its identity.
@@ -17,6 +17,14 @@ pub(crate) struct OutboundSettings {
     destination_rules: Vec<Text>,
     source_labels: Vec<Labels>,
     unsupported: Vec<String>,
+    network: NetworkStanding,
+}
+
+impl OutboundSettings {
+    /// Without the NetworkPolicies that let the pod in somewhere.
+    pub fn for_any_target(self) -> Self {
+        Self { network: self.network.own_rules(), ..self }
+    }
 }
 
 impl Mesh {
@@ -31,6 +39,7 @@ impl Mesh {
         });
         OutboundSettings {
             kind: pod.kind,
+            network: self.network_standing(pod, PolicyType::Egress),
             ip: pod.ip,
             interception: pod.interception.outbound.clone(),
             is_redirected: !pod.interception.is_off,

@@ -309,11 +309,6 @@ fn finds_the_mesh_config(#[case] names: &[&str], #[case] trust_domain: &str) {
 }
 
 #[rstest]
-#[case::network_policy(
-    "networking.k8s.io/v1 NetworkPolicy",
-    "",
-    "NetworkPolicy is not modelled: shop/a"
-)]
 #[case::envoy_filter(
     "networking.istio.io/v1alpha3 EnvoyFilter",
     "",

@@ -40,6 +40,8 @@ keywords! {
         Unparsable = "unparsable",
         /// A proxy's TLS met a plaintext port, or an application could not read the connection.
         TlsMismatch = "tls-mismatch",
+        /// Of the pod at either end of a connection.
+        NetworkPolicy = "network-policy",
     }
 }
 
@@ -87,6 +89,8 @@ pub(crate) struct Answer {
     pub grpc_status: Option<u32>,
     /// The rule that decided.
     pub rule: Option<RuleRef>,
+    /// What decided, if it was a layer with no Envoy.
+    pub simulated: Option<super::Simulated>,
     pub dry_run: DryRun,
     pub audit: bool,
     pub authorizer_called: bool,
@@ -175,6 +179,8 @@ pub(crate) struct Observation {
     /// The name of the RBAC policy that decided in a hand-written filter, if it is not the name of
     /// an Istio rule.
     pub entry: Option<Text>,
+    /// The connections that carried it, from the caller on.
+    pub links: Vec<super::Link>,
 }
 
 /// RBAC counter totals, by workload and by the name that a real sidecar gives the counter. A

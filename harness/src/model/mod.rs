@@ -13,6 +13,7 @@ mod network;
 mod note;
 mod probe;
 pub(crate) mod proxy_config;
+mod simulated;
 pub(crate) mod source;
 mod version;
 
@@ -31,6 +32,7 @@ pub(crate) use network::*;
 pub(crate) use note::*;
 pub(crate) use probe::*;
 pub(crate) use proxy_config::{ProxyConfig, ProxyConfigs};
+pub(crate) use simulated::*;
 pub(crate) use version::*;
 
 /// Cheap to clone: a matrix repeats the same few strings in every probe.

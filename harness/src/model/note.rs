@@ -54,6 +54,7 @@ pub(crate) enum Assumption {
     TrustDomain(Text),
     /// The tag of the image of an istiod in the input.
     IstiodVersion(Text),
+    Simulated(super::Layer),
     InjectedSidecar,
     DeclaredWorkload,
     DeployedGateway,
@@ -125,6 +126,8 @@ pub(crate) enum Omission {
         after: usize,
     },
     EditedChain,
+    /// By `serve`.
+    NetworkPoliciesByHand,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -222,6 +225,8 @@ impl Display for Assumption {
             Self::IstiodVersion(tag) => {
  return write!(f, "the istiod in the input, {}, behaves as Istio {ISTIO_VERSION} does", quoted(tag));
  }
+            Self::Simulated(super::Layer::NetworkPolicy) => "the network enforces NetworkPolicies, which is simulated",
+            Self::Simulated(super::Layer::Ztunnel) => "Istio has the ambient profile, and ztunnel is simulated for",
             Self::InjectedSidecar => "a sidecar is injected where the Namespace is not in the input",
             Self::DeclaredWorkload => {
                 "these workloads of the case are in no manifest, so each is taken to have a sidecar"
@@ -316,6 +321,9 @@ impl Display for Omission {
             Self::UnreadableObject => "objects that cannot be read",
             Self::LaterWitnesses { finding, after } => {
                 return write!(f, "witnesses for {finding} after the first {after}");
+            }
+            Self::NetworkPoliciesByHand => {
+                "NetworkPolicies, which are not applied to requests sent by hand"
             }
             Self::EditedChain => "the case's `chain` or `filters`, which istiod knows nothing of",
         })

@@ -59,7 +59,15 @@ impl<'a> Names<'a> {
     }
 
     fn check_policy(&self, id: &str, span: &Span) -> Result<(), Diagnostic> {
-        let all = || self.mesh.policies.iter().map(|policy| &*policy.meta.id);
+        let of_network = || self.mesh.network_policies.all.iter().map(|policy| &policy.meta);
+        let all = || {
+            self.mesh
+                .policies
+                .iter()
+                .map(|policy| &policy.meta)
+                .chain(of_network())
+                .map(|meta| &*meta.id)
+        };
         if self.policies.get_or_init(|| all().collect()).contains(id) {
             return Ok(());
         }

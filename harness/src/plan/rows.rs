@@ -135,7 +135,12 @@ impl<'a> Rows<'a> {
                 hops().filter_map(|hop| hop.ip).all(|own| own.is_ipv4() == source.is_ipv4())
             };
             let policies = hops().flat_map(|hop| &hop.policies);
-            for Source { identity, ip } in policies.flat_map(|policy| anyone.sources.of(policy)) {
+            let of_network = anyone
+                .sources
+                .of_network_policies(&mesh[column.via.as_ref().unwrap_or(&column.to).workload]);
+            for Source { identity, ip } in
+                policies.flat_map(|policy| anyone.sources.of(policy)).chain(&of_network)
+            {
                 let ip = ip.filter(|ip| matrix.keys.ip.is_empty() && can_connect(*ip));
                 match identity {
                     Some(identity) => add(ip, Some(identity)),

@@ -10,8 +10,10 @@ use ipnet::IpNet;
 
 use super::callers::is_spiffe_segment;
 use super::rows::unused_name;
-use crate::input::objects::{Attribute, AuthorizationPolicy, Constraint, is_identity, network};
-use crate::mesh::Mesh;
+use crate::input::objects::{
+    Attribute, AuthorizationPolicy, Constraint, PolicyType, is_identity, network,
+};
+use crate::mesh::{Mesh, Workload};
 use crate::model::{DEFAULT_CALLER_IP, Identity};
 
 /// A caller that a rule tells from others. What is absent does not matter to that rule.
@@ -71,6 +73,12 @@ impl<'m> Sources<'m> {
             .filter(|constraint| is_address(&constraint.attribute))
             .flat_map(|constraint| constraint.values.iter().chain(&constraint.not_values))
             .filter_map(|value| Some(network(value)?.trunc()))
+            .chain(
+                mesh.network_policies
+                    .all
+                    .iter()
+                    .flat_map(|policy| policy.ranges(PolicyType::Ingress)),
+            )
             .collect();
         let by_policy = mesh.policies.iter().map(|policy| (&*policy.meta.id, OnceCell::new()));
         Self {
@@ -93,6 +101,22 @@ impl<'m> Sources<'m> {
             }
             sources
         })
+    }
+
+    /// A caller for each address range and each namespace that may enter a workload.
+    pub fn of_network_policies(&self, workload: &Workload) -> BTreeSet<Source> {
+        let (all, mut demands) = (&self.mesh.network_policies, Vec::new());
+        for policy in all.isolating(workload, PolicyType::Ingress) {
+            let addresses = policy.ranges(PolicyType::Ingress).map(|range| self.address_in(range));
+            demands.extend(addresses.map(|ip| Demand { ip, ..Demand::default() }));
+            let namespaces =
+                policy.peers(PolicyType::Ingress).flat_map(|peer| all.namespaces_of(peer));
+            demands.extend(
+                namespaces
+                    .map(|name| Demand { identity: [None, Some(name.into()), None], ip: None }),
+            );
+        }
+        demands.into_iter().map(|demand| self.complete(demand)).collect()
     }
 
     /// One demand for each value of constraints that must all hold. Each also meets one value of

@@ -48,6 +48,7 @@ pub(super) fn conclude<'p>(
         status: grpc_status.map_or(status, |_| Some(200)),
         grpc_status,
         rule: reason.as_ref().and_then(Reason::rule).cloned(),
+        simulated: None,
         dry_run: DryRun::None,
         audit: false,
         authorizer_called: hops
@@ -72,7 +73,16 @@ pub(super) fn conclude<'p>(
         }
         answer.audit |= set.action == Action::Audit && matched.is_some();
     }
-    Prediction { answer, reason, connections, hops, routes, draws, early_connections }
+    Prediction {
+        answer,
+        reason,
+        connections,
+        hops,
+        routes,
+        draws,
+        early_connections,
+        network: Default::default(),
+    }
 }
 
 /// Each connection has what the proxy before it rewrote.

@@ -9,6 +9,7 @@ mod hops;
 mod http;
 mod istio_versions;
 mod jwt;
+mod network_policy;
 mod outbound;
 mod path;
 pub(crate) mod rbac;
@@ -25,6 +26,7 @@ pub(crate) use counters::CounterTotals;
 pub(crate) use filters::{FilterResult, RbacResult, filter_order};
 pub(crate) use istio_versions::{IstioBehaviour, IstioChange};
 pub(crate) use jwt::{TokenResult, bare_audience};
+pub(crate) use network_policy::NetworkRefusal;
 pub(crate) use outbound::{Draw, Way};
 pub(crate) use path::normalize;
 pub(crate) use rbac::{RuleResult, is_http_only};
@@ -63,6 +65,7 @@ pub(crate) struct Prediction<'p> {
     /// The proxies whose filters saw a connection that a gateway opened before it denied the
     /// request.
     early_connections: Vec<HopTrace<'p>>,
+    pub network: network_policy::NetworkResult,
 }
 
 /// A connection, as it arrives at a workload.
@@ -145,12 +148,18 @@ impl<'m> Predictor<'m> {
     }
 
     pub fn predict(&self, probe: &Probe) -> Prediction<'_> {
-        hops::follow(self, probe, None)
+        self.follow(probe, None)
     }
 
     /// As [`Self::predict`], had a route object with no timestamp been applied before its rivals.
     pub fn predict_after(&self, probe: &Probe, applied_first: &RouteObject) -> Prediction<'_> {
-        hops::follow(self, probe, Some(applied_first))
+        self.follow(probe, Some(applied_first))
+    }
+
+    fn follow(&self, probe: &Probe, applied_first: Option<&RouteObject>) -> Prediction<'_> {
+        let mut prediction = hops::follow(self, probe, applied_first);
+        network_policy::apply(self.mesh, probe, &mut prediction);
+        prediction
     }
 
     fn filter_chain(&self, workload: WorkloadId) -> &FilterChain<'m> {

@@ -40,6 +40,8 @@ pub(crate) enum Reason {
     /// An HTTP filter chain gets TLS that nothing has terminated.
     StillEncrypted,
     Tls(TlsFailure),
+    /// The mesh allows it, and a NetworkPolicy does not.
+    NetworkPolicy,
 }
 
 /// Why a proxy answers by itself.
@@ -99,7 +101,7 @@ impl Reason {
             | Self::NotHttp
             | Self::NotHttp2
             | Self::StillEncrypted => Verdict::BadRequest,
-            Self::BlackHole | Self::Tls(_) => Verdict::Refused,
+            Self::BlackHole | Self::Tls(_) | Self::NetworkPolicy => Verdict::Refused,
         }
     }
 

@@ -8,7 +8,10 @@ use crate::check::compare::{quiet_value, request_value};
 use crate::input::case::{Expectation, ExpectedHeader, ExpectedRequest};
 use crate::mesh::Mesh;
 use crate::model::source::Span;
-use crate::model::{Answer, Credentials, DryRun, Hop, Keyword, RuleRef, Token, TokenState};
+use crate::model::{
+    Answer, Credentials, DryRun, Hop, Keyword, Layer, RuleRef, Simulated, Token, TokenState,
+    Verdict,
+};
 
 /// Whether the field only says that nothing of its kind happened.
 pub(crate) fn is_quiet((field, value): &(Field, Value)) -> bool {
@@ -57,7 +60,7 @@ pub(crate) fn of_expectation(expected: &Expectation) -> Fields {
                 request_value(path.as_deref(), host.as_deref(), headers)
             },
         ),
-        Field::Hops | Field::Obstacle => Value::Null,
+        Field::Simulated | Field::Hops | Field::Obstacle => Value::Null,
     })
 }
 
@@ -137,4 +140,27 @@ pub(crate) fn token(token: &Token) -> String {
     let state =
         if token.state == TokenState::Valid { String::new() } else { format!(", {}", token.state) };
     format!("{}: {}{state}", token.name, Value::from(token.claims.clone()))
+}
+
+/// What decided, if it was a layer with no Envoy.
+pub(crate) fn simulated_decider(mesh: &Mesh, answer: &Answer) -> Option<String> {
+    let Simulated { layer, policy } = answer.simulated.as_ref()?;
+    let metas: Vec<_> = match layer {
+        Layer::NetworkPolicy => {
+            mesh.network_policies.all.iter().map(|policy| &policy.meta).collect()
+        }
+        Layer::Ztunnel => mesh.policies.iter().map(|policy| &policy.meta).collect(),
+    };
+    let written = metas.into_iter().find(|meta| Some(&meta.id) == policy.as_ref());
+    let what = match (layer, written, policy) {
+        (Layer::NetworkPolicy, Some(meta), _) => {
+            format!("no rule of {} ({}) admits it", meta.id, meta.span)
+        }
+        (_, Some(meta), _) => format!("{} ({}) matches", meta.id, meta.span),
+        (_, None, Some(_)) => "mTLS is STRICT, and the connection is plaintext".into(),
+        _ if answer.verdict == Verdict::Deny => "no ALLOW rule that it has matches".into(),
+        _ => "no policy stops it".into(),
+    };
+    let at = answer.at.as_ref().or(answer.reaches.as_ref())?;
+    Some(format!("{layer} at {at}, simulated: {what}"))
 }

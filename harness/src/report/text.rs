@@ -210,6 +210,9 @@ pub(super) fn decider(case: &CaseOutcome, probe: &ProbeOutcome) -> Option<String
     if let Some(entry) = probe.observed.and_then(|observed| observed.entry.as_ref()) {
         return Some(format!("the filter entry `{entry}`"));
     }
+    if answer.simulated.is_some() {
+        return super::answers::simulated_decider(&case.case.mesh, answer);
+    }
     Some(match (&answer.rule, answer.verdict) {
         (Some(rule), _) => match rule_span(&case.case.mesh, rule) {
             Some(span) => format!("{rule}  ({span})"),

@@ -7,6 +7,7 @@ mod dump;
 mod edits;
 mod from_istiod;
 pub(crate) mod istiod;
+pub(crate) mod network_policy;
 pub(crate) mod whole;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

@@ -166,7 +166,7 @@ fn the_proof_ends(#[case] old: String, #[case] gap: &str) {
 }
 
 #[rstest]
-#[case::an_empty_rule_allows_all(beside(&[network_policy("ingress: []")]), ("ingress: []", "ingress: [{}]"))]
+#[case::an_empty_rule_allows_all(beside(&[object("cilium.io/v2", "CiliumNetworkPolicy", "n", "spec: {endpointSelector: {}, ingress: []}")]), ("ingress: []", "ingress: [{}]"))]
 #[case::the_proxys_user(shop("CONTAINER", "securityContext: {runAsUser: 1000}"), ("1000", "1337"))]
 #[case::a_rule_under_an_unchanged_envoy_filter(beside(&[envoy_filter("app: orders")]), ("[/a]", "[/a, /a]"))]
 fn a_small_edit_ends_the_proof(#[case] old: String, #[case] (before, after): (&str, &str)) {

@@ -77,7 +77,7 @@ web.shop  <stdin>:3
         .prints(web)
         .prints("unmeshed (it opts out of injection)\n  ports       none")
         .prints("assumed: the trust domain is cluster.local")
-        .prints("ignored: NetworkPolicy is not modelled: shop/fence")
+        .prints("assumed: the network enforces NetworkPolicies, which is simulated: shop/fence")
         .prints("selects no workload: shop/lost")
         .prints("2 workloads; 1 document skipped");
     assert!(!ran.stdout.contains("hunter2"));

@@ -19,6 +19,7 @@ mod lab;
 mod layout;
 mod lint;
 mod manual;
+mod network_policy;
 mod notes;
 mod pods;
 mod pull_requests;

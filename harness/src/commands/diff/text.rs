@@ -8,7 +8,7 @@ use crate::input::objects::Action;
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::source::printable;
 use crate::model::{Keyword, Verdict};
-use crate::report::answers::{self, in_brief, rule_span};
+use crate::report::answers::{self, in_brief, rule_span, simulated_decider};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, count, paint};
 use crate::report::text::programs;
 use crate::report::{callers, notes};
@@ -133,6 +133,7 @@ pub(super) fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> 
     let mut allows =
         workload.policies.iter().filter(|policy| policy.action == Action::Allow && !policy.dry_run);
     let why = match (verdict, rule) {
+        _ if run.predicted.simulated.is_some() => simulated_decider(mesh, &run.predicted)?,
         (_, Some(rule)) => {
             let at = rule_span(mesh, rule).map(|at| format!(" ({at})")).unwrap_or_default();
             format!("by {rule}{at}")

@@ -6,6 +6,7 @@ mod causes;
 pub(super) mod command;
 mod edits;
 mod fields;
+mod network_policy;
 mod promotion;
 mod request_flags;
 mod routes;
@@ -19,6 +20,7 @@ use serde::Serialize;
 pub(crate) use promotion::{Promotion, promotions};
 pub(crate) use request_flags::{AuthorizerFlags, Claim, RequestFlags};
 
+use self::network_policy::NetworkTrace;
 use self::routes::{ClosestRoute, RouteTrace};
 use self::rules::RuleTrace;
 use self::steps::{Outcome, StepTrace};
@@ -50,6 +52,9 @@ pub(crate) struct Explanation {
     /// What the routes of the caller's own sidecar did, if any is for this request.
     caller_route: Option<RouteTrace>,
     pub hops: Vec<Hop>,
+    /// The connection that a NetworkPolicy refuses, whatever the mesh does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    network_policy: Option<NetworkTrace>,
 }
 
 /// A workload that the request reaches.
@@ -171,6 +176,9 @@ impl Explanation {
             (None, Some(step)) => step.why_stopped(answer),
             (None, None) => why_allowed(answer, &hops),
         };
+        let network_policy = prediction.network.refusal.as_ref().map(NetworkTrace::of);
+        let reason =
+            network_policy.as_ref().map_or(reason.clone(), |trace| trace.beside(&reason, answer));
         let causes = causes::Causes {
             mesh,
             predictor: &predictor,
@@ -199,6 +207,7 @@ impl Explanation {
             closest_route,
             caller_route,
             hops,
+            network_policy,
         }
     }
 

@@ -25,6 +25,7 @@ pub(super) fn describe(connection: &Connection) -> String {
 /// `None` if a filter stopped the request, because that filter's step describes it.
 pub(super) fn why_stopped(reason: &Reason) -> Option<String> {
     let words = match reason {
+        Reason::NetworkPolicy => "a NetworkPolicy refuses the connection",
         Reason::Rule(_) | Reason::NoAllowMatched | Reason::Token(_) | Reason::Authorizer(_) => {
             return None;
         }

@@ -148,7 +148,7 @@ fn expectation(answer: &Answer) -> String {
     let mut fields = answers::of_answer(answer);
     fields.retain(|(field, _)| match field {
         Field::Verdict => true,
-        Field::Policy => answer.rule.is_some(),
+        Field::Policy => answer.policy().is_some(),
         Field::DryRun => answer.dry_run != DryRun::None,
         Field::Audit => answer.audit,
         Field::AuthorizerCalled => answer.authorizer_called,

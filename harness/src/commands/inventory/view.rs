@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use crate::input::load::Input;
 use crate::input::objects::{
-    Action, AuthorizationPolicy, Labels, MtlsMode, PortProtocol, ServerTls,
+    Action, AuthorizationPolicy, Labels, MtlsMode, PolicyType, PortProtocol, ServerTls,
 };
 use crate::mesh::{Mesh, Port, Workload, WorkloadKind};
 use crate::model::source::printable;
+use crate::model::{Keyword, some_of};
 use crate::report::json::FORMAT;
 use crate::report::notes::{self, JsonNotes};
 use crate::report::style::{QUIET, STRONG, count, paint};
@@ -46,6 +47,7 @@ struct WorkloadEntry<'m> {
     ports: Vec<PortEntry<'m>>,
     policies: Vec<PolicyEntry<'m>>,
     jwt_issuers: BTreeSet<&'m str>,
+    network_policies: Vec<NetworkPolicyEntry<'m>>,
     unsupported: Option<&'m str>,
 }
 
@@ -76,6 +78,12 @@ struct PolicyEntry<'m> {
 }
 
 #[derive(Serialize)]
+struct NetworkPolicyEntry<'m> {
+    policy: &'m str,
+    types: Vec<PolicyType>,
+}
+
+#[derive(Serialize)]
 struct UnattachedEntry<'m> {
     kind: &'m str,
     policy: &'m str,
@@ -85,7 +93,8 @@ struct UnattachedEntry<'m> {
 
 impl<'m> Inventory<'m> {
     pub fn new(mesh: &'m Mesh, input: &'m Input) -> Self {
-        let mut workloads: Vec<_> = mesh.workloads.iter().map(WorkloadEntry::new).collect();
+        let mut workloads: Vec<_> =
+            mesh.workloads.iter().map(|workload| WorkloadEntry::new(mesh, workload)).collect();
         workloads.sort_by_key(|entry| (entry.namespace.is_none(), entry.namespace, entry.name));
         let unattached =
             mesh.unattached_policies(input).into_iter().map(|policy| UnattachedEntry {
@@ -121,7 +130,12 @@ impl<'m> Inventory<'m> {
 }
 
 impl<'m> WorkloadEntry<'m> {
-    fn new(workload: &'m Workload) -> Self {
+    fn new(mesh: &'m Mesh, workload: &'m Workload) -> Self {
+        let network_policies =
+            mesh.network_policies.of(workload).iter().map(|policy| NetworkPolicyEntry {
+                policy: &policy.meta.id,
+                types: PolicyType::ALL.iter().copied().filter(|of| policy.has_type(*of)).collect(),
+            });
         let has_proxy = matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway);
         Self {
             name: &workload.name,
@@ -136,6 +150,7 @@ impl<'m> WorkloadEntry<'m> {
             ports: workload.ports.iter().map(|port| PortEntry::new(workload, port)).collect(),
             policies: workload.policies.iter().map(|policy| PolicyEntry::new(policy)).collect(),
             jwt_issuers: workload.jwt_rules.iter().map(|rule| &*rule.issuer).collect(),
+            network_policies: network_policies.collect(),
             unsupported: workload.unsupported.as_deref(),
         }
     }
@@ -162,6 +177,9 @@ impl<'m> WorkloadEntry<'m> {
         rows("JWT issuers", &mut self.jwt_issuers.iter().map(issuer));
         let no_policies = none(self.policies.is_empty(), "none");
         rows("policies", &mut self.policies.iter().map(PolicyEntry::words).chain(no_policies));
+        let fence =
+            |entry: &NetworkPolicyEntry| format!("{} ({})", entry.policy, some_of(&entry.types));
+        rows("network", &mut self.network_policies.iter().map(fence));
         text.push('\n');
     }
 }

@@ -8,6 +8,7 @@ use crate::commands::serve::{Event, Folder, Stopped, proxy_configs, serve, view}
 use crate::commands::{Finish, output};
 use crate::input::load::{self, Loader};
 use crate::model::source::Diagnostic;
+use crate::model::{Assumption, Layer, Omission};
 
 /// Keep a case's Envoy up on loopback ports, print commands to try, and report each request
 #[derive(clap::Args)]
@@ -39,6 +40,10 @@ impl Args {
         let mut case = check::prepare(&Loader::new(self.manifests.options()), file)?;
         // With one case, a filter can only be meant for its probes.
         case.name.clear();
+        let of_network = Assumption::Simulated(Layer::NetworkPolicy).into();
+        for note in case.mesh.notes.iter_mut().filter(|note| note.kind == of_network) {
+            note.kind = Omission::NetworkPoliciesByHand.into();
+        }
         let case = &check::select(vec![case], self.filter.as_deref())?[0];
         let folder = Folder::open(&self.out)?;
 

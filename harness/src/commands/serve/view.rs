@@ -78,6 +78,9 @@ fn verdict(mesh: &Mesh, port: &ServedPort, live: &LiveRequest) -> String {
 }
 
 fn reason(mesh: &Mesh, observed: &Observation) -> Option<String> {
+    if observed.answer.simulated.is_some() {
+        return crate::report::answers::simulated_decider(mesh, &observed.answer);
+    }
     Some(match (&observed.entry, &observed.answer.rule, observed.answer.verdict) {
         (Some(entry), ..) => format!("the filter entry `{entry}`"),
         (_, Some(rule), _) => match rule_span(mesh, rule) {

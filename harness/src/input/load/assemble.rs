@@ -58,6 +58,7 @@ pub(super) fn assemble(
                 Typed::ReferenceGrant(typed) => input.reference_grants.push(typed.clone()),
                 Typed::PodOwner(typed) => input.pod_owners.push(typed.clone()),
                 Typed::Service(typed) => input.services.push(typed.clone()),
+                Typed::NetworkPolicy(typed) => input.network_policies.push(typed.clone()),
                 Typed::Namespace(typed) => input.namespaces.push(typed.clone()),
             }
         }

@@ -56,7 +56,11 @@ impl Discovery {
     pub(super) fn hides(&self, object: &Object) -> bool {
         let is_of_kubernetes = matches!(
             object.typed,
-            Typed::PodOwner(_) | Typed::Service(_) | Typed::Namespace(_) | Typed::MeshConfigMap(_)
+            Typed::PodOwner(_)
+                | Typed::Service(_)
+                | Typed::NetworkPolicy(_)
+                | Typed::Namespace(_)
+                | Typed::MeshConfigMap(_)
         );
         let is_modelled = !matches!(object.typed, Typed::Unmodelled(_) | Typed::Other(_));
         is_modelled && !is_of_kubernetes && self.leaves_out(&object.meta().namespace)

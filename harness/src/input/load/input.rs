@@ -42,6 +42,7 @@ pub(crate) struct Input {
     pub pod_owners: Vec<Arc<PodOwner>>,
     pub services: Vec<Arc<Service>>,
     pub namespaces: Vec<Arc<Namespace>>,
+    pub network_policies: Vec<Arc<crate::input::objects::NetworkPolicy>>,
     pub gateways: Vec<Arc<Gateway>>,
     pub api_gateways: Vec<Arc<KubernetesGateway>>,
     pub routes: Vec<Arc<Route>>,
@@ -108,6 +109,7 @@ impl Input {
             Typed::Gateway(_) => edit!(gateways),
             Typed::KubernetesGateway(_) => edit!(api_gateways),
             Typed::Service(_) => edit!(services),
+            Typed::NetworkPolicy(_) => edit!(network_policies),
             _ => {}
         }
     }

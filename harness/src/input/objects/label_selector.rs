@@ -5,6 +5,29 @@ use serde_json::Value;
 use super::Labels;
 use crate::model::proxy_config::items;
 
+/// Kubernetes gives each Namespace this label.
+pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+/// The keys that a `LabelSelector` reads.
+pub(crate) fn keys(selector: &Value) -> impl Iterator<Item = &str> {
+    let pairs = selector["matchLabels"].as_object().into_iter().flatten();
+    let expressions = items(&selector["matchExpressions"]);
+    pairs.map(|(key, _)| key.as_str()).chain(expressions.filter_map(|item| item["key"].as_str()))
+}
+
+/// Whether it can be held against a namespace whose labels are not known.
+pub(crate) fn reads_only_name(selector: &Value) -> bool {
+    keys(selector).all(|key| key == NAMESPACE_NAME)
+}
+
+/// As [`admits`] for a namespace. It has no `labels` of its own if they are absent.
+pub(crate) fn admits_namespace(selector: &Value, name: &str, labels: Option<&Labels>) -> bool {
+    admits(selector, |key| match key {
+        NAMESPACE_NAME => Some(name),
+        _ => labels?.get(key).map(String::as_str),
+    })
+}
+
 /// Whether a `LabelSelector` admits a pod or a namespace. `label` gives the value of a key.
 pub(crate) fn admits<'l>(selector: &Value, label: impl Fn(&str) -> Option<&'l str>) -> bool {
     let mut pairs = selector["matchLabels"].as_object().into_iter().flatten();

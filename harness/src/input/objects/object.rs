@@ -38,6 +38,7 @@ pub(crate) enum Typed {
     PodOwner(Arc<PodOwner>),
     Service(Arc<Service>),
     Namespace(Arc<Namespace>),
+    NetworkPolicy(Arc<super::NetworkPolicy>),
     MeshConfigMap(Arc<(ObjectMeta, MeshSettings)>),
     /// Of a kind that can change a verdict in production. Only its metadata is read.
     Unmodelled(Box<ObjectMeta>),
@@ -114,6 +115,7 @@ impl Typed {
             Self::PodOwner(owner) => &owner.meta,
             Self::Service(service) => &service.meta,
             Self::Namespace(namespace) => &namespace.meta,
+            Self::NetworkPolicy(policy) => &policy.meta,
             Self::MeshConfigMap(config_map) => &config_map.0,
             Self::Unmodelled(meta) | Self::Other(meta) => meta,
         }

@@ -1,6 +1,7 @@
 //! Collects what building a mesh takes for granted or leaves out: one note for each kind of thing.
 
 mod relevance;
+mod simulated;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
@@ -47,6 +48,7 @@ impl Notes {
         self.add_unattached(mesh, input, declared);
         self.add_policies(mesh, input);
         self.add_networking(mesh, input);
+        self.add_simulated(mesh);
 
         let tags = input.objects.iter().filter_map(|object| istiod_version(object));
         for tag in tags.filter(|tag| tag.split('-').next() != Some(&ISTIO_VERSION.to_string())) {

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use crate::input::objects::label_selector::admits_labels;
 use crate::input::objects::{Attribute, Constraint, Object};
 use crate::mesh::builder::service_host;
 use crate::mesh::{Mesh, Workload, WorkloadKind};
@@ -17,7 +16,7 @@ pub(in crate::mesh) enum BearsOn {
     Workload(String),
     AnyOf(Arc<HashSet<String>>),
     Namespace(String),
-    /// Those that a route or a Kubernetes NetworkPolicy reaches.
+    /// Those that a route reaches.
     ReachOf(Arc<Object>),
 }
 
@@ -31,7 +30,7 @@ impl BearsOn {
     pub(super) fn what_it_reaches(object: &Arc<Object>) -> Option<Self> {
         let kind = &*object.kind;
         let is_route = kind == "UDPRoute" || kind.ends_with("ListenerSet");
-        (is_route || object.group() == "networking.k8s.io").then(|| Self::ReachOf(object.clone()))
+        is_route.then(|| Self::ReachOf(object.clone()))
     }
 
     fn includes(&self, workload: &Workload, full_name: &str) -> bool {
@@ -48,10 +47,6 @@ fn reaches(object: &Object, workload: &Workload) -> bool {
     let (spec, namespace) = (&object.json()["spec"], &object.meta().namespace);
     let is_gateway = workload.kind == WorkloadKind::Gateway;
     match &*object.kind {
-        "NetworkPolicy" => {
-            *namespace == workload.namespace
-                && admits_labels(&spec["podSelector"], &workload.labels)
-        }
         "VirtualService" => {
             let gateways = || items(&spec["gateways"]);
             let mut hosts = items(&spec["hosts"]).filter_map(|host| host.as_str());

@@ -81,7 +81,10 @@ impl<'a> Finder<'a> {
             !matches!(object.typed, Typed::PodOwner(_) | Typed::Service(_) | Typed::Namespace(_))
                 && !matches!(
                     object.typed,
-                    Typed::MeshConfigMap(_) | Typed::Unmodelled(_) | Typed::Other(_)
+                    Typed::MeshConfigMap(_)
+                        | Typed::NetworkPolicy(_)
+                        | Typed::Unmodelled(_)
+                        | Typed::Other(_)
                 )
         });
         let labelled: Vec<_> = labelled

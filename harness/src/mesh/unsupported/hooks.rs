@@ -30,6 +30,7 @@ impl Finder<'_> {
             | Typed::Gateway(_)
             | Typed::Route(_)
             | Typed::ReferenceGrant(_) => true,
+            Typed::NetworkPolicy(_) => false,
             _ => return,
         };
         let Some(annotation) = removing_annotation(&meta.annotations) else { return };

@@ -144,6 +144,7 @@ impl UnsupportedIndex {
             finder.egress_listeners(object);
             finder.varying_labels(object);
             finder.unread_routes(object);
+            finder.varying_network_labels(object);
         }
         finder.mesh_settings();
         finder.discovery();

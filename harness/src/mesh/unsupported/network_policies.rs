@@ -4,7 +4,9 @@
 use serde_json::Value;
 
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
-use crate::input::objects::label_selector::{admits, admits_labels};
+use crate::input::objects::label_selector::{
+    admits, admits_labels, admits_namespace, reads_only_name,
+};
 use crate::input::objects::{Labels, Object};
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::proxy_config::items;
@@ -76,24 +78,9 @@ impl Finder<'_> {
 
 impl Pod<'_> {
     fn is_in(self, namespace_selector: &Value) -> bool {
-        let label = |key: &str| match key {
-            "kubernetes.io/metadata.name" => Some(self.namespace),
-            _ => self.namespace_labels?.get(key).map(String::as_str),
-        };
-        let names_only = || {
-            let keys = namespace_selector["matchLabels"]
-                .as_object()
-                .into_iter()
-                .flat_map(|pairs| pairs.keys());
-            let expressions = items(&namespace_selector["matchExpressions"])
-                .filter_map(|expression| expression["key"].as_str());
-            keys.map(String::as_str)
-                .chain(expressions)
-                .all(|key| key == "kubernetes.io/metadata.name")
-        };
-        let is_known =
-            !self.namespace.is_empty() && (self.namespace_labels.is_some() || names_only());
-        !is_known || admits(namespace_selector, label)
+        let is_known = !self.namespace.is_empty()
+            && (self.namespace_labels.is_some() || reads_only_name(namespace_selector));
+        !is_known || admits_namespace(namespace_selector, self.namespace, self.namespace_labels)
     }
 }
 

@@ -2,8 +2,11 @@
 
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
 use crate::input::objects::{Labels, Object, ObjectName, Typed, selects};
+use crate::input::objects::{NetworkPeer, PolicyType};
 use crate::mesh::injection::is_proxyless;
 use crate::mesh::{Workload, pod_labels};
+use crate::model::Keyword;
+use crate::model::proxy_config::items;
 
 impl Finder<'_> {
     /// A selector that tells the pods of one workload apart.
@@ -38,6 +41,43 @@ impl Finder<'_> {
             ..Unsupported::new(name, &meta.span, Cause::VaryingLabel)
         };
         self.add(found, OtherCallers::None, selects_some);
+    }
+
+    /// The same for the selectors of a NetworkPolicy.
+    pub(super) fn varying_network_labels(&mut self, object: &Object) {
+        let Typed::NetworkPolicy(policy) = &object.typed else { return };
+        let peers =
+            PolicyType::ALL.iter().flat_map(|of| policy.peers(*of)).filter_map(|peer| match peer {
+                NetworkPeer::Pods { pods, .. } => Some(pods),
+                NetworkPeer::Block(_) => None,
+            });
+        let mut labels = Vec::new();
+        for selector in peers.chain([&policy.pod_selector]) {
+            let pairs = selector["matchLabels"].as_object().into_iter().flatten();
+            labels.extend(pairs.map(|(key, value)| (key.as_str(), value)));
+            for expression in items(&selector["matchExpressions"]) {
+                let key = expression["key"].as_str().unwrap_or_default();
+                labels.extend(items(&expression["values"]).map(|value| (key, value)));
+            }
+        }
+        labels.retain(|(key, _)| pod_labels::is_controllers(key));
+        if labels.is_empty() {
+            return;
+        }
+        let (meta, pods) = (&policy.meta, self.pods);
+        let name = ObjectName::of_setting("PodLabels", Some((&meta.namespace, &meta.name)));
+        self.add(
+            Unsupported::new(name, &meta.span, Cause::VaryingLabel),
+            OtherCallers::None,
+            |pod| {
+                let varies = |owner| {
+                    labels.iter().any(|(key, value)| {
+                        pod_labels::may_vary(owner, key, value.as_str().unwrap_or_default())
+                    })
+                };
+                pods[pod.id.0].is_some_and(varies)
+            },
+        );
     }
 
     /// gRPC enforces policies and starts mTLS itself in such a pod.

@@ -197,6 +197,7 @@ fn stop_counts(outcome: &CaseOutcome) -> StopCounts {
             continue;
         };
         let stage = match answer.verdict {
+            _ if answer.obstacle == Some(crate::model::Obstacle::NetworkPolicy) => continue,
             Verdict::Allow => Stage::Application,
             // The route led to another workload than `to`, whose application answered.
             Verdict::NoRoute if answer.reaches.is_some() => Stage::Application,
@@ -205,7 +206,7 @@ fn stop_counts(outcome: &CaseOutcome) -> StopCounts {
             Verdict::BadToken => Stage::Token,
             Verdict::Deny if last.filters.is_some() => Stage::FilterOverride,
             Verdict::Deny => {
-                let action = answer.rule.as_ref().and_then(|rule| actions.get(&rule.policy));
+                let action = answer.policy().and_then(|policy| actions.get(policy));
                 Stage::Rules(action.copied().unwrap_or(Action::Allow))
             }
         };

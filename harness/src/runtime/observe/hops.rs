@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::verdict::HopResult;
-use crate::model::Text;
+use crate::model::{Link, Text};
 use crate::runtime::rig::{
     AccessLogEntry, ConnectionEntry, ListenerId, ListenerRole, RequestColumns, Rig, Upstream,
 };
@@ -116,6 +116,18 @@ impl ConnectionLog {
 pub(super) fn used_lines(crossings: &[Crossing]) -> Vec<Queue> {
     let first = crossings.iter().position(|crossing| crossing.line.entry.of_request);
     crossings[first.unwrap_or(0)..].iter().map(|crossing| crossing.line.queue()).collect()
+}
+
+/// The connections between pods and hosts. A proxy's own application is in the same pod.
+pub(super) fn links(crossings: &[Crossing]) -> Vec<Link> {
+    let sent_on = |from: &Crossing| {
+        matches!(from.upstream, Some(Upstream::Listener { workload: Some(_), .. }))
+    };
+    let first = crossings.first().filter(|first| first.role != ListenerRole::CallerSidecar);
+    let later = crossings.windows(2).filter(|pair| sent_on(&pair[0])).map(|pair| &pair[1]);
+    let link =
+        |arrival: &Crossing| Link { to: arrival.workload.clone(), port: arrival.line.entry.port };
+    first.into_iter().chain(later).map(link).collect()
 }
 
 impl<'a> Crossing<'a> {

@@ -8,6 +8,7 @@ mod groups;
 mod hops;
 mod live_log;
 mod loaded_envoy;
+mod network_rules;
 mod sender;
 mod verdict;
 

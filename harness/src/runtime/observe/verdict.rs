@@ -170,12 +170,14 @@ pub(super) fn observation(
     Ok(Observation {
         entry: rbac_policy.filter(|_| rule.is_none()).map(Text::from),
         body: client.body.clone(),
+        links: super::hops::links(crossings),
         detail: detail.cloned(),
         answer: Answer {
             verdict,
             status: client.status,
             grpc_status: client.grpc_status,
             rule,
+            simulated: None,
             dry_run: entries().map(|entry| entry.dry_run).max().unwrap_or(DryRun::None),
             audit: entries().any(|entry| entry.audit),
             authorizer_called: false,

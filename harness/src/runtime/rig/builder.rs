@@ -114,6 +114,7 @@ pub(super) enum ListenerKey<'a> {
     },
     GrpcBridge(ListenerId),
     Relay(ListenerId),
+    NetworkRules,
 }
 
 impl<'a> RigBuilder<'a> {

@@ -10,6 +10,7 @@ mod check_response;
 mod entry;
 mod entry_listener;
 mod json;
+mod network_rules;
 mod patches;
 mod request_columns;
 mod skip_sidecar;

@@ -6,6 +6,7 @@ use crate::model::source::{did_you_mean, is_slip, quoted};
 
 const SECURITY: &str = "security.istio.io";
 const NETWORKING: &str = "networking.istio.io";
+const KUBERNETES_NETWORKING: &str = "networking.k8s.io";
 const EXTENSIONS: &str = "extensions.istio.io";
 const GATEWAY_API: &str = "gateway.networking.k8s.io";
 
@@ -20,6 +21,7 @@ const READ: Table = &[
     ("apps", &["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"]),
     ("batch", &["Job", "CronJob"]),
     ("argoproj.io", &["Rollout"]),
+    (KUBERNETES_NETWORKING, &["NetworkPolicy"]),
 ];
 
 /// The kinds that can change a verdict in production, and are only reported.
@@ -31,7 +33,6 @@ const REPORTED: Table = &[
     ("apps.openshift.io", &["DeploymentConfig"]),
     (EXTENSIONS, &["WasmPlugin", "TrafficExtension"]),
     ("install.istio.io", &["IstioOperator"]),
-    ("networking.k8s.io", &["NetworkPolicy"]),
     (
         "policy.networking.k8s.io",
         &["AdminNetworkPolicy", "BaselineAdminNetworkPolicy", "ClusterNetworkPolicy"],
@@ -141,13 +142,17 @@ impl ObjectKind {
             (NETWORKING, _) => &["v1", "v1beta1", "v1alpha3"],
             (EXTENSIONS, _) => &["v1alpha1"],
             (GATEWAY_API, _) => &["v1", "v1beta1", "v1alpha2", "v1alpha3"],
-            ("networking.k8s.io", _) => &["v1"],
+            (KUBERNETES_NETWORKING, _) => &["v1"],
             _ => &[],
         }
     }
 
     pub fn is_security(self) -> bool {
         self.group == SECURITY
+    }
+
+    pub(super) fn is_of_kubernetes_networking(self) -> bool {
+        self.group == KUBERNETES_NETWORKING
     }
 
     pub(super) fn is_istio_networking(self) -> bool {

@@ -10,6 +10,7 @@ mod kinds;
 mod kubernetes;
 mod mesh_validation;
 mod meta;
+mod network_policy;
 mod networking;
 mod provider;
 mod route_parts;

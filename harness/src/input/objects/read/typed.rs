@@ -57,6 +57,9 @@ impl ObjectKind {
             }
             "Gateway" => Typed::KubernetesGateway(networking::api_gateway(meta, spec).into()),
             "Service" => Typed::Service(kubernetes::service(meta, spec).into()),
+            "NetworkPolicy" if self.is_of_kubernetes_networking() => {
+                Typed::NetworkPolicy(super::network_policy::read(meta, spec).into())
+            }
             "Namespace" => Typed::Namespace(Namespace { meta }.into()),
             name => match owner_kind(name, spec) {
                 Some(kind) => Typed::PodOwner(kubernetes::pod_owner(meta, kind, document).into()),
