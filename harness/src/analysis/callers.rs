@@ -63,7 +63,7 @@ pub(super) fn caller_pairs(
         let (mut callers, mut outbound) = ([None, None], [None, None]);
         for version in versions {
             let can_call = |workload: &&Workload| {
-                workload.kind != WorkloadKind::External && workload.unsupported.is_none()
+                workload.runs_an_application() && workload.unsupported.is_none()
             };
             let workload = version.workload(*pair).filter(can_call);
             callers[version.index] = workload.map(|workload| Arc::new(caller_of(workload)));
@@ -104,6 +104,12 @@ pub(super) fn classes(
         let mut namespaces = vec![STRANGER];
         namespaces.extend(table.proxies.iter().map(|proxy| &*proxy.workload.namespace));
         namespaces.extend(table.values().filter_map(named_namespace));
+        namespaces.extend(
+            versions
+                .iter()
+                .filter_map(|version| version.mesh.ambient.namespaces.iter().min())
+                .map(String::as_str),
+        );
         let wanted =
             namespaces.iter().map(|namespace| format!("{home}/ns/{namespace}/sa/{STRANGER}"));
         // A sidecar refuses the handshake of every foreign domain alike. A gateway takes any.
@@ -166,7 +172,7 @@ pub(super) fn classes(
 
 fn named_namespace(value: &ValueMatcher) -> Option<&str> {
     let ValueMatcher::Namespace(parts) = value else { return None };
-    parts.get(1)?.strip_prefix("/ns/")?.strip_suffix('/')
+    parts.get(1)?.strip_prefix("/ns/")?.split_once('/').map(|(name, _)| name)
 }
 
 /// All that rules, handshakes and the caller's own sidecar ask of an identity.
@@ -217,7 +223,19 @@ fn questions(
     namespaces.extend(&of_network);
     namespaces.retain(|name| !["*", "."].contains(&name.as_str()));
     globs.extend(namespaces.iter().map(|name| in_namespace(name).many(Chars::Any)));
-    globs.into_iter().map(|glob| vec![glob]).collect()
+    globs.extend(waypoints(versions).map(|waypoint| Glob::exact(&waypoint.identity.to_string())));
+    let ambient = versions
+        .iter()
+        .map(|version| BTreeSet::from_iter(&version.mesh.ambient.namespaces))
+        .filter(|names| !names.is_empty());
+    let is_ambient = ambient.map(|names| {
+        Vec::from_iter(names.into_iter().map(|name| in_namespace(name).many(Chars::Any)))
+    });
+    globs.into_iter().map(|glob| vec![glob]).chain(is_ambient).collect()
+}
+
+fn waypoints<'m>(versions: &[MeshVersion<'m>]) -> impl Iterator<Item = &'m Workload> {
+    versions.iter().flat_map(|version| &version.mesh.ambient.views)
 }
 
 /// The caller with that principal. If the trust domain changes, also one that moves with it.
@@ -228,6 +246,10 @@ fn accounts(versions: &[MeshVersion], principal: &str) -> Vec<Arc<CallerPair>> {
     let [domain, _, namespace, _, account] = principal.split('/').collect::<Vec<_>>()[..] else {
         return Vec::new();
     };
+    // A waypoint only passes on the calls of others.
+    if waypoints(versions).any(|waypoint| waypoint.identity.to_string() == principal) {
+        return Vec::new();
+    }
     if let [only] = versions {
         let runs_as_it = |pod: &&Workload| pod.identity.to_string() == principal;
         let pods = only

@@ -36,7 +36,7 @@ pub(super) struct ConnectionKey {
     /// By version, whether the caller has a sidecar, which may edit the request.
     has_sidecar: [bool; 2],
     /// By proxy that is reached: whether it reads HTTP, and where the connection comes from.
-    proxies: Vec<Option<(bool, IpAddr)>>,
+    proxies: Vec<Option<(bool, (IpAddr, bool))>>,
     /// When HTTP is read, the token's class and whether the request is gRPC.
     http: Option<(usize, bool)>,
 }
@@ -70,7 +70,10 @@ impl<'m> RequestSpace<'_, 'm> {
         }
         let mut ports: Vec<_> = served.iter().map(|number| port(*number, false, None)).collect();
         let is_pod = |target: &Workload| {
-            matches!(target.kind, WorkloadKind::Sidecar | WorkloadKind::Unmeshed)
+            matches!(
+                target.kind,
+                WorkloadKind::Sidecar | WorkloadKind::Ambient | WorkloadKind::Unmeshed
+            )
         };
         if self.targets().any(is_pod) {
             let named = self.named_container_ports();
@@ -196,7 +199,9 @@ impl<'m> RequestSpace<'_, 'm> {
     fn key(&self, request: &Request, token: usize, unfiltered: &[Unfiltered]) -> ConnectionKey {
         let attributes = self.table.attributes(unfiltered).into_iter();
         let proxies: Vec<_> = attributes
-            .map(|reached| reached.map(|seen| (seen.http.is_some(), seen.source)))
+            .map(|reached| {
+                reached.map(|seen| (seen.http.is_some(), (seen.source, seen.hides_source)))
+            })
             .collect();
         let reads_http = proxies.iter().flatten().any(|(reads_http, _)| *reads_http);
         ConnectionKey {

@@ -66,6 +66,11 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
             })
         };
         let gateways = workloads.iter().filter_map(gateway).collect();
+        // A caller that is known only by its account is ambient if its namespace is.
+        let [before, after] = versions
+            .each_ref()
+            .map(|version| (version.mesh.ambient.is_used, &version.mesh.ambient.namespaces));
+        let is_routing_unchanged = is_routing_unchanged && before == after;
         Self { versions, callers, changed_callers, is_routing_unchanged, gateways }
     }
 
@@ -73,6 +78,14 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
     pub fn at(&self, to: WorkloadPair) -> (Vec<ChangedRequests>, BTreeSet<Gap>) {
         let workloads = self.versions.each_ref().map(|version| version.workload(to));
         let meshes = self.versions.each_ref().map(|version| version.mesh);
+        // A waypoint's rules are tried with the workloads behind it.
+        if workloads.iter().flatten().all(|workload| workload.kind == WorkloadKind::Waypoint) {
+            return Default::default();
+        }
+        let in_front = |side: usize| {
+            to[side].into_iter().flat_map(move |id| meshes[side].waypoints_in_front_of(id))
+        };
+        let waypoints = || in_front(0).chain(in_front(1));
         let differing = unchanged::differing_rules(workloads);
         let only_rules_differ = self.is_routing_unchanged
             && matches!(workloads, [Some(old), Some(new)] if unchanged::is_inbound_unchanged(meshes, [old, new]));
@@ -89,8 +102,11 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
             self.find(&space, decisive, &mut found);
             let is_closed = space.ports().is_empty() || to.contains(&None) && found.is_empty();
             gaps.extend((is_closed && !is_unchanged).then_some(Gap::NoRequestReaches));
-            let is_in_question =
-                |rule: &ProxyRule| !self.changed_callers.is_empty() || is_among(rule, &differing);
+            let is_in_question = |rule: &ProxyRule| {
+                !self.changed_callers.is_empty()
+                    || waypoints().next().is_some()
+                    || is_among(rule, &differing)
+            };
             let gateways: Vec<_> = self.gateways_to(to).map(|gateway| gateway.pair).collect();
             gaps.extend(at_workload::gaps(&space, &gateways, is_in_question));
             gaps.extend(space.into_gaps());
@@ -105,7 +121,7 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
         // A second hop is more than the sum of two calls in two ways. A gateway keeps a foreign Host
         // on an mTLS connection, which no sidecar does, and it hands on tokens and addresses.
         let reads = |test: fn(&Attribute) -> bool| {
-            let rules = workloads.into_iter().flatten().flat_map(enforced_rules);
+            let rules = workloads.into_iter().flatten().chain(waypoints()).flat_map(enforced_rules);
             rules
                 .flat_map(|(_, rule)| rule.constraints())
                 .any(|constraint| test(&constraint.attribute))
@@ -113,7 +129,7 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
         let has_jwt_rules = |workload: &Workload| !workload.jwt_rules.is_empty();
         for gateway in self.gateways_to(to) {
             let is_forwarding_seen = gateway.forwards_differently
-                && (workloads.into_iter().flatten().any(has_jwt_rules)
+                && (workloads.into_iter().flatten().chain(waypoints()).any(has_jwt_rules)
                     || reads(|attribute| matches!(attribute, Attribute::Header(_))));
             let is_host_seen = (!is_unchanged || gateway.calls_differently) && reads(is_host);
             if is_forwarding_seen || is_host_seen {
@@ -226,7 +242,9 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
         // With the Host of another Service, it is a call to that Service's workload.
         let goes_elsewhere = |(prediction, to): (&Option<Prediction>, _)| {
             let last = prediction.as_ref().and_then(|prediction| prediction.connections.last());
-            last.is_some_and(|connection| Some(connection.workload) != to)
+            last.is_some_and(|connection| {
+                Some(connection.workload) != to && !connection.is_to_waypoint
+            })
         };
         if request.host.is_some()
             && request.port.via.is_none()

@@ -77,8 +77,10 @@ impl PolicyScope {
 
 pub(crate) fn has_proxies(mesh: &Mesh) -> bool {
     let has = |workload: &Workload| {
-        matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway)
-            || workload.unsupported.is_some()
+        matches!(
+            workload.kind,
+            WorkloadKind::Sidecar | WorkloadKind::Ambient | WorkloadKind::Gateway
+        ) || workload.unsupported.is_some()
     };
     mesh.workloads.iter().any(has)
 }

@@ -30,7 +30,10 @@ impl MeshPair {
     fn open(&self) -> &Mesh {
         self.open.get_or_init(|| {
             let mut open = self.mesh.clone();
-            open.workloads.iter_mut().for_each(|workload| workload.policies.clear());
+            open.workloads
+                .iter_mut()
+                .chain(&mut open.ambient.views)
+                .for_each(|workload| workload.policies.clear());
             open
         })
     }
@@ -45,13 +48,16 @@ pub(crate) struct MeshVersion<'m> {
     open: Predictor<'m>,
 }
 
+/// A workload, and which view of it if it is a waypoint.
+pub(super) type ProxyKey = (WorkloadId, Option<usize>);
+
 /// The way of a request and its verdict, if no authorization rule stops it.
 #[derive(Default)]
 pub(super) struct Unfiltered {
     /// Absent when its caller or its port is not in this version.
     pub verdict: Option<Verdict>,
     /// Each proxy that it reaches, and what the filters there would see.
-    pub hops: Vec<(WorkloadId, Attributes)>,
+    pub hops: Vec<(ProxyKey, Attributes)>,
     /// What the last of them would see if it could read the caller's identity and token.
     pub sent: Option<Attributes>,
     /// Whether the caller's sidecar finds no service for it, and so passes it on as it is.
@@ -59,8 +65,11 @@ pub(super) struct Unfiltered {
 }
 
 impl Unfiltered {
-    pub fn at(&self, workload: WorkloadId) -> Option<&Attributes> {
-        self.hops.iter().find(|(id, _)| *id == workload).map(|(_, attributes)| attributes)
+    pub fn at(&self, proxy: &Workload) -> Option<&Attributes> {
+        self.hops
+            .iter()
+            .find(|(key, _)| *key == (proxy.id, proxy.view))
+            .map(|(_, attributes)| attributes)
     }
 }
 
@@ -126,8 +135,10 @@ impl<'m> MeshVersion<'m> {
         let workload = self.workload(pair).filter(|workload| workload.unsupported.is_none())?;
         let is_open = match direct {
             true => {
-                matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Unmeshed)
-                    && !workload.bypasses_sidecar(number)
+                matches!(
+                    workload.kind,
+                    WorkloadKind::Sidecar | WorkloadKind::Ambient | WorkloadKind::Unmeshed
+                ) && !workload.bypasses_sidecar(number)
             }
             false => workload.port(number).is_some_and(|port| port.unsupported.is_none()),
         };
@@ -151,7 +162,10 @@ impl<'m> MeshVersion<'m> {
         let sender = connections.first().map(|connection| connection.sender);
         Unfiltered {
             verdict: Some(answer.verdict),
-            hops: hops.into_iter().map(|hop| (hop.workload, hop.attributes)).collect(),
+            hops: hops
+                .into_iter()
+                .map(|hop| ((hop.workload, hop.proxy.view), hop.attributes))
+                .collect(),
             sent,
             is_passed_through: matches!(sender, Some(Sender::Sidecar { knows_service: false })),
         }

@@ -11,6 +11,7 @@
 //! missing, the search records a [`Gap`].
 
 mod addresses;
+mod ambient;
 mod axes;
 mod bit_set;
 mod callers;

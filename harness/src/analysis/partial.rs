@@ -7,6 +7,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::gaps::Patterns;
+use super::mesh_version::ProxyKey;
 use super::request::FORWARDED_FOR;
 use super::{
     CallerPair, DestinationPort, Fixed, Gap, MeshVersion, Outsiders, ProxyRule, Query, Request,
@@ -58,7 +59,7 @@ pub(crate) struct Judgement {
 
 /// Equal for two requests that no rule on their way tells apart.
 #[derive(PartialEq, Eq, Hash)]
-pub(crate) struct Signature(Option<Verdict>, Vec<WorkloadId>, Vec<bool>);
+pub(crate) struct Signature(Option<Verdict>, Vec<ProxyKey>, Vec<bool>);
 
 pub(crate) struct Judge<'s, 'm> {
     versions: &'s [MeshVersion<'m>; 1],
@@ -107,10 +108,15 @@ impl<'s, 'm> Judge<'s, 'm> {
     pub fn signature(&self, partial: &PartialRequest, from: Arc<CallerPair>) -> Signature {
         let (version, mut admitted) = (&self.versions[0], Vec::new());
         let unfiltered = version.unfiltered(&partial.plainest(from), false);
-        for (id, attributes) in &unfiltered.hops {
-            let policies = version.mesh[*id].policies.iter();
+        for ((id, _), attributes) in &unfiltered.hops {
+            let (kind, policies) = (version.mesh[*id].kind, version.mesh[*id].policies.iter());
             let rules = self.rules[id.0].get_or_init(|| {
-                policies.flat_map(|policy| rbac::Rule::all(policy, &version.mesh.config)).collect()
+                policies
+                    .flat_map(|policy| {
+                        (0..policy.rules.len())
+                            .map(|index| rbac::Rule::at(kind, policy, index, &version.mesh.config))
+                    })
+                    .collect()
             });
             admitted.extend(
                 rules

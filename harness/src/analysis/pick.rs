@@ -10,6 +10,7 @@ use super::{
     Query, Request, RequestSpace, RuleChoice,
 };
 use crate::input::objects::Action;
+use crate::mesh::WorkloadKind;
 use crate::model::source::Span;
 use crate::model::{Answer, AuthorizerReply, RuleRef, Token, Verdict, Versions};
 use crate::plan;
@@ -58,7 +59,11 @@ pub(crate) fn requests(
     // For each rule that selects a workload, why no request matches it, or `None` once one does.
     let mut unmatched = BTreeMap::<RuleRef, Option<&'static str>>::new();
 
-    for (&pair, workload) in pairs.iter().zip(&mesh.workloads) {
+    for (&pair, workload) in pairs
+        .iter()
+        .zip(&mesh.workloads)
+        .filter(|(_, workload)| workload.kind != WorkloadKind::Waypoint)
+    {
         let mut callers = callers.clone();
         callers.sort_by_key(|caller| {
             caller.callers[0].as_ref().is_some_and(|own| own.workload == pair[0])
@@ -77,6 +82,15 @@ pub(crate) fn requests(
         };
         section(format!("{}, from outsiders", workload.short_name), outsiders(&connections));
 
+        for policy in
+            workload.policies.iter().filter(|policy| !rbac::reaches(workload.kind, policy))
+        {
+            for index in 0..policy.rules.len() {
+                unmatched
+                    .entry(RuleRef { policy: policy.meta.id.clone(), index })
+                    .or_insert(Some("istiod does not send its policy to ztunnel"));
+            }
+        }
         let mut rules: Vec<_> = space.table.rules.iter().map(|listed| &listed.rule).collect();
         rules.sort_by_key(|rule| (rule.policy.action, &rule.id));
         for rule in rules {
@@ -87,6 +101,8 @@ pub(crate) fn requests(
                 .match_and_misses(&connections, &ports);
             let why = if ports.is_empty() {
                 "no request can be sent to the workloads that it selects"
+            } else if workload.kind == WorkloadKind::Ambient && rule.dropped_by(true).is_some() {
+                "ztunnel cannot read it"
             } else if rule.written.ports().any(|port| workload.bypasses_sidecar(port)) {
                 "it names a port whose traffic does not cross the sidecar"
             } else {

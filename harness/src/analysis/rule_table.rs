@@ -4,6 +4,7 @@
 //! a clause while all of its constraints do. The state of a search is the set of clauses that still
 //! hold. Whether a constraint holds is for [`rbac`] to say.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::axes::Axis;
@@ -12,7 +13,7 @@ use super::{BitSet, MeshVersion, Query, WorkloadPair};
 use crate::input::objects::Action;
 use crate::mesh::Workload;
 use crate::model::Verdict;
-use crate::predict::rbac::{self, Clause, ConstraintMatcher};
+use crate::predict::rbac::{self, Clause, ConstraintMatcher, Standing};
 use crate::predict::{Attributes, ValueMatcher};
 
 /// A workload's proxy in one version of the mesh.
@@ -78,10 +79,15 @@ pub(super) struct RuleTable<'m> {
 impl<'m> RuleTable<'m> {
     pub fn new<'v: 'm>(versions: &[MeshVersion<'v>], query: &Query<'m>) -> Self {
         let in_version = |version: &MeshVersion<'v>| {
-            let proxy = |hop| Some(Proxy { side: version.index, workload: version.workload(hop)? });
-            [query.via, query.to].map(proxy)
+            let (mesh, side) = (version.mesh, version.index);
+            let pods = [query.via, query.to].map(|hop| version.workload(hop)).into_iter().flatten();
+            let mut proxies: Vec<_> =
+                pods.flat_map(|pod| mesh.waypoints_in_front_of(pod.id).chain([pod])).collect();
+            let mut seen = HashSet::new();
+            proxies.retain(|proxy| proxy.view.is_none() || seen.insert(proxy.view));
+            proxies.into_iter().map(move |workload| Proxy { side, workload })
         };
-        let proxies = versions.iter().flat_map(in_version).flatten().collect();
+        let proxies = versions.iter().flat_map(in_version).collect();
         let (rules, axes, clause_axes) = Default::default();
         let mut table = Self { proxies, rules, axes, clause_axes };
         if let Some(policy) = query.sent {
@@ -91,14 +97,18 @@ impl<'m> RuleTable<'m> {
         for proxy in 0..table.proxies.len() {
             let Proxy { side, workload } = table.proxies[proxy];
             let mut rules = Vec::new();
-            for policy in &workload.policies {
+            for policy in
+                workload.policies.iter().filter(|policy| rbac::reaches(workload.kind, policy))
+            {
                 let is_asked_for = |index: &usize| {
                     let is_this = |listed: &&_| std::ptr::eq(*listed, &policy.rules[*index]);
                     query.rules.is_none_or(|listed| listed.iter().any(is_this))
                 };
                 let indexes = (0..policy.rules.len()).filter(is_asked_for);
                 let config = &versions[side].mesh.config;
-                rules.extend(indexes.map(|index| rbac::Rule::new(policy, index, config)));
+                rules.extend(
+                    indexes.map(|index| rbac::Rule::at(workload.kind, policy, index, config)),
+                );
             }
             table.add_proxy(proxy, rules);
         }
@@ -128,7 +138,8 @@ impl<'m> RuleTable<'m> {
             let start = self.clause_axes.len();
             for clause in clauses {
                 let axis_of = |matcher: &ConstraintMatcher| {
-                    let axis = Axis::of(&matcher.constraint.attribute, &self.proxies)?;
+                    let axis = Axis::of(&matcher.constraint.attribute, &self.proxies)
+                        .filter(|_| matcher.standing == Standing::Read)?;
                     Some(self.axis(axis))
                 };
                 let axes = clause.iter().map(axis_of).collect();
@@ -176,7 +187,7 @@ impl<'m> RuleTable<'m> {
 
     /// The request attributes at each proxy, or `None` where the request does not arrive.
     pub fn attributes<'u>(&self, unfiltered: &'u [Unfiltered]) -> Vec<Option<&'u Attributes>> {
-        self.proxies.iter().map(|proxy| unfiltered[proxy.side].at(proxy.workload.id)).collect()
+        self.proxies.iter().map(|proxy| unfiltered[proxy.side].at(proxy.workload)).collect()
     }
 
     /// The attributes that a rule is tried on, if the request gets as far as the rule.
@@ -186,11 +197,11 @@ impl<'m> RuleTable<'m> {
         };
         let unfiltered = &all[proxy.side];
         // The token is checked at the last proxy that the request reached, after CUSTOM.
-        let is_last = unfiltered.hops.last().is_some_and(|(id, _)| *id == proxy.workload.id);
+        let is_last = unfiltered.hops.last().is_some_and(|((id, _), _)| *id == proxy.workload.id);
         let is_stopped = is_last
             && unfiltered.verdict == Some(Verdict::BadToken)
             && rule.rule.policy.action != Action::Custom;
-        unfiltered.at(proxy.workload.id).filter(|_| !is_stopped)
+        unfiltered.at(proxy.workload).filter(|_| !is_stopped)
     }
 
     /// The clauses that hold as far as one axis is concerned, or with `None`, the connection.

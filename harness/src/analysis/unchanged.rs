@@ -136,7 +136,10 @@ pub(super) fn is_inbound_unchanged(meshes: [&Mesh; 2], [old, new]: [&Workload; 2
             mesh.network_standing(workload, PolicyType::Ingress),
         )
     });
-    before == after && has_same_jwt_rules([old, new])
+    before == after
+        && has_same_jwt_rules([old, new])
+        && old.takes_tunnels() == new.takes_tunnels()
+        && super::ambient::are_waypoints_unchanged(meshes, [old, new])
 }
 
 /// What a caller's sidecar goes by when it starts mTLS to the workload and checks its identity. For
@@ -150,7 +153,7 @@ fn auto_mtls_inputs<'m>(mesh: &'m Mesh, workload: &'m Workload) -> impl PartialE
     (workload.has_istio_tls_mode(), mesh.namespace_mtls(&workload.namespace), pods)
 }
 
-fn has_same_jwt_rules([old, new]: [&Workload; 2]) -> bool {
+pub(super) fn has_same_jwt_rules([old, new]: [&Workload; 2]) -> bool {
     let is_same = |(old, new): (&JwtRule, &JwtRule)| {
         JwtRule { span: new.span.clone(), ..old.clone() } == *new
     };

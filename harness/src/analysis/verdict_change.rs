@@ -1,9 +1,9 @@
 //! How the verdict of one request differs between two meshes.
 
-use crate::model::{Answer, RuleRef, Verdict};
+use crate::model::{Answer, RuleRef, Simulated, Verdict};
 
-/// A verdict and the rule behind it.
-pub(crate) type Outcome = (Verdict, Option<RuleRef>);
+/// A verdict, and the rule or the simulated layer behind it.
+pub(crate) type Outcome = (Verdict, Option<RuleRef>, Option<Simulated>);
 
 /// The outcome before and after; absent on a side where the request cannot be made.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -23,8 +23,9 @@ crate::model::keywords! {
 impl VerdictChange {
     /// `None` when the verdict stays.
     pub fn of(answers: [Option<&Answer>; 2]) -> Option<Self> {
-        let [old, new] =
-            answers.map(|side| side.map(|answer| (answer.verdict, answer.rule.clone())));
+        let [old, new] = answers.map(|side| {
+            side.map(|answer| (answer.verdict, answer.rule.clone(), answer.simulated.clone()))
+        });
         (old.as_ref().map(|outcome| outcome.0) != new.as_ref().map(|outcome| outcome.0))
             .then_some(Self([old, new]))
     }

@@ -32,10 +32,12 @@ pub(super) fn not_blocked<'a>(
     answer: &'a Answer,
 ) -> Option<NotBlocked<'a>> {
     let is_external = mesh[probe.to.workload].kind == WorkloadKind::External;
+    let is_waypoint =
+        |name: &Text| mesh.ambient.views.iter().any(|waypoint| waypoint.short_name == *name);
     let first = answer
         .hops
         .iter()
-        .find(|hop| !hop.is_outbound)
+        .find(|hop| !hop.is_outbound && !is_waypoint(&hop.workload))
         .map(|hop| &hop.workload)
         .or(answer.reaches.as_ref());
     let dialled = probe.via.as_ref().unwrap_or(&probe.to).workloads();

@@ -104,8 +104,10 @@ fn candidates<'d>(mesh: &Mesh, probe: &Probe, draw: &'d Draw) -> Vec<&'d Way> {
     });
     let is_target =
         |id| probe.to.kind != TargetKind::Anywhere && probe.to.workloads().contains(&id);
-    let leads_on =
-        |id: WorkloadId| !mesh.routes.are_assumed && mesh[id].kind == WorkloadKind::Gateway;
+    let leads_on = |id: WorkloadId| {
+        mesh[id].kind == WorkloadKind::Waypoint
+            || !mesh.routes.are_assumed && mesh[id].kind == WorkloadKind::Gateway
+    };
     match (to_via.is_empty(), those(&is_target).is_empty()) {
         (false, _) => to_via,
         (_, false) => those(&|id| {

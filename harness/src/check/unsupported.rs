@@ -169,8 +169,20 @@ impl<'m> UnsupportedProbes<'m> {
                 probe.via.is_some() && may_reach && !prediction.hops.iter().any(reads_http)
             }
             Condition::FromSidecar => {
-                matches!(sender, Some(Sender::Sidecar { .. } | Sender::Gateway))
+                matches!(sender, Some(Sender::Sidecar { .. } | Sender::Gateway | Sender::Waypoint))
             }
+            Condition::Tunnelled => end.arrival.map_or_else(
+                || prediction.connections.iter().any(|any| any.is_tunnelled),
+                |own| own.is_tunnelled,
+            ),
+            Condition::Plaintext => end.arrival.is_some_and(|own| !own.is_tunnelled),
+            Condition::MayUseWaypoint { is_for_pod } => match sender {
+                Some(Sender::Ztunnel) => {
+                    mesh.service_at(probe.call.address).is_none() == *is_for_pod
+                }
+                Some(Sender::Gateway) => !is_for_pod,
+                _ => false,
+            },
             Condition::PassedAuthorization => passed_authorization(),
             Condition::MayBeGrpc => matches!(probe.protocol, Protocol::Grpc | Protocol::Http2),
             Condition::MissedExternalHost => {

@@ -23,6 +23,10 @@ pub(crate) struct KubernetesState {
     pub assumed_hosts: Vec<AssumedHost>,
     /// Whether the gateways' routes are taken for granted.
     pub assumes_routes: bool,
+    /// Whether Istio has the ambient profile.
+    pub is_ambient: bool,
+    /// The addresses that istiod's own controller would allot, by ServiceEntry and host.
+    pub allotted: HashMap<(Text, Text), IpAddr>,
 }
 
 /// One pod of a workload, or of a caller that is known only by its account.
@@ -56,6 +60,7 @@ pub(crate) enum NodeType {
     Router,
     /// A gateway named under `from`. It calls as a sidecar that sees every service.
     RouterAsCaller,
+    Waypoint,
 }
 
 #[derive(Clone)]

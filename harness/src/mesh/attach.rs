@@ -1,12 +1,14 @@
 //! Which policies reach a workload, and the mTLS mode that follows from them.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::ambient::{WAYPOINT_CLASS, strict};
 use super::selectors::{SelectorIndex, oldest_first};
 use super::{GATEWAY_NAME_LABEL, Mtls, Workload, WorkloadKind};
 use crate::input::load::Input;
 use crate::input::objects::{
-    Attachment, AuthorizationPolicy, Labels, MtlsMode, ObjectMeta, PeerAuthentication,
+    Attachment, AuthorizationPolicy, JwtRule, Labels, MtlsMode, ObjectMeta, PeerAuthentication,
     RequestAuthentication, Sidecar,
 };
 
@@ -51,11 +53,18 @@ impl Attachments {
 
     pub fn apply(&self, workload: &mut Workload) {
         workload.policies = self.policies.of(workload, &self.root).cloned().collect();
-        workload.jwt_rules = self
-            .request_authentications(workload)
-            .flat_map(|policy| policy.rules.iter().cloned())
-            .collect();
-        workload.jwt_rules.sort_by(|left, right| left.issuer.cmp(&right.issuer));
+        if workload.kind == WorkloadKind::Ambient {
+            // istiod attaches a policy with `selector: {}` to no pod, and sends ztunnel no
+            // RequestAuthentication.
+            workload.policies.retain(|policy| {
+                let Attachment { selector, targets, span } = &policy.attachment;
+                targets.is_empty() && (span.is_none() || !selector.is_empty())
+            });
+            let levels = self.peer_authentications(workload).map(|level| level.first().copied());
+            workload.mtls = strict::mtls(levels, self.mtls(workload), &self.root);
+            return;
+        }
+        workload.jwt_rules = jwt_rules(self.request_authentications(workload));
         if workload.kind != WorkloadKind::Sidecar {
             return;
         }
@@ -72,6 +81,28 @@ impl Attachments {
                 .map(|listener| (listener.number, listener.protocol))
                 .collect();
         }
+    }
+
+    /// Gives a waypoint the policies of the calls to one service, or else to pods. Returns the
+    /// RequestAuthentications among them.
+    pub fn apply_to_waypoint(
+        &self,
+        waypoint: &mut Workload,
+        served: Option<Served>,
+    ) -> Vec<Arc<RequestAuthentication>> {
+        let gateway = waypoint.labels.get(GATEWAY_NAME_LABEL).map_or("", String::as_str);
+        let class = Served { kind: "GatewayClass", namespace: &self.root, name: WAYPOINT_CLASS };
+        let own = Served { kind: "Gateway", namespace: &waypoint.namespace, name: gateway };
+        let targets = Vec::from_iter([class, own].into_iter().chain(served));
+        let (policies, authentications) =
+            (self.policies.aimed_at(&targets), self.request_authentications.aimed_at(&targets));
+        (waypoint.policies, waypoint.jwt_rules) = (policies, jwt_rules(authentications.iter()));
+        authentications
+    }
+
+    pub fn has_policy_for(&self, served: Served) -> bool {
+        !self.policies.aimed_at(&[served]).is_empty()
+            || !self.request_authentications.aimed_at(&[served]).is_empty()
     }
 
     pub fn request_authentications(
@@ -103,7 +134,7 @@ impl Attachments {
         let workload = own.and_then(|policy| policy.mode).unwrap_or(inherited);
         let ports = own.iter().flat_map(|policy| &policy.ports);
         let ports = ports.map(|(port, mode)| (*port, mode.unwrap_or(workload))).collect();
-        Mtls { workload, ports }
+        Mtls { workload, ports, ztunnel_policy: None }
     }
 
     pub fn namespace_mtls(&self, namespace: &str) -> MtlsMode {
@@ -126,6 +157,21 @@ impl Attachments {
         };
         own.or_else(root).map(Arc::as_ref)
     }
+}
+
+/// Pooled, and sorted by issuer.
+fn jwt_rules<'a>(policies: impl Iterator<Item = &'a Arc<RequestAuthentication>>) -> Vec<JwtRule> {
+    let mut rules: Vec<_> = policies.flat_map(|policy| policy.rules.iter().cloned()).collect();
+    rules.sort_by(|left, right| left.issuer.cmp(&right.issuer));
+    rules
+}
+
+/// An object that `targetRefs` can name from its own namespace.
+#[derive(Clone, Copy)]
+pub(super) struct Served<'a> {
+    pub kind: &'static str,
+    pub namespace: &'a str,
+    pub name: &'a str,
 }
 
 /// Objects that attach by a selector or by `targetRefs`.
@@ -159,9 +205,10 @@ impl<T> Attached<T> {
         root: &str,
     ) -> impl Iterator<Item = &'s Arc<T>> + use<'s, T> {
         let mut found = Vec::new();
-        // An ambient pod has no proxy of its own, but policies still select it.
-        if matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway)
-            || workload.unsupported.is_some()
+        if matches!(
+            workload.kind,
+            WorkloadKind::Sidecar | WorkloadKind::Gateway | WorkloadKind::Ambient
+        ) || workload.unsupported.is_some() && workload.kind != WorkloadKind::Waypoint
         {
             if workload.namespace != root {
                 // A selector in the root namespace applies to every namespace, but `targetRefs`
@@ -174,17 +221,35 @@ impl<T> Attached<T> {
         }
         found.into_iter()
     }
+
+    /// A waypoint reads only `targetRefs`. See `ShouldAttachPolicy` in
+    /// istio/pilot/pkg/model/policyattachment.go.
+    fn aimed_at(&self, targets: &[Served]) -> Vec<Arc<T>> {
+        let mut seen = HashSet::new();
+        let found = targets.iter().flat_map(|target| {
+            self.index.matching(target.namespace, &target_label(target.kind, target.name))
+        });
+        found
+            .filter(|object| {
+                !(self.attachment)(object).targets.is_empty() && seen.insert(Arc::as_ptr(object))
+            })
+            .cloned()
+            .collect()
+    }
 }
 
-/// A `targetRefs` entry for a Gateway selects the pods that are labelled with that Gateway's name.
-/// Entries of other kinds apply only to waypoints. See `ShouldAttachPolicy` in
-/// istio/pilot/pkg/model/policyattachment.go.
 fn selectors(attachment: &Attachment) -> Vec<Labels> {
     if attachment.targets.is_empty() {
         return vec![attachment.selector.clone()];
     }
-    (attachment.targets.iter())
-        .filter(|target| target.kind == "Gateway" && target.group == "gateway.networking.k8s.io")
-        .map(|target| Labels::from([(GATEWAY_NAME_LABEL.to_owned(), target.name.clone())]))
-        .collect()
+    let supported = attachment.targets.iter().filter(|target| target.is_supported());
+    supported.map(|target| target_label(&target.kind, &target.name)).collect()
+}
+
+/// A `targetRefs` entry for a Gateway selects the pods that are labelled with that Gateway's name.
+/// Entries of other kinds apply only to waypoints, and get a key that no pod can have.
+fn target_label(kind: &str, name: &str) -> Labels {
+    let key =
+        if kind == "Gateway" { GATEWAY_NAME_LABEL.to_owned() } else { format!("target {kind}") };
+    Labels::from([(key, name.to_owned())])
 }

@@ -20,6 +20,8 @@ pub(super) struct WorkloadBuilder<'a> {
     pub pod: Option<&'a PodOwner>,
     /// Whether it is known from a case alone.
     pub is_declared: bool,
+    /// Whether its pods have been through the injector already.
+    pub is_injected: bool,
     /// A case's `ports`, held back until a gateway's servers are known.
     pub stated_ports: Option<Vec<PortSpec>>,
     pub stated_trusted_proxies: Option<u32>,
@@ -68,7 +70,12 @@ impl WorkloadBuilder<'_> {
             filters: None,
             policies: Vec::new(),
             jwt_rules: Vec::new(),
-            mtls: Mtls { workload: MtlsMode::Disable, ports: BTreeMap::new() },
+            mtls: Mtls {
+                workload: MtlsMode::Disable,
+                ports: BTreeMap::new(),
+                ztunnel_policy: None,
+            },
+            view: None,
             unsupported: None,
             span: span.clone(),
         };
@@ -76,6 +83,7 @@ impl WorkloadBuilder<'_> {
             workload,
             pod: None,
             is_declared: false,
+            is_injected: false,
             stated_ports: None,
             stated_trusted_proxies: None,
             serves_any_host: false,

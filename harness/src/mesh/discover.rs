@@ -70,6 +70,7 @@ pub(super) fn workloads<'a>(input: &'a Input, notes: &mut Notes) -> Vec<Workload
         workload.container_ports = injection::application_ports(pod).collect();
         proxy_settings::annotate(workload, &pod.annotations);
         builder.pod_ips = pods.iter().chain([&owner]).filter_map(|pod| pod.ip).collect();
+        super::ambient::enrolment::keep_tunnel_label(&mut builder, owner, pods);
         builders.push(builder);
     }
     builders

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::ambient::WAYPOINT_CLASS;
 use super::builder::WorkloadBuilder;
 use super::notes::Notes;
 use super::routes::listener_name;
@@ -15,8 +16,6 @@ use crate::input::objects::{
     GatewayServer, KubernetesGateway, KubernetesListener, PortProtocol, ServerTls,
 };
 use crate::model::{Assumption, Omission};
-
-const WAYPOINT_CLASS: &str = "istio-waypoint";
 
 fn has_istio_class(gateway: &KubernetesGateway) -> bool {
     matches!(gateway.class.as_str(), "istio" | WAYPOINT_CLASS)
@@ -73,7 +72,12 @@ pub(super) fn assume_deployments(
             (WorkloadKind::Gateway, "assumed: istiod deploys it for a Gateway");
         proxy_settings::annotate(workload, annotations);
         if is_waypoint {
-            workload.unsupported = Some(injection::WAYPOINT.into());
+            workload.kind = WorkloadKind::Waypoint;
+            let labels = [
+                (injection::MANAGED, injection::MESH_CONTROLLER),
+                ("istio.io/dataplane-mode", "none"),
+            ];
+            workload.labels.extend(labels.map(|(key, value)| (key.into(), value.into())));
         } else {
             notes.add_for(workload, Assumption::DeployedGateway, workload.full_name());
         }

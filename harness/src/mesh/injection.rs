@@ -1,12 +1,12 @@
 //! What proxy a pod gets.
 
+use super::ambient::enrolment;
 use super::{Workload, WorkloadKind};
 use crate::input::objects::{Labels, Pod, PodOwner, Transport};
 
 const PROXY: &str = "istio-proxy";
 const INJECT: &str = "sidecar.istio.io/inject";
 const REVISION: &str = "istio.io/rev";
-const DATAPLANE_MODE: &str = "istio.io/dataplane-mode";
 
 /// See `IgnoredNamespaces` in istio/pkg/kube/inject/initializer.go.
 const NEVER_INJECTED: [&str; 4] =
@@ -18,7 +18,9 @@ const BY_NAMESPACE: &str = "its Namespace enables injection";
 const BY_LABELS: &str = "its labels enable injection";
 const NOT_ENABLED: &str = "neither it nor its Namespace enables injection";
 pub(super) const ASSUMED: &str = "assumed: its Namespace is not in the input";
-pub(super) const WAYPOINT: &str = "waypoints belong to ambient mode, which is not modelled";
+pub(super) const MANAGED: &str = "gateway.istio.io/managed";
+/// The value of that label on a waypoint.
+pub(super) const MESH_CONTROLLER: &str = "istio.io-mesh-controller";
 
 pub(super) fn value<'a>(labels: &'a Labels, key: &str) -> Option<&'a str> {
     labels.get(key).map(String::as_str)
@@ -42,7 +44,7 @@ pub(super) fn classify(
     classify_pod(workload, owner, namespace);
     let (with_proxy, without): (Vec<&PodOwner>, Vec<_>) =
         running.iter().partition(|running| has_proxy(&running.pod));
-    let expects_proxy = workload.kind != WorkloadKind::Unmeshed;
+    let expects_proxy = !matches!(workload.kind, WorkloadKind::Unmeshed | WorkloadKind::Ambient);
     match (with_proxy.first(), without.first()) {
         (Some(with_proxy), Some(without)) => {
             workload.kind_reason = MIXED;
@@ -54,6 +56,12 @@ pub(super) fn classify(
         }
         (Some(pod), None) if !expects_proxy => classify_pod(workload, pod, namespace),
         (None, Some(pod)) if expects_proxy => classify_pod(workload, pod, namespace),
+        // Only a pod shows that it is enrolled, if its Namespace is not in the input.
+        (None, Some(pod)) if workload.kind == WorkloadKind::Unmeshed && namespace.is_none() => {
+            if let Some(reason) = enrolment::reason(&pod.pod, &owner.meta.namespace, None) {
+                (workload.kind, workload.kind_reason) = (WorkloadKind::Ambient, reason);
+            }
+        }
         _ => {}
     }
 }
@@ -103,17 +111,16 @@ fn classify_pod(workload: &mut Workload, owner: &PodOwner, namespace: Option<&La
         (workload.kind, workload.kind_reason) = (WorkloadKind::Unmeshed, PROXYLESS);
     }
 
-    let mode = value(&pod.labels, DATAPLANE_MODE).or_else(|| value(namespace?, DATAPLANE_MODE));
-    let is_enrolled = mode == Some("ambient")
-        || value(&pod.annotations, "ambient.istio.io/redirection") == Some("enabled");
     // A pod that has a proxy of its own keeps it in an ambient namespace.
-    let has_no_proxy = workload.kind == WorkloadKind::Unmeshed || workload.kind_reason == ASSUMED;
-    if is_enrolled && has_no_proxy && !pod.host_network {
-        (workload.kind, workload.kind_reason) = (WorkloadKind::Unmeshed, "it is in ambient mode");
-        workload.unsupported = Some("ambient mode is not modelled".into());
-    } else if value(&pod.labels, "gateway.istio.io/managed") == Some("istio.io-mesh-controller") {
-        workload.kind_reason = "it is a waypoint";
-        workload.unsupported = Some(WAYPOINT.into());
+    let has_no_proxy = workload.kind == WorkloadKind::Unmeshed && !is_proxyless(workload)
+        || workload.kind_reason == ASSUMED;
+    if value(&pod.labels, MANAGED) == Some(MESH_CONTROLLER) {
+        (workload.kind, workload.kind_reason) =
+            (WorkloadKind::Waypoint, "istiod deployed it as a waypoint");
+    } else if let Some(reason) =
+        enrolment::reason(pod, &owner.meta.namespace, namespace).filter(|_| has_no_proxy)
+    {
+        (workload.kind, workload.kind_reason) = (WorkloadKind::Ambient, reason);
     }
 }
 

@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::ambient::HBONE_PORT;
+use super::ambient::enrolment::REDIRECTION;
 use super::builder::{WorkloadBuilder, service_host};
 use super::{Mesh, Port, Workload, WorkloadKind, network};
 use crate::input::kubernetes_state::{
     AssumedHost, ImpliedPort, ImpliedServer, KubernetesState, NodeType, RunningPod,
 };
 use crate::input::load::Input;
-use crate::input::objects::{Labels, Object, Transport, Typed};
+use crate::input::objects::{Labels, Object, PortProtocol, Transport, Typed};
 use crate::model::Text;
 
 /// What only a real istiod needs of the input.
@@ -110,6 +112,8 @@ impl Mesh {
             cluster_ips: cluster_ips.collect(),
             assumed_hosts: self.assumed_authorizers(&declared),
             assumes_routes: false,
+            is_ambient: self.ambient.is_used,
+            allotted: self.ambient.allotted.clone(),
         }
     }
 
@@ -167,6 +171,18 @@ impl Mesh {
             let tls = port.servers.first()?.tls;
             Some(ImpliedServer { port: port.service_port, protocol: port.protocol, tls })
         };
+        let mut annotations = workload.annotations.clone();
+        annotations.remove(REDIRECTION);
+        annotations.extend(
+            (workload.kind == WorkloadKind::Ambient)
+                .then(|| (REDIRECTION.into(), "enabled".into())),
+        );
+        let for_tunnels = (workload.kind == WorkloadKind::Waypoint).then(|| ImpliedPort {
+            service: workload.name.clone(),
+            number: HBONE_PORT,
+            target: HBONE_PORT,
+            protocol: PortProtocol::Tcp,
+        });
         RunningPod {
             name: workload.name.clone(),
             namespace: workload.namespace.clone(),
@@ -176,14 +192,15 @@ impl Mesh {
             proxy: match workload.kind {
                 WorkloadKind::Sidecar => Some(NodeType::Sidecar),
                 WorkloadKind::Gateway => Some(NodeType::Router),
+                WorkloadKind::Waypoint => Some(NodeType::Waypoint),
                 _ => None,
             },
             labels: workload.labels.clone(),
-            annotations: workload.annotations.clone(),
+            annotations,
             named_ports: source.named_ports.clone(),
             trusted_proxies: source.stated_trusted_proxies,
             only_calls: false,
-            implied_ports: implied.into_iter().map(implied_port).collect(),
+            implied_ports: implied.into_iter().map(implied_port).chain(for_tunnels).collect(),
             implied_servers: served.filter_map(implied_server).collect(),
         }
     }

@@ -1,5 +1,6 @@
 //! Workloads, and what applies to each: policies, mTLS mode, port protocol.
 
+mod ambient;
 mod attach;
 mod builder;
 mod destination_rules;
@@ -37,6 +38,7 @@ mod workload;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub(crate) use ambient::{Ambient, HBONE_PORT};
 pub(crate) use destination_rules::AppliedRule;
 pub(crate) use gateways::AUTO_PASSTHROUGH;
 pub(crate) use hosts::{covers, specificity, without_port};
@@ -46,7 +48,7 @@ pub(crate) use outbound_settings::OutboundSettings;
 pub(crate) use providers::provider_defect;
 pub(crate) use registry::{Registry, Service};
 pub(crate) use routes::{BoundHttp, BoundStream, RouteTarget, Routes, ServerRoutes, VirtualHost};
-pub(crate) use scope::SidecarScope;
+pub(crate) use scope::{ProxyKind, SidecarScope};
 pub(crate) use selection::UnattachedPolicy;
 pub(crate) use unsupported::{Cause, Condition, Traffic, Unsupported, UnsupportedIndex};
 pub(crate) use workload::*;
@@ -87,6 +89,7 @@ pub(crate) struct Mesh {
     /// The Services that select none of the workloads.
     pub services_without_pods: Vec<Text>,
     pub network: Network,
+    pub ambient: Ambient,
     /// The `status.podIP` of each Pod in the input.
     pub pod_ips: Vec<(std::net::IpAddr, WorkloadId)>,
     pub network_policies: NetworkPolicies,
@@ -110,6 +113,7 @@ impl Mesh {
         let mut builders = discover::workloads(input, &mut notes);
         gateways::assume_deployments(&mut builders, input, &mut notes);
         overlay::apply(&mut builders, input, &mut notes)?;
+        let is_ambient = ambient::enrolment::apply(&mut builders, input);
         builders.iter_mut().for_each(|builder| pod_labels::add_injected(&mut builder.workload));
         services::add_ports(&mut builders, input, &mut notes)?;
         gateways::add_servers(&mut builders, input, &mut notes);
@@ -145,7 +149,12 @@ impl Mesh {
         let service_entries = selectors::oldest_first(&input.service_entries, |entry| &entry.meta);
         let registry = Registry::new(&workloads, input, &service_entries);
         let routes = Routes::new(input, &registry, &mut workloads);
+        let ambient = match is_ambient {
+            true => Ambient::new(input, &mut workloads, (&registry, &attachments), &mut notes),
+            false => Ambient::default(),
+        };
         let mut mesh = Self {
+            ambient,
             network_policies: NetworkPolicies::new(input, &workloads, &pods),
             network: network::build(&workloads, &registry),
             registry,
@@ -171,6 +180,7 @@ impl Mesh {
             attachments,
             sources,
         };
+        mesh.add_allotted_addresses();
         mesh.unsupported = UnsupportedIndex::new(&mesh, input, &pods);
         let declared: Vec<_> = declared.into_iter().map(|index| &mesh.workloads[index]).collect();
         mesh.notes = notes.finish(&mesh, input, &declared);

@@ -27,7 +27,7 @@ impl Names {
                 namespaces.entry(workload.namespace.clone()).or_insert(workload.id);
             };
             insert(&mut names.workloads, &workload.name);
-            if let (WorkloadKind::Gateway, Some(name)) =
+            if let (WorkloadKind::Gateway | WorkloadKind::Waypoint, Some(name)) =
                 (workload.kind, workload.labels.get(GATEWAY_NAME_LABEL))
             {
                 insert(&mut names.gateways, name);

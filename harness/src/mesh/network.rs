@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use super::{Mesh, Port, Registry, Workload, WorkloadKind, covers};
-use crate::model::{Host, Network, WorkloadPort};
+use crate::model::{AmbientProxy, Host, Network, WorkloadPort};
 
 const PODS: Ipv4Addr = Ipv4Addr::new(242, 0, 0, 1);
 const SERVICES: Ipv4Addr = Ipv4Addr::new(244, 0, 0, 1);
+
+const ALLOTTED: Ipv4Addr = Ipv4Addr::new(243, 0, 0, 1);
 
 fn nth_address(first: Ipv4Addr, index: usize) -> IpAddr {
     Ipv4Addr::from_bits(first.to_bits() + index as u32).into()
@@ -27,6 +29,10 @@ pub(super) fn cluster_address(service: usize) -> IpAddr {
     nth_address(SERVICES, service)
 }
 
+pub(super) fn allotted_address(host: usize) -> IpAddr {
+    nth_address(ALLOTTED, host)
+}
+
 impl Workload {
     /// Where traffic for it is routed. An external host keeps its `ip`, because ServiceEntries
     /// match on it.
@@ -37,6 +43,37 @@ impl Workload {
 }
 
 impl Mesh {
+    /// What an ambient pod dials for one of a workload's Services. Its DNS goes through ztunnel,
+    /// which answers for a ServiceEntry's host with the entry's address.
+    pub fn ambient_service_address(&self, workload: &Workload, port: &Port) -> SocketAddr {
+        let entry = self
+            .registry
+            .entries_for(&workload.name)
+            .filter(|_| workload.kind == WorkloadKind::External);
+        let known = entry
+            .filter(|entry| entry.port == port.service_port)
+            .find_map(|entry| self.virtual_address(entry));
+        match known {
+            Some(address) => address,
+            None if port.headless => SocketAddr::new(workload.address(), port.target_port),
+            None => self.service_address(workload, port),
+        }
+    }
+
+    pub(super) fn add_allotted_addresses(&mut self) {
+        let hosts = self
+            .workloads
+            .iter()
+            .filter(|host| self.ambient.is_used && host.kind == WorkloadKind::External);
+        let entries = hosts.flat_map(|host| self.registry.entries_for(&host.name));
+        let known: Vec<_> = entries
+            .filter_map(|entry| Some((self.virtual_address(entry)?, entry.endpoints.clone())))
+            .collect();
+        known
+            .into_iter()
+            .for_each(|(address, endpoints)| self.network.add_service(address, endpoints));
+    }
+
     /// What DNS answers for one of a workload's Services, with the port to dial.
     pub fn service_address(&self, workload: &Workload, port: &Port) -> SocketAddr {
         service_address(&self.registry, workload, port)
@@ -79,6 +116,11 @@ fn host(workload: &Workload) -> Host {
         identity: workload.identity.clone(),
         server_identity: workload.impostor.as_ref().unwrap_or(&workload.identity).clone(),
         status: workload.status,
+        ambient: match workload.kind {
+            WorkloadKind::Ambient => Some(AmbientProxy::Ztunnel),
+            WorkloadKind::Waypoint => Some(AmbientProxy::Waypoint),
+            _ => None,
+        },
         intercepted: workload.interception.intercepted.clone(),
         tls_ports: tls_ports.map(|port| port.target_port).collect(),
     }

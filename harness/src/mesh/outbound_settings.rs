@@ -29,7 +29,7 @@ impl OutboundSettings {
 
 impl Mesh {
     pub fn outbound_settings(&self, pod: &Workload) -> OutboundSettings {
-        let has_proxy = pod.kind != WorkloadKind::Unmeshed;
+        let has_proxy = !matches!(pod.kind, WorkloadKind::Unmeshed | WorkloadKind::Ambient);
         let sidecar = self.sidecar_of(&pod.namespace, &pod.labels).filter(|_| has_proxy);
         let selecting = self.destination_rules.iter().filter(|rule| {
             let selector = rule.workload_selector.as_ref();

@@ -140,6 +140,10 @@ fn lay_over(
     input: &Input,
 ) -> Result<(), Diagnostic> {
     let workload = &mut builder.workload;
+    if workload.kind == WorkloadKind::Waypoint && (spec.kind.is_some() || spec.ports.is_some()) {
+        let message = format!("`{}` is a waypoint, and takes no `kind` or `ports`", workload.name);
+        return Err(Diagnostic::at(&spec.key.span, message));
+    }
     if let Some(kind) = spec.kind {
         if kind == WorkloadKind::External && !builder.is_declared {
             let message =

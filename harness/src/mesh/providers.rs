@@ -65,6 +65,7 @@ impl Mesh {
         let rules = pod.policies.iter().flat_map(|policy| &policy.rules);
         let is_modelled = fits
             && !service.keeps_address
+            && self.waypoint_of(service).is_none()
             && pod.kind == WorkloadKind::Sidecar
             && pod.inbound.get(&endpoint.port) == Some(&service.protocol)
             && self.network[pod.id].intercepted.contains(endpoint.port)

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use super::{Mesh, Port, Service, Workload, WorkloadKind, covers};
 use crate::input::objects::{EgressListener, Labels, OutboundTrafficPolicy, PortProtocol, Sidecar};
-use crate::model::{Caller, Identity, WorkloadPort};
+use crate::model::{Caller, Identity, WorkloadId, WorkloadPort};
 
 static NO_LABELS: Labels = Labels::new();
 
@@ -14,12 +14,22 @@ pub(crate) struct SidecarScope<'m> {
     pub mesh: &'m Mesh,
     pub namespace: &'m str,
     pub(super) labels: &'m Labels,
+    /// A waypoint counts as one.
     pub(super) is_gateway: bool,
+    pub kind: ProxyKind,
     sidecar: Option<&'m Sidecar>,
     /// Whether unknown destinations go to `BlackHoleCluster`. If not, they pass as they are.
     pub registry_only: bool,
     /// Not every release of Istio does.
     pub reads_tcp_routes: bool,
+}
+
+/// The proxies that have clusters. They differ in where they tunnel to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum ProxyKind {
+    Sidecar,
+    Gateway,
+    Waypoint(WorkloadId),
 }
 
 impl Mesh {
@@ -29,7 +39,7 @@ impl Mesh {
         caller: &'m Caller,
         dialled: SocketAddr,
     ) -> Option<SidecarScope<'m>> {
-        let namespace = &*caller.identity.as_ref()?.namespace;
+        let namespace = &*caller.identity.as_ref().filter(|_| !self.is_ambient(caller))?.namespace;
         match caller.workload.map(|id| &self[id]) {
             Some(pod) if self.intercepts_call(pod, dialled) == Some(false) => None,
             Some(pod) => Some(self.scope_of(pod)),
@@ -42,12 +52,12 @@ impl Mesh {
     /// `doGetSidecarScope` in istio/pilot/pkg/model/push_context.go.
     pub fn scope_of<'m>(&'m self, proxy: &'m Workload) -> SidecarScope<'m> {
         let scope = self.scope_of_sidecar(&proxy.namespace, &proxy.labels);
-        match proxy.kind {
-            WorkloadKind::Gateway => {
-                SidecarScope { is_gateway: true, sidecar: None, registry_only: false, ..scope }
-            }
-            _ => scope,
-        }
+        let kind = match proxy.kind {
+            WorkloadKind::Gateway => ProxyKind::Gateway,
+            WorkloadKind::Waypoint => ProxyKind::Waypoint(proxy.id),
+            _ => return scope,
+        };
+        SidecarScope { is_gateway: true, kind, sidecar: None, registry_only: false, ..scope }
     }
 
     fn scope_of_sidecar<'m>(&'m self, namespace: &'m str, labels: &'m Labels) -> SidecarScope<'m> {
@@ -59,6 +69,7 @@ impl Mesh {
             namespace,
             labels,
             is_gateway: false,
+            kind: ProxyKind::Sidecar,
             sidecar,
             registry_only,
             reads_tcp_routes: false,
@@ -177,8 +188,9 @@ impl<'m> SidecarScope<'m> {
     pub fn assumed_destination(&self, workload: &Workload, port: &Port) -> Service {
         let registry = &self.mesh.registry;
         if let Some(service) = registry.service_of(port) {
-            let endpoints = if self.sees(service) { service.endpoints.clone() } else { Vec::new() };
-            return Service { endpoints, ..service.clone() };
+            let unseen =
+                || Service { endpoints: Vec::new(), addresses: Vec::new(), ..service.clone() };
+            return if self.sees(service) { service.clone() } else { unseen() };
         }
         let mut entries =
             registry.entries_for(&port.host).filter(|entry| self.sees(entry)).peekable();

@@ -22,6 +22,9 @@ impl Mesh {
     /// select no workload.
     pub fn unattached_policies<'i>(&self, input: &'i Input) -> Vec<UnattachedPolicy<'i>> {
         let mut used = HashSet::<*const ObjectMeta>::new();
+        used.extend(
+            self.ambient.authentications.iter().map(|policy| std::ptr::from_ref(&policy.meta)),
+        );
         for workload in &self.workloads {
             used.extend(self.attached(workload).map(std::ptr::from_ref));
         }
@@ -64,7 +67,8 @@ impl Mesh {
     }
 
     fn attached<'s>(&'s self, workload: &'s Workload) -> impl Iterator<Item = &'s ObjectMeta> {
-        let reads_peers = workload.kind == WorkloadKind::Sidecar || workload.unsupported.is_some();
+        let reads_peers = matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Ambient)
+            || workload.unsupported.is_some();
         let peers = reads_peers.then(|| self.attachments.peer_authentications(workload));
         (workload.policies.iter().map(|policy| &policy.meta))
             .chain(self.attachments.request_authentications(workload).map(|policy| &policy.meta))

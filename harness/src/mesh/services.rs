@@ -49,7 +49,9 @@ pub(super) fn add_ports(
         let listing = endpoints.of(builder);
         let WorkloadBuilder { workload, pod, is_declared, stated_ports, protocol_sources, .. } =
             builder;
-        if pod.is_none() && !*is_declared || workload.kind == WorkloadKind::External {
+        if pod.is_none() && !*is_declared
+            || matches!(workload.kind, WorkloadKind::External | WorkloadKind::Waypoint)
+        {
             continue;
         }
         let (mut ports, mut shadowed) = (BTreeMap::new(), Vec::new());
@@ -174,6 +176,11 @@ pub(super) fn add_entry_protocols(builders: &mut [WorkloadBuilder], input: &Inpu
 pub(super) fn hide_from_istiod(workload: &mut Workload) {
     let nowhere = || vec!["~".to_owned()];
     workload.inbound.clear();
+    if matches!(workload.kind, WorkloadKind::Ambient | WorkloadKind::Waypoint) {
+        workload.unsupported = Some(
+            "ztunnel does not know it, as `discoverySelectors` leave out its namespace".into(),
+        );
+    }
     for port in &mut workload.ports {
         port.export_to = nowhere();
         port.other_services.iter_mut().for_each(|other| other.export_to = nowhere());

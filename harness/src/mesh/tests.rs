@@ -122,8 +122,8 @@ fn finds_workloads(#[case] objects: &[String], #[case] expected: &str) {
     "gateway"
 )]
 #[case::other_template(None, "annotations: {inject.istio.io/templates: sidecar}", "", "sidecar")]
-#[case::ambient_namespace(Some("istio.io/dataplane-mode: ambient"), "", "", "unsupported")]
-#[case::ambient_pod(None, "labels: {istio.io/dataplane-mode: ambient}", "", "unsupported")]
+#[case::ambient_namespace(Some("istio.io/dataplane-mode: ambient"), "", "", "ambient")]
+#[case::ambient_pod(None, "labels: {istio.io/dataplane-mode: ambient}", "", "ambient")]
 #[case::leaves_ambient(
     Some("istio.io/dataplane-mode: ambient"),
     "labels: {istio.io/dataplane-mode: none}",

@@ -57,9 +57,11 @@ pub(crate) struct Workload {
     pub policies: Vec<Arc<AuthorizationPolicy>>,
     /// Pooled from every RequestAuthentication that selects it, and sorted by issuer.
     pub jwt_rules: Vec<JwtRule>,
-    /// `DISABLE` throughout on anything but a sidecar: nothing else reads PeerAuthentication.
+    /// `DISABLE` throughout on anything but a sidecar or an ambient pod.
     pub mtls: Mtls,
-    /// Why no request can go to it or come from it, such as ambient mode.
+    /// Its position in [`super::Ambient::views`], if it is one of those.
+    pub view: Option<usize>,
+    /// Why no request can go to it or come from it.
     pub unsupported: Option<String>,
     pub span: Span,
 }
@@ -206,6 +208,8 @@ pub(crate) struct Mtls {
     pub workload: MtlsMode,
     /// By target port.
     pub ports: BTreeMap<u16, MtlsMode>,
+    /// The name under which ztunnel denies plaintext, if it does on any port.
+    pub ztunnel_policy: Option<Text>,
 }
 
 impl Mtls {

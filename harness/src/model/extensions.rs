@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::proxy_config::{each_message, is_of_type, items};
+use super::proxy_config::{PEER_PRINCIPAL, each_message, is_of_type, items};
 use super::source::quoted;
 
 /// The packages below `envoy.extensions` whose messages may run. None has a field that leads outside
@@ -48,12 +48,17 @@ const REFUSED_FORMATS: [&str; 3] = ["%ENVIRONMENT", "%FILE_CONTENT", "%SECRET"];
 
 /// The lists in which filters stand.
 pub(crate) const FILTER_LISTS: [&str; 3] = ["listenerFilters", "filters", "httpFilters"];
-/// What Istio's own proxy build keeps of the peer's certificate, and all that such a filter does.
-const PEER_PRINCIPAL: &str = "io.istio.peer_principal";
+/// A filter of Istio's own proxy build that does nothing but set [`PEER_PRINCIPAL`].
 const PEER_PRINCIPAL_FILTER: &str = "io.istio.network.authn.Config";
 /// Filters of that build which only exchange peer metadata and report telemetry.
-const TELEMETRY_FILTERS: [&str; 4] =
-    ["istio.metadata_exchange", "istio.stats", "istio.stackdriver", "istio.attributegen"];
+const TELEMETRY_FILTERS: [&str; 6] = [
+    "istio.metadata_exchange",
+    "istio.stats",
+    "istio.stackdriver",
+    "istio.attributegen",
+    "waypoint_downstream_peer_metadata",
+    "waypoint_upstream_peer_metadata",
+];
 
 /// Takes out logs, tracing and Istio's telemetry filters, and leaves of each secret only its name.
 /// `config` is in camel case.

@@ -39,6 +39,14 @@ pub(crate) struct Host {
     /// The ports on which its application takes nothing but TLS.
     pub tls_ports: Vec<u16>,
     pub intercepted: InterceptedPorts,
+    pub ambient: Option<AmbientProxy>,
+}
+
+/// The proxies that only ambient mode has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AmbientProxy {
+    Ztunnel,
+    Waypoint,
 }
 
 /// The container ports whose connections go to a pod's proxy, if it has one. The others go straight
@@ -88,6 +96,11 @@ impl Network {
 
     pub fn workloads(&self) -> impl Iterator<Item = WorkloadId> {
         (0..self.hosts.len()).map(WorkloadId)
+    }
+
+    /// Adds an address for hosts that are there already, unless it is taken.
+    pub fn add_service(&mut self, address: SocketAddr, endpoints: Vec<WorkloadPort>) {
+        self.services.entry(address).or_insert(endpoints);
     }
 
     /// Where a connection to `address` can land.

@@ -116,6 +116,7 @@ pub(crate) enum Omission {
     EntrySelector,
     OtherGatewayClass,
     UnservedGateway,
+    UnboundWaypoint,
     /// Policies of this kind.
     SelectsNothing(&'static str),
     UnservedPorts,
@@ -226,7 +227,7 @@ impl Display for Assumption {
  return write!(f, "the istiod in the input, {}, behaves as Istio {ISTIO_VERSION} does", quoted(tag));
  }
             Self::Simulated(super::Layer::NetworkPolicy) => "the network enforces NetworkPolicies, which is simulated",
-            Self::Simulated(super::Layer::Ztunnel) => "Istio has the ambient profile, and ztunnel is simulated for",
+            Self::Simulated(super::Layer::Ztunnel) => "Istio has the ambient profile, and ztunnel is simulated",
             Self::InjectedSidecar => "a sidecar is injected where the Namespace is not in the input",
             Self::DeclaredWorkload => {
                 "these workloads of the case are in no manifest, so each is taken to have a sidecar"
@@ -314,6 +315,9 @@ impl Display for Omission {
                 "calls to a ServiceEntry's hosts that its workloadSelector leads to pods"
             }
             Self::OtherGatewayClass => "Gateways of a class that is not modelled",
+            Self::UnboundWaypoint => {
+                "waypoint labels with no effect, so that calls go straight to the pods"
+            }
             Self::UnservedGateway => "Gateways that no gateway workload serves",
             Self::SelectsNothing(kind) => return write!(f, "{kind} that selects no workload"),
             Self::UnservedPorts => "ports with no server that is modelled",

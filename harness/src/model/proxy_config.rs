@@ -11,6 +11,20 @@ use super::{WorkloadId, WorkloadPort};
 pub(crate) const VIRTUAL_INBOUND: &str = "virtualInbound";
 /// Istio's name for the listener that takes the outbound traffic which no other one does.
 pub(crate) const VIRTUAL_OUTBOUND: &str = "virtualOutbound";
+/// The port of HBONE tunnels.
+pub(crate) const HBONE_PORT: u16 = 15008;
+/// Istio's names for the listener that ends tunnels, for the one that gets what comes out of them,
+/// and for the one that starts them.
+pub(crate) const CONNECT_TERMINATE: &str = "connect_terminate";
+pub(crate) const MAIN_INTERNAL: &str = "main_internal";
+pub(crate) const CONNECT_ORIGINATE: &str = "connect_originate";
+/// Istio's name for a waypoint's cluster that tunnels to the pod that was dialled.
+pub(crate) const ENCAP: &str = "encap";
+/// The filter state in which the identity of a tunnel's client is kept.
+pub(crate) const PEER_PRINCIPAL: &str = "io.istio.peer_principal";
+/// The metadata of an endpoint behind a tunnel: the `local` address that the tunnel is for, and
+/// that of the `waypoint` which ends it, if the pod does not.
+pub(crate) const ORIGINAL_DST: &str = "envoy.filters.listener.original_dst";
 /// Istio's name for the cluster with no endpoints.
 pub(crate) const BLACK_HOLE: &str = "BlackHoleCluster";
 
@@ -161,8 +175,16 @@ impl ProxyConfig {
         let from_eds = self.endpoints.iter().find(|load| load["clusterName"] == cluster["name"]);
         let localities = items(&from_eds.unwrap_or(&cluster["loadAssignment"])["endpoints"]);
         localities.flat_map(|locality| items(&locality["lbEndpoints"])).filter_map(|endpoint| {
-            let (host, port) = socket_address(&endpoint["endpoint"])?;
-            Some(Endpoint { host, port, metadata: &endpoint["metadata"]["filterMetadata"] })
+            let metadata = &endpoint["metadata"]["filterMetadata"];
+            let tunnel_end = || {
+                let mut ends = ["waypoint", "local"]
+                    .iter()
+                    .filter_map(|end| metadata[ORIGINAL_DST][end].as_str());
+                let (host, port) = ends.next()?.rsplit_once(':')?;
+                Some((host, port.parse().ok()?))
+            };
+            let (host, port) = socket_address(&endpoint["endpoint"]).or_else(tunnel_end)?;
+            Some(Endpoint { host, port, metadata })
         })
     }
 }
@@ -175,6 +197,11 @@ pub(crate) struct Endpoint<'a> {
     pub port: u16,
     /// By namespace.
     pub metadata: &'a Value,
+}
+
+/// The address that a tunnel is for, if the endpoint with that metadata is behind one.
+pub(crate) fn tunnel_target(metadata: &Value) -> Option<SocketAddr> {
+    metadata[ORIGINAL_DST]["local"].as_str()?.parse().ok()
 }
 
 /// The address and port of a listener or an endpoint.

@@ -17,7 +17,10 @@ pub(crate) fn call(mesh: &Mesh, probe: &Probe) -> Call {
     let (workload, port) = (&mesh[dialled.workload], service_port(mesh, probe, dialled));
     let address = port.map_or_else(
         || SocketAddr::new(workload.address(), dialled.port),
-        |port| mesh.service_address(workload, port),
+        |port| match mesh.is_ambient(&probe.from) {
+            true => mesh.ambient_service_address(workload, port),
+            false => mesh.service_address(workload, port),
+        },
     );
     let destination = match probe.via {
         Some(_) => mesh[probe.to.workload].port(probe.to.port),
@@ -109,7 +112,14 @@ fn jwt_location(mesh: &Mesh, probe: &Probe) -> Option<JwtLocation> {
 
 fn sidecar_use(mesh: &Mesh, probe: &Probe, server: &Workload, port: Option<&Port>) -> SidecarUse {
     let Some(identity) = &probe.from.identity else { return SidecarUse::Required };
-    if probe.via.is_some() || probe.headers.iter().any(|(name, _)| is_removed_by_sidecars(name)) {
+    if probe.via.is_some()
+        || mesh.is_ambient(&probe.from)
+        || mesh.proxies_tunnel_to(server)
+        || mesh.waypoints_in_front_of(server.id).next().is_some()
+    {
+        return SidecarUse::Required;
+    }
+    if probe.headers.iter().any(|(name, _)| is_removed_by_sidecars(name)) {
         return SidecarUse::Required;
     }
     if probe.cert == CertState::Valid && mesh.trusts(identity) && !probe.may_be_malformed() {

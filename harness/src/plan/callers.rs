@@ -101,12 +101,12 @@ impl<'m> Callers<'m> {
         }
     }
 
-    /// The workloads that run under an account, with a sidecar or without. Those in ambient mode
-    /// are not modelled, and are left out.
+    /// The workloads that run under an account, with a sidecar or without. A waypoint makes no
+    /// calls of its own, and is left out.
     pub fn pods_of(&self, identity: &Identity) -> &[&'m Workload] {
         let index = self.pods_by_account.get_or_init(|| {
             let mut index = HashMap::<_, Vec<_>>::new();
-            let pods = self.mesh.workloads.iter().filter(|pod| pod.kind != WorkloadKind::External);
+            let pods = self.mesh.workloads.iter().filter(|pod| pod.runs_an_application());
             for pod in pods.filter(|pod| pod.unsupported.is_none() || pod.has_mixed_pods()) {
                 index.entry(&pod.identity).or_default().push(pod);
             }
@@ -135,16 +135,18 @@ pub(super) fn check_can_call(workload: &Workload, name: &Spanned<Text>) -> Resul
         Some(reason) => Err(refuse(reason)),
         None if workload.kind == WorkloadKind::External => Err(refuse("it is an external host")
             .help("for a caller outside the cluster, write `from: unmeshed` and its `ip`")),
+        None if workload.kind == WorkloadKind::Waypoint => {
+            Err(refuse("it is a waypoint, which only passes calls on"))
+        }
         None => Ok(()),
     }
 }
 
 /// A workload as the sender of a probe.
 pub(crate) fn caller_of(workload: &Workload) -> Caller {
-    let has_proxy = matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway);
     Caller {
         name: workload.short_name.clone(),
-        identity: has_proxy.then(|| workload.identity.clone()),
+        identity: workload.is_meshed().then(|| workload.identity.clone()),
         workload: Some(workload.id),
     }
 }

@@ -36,8 +36,10 @@ fn owner(mesh: &Mesh, line: &ExpectedCounter) -> Result<WorkloadId, Diagnostic> 
         Spanned { value: line.workload.as_str().into(), span: line.workload.span.clone() };
     let workload = &mesh[mesh.resolve(&written)?];
     let (owner, name) = (&workload.short_name, line.name.as_str());
-    if matches!(workload.kind, WorkloadKind::Unmeshed | WorkloadKind::External)
-        || workload.unsupported.is_some()
+    if matches!(
+        workload.kind,
+        WorkloadKind::Unmeshed | WorkloadKind::External | WorkloadKind::Ambient
+    ) || workload.unsupported.is_some()
     {
         let reason =
             workload.unsupported.clone().unwrap_or_else(|| format!("it is {}", workload.kind));
@@ -46,7 +48,7 @@ fn owner(mesh: &Mesh, line: &ExpectedCounter) -> Result<WorkloadId, Diagnostic> 
             format!("`{owner}` has no RBAC counters: {reason}"),
         ));
     }
-    let possible = possible_names(workload);
+    let possible = possible_names(mesh, workload);
     if possible.contains(name) || (workload.filters.is_some() && looks_like_rbac(name)) {
         return Ok(workload.id);
     }
@@ -61,9 +63,13 @@ fn looks_like_rbac(name: &str) -> bool {
     name.contains("rbac.") && ENFORCED.iter().chain(&SHADOW).any(|ending| name.ends_with(ending))
 }
 
-fn possible_names(workload: &Workload) -> BTreeSet<String> {
+fn possible_names(mesh: &Mesh, workload: &Workload) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
-    let http = http_prefixes(workload).into_iter().map(|prefix| format!("http.{prefix}"));
+    let of_services = mesh.waypoint_ports(workload).map(|port| format!("inbound_0.0.0.0_{port};"));
+    let http = http_prefixes(workload)
+        .into_iter()
+        .chain(of_services)
+        .map(|prefix| format!("http.{prefix}"));
     for scope in http.chain(["tcp".to_owned()]) {
         names.extend(ENFORCED.map(|ending| format!("{scope}.rbac.{ending}")));
         for prefix in SHADOW_PREFIXES {

@@ -36,7 +36,7 @@ fn targets(mesh: &Mesh, ports: impl Fn(&Workload) -> BTreeSet<u16>) -> Vec<Targe
 }
 
 fn pods(mesh: &Mesh) -> impl Iterator<Item = &Workload> {
-    mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::External)
+    mesh.workloads.iter().filter(|workload| workload.runs_an_application())
 }
 
 /// Reports whatever the lists above lack. `through_services` is false if all calls are `direct`.

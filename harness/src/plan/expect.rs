@@ -68,7 +68,9 @@ impl<'a> Names<'a> {
                 .chain(of_network())
                 .map(|meta| &*meta.id)
         };
-        if self.policies.get_or_init(|| all().collect()).contains(id) {
+        let is_converted =
+            || self.mesh.workloads.iter().any(|pod| pod.mtls.ztunnel_policy.as_deref() == Some(id));
+        if self.policies.get_or_init(|| all().collect()).contains(id) || is_converted() {
             return Ok(());
         }
         let elsewhere = all().find(|other| other.rsplit('/').next() == id.rsplit('/').next());

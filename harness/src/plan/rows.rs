@@ -128,13 +128,26 @@ impl<'a> Rows<'a> {
             if self.callers.pods_of(&default).is_empty() {
                 add(None, Some(&default));
             }
+            // Only a caller from an ambient namespace meets a waypoint.
+            if mesh.waypoints_in_front_of(column.to.workload).next().is_some() {
+                for namespace in &mesh.ambient.namespaces {
+                    add(
+                        None,
+                        Some(&Identity {
+                            namespace: namespace.as_str().into(),
+                            ..anyone.stranger.clone()
+                        }),
+                    );
+                }
+            }
 
             let hops = || mesh.on_the_way(column.via.as_ref(), &column.to);
             // A connection cannot join an IPv4 address to an IPv6 one.
             let can_connect = |source: IpAddr| {
                 hops().filter_map(|hop| hop.ip).all(|own| own.is_ipv4() == source.is_ipv4())
             };
-            let policies = hops().flat_map(|hop| &hop.policies);
+            let waypoints = mesh.waypoints_in_front_of(column.to.workload);
+            let policies = hops().chain(waypoints).flat_map(|hop| &hop.policies);
             let of_network = anyone
                 .sources
                 .of_network_policies(&mesh[column.via.as_ref().unwrap_or(&column.to).workload]);
@@ -148,6 +161,18 @@ impl<'a> Rows<'a> {
                     None if ip.is_some() => {
                         add(ip, Some(&anyone.stranger));
                         add(ip, None);
+                        if mesh.waypoints_in_front_of(column.to.workload).next().is_some() {
+                            let namespace = mesh.ambient.namespaces.iter().min();
+                            namespace.into_iter().for_each(|name| {
+                                add(
+                                    ip,
+                                    Some(&Identity {
+                                        namespace: name.as_str().into(),
+                                        ..anyone.stranger.clone()
+                                    }),
+                                )
+                            });
+                        }
                     }
                     None => {}
                 }
@@ -178,19 +203,21 @@ impl<'a> Rows<'a> {
     fn gather(&self, name: &Spanned<Text>, messages: &mut Messages) -> Anyone<'a> {
         let mesh = self.callers.mesh;
         let (usable, unsupported): (Vec<&Workload>, Vec<_>) = (mesh.workloads.iter())
-            .filter(|workload| workload.kind != WorkloadKind::External)
+            .filter(|workload| workload.runs_an_application())
             .partition(|workload| workload.unsupported.is_none());
-        let (mixed, ambient): (Vec<&Workload>, Vec<_>) =
+        let (mixed, others): (Vec<&Workload>, Vec<_>) =
             unsupported.into_iter().partition(|workload| workload.has_mixed_pods());
         messages.errors.extend(mixed.iter().filter_map(|pod| check_can_call(pod, name).err()));
-        if !ambient.is_empty() {
-            let names = ambient.iter().map(|workload| &workload.short_name);
+        if !others.is_empty() {
+            let names = others.iter().map(|workload| &workload.short_name);
             messages.assume(Note::about(Assumption::AnyoneLeavesOut, names));
         }
         let mut known: Vec<_> = usable.into_iter().map(caller_of).collect();
         let mut identities: HashSet<_> =
             known.iter().filter_map(|caller| caller.identity.clone()).collect();
 
+        let waypoints = mesh.workloads.iter().filter(|pod| pod.kind == WorkloadKind::Waypoint);
+        let of_waypoints = Vec::from_iter(waypoints.map(|waypoint| waypoint.identity.clone()));
         let written = self.matrices.iter().flat_map(|matrix| {
             let excepted = matrix.except.iter().flat_map(|entry| &entry.keys.from);
             matrix.keys.from.iter().chain(excepted)
@@ -214,7 +241,7 @@ impl<'a> Rows<'a> {
             namespace: unused_name(&taken).into(),
             account: STRANGER.into(),
         };
-        identities.insert(stranger.clone());
+        identities.extend(of_waypoints.into_iter().chain([stranger.clone()]));
         let known = known.into_iter().map(CallerRow::from).collect();
         Anyone { known, identities, stranger, sources: Sources::new(mesh) }
     }

@@ -12,6 +12,8 @@ pub(super) struct Address<'a> {
     pub workload: &'a Workload,
     pub port: Option<u16>,
     span: &'a Span,
+    /// In ambient mode an external host has an address beside its own.
+    is_ambient: bool,
 }
 
 impl<'a> Address<'a> {
@@ -25,7 +27,7 @@ impl<'a> Address<'a> {
         let (name, port) = name_and_port(text)?;
         let keywords: &[&str] = if port.is_none() { &[keyword] } else { &[] };
         let id = mesh.resolve_or(&Spanned { value: name, span: span.clone() }, keywords)?;
-        Ok(Self { workload: &mesh[id], port, span })
+        Ok(Self { workload: &mesh[id], port, span, is_ambient: mesh.ambient.is_used })
     }
 
     /// As the destination of a call to a Service, or to the pod's own address.
@@ -34,7 +36,10 @@ impl<'a> Address<'a> {
         if let Some(reason) = &workload.unsupported {
             return Err(self.error(format_args!("is unsupported: {reason}")));
         }
-        if direct && workload.kind == WorkloadKind::External {
+        if workload.kind == WorkloadKind::Waypoint {
+            return Err(self.error("is a waypoint").help("call a workload behind it"));
+        }
+        if direct && workload.kind == WorkloadKind::External && !self.is_ambient {
             return Err(self.error("is an external host, and `direct` dials a pod"));
         }
         let of = |port: &'a Port| {

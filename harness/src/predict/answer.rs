@@ -4,6 +4,7 @@ use super::{
     Connection, Draw, FilterResult, HopTrace, Prediction, RbacResult, Reason, RouteStep, http,
 };
 use crate::input::objects::Action;
+use crate::mesh::WorkloadKind;
 use crate::model::{Answer, Arrival, DryRun, Hop, Probe, Rewritten, Text, Verdict};
 
 /// Where and how a request ended.
@@ -72,6 +73,19 @@ pub(super) fn conclude<'p>(
             answer.rule = matched.map(|rule| rule.id.clone());
         }
         answer.audit |= set.action == Action::Audit && matched.is_some();
+    }
+    if connections.last().is_some_and(|last| last.is_to_ztunnel) {
+        let own = hops
+            .last()
+            .filter(|hop| hop.proxy.kind == WorkloadKind::Ambient)
+            .and_then(|hop| hop.steps.last());
+        answer.mark_ztunnel(match (&reason, own) {
+            (Some(Reason::Unidentified(policy)), _) => Some(policy.clone()),
+            (Some(Reason::Rule(_)) | None, Some(FilterResult::Rules { matched, .. })) => {
+                matched.map(|rule| rule.id.policy.clone())
+            }
+            _ => None,
+        });
     }
     Prediction {
         answer,

@@ -14,6 +14,8 @@ pub(crate) struct Attributes {
     /// From the certificate of a handshake that this proxy terminated.
     pub peer: Option<Identity>,
     pub source: IpAddr,
+    /// Whether `ipBlocks` find no address, as in an Envoy behind a tunnel.
+    pub hides_source: bool,
     /// The source address, or the one that the proxy takes from X-Forwarded-For.
     pub remote: IpAddr,
     pub destination: SocketAddr,

@@ -21,13 +21,17 @@ pub(super) enum StatPrefix {
     CatchAll,
     Gateway(u16),
     NamedServer(Text),
+    /// It has none of Envoy's counters.
+    Ztunnel,
 }
 
 impl StatPrefix {
     pub fn of(endpoint: &Endpoint, chain: &ChainMatch) -> Self {
         let port = endpoint.address.port();
         match (endpoint.listener, chain.server) {
+            (InboundListener::Ztunnel, _) => Self::Ztunnel,
             _ if !chain.reads_http => Self::Tcp,
+            (InboundListener::Waypoint { service: None, .. }, _) => Self::Inbound(0),
             (_, Some(Server { name: Some(name), tls: Some(_), .. })) => {
                 Self::NamedServer(name.as_str().into())
             }
@@ -39,7 +43,7 @@ impl StatPrefix {
 
     fn prefix(&self) -> String {
         match self {
-            Self::Tcp => "tcp".into(),
+            Self::Tcp | Self::Ztunnel => "tcp".into(),
             Self::Inbound(port) => format!("http.inbound_0.0.0.0_{port};"),
             Self::CatchAll => "http.InboundPassthroughCluster;".into(),
             Self::Gateway(port) => format!("http.outbound_0.0.0.0_{port};"),
@@ -57,7 +61,9 @@ impl CounterTotals {
         for HopTrace { workload, stat_prefix, steps, .. } in
             prediction.hops.iter().chain(&prediction.early_connections)
         {
-            for name in steps.iter().filter_map(counter) {
+            for name in
+                steps.iter().filter_map(counter).filter(|_| *stat_prefix != StatPrefix::Ztunnel)
+            {
                 *self.0.entry((*workload, stat_prefix.clone(), name)).or_default() += 1;
             }
         }

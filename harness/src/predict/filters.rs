@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::jwt::{self, TokenResult};
-use super::rbac::Rule;
+use super::rbac::{Rule, reaches};
 use super::reason::Reason;
 use super::values::StringMatch;
 use super::versions::BehaviourChange;
@@ -216,11 +216,17 @@ fn with_returned_headers(
 fn rbac_filters<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> Vec<RbacFilter<'m>> {
     let policies =
         workload.policies.iter().map(|policy| &**policy).filter(|policy| policy.action == action);
+    let policies = policies.filter(|policy| reaches(workload.kind, policy));
     let set = |dry_run: bool,
                provider: Option<&'m ExtensionProvider>,
                policies: Vec<&'m AuthorizationPolicy>| {
-        let mut rules: Vec<_> =
-            policies.iter().flat_map(|policy| Rule::all(policy, &mesh.config)).collect();
+        let mut rules: Vec<_> = policies
+            .iter()
+            .flat_map(|policy| {
+                (0..policy.rules.len())
+                    .map(|index| Rule::at(workload.kind, policy, index, &mesh.config))
+            })
+            .collect();
         rules.sort_by_cached_key(Rule::rbac_policy_name);
         let reaches_provider =
             provider.is_some_and(|provider| mesh.reaches_provider(workload, provider));

@@ -37,7 +37,7 @@ pub(crate) use versions::{BehaviourChange, EnvoyBehaviour};
 
 use self::filters::FilterChain;
 use crate::input::objects::{MtlsMode, RouteObject, ServerTls};
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, Workload};
 use crate::model::{Answer, Probe, Rewritten, Text, Versions, WorkloadId};
 
 /// Predicts for one mesh on one version of Envoy and of Istio.
@@ -45,7 +45,7 @@ pub(crate) struct Predictor<'m> {
     mesh: &'m Mesh,
     pub behaviour: EnvoyBehaviour,
     pub istio: IstioBehaviour,
-    /// By workload, prepared when a probe first reaches it.
+    /// By workload and then by view of a waypoint, prepared when a probe first reaches it.
     filter_chains: Vec<OnceLock<FilterChain<'m>>>,
 }
 
@@ -75,6 +75,10 @@ pub(crate) struct Connection {
     /// The container port.
     pub port: u16,
     has_proxy: bool,
+    /// Whether it comes through an HBONE tunnel.
+    pub is_tunnelled: bool,
+    pub is_to_ztunnel: bool,
+    pub is_to_waypoint: bool,
     /// What its sender's route made of the request.
     rewritten: Rewritten,
     pub sender: Sender,
@@ -96,6 +100,8 @@ pub(crate) enum Sender {
         knows_service: bool,
     },
     Gateway,
+    Ztunnel,
+    Waypoint,
 }
 
 /// The TLS that a proxy puts around a connection.
@@ -108,6 +114,8 @@ pub(crate) enum ProxyTls {
 /// What one proxy's filters did with a request.
 pub(crate) struct HopTrace<'p> {
     pub workload: WorkloadId,
+    /// The workload, with only those of a waypoint's policies that are for this request.
+    pub proxy: &'p Workload,
     /// What the last filter that ran could see.
     pub attributes: Attributes,
     pub steps: Vec<FilterResult<'p>>,
@@ -143,7 +151,8 @@ impl<'m> Predictor<'m> {
         behaviour: EnvoyBehaviour,
         istio: IstioBehaviour,
     ) -> Self {
-        let filter_chains = mesh.workloads.iter().map(|_| OnceLock::new()).collect();
+        let filter_chains =
+            mesh.workloads.iter().chain(&mesh.ambient.views).map(|_| OnceLock::new()).collect();
         Self { mesh, behaviour, istio, filter_chains }
     }
 
@@ -162,8 +171,12 @@ impl<'m> Predictor<'m> {
         prediction
     }
 
-    fn filter_chain(&self, workload: WorkloadId) -> &FilterChain<'m> {
-        let build = || FilterChain::new(self.mesh, &self.mesh[workload]);
-        self.filter_chains[workload.0].get_or_init(build)
+    fn filter_chain(&self, proxy: &Workload) -> (&'m Workload, &FilterChain<'m>) {
+        let mesh = self.mesh;
+        let (position, proxy) = match proxy.view {
+            Some(view) => (mesh.workloads.len() + view, &mesh.ambient.views[view]),
+            None => (proxy.id.0, &mesh[proxy.id]),
+        };
+        (proxy, self.filter_chains[position].get_or_init(|| FilterChain::new(mesh, proxy)))
     }
 }

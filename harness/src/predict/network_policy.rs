@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::{Prediction, Reason};
 use crate::input::objects::label_selector::{admits_labels, reads_only_name};
 use crate::input::objects::{IpBlock, NetworkPeer, NetworkPolicy, NetworkPort, PolicyType};
-use crate::mesh::{Mesh, NetworkEnd};
+use crate::mesh::{HBONE_PORT, Mesh, NetworkEnd};
 use crate::model::{Probe, Text, Verdict, some_of};
 
 /// What NetworkPolicies make of a request, whatever the mesh does.
@@ -62,8 +62,10 @@ pub(super) fn apply(mesh: &Mesh, probe: &Probe, prediction: &mut Prediction) {
     let (mut result, mut is_sure) = (NetworkResult::default(), false);
     let mut source = mesh.network_end_of_caller(&probe.from, probe.ip);
     for connection in &prediction.connections {
-        let (server, port) =
-            (mesh.network_end(&mesh[connection.workload], probe.ip.is_ipv6()), connection.port);
+        let (server, port) = (
+            mesh.network_end(&mesh[connection.workload], probe.ip.is_ipv6()),
+            if connection.is_tunnelled { HBONE_PORT } else { connection.port },
+        );
         for (direction, own, peer) in
             [(PolicyType::Egress, &source, &server), (PolicyType::Ingress, &server, &source)]
         {

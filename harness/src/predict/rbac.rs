@@ -1,8 +1,13 @@
 //! The one evaluator of AuthorizationPolicy rules, on an HTTP chain and on a TCP chain.
 
+mod ztunnel;
+
+pub(crate) use ztunnel::{needs_a_waypoint, reaches};
+
 use super::attributes::Attributes;
 use super::values::ValueMatcher;
 use crate::input::objects::{self, Action, Attribute, AuthorizationPolicy, Constraint, MeshConfig};
+use crate::mesh::WorkloadKind;
 use crate::model::RuleRef;
 use crate::model::source::Spanned;
 
@@ -54,6 +59,16 @@ pub(crate) struct ConstraintMatcher<'m> {
     pub constraint: &'m Constraint,
     pub values: ValueList<'m>,
     pub not_values: ValueList<'m>,
+    pub standing: Standing,
+}
+
+/// What becomes of a constraint on its way to ztunnel. An Envoy's are all read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Read,
+    LeftOut,
+    /// Nothing of its clause is left.
+    Void,
 }
 
 /// The values of one field.
@@ -91,26 +106,37 @@ impl<'m> ValueList<'m> {
 
 impl<'m> ConstraintMatcher<'m> {
     fn new(constraint: &'m Constraint, policy: &AuthorizationPolicy, mesh: &MeshConfig) -> Self {
+        Self::with(constraint, |value| {
+            ValueMatcher::new(&constraint.attribute, value, &policy.meta.namespace, mesh)
+        })
+    }
+
+    fn with(constraint: &'m Constraint, read: impl Fn(&str) -> Option<ValueMatcher>) -> Self {
         let list = |written: &'m [Spanned<String>], negated| {
-            let usable = written.iter().filter_map(|value| {
-                let namespace = &policy.meta.namespace;
-                Some((ValueMatcher::new(&constraint.attribute, value, namespace, mesh)?, value))
-            });
+            let usable = written.iter().filter_map(|value| Some((read(value)?, value)));
             ValueList { negated, written, usable: usable.collect() }
         };
         let (values, not_values) = (&constraint.values, &constraint.not_values);
-        Self { constraint, values: list(values, false), not_values: list(not_values, true) }
+        Self {
+            constraint,
+            values: list(values, false),
+            not_values: list(not_values, true),
+            standing: Standing::Read,
+        }
     }
 
     /// Whether it reads HTTP, and the chain is TCP. istiod leaves such a field out of any rule but
     /// an ALLOW, so what remains can match more connections than the author meant.
     pub fn is_left_out(&self, attributes: &Attributes) -> bool {
-        attributes.http.is_none() && is_http_only(&self.constraint.attribute)
+        self.standing != Standing::Read
+            || attributes.http.is_none() && is_http_only(&self.constraint.attribute)
     }
 
     pub fn admits(&self, attributes: &Attributes) -> bool {
-        self.is_left_out(attributes)
-            || self.values.admits(attributes) && self.not_values.admits(attributes)
+        match self.is_left_out(attributes) {
+            true => self.standing != Standing::Void,
+            false => self.values.admits(attributes) && self.not_values.admits(attributes),
+        }
     }
 
     pub fn lists(&self) -> [&ValueList<'m>; 2] {
@@ -124,6 +150,19 @@ impl<'m> ConstraintMatcher<'m> {
 }
 
 impl<'m> Rule<'m> {
+    /// The rule as the proxy in front of a workload of that kind has it.
+    pub fn at(
+        kind: WorkloadKind,
+        policy: &'m AuthorizationPolicy,
+        index: usize,
+        mesh: &MeshConfig,
+    ) -> Self {
+        match kind {
+            WorkloadKind::Ambient => Self::at_ztunnel(policy, index, mesh),
+            _ => Self::new(policy, index, mesh),
+        }
+    }
+
     /// Every rule of `policy`, in order.
     pub fn all(policy: &'m AuthorizationPolicy, mesh: &MeshConfig) -> impl Iterator<Item = Self> {
         (0..policy.rules.len()).map(move |index| Self::new(policy, index, mesh))

@@ -9,6 +9,8 @@ pub(crate) enum Reason {
     /// A DENY rule matched, or a CUSTOM one whose provider cannot be used.
     Rule(RuleRef),
     NoAllowMatched,
+    /// Plaintext, under this policy that istiod makes of a STRICT PeerAuthentication for ztunnel.
+    Unidentified(Text),
     Token(TokenResult),
     /// The provider of this CUSTOM rule denied the request, or was down.
     Authorizer(RuleRef),
@@ -87,7 +89,9 @@ pub(crate) enum TlsFailure {
 impl Reason {
     pub(super) fn verdict(&self) -> Verdict {
         match self {
-            Self::Rule(_) | Self::NoAllowMatched | Self::Authorizer(_) => Verdict::Deny,
+            Self::Rule(_) | Self::NoAllowMatched | Self::Unidentified(_) | Self::Authorizer(_) => {
+                Verdict::Deny
+            }
             Self::Token(_) => Verdict::BadToken,
             Self::EmptyScheme
             | Self::NoHost

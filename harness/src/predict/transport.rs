@@ -119,7 +119,12 @@ pub(super) fn choose_chain<'m>(
     };
     let uninspected = |reads_http| ChainMatch { sees_sni: false, ..chain(reads_http, false) };
     match endpoint.listener {
-        InboundListener::Application { .. } => Ok(uninspected(false)),
+        InboundListener::Application { .. } | InboundListener::Ztunnel => Ok(uninspected(false)),
+        InboundListener::Waypoint { service, sees_sni } => {
+            let protocol = service.map_or(PortProtocol::Auto, |service| service.protocol);
+            let is_sniffed = protocol == PortProtocol::Auto && tls.is_none() && looks_like_http();
+            Ok(ChainMatch { sees_sni, ..chain(protocol.is_http() || is_sniffed, false) })
+        }
         InboundListener::Gateway(port) if port.servers.is_empty() => Err(TlsFailure::NoListener),
         InboundListener::Gateway(port) => {
             let sni = tls.map_or("", |tls| &tls.sni);
@@ -158,13 +163,38 @@ pub(super) fn choose_chain<'m>(
 /// inspector waits for bytes, no chain is ever chosen.
 pub(super) fn filters_empty_connections(endpoint: &Endpoint) -> bool {
     match endpoint.listener {
-        InboundListener::Application { .. } => false,
+        _ if endpoint.is_tunnelled => false,
+        InboundListener::Application { .. }
+        | InboundListener::Ztunnel
+        | InboundListener::Waypoint { .. } => false,
         InboundListener::Gateway(port) => {
             port.servers.iter().all(|server| server.tls.is_none() && !server.reads_http)
         }
         InboundListener::Sidecar { mode, protocol, .. } => {
             mode == MtlsMode::Disable && !protocol.is_http() && protocol != PortProtocol::Auto
         }
+    }
+}
+
+/// The identity of a tunnel's client. ztunnel knows no trust domain but its own.
+pub(super) fn tunnel_handshake(
+    mesh: &Mesh,
+    endpoint: &Endpoint,
+    cert: Option<ClientCert>,
+) -> Result<Identity, TlsFailure> {
+    let caller = verified(cert.ok_or(TlsFailure::NoClientCert)?)?;
+    let is_trusted = match endpoint.listener {
+        InboundListener::Ztunnel => caller.trust_domain == endpoint.workload.identity.trust_domain,
+        _ => mesh.trusts(&caller),
+    };
+    if is_trusted { Ok(caller) } else { Err(TlsFailure::ForeignTrustDomain(caller.trust_domain)) }
+}
+
+fn verified(ClientCert { identity, state }: ClientCert) -> Result<Identity, TlsFailure> {
+    match state {
+        CertState::Valid => Ok(identity),
+        CertState::Expired => Err(TlsFailure::ExpiredClientCert),
+        CertState::Untrusted | CertState::None => Err(TlsFailure::UntrustedClientCert),
     }
 }
 
@@ -192,11 +222,7 @@ pub(super) fn handshake(
         (ServerTls::Simple, _) => return Ok(None),
         (ServerTls::OptionalMutual, None) if !names_clients => return Ok(None),
         (_, None) => return Err(TlsFailure::NoClientCert),
-        (_, Some(ClientCert { identity, state })) => match state {
-            CertState::Valid => identity,
-            CertState::Expired => return Err(TlsFailure::ExpiredClientCert),
-            CertState::Untrusted | CertState::None => return Err(TlsFailure::UntrustedClientCert),
-        },
+        (_, Some(cert)) => verified(cert)?,
     };
     // A sidecar accepts any client of a trusted trust domain: see `BuildInboundTLS` in
     // istio/pilot/pkg/security/authn/utils/utils.go. A gateway checks only its server's

@@ -139,6 +139,32 @@ impl ValueMatcher {
         })
     }
 
+    /// As [`Self::new`]. ztunnel takes a principal as it is written, and holds a namespace's pattern
+    /// against the namespace alone.
+    pub fn at_ztunnel(
+        on: &Attribute,
+        value: &str,
+        namespace: &str,
+        mesh: &MeshConfig,
+    ) -> Option<Self> {
+        let between =
+            |parts: &[&str]| Self::Namespace(parts.iter().map(|part| (*part).into()).collect());
+        Some(match (on, StringMatch::new(value)) {
+            (Attribute::Principal, pattern) => Self::Principal(vec![pattern]),
+            (Attribute::Namespace, StringMatch::NotEmpty) => between(&["", "/ns/", "/sa/", ""]),
+            (Attribute::Namespace, StringMatch::Exact(name)) => {
+                between(&["", &format!("/ns/{name}/sa/"), ""])
+            }
+            (Attribute::Namespace, StringMatch::Prefix(start)) => {
+                between(&["", &format!("/ns/{start}"), "/sa/", ""])
+            }
+            (Attribute::Namespace, StringMatch::Suffix(end)) => {
+                between(&["", "/ns/", &format!("{end}/sa/"), ""])
+            }
+            _ => return Self::new(on, value, namespace, mesh),
+        })
+    }
+
     pub fn matches(&self, attributes: &Attributes) -> bool {
         let peer = |test: &dyn Fn(&Identity) -> bool| attributes.peer.as_ref().is_some_and(test);
         let text = |key: &str| attributes.claim(&[key]).and_then(Value::as_str);
@@ -162,7 +188,9 @@ impl ValueMatcher {
                     && text("sub").is_some_and(|sub| subject.matches(sub))
             }
             Self::Claim(keys, pattern) => pattern.matches_claim(attributes.claim(keys)),
-            Self::SourceIp(network) => network.contains(&attributes.source),
+            Self::SourceIp(network) => {
+                !attributes.hides_source && network.contains(&attributes.source)
+            }
             Self::RemoteIp(network) => network.contains(&attributes.remote),
             Self::DestinationIp(network) => network.contains(&attributes.destination.ip()),
             Self::Port(port) => attributes.destination.port() == *port,

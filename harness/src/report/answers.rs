@@ -159,8 +159,13 @@ pub(crate) fn simulated_decider(mesh: &Mesh, answer: &Answer) -> Option<String> 
         (_, Some(meta), _) => format!("{} ({}) matches", meta.id, meta.span),
         (_, None, Some(_)) => "mTLS is STRICT, and the connection is plaintext".into(),
         _ if answer.verdict == Verdict::Deny => "no ALLOW rule that it has matches".into(),
+        _ if answer.verdict == Verdict::Refused => "the connection is not accepted".into(),
         _ => "no policy stops it".into(),
     };
+    let earlier = answer
+        .rule
+        .as_ref()
+        .and_then(|rule| Some(format!("by {rule} ({}); ", rule_span(mesh, rule)?)));
     let at = answer.at.as_ref().or(answer.reaches.as_ref())?;
-    Some(format!("{layer} at {at}, simulated: {what}"))
+    Some(format!("{}{layer} at {at}, simulated: {what}", earlier.unwrap_or_default()))
 }

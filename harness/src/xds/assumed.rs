@@ -150,7 +150,10 @@ pub(super) fn place_entry_endpoints(mesh: &Mesh, config: &mut ProxyConfig) {
     let inline = config.clusters.iter_mut().filter_map(|cluster| cluster.get_mut("loadAssignment"));
     for assignment in inline.chain(&mut config.endpoints) {
         let name = assignment["clusterName"].as_str().unwrap_or_default();
-        let ["outbound", port, _, host] = name.split('|').collect::<Vec<_>>()[..] else { continue };
+        let ["outbound" | "inbound-vip", port, _, host] = name.split('|').collect::<Vec<_>>()[..]
+        else {
+            continue;
+        };
         let entry = mesh
             .registry
             .named(host)
@@ -159,7 +162,11 @@ pub(super) fn place_entry_endpoints(mesh: &Mesh, config: &mut ProxyConfig) {
             || items(&assignment["endpoints"]).flat_map(|locality| items(&locality["lbEndpoints"]));
         let mut addresses =
             endpoints().filter_map(|endpoint| socket_address(&endpoint["endpoint"]));
-        let Some((entry, first)) = entry.zip(endpoints().next()) else { continue };
+        let Some((entry, first)) =
+            entry.zip(endpoints().find(|endpoint| socket_address(&endpoint["endpoint"]).is_some()))
+        else {
+            continue;
+        };
         if addresses.any(|(address, _)| mesh.network.host_of_endpoint(address).is_some()) {
             continue;
         }

@@ -7,7 +7,9 @@ use super::dump;
 use crate::input::load::FiltersContent;
 use crate::input::objects::Action;
 use crate::mesh::{Workload, WorkloadKind};
-use crate::model::proxy_config::{authorizer_cluster, chains_mut, is_of_type, socket_address};
+use crate::model::proxy_config::{
+    CONNECT_TERMINATE, authorizer_cluster, chains_mut, is_of_type, socket_address,
+};
 use crate::model::{Fault, FaultKind, ProxyConfig};
 
 pub(super) fn apply(workload: &Workload, config: &mut ProxyConfig) -> Result<(), Fault> {
@@ -60,7 +62,12 @@ fn replace(
 /// `edit` gets a chain's authorization filters and whether it reads HTTP. It gives the new ones, and
 /// how many of them come before the JWT filter.
 fn edit_chains(config: &mut ProxyConfig, edit: impl Fn(Vec<Value>, bool) -> (Vec<Value>, usize)) {
-    for chain in config.listeners.iter_mut().flat_map(chains_mut) {
+    for chain in config
+        .listeners
+        .iter_mut()
+        .filter(|listener| listener["name"] != CONNECT_TERMINATE)
+        .flat_map(chains_mut)
+    {
         let Some(network) = chain["filters"].as_array_mut() else { continue };
         let Some(reads_http) = network.last().map(|last| is_of_type(last, "HttpConnectionManager"))
         else {

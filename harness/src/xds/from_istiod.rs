@@ -9,9 +9,12 @@ use super::assumed::{self, AssumedRoutes};
 use super::builtin::closed_port;
 use super::cut;
 use super::istiod::{Istiod, Session};
+use super::ztunnel::AmbientIndex;
 use crate::input::kubernetes_state::{KubernetesState, NodeType};
 use crate::mesh::{Mesh, Workload, WorkloadKind};
-use crate::model::proxy_config::{VIRTUAL_OUTBOUND, is_inbound, listens_on};
+use crate::model::proxy_config::{
+    CONNECT_TERMINATE, ORIGINAL_DST, VIRTUAL_OUTBOUND, is_inbound, items, listens_on,
+};
 use crate::model::{Caller, Fault, Probe, ProxyConfig, ProxyConfigs, Text, WorkloadId};
 
 /// What the config of a caller's sidecar is cut down by.
@@ -29,6 +32,9 @@ struct Demand {
     calls: BTreeMap<usize, BTreeMap<Call, Vec<usize>>>,
     /// By the caller's namespace and workload.
     calling_pods: HashMap<(Text, Option<WorkloadId>), usize>,
+    /// By the address that they dial, the positions of the probes of ambient callers.
+    ambient_calls: BTreeMap<SocketAddr, Vec<usize>>,
+    ambient: AmbientIndex,
     servers: BTreeSet<WorkloadId>,
     routes: AssumedRoutes,
 }
@@ -52,7 +58,9 @@ impl Demand {
         self.servers
             .extend(mesh.network.resolve(dialled, &probe.preferred(0)).map(|at| at.workload));
         self.routes.add(mesh, state, probe);
-        if mesh.scope_of_caller(&probe.from, dialled).is_some() {
+        if mesh.is_ambient(&probe.from) {
+            self.ambient_calls.entry(dialled).or_default().push(position);
+        } else if mesh.scope_of_caller(&probe.from, dialled).is_some() {
             let host = (probe.via.is_none() || !state.assumes_routes).then(|| probe.host.clone());
             let pod = self.pod_of(mesh, state, &probe.from);
             self.calls
@@ -89,6 +97,15 @@ impl Demand {
         probes: usize,
     ) -> Result<ProxyConfigs, Fault> {
         let mut configs = ProxyConfigs { caller_of: vec![None; probes], ..ProxyConfigs::default() };
+        if mesh.ambient.is_used {
+            self.ambient = AmbientIndex::new(&session.ambient_index().await?);
+        }
+        for (dialled, positions) in std::mem::take(&mut self.ambient_calls) {
+            positions.into_iter().for_each(|position| {
+                configs.caller_of[position] = Some(configs.callers.len() as u32)
+            });
+            configs.callers.push(self.follow(mesh, self.ambient.caller_config(dialled)));
+        }
         for (pod, calls) in std::mem::take(&mut self.calls) {
             let dialled = BTreeSet::from_iter(calls.keys().map(|call| call.dialled));
             let may_take = |listener: &Value, address: &SocketAddr| {
@@ -100,7 +117,15 @@ impl Demand {
                 listener["name"] == VIRTUAL_OUTBOUND
                     || dialled.iter().any(|address| may_take(listener, address))
             };
-            let whole = session.config(pod, is_wanted, |_| false).await?;
+            let mut whole = session.config(pod, is_wanted, |_| false).await?;
+            let gateway = self
+                .calling_pods
+                .iter()
+                .find_map(|((_, caller), own)| caller.filter(|_| *own == pod))
+                .filter(|caller| mesh[*caller].kind == WorkloadKind::Gateway);
+            if let Some(gateway) = gateway.filter(|_| !mesh.ambient.views.is_empty()) {
+                send_to_waypoints(session, gateway, &mut whole).await?;
+            }
             let first = configs.callers.len();
             for (call, positions) in calls {
                 let config = self.follow(mesh, cut_to_call(&whole, &call));
@@ -133,7 +158,16 @@ impl Demand {
         let id = workload.id;
         let mut whole = match workload.kind {
             _ if workload.unsupported.is_some() => return Ok(None),
-            WorkloadKind::Sidecar => session.config(id.0, is_inbound, |_| false).await?,
+            WorkloadKind::Ambient => return self.ambient.server_config(workload).map(Some),
+            WorkloadKind::Sidecar | WorkloadKind::Waypoint => {
+                session
+                    .config(
+                        id.0,
+                        |listener| is_inbound(listener) || listener["name"] == CONNECT_TERMINATE,
+                        |_| false,
+                    )
+                    .await?
+            }
             WorkloadKind::Gateway => {
                 session.config(id.0, |_| true, |cluster| self.routes.names(id, cluster)).await?
             }
@@ -161,6 +195,27 @@ impl Demand {
             .extend(endpoints.filter_map(|endpoint| mesh.network.host_of_endpoint(endpoint.host)));
         config
     }
+}
+
+/// A sidecar stands for a gateway that calls, but only the gateway itself is given waypoints.
+async fn send_to_waypoints(
+    session: &Session<'_>,
+    gateway: WorkloadId,
+    config: &mut ProxyConfig,
+) -> Result<(), Fault> {
+    let is_called =
+        |cluster: &str| config.endpoints.iter().any(|load| load["clusterName"] == cluster);
+    for own in session.config(gateway.0, |_| false, is_called).await?.endpoints {
+        let mut endpoints =
+            items(&own["endpoints"]).flat_map(|locality| items(&locality["lbEndpoints"]));
+        if endpoints.any(|endpoint| {
+            endpoint["metadata"]["filterMetadata"][ORIGINAL_DST]["waypoint"].is_string()
+        }) {
+            config.endpoints.retain(|load| load["clusterName"] != own["clusterName"]);
+            config.endpoints.push(own.clone());
+        }
+    }
+    Ok(())
 }
 
 fn cut_to_call(whole: &ProxyConfig, Call { dialled, host }: &Call) -> ProxyConfig {

@@ -9,12 +9,15 @@ mod from_istiod;
 pub(crate) mod istiod;
 pub(crate) mod network_policy;
 pub(crate) mod whole;
+mod ztunnel;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::net::SocketAddr;
 
 use self::builtin::OutboundScope;
 use self::istiod::Istiod;
 use crate::mesh::{Mesh, WorkloadKind};
+use crate::model::proxy_config::tunnel_target;
 use crate::model::{Fault, Probe, ProxyConfig, ProxyConfigs, WorkloadId, WorkloadPort};
 
 /// Which Host headers the configs must have routes for.
@@ -50,8 +53,8 @@ pub(crate) fn proxy_configs(
 }
 
 fn translate(mesh: &Mesh, probes: &[&Probe], hosts: Hosts) -> Result<ProxyConfigs, Fault> {
-    let (configs, callers, servers) = Default::default();
-    let mut walk = Walk { mesh, hosts, configs, callers, servers };
+    let (configs, callers, ztunnels, servers, tunnels) = Default::default();
+    let mut walk = Walk { mesh, hosts, configs, callers, ztunnels, servers, tunnels };
     let mut seen = HashMap::new();
     let mut previous = None;
     for probe in probes {
@@ -79,7 +82,11 @@ struct Walk<'m> {
     hosts: Hosts,
     configs: ProxyConfigs,
     callers: HashMap<OutboundScope<'m>, u32>,
+    /// The configs of ambient callers, by the address that they dial.
+    ztunnels: HashMap<SocketAddr, u32>,
     servers: BTreeMap<WorkloadId, ServerScope>,
+    /// By the workload at which tunnels end, the addresses that they are for.
+    tunnels: BTreeMap<WorkloadId, BTreeSet<SocketAddr>>,
 }
 
 impl<'m> Walk<'m> {
@@ -94,6 +101,14 @@ impl<'m> Walk<'m> {
         if let Some(dialled) = mesh.network.resolve(probe.call.address, &probe.preferred(0)) {
             self.serve(dialled).extend(via.map(|_| (probe.to.workload, probe.to.port)));
         }
+        if mesh.is_ambient(&probe.from) {
+            let dialled = probe.call.address;
+            let known = self.ztunnels.get(&dialled).copied();
+            let position =
+                known.unwrap_or_else(|| self.add_caller(ztunnel::caller_config(mesh, dialled)));
+            self.ztunnels.insert(dialled, position);
+            return Some(position);
+        }
         let scope = OutboundScope::new(
             mesh.scope_of_caller(&probe.from, probe.call.address)?,
             probe,
@@ -102,17 +117,28 @@ impl<'m> Walk<'m> {
         if let Some(known) = self.callers.get(&scope) {
             return Some(*known);
         }
-        let (config, position) = (scope.config(mesh), self.configs.callers.len() as u32);
-        self.follow_endpoints(&config);
-        self.configs.callers.push(config);
+        let position = self.add_caller(scope.config(mesh));
         self.callers.insert(scope, position);
         Some(position)
     }
 
+    fn add_caller(&mut self, config: ProxyConfig) -> u32 {
+        self.follow_endpoints(&config);
+        self.configs.callers.push(config);
+        self.configs.callers.len() as u32 - 1
+    }
+
     fn follow_endpoints(&mut self, config: &ProxyConfig) {
+        let network = &self.mesh.network;
         for endpoint in config.clusters.iter().flat_map(|cluster| config.endpoints_of(cluster)) {
-            if let Some(workload) = self.mesh.network.host_of_endpoint(endpoint.host) {
-                self.serve(WorkloadPort { workload, port: endpoint.port });
+            let Some(workload) = network.host_of_endpoint(endpoint.host) else { continue };
+            self.serve(WorkloadPort { workload, port: endpoint.port });
+            let Some(target) = tunnel_target(endpoint.metadata) else { continue };
+            // A waypoint passes a tunnel for a pod on to that pod.
+            for end in
+                [workload].into_iter().chain(network.host_of_endpoint(&target.ip().to_string()))
+            {
+                self.tunnels.entry(end).or_default().insert(target);
             }
         }
     }
@@ -122,24 +148,31 @@ impl<'m> Walk<'m> {
     }
 
     fn finish(mut self) -> Result<ProxyConfigs, Fault> {
-        // A gateway's routes lead to more ports, and those may be a gateway's too.
-        let (mesh, mut built) = (self.mesh, BTreeMap::new());
-        let is_gateway = |id: &WorkloadId| mesh[*id].kind == WorkloadKind::Gateway;
+        // Routes lead to more ports, and those may be a gateway's or a waypoint's too.
+        let (mesh, mut built, none) = (self.mesh, BTreeMap::new(), BTreeSet::new());
+        let forwards = |id: &WorkloadId| {
+            matches!(mesh[*id].kind, WorkloadKind::Gateway | WorkloadKind::Waypoint)
+        };
         loop {
-            let mut gateways = self.servers.iter().filter(|(id, _)| is_gateway(id));
-            let Some((&id, scope)) =
-                gateways.find(|(id, scope)| built.insert(**id, scope.len()) != Some(scope.len()))
-            else {
-                break;
+            let tunnels = |id: &WorkloadId| self.tunnels.get(id).unwrap_or(&none);
+            let has_grown = |(id, scope): &(&WorkloadId, &ServerScope)| {
+                let size = scope.len() + tunnels(id).len();
+                forwards(id) && built.insert(**id, size) != Some(size)
             };
-            if let Some(config) = builtin::server_config(mesh, &mesh[id], scope)? {
+            let Some((&id, scope)) = self.servers.iter().find(has_grown) else { break };
+            if let Some(config) = builtin::server_config(mesh, &mesh[id], scope, tunnels(&id))? {
                 self.follow_endpoints(&config);
                 self.configs.servers.insert(id, config);
             }
         }
-        for (workload, scope) in self.servers.iter().filter(|(id, _)| !is_gateway(id)) {
-            let config = builtin::server_config(mesh, &mesh[*workload], scope)?;
-            self.configs.servers.extend(config.map(|config| (*workload, config)));
+        for (id, scope) in self.servers.iter().filter(|(id, _)| !forwards(id)) {
+            let config = builtin::server_config(
+                mesh,
+                &mesh[*id],
+                scope,
+                self.tunnels.get(id).unwrap_or(&none),
+            )?;
+            self.configs.servers.extend(config.map(|config| (*id, config)));
         }
         Ok(self.configs)
     }

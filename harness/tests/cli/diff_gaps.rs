@@ -124,13 +124,6 @@ fn a_rule_on_a_port_that_bypasses_the_sidecar_does_nothing(#[values("9090", "150
 }
 
 #[test]
-fn a_mesh_that_is_all_ambient_cannot_be_compared() {
-    let old =
-        served(&policy("")).replace("labels: {", "labels: {istio.io/dataplane-mode: ambient, ");
-    diff(&old, ("spec: {}", "spec: {rules: [{}]}")).exits(2).logs("no workload can be compared");
-}
-
-#[test]
 fn a_reference_to_a_secret_is_no_secret() {
     let listener =
         "{port: 443, protocol: HTTPS, tls: {certificateRefs: [{kind: Secret, name: a}]}}";

@@ -95,7 +95,7 @@ fn json_describes_each_workload() {
     assert_eq!(
         web["ports"][0],
         json!({"port": 80, "targetPort": 8080, "protocol": "http", "mtls": "STRICT", "tls": [],
-               "host": "web.shop.svc.cluster.local", "unsupported": null})
+               "host": "web.shop.svc.cluster.local", "waypoint": null, "unsupported": null})
     );
     assert_eq!(web["ports"][1]["mtls"], "DISABLE");
     assert_eq!(

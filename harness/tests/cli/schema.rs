@@ -66,7 +66,7 @@ fn takes_what_the_binary_takes() {
 #[case::namespace("shop", "Shop")]
 #[case::normalization("BASE", "MERGE")]
 #[case::reserved_name("idle:", "anyone:")]
-#[case::workload_kind("sidecar", "ambient")]
+#[case::workload_kind("sidecar", "waypoint")]
 #[case::status("status: 200,", "status: 99,")]
 #[case::action("[DENY]", "[deny]")]
 #[case::port_number("{80:", "{web:")]

@@ -7,7 +7,7 @@ use crate::input::objects::{Action, Attribute, is_identity};
 use crate::mesh::Mesh;
 use crate::model::{Probe, Protocol, Text, TokenState, Verdict};
 use crate::predict::rbac::{Clause, ConstraintMatcher, Rule};
-use crate::predict::{Attributes, FilterResult, Prediction, RbacResult, Sender};
+use crate::predict::{Attributes, Connection, FilterResult, Prediction, RbacResult, Sender};
 
 /// One proxy's filter, as it meets the witness.
 struct Place<'a> {
@@ -76,6 +76,25 @@ impl Conditions {
                     .into(),
             );
         }
+        // Which way a call takes depends on the kind of its caller, which no rule tells.
+        let has_waypoint =
+            !probe.direct && mesh.waypoints_in_front_of(probe.to.workload).next().is_some();
+        match prediction.connections.first() {
+            Some(first) if first.is_to_waypoint => {
+                self.remark(format!("through the waypoint {}", mesh[first.workload].short_name))
+            }
+            Some(Connection { sender: Sender::Sidecar { .. }, .. })
+                if has_waypoint && probe.via.is_none() =>
+            {
+                self.remark("from a sidecar, which skips the waypoint".into());
+            }
+            Some(Connection { sender: Sender::Ztunnel, is_tunnelled: true, .. })
+                if probe.direct =>
+            {
+                self.remark("from an ambient pod".into())
+            }
+            _ => {}
+        }
         let is_passed_through = matches!(prediction.connections.first(), Some(first) if matches!(first.sender, Sender::Sidecar { knows_service: false }));
         if is_passed_through && !probe.direct && probe.protocol.is_http() {
             self.remark("with a Host for which the caller's sidecar has no Service".into());
@@ -122,6 +141,7 @@ impl Place<'_> {
         match &matcher.constraint.attribute {
             _ if matcher.is_left_out(self.attributes) => true,
             Attribute::Port | Attribute::DestinationIp | Attribute::Experimental { .. } => true,
+            Attribute::SourceIp if self.attributes.hides_source => true,
             Attribute::SourceIp | Attribute::Sni => self.behind.is_some(),
             other if is_identity(other) => self.behind.is_some() || self.attributes.peer.is_none(),
             other => reads_token(other) && !self.verifies_tokens,

@@ -2,10 +2,10 @@
 
 use crate::analysis::hosts::is_host;
 use crate::analysis::{
-    Gap, MeshVersion, ProxyRule, Query, RequestSpace, RuleChoice, WorkloadPair, search,
+    Gap, MeshVersion, ProxyRule, Query, RequestSpace, RuleChoice, WorkloadPair, ambient, search,
 };
 use crate::input::objects::{Attribute, MtlsMode, ObjectName};
-use crate::mesh::{Condition, Workload, WorkloadKind};
+use crate::mesh::{Cause, Condition, Workload, WorkloadKind};
 use crate::predict::{ValueMatcher, rbac};
 
 /// `is_in_question` picks the rules whose effect the change may alter.
@@ -23,6 +23,15 @@ pub(in crate::analysis) fn gaps(
             workload.unsupported.as_deref().map(|why| Gap::UnsupportedWorkload(why.into())),
         );
         gaps.extend(workload.filters.as_ref().map(|_| Gap::FiltersFromFile));
+    }
+    for version in space.versions {
+        let Some(workload) = version.workload(space.to) else { continue };
+        gaps.extend(
+            ambient::has_uncalled_waypoint(version.mesh, workload).then_some(Gap::SecondWaypoint),
+        );
+        gaps.extend(
+            version.mesh.is_routed_by_a_waypoint(workload).then_some(Gap::RoutedByWaypoint),
+        );
     }
     let enforced = || space.table.rules.iter().filter(|listed| listed.is_enforced());
     for ProxyRule { rule, .. } in enforced().filter(|listed| is_in_question(listed)) {
@@ -61,10 +70,16 @@ pub(in crate::analysis) fn unsupported_objects(
     version: &MeshVersion,
     to: WorkloadPair,
 ) -> Vec<ObjectName> {
-    let reaching =
-        to[version.index].into_iter().flat_map(|id| version.mesh.unsupported.of_workload(id));
+    let with_waypoints =
+        |id| version.mesh.waypoints_in_front_of(id).map(|waypoint| waypoint.id).chain([id]);
+    let reaching = to[version.index]
+        .into_iter()
+        .flat_map(with_waypoints)
+        .flat_map(|id| version.mesh.unsupported.of_workload(id));
     let deciding = reaching.filter(|found| {
-        found.traffic.inbound && matches!(found.condition, Condition::Any | Condition::DiffersIn(_))
+        found.traffic.inbound
+            && (matches!(found.condition, Condition::Any | Condition::DiffersIn(_))
+                || matches!(found.cause, Cause::Ambient(_)))
     });
     deciding.map(|found| found.name.clone()).collect()
 }
@@ -84,7 +99,11 @@ fn guards_a_port_in_no_service(
     let is_unserved = || {
         if workload.ports.is_empty() { is_meant() } else { !rule.written.ports().all(is_served) }
     };
-    workload.kind == WorkloadKind::Sidecar && rule.written.reads_identity() && is_unserved()
+    let is_own = rule.policy.attachment.targets.is_empty();
+    matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Ambient)
+        && is_own
+        && rule.written.reads_identity()
+        && is_unserved()
 }
 
 /// Whether the rule names a Host for which a caller's sidecar starts no mTLS to the workload.

@@ -29,6 +29,8 @@ pub(crate) enum Gap {
     ForeignHost,
     Routed,
     UnknownDestinationIp,
+    SecondWaypoint,
+    RoutedByWaypoint,
 
     // What is not modelled.
     UnmodelledEdit,
@@ -121,6 +123,8 @@ impl Display for Gap {
             Self::EgressChanged => "egress changes, and calls to hosts outside the input are not tried",
             Self::UnmodelledPods => "what changed may select workloads that are not modelled",
             Self::UnreadWorkloads => "these run pods that are not modelled",
+            Self::SecondWaypoint => "Services that share a port of these workloads meet different policies at a waypoint, and only one of them is called",
+            Self::RoutedByWaypoint => "a waypoint has routes for these workloads, and not all the requests that take them are tried",
             Self::SecondService => "mesh or routing settings changed, and these Services were not fully checked because each shares a port with another",
             Self::NoRequestReaches => "no request can be sent to these workloads, and what applies to them changed",
             Self::IdentityOutsideServices => "a rule on identity guards a port in no Service, where only plaintext is tried",

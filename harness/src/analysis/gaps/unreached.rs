@@ -1,10 +1,10 @@
 //! Edits that reach what no request is sent to.
 
 use super::{Gap, Gaps};
-use crate::analysis::{Edits, PolicyScope, workload_pairs};
+use crate::analysis::{Edits, PolicyScope, ambient, workload_pairs};
 use crate::input::load::Input;
 use crate::input::objects::{Object, ObjectName, Typed};
-use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Port, Workload, covers};
+use crate::mesh::{AUTO_PASSTHROUGH, Mesh, Port, Workload, WorkloadKind, covers};
 
 /// The kinds that run pods and are not read as workloads. A Rollout is read if it has a template.
 const POD_OWNERS: [&str; 5] =
@@ -14,8 +14,14 @@ pub(super) fn add(gaps: &mut Gaps, edits: &Edits, meshes: &[Mesh; 2]) {
     let workloads = || meshes.iter().flat_map(|mesh| &mesh.workloads);
     let changed = edits.security_objects();
     let has_pod = |scope: &PolicyScope| workloads().any(|workload| scope.covers(workload));
-    let unattached =
-        changed.iter().filter(|(_, scopes)| scopes.is_empty() || !scopes.iter().all(has_pod));
+    let of_waypoints = edits.objects.iter().flatten().flatten().filter_map(|object| {
+        Some((format!("{} {}", object.kind, object.meta().id), ambient::is_served(object, meshes)?))
+    });
+    let of_waypoints: Vec<_> = of_waypoints.collect();
+    let unattached = changed.iter().filter(|(name, scopes)| {
+        let is = |is_served: bool| of_waypoints.contains(&((*name).clone(), is_served));
+        is(false) || scopes.is_empty() && !is(true) || !scopes.iter().all(has_pod)
+    });
     gaps.add_about(Gap::SelectsNoWorkload, unattached.map(|(name, _)| name));
 
     let is_routing_unchanged = edits.is_routing_unchanged();
@@ -39,7 +45,11 @@ pub(super) fn add(gaps: &mut Gaps, edits: &Edits, meshes: &[Mesh; 2]) {
         let mut owners = edits.inputs.iter().flat_map(|input| &input.pod_owners);
         !owners.any(|owner| owner.meta.namespace == namespace.meta().name)
     });
-    let unattached = edits.with_new_spec().filter(reaches_no_pod).chain(without_pods);
+    let unattached = edits
+        .with_new_spec()
+        .filter(reaches_no_pod)
+        .chain(without_pods)
+        .chain(ambient::relabelled_without_pods(edits, meshes));
     gaps.add_about(
         Gap::SelectsNoWorkload,
         unattached.map(|object| ObjectName::of(object).in_words()),
@@ -62,11 +72,15 @@ fn any_pod_changes_its_sidecar_resource(meshes: &[Mesh; 2]) -> bool {
     workload_pairs(&meshes.each_ref()).into_iter().any(|pair| {
         let [old, new] = [0, 1].map(|side| {
             let pod = &meshes[side][pair[side]?];
-            Some(
+            // ztunnel lets every address through.
+            let escapes =
+                pod.kind == WorkloadKind::Ambient && meshes[side].scope_of(pod).registry_only;
+            Some((
                 meshes[side]
                     .sidecar_of(&pod.namespace, &pod.labels)
                     .map(|sidecar| &sidecar.meta.id),
-            )
+                escapes,
+            ))
         });
         old.zip(new).is_some_and(|(old, new)| old != new)
     })

@@ -107,7 +107,7 @@ fn title(direction: Direction) -> String {
 pub(super) fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> {
     let mesh = diff.meshes[side];
     let run = group.changes.first()?.sides[side].as_ref();
-    let (Some(run), Some((verdict, rule))) = (run, &group.verdicts.0[side]) else {
+    let (Some(run), Some((verdict, rule, _))) = (run, &group.verdicts.0[side]) else {
         let other = group.changes.first()?.sides[1 - side].as_ref()?;
         let has_port = |workload: &Workload| {
             group.port.direct
@@ -129,7 +129,9 @@ pub(super) fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> 
             Some(_) => "no such caller".into(),
         });
     };
-    let workload = &mesh[run.probe.to.workload];
+    let stopped_at = |waypoint: &&Workload| run.predicted.at.as_ref() == Some(&waypoint.short_name);
+    let to = run.probe.to.workload;
+    let workload = mesh.waypoints_in_front_of(to).find(stopped_at).unwrap_or(&mesh[to]);
     let mut allows =
         workload.policies.iter().filter(|policy| policy.action == Action::Allow && !policy.dry_run);
     let why = match (verdict, rule) {

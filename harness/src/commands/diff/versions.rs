@@ -25,7 +25,11 @@ pub(super) fn compare<'m>(pair: &'m Pair, testbeds: &[Testbed; 2]) -> Result<Dif
         || mesh.workloads.iter().filter(|workload| workload.kind == WorkloadKind::Gateway);
     for workload in &mesh.workloads {
         // Without a policy there is no verdict for a gateway to change.
-        let is_guarded = workload.kind != WorkloadKind::Gateway && !workload.policies.is_empty();
+        let is_guarded = workload.kind != WorkloadKind::Gateway
+            && mesh
+                .waypoints_in_front_of(workload.id)
+                .chain([workload])
+                .any(|proxy| !proxy.policies.is_empty());
         for via in [None]
             .into_iter()
             .chain(gateways().filter(|_| is_guarded).map(|gateway| Some(gateway.id)))

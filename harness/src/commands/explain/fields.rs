@@ -7,7 +7,7 @@ use super::Location;
 use crate::input::objects::Attribute;
 use crate::model::{Credentials, without_token};
 use crate::predict::Attributes;
-use crate::predict::rbac::{ConstraintMatcher, ValueList};
+use crate::predict::rbac::{ConstraintMatcher, Standing, ValueList};
 
 crate::model::keywords! {
     /// The part of a rule that a field belongs to.
@@ -42,6 +42,8 @@ pub(super) struct FieldTrace {
     /// What to print in place of `sent` when that is null.
     #[serde(skip)]
     pub lack: &'static str,
+    #[serde(skip)]
+    pub standing: Standing,
     pub values: Vec<String>,
     #[serde(flatten)]
     pub location: Location,
@@ -74,6 +76,7 @@ impl FieldTrace {
                 result,
                 sent,
                 lack,
+                standing: matcher.standing,
                 location: Location::from(&list.matching(attributes).or(list.written.first())?.span),
                 values: list.written.iter().map(|value| shown(value)).collect(),
             })
@@ -118,6 +121,9 @@ impl FieldTrace {
             Attribute::Audiences => claim(&["aud"]),
             Attribute::Presenter => claim(&["azp"]),
             Attribute::Claim(keys) => claim(&keys.iter().map(String::as_str).collect::<Vec<_>>()),
+            Attribute::SourceIp if attributes.hides_source => {
+                (Value::Null, "no address (behind a tunnel, only `remoteIpBlocks` sees it)")
+            }
             Attribute::SourceIp => (json!(attributes.source), ""),
             Attribute::RemoteIp => (json!(attributes.remote), ""),
             Attribute::DestinationIp => (json!(attributes.destination.ip()), ""),

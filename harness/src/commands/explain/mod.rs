@@ -15,6 +15,8 @@ mod steps;
 pub(crate) mod text;
 mod transport;
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 pub(crate) use promotion::{Promotion, promotions};
@@ -31,7 +33,7 @@ use crate::model::{
     Answer, Credentials, Keyword, Probe, TargetKind, Text, Verdict, Versions, WorkloadId,
     without_token,
 };
-use crate::predict::{Attributes, Connection, Predictor, Reason};
+use crate::predict::{Attributes, Connection, Predictor, Reason, Sender};
 
 /// The reasons for one predicted answer.
 #[derive(Serialize)]
@@ -69,6 +71,9 @@ pub(crate) struct Hop {
     port: u16,
     /// How the connection arrives.
     transport: String,
+    /// The waypoints in front of it, if the request crossed none of them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    skipped_waypoints: BTreeSet<Text>,
     /// On a sidecar.
     mtls: Option<MtlsMode>,
     /// On a gateway.
@@ -149,6 +154,10 @@ impl Explanation {
                 kind: workload.kind,
                 port: connection.port,
                 transport: transport::describe(connection),
+                skipped_waypoints: (mesh.waypoints_in_front_of(workload.id))
+                    .filter(|_| !matches!(connection.sender, Sender::Waypoint))
+                    .map(|waypoint| waypoint.short_name.clone())
+                    .collect(),
                 mtls: connection.mtls,
                 server_tls: connection.server_tls,
                 sees: trace.map(|trace| HopAttributes::of(trace.on_arrival(), &mesh.credentials)),
@@ -163,6 +172,11 @@ impl Explanation {
         let rules = || steps().flat_map(StepTrace::rules);
         let decider =
             answer.rule.as_ref().and_then(|id| rules().rfind(|rule| rule.is(id))).cloned();
+        // ztunnel names a policy, and no rule of it.
+        let of_ztunnel = |rule: &&RuleTrace| {
+            answer.policy() == Some(&rule.policy) && rule.result == rules::RuleResult::Matches
+        };
+        let decider = decider.or_else(|| rules().rfind(of_ztunnel).cloned());
         let denying = steps().find(|step| step.outcome == Outcome::Denied);
         let closest =
             denying.filter(|_| decider.is_none()).and_then(|step| rules::closest(step.rules()));
@@ -221,7 +235,12 @@ impl Explanation {
 }
 
 fn why_allowed(answer: &Answer, hops: &[Hop]) -> String {
-    let why = match &answer.rule {
+    let why = match answer
+        .rule
+        .as_ref()
+        .map(ToString::to_string)
+        .or(answer.policy().map(ToString::to_string))
+    {
         Some(rule) => format!("no DENY rule stops it, and the ALLOW policy {rule} matches"),
         None if hops.iter().all(|hop| hop.steps.is_empty()) => {
             "no proxy on its way applies any policy".into()

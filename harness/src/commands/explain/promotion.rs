@@ -61,8 +61,13 @@ fn promoted(mesh: &Mesh, probe: &Probe, ids: &[Text]) -> Mesh {
     let hops = Vec::from_iter(mesh.on_the_way(probe.via.as_ref(), &probe.to).map(|hop| hop.id));
     let mut mesh = mesh.clone();
     mesh.enforce_in_objects(ids);
-    for hop in hops {
-        let policies = mesh.workloads[hop.0].policies.iter_mut();
+    for proxy in mesh
+        .workloads
+        .iter_mut()
+        .chain(&mut mesh.ambient.views)
+        .filter(|proxy| hops.contains(&proxy.id))
+    {
+        let policies = proxy.policies.iter_mut();
         for policy in policies.filter(|policy| ids.binary_search(&policy.meta.id).is_ok()) {
             *policy = Arc::new(AuthorizationPolicy { dry_run: false, ..(**policy).clone() });
         }

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::rules::RuleTrace;
 use super::{Location, edits};
-use crate::input::objects::{Action, AuthorizationPolicy};
-use crate::mesh::{Mesh, Workload};
+use crate::input::objects::{Action, AuthorizationPolicy, MtlsMode};
+use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::{Answer, AuthorizerReply, Keyword, Text, some_of};
 use crate::predict::rbac::Rule;
 use crate::predict::{FilterResult, HopTrace, RbacResult, TokenResult, filter_order};
@@ -50,12 +50,16 @@ pub(super) struct PolicyTrace {
 }
 
 pub(super) fn trace(mesh: &Mesh, hop: &HopTrace, reply: &AuthorizerReply) -> Vec<StepTrace> {
-    let workload = &mesh[hop.workload];
+    let workload = hop.proxy;
     let order = filter_order(workload);
     let removed = Action::ALL.iter().copied().map(Some).filter(|action| !order.contains(action));
     let filters = order.iter().copied().chain(removed);
 
-    let (mut steps, mut stopped) = (Vec::new(), false);
+    // ztunnel denies plaintext under STRICT before it tries any other policy.
+    let is_unidentified = hop.attributes.peer.is_none()
+        && workload.mtls.on(hop.attributes.destination.port()) == MtlsMode::Strict;
+    let (mut steps, mut stopped) =
+        (Vec::new(), workload.kind == WorkloadKind::Ambient && is_unidentified);
     for filter in filters {
         let before = steps.len();
         for (position, step) in hop.steps.iter().enumerate() {
@@ -78,7 +82,8 @@ pub(super) fn trace(mesh: &Mesh, hop: &HopTrace, reply: &AuthorizerReply) -> Vec
                     let (outcome, detail) =
                         verdict_of(set.action, &set.policies, *matched, *result);
                     let policies = set.policies.iter().map(|policy| {
-                        let rules = Rule::all(policy, &mesh.config);
+                        let rules = (0..policy.rules.len())
+                            .map(|index| Rule::at(workload.kind, policy, index, &mesh.config));
                         PolicyTrace::of(
                             policy,
                             rules
@@ -193,11 +198,15 @@ fn token_step(workload: &Workload, result: TokenResult) -> StepTrace {
 /// The steps for a filter that did not evaluate the request, with the reason. `None` stands for the
 /// JWT filter.
 fn steps_not_run(workload: &Workload, filter: Option<Action>, stopped: bool) -> Vec<StepTrace> {
+    let is_ztunnel = workload.kind == WorkloadKind::Ambient;
     let (outcome, detail) = match (filter, &workload.chain) {
         (Some(action), Some(chain)) if !chain.contains(&action) => {
             (Outcome::Skipped, "the case's `chain` leaves it out")
         }
         _ if stopped => (Outcome::NotReached, "an earlier step stopped the request"),
+        _ if is_ztunnel => {
+            (Outcome::Skipped, "istiod does not send such a policy to ztunnel; it needs a waypoint")
+        }
         (Some(_), _) => (Outcome::Skipped, "an HTTP provider cannot authorize TCP connections"),
         (None, _) => (Outcome::Skipped, "a TCP chain reads no token"),
     };
@@ -216,6 +225,7 @@ fn steps_not_run(workload: &Workload, filter: Option<Action>, stopped: bool) -> 
     let (outcome, detail) = match filter {
         _ if !steps.is_empty() => return steps,
         Some(_) => (Outcome::Absent, "no policy"),
+        None if is_ztunnel => (Outcome::Absent, "ztunnel reads no token"),
         None if workload.jwt_rules.is_empty() => (Outcome::Absent, "no RequestAuthentication"),
         None => (outcome, detail),
     };
@@ -236,7 +246,7 @@ impl StepTrace {
     /// For the step that stopped the request.
     pub fn why_stopped(&self, answer: &Answer) -> String {
         let (at, detail) = (answer.at.as_deref().unwrap_or_default(), &self.detail);
-        match (self.step, &answer.rule) {
+        match (self.step, answer.policy()) {
             (JWT, _) => format!("at {at}, {detail}"),
             (action, Some(_)) => format!("at {at}, the {action} policy {detail}"),
             (_, None) => format!("at {at}, an ALLOW policy applies and {detail}"),

@@ -8,9 +8,10 @@ use super::rules::{RuleResult, RuleTrace};
 use super::steps::{Outcome, StepTrace};
 use super::{Explanation, Hop, HopAttributes, Location, Promotion};
 use crate::check::{CaseOutcome, ProbeOutcome};
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::source::printable;
 use crate::model::{Answer, DryRun, Probe, Verdict, some_of};
+use crate::predict::rbac::Standing;
 use crate::report::answers::in_brief;
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, columns, paint};
 
@@ -152,6 +153,17 @@ fn hop_lines(mesh: &Mesh, probe: &Probe, hop: &Hop) -> Vec<String> {
     };
     let mut lines =
         vec![paint(STRONG, title), row("transport", &format!("{}{mode}", hop.transport))];
+    lines.extend(
+        (hop.kind == WorkloadKind::Ambient)
+            .then(|| row("enforced by", "ztunnel, which is simulated")),
+    );
+    if !hop.skipped_waypoints.is_empty() {
+        let text = format!(
+            "this call does not cross {}, whose policies so do not apply",
+            some_of(&hop.skipped_waypoints)
+        );
+        lines.push(row("waypoint", &paint(WARN, printable(&text))));
+    }
     let dialled = probe.via.iter().chain([&probe.to]).find(|target| target.workload == hop.id);
     let leads_here =
         |number: &u16| mesh[hop.id].port(*number).is_some_and(|port| port.target_port == hop.port);
@@ -250,6 +262,22 @@ fn fields(rule: &RuleTrace, locations: Locations, keep: fn(&FieldTrace) -> bool)
         let (mark, text) = match field.result {
             FieldResult::Matches => (paint(GOOD, "✓"), comparison(field)),
             FieldResult::Fails => (paint(BAD, "✗"), comparison(field)),
+            FieldResult::Unreadable if field.standing != Standing::Read => {
+                match (rule.result, field.standing) {
+                    (RuleResult::Dropped, _) => (
+                        paint(BAD, "✗"),
+                        "ztunnel cannot read it, so the rule never matches".into(),
+                    ),
+                    (_, Standing::Void) => (
+                        paint(BAD, "✗"),
+                        "ztunnel cannot read it, so this entry never matches".into(),
+                    ),
+                    _ => (
+                        paint(WARN, "!"),
+                        "ztunnel cannot read it, so Istio drops the field".into(),
+                    ),
+                }
+            }
             FieldResult::Unreadable if rule.result == RuleResult::Dropped => {
                 (paint(BAD, "✗"), "needs HTTP, so on TCP Istio drops the whole rule".into())
             }

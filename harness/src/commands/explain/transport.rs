@@ -18,8 +18,14 @@ pub(super) fn describe(connection: &Connection) -> String {
             "the caller's sidecar, which has no Service for this address or Host"
         }
         Sender::Gateway => "the gateway",
+        Sender::Ztunnel => "the caller's ztunnel",
+        Sender::Waypoint => "the waypoint",
     };
-    format!("{layers} from {sender}")
+    match (connection.is_tunnelled, layers) {
+        (false, _) => format!("{layers} from {sender}"),
+        (true, "plaintext") => format!("an HBONE tunnel from {sender}"),
+        (true, _) => format!("{layers}, inside an HBONE tunnel from {sender}"),
+    }
 }
 
 /// `None` if a filter stopped the request, because that filter's step describes it.
@@ -28,6 +34,9 @@ pub(super) fn why_stopped(reason: &Reason) -> Option<String> {
         Reason::NetworkPolicy => "a NetworkPolicy refuses the connection",
         Reason::Rule(_) | Reason::NoAllowMatched | Reason::Token(_) | Reason::Authorizer(_) => {
             return None;
+        }
+        Reason::Unidentified(policy) => {
+            &format!("the port is STRICT, so ztunnel denies plaintext by the policy {policy}")
         }
         Reason::BlackHole => "the sidecar is REGISTRY_ONLY, and does not know this destination",
         Reason::EmptyScheme => "Envoy finds no route, because `X-Forwarded-Proto` is empty",

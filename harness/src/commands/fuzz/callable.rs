@@ -27,7 +27,7 @@ impl<'m> Callable<'m> {
     pub fn new(mesh: &'m Mesh) -> Self {
         let workloads = || mesh.workloads.iter().filter(|pod| pod.unsupported.is_none());
         let calls =
-            |pod: &&Workload| ![WorkloadKind::Gateway, WorkloadKind::External].contains(&pod.kind);
+            |pod: &&Workload| pod.runs_an_application() && pod.kind != WorkloadKind::Gateway;
         let ports = workloads().flat_map(|pod| pod.ports.iter().map(move |port| (pod, port)));
         let targets: Vec<_> = ports.filter(|(_, port)| port.unsupported.is_none()).collect();
         let gateways = targets.iter().filter(|(pod, _)| pod.kind == WorkloadKind::Gateway);

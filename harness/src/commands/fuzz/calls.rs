@@ -30,7 +30,10 @@ pub(super) fn matrices(callable: &Callable, rng: &mut Rng) -> Vec<Value> {
 fn unusual(callable: &Callable, target @ (workload, port): Target, rng: &mut Rng) -> Value {
     let mut matrix = json!({"to": name(target)});
     let via = callable.via(target, rng);
-    let is_pod = matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Unmeshed);
+    let is_pod = matches!(
+        workload.kind,
+        WorkloadKind::Sidecar | WorkloadKind::Ambient | WorkloadKind::Unmeshed
+    );
     if let Some(via) = via {
         matrix["via"] = name(via).into();
     } else if is_pod && rng.chance(30) {

@@ -33,6 +33,7 @@ const CLAIMS: &[(&str, &str)] = &[
     ("request.auth.claims[realm][roles]", "/realm/roles"),
     ("request.auth.claims[realm.roles]", "/realm.roles"),
 ];
+const GATEWAY_API: &str = "gateway.networking.k8s.io";
 const HEADER: &str = "request.headers";
 
 /// Generates the policies of one proxy.
@@ -40,6 +41,10 @@ pub(super) struct PolicyGenerator<'a> {
     pub rng: &'a mut Rng,
     pub seeds: &'a [SeedRequest<'a>],
     pub workload: &'a Workload,
+    /// One in front of the workload.
+    pub waypoint: Option<&'a Workload>,
+    /// Whether the policies are for that waypoint.
+    pub at_waypoint: bool,
     pub root_namespace: &'a str,
     /// Whether the proxy verifies tokens. If not, few rules ask for one.
     pub has_jwt: bool,
@@ -71,12 +76,27 @@ impl<'a> PolicyGenerator<'a> {
     }
 
     fn attached(&mut self, kind: &str, name: &str, mut spec: Value) -> Value {
+        if let Some(waypoint) = self.waypoint.filter(|_| self.at_waypoint) {
+            let service = self
+                .workload
+                .ports
+                .first()
+                .and_then(|port| port.host.split('.').next())
+                .unwrap_or("none");
+            let (namespace, group, target, target_name) = match self.rng.between(0, 9) {
+                0 => (self.root_namespace, GATEWAY_API, "GatewayClass", "istio-waypoint"),
+                1..=4 => (&*self.workload.namespace, "", "Service", service),
+                _ => (&*waypoint.namespace, GATEWAY_API, "Gateway", &*waypoint.name),
+            };
+            spec["targetRefs"] = json!([{"group": group, "kind": target, "name": target_name}]);
+            return object(kind, namespace, &format!("for-{name}"), spec);
+        }
         let labels = &self.workload.labels;
         match labels.get(GATEWAY_NAME_LABEL) {
             _ if self.rng.chance(12) => {}
             Some(gateway) if self.rng.chance(60) => {
-                let group = "gateway.networking.k8s.io";
-                spec["targetRefs"] = json!([{"group": group, "kind": "Gateway", "name": gateway}]);
+                spec["targetRefs"] =
+                    json!([{"group": GATEWAY_API, "kind": "Gateway", "name": gateway}]);
             }
             Some(gateway) => {
                 spec["selector"] = json!({"matchLabels": {GATEWAY_NAME_LABEL: gateway}})
@@ -232,6 +252,7 @@ impl<'a> PolicyGenerator<'a> {
             .via
             .map(|via| via.0)
             .filter(|gateway| gateway.name != self.workload.name && rng.chance(70));
+        let peer = self.waypoint.filter(|_| !self.at_waypoint && rng.chance(50)).or(peer);
         let caller = peer.map_or(&seed.identity, |gateway| &gateway.identity);
         let (namespace, account) = (&*caller.namespace, &*caller.account);
         let own_domain = &*seed.identity.trust_domain;

@@ -47,9 +47,25 @@ pub(super) fn generate(probes: usize, rng: &mut Rng) -> Result<RawCase, Diagnost
     for workload in &mesh.workloads {
         let is_called =
             seeds.iter().flat_map(SeedRequest::hops).any(|(hop, _)| hop.id == workload.id);
-        if is_called && matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway) {
+        let has_proxy = matches!(
+            workload.kind,
+            WorkloadKind::Sidecar | WorkloadKind::Ambient | WorkloadKind::Gateway
+        );
+        let waypoint = mesh.waypoints_in_front_of(workload.id).next();
+        for at_waypoint in [(false, has_proxy), (true, waypoint.is_some())]
+            .into_iter()
+            .filter_map(|(place, exists)| (is_called && exists).then_some(place))
+        {
             let (has_jwt, seeds) = (has_jwt && rng.chance(85), &seeds);
-            let mut generator = PolicyGenerator { rng, seeds, workload, root_namespace, has_jwt };
+            let mut generator = PolicyGenerator {
+                rng,
+                seeds,
+                workload,
+                waypoint,
+                at_waypoint,
+                root_namespace,
+                has_jwt,
+            };
             case.0.extend(generator.objects());
         }
     }

@@ -52,7 +52,9 @@ impl Caller<'_> {
                 connections["sni"] = self
                     .around(self.seed.host.clone(), 2, |this| near_miss(&this.seed.host, this.rng))
             }
-            6 if self.seed.via.is_none() && target.kind == WorkloadKind::Sidecar => {
+            6 if self.seed.via.is_none()
+                && matches!(target.kind, WorkloadKind::Sidecar | WorkloadKind::Ambient) =>
+            {
                 let port = self.rng.pick(&[port.target_port, 7777]);
                 connections["to"] = format!("{}:{port}", target.short_name).into();
                 connections["direct"] = true.into();
@@ -73,7 +75,7 @@ impl Caller<'_> {
             requests["from"] = "unmeshed".into();
         }
         // Each probe costs handshakes unless one HTTP chain answers them all on one connection.
-        let kept_alive = self.seed.via.is_none() && !streams;
+        let kept_alive = self.seed.via.is_none() && !streams && !self.callable.mesh.ambient.is_used;
         self.add_request(&mut requests, if kept_alive { probes } else { probes.min(8) });
         [connections, requests]
     }

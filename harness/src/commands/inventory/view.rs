@@ -12,6 +12,7 @@ use crate::input::objects::{
 use crate::mesh::{Mesh, Port, Workload, WorkloadKind};
 use crate::model::source::printable;
 use crate::model::{Keyword, some_of};
+use crate::predict::rbac;
 use crate::report::json::FORMAT;
 use crate::report::notes::{self, JsonNotes};
 use crate::report::style::{QUIET, STRONG, count, paint};
@@ -42,8 +43,10 @@ struct WorkloadEntry<'m> {
     labels: &'m Labels,
     /// Absent without a proxy.
     identity: Option<String>,
-    /// Absent on anything but a sidecar.
+    /// Absent on anything but a sidecar or an ambient pod.
     mtls: Option<MtlsMode>,
+    /// The one for calls to the pod's own address.
+    waypoint: Option<&'m str>,
     ports: Vec<PortEntry<'m>>,
     policies: Vec<PolicyEntry<'m>>,
     jwt_issuers: BTreeSet<&'m str>,
@@ -62,6 +65,8 @@ struct PortEntry<'m> {
     /// The modes of a gateway's servers.
     tls: BTreeSet<ServerTls>,
     host: &'m str,
+    /// The one for calls to the Service.
+    waypoint: Option<&'m str>,
     unsupported: Option<&'m str>,
 }
 
@@ -73,6 +78,9 @@ struct PolicyEntry<'m> {
     dry_run: bool,
     provider: Option<&'m str>,
     rules: usize,
+    /// It selects an ambient pod, and ztunnel does not get it.
+    #[serde(rename = "inert", skip_serializing_if = "std::ops::Not::not")]
+    is_inert: bool,
     file: &'m str,
     line: u32,
 }
@@ -136,7 +144,6 @@ impl<'m> WorkloadEntry<'m> {
                 policy: &policy.meta.id,
                 types: PolicyType::ALL.iter().copied().filter(|of| policy.has_type(*of)).collect(),
             });
-        let has_proxy = matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway);
         Self {
             name: &workload.name,
             namespace: (workload.kind != WorkloadKind::External).then_some(&workload.namespace),
@@ -145,10 +152,15 @@ impl<'m> WorkloadEntry<'m> {
             file: &workload.span.file.name,
             line: workload.span.line,
             labels: &workload.labels,
-            identity: has_proxy.then(|| workload.identity.to_string()),
-            mtls: (workload.kind == WorkloadKind::Sidecar).then_some(workload.mtls.workload),
-            ports: workload.ports.iter().map(|port| PortEntry::new(workload, port)).collect(),
-            policies: workload.policies.iter().map(|policy| PolicyEntry::new(policy)).collect(),
+            identity: workload.is_meshed().then(|| workload.identity.to_string()),
+            mtls: has_mtls_mode(workload).then_some(workload.mtls.workload),
+            waypoint: mesh.waypoint_of_pod(workload.id).map(|waypoint| &*waypoint.short_name),
+            ports: workload.ports.iter().map(|port| PortEntry::new(mesh, workload, port)).collect(),
+            policies: workload
+                .policies
+                .iter()
+                .map(|policy| PolicyEntry::new(workload, policy))
+                .collect(),
             jwt_issuers: workload.jwt_rules.iter().map(|rule| &*rule.issuer).collect(),
             network_policies: network_policies.collect(),
             unsupported: workload.unsupported.as_deref(),
@@ -171,8 +183,18 @@ impl<'m> WorkloadEntry<'m> {
         rows("unsupported", &mut self.unsupported.iter().map(|why| (*why).into()));
         rows("identity", &mut self.identity.iter().cloned());
         rows("mTLS", &mut self.mtls.iter().map(MtlsMode::to_string));
+        rows(
+            "waypoint",
+            &mut self.waypoint.iter().map(|name| format!("{name}, for calls to the pod's address")),
+        );
         let ports = self.ports.iter().map(|port| port.words(self.mtls));
-        rows("ports", &mut ports.chain(none(self.ports.is_empty(), "none: no Service selects it")));
+        rows(
+            "ports",
+            &mut ports.chain(none(
+                self.ports.is_empty() && self.kind != WorkloadKind::Waypoint,
+                "none: no Service selects it",
+            )),
+        );
         let issuer = |issuer: &&str| if issuer.is_empty() { "any" } else { issuer }.to_owned();
         rows("JWT issuers", &mut self.jwt_issuers.iter().map(issuer));
         let no_policies = none(self.policies.is_empty(), "none");
@@ -184,8 +206,12 @@ impl<'m> WorkloadEntry<'m> {
     }
 }
 
+fn has_mtls_mode(workload: &Workload) -> bool {
+    matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Ambient)
+}
+
 impl<'m> PortEntry<'m> {
-    fn new(workload: &Workload, port: &'m Port) -> Self {
+    fn new(mesh: &'m Mesh, workload: &Workload, port: &'m Port) -> Self {
         let is_sidecar = workload.kind == WorkloadKind::Sidecar;
         let inbound =
             workload.inbound.get(&port.target_port).copied().unwrap_or(PortProtocol::Auto);
@@ -193,7 +219,12 @@ impl<'m> PortEntry<'m> {
             port: port.number,
             target_port: port.target_port,
             protocol: if is_sidecar { inbound } else { port.protocol },
-            mtls: is_sidecar.then(|| workload.mtls.on(port.target_port)),
+            waypoint: mesh
+                .registry
+                .named(&port.host)
+                .find_map(|service| mesh.waypoint_of(service))
+                .map(|waypoint| &*waypoint.short_name),
+            mtls: has_mtls_mode(workload).then(|| workload.mtls.on(port.target_port)),
             tls: port.servers.iter().filter_map(|server| server.tls).collect(),
             host: &port.host,
             unsupported: port.unsupported.as_deref(),
@@ -208,19 +239,21 @@ impl<'m> PortEntry<'m> {
         };
         words.extend(self.mtls.filter(|_| self.mtls != usual).map(|mode| format!(", mTLS {mode}")));
         words.extend(self.tls.iter().map(|mode| format!(", TLS {mode}")));
+        words.extend(self.waypoint.map(|name| format!(", behind the waypoint {name}")));
         words.extend(self.unsupported.map(|why| format!(" (unsupported: {why})")));
         words
     }
 }
 
 impl<'m> PolicyEntry<'m> {
-    fn new(policy: &'m AuthorizationPolicy) -> Self {
+    fn new(workload: &Workload, policy: &'m AuthorizationPolicy) -> Self {
         Self {
             policy: &policy.meta.id,
             action: policy.action,
             dry_run: policy.dry_run,
             provider: policy.provider.as_ref().map(|name| name.as_str()),
             rules: policy.rules.len(),
+            is_inert: !rbac::reaches(workload.kind, policy),
             file: &policy.meta.span.file.name,
             line: policy.meta.span.line,
         }
@@ -231,6 +264,7 @@ impl<'m> PolicyEntry<'m> {
             format!("{:<6} {}, {}", self.action, self.policy, count(self.rules, "rule"));
         words.extend(self.provider.map(|name| format!(", provider {name}")));
         words.extend(self.dry_run.then_some(", dry run"));
+        words.extend(self.is_inert.then_some(", which ztunnel does not get"));
         words
     }
 }

@@ -60,7 +60,7 @@ pub(super) fn warnings(input: &Input, candidates: &mut Vec<Candidate>) {
     let cutting = candidates
         .iter()
         .map(|candidate| &candidate.finding)
-        .filter(|finding| finding.id == Id::DenyCutsTcp);
+        .filter(|finding| [Id::DenyCutsTcp, Id::AmbientHttpField].contains(&finding.id));
     let cutting: HashSet<_> =
         cutting.map(|finding| (finding.object.clone(), finding.rule)).collect();
     let cutting_policies: HashSet<_> = cutting.iter().map(|cut| &cut.0).collect();

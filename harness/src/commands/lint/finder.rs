@@ -7,11 +7,12 @@ use serde_json::Value;
 
 use super::context::InboundPort;
 use super::evidence::{Effect, Evidence, MAX_PORTS};
-use crate::analysis::{MeshPair, MeshVersion, Outsiders, Query, Request, search};
+use crate::analysis::{DestinationPort, MeshPair, MeshVersion, Outsiders, Query, Request, search};
 use crate::input::objects::{Action, Attribute};
 use crate::mesh::{Workload, WorkloadKind};
-use crate::model::{Answer, AuthorizerReply, Token, Versions};
+use crate::model::{Answer, AuthorizerReply, Probe, Token, Versions};
 use crate::plan;
+use crate::predict::Prediction;
 
 /// The name of a witness's token.
 const TOKEN: &str = "witness";
@@ -48,6 +49,30 @@ impl<'m> WitnessFinder<'m> {
         let gateways = workloads.filter(|workload| workload.kind == WorkloadKind::Gateway);
         let mut ways = [None].into_iter().chain(gateways.take(MAX_PORTS).map(Some));
         ways.find_map(|via| ports.iter().find_map(|port| self.find_on(evidence, port, via)))
+    }
+
+    /// The plainest request of a query, to one of some ports, that `shows` a finding.
+    pub fn first(
+        &self,
+        query: Query,
+        is_wanted: impl Fn(DestinationPort) -> bool,
+        mut shows: impl FnMut(&Probe, &Prediction) -> bool,
+    ) -> Option<Witness> {
+        let versions =
+            self.versions.get_or_init(|| [MeshVersion::new(self.meshes, 0, &Versions::DEFAULT)]);
+        let (space, version) = (search(versions, query), &versions[0]);
+        let requests = space
+            .ports()
+            .into_iter()
+            .filter(|port| is_wanted(*port))
+            .flat_map(|port| space.witnesses(port));
+        requests.filter(|request| request.token.is_none()).find_map(|request| {
+            let probe = version.probe(&request)?;
+            let prediction = version.predict(&probe);
+            let request =
+                shows(&probe, &prediction).then(|| plan::masked_keys(version.mesh, &probe))?;
+            Some(Witness { request, token: None, answer: prediction.answer })
+        })
     }
 
     /// Most witnesses follow from their rule alone, so the other rules join only a second search.

@@ -34,6 +34,8 @@ keywords! {
         UnknownPrincipal = "unknown-principal",
         ForeignTrustDomain = "foreign-trust-domain",
         WrongGatewayKind = "wrong-gateway-kind",
+        AmbientHttpField = "ambient-http-field",
+        WaypointBypass = "waypoint-bypass",
         DottedClaim = "dotted-claim",
         ServerSpeaksFirst = "server-speaks-first",
         StrayDash = "stray-dash",
@@ -53,7 +55,7 @@ impl Id {
             DenyCutsTcp | AllowDropsTcp | ServicePort | LiteralWildcard | QueryInPath
             | SpiffePrefix | SelectsNothing | InvisibleField | JwtNeverMatches | BadProvider
             | PlaintextBypass | OpenToPlaintext | UnknownPrincipal | ForeignTrustDomain
-            | WrongGatewayKind => Severity::Warning,
+            | WrongGatewayKind | AmbientHttpField | WaypointBypass => Severity::Warning,
             DottedClaim | ServerSpeaksFirst | StrayDash | PrefixOvermatch | HostWithoutPort
             | DeadRule | AdmissionWarning | UnknownIgnore => Severity::Note,
         }
@@ -81,6 +83,8 @@ impl Id {
             UnknownPrincipal => "A rule names an account that no workload has",
             ForeignTrustDomain => "A rule names a trust domain that no sidecar accepts",
             WrongGatewayKind => "A target names an Istio Gateway",
+            AmbientHttpField => "ztunnel or a waypoint cannot read a field of a rule",
+            WaypointBypass => "A caller reaches a workload without crossing its waypoint",
             DottedClaim => "A claim's name has dots where brackets may be meant",
             ServerSpeaksFirst => "A server that speaks first is behind a PERMISSIVE port",
             StrayDash => "A dash may have cut one ALLOW rule in two",
@@ -95,7 +99,10 @@ impl Id {
     /// Whether it gives a reason why a rule matches less than was meant.
     pub(super) fn explains_a_miss(self) -> bool {
         use Id::*;
-        matches!(self, AllowDropsTcp | InvisibleField | JwtNeverMatches | SpiffePrefix)
+        matches!(
+            self,
+            AllowDropsTcp | InvisibleField | JwtNeverMatches | SpiffePrefix | AmbientHttpField
+        )
     }
 }
 

@@ -154,7 +154,11 @@ fn plaintext_access(workload: &Workload, admits_plaintext: bool) -> PlaintextAcc
         (WorkloadKind::Sidecar, MtlsMode::Disable) if workload.mtls.ports.is_empty() => {
             PlaintextAccess::NoMtls
         }
-        (WorkloadKind::Sidecar, MtlsMode::Permissive) if admits_plaintext => PlaintextAccess::Open,
+        (WorkloadKind::Sidecar | WorkloadKind::Ambient, MtlsMode::Permissive)
+            if admits_plaintext =>
+        {
+            PlaintextAccess::Open
+        }
         _ => PlaintextAccess::Closed,
     }
 }

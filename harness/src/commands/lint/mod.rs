@@ -2,6 +2,7 @@
 
 mod accounts;
 mod admission;
+mod ambient;
 mod baseline;
 mod causes;
 pub(super) mod command;
@@ -75,8 +76,8 @@ pub(crate) fn lint(input: &Input, baseline: Option<&Baseline>) -> Result<Outcome
     }
     let meshes = MeshPair::new(Mesh::build(input)?);
     let context = LintContext::new(input, &meshes.mesh, &unread);
-    let mut candidates = gather(&context);
     let finder = WitnessFinder::new(&meshes);
+    let mut candidates = gather(&context, &finder);
     candidates.retain_mut(|Candidate { finding, evidence, .. }| {
         let Some(evidence) = evidence.take_if(|evidence| evidence.is_required) else {
             return true;
@@ -126,7 +127,7 @@ pub(crate) fn lint(input: &Input, baseline: Option<&Baseline>) -> Result<Outcome
 }
 
 /// Runs every check, and puts what they find in the order of the files.
-fn gather<'s>(context: &'s LintContext<'s>) -> Vec<Candidate<'s>> {
+fn gather<'s>(context: &'s LintContext<'s>, finder: &WitnessFinder) -> Vec<Candidate<'s>> {
     let mut candidates = Vec::new();
     admission::rejections(context.input, &mut candidates);
     selection::selects_nothing(context, &mut candidates);
@@ -143,7 +144,10 @@ fn gather<'s>(context: &'s LintContext<'s>) -> Vec<Candidate<'s>> {
         ports::check(rule_context, &mut candidates);
         identity::invisible_fields(rule_context, &mut pods, &mut candidates);
         identity::plaintext_bypass(rule_context, &mut pods, &mut candidates);
-        jwt::check(rule_context, &issuers, &mut candidates);
+        ambient::check(rule_context, finder, &mut candidates);
+        if !ambient::is_only_at_ztunnel(rule_context) {
+            jwt::check(rule_context, &issuers, &mut candidates);
+        }
         jwt::dotted_claims(rule_context, &mut candidates);
         accounts.check(rule_context, &mut candidates);
         candidates.extend(named_callers.open_to_plaintext(rule_context));
@@ -157,6 +161,7 @@ fn gather<'s>(context: &'s LintContext<'s>) -> Vec<Candidate<'s>> {
         }
         candidates.extend(dead::stray_dash(rule_context));
     }
+    ambient::bypasses(context, finder, &mut candidates);
     admission::warnings(context.input, &mut candidates);
     admission::unknown_ignores(context.input, &mut candidates);
 

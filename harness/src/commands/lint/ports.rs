@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::ambient;
 use super::context::{Chains, InboundPort, LintContext, PEER_AUTHENTICATION, RuleContext, field};
 use super::evidence::{Effect, Evidence};
 use super::finding::{Candidate, Id, Severity};
-use crate::input::objects::{Action, Attribute, Constraint, PeerAuthentication, named_ports};
+use crate::input::objects::{
+    Action, Attribute, Constraint, PeerAuthentication, PortProtocol, named_ports,
+};
 use crate::mesh::{Port, Workload};
 use crate::model::some_of;
 use crate::predict::is_http_only;
@@ -63,6 +66,9 @@ fn deny_cuts_tcp(rule_context: RuleContext<'_>) -> Option<Candidate<'_>> {
     if policy.action == Action::Custom && provider.is_none_or(|provider| provider.http.is_some()) {
         return None;
     }
+    if ambient::is_only_at_ztunnel(rule_context) {
+        return None;
+    }
     let effect = match policy.action {
         Action::Custom => "takes in",
         _ if policy.dry_run => "would deny",
@@ -96,8 +102,21 @@ fn deny_cuts_tcp(rule_context: RuleContext<'_>) -> Option<Candidate<'_>> {
             Evidence::new(rule_context, Effect::Decides).on(cut.map(|found| found.0)).over_tcp();
         return Some(candidate(lost, &place).shown_by(evidence));
     }
+    let served = ambient::guarded_services(rule_context);
+    let mut served_as_tcp = served.iter().filter(|service| match service.protocol {
+        PortProtocol::Auto => unlimited.is_some() || NEVER_HTTP.contains(&service.port),
+        declared => !declared.is_http(),
+    });
+    if let Some((service, lost)) =
+        served_as_tcp.find_map(|service| Some((service, lost_on(service.port)?)))
+    {
+        return Some(candidate(
+            lost,
+            &format!("{}:{} that are not HTTP", service.host, service.port),
+        ));
+    }
     let selects_nothing = rule_context.context.has_workloads && rule_context.workloads.is_empty();
-    if selects_nothing || rule_context.inbound_ports().next().is_some() {
+    if selects_nothing || !served.is_empty() || rule_context.inbound_ports().next().is_some() {
         let place = "any TCP port that is added later; the input has none that it cuts";
         return Some(
             candidate(unlimited?, place).graded(Severity::Note).because_of(&policy.meta.id),

@@ -18,7 +18,7 @@ use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::{
     Assumption, FaultKind, Note, Omission, Probe, Programs, RuleRef, Text, Token, WorkloadId,
 };
-use crate::report::answers::{in_brief, rule_span};
+use crate::report::answers::{in_brief, rule_span, simulated_decider};
 
 /// Which part of the whole is asked for.
 struct Question {
@@ -94,8 +94,9 @@ impl Reach {
         let (mesh, versions) = (&meshes.mesh, [MeshVersion::new(&meshes, 0, &programs.versions())]);
         let finder = ReachFinder::new(&versions, question.from, question.via);
         // A gateway is a way to other workloads, unless it is asked about.
-        let servers =
-            mesh.workloads.iter().filter(|workload| workload.kind != WorkloadKind::Gateway);
+        let servers = mesh.workloads.iter().filter(|workload| {
+            !matches!(workload.kind, WorkloadKind::Gateway | WorkloadKind::Waypoint)
+        });
         let (servers, port) = question
             .to
             .clone()
@@ -203,6 +204,11 @@ impl Row<'_> {
     /// What lets the requests in.
     fn reason(&self) -> String {
         let mesh = self.reach.mesh();
+        if let Some(words) =
+            self.witness.predicted.and_then(|answer| simulated_decider(mesh, answer))
+        {
+            return words;
+        }
         match (&self.edge.rule, mesh[self.edge.workload].kind) {
             (Some(rule), _) => rule_span(mesh, rule)
                 .map_or_else(|| rule.to_string(), |span| format!("{rule} ({span})")),

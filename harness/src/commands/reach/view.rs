@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{Reach, Row};
 use crate::model::source::printable;
-use crate::model::{EnvoyInfo, ISTIO_VERSION, IstiodInfo, Text, some_of};
+use crate::model::{Answer, EnvoyInfo, ISTIO_VERSION, IstiodInfo, Text, some_of};
 use crate::report::json::{self, FORMAT, Object};
 use crate::report::markdown::{Comment, Shown, code, prose};
 use crate::report::notes::{self, JsonNotes};
@@ -15,7 +15,7 @@ use crate::report::{callers, gathered, text};
 /// The rows, with those together that differ only in their callers.
 pub(super) fn lines(reach: &Reach) -> Vec<Vec<Row<'_>>> {
     gathered(reach.rows(), |row| {
-        (row.edge.destination(), &row.edge.when, &row.edge.rule, row.doubt())
+        (row.edge.destination(), &row.edge.when, row.reason(), row.doubt())
     })
 }
 
@@ -154,6 +154,8 @@ struct Entry<'a> {
     direct: bool,
     when: &'a str,
     policy: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    simulated: bool,
     rule: Option<usize>,
     request: Object,
     confirmed: Option<bool>,
@@ -170,7 +172,8 @@ impl<'a> Entry<'a> {
             via: edge.via.as_deref(),
             direct: edge.direct,
             when: &edge.when,
-            policy: edge.rule.as_ref().map(|rule| &*rule.policy),
+            policy: row.witness.predicted.and_then(Answer::policy).map(|policy| &**policy),
+            simulated: row.witness.predicted.is_some_and(|answer| answer.simulated.is_some()),
             rule: edge.rule.as_ref().map(|rule| rule.index),
             request: json::request(row.reach.mesh(), &row.witness.planned.probe),
             confirmed: row.is_confirmed(),

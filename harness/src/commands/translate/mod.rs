@@ -113,14 +113,24 @@ fn chain_of<'m>(
     let (workload, port) = plan::service_port(mesh, &name)?;
     let protocol_of =
         |reads_http| if reads_http { ListenerProtocol::Http } else { ListenerProtocol::Tcp };
-    let protocols: Vec<_> = match (workload.kind, workload.inbound.get(&port.target_port)) {
+    // ztunnel is no Envoy, so an ambient pod's only filters are its waypoint's.
+    let waypoint = mesh.registry.named(&port.host).find_map(|service| mesh.waypoint_of(service));
+    let (workload, declared) = match waypoint
+        .filter(|_| !matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway))
+    {
+        Some(waypoint) => (waypoint, Some(&port.protocol)),
+        None => (workload, workload.inbound.get(&port.target_port)),
+    };
+    let protocols: Vec<_> = match (workload.kind, declared) {
         (WorkloadKind::Gateway, _) => {
             port.servers.iter().map(|server| protocol_of(server.reads_http)).collect()
         }
-        (WorkloadKind::Sidecar, None | Some(PortProtocol::Auto)) => {
+        (WorkloadKind::Sidecar | WorkloadKind::Waypoint, None | Some(PortProtocol::Auto)) => {
             vec![ListenerProtocol::Http, ListenerProtocol::Tcp]
         }
-        (WorkloadKind::Sidecar, Some(protocol)) => vec![protocol_of(protocol.is_http())],
+        (WorkloadKind::Sidecar | WorkloadKind::Waypoint, Some(protocol)) => {
+            vec![protocol_of(protocol.is_http())]
+        }
         (kind, _) => {
             let message = format!("`{}` is {kind}, and so has no filters", workload.short_name);
             return Err(Diagnostic::at(&name.span, message).help(workload.kind_reason));

@@ -15,13 +15,23 @@ pub(super) fn config(mesh: &Mesh, to: &str, istiod: &IstiodFlags) -> Result<Prox
     let span = Span::of_argument("--to", to);
     let name = to.split_once(':').map_or(to, |parts| parts.0);
     let workload = &mesh[mesh.resolve(&Spanned { value: name.into(), span: span.clone() })?];
-    if matches!(workload.kind, WorkloadKind::Unmeshed | WorkloadKind::External) {
+    if matches!(
+        workload.kind,
+        WorkloadKind::Unmeshed | WorkloadKind::External | WorkloadKind::Ambient
+    ) {
         let message =
             format!("`{}` is {}, and so has no proxy", workload.short_name, workload.kind);
         return Err(Diagnostic::at(&span, message).help(workload.kind_reason).into());
     }
     if let (Some(spec), flags) = istiod.spec()? {
         return Ok(whole::from_istiod(&Istiod::start(&spec, flags)?, mesh, workload)?);
+    }
+    if workload.kind == WorkloadKind::Waypoint {
+        let message = format!(
+            "`{}` is a waypoint, whose whole config only a real istiod gives",
+            workload.short_name
+        );
+        return Err(Diagnostic::at(&span, message).help("add `--istiod`").into());
     }
     let plan = calls_through(mesh, workload, span)?;
     let probes = Vec::from_iter(plan.probes.iter().map(|planned| &planned.probe));

@@ -33,7 +33,11 @@ crate::model::keywords! {
     /// Which proxy a workload has, if any.
     WorkloadKind {
         Sidecar = "sidecar",
+        /// A pod behind ztunnel.
+        Ambient = "ambient",
         Gateway = "gateway",
+        /// Only a Gateway in the input makes one.
+        Waypoint = "waypoint",
         Unmeshed = "unmeshed",
         External = "external",
     }

@@ -46,3 +46,15 @@ pub(crate) struct TargetRef {
     pub kind: String,
     pub name: String,
 }
+
+impl TargetRef {
+    /// Whether Istio attaches policies to its kind.
+    pub fn is_supported(&self) -> bool {
+        matches!(
+            (&*self.group, &*self.kind),
+            ("" | "core", "Service")
+                | ("networking.istio.io", "ServiceEntry")
+                | ("gateway.networking.k8s.io", "Gateway" | "GatewayClass")
+        )
+    }
+}

@@ -42,6 +42,7 @@ impl ObjectName {
             "ProxyConfig",
             "Proxyless",
             "Redirection",
+            "Ambient",
             "ExtensionProvider",
         ]
         .contains(&self.kind.as_str())

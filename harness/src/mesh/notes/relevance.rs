@@ -79,7 +79,15 @@ impl Mesh {
     pub fn is_moot(&self, note: &Note) -> bool {
         let rules = self.policies.iter().flat_map(|policy| &policy.rules);
         matches!(note.kind, NoteKind::Assumed(Assumption::TrustDomain(_)))
-            && !rules.flat_map(|rule| rule.constraints()).any(depends_on_trust_domain)
+            && !rules
+                .flat_map(|rule| rule.constraints())
+                .any(|constraint| self.reads_trust_domain(constraint))
+    }
+
+    /// ztunnel takes `cluster.local` as it is written.
+    fn reads_trust_domain(&self, constraint: &Constraint) -> bool {
+        depends_on_trust_domain(constraint)
+            || self.ambient.is_used && constraint.attribute == Attribute::Principal
     }
 
     /// The notes that bear on requests among these workloads and from these identities, each with
@@ -89,7 +97,10 @@ impl Mesh {
         ids: &BTreeSet<WorkloadId>,
         identities: &HashSet<&Identity>,
     ) -> Vec<Note> {
-        let workloads: Vec<_> = ids.iter().map(|&id| (&self[id], self[id].full_name())).collect();
+        let with_waypoints =
+            ids.iter().flat_map(|&id| self.waypoints_in_front_of(id).chain([&self[id]]));
+        let workloads: Vec<_> =
+            with_waypoints.map(|workload| (workload, workload.full_name())).collect();
         let constraints = || {
             let policies = workloads.iter().flat_map(|(workload, _)| &workload.policies);
             policies.flat_map(|policy| &policy.rules).flat_map(|rule| rule.constraints())
@@ -97,7 +108,7 @@ impl Mesh {
         let bears = |kind: &NoteKind| match kind {
             NoteKind::Assumed(Assumption::TrustDomain(domain)) => {
                 identities.iter().any(|identity| identity.trust_domain != *domain)
-                    || constraints().any(depends_on_trust_domain)
+                    || constraints().any(|constraint| self.reads_trust_domain(constraint))
             }
             NoteKind::Assumed(Assumption::DefaultNamespace(namespace)) => {
                 let of_workloads = workloads

@@ -7,6 +7,9 @@ use crate::model::{Assumption, Layer};
 
 impl Notes {
     pub(super) fn add_simulated(&mut self, mesh: &Mesh) {
+        if mesh.ambient.is_used {
+            self.0.entry(Assumption::Simulated(Layer::Ztunnel).into()).or_default();
+        }
         let kind = || Assumption::Simulated(Layer::NetworkPolicy);
         for policy in &mesh.network_policies.all {
             // It also selects the callers that are known only by their account.

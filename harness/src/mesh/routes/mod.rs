@@ -10,6 +10,7 @@ mod gateway;
 mod gateway_api;
 mod reach;
 mod sidecar;
+mod waypoint;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, LazyLock, OnceLock};

@@ -9,7 +9,7 @@ use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::{Target, TargetKind, WorkloadId};
 
 impl RouteSet {
-    fn destinations(&self) -> impl Iterator<Item = &Destination> {
+    pub(super) fn destinations(&self) -> impl Iterator<Item = &Destination> {
         let of_streams = self.tls.iter().chain(&self.tcp).flat_map(|rule| &rule.destinations);
         self.http.iter().flat_map(|rule| rule.destinations()).chain(of_streams)
     }
@@ -17,7 +17,8 @@ impl RouteSet {
 
 impl Mesh {
     /// The workloads whose policies may meet a request for `to`: the gateway of `via`, those of
-    /// `to`, and the gateways that routes may put between. Without a `to`, all that `via` leads to.
+    /// `to`, and the gateways that routes may put between, each followed by its
+    /// waypoints. Without a `to`, all that `via` leads to.
     pub fn on_the_way<'m>(
         &'m self,
         via: Option<&'m Target>,
@@ -36,7 +37,9 @@ impl Mesh {
             .onward(dialled, is_open)
             .iter()
             .filter(move |id| named().all(|named| named != *id));
-        named().chain(routed).map(|id| &self[*id])
+        named()
+            .chain(routed)
+            .flat_map(|id| [&self[*id]].into_iter().chain(self.waypoints_in_front_of(*id)))
     }
 
     /// Where the routes lead a request that is sent to `first`: to which gateways, and with `all`

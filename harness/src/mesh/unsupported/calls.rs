@@ -74,7 +74,8 @@ impl Finder<'_> {
         for provider in mesh.config.providers.values() {
             let mut pods =
                 mesh.provider_service(provider).into_iter().flat_map(|service| &service.endpoints);
-            if pods.any(|pod| mesh[pod.workload].kind == WorkloadKind::Sidecar)
+            let enforce = [WorkloadKind::Sidecar, WorkloadKind::Ambient];
+            if pods.any(|pod| enforce.contains(&mesh[pod.workload].kind))
                 && mesh.guarded_service(provider).is_none()
             {
                 let provider_name = Text::from(provider.name.as_str());

@@ -54,6 +54,9 @@ pub(crate) enum Cause {
     GuardedAuthorizer,
     Undiscovered,
     UndiscoveredGateway,
+    /// It completes "the object …".
+    Ambient(Text),
+    MayBeAmbient,
 }
 
 impl Cause {
@@ -94,6 +97,9 @@ impl Unsupported {
             Cause::Undiscovered => format!(
                 "Include each Namespace with its labels, or to assume that all are selected, {ignore}"
             ),
+            Cause::MayBeAmbient => {
+                format!("Include the Namespace, or to assume a sidecar, {ignore}")
+            }
             Cause::UndiscoveredGateway => "Label its Namespace so that they select it".into(),
             _ if cause.is_applied_by_istiod() => {
                 format!(
@@ -118,6 +124,11 @@ impl fmt::Display for Reach<'_> {
             Cause::Extension | Cause::Patch => {
                 write!(f, "changes the proxy of {pod}, and is not modelled")
             }
+            Cause::Ambient(why) => write!(f, "{why}. That is not modelled, and bears on {pod}"),
+            Cause::MayBeAmbient => write!(
+                f,
+                "is in a namespace with waypoints, and only its Namespace can tell whether {pod} is ambient"
+            ),
             Cause::OtherNetworkPolicy => {
                 write!(f, "selects {pod} and may block this request, and is not modelled")
             }
@@ -201,7 +212,7 @@ impl fmt::Display for Reach<'_> {
             ),
             Cause::GuardedAuthorizer => write!(
                 f,
-                "is asked by {pod}, but the authorizer's own sidecar would stop the check, which is not modelled"
+                "is asked by {pod}, but the authorizer's own proxy would stop the check, which is not modelled"
             ),
             Cause::Undiscovered => write!(
                 f,

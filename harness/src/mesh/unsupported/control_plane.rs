@@ -23,7 +23,7 @@ impl<'a> Finder<'a> {
                 None => Cause::IstiodSetting(name),
             };
             let found = Unsupported::of(object, cause);
-            self.add_for_revision(object, found, has_proxy);
+            self.add_for_revision(object, found, Workload::is_meshed);
         } else if let Some(name) = install_setting(object, self.input.config_given) {
             self.add(
                 Unsupported::of(object, Cause::InstallSetting(name)),
@@ -98,7 +98,7 @@ impl<'a> Finder<'a> {
                 .mesh
                 .workloads
                 .iter()
-                .filter(|pod| has_proxy(pod) && is_other(self.revision_of(pod)));
+                .filter(|pod| pod.is_meshed() && is_other(self.revision_of(pod)));
             let pods: Vec<_> = pods.map(|pod| pod.id).collect();
             let namespaces =
                 self.namespaces.keys().filter(|name| is_other(self.revision_of_namespace(name)));

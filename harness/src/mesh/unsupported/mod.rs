@@ -1,6 +1,7 @@
 //! What is in the input, is not modelled, and could change a verdict: which pods each such thing
 //! reaches, and when it matters. A probe that one of them could change gets no verdict.
 
+mod ambient;
 mod calls;
 mod cause;
 mod control_plane;
@@ -59,6 +60,14 @@ pub(crate) enum Condition {
     FromSidecar,
     /// The gateway passes TCP on, and so connects to one of these workloads before it decides.
     ConnectsEarlyTo(Vec<WorkloadId>),
+    /// It comes through a tunnel, or goes into one.
+    Tunnelled,
+    /// It does not come through a tunnel.
+    Plaintext,
+    /// It comes from ztunnel, or for a service from a gateway too.
+    MayUseWaypoint {
+        is_for_pod: bool,
+    },
     /// It runs after the pod's authorization filters.
     PassedAuthorization,
     /// It is part of the application's gRPC library.
@@ -146,6 +155,7 @@ impl UnsupportedIndex {
             finder.unread_routes(object);
             finder.varying_network_labels(object);
         }
+        finder.ambient();
         finder.mesh_settings();
         finder.discovery();
         finder.pod_settings();
@@ -246,5 +256,5 @@ impl Unsupported {
 }
 
 fn has_proxy(workload: &Workload) -> bool {
-    matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway)
+    matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway | WorkloadKind::Waypoint)
 }

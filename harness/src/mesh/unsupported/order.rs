@@ -79,7 +79,11 @@ impl<'a> Finder<'a> {
         let mut contests = BTreeMap::<_, Vec<_>>::new();
         let mut enter =
             |contest, meta: &'a ObjectMeta| contests.entry(contest).or_default().push(meta);
-        for pod in mesh.workloads.iter().filter(|pod| pod.kind == WorkloadKind::Sidecar) {
+        for pod in mesh
+            .workloads
+            .iter()
+            .filter(|pod| matches!(pod.kind, WorkloadKind::Sidecar | WorkloadKind::Ambient))
+        {
             for (level, policies) in mesh.attachments.peer_authentications(pod).iter().enumerate() {
                 for policy in policies.iter().filter(|_| policies.len() > 1) {
                     enter(Contest::PeerAuthentication(level, pod.id), &policy.meta);

@@ -28,7 +28,7 @@ impl Finder<'_> {
             let Some(owner) = pods[workload.id.0] else { return false };
             let mut fixed = selector.clone();
             fixed.retain(|key, wanted| !pod_labels::may_vary(owner, key, wanted));
-            super::has_proxy(workload)
+            workload.is_meshed()
                 && (is_mesh_wide || workload.namespace == meta.namespace)
                 && fixed.len() < selector.len()
                 && selects(&fixed, &workload.labels)

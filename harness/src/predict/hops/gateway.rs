@@ -21,8 +21,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             probe: self.probe,
             gateway: Some(gateway.workload),
         };
-        self.source = gateway.address.ip();
-        self.chance.depth += 1;
+        self.take_over(gateway.workload);
 
         let onward = if chain.reads_http {
             match self.run_filters(&at_gateway?)? {
@@ -42,7 +41,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             // finish, so the destination's filters see nothing.
             let is_seen = at_gateway.is_ok() || encrypted || onward.tls.is_none();
             if is_seen && !self.sends_on(&onward.endpoint) {
-                return self.cross_tcp_proxy(name, at_gateway, onward);
+                return self.cross_tcp_proxy((name, Sender::Gateway), at_gateway, onward);
             }
             self.run_filters(&at_gateway?)?;
             onward
@@ -54,9 +53,9 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     /// A gateway's TCP proxy opens its upstream connection, including the handshake, before it
     /// reads from the caller. If it then rejects the caller, the destination's filters still see
     /// that connection.
-    fn cross_tcp_proxy(
+    pub(super) fn cross_tcp_proxy(
         &mut self,
-        name: &Text,
+        (name, sender): (&Text, Sender),
         at_gateway: Result<Accepted<'r>, Termination>,
         onward: Upstream<'r>,
     ) -> Result<Endpoint<'r>, Termination> {
@@ -66,7 +65,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             admitted.map(drop).inspect_err(|_| flight.trail.connections.truncate(connections))
         };
         let starts_tls = onward.tls.is_some();
-        let destination = self.connect(onward, (name, false), Sender::Gateway);
+        let destination = self.connect(onward, (name, false), sender);
         if !starts_tls {
             let admitted = admit(self);
             if admitted.is_err() && transport::filters_empty_connections(&destination) {

@@ -5,6 +5,7 @@ mod gateway;
 mod proxy;
 mod router;
 mod sidecar;
+mod waypoint;
 
 use std::net::IpAddr;
 
@@ -17,9 +18,10 @@ use super::{
     Connection, IstioChange, Prediction, Predictor, ProxyTls, Reason, Sender, TlsFailure, http, jwt,
 };
 use crate::input::objects::RouteObject;
+use crate::mesh::Workload;
 use crate::model::{
-    Arrival, HttpRequest, Identity, NOT_PREDICTED, Probe, Protocol, Received, Rewritten,
-    TargetKind, Text, without_token,
+    Arrival, ClientCert, HttpRequest, Identity, NOT_PREDICTED, Probe, Protocol, Received,
+    Rewritten, TargetKind, Text, without_token,
 };
 
 pub(super) fn follow<'p, 'm: 'p>(
@@ -51,6 +53,10 @@ struct InFlight<'p, 'm, 'r> {
     /// The TLS layers around the request, outermost last.
     layers: Vec<Tls>,
     source: IpAddr,
+    /// What the proxy that has the request would open a tunnel with.
+    tunnel_cert: Option<ClientCert>,
+    /// How many have had the request.
+    waypoints: usize,
     /// Whether an earlier proxy read the request, and so answers 503 if a connection closes.
     behind_http: bool,
     trail: Trail<'p>,
@@ -85,6 +91,8 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             protocol: probe.protocol,
             layers: probe.call.tls.iter().map(Tls::of_application).collect(),
             source: probe.ip,
+            tunnel_cert: probe.client_cert(),
+            waypoints: 0,
             behind_http: false,
             trail: Trail::default(),
         }
@@ -99,10 +107,18 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
                 self.leave_sidecar(scope)?
             }
             None => {
-                let endpoint = Endpoint::dialled(mesh, probe, &mut self.chance);
+                let (endpoint, sender) = match mesh.is_ambient(&probe.from) {
+                    true => (
+                        Endpoint::chosen_by_ztunnel(mesh, probe, &mut self.chance),
+                        Sender::Ztunnel,
+                    ),
+                    false => {
+                        (Endpoint::dialled(mesh, probe, &mut self.chance), Sender::Application)
+                    }
+                };
                 let endpoint =
                     endpoint.ok_or_else(|| self.closed(Reason::NoEndpoint, &probe.from.name))?;
-                self.record_connection(&endpoint, Sender::Application);
+                self.record_connection(&endpoint, sender);
                 endpoint
             }
         };
@@ -110,7 +126,19 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     }
 
     fn arrive(&mut self, endpoint: Endpoint<'r>) -> Result<Endpoint<'r>, Termination> {
-        if self.sends_on(&endpoint) { self.cross_gateway(endpoint) } else { self.deliver(endpoint) }
+        match endpoint.listener {
+            InboundListener::Waypoint { service, .. } => self.cross_waypoint(endpoint, service),
+            _ if self.sends_on(&endpoint) => self.cross_gateway(endpoint),
+            _ => self.deliver(endpoint),
+        }
+    }
+
+    /// From here on the request comes from a gateway or a waypoint.
+    fn take_over(&mut self, proxy: &Workload) {
+        self.source =
+            self.predictor.mesh.network[proxy.id].visible_address(self.probe.ip.is_ipv6());
+        self.tunnel_cert = Some(ClientCert::valid(&proxy.identity));
+        self.chance.depth += 1;
     }
 
     /// Where routes are assumed, only the gateway of `via` has one. Any other answers by itself.
@@ -121,8 +149,12 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
                 via.workload == endpoint.workload.id && via.workload != to.workload
             })
         };
-        matches!(endpoint.listener, InboundListener::Gateway(_))
-            && (!self.router.routes.are_assumed || self.chance.depth == 0 && is_via())
+        match endpoint.listener {
+            InboundListener::Gateway(_) => {
+                !self.router.routes.are_assumed || self.chance.depth == self.waypoints && is_via()
+            }
+            listener => matches!(listener, InboundListener::Waypoint { .. }),
+        }
     }
 
     /// Opens a proxy's upstream connection.
@@ -133,9 +165,11 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         sender: Sender,
     ) -> Endpoint<'r> {
         self.protocol = version.filter(|_| reads_http).unwrap_or(self.protocol);
+        // A waypoint does not tell a sidecar that HTTP follows.
+        let announces_http = reads_http && !matches!(sender, Sender::Waypoint);
         // A TCP proxy too offers `h2` to a port that is declared as HTTP/2.
         let offers_http2 = version == Some(Protocol::Http2);
-        self.layers.extend(tls.map(|tls| Tls::of_proxy(tls, name, reads_http, offers_http2)));
+        self.layers.extend(tls.map(|tls| Tls::of_proxy(tls, name, announces_http, offers_http2)));
         self.record_connection(&endpoint, sender);
         endpoint
     }
@@ -144,11 +178,11 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let outermost = self.layers.last();
         let sni = outermost.map_or("", |tls| &tls.sni);
         let (mtls, server_tls) = match endpoint.listener {
-            InboundListener::Sidecar { mode, .. } => (Some(mode), None),
+            InboundListener::Sidecar { mode, .. } if !endpoint.is_tunnelled => (Some(mode), None),
             InboundListener::Gateway(port) => {
                 (None, port.server_for(sni).and_then(|server| server.tls))
             }
-            InboundListener::Application { .. } => (None, None),
+            _ => (None, None),
         };
         let by_proxy = outermost.filter(|tls| !tls.is_applications());
         self.trail.connections.push(Connection {
@@ -157,6 +191,9 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             name: endpoint.workload.short_name.clone(),
             port: endpoint.address.port(),
             has_proxy: !matches!(endpoint.listener, InboundListener::Application { .. }),
+            is_tunnelled: endpoint.is_tunnelled,
+            is_to_ztunnel: matches!(endpoint.listener, InboundListener::Ztunnel),
+            is_to_waypoint: matches!(endpoint.listener, InboundListener::Waypoint { .. }),
             sender,
             proxy_tls: by_proxy
                 .map(|tls| if tls.is_istio() { ProxyTls::Istio } else { ProxyTls::Ordinary }),
@@ -187,7 +224,14 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let expects_http2 =
             chain.terminates && self.layers.last().is_some_and(|tls| tls.offers_http2);
         let mut peer = None;
-        if chain.terminates {
+        if endpoint.is_tunnelled {
+            let client = transport::tunnel_handshake(
+                self.predictor.mesh,
+                &endpoint,
+                self.tunnel_cert.clone(),
+            );
+            peer = Some(client.map_err(|failure| self.refused(&endpoint, failure))?);
+        } else if chain.terminates {
             let (mesh, tls) = (self.predictor.mesh, self.layers.pop());
             peer = transport::handshake(mesh, &endpoint, chain.server, tls, self.predictor.istio)
                 .map_err(|failure| self.refused(&endpoint, failure))?;

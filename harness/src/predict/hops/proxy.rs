@@ -3,12 +3,14 @@
 use std::net::IpAddr;
 
 use super::{Accepted, InFlight};
-use crate::mesh::ServerRoutes;
+use crate::input::objects::{ClientCertDetails, MtlsMode};
+use crate::mesh::{ServerRoutes, WorkloadKind};
 use crate::model::{Identity, Protocol, Text};
 use crate::predict::answer::Termination;
 use crate::predict::codec::Rejected;
 use crate::predict::counters::StatPrefix;
 use crate::predict::http::{self, ConnectionManager, ProxyRole};
+use crate::predict::outbound::InboundListener;
 use crate::predict::route::{self, Choice, Fit};
 use crate::predict::{Attributes, HopTrace, Reason, RouteStep, TlsFailure};
 
@@ -30,15 +32,19 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
                     trusted_proxies: workload.trusted_proxies,
                     client_cert: workload.client_cert_header.at_gateway,
                 },
+                None if workload.kind == WorkloadKind::Waypoint => {
+                    ProxyRole::Inbound { client_cert: ClientCertDetails::Sanitize }
+                }
                 None => ProxyRole::Inbound { client_cert: workload.client_cert_header.at_sidecar },
             };
             let own = workload.impostor.as_ref().unwrap_or(&workload.identity);
-            let peers = peer.as_ref().map(|peer| (peer, own));
+            let peers = peer.as_ref().filter(|_| !endpoint.is_tunnelled).map(|peer| (peer, own));
             remote = self.read_http(name, role, *source, chain.terminates, peers)?;
         }
         let attributes = Attributes {
             peer: peer.clone(),
             source: *source,
+            hides_source: endpoint.is_tunnelled && workload.kind != WorkloadKind::Ambient,
             remote,
             destination: endpoint.address,
             sni: sni.to_ascii_lowercase().into(),
@@ -53,33 +59,47 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             ServerRoutes::Http(hosts) => Some(route::virtual_host(hosts, &self.request.host)),
             ServerRoutes::Stream(_) => None,
         });
+        let sets = match endpoint.listener {
+            InboundListener::Waypoint { service: Some(service), .. } if chain.reads_http => {
+                self.predictor.mesh.scope_of(workload).waypoint_http_routes(service)
+            }
+            _ => Vec::new(),
+        };
         let choose = |seen: &Attributes| match hosts {
             Some(host) => router.at_gateway(host, seen),
-            None if seen.http.as_ref().is_none_or(http::has_route) => Choice::Default,
-            None => Choice::EmptyScheme,
+            None if !seen.http.as_ref().is_none_or(http::has_route) => Choice::EmptyScheme,
+            None if sets.is_empty() => Choice::Default,
+            None => router.at_waypoint(&sets, seen),
         };
         let mut choice = choose(&attributes);
 
-        let (stat_prefix, filters) =
-            (StatPrefix::of(endpoint, chain), self.predictor.filter_chain(workload.id));
+        let (stat_prefix, (proxy, filters)) =
+            (StatPrefix::of(endpoint, chain), self.predictor.filter_chain(workload));
         let (steps, before_edits) = Default::default();
         let mut hop =
-            HopTrace { workload: workload.id, attributes, steps, before_edits, stat_prefix };
+            HopTrace { workload: workload.id, proxy, attributes, steps, before_edits, stat_prefix };
+        let is_unidentified = |_: &&Text| {
+            peer.is_none() && workload.mtls.on(endpoint.address.port()) == MtlsMode::Strict
+        };
         let check = |provider: &_, seen: &_| self.stopped_check(workload, provider, seen);
-        let result = filters.run(self.probe, choice.is_route(), check, &mut hop);
+        let result = match workload.mtls.ztunnel_policy.as_ref().filter(is_unidentified) {
+            Some(policy) => Err((Reason::Unidentified(policy.clone()), 403)),
+            None => filters.run(self.probe, choice.is_route(), check, &mut hop),
+        };
         if let Some(edited) = hop.attributes.http.as_ref().filter(|_| !hop.before_edits.is_empty())
         {
             self.request = edited.clone();
         }
         // A verified token makes a gateway choose the route again. An authorizer's answer does not.
-        let chooses_again = hosts.is_some() && hop.attributes.claims.is_some();
+        let chooses_again =
+            (hosts.is_some() || !sets.is_empty()) && hop.attributes.claims.is_some();
         if chooses_again {
             choice = choose(&hop.attributes);
         }
-        if let Some(host) = hosts.filter(|_| !router.routes.are_assumed) {
+        if hosts.is_some() && !router.routes.are_assumed || !sets.is_empty() {
             let seen = if chooses_again { &hop.attributes } else { hop.on_arrival() };
             let tried = Some(Box::new((
-                host.map(|host| host.sets.clone()).unwrap_or_default(),
+                hosts.flatten().map_or(&sets, |host| &host.sets).clone(),
                 seen.clone(),
             )));
             self.trail.routes.push(RouteStep {

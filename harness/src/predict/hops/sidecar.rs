@@ -83,6 +83,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let seen = Attributes {
             peer: None,
             source: self.source,
+            hides_source: false,
             remote,
             destination: self.probe.call.address,
             sni: Default::default(),

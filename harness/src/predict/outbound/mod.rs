@@ -3,6 +3,7 @@
 //! This is worked out from Istio's objects for one request. It shares nothing with the listeners
 //! and clusters that Envoy runs, so a mistake in either shows as a disagreement.
 
+mod ambient;
 mod draw;
 mod sidecar;
 mod tls;
@@ -36,17 +37,30 @@ pub(super) struct Endpoint<'m> {
     /// As filters see it.
     pub address: SocketAddr,
     pub listener: InboundListener<'m>,
+    pub is_tunnelled: bool,
 }
 
 /// What accepts connections at an endpoint.
 #[derive(Clone, Copy)]
 pub(super) enum InboundListener<'m> {
     /// `catch_all` is for a port that has no filter chains of its own.
-    Sidecar { mode: MtlsMode, protocol: PortProtocol, catch_all: bool },
+    Sidecar {
+        mode: MtlsMode,
+        protocol: PortProtocol,
+        catch_all: bool,
+    },
     /// With no server, the port is closed.
     Gateway(&'m Port),
+    Ztunnel,
+    /// With no service, the call is for a pod's own address.
+    Waypoint {
+        service: Option<&'m Service>,
+        sees_sni: bool,
+    },
     /// No proxy stands in front of it.
-    Application { tls_only: bool },
+    Application {
+        tls_only: bool,
+    },
 }
 
 impl<'m> Endpoint<'m> {
@@ -54,6 +68,7 @@ impl<'m> Endpoint<'m> {
         let (host, workload) = (&mesh.network[workload], &mesh[workload]);
         let served = workload.port_leading_to(port).filter(|port| port.unsupported.is_none());
         let listener = match (workload.kind, served) {
+            (WorkloadKind::Ambient, _) => InboundListener::Ztunnel,
             (WorkloadKind::Gateway, Some(port)) => InboundListener::Gateway(port),
             (WorkloadKind::Sidecar, _) if host.intercepted.contains(port) => {
                 InboundListener::Sidecar {
@@ -66,7 +81,7 @@ impl<'m> Endpoint<'m> {
             _ => InboundListener::Application { tls_only: host.tls_ports.contains(&port) },
         };
         let address = SocketAddr::new(host.visible_address(probe.ip.is_ipv6()), port);
-        Self { workload, address, listener }
+        Self { workload, address, listener, is_tunnelled: false }
     }
 
     /// Where the network delivers a connection to the address that the application dialled.
@@ -77,7 +92,7 @@ impl<'m> Endpoint<'m> {
     }
 }
 
-/// A proxy that sends a request on: the caller's sidecar, or a gateway.
+/// A proxy that sends a request on: the caller's sidecar, a gateway or a waypoint.
 #[derive(Clone, Copy)]
 pub(super) struct Forwarder<'m> {
     pub scope: SidecarScope<'m>,
@@ -146,7 +161,7 @@ impl<'m> Forwarder<'m> {
         host_header: Option<&str>,
     ) -> Upstream<'m> {
         let Self { scope: SidecarScope { mesh, .. }, probe, gateway } = self;
-        let endpoint = Endpoint::new(mesh, probe, endpoint);
+        let endpoint = self.reach(cluster, endpoint);
         let client_cert =
             gateway.map(|own| ClientCert::valid(&own.identity)).or_else(|| probe.client_cert());
         let client = tls::ClientProxy {
@@ -155,10 +170,17 @@ impl<'m> Forwarder<'m> {
             host_header,
             keeps_address: self.keeps_address(cluster),
         };
-        // Only a sidecar keeps the downstream HTTP version for a port of unknown protocol. A gateway
-        // uses HTTP/1.1.
-        let version = http_version(cluster.service).or(gateway.map(|_| Protocol::Http1));
-        Upstream { tls: client.tls_towards(cluster, &endpoint), endpoint, version }
+        // For a port of unknown protocol a gateway uses HTTP/1.1, where other proxies keep the
+        // downstream version.
+        let is_gateway = gateway.is_some_and(|own| own.kind == WorkloadKind::Gateway);
+        let version = http_version(cluster.service).or(is_gateway.then_some(Protocol::Http1));
+        // A tunnel takes the place of Istio's mTLS, and a waypoint has no other towards its own services.
+        let has_istio_mtls =
+            !endpoint.is_tunnelled && !mesh.is_served_by(self.scope.kind, cluster.service);
+        let tls = client
+            .tls_towards(cluster, &endpoint)
+            .filter(|tls| has_istio_mtls || tls.istio_servers.is_none());
+        Upstream { tls, endpoint, version }
     }
 
     fn keeps_address(self, Cluster { service, rule }: Cluster) -> bool {
@@ -168,6 +190,9 @@ impl<'m> Forwarder<'m> {
 
     fn endpoints(self, cluster: Cluster) -> Vec<WorkloadPort> {
         let (mesh, mut address) = (self.scope.mesh, self.probe.call.address);
+        if let Some(waypoint) = self.waypoint(cluster) {
+            return vec![WorkloadPort { workload: waypoint.id, port: cluster.service.port }];
+        }
         if !self.keeps_address(cluster) {
             return mesh.endpoints(cluster.service, cluster.rule).collect();
         }

@@ -111,6 +111,12 @@ impl<'m> Router<'m> {
         self.first_fit(&fits)
     }
 
+    /// The `sets` are tried in turn, catch-alls and all.
+    pub fn at_waypoint(self, sets: &[BoundHttp], seen: &Attributes) -> Choice<'m> {
+        let fits: Vec<_> = sets.iter().flat_map(|set| self.fits(set, seen)).collect();
+        self.first_fit_by(&fits, |_| false)
+    }
+
     /// Only one of the `sets` counts, whether or not it has a rule for the request.
     pub fn at_sidecar(
         self,
@@ -140,10 +146,18 @@ impl<'m> Router<'m> {
     }
 
     fn first_fit(self, fits: &[(&BoundHttp, Fit<'m>)]) -> Choice<'m> {
+        self.first_fit_by(fits, is_catch_all)
+    }
+
+    fn first_fit_by(
+        self,
+        fits: &[(&BoundHttp, Fit<'m>)],
+        comes_last: fn(&HttpMatch) -> bool,
+    ) -> Choice<'m> {
         let (first, rivals) = self.oldest(fits, |(set, fit)| {
             let own = &fit.rule.origin.object;
             let owner = if own.is_of_gateway_api() { own } else { self.routes.object_of(set) };
-            ((set.tier, is_catch_all(fit.matched)), owner)
+            ((set.tier, comes_last(fit.matched)), owner)
         });
         first.map_or(Choice::NoRule, |(_, fit)| Choice::Rule(Fit { rivals, ..*fit }))
     }

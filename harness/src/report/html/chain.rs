@@ -44,8 +44,12 @@ impl CaseView<'_> {
         let stopped = stops.iter().flat_map(StopCounts::keys).map(|(workload, _)| *workload);
         let mut reached: BTreeSet<_> =
             hops.map(|hop| hop.workload).chain(counted).chain(stopped).collect();
-        reached
-            .retain(|id| matches!(mesh[*id].kind, WorkloadKind::Sidecar | WorkloadKind::Gateway));
+        reached.retain(|id| {
+            matches!(
+                mesh[*id].kind,
+                WorkloadKind::Sidecar | WorkloadKind::Gateway | WorkloadKind::Waypoint
+            )
+        });
 
         let stats = self.outcomes.iter().flat_map(|outcome| &outcome.stats);
         let wrong: BTreeSet<_> =

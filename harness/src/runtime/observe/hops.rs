@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::verdict::HopResult;
+use crate::model::proxy_config::HBONE_PORT;
 use crate::model::{Link, Text};
 use crate::runtime::rig::{
-    AccessLogEntry, ConnectionEntry, ListenerId, ListenerRole, RequestColumns, Rig, Upstream,
+    AccessLogEntry, ConnectionEntry, ListenerFacts, ListenerId, ListenerRole, RequestColumns, Rig,
+    Upstream,
 };
 
 /// What one listener logged of one request or one connection.
@@ -33,6 +35,8 @@ pub(super) struct ConnectionLog {
 pub(super) struct Crossing<'a> {
     pub workload: &'a Text,
     pub role: ListenerRole,
+    pub is_tunnelled: bool,
+    pub is_ztunnel: bool,
     pub line: &'a LogLine,
     /// Where it connected to, if it did.
     pub upstream: Option<&'a Upstream>,
@@ -83,6 +87,7 @@ impl ConnectionLog {
             || HopResult::of(&last, false) == HopResult::RefusedServer)
             && let Some((listener, workload)) = last.next()
             && rig.facts(listener).role == ListenerRole::Server
+            && !rig.facts(listener).is_tunnelled
         {
             last = self.crossing(rig, listener, workload)?;
             crossings.push(last);
@@ -125,15 +130,18 @@ pub(super) fn links(crossings: &[Crossing]) -> Vec<Link> {
     };
     let first = crossings.first().filter(|first| first.role != ListenerRole::CallerSidecar);
     let later = crossings.windows(2).filter(|pair| sent_on(&pair[0])).map(|pair| &pair[1]);
-    let link =
-        |arrival: &Crossing| Link { to: arrival.workload.clone(), port: arrival.line.entry.port };
+    let link = |arrival: &Crossing| Link {
+        to: arrival.workload.clone(),
+        port: if arrival.is_tunnelled { HBONE_PORT } else { arrival.line.entry.port },
+    };
     first.into_iter().chain(later).map(link).collect()
 }
 
 impl<'a> Crossing<'a> {
     pub fn new(rig: &'a Rig, workload: &'a Text, line: &'a LogLine) -> Self {
         let upstream = line.entry.upstream.as_deref().and_then(|cluster| rig.upstream(cluster));
-        Self { workload, role: rig.facts(line.entry.listener).role, line, upstream }
+        let ListenerFacts { role, is_tunnelled, is_ztunnel, .. } = rig.facts(line.entry.listener);
+        Self { workload, role, is_tunnelled, is_ztunnel, line, upstream }
     }
 
     /// The listener that it connected to, and that listener's workload.

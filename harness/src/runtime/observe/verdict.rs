@@ -5,7 +5,7 @@
 use super::hops::Crossing;
 use crate::model::{
     Answer, Arrival, DryRun, Fault, FaultKind, Hop, Observation, Obstacle, Protocol, Received,
-    Rewritten, RuleRef, Text, Verdict,
+    Rewritten, RuleRef, Text, Verdict, ZTUNNEL_PREFIX,
 };
 use crate::runtime::client::ClientResult;
 use crate::runtime::rig::{
@@ -166,8 +166,10 @@ pub(super) fn observation(
         return Err(unexplained(client, Some(last)));
     }
     let hops = crossings.iter().chain(refused).filter_map(hop).collect();
-    let rule = rbac_policy.and_then(RuleRef::from_rbac_policy);
-    Ok(Observation {
+    let of_ztunnel = rbac_policy.and_then(|name| name.strip_prefix(ZTUNNEL_PREFIX));
+    let rule = of_ztunnel.or(rbac_policy).and_then(RuleRef::from_rbac_policy);
+    let ztunnel_policy = of_ztunnel.and(rule.as_ref()).map(|rule| rule.policy.clone());
+    let mut observation = Observation {
         entry: rbac_policy.filter(|_| rule.is_none()).map(Text::from),
         body: client.body.clone(),
         links: super::hops::links(crossings),
@@ -187,7 +189,11 @@ pub(super) fn observation(
             arrival: is_reached.then(|| arrival(crossings, last, goal)),
             obstacle: (!is_reached).then(|| obstacle(last, &result, verdict)),
         },
-    })
+    };
+    if crossings.iter().any(|crossing| crossing.is_ztunnel) {
+        observation.answer.mark_ztunnel(ztunnel_policy);
+    }
+    Ok(observation)
 }
 
 /// A caller's own sidecar counts only if it rewrote the request.

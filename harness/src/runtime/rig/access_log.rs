@@ -174,10 +174,19 @@ pub(super) fn last_state(rewrites: bool, watched: Option<&BTreeSet<Text>>) -> St
 
 /// A listener's line for each connection, which is that connection's last.
 pub(super) fn closing_log(rig: RigOptions, id: ListenerId, keys: &MetadataKeys) -> Value {
-    let details = "%RESPONSE_CODE_DETAILS%\t%CONNECTION_TERMINATION_DETAILS%\t%RESPONSE_FLAGS%";
-    let tls = "%DOWNSTREAM_HANDSHAKE_DURATION%\t%DOWNSTREAM_TRANSPORT_FAILURE_REASON%";
-    line("closing", rig, id, [details, tls, UPSTREAM], keys, "")
+    line("closing", rig, id, OF_CONNECTION, keys, "")
 }
+
+/// The line of a tunnel's end. If the handshake fails, it stands for that of the listener `behind`.
+pub(super) fn tunnel_log(rig: RigOptions, behind: ListenerId) -> Value {
+    line("tunnel", rig, behind, OF_CONNECTION, &MetadataKeys::default(), "")
+}
+
+const OF_CONNECTION: [&str; 3] = [
+    "%RESPONSE_CODE_DETAILS%\t%CONNECTION_TERMINATION_DETAILS%\t%RESPONSE_FLAGS%",
+    "%DOWNSTREAM_HANDSHAKE_DURATION%\t%DOWNSTREAM_TRANSPORT_FAILURE_REASON%",
+    UPSTREAM,
+];
 
 /// An authorizer's line for each call. It does not identify the request.
 pub(super) fn authorizer_log() -> Value {
@@ -236,7 +245,8 @@ impl AccessLogEntry {
         let mut columns =
             text.split('\t').map(|column| (!matches!(column, "" | "-")).then_some(column));
         let (case, listener) = (columns.next()??.parse().ok()?, columns.next()??.parse().ok()?);
-        let of_request = columns.next()?? == "request";
+        let kind = columns.next()??;
+        let of_request = kind == "request";
         let port = columns.next()??.parse().ok()?;
         let (details, termination) = (columns.next()?, columns.next()?);
         // The mark of a request's route, or a connection's response flags.
@@ -244,6 +254,9 @@ impl AccessLogEntry {
         let route = marks.and_then(RouteMark::from_keyword);
         let protocol_error = marks.filter(|flags| *flags == PROTOCOL_ERROR);
         let (handshake_done, tls_failure) = (columns.next()?.is_some(), columns.next()?);
+        if kind == "tunnel" && handshake_done {
+            return None;
+        }
         let mut next = || columns.next().map(|column| column.map(Text::from));
         Some(Self {
             case: CaseId(case),

@@ -54,6 +54,8 @@ pub(super) struct Pins {
     pub branch: Option<Arc<Branch>>,
     /// How many gateways have had the connection, the proxy at hand included.
     pub depth: usize,
+    /// How many of those are waypoints.
+    pub waypoints: usize,
     pub authorizer: AuthorizerReply,
     pub ipv6: bool,
 }
@@ -66,6 +68,7 @@ impl Pins {
             to: Some((probe.to.clone(), probe.call.service.clone())),
             branch: probe.branch.clone(),
             depth: 0,
+            waypoints: 0,
             authorizer: probe.authorizer.clone(),
             ipv6: probe.ip.is_ipv6(),
         }
@@ -114,6 +117,14 @@ pub(super) enum ListenerKey<'a> {
     },
     GrpcBridge(ListenerId),
     Relay(ListenerId),
+    /// What is behind a tunnel. A waypoint is loaded once for each address that tunnels are for.
+    Tunnelled {
+        workload: WorkloadId,
+        authorizer: Option<AuthorizerReply>,
+        onward: Option<(SocketAddr, Pins)>,
+    },
+    TunnelEnd(ListenerId),
+    TunnelStart(ListenerId, Option<ClientCert>),
     NetworkRules,
 }
 
@@ -197,14 +208,7 @@ impl<'a> RigBuilder<'a> {
             return self.application(at.workload, tls_only);
         };
         let name = listener["name"].as_str().unwrap_or_default();
-        // All the probes for whose `to` a gateway has no choice share one copy of it.
-        let is_contested =
-            |(to, _): &(Target, _)| to.workloads().iter().any(|id| self.contested.contains(id));
-        let pins = &Pins {
-            depth: pins.depth + 1,
-            to: pins.to.clone().filter(is_contested),
-            ..pins.clone()
-        };
+        let pins = &self.pins_at_server(pins);
         let key = ListenerKey::Server {
             workload: at.workload,
             name,
@@ -215,6 +219,13 @@ impl<'a> RigBuilder<'a> {
         let proxy =
             Proxy { config, workload: Some(at.workload), client_cert, pins, authorizer: None };
         self.listener(key, |builder, id| patches::listener(builder, &proxy, listener, id))
+    }
+
+    /// All the probes for whose `to` a gateway has no choice share one copy of it.
+    pub(super) fn pins_at_server(&self, pins: &Pins) -> Pins {
+        let is_contested =
+            |(to, _): &(Target, _)| to.workloads().iter().any(|id| self.contested.contains(id));
+        Pins { depth: pins.depth + 1, to: pins.to.clone().filter(is_contested), ..pins.clone() }
     }
 
     /// The proxy that gets a connection to a workload's port, and its listener. A sidecar takes all

@@ -20,7 +20,7 @@ const FIELDS: [(u8, &str); 4] =
     [(0xE0, "connection"), (0xE1, "listener"), (0xE2, "source"), (0xE3, "destination")];
 
 /// No rule can read a source port.
-const SOURCE_PORT: u16 = 40_000;
+pub(super) const SOURCE_PORT: u16 = 40_000;
 
 /// The bytes that open a connection: its number, its first listener, and its two addresses.
 pub(super) fn proxy_header(
@@ -85,6 +85,8 @@ pub(crate) fn bootstrap(kept: &[&str]) -> Value {
         // Newer Envoys pass a reset on between internal listeners, ahead of a reply that is yet to
         // be read.
         "envoy.reloadable_features.enable_send_rst_on_user_space_socket": false,
+        // The same, for the reset that ends a tunnel.
+        "envoy.reloadable_features.propagate_upstream_rst_through_tunneled_tcp_proxy": false,
     });
     json!({
         "bootstrap_extensions": [extension(

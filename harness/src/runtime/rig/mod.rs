@@ -68,6 +68,10 @@ pub(crate) struct ListenerFacts {
     /// Whether it can send a request on to another workload.
     pub forwards: bool,
     pub has_tcp_proxy: bool,
+    /// Whether its connections come out of a tunnel.
+    pub is_tunnelled: bool,
+    /// Whether it takes the part of a server's ztunnel.
+    pub is_ztunnel: bool,
 }
 
 /// What a listener stands for.

@@ -10,7 +10,7 @@ use super::RigBuilder;
 use super::builder::Pins;
 use super::json::connection_manager;
 use super::patches::{istio_alpn, pinned_endpoint, socket_for, speaks_http2};
-use crate::model::proxy_config::{VIRTUAL_INBOUND, items};
+use crate::model::proxy_config::{VIRTUAL_INBOUND, items, tunnel_target};
 use crate::model::{ClientCert, Probe, Protocol, ProxyConfig, SidecarUse, Text, WorkloadPort};
 
 /// What the client has to do in place of the skipped sidecar.
@@ -38,6 +38,9 @@ pub(super) fn skip(
 ) -> Option<(WorkloadPort, SkippedSidecar)> {
     let (cluster, reads_http) = only_cluster(config, listener, probe)?;
     let (server, metadata) = pinned_endpoint(config, cluster, rig.network, pins)?;
+    if tunnel_target(metadata).is_some() {
+        return None;
+    }
     let context = socket_for(cluster, metadata).map(|socket| &socket["typedConfig"]);
     let tls = match context.filter(|context| context.get("commonTlsContext").is_some()) {
         None => None,

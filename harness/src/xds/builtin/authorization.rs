@@ -10,7 +10,7 @@ use super::rule::{Translator, never};
 use super::trust_domain::TrustDomains;
 use super::{Filter, ListenerProtocol, without_defaults};
 use crate::input::objects::{Action, AuthorizationPolicy};
-use crate::mesh::{Mesh, Workload};
+use crate::mesh::{Mesh, Workload, WorkloadKind};
 
 /// The authorization filters of one of `workload`'s chains, in Istio's order: CUSTOM, AUDIT, DENY,
 /// ALLOW. On an HTTP chain the JWT filter goes after those of CUSTOM. See `build` in
@@ -31,6 +31,9 @@ pub(crate) fn authorization(
             _ => vec![builder.plain(action, &policies)],
         };
         filters.extend(built.into_iter().map(|json| Filter { action: Some(action), json }));
+    }
+    if workload.kind == WorkloadKind::Waypoint {
+        filters.iter_mut().for_each(|filter| super::tunnel::use_kept_identity(&mut filter.json));
     }
     filters
 }

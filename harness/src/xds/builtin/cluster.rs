@@ -6,25 +6,38 @@ use serde_json::{Value, json};
 
 use super::listener::address;
 use super::tls::{CREDENTIAL, MESH_ROOT, PUBLIC_ROOTS, TlsContext, WORKLOAD_CERT, exact_names};
+use super::tunnel::tunnel_endpoint;
 use super::{extension, field};
 use crate::input::objects::{ClientTls, ClientTlsMode, MtlsMode, PortProtocol};
-use crate::mesh::{AppliedRule, Mesh, Service};
-use crate::model::proxy_config::{HTTP_OPTIONS, subset_cluster_name};
+use crate::mesh::{AppliedRule, Mesh, ProxyKind, Service};
+use crate::model::proxy_config::{HTTP_OPTIONS, items, subset_cluster_name, tunnel_target};
 use crate::model::{Identity, ProxyConfig, WorkloadPort};
 
 pub(super) const PASSTHROUGH: &str = "PassthroughCluster";
 
 /// A cluster that connects to the connection's original destination. For an inbound cluster that is
 /// the proxy's own application.
-pub(super) fn original_dst_cluster(name: &str) -> Value {
+pub(in crate::xds) fn original_dst_cluster(name: &str) -> Value {
     json!({"name": name, "type": "ORIGINAL_DST", "lbPolicy": "CLUSTER_PROVIDED"})
 }
 
 /// Leads to whatever the application dialled, in plaintext.
 pub(super) fn passthrough_cluster() -> Value {
     let mut cluster = original_dst_cluster(PASSTHROUGH);
-    set_http_options(&mut cluster, downstream_version());
+    keep_http_version(&mut cluster);
     cluster
+}
+
+pub(super) fn keep_http_version(cluster: &mut Value) {
+    set_http_options(cluster, downstream_version());
+}
+
+fn plaintext() -> Value {
+    extension(
+        "envoy.transport_sockets.raw_buffer",
+        "transport_sockets.raw_buffer.v3.RawBuffer",
+        json!({}),
+    )
 }
 
 fn downstream_version() -> Value {
@@ -41,18 +54,48 @@ pub(super) struct Cluster<'a> {
     pub mesh: &'a Mesh,
     pub service: &'a Service,
     pub rule: Option<AppliedRule<'a>>,
+    /// Also at a waypoint, and not where a gateway is the caller.
     pub at_gateway: bool,
+    pub proxy: ProxyKind,
 }
 
 impl Cluster<'_> {
+    pub fn name(&self) -> String {
+        let (Service { host, port, protocol, .. }, subset) =
+            (self.service, AppliedRule::subset_name(self.rule));
+        if !self.is_served() {
+            return subset_cluster_name(host, *port, subset);
+        }
+        let kind =
+            if protocol.is_http() || *protocol == PortProtocol::Auto { "http" } else { "tcp" };
+        format!("inbound-vip|{port}|{}|{host}", [kind, subset].join("/").trim_end_matches('/'))
+    }
+
+    /// Whether the proxy is the service's own waypoint.
+    fn is_served(&self) -> bool {
+        self.mesh.is_served_by(self.proxy, self.service)
+    }
+
     pub fn add_to(&self, config: &mut ProxyConfig) {
-        let service = self.service;
-        let name =
-            subset_cluster_name(&service.host, service.port, AppliedRule::subset_name(self.rule));
+        let (service, name) = (self.service, self.name());
         let mut cluster = json!({"name": name});
-        let endpoints =
-            self.mesh.endpoints(service, self.rule).map(|endpoint| self.endpoint(&endpoint));
-        let assignment = json!({"clusterName": name, "endpoints": [{"lbEndpoints": Value::from_iter(endpoints)}]});
+        let endpoints = match self
+            .mesh
+            .waypoint_for(self.proxy, service)
+            .zip(self.mesh.virtual_address(service))
+        {
+            Some((waypoint, target)) => vec![tunnel_endpoint(target, Some(waypoint.address()))],
+            None => self
+                .mesh
+                .endpoints(service, self.rule)
+                .map(|endpoint| self.endpoint(&endpoint))
+                .collect(),
+        };
+        let has_tunnels = !self.is_original_dst()
+            && endpoints
+                .iter()
+                .any(|endpoint| tunnel_target(&endpoint["metadata"]["filterMetadata"]).is_some());
+        let assignment = json!({"clusterName": name, "endpoints": [{"lbEndpoints": endpoints}]});
         if self.is_original_dst() {
             cluster = original_dst_cluster(&name);
             if let Some(port) = service.target_port.filter(|_| service.keeps_address) {
@@ -68,8 +111,26 @@ impl Cluster<'_> {
         }
         let mut options = self.http_version();
         self.apply_tls(&mut cluster, &mut options);
+        if has_tunnels {
+            self.add_tunnel_socket(&mut cluster);
+        }
         set_http_options(&mut cluster, options);
         config.clusters.push(cluster);
+    }
+
+    /// Inside a tunnel there is the TLS that a DestinationRule originates, but never Istio's. See
+    /// `applyHBONETransportSocketMatches` in istio/pilot/pkg/networking/core/cluster_tls.go.
+    fn add_tunnel_socket(&self, cluster: &mut Value) {
+        let tls = self.rule.and_then(|rule| rule.tls_on(self.service.port));
+        let originates = tls
+            .is_some_and(|tls| matches!(tls.mode, ClientTlsMode::Simple | ClientTlsMode::Mutual));
+        let socket = if originates { cluster["transportSocket"].clone() } else { plaintext() };
+        let tunnel =
+            json!({"name": "hbone", "match": {"tunnel": "http"}, "transportSocket": socket});
+        cluster["transportSocketMatches"] = [tunnel]
+            .into_iter()
+            .chain(items(&cluster["transportSocketMatches"]).cloned())
+            .collect();
     }
 
     /// A gateway has no original destination to keep, so istiod gives it EDS endpoints instead. See
@@ -84,7 +145,9 @@ impl Cluster<'_> {
     /// `setUpstreamProtocol` in istio/pilot/pkg/networking/core/cluster_builder.go.
     fn http_version(&self) -> Value {
         let version = match self.service.protocol {
-            PortProtocol::Auto if !self.at_gateway => return downstream_version(),
+            PortProtocol::Auto if !self.at_gateway || self.proxy != ProxyKind::Gateway => {
+                return downstream_version();
+            }
             _ if self.speaks_http2() => "http2ProtocolOptions",
             _ => "httpProtocolOptions",
         };
@@ -96,7 +159,10 @@ impl Cluster<'_> {
     }
 
     fn endpoint(&self, &WorkloadPort { workload, port }: &WorkloadPort) -> Value {
-        let host = &self.mesh.network[workload];
+        let (host, pod) = (&self.mesh.network[workload], &self.mesh[workload]);
+        if self.mesh.proxies_tunnel_to(pod) || self.is_served() && pod.takes_tunnels() {
+            return tunnel_endpoint((host.address, port).into(), None);
+        }
         let location = match &host.dns_name {
             Some(name) => address(name, port),
             None => address(host.address, port),
@@ -108,7 +174,6 @@ impl Cluster<'_> {
         // istio/pilot/pkg/xds/endpoints/mtls_checker.go.
         let settings =
             self.rule.and_then(|rule| rule.tls_on(self.service.port).or(rule.top_level_tls()));
-        let pod = &self.mesh[workload];
         let takes_mtls = match settings {
             Some(tls) => tls.mode == ClientTlsMode::IstioMutual,
             None => pod.mtls.on(port) != MtlsMode::Disable,
@@ -129,6 +194,7 @@ impl Cluster<'_> {
         };
         let certificate = match tls.mode {
             ClientTlsMode::Disable => return,
+            ClientTlsMode::IstioMutual if self.is_served() => return,
             ClientTlsMode::IstioMutual => {
                 cluster["transportSocket"] = self.istio_mutual(Some(tls));
                 return;
@@ -157,6 +223,7 @@ impl Cluster<'_> {
         let (mesh, service) = (self.mesh, self.service);
         let lacks_sidecar = |pod: &WorkloadPort| !mesh[pod.workload].has_istio_tls_mode();
         if service.is_external
+            || self.is_served()
             || !mesh.config.auto_mtls
             || mesh.namespace_mtls(&service.namespace) == MtlsMode::Disable
             || (service.keeps_address
@@ -170,11 +237,9 @@ impl Cluster<'_> {
             cluster["transportSocket"] = mtls;
             return;
         }
-        let message = "transport_sockets.raw_buffer.v3.RawBuffer";
-        let plaintext = extension("envoy.transport_sockets.raw_buffer", message, json!({}));
         cluster["transportSocketMatches"] = json!([
             {"name": "tlsMode-istio", "match": {"tlsMode": "istio"}, "transportSocket": mtls},
-            {"name": "tlsMode-disabled", "match": {}, "transportSocket": plaintext},
+            {"name": "tlsMode-disabled", "match": {}, "transportSocket": plaintext()},
         ]);
     }
 

@@ -76,9 +76,10 @@ pub(super) fn add_clusters(mesh: &Mesh, workload: &Workload, config: &mut ProxyC
         }
         match mesh.guarded_service(provider) {
             Some(service) => {
-                let rule = mesh.scope_of(workload).destination_rule(service);
+                let scope = mesh.scope_of(workload);
+                let rule = scope.destination_rule(service);
                 let at_gateway = workload.kind == WorkloadKind::Gateway;
-                Cluster { mesh, service, rule, at_gateway }.add_to(config);
+                Cluster { mesh, service, rule, at_gateway, proxy: scope.kind }.add_to(config);
             }
             None => config.clusters.push(json!({"name": name, "type": "EDS"})),
         }

@@ -122,7 +122,8 @@ fn add_destinations(
         let name = outbound_cluster_name(&service.host, service.port);
         if config.cluster(&name).is_none() {
             let rule = scope.destination_rule(&service);
-            Cluster { mesh, service: &service, rule, at_gateway: true }.add_to(config);
+            Cluster { mesh, service: &service, rule, at_gateway: true, proxy: scope.kind }
+                .add_to(config);
         }
         if !names.contains(&name) {
             names.push(name);

@@ -1,4 +1,7 @@
-//! A sidecar's `virtualInbound` listener.
+//! A sidecar's inbound listeners: `virtualInbound`, and those for tunnels.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
@@ -9,6 +12,7 @@ use super::listener::{
     listener, route_configuration, tcp_proxy, tls_inspector, virtual_host,
 };
 use super::tls::{MESH_ROOT, TlsContext, WORKLOAD_CERT};
+use super::tunnel::{connect_terminate, internal_listener, use_kept_identity};
 use super::{ListenerProtocol, field, without_defaults};
 use crate::input::objects::{MtlsMode, PortProtocol};
 use crate::mesh::{Mesh, Workload};
@@ -39,7 +43,7 @@ struct FilterChainMatch {
 /// A port's filter chains, which depend on its mTLS mode and its protocol. A connection that
 /// matches none of them is closed. See `getFilterChainMatchOptions` in
 /// istio/pilot/pkg/networking/core/filterchain_options.go.
-fn matches_of(workload: &Workload, port: u16) -> Vec<FilterChainMatch> {
+fn matches_of(workload: &Workload, port: u16, is_tunnelled: bool) -> Vec<FilterChainMatch> {
     use ListenerProtocol::{Http, Tcp};
     let mtls = |alpns, protocol| FilterChainMatch {
         transport: "tls",
@@ -55,7 +59,7 @@ fn matches_of(workload: &Workload, port: u16) -> Vec<FilterChainMatch> {
         Some(protocol) if protocol.is_http() => Some(Http),
         Some(_) => Some(Tcp),
     };
-    match (workload.mtls.on(port), declared) {
+    match (if is_tunnelled { MtlsMode::Disable } else { workload.mtls.on(port) }, declared) {
         (MtlsMode::Strict, Some(protocol)) => vec![mtls(ANY, protocol)],
         (MtlsMode::Strict, None) => vec![mtls(ISTIO_HTTP, Http), mtls(ANY, Tcp)],
         (MtlsMode::Permissive, Some(Http)) => vec![mtls(ISTIO, Http), raw(ANY, Http)],
@@ -76,33 +80,65 @@ pub(super) fn config(
     mesh: &Mesh,
     workload: &Workload,
     scope: &ServerScope,
+    tunnels: &BTreeSet<SocketAddr>,
 ) -> Result<ProxyConfig, Fault> {
     let mut config = ProxyConfig::default();
-    let mut chains = Vec::new();
-    for &port in scope.keys() {
-        let has_own_chains =
-            workload.inbound.contains_key(&port) || workload.mtls.ports.contains_key(&port);
+    let mut plain = listener("0.0.0.0", 15006, "INBOUND");
+    plain["name"] = VIRTUAL_INBOUND.into();
+    add_listener(&mut config, plain, (mesh, workload), &scope.keys().copied().collect(), false)?;
+    if !tunnels.is_empty() {
+        add_listener(
+            &mut config,
+            internal_listener(),
+            (mesh, workload),
+            &tunnels.iter().map(SocketAddr::port).collect(),
+            true,
+        )?;
+        config.listeners.last_mut().into_iter().for_each(use_kept_identity);
+        config.listeners.push(connect_terminate(mesh.trusted_domains().map(String::as_str)));
+    }
+    Ok(config)
+}
+
+/// A port's mTLS mode does not apply behind a tunnel.
+fn add_listener(
+    config: &mut ProxyConfig,
+    mut listener: Value,
+    (mesh, workload): (&Mesh, &Workload),
+    ports: &BTreeSet<u16>,
+    is_tunnelled: bool,
+) -> Result<(), Fault> {
+    let (mut chains, mut clusters) = (Vec::new(), BTreeSet::new());
+    for &port in ports {
+        let has_own_chains = workload.inbound.contains_key(&port)
+            || !is_tunnelled && workload.mtls.ports.contains_key(&port);
         let cluster = if has_own_chains { format!("inbound|{port}||") } else { PASSTHROUGH.into() };
-        if config.cluster(&cluster).is_none() {
+        if clusters.insert(cluster.clone()) {
             let own_port = has_own_chains.then_some(port);
             chains.extend(
-                InboundPort { mesh, workload, port, own_port, cluster: &cluster }.chains()?,
+                InboundPort { mesh, workload, port, own_port, is_tunnelled, cluster: &cluster }
+                    .chains()?,
             );
-            config.clusters.push(original_dst_cluster(&cluster));
+            config
+                .clusters
+                .extend(config.cluster(&cluster).is_none().then(|| original_dst_cluster(&cluster)));
         }
     }
-    let inspects_tls = |chain: &FilterChainMatch| chain.transport == "tls";
-    let inspects_http = |chain: &FilterChainMatch| !inspects_tls(chain) && !chain.alpns.is_empty();
+    let needs = |is_needed: fn(&FilterChainMatch) -> bool| {
+        move |port| matches_of(workload, port, is_tunnelled).iter().any(is_needed)
+    };
     let inspectors = [
-        inspector(tls_inspector(), workload, scope, inspects_tls),
-        inspector(http_inspector(), workload, scope, inspects_http),
+        inspector(tls_inspector(), ports, needs(|chain| chain.transport == "tls")),
+        inspector(
+            http_inspector(),
+            ports,
+            needs(|chain| chain.transport != "tls" && !chain.alpns.is_empty()),
+        ),
     ];
-    let mut listener = listener("0.0.0.0", 15006, "INBOUND");
-    listener["name"] = VIRTUAL_INBOUND.into();
     listener["listenerFilters"] = inspectors.into_iter().flatten().collect();
     listener["filterChains"] = chains.into();
     config.listeners.push(listener);
-    Ok(config)
+    Ok(())
 }
 
 /// An inspector waits for the client's first bytes, so istiod disables it on the ports where no
@@ -110,17 +146,15 @@ pub(super) fn config(
 /// istio/pilot/pkg/networking/core/listener_inbound.go.
 fn inspector(
     mut filter: Value,
-    workload: &Workload,
-    scope: &ServerScope,
-    needs_inspector: impl Fn(&FilterChainMatch) -> bool,
+    ports: &BTreeSet<u16>,
+    is_needed: impl Fn(u16) -> bool,
 ) -> Option<Value> {
-    let unneeded =
-        scope.keys().filter(|port| !matches_of(workload, **port).iter().any(&needs_inspector));
+    let unneeded = ports.iter().filter(|port| !is_needed(**port));
     let range =
         |port: &u16| json!({"destinationPortRange": {"start": port, "end": u32::from(*port) + 1}});
     let mut ranges: Vec<_> = unneeded.map(range).collect();
     match ranges.len() {
-        all if all == scope.len() => return None,
+        all if all == ports.len() => return None,
         0 => {}
         1 => filter["filterDisabled"] = ranges.remove(0),
         _ => filter["filterDisabled"] = field("orMatch", field("rules", ranges)),
@@ -134,6 +168,7 @@ struct InboundPort<'a> {
     port: u16,
     /// Absent for the catch-all chains, which take every port that has no chains of its own.
     own_port: Option<u16>,
+    is_tunnelled: bool,
     cluster: &'a str,
 }
 
@@ -141,7 +176,7 @@ impl InboundPort<'_> {
     fn chains(&self) -> Result<Vec<Value>, Fault> {
         let mut chains = Vec::new();
         for protocol in [ListenerProtocol::Http, ListenerProtocol::Tcp] {
-            let mut matches = matches_of(self.workload, self.port);
+            let mut matches = matches_of(self.workload, self.port, self.is_tunnelled);
             matches.retain(|chain| chain.protocol == protocol);
             if matches.is_empty() {
                 continue;

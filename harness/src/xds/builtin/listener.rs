@@ -17,6 +17,7 @@ pub(super) const PLAINTEXT_HTTP: &[&str] = &["http/1.1", "h2c"];
 pub(super) enum ListenerClass {
     Inbound { client_cert: ClientCertDetails },
     Outbound,
+    Waypoint,
     Gateway { trusted_proxies: u32, client_cert: ClientCertDetails },
 }
 
@@ -25,7 +26,7 @@ pub(super) fn address(host: impl Display, port: u16) -> Value {
 }
 
 /// A listener under the name that istiod derives from its address.
-pub(super) fn listener(host: impl Display, port: u16, direction: &str) -> Value {
+pub(in crate::xds) fn listener(host: impl Display, port: u16, direction: &str) -> Value {
     json!({
         "name": format!("{host}_{port}"),
         "address": address(host, port),
@@ -43,7 +44,11 @@ pub(super) fn http_inspector() -> Value {
     extension("envoy.filters.listener.http_inspector", message, json!({}))
 }
 
-pub(super) fn filter_chain(matches: Value, socket: Option<Value>, filters: Vec<Value>) -> Value {
+pub(in crate::xds) fn filter_chain(
+    matches: Value,
+    socket: Option<Value>,
+    filters: Vec<Value>,
+) -> Value {
     let mut chain = json!({"filterChainMatch": matches});
     chain["filters"] = filters.into();
     if let Some(socket) = socket {
@@ -53,7 +58,7 @@ pub(super) fn filter_chain(matches: Value, socket: Option<Value>, filters: Vec<V
 }
 
 /// `destination` has a `cluster` or `weightedClusters`.
-pub(super) fn tcp_proxy(stat_prefix: &str, mut destination: Value) -> Value {
+pub(in crate::xds) fn tcp_proxy(stat_prefix: &str, mut destination: Value) -> Value {
     destination["statPrefix"] = stat_prefix.into();
     let message = "filters.network.tcp_proxy.v3.TcpProxy";
     extension("envoy.filters.network.tcp_proxy", message, destination)
@@ -133,7 +138,9 @@ pub(super) fn connection_manager(
     if let ListenerClass::Gateway { trusted_proxies: count @ 1.., .. } = class {
         manager["xffNumTrustedHops"] = count.into();
     }
-    filters.extend((!matches!(class, ListenerClass::Inbound { .. })).then(alpn_filter));
+    filters.extend(
+        matches!(class, ListenerClass::Outbound | ListenerClass::Gateway { .. }).then(alpn_filter),
+    );
     if !matches!(class, ListenerClass::Inbound { .. }) && !mesh.routes.are_assumed {
         let by_route = [("fault", "HTTPFault"), ("cors", "Cors")];
         filters.extend(

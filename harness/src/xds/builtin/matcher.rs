@@ -40,7 +40,7 @@ pub(super) fn regex(pattern: impl Into<Value>) -> Value {
 }
 
 /// Escapes what Go's `regexp.QuoteMeta` does.
-pub(super) fn quote(text: &str) -> String {
+pub(in crate::xds) fn quote(text: &str) -> String {
     let mut quoted = String::with_capacity(text.len());
     for character in text.chars() {
         if r"\.+*?()|[]{}^$".contains(character) {

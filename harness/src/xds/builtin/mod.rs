@@ -17,6 +17,21 @@ mod routes;
 mod rule;
 mod tls;
 mod trust_domain;
+mod tunnel;
+mod waypoint;
+
+/// What ztunnel's config is made of too.
+pub(super) mod parts {
+    pub(in crate::xds) use super::cluster::original_dst_cluster;
+    pub(in crate::xds) use super::listener::{filter_chain, listener, tcp_proxy};
+    pub(in crate::xds) use super::matcher::quote;
+    pub(in crate::xds) use super::tunnel::{
+        connect_terminate, direct_endpoint, internal_listener, tunnel_endpoint,
+    };
+}
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
 
 use serde_json::Value;
 
@@ -31,14 +46,18 @@ use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::proxy_config::extension;
 use crate::model::{Fault, ProxyConfig};
 
-/// A gateway's config, or the inbound side of a sidecar's. Other workloads have none.
+/// The config of the proxy that takes a workload's connections, if it has one. `tunnels` are the
+/// addresses for which tunnels end there.
 pub(super) fn server_config(
     mesh: &Mesh,
     workload: &Workload,
     scope: &ServerScope,
+    tunnels: &BTreeSet<SocketAddr>,
 ) -> Result<Option<ProxyConfig>, Fault> {
     let mut config = match workload.kind {
-        WorkloadKind::Sidecar => inbound::config(mesh, workload, scope)?,
+        WorkloadKind::Sidecar => inbound::config(mesh, workload, scope, tunnels)?,
+        WorkloadKind::Waypoint => waypoint::config(mesh, workload, tunnels),
+        WorkloadKind::Ambient => return Ok(Some(super::ztunnel::server_config(workload))),
         WorkloadKind::Gateway => gateway::config(mesh, workload, scope)?,
         WorkloadKind::Unmeshed | WorkloadKind::External => return Ok(None),
     };

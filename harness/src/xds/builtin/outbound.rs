@@ -21,7 +21,9 @@ use super::listener::{
 use super::routes::RouteWriter;
 use super::{field, without_defaults};
 use crate::input::objects::PortProtocol;
-use crate::mesh::{AppliedRule, BoundHttp, BoundStream, Mesh, Service, SidecarScope, without_port};
+use crate::mesh::{
+    AppliedRule, BoundHttp, BoundStream, Mesh, ProxyKind, Service, SidecarScope, without_port,
+};
 use crate::model::proxy_config::{
     BLACK_HOLE, OUT_OF_SCOPE, VIRTUAL_OUTBOUND, outbound_cluster_name,
 };
@@ -86,6 +88,7 @@ struct Imported<'m> {
     /// What its listener takes the port to carry.
     protocol: PortProtocol,
     is_in_own_namespace: bool,
+    proxy: ProxyKind,
 }
 
 impl Imported<'_> {
@@ -97,6 +100,7 @@ impl Imported<'_> {
             rule,
             self.protocol,
             self.is_in_own_namespace,
+            self.proxy,
         )
     }
 }
@@ -128,6 +132,7 @@ impl<'m> OutboundScope<'m> {
                 rule: scope.destination_rule(service),
                 protocol: scope.listener_protocol(service),
                 is_in_own_namespace: service.namespace == scope.namespace,
+                proxy: scope.kind,
             })
         };
         let is_opaque = |service: &&Service| !scope.listener_protocol(service).is_http();
@@ -387,12 +392,14 @@ impl Builder<'_> {
     }
 
     /// The name of the service's cluster, which is added on first use.
-    fn cluster(&mut self, &Imported { service, cluster, rule, .. }: &Imported) -> String {
+    fn cluster(&mut self, &Imported { service, cluster, rule, proxy, .. }: &Imported) -> String {
         let name = outbound_cluster_name(&service.host, service.port);
         if self.config.cluster(&name).is_none() {
             match cluster {
-                Some(service) => Cluster { mesh: self.mesh, service, rule, at_gateway: false }
-                    .add_to(&mut self.config),
+                Some(service) => {
+                    Cluster { mesh: self.mesh, service, rule, at_gateway: false, proxy }
+                        .add_to(&mut self.config)
+                }
                 // istiod sends no cluster, which fails a request as an empty one does.
                 None => self.config.clusters.push(json!({"name": name, "type": "STATIC"})),
             }

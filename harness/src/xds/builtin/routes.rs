@@ -136,17 +136,15 @@ impl<'a> RouteWriter<'a> {
     fn cluster(&mut self, destination: &'a Destination, port: u16, is_http: bool) -> String {
         let target = self.scope.resolve(destination, port, is_http);
         let subset = destination.subset.as_deref().unwrap_or_default();
-        let name = subset_cluster_name(&destination.host, target.port, subset);
-        if let Some(service) = target.service
-            && self.clusters.insert(name.clone())
-        {
-            Cluster {
-                mesh: self.scope.mesh,
-                service,
-                rule: target.rule,
-                at_gateway: self.at_gateway,
-            }
-            .add_to(self.config);
+        let Some(service) = target.service else {
+            return subset_cluster_name(&destination.host, target.port, subset);
+        };
+        let SidecarScope { mesh, kind: proxy, .. } = self.scope;
+        let cluster =
+            Cluster { mesh, service, rule: target.rule, at_gateway: self.at_gateway, proxy };
+        let name = cluster.name();
+        if self.clusters.insert(name.clone()) {
+            cluster.add_to(self.config);
         }
         name
     }

@@ -100,6 +100,10 @@ impl Istiod {
             if state.assumes_routes {
                 flags.remove("PILOT_FILTER_GATEWAY_CLUSTER_CONFIG");
             }
+            if state.is_ambient {
+                flags.entry("PILOT_ENABLE_AMBIENT".into()).or_insert_with(|| "true".into());
+                flags.insert("AMBIENT_ENABLE_STATUS".into(), "false".into());
+            }
             let mut session =
                 Session::start(&self.source, &flags, &self.info.version, state).await?;
             match work(&session).await {

@@ -117,6 +117,11 @@ impl<'a> Session<'a> {
         Ok(config)
     }
 
+    /// The workloads, services and policies that ztunnel is told of.
+    pub async fn ambient_index(&self) -> Result<Value, Fault> {
+        self.client.json("/debug/ambientz", None).await
+    }
+
     /// Opens the stream that the pod's agent would. Returns the proxy's id too.
     async fn connect(&self, index: usize) -> Result<(String, AdsStream), Fault> {
         let pod = &self.state.pods[index];
@@ -144,7 +149,20 @@ impl<'a> Session<'a> {
             "PROXY_CONFIG": config,
         });
         objects::merge(&mut metadata, &own, 0);
-        let kind = if pod.proxy == Some(NodeType::Router) { "router" } else { "sidecar" };
+        if self.state.is_ambient {
+            // The injector derives the label from this setting.
+            metadata["ENABLE_HBONE"] = pod
+                .labels
+                .get("networking.istio.io/tunnel")
+                .is_some_and(|kind| kind == "http")
+                .to_string()
+                .into();
+        }
+        let kind = match pod.proxy {
+            Some(NodeType::Router) => "router",
+            Some(NodeType::Waypoint) => "waypoint",
+            _ => "sidecar",
+        };
         let node = format!("{kind}~{address}~{id}~{namespace}.svc.cluster.local");
         Ok((id, self.client.stream(node, &metadata).await?))
     }

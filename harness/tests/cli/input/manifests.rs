@@ -36,26 +36,23 @@ fn a_rendered_chart_runs_as_it_is() {
 #[test]
 fn a_cluster_export_runs_as_it_is() {
     let report = report(run("{from: anyone, to: everywhere}", EXPORT));
-    let callers = ["db", "shop/default", "stranger/stranger", "unmeshed"];
+    let callers = ["pilot", "db", "shop/default", "stranger/stranger", "unmeshed"];
     let ids =
         callers.map(|from| [format!("{from} -> db:5432"), format!("{from} -> db:9187 direct")]);
     assert_eq!(column(&report, "/id"), ids.concat());
     // An annotation routes 9187 around the sidecar.
     let verdicts = column(&report, "/observed/verdict").join(" ");
-    assert_eq!(verdicts, "allow allow deny allow deny allow deny allow");
+    assert_eq!(verdicts, "deny allow allow allow deny allow deny allow deny allow");
     assert_eq!(
         report["assumptions"],
         json!([
-            "`everywhere` leaves out what is unsupported: pilot",
-            "`anyone` leaves out what is unsupported: pilot"
+            "Istio has the ambient profile, and ztunnel is simulated",
+            "`everywhere` leaves out the workloads that declare no port: pilot"
         ])
     );
-    assert_eq!(report["ignored"], json!(["ambient mode is not modelled: pilot.next",]));
 }
 
 #[rstest]
-#[case::to_ambient("from: db, to: 'pilot:80'", EXPORT, "is unsupported: ambient mode")]
-#[case::from_ambient("from: pilot, to: db", EXPORT, "cannot call: ambient mode")]
 #[case::listener_port("from: db, to: 'db:15006', direct: true", EXPORT, "the sidecar's own")]
 #[case::pod_of_a_workload("from: db-0, to: db", EXPORT, "unknown workload `db-0`")]
 #[case::container_port("from: a/b, to: 'prod-orders:8080'", HELM, "`prod-orders:80`")]

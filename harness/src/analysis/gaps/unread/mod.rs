@@ -7,6 +7,7 @@ mod pods;
 use serde_json::{Map, Value, json};
 
 pub(super) use self::mesh_config::of_mesh_config;
+use crate::analysis::ambient;
 use crate::input::load::Input;
 use crate::input::objects::{Object, Typed};
 use crate::input::yaml;
@@ -89,13 +90,13 @@ pub(super) fn of_object(object: &Object, input: &Input) -> Value {
     }
     let mut rest = content(object);
     rest["metadata"] = istio_metadata(&object.json()["metadata"], KNOWN_METADATA);
+    let is_waypoint = matches!(object.typed, Typed::KubernetesGateway(_))
+        && rest["spec"]["gatewayClassName"] == "istio-waypoint";
+    if is_waypoint || matches!(object.typed, Typed::Namespace(_) | Typed::Service(_)) {
+        remove(&mut rest["metadata"]["labels"], ambient::LABELS);
+    }
     match &object.typed {
-        // Only a waypoint reads a policy for anything but a Gateway.
-        Typed::Policy(policy)
-            if policy.attachment.targets.iter().any(|target| target.kind != "Gateway") =>
-        {
-            return whole(rest);
-        }
+        _ if is_waypoint => remove(&mut rest["spec"], &["gatewayClassName", "listeners"]),
         Typed::Policy(_)
         | Typed::PeerAuthentication(_)
         | Typed::RequestAuthentication(_)

@@ -77,6 +77,9 @@ const IRRELEVANT_POD_FIELDS: &[&str] = &[
 ];
 
 const MODELLED_POD_METADATA: &[&str] = &[
+    "istio.io/dataplane-mode",
+    "istio.io/use-waypoint",
+    "istio.io/use-waypoint-namespace",
     "security.istio.io/tlsMode",
     "sidecar.istio.io/inject",
     "traffic.sidecar.istio.io/excludeInboundPorts",

@@ -3,9 +3,11 @@
 //! Everything is drawn from a few namespaces, hosts and port numbers, so that objects meet. All of
 //! it passes Istio's admission.
 
+mod ambient;
 mod declared;
 mod destination_rules;
 mod gateways;
+mod network_policies;
 mod peer_authentications;
 mod pods;
 mod ports;
@@ -115,7 +117,7 @@ impl RandomMesh {
 
     /// A case with no requests and no policies yet.
     pub fn case(&self, rng: &mut Rng) -> RawCase {
-        let case = json!({
+        let mut case = json!({
             "namespace": "shop",
             "mesh": self.settings(rng),
             "workloads": self.declared_workloads(rng),
@@ -129,8 +131,12 @@ impl RandomMesh {
             Self::destination_rules,
             Self::sidecars,
             Self::peer_authentications,
+            Self::network_policies,
         ];
         let mut objects: Vec<_> = kinds.iter().flat_map(|kind| kind(self, rng)).collect();
+        if !self.selects_namespaces && rng.chance(30) {
+            self.make_ambient(&mut case, &mut objects, rng);
+        }
         add_timestamps(&mut objects, rng);
         RawCase([vec![case], objects].concat())
     }

@@ -27,6 +27,12 @@ const PROTOCOLS: &[&str] = &[
 pub(super) fn read(item: Cursor) -> WorkloadSpec {
     item.only(KEYS);
     let kind = item.get("kind").keyword();
+    if kind == Some(crate::input::case::WorkloadKind::Waypoint) {
+        item.get("kind").report_with(
+            "a case cannot declare a waypoint",
+            "add a Gateway of class `istio-waypoint` to the manifests",
+        );
+    }
     if !is_dns_name(item.name) {
         let message = format!("{} is not a valid workload name", quoted(item.name));
         report_key(item, message, "use lower-case letters, digits, `-` and `.`");

@@ -216,18 +216,13 @@ fn target(item: Cursor) -> TargetRef {
         item.get("namespace").reject("a target takes no `namespace`: it is in the policy's own");
     }
     no_longer_than(253, item.get("name"));
-    let supported = matches!(
-        (group, kind),
-        ("" | "core", "Service")
-            | ("networking.istio.io", "ServiceEntry")
-            | ("gateway.networking.k8s.io", "Gateway" | "GatewayClass")
-    );
-    if !supported {
+    let target = TargetRef { group: group.into(), kind: kind.into(), name: name.into() };
+    if !target.is_supported() {
         let message = format!("a target cannot be {} of group {}", quoted(kind), quoted(group));
         let help = "use Gateway or GatewayClass of gateway.networking.k8s.io, ServiceEntry of networking.istio.io, or Service";
         item.reader.reject(item.get("kind").diagnostic(message).help(help));
     }
-    TargetRef { group: group.into(), kind: kind.into(), name: name.into() }
+    target
 }
 
 /// The dry-run annotation, if it is there.

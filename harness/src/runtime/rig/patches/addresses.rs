@@ -9,17 +9,15 @@ use super::stand_ins::MISSING_CLUSTER;
 use super::{
     Patch, close_after_one_request, connections, istio_filters, keys, pinned_endpoint, screen,
 };
-use crate::model::proxy_config::{BLACK_HOLE, items};
-use crate::model::{Fault, FaultKind, MAX_GATEWAYS, WorkloadPort};
+use crate::model::proxy_config::{BLACK_HOLE, ENCAP, ORIGINAL_DST, items, tunnel_target};
+use crate::model::{AmbientProxy, Fault, FaultKind, MAX_GATEWAYS, WorkloadPort};
 use crate::runtime::rig::builder::ListenerKey;
-use crate::runtime::rig::entry_listener::{DESTINATION_STATE, SOURCE_STATE};
+use crate::runtime::rig::entry_listener::{DESTINATION_STATE, SOURCE_PORT, SOURCE_STATE};
 use crate::runtime::rig::json::{
     internal_cluster, internal_socket, is_of_type, items_mut, set_state, state, tcp_proxy,
 };
 use crate::runtime::rig::{Listener, ListenerFacts, ListenerId, Upstream};
 
-/// The metadata from which an internal listener takes its own address.
-const ORIGINAL_DST: &str = "envoy.filters.listener.original_dst";
 const SOCKET_MATCH: &str = "envoy.transport_socket_match";
 /// The fields of a cluster that only say how to find, pick and connect to an endpoint.
 const FINDS_ENDPOINTS: [&str; 5] = [
@@ -29,7 +27,7 @@ const FINDS_ENDPOINTS: [&str; 5] = [
     "loadBalancingPolicy",
     "upstreamBindConfig",
 ];
-const OWN_ADDRESS: &str = "%DOWNSTREAM_LOCAL_ADDRESS%";
+pub(super) const OWN_ADDRESS: &str = "%DOWNSTREAM_LOCAL_ADDRESS%";
 
 impl Patch<'_, '_> {
     /// Loads one of the proxy's clusters and the listener behind it. Returns its name in the rig.
@@ -56,15 +54,22 @@ impl Patch<'_, '_> {
             return Ok(self.dead_end("NoEndpoint", Upstream::NoEndpoint));
         };
 
-        let listener = self.rig.inbound(server, pins)?;
+        let target = tunnel_target(metadata).or((name == ENCAP).then_some(pins.dialled));
+        let (tunnel, listener) =
+            match target.map(|target| self.tunnel(server.workload, target)).transpose()? {
+                None => (None, self.rig.inbound(server, pins)?),
+                Some(Some((start, behind))) => (Some(start), behind),
+                Some(None) => return Ok(self.dead_end("NoEndpoint", Upstream::NoEndpoint)),
+            };
         let behind = self.rig.rig.facts(listener);
         let starts_tls = socket_for(original, metadata)
             .is_some_and(|socket| is_of_type(socket, "UpstreamTlsContext"));
         self.facts.asks |= behind.asks;
         self.rig.brings_tls |= starts_tls;
-        let next =
-            if starts_tls && behind.has_tcp_proxy { self.relay(listener)? } else { listener };
-
+        let next = match tunnel {
+            None if starts_tls && behind.has_tcp_proxy => self.relay(listener)?,
+            _ => tunnel.unwrap_or(listener),
+        };
         let patched = self.patch_cluster(original, server, metadata)?;
         let name = self.rig.add_cluster(|name| patched.finish(name, next));
         let workload = Some(network[server.workload].name.clone());
@@ -111,9 +116,13 @@ impl Patch<'_, '_> {
         close_after_one_request(&mut fields);
         keys::accept_any_public_name(&mut fields);
 
-        let address = self.rig.network[server.workload].visible_address(self.proxy.pins.ipv6);
-        let mut namespaces =
-            json!({ORIGINAL_DST: {"local": SocketAddr::new(address, server.port).to_string()}});
+        let host = &self.rig.network[server.workload];
+        // A waypoint sees the address that was dialled.
+        let dialled =
+            tunnel_target(metadata).filter(|_| host.ambient == Some(AmbientProxy::Waypoint));
+        let address = dialled
+            .unwrap_or(SocketAddr::new(host.visible_address(self.proxy.pins.ipv6), server.port));
+        let mut namespaces = json!({ORIGINAL_DST: {"local": address.to_string()}});
         if let Some(marks) = metadata.get(SOCKET_MATCH) {
             namespaces[SOCKET_MATCH] = marks.clone();
         }
@@ -140,12 +149,18 @@ impl Patch<'_, '_> {
         })
     }
 
-    /// The next hop sees a gateway's own address as the source. Behind a caller's sidecar it still
+    /// The next hop sees a gateway's or a waypoint's own address as the source. Behind a caller's sidecar it still
     /// sees the caller's.
     pub(super) fn send_from_own_address(&self, filters: &mut Vec<Value>) {
-        if self.facts.forwards && self.proxy.workload.is_some() {
-            filters.insert(0, set_state(&[state(SOURCE_STATE, OWN_ADDRESS)]));
-        }
+        let forwards = self.facts.forwards && !filters.is_empty();
+        let Some(own) = self.proxy.workload.filter(|_| forwards) else { return };
+        let stated = SocketAddr::new(
+            self.rig.network[own].visible_address(self.proxy.pins.ipv6),
+            SOURCE_PORT,
+        )
+        .to_string();
+        let address = if self.facts.is_tunnelled { &stated } else { OWN_ADDRESS };
+        filters.insert(0, set_state(&[state(SOURCE_STATE, address)]));
     }
 }
 

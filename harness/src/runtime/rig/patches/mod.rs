@@ -14,6 +14,7 @@
 //! 9. [`istio_filters`]: Istio's ALPN filter, which only its own build has, is emulated.
 //! 10. [`screen`]: logs, tracing and Istio's telemetry are taken out, and an unknown extension is refused.
 //! 11. [`routes`]: retries, mirrors, timeouts and partial faults are taken out of routes.
+//! 12. [`tunnels`]: the listeners that open and end HBONE tunnels are the rig's own.
 
 mod addresses;
 mod authorizers;
@@ -27,6 +28,7 @@ mod routes;
 mod screen;
 mod stand_ins;
 mod stats;
+mod tunnels;
 
 use serde_json::{Value, json};
 
@@ -42,8 +44,8 @@ use super::access_log::MetadataKeys;
 use super::builder::Pins;
 use super::json::{connection_manager, field_mut};
 use super::{Listener, ListenerFacts, ListenerId, ListenerRole, RigBuilder};
-use crate::model::proxy_config::items;
-use crate::model::{ClientCert, Fault, ProxyConfig, WorkloadId};
+use crate::model::proxy_config::{MAIN_INTERNAL, items};
+use crate::model::{AmbientProxy, ClientCert, Fault, ProxyConfig, WorkloadId};
 
 /// One copy of a proxy.
 pub(super) struct Proxy<'a, 'p> {
@@ -76,7 +78,14 @@ pub(super) fn listener<'a>(
 ) -> Result<(Listener, ListenerFacts), Fault> {
     let role =
         if proxy.workload.is_some() { ListenerRole::Server } else { ListenerRole::CallerSidecar };
-    let facts = ListenerFacts { role, ..ListenerFacts::default() };
+    let is_ztunnel =
+        proxy.workload.is_some_and(|id| rig.network[id].ambient == Some(AmbientProxy::Ztunnel));
+    let facts = ListenerFacts {
+        role,
+        is_ztunnel,
+        is_tunnelled: original["name"] == MAIN_INTERNAL,
+        ..ListenerFacts::default()
+    };
     let mut patch = Patch { rig, proxy, id, facts, tcp_keys: MetadataKeys::of_network_filters() };
 
     screen::admit(&json!({"listenerFilters": original["listenerFilters"]}))?;
@@ -154,7 +163,10 @@ impl Patch<'_, '_> {
         for filter in filters {
             self.swap_jwt_keys(filter);
             self.point_at_authorizer(filter)?;
-            addresses::use_source_ip(filter)?;
+            // Behind a tunnel, a real proxy has an internal listener too.
+            if !self.facts.is_tunnelled {
+                addresses::use_source_ip(filter)?;
+            }
             if let Some(config) = field_mut(filter, "typedConfig") {
                 self.prefix_stats(config);
             }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Patch;
 use crate::model::proxy_config::{
-    VIRTUAL_INBOUND, items, outbound_cluster_name, weighted_clusters,
+    ENCAP, VIRTUAL_INBOUND, items, outbound_cluster_name, weighted_clusters,
 };
 use crate::model::{Network, ProxyConfig, ProxyConfigs, WorkloadId, WorkloadPort, prefer};
 use crate::runtime::rig::builder::Pins;
@@ -34,7 +34,8 @@ impl Patch<'_, '_> {
         let (config, pins) = (self.proxy.config, self.proxy.pins);
         // An assumed route leads to the gateway's own application first. Only `via` sends a probe on.
         if clusters.first().is_some_and(|name| name.starts_with("inbound|")) {
-            let is_via = self.proxy.workload == Some(pins.first) && pins.depth == 1;
+            let is_via =
+                self.proxy.workload == Some(pins.first) && pins.depth == pins.waypoints + 1;
             let to = pins.to.as_ref().filter(|(to, _)| is_via && to.workload != pins.first);
             let wanted = to.map(|(_, (host, port))| outbound_cluster_name(host, *port));
             return clusters.iter().position(|name| Some(*name) == wanted.as_deref()).unwrap_or(0);
@@ -75,7 +76,7 @@ fn endpoints<'c>(
     network: &Network,
     pins: &Pins,
 ) -> Vec<(WorkloadPort, &'c Value)> {
-    if cluster["type"] == "ORIGINAL_DST" {
+    if cluster["type"] == "ORIGINAL_DST" || cluster["name"] == ENCAP {
         let mut address = pins.dialled;
         let port = cluster["originalDstLbConfig"]["upstreamPortOverride"].as_u64();
         address.set_port(port.and_then(|port| port.try_into().ok()).unwrap_or(address.port()));

@@ -7,6 +7,7 @@ use crate::model::{Fault, FaultKind, ProxyConfigs, extensions};
 
 pub(crate) fn strip(configs: &mut ProxyConfigs) {
     for config in configs.servers.values_mut().chain(&mut configs.callers) {
+        super::tunnels::strip(config);
         config.listeners.iter_mut().chain(&mut config.clusters).for_each(extensions::strip);
     }
 }

@@ -7,9 +7,12 @@ use super::Patch;
 use crate::runtime::rig::json::field_mut;
 
 impl Patch<'_, '_> {
-    /// A caller's sidecar has no RBAC filter, and so no counter that is read.
+    /// A caller's sidecar has no RBAC filter, and ztunnel none of Envoy's counters.
     pub(super) fn prefix_stats(&self, config: &mut Value) {
-        if let Some(workload) = self.proxy.workload.filter(|_| self.proxy.authorizer.is_none())
+        if let Some(workload) = self
+            .proxy
+            .workload
+            .filter(|_| self.proxy.authorizer.is_none() && !self.facts.is_ztunnel)
             && let Some(Value::String(prefix)) = field_mut(config, "statPrefix")
         {
             *prefix = self.rig.options.case.stat_prefix(workload, prefix);

@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
 
+use super::ambient::is_waypoint;
 use super::{GATEWAY_API, NETWORKING, implied, is_a, make, text};
 use crate::input::kubernetes_state::KubernetesState;
 use crate::model::proxy_config::items;
@@ -43,7 +44,7 @@ pub(super) fn objects(state: &KubernetesState, others: &[Value]) -> Vec<Value> {
         let name = format!("{ASSUMED_SERVICE}-{index}");
         if is_a(gateway, NETWORKING, "Gateway") {
             all.extend(virtual_services(gateway, &name));
-        } else if is_a(gateway, GATEWAY_API, "Gateway") {
+        } else if is_a(gateway, GATEWAY_API, "Gateway") && !is_waypoint(gateway) {
             all.extend(api_routes(gateway, &name));
             namespaces.insert(text(&gateway["metadata"]["namespace"]));
         }
@@ -100,7 +101,7 @@ fn api_routes(gateway: &Value, name: &str) -> Vec<Value> {
 
 /// Lets the gateway's listeners take the routes of [`api_routes`].
 pub(super) fn admit_assumed_routes(object: &mut Value) {
-    if is_a(object, GATEWAY_API, "Gateway") {
+    if is_a(object, GATEWAY_API, "Gateway") && !is_waypoint(object) {
         for listener in object["spec"]["listeners"].as_array_mut().into_iter().flatten() {
             listener.as_object_mut().map(|fields| fields.remove("allowedRoutes"));
         }

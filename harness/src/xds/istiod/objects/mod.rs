@@ -1,6 +1,7 @@
 //! The objects that istiod is served: the input's own, and those that it leaves implied or that
 //! Kubernetes would add. No Secret, ConfigMap or container of the input is among them.
 
+mod ambient;
 mod assumed;
 mod credentials;
 mod gateway_api;
@@ -64,6 +65,7 @@ impl Objects {
             served
         };
         let mut all: Vec<_> = passed_on.map(|object| serve(object)).collect();
+        all.iter_mut().for_each(|object| ambient::add_status(state, object));
         all.extend(pods::objects(state));
         all.extend(services::objects(state));
         all.extend(assumed::objects(state, &all));
