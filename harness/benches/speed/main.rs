@@ -7,6 +7,7 @@
 
 mod bare;
 mod inputs;
+mod istiod;
 mod measure;
 mod replay;
 
@@ -34,6 +35,7 @@ fn main() {
     let groups = [
         ("throughput", throughput as fn(&Path)),
         ("starts", starts),
+        ("istiod", istiod::istiod),
         ("growth", growth),
         ("manifests", manifests),
         ("replay", replay::replay),

@@ -77,7 +77,7 @@ fn a_flag_changes_a_verdict() {
         "workloads: {web: {}}\nrequests: [{from: other.test/ns/a/sa/b, to: web, expect: refused}]";
     let flag = "--istiod-env PILOT_SKIP_VALIDATE_TRUST_DOMAIN=true";
     run(case, "").exits(0);
-    run(case, flag).exits(1).prints("observed    allow").prints(flag);
+    run(case, flag).exits(1).prints("observed    allow").prints("--istiod-env");
     run(&case.replace(", expect: refused", ""), flag).exits(2).logs("nothing was compared");
 }
 

@@ -23,7 +23,10 @@ pub(super) fn read(document: Cursor, left_out: &mut Vec<FiltersPart>) -> ProxyCo
     let mut config = ProxyConfig::default();
     config.add_dump(document.json());
     if config.listener(VIRTUAL_OUTBOUND).is_some() || config.listeners.iter().any(is_inbound) {
-        config.listeners.retain(is_inbound);
+        // An internal listener takes only what a tunnel brings.
+        config
+            .listeners
+            .retain(|listener| is_inbound(listener) && listener.get("internalListener").is_none());
     }
     // The bootstrap's listeners for health and metrics have no name.
     config.listeners.retain(|listener| listener["name"].is_string());
