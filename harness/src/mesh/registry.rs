@@ -65,7 +65,7 @@ impl Registry {
     ) -> Self {
         let mut registry = Self::default();
         for workload in workloads.iter().filter(|pod| pod.kind != WorkloadKind::External) {
-            for port in &workload.ports {
+            for port in workload.ports.iter().chain(&workload.hidden_ports) {
                 let usable = workload.unsupported.is_none() && port.unsupported.is_none();
                 port.services().for_each(|port| registry.add_pod(workload, port, usable));
             }

@@ -61,8 +61,7 @@ pub(super) fn conclude<'p>(
         hops: crossed(probe, &connections),
         reaches,
         arrival,
-        obstacle: (reason.as_ref())
-            .and_then(|reason| reason.obstacle(&probe.from.name, !connections.is_empty())),
+        obstacle: (reason.as_ref()).and_then(|reason| reason.obstacle(!connections.is_empty())),
     };
     for step in hops.iter().flat_map(|hop| &hop.steps) {
         let FilterResult::Rules { set, matched, result } = step else { continue };

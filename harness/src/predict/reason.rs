@@ -83,6 +83,7 @@ pub(crate) enum TlsFailure {
     ServerCertRejected {
         client: Text,
         server: Text,
+        by_caller: bool,
     },
 }
 
@@ -109,8 +110,8 @@ impl Reason {
         }
     }
 
-    /// `has_left` says whether the request got past the sidecar of the `caller`.
-    pub(super) fn obstacle(&self, caller: &Text, has_left: bool) -> Option<Obstacle> {
+    /// `has_left` says whether the request got past the caller's sidecar.
+    pub(super) fn obstacle(&self, has_left: bool) -> Option<Obstacle> {
         use TlsFailure::{
             EncryptedTwice, PlaintextToApplication, ServerCertRejected, TlsToPlaintext,
         };
@@ -122,9 +123,7 @@ impl Reason {
             Self::Tls(TlsToPlaintext | PlaintextToApplication | EncryptedTwice) => {
                 Obstacle::TlsMismatch
             }
-            Self::Tls(ServerCertRejected { client, .. }) if client == caller => {
-                Obstacle::CallerSidecar
-            }
+            Self::Tls(ServerCertRejected { by_caller: true, .. }) => Obstacle::CallerSidecar,
             _ if has_left => Obstacle::Configuration,
             _ => Obstacle::CallerSidecar,
         })

@@ -15,6 +15,8 @@ pub(super) struct Tls {
     /// Whether it makes a server expect HTTP/2, whatever it carries.
     pub offers_http2: bool,
     validation: ValidationContext,
+    /// Whether it starts in the caller's pod.
+    is_callers: bool,
 }
 
 /// What the client's ALPN list tells a sidecar.
@@ -58,10 +60,16 @@ impl Tls {
             alpn: Alpn::Other,
             offers_http2: false,
             validation: ValidationContext::None,
+            is_callers: true,
         }
     }
 
-    pub fn of_proxy(tls: UpstreamTls, name: &Text, reads_http: bool, offers_http2: bool) -> Self {
+    pub fn of_proxy(
+        tls: UpstreamTls,
+        (name, is_callers): (&Text, bool),
+        reads_http: bool,
+        offers_http2: bool,
+    ) -> Self {
         let (UpstreamTls { sni, client_cert, istio_servers }, client) = (tls, name.clone());
         let (alpn, validation) = match istio_servers {
             None => (Alpn::Other, ValidationContext::PublicRoots { client }),
@@ -70,7 +78,7 @@ impl Tls {
                 ValidationContext::MeshRoot { client, servers },
             ),
         };
-        Self { sni, client_cert, alpn, offers_http2, validation }
+        Self { sni, client_cert, alpn, offers_http2, validation, is_callers }
     }
 
     pub fn is_istio(&self) -> bool {
@@ -96,7 +104,7 @@ impl Tls {
             return Ok(());
         }
         let (client, server) = (client.clone(), server.workload.short_name.clone());
-        Err(TlsFailure::ServerCertRejected { client, server })
+        Err(TlsFailure::ServerCertRejected { client, server, by_caller: self.is_callers })
     }
 }
 

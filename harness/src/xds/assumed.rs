@@ -73,9 +73,6 @@ impl AssumedRoutes {
                 lead_to(filter, &split);
             }
         }
-        // One that the gateway does not see has no endpoints.
-        let destinations = self.0.get(&gateway).into_iter().flat_map(BTreeMap::values).flatten();
-        assume_clusters(config, destinations.map(String::as_str));
     }
 }
 
@@ -104,6 +101,7 @@ fn lead_to(config: &mut Value, split: &Value) {
     each_message(config, &mut |message| {
         if message.get("cluster").and_then(Value::as_str).is_some_and(is_assumed) {
             message.remove("cluster");
+            message.remove("clusterNotFoundResponseCode");
             message.insert("weightedClusters".into(), split.clone());
         }
     });

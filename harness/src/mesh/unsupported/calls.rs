@@ -1,6 +1,8 @@
 //! What makes the way of a call uncertain: address ranges that a pod routes around its sidecar, a
 //! gateway's PASSTHROUGH balancer, a PROXY header, and an authorizer behind a sidecar of its own.
 
+use std::collections::BTreeSet;
+
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_proxy};
 use crate::input::objects::{Object, ObjectName, Typed};
 use crate::mesh::destination_rules::full_host;
@@ -40,6 +42,34 @@ impl Finder<'_> {
             };
             self.add(early, OtherCallers::None, |pod| pod.kind == WorkloadKind::Gateway);
             self.add_for(found, OtherCallers::None, reached);
+        }
+    }
+
+    /// istiod pools the endpoints of the ServiceEntries that one namespace has for a host.
+    pub(super) fn pooled_entries(&mut self, object: &Object) {
+        let Typed::ServiceEntry(entry) = &object.typed else { return };
+        let registry = &self.mesh.registry;
+        let ports =
+            entry.hosts.iter().flat_map(|host| entry.ports.iter().map(move |port| (host, port)));
+        for (host, port) in ports.filter(|(_, port)| port.target.is_some()) {
+            let mut namesakes = registry.entries_for(host);
+            if namesakes.any(|other| {
+                (&other.namespace, other.port) == (&entry.meta.namespace, port.number)
+                    && other.target_port.unwrap_or(other.port) != port.target.unwrap_or(port.number)
+            }) {
+                let traffic = Traffic { inbound: true, ..Traffic::default() };
+                let found = Unsupported {
+                    traffic,
+                    condition: Condition::FromSidecar,
+                    ..Unsupported::of(object, Cause::PooledEntries)
+                };
+                let behind = registry.entries_for(host).flat_map(|service| &service.endpoints);
+                self.add_for(
+                    found,
+                    OtherCallers::None,
+                    BTreeSet::from_iter(behind.map(|endpoint| endpoint.workload)),
+                );
+            }
         }
     }
 

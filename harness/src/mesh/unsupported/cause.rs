@@ -51,6 +51,7 @@ pub(crate) enum Cause {
     MixedListeners,
     MixedServers,
     CrashingHosts,
+    PooledEntries,
     GuardedAuthorizer,
     Undiscovered,
     UndiscoveredGateway,
@@ -205,6 +206,10 @@ impl fmt::Display for Reach<'_> {
             Cause::MixedServers => write!(
                 f,
                 "adds a plaintext server, or a second one for a name, to a TLS port of {pod}, for which Envoy may reject the listener"
+            ),
+            Cause::PooledEntries => write!(
+                f,
+                "gives a port of {pod} another `targetPort` than a second entry does, and a proxy may use either"
             ),
             Cause::CrashingHosts => write!(
                 f,

@@ -147,6 +147,7 @@ impl UnsupportedIndex {
             finder.control_plane(object);
             finder.proxy_config(object);
             finder.passthrough_balancer(object);
+            finder.pooled_entries(object);
             finder.proxy_header_or_tunnel(object);
             finder.load_balancer(object);
             finder.hook(object);

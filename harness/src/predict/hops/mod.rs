@@ -169,7 +169,10 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let announces_http = reads_http && !matches!(sender, Sender::Waypoint);
         // A TCP proxy too offers `h2` to a port that is declared as HTTP/2.
         let offers_http2 = version == Some(Protocol::Http2);
-        self.layers.extend(tls.map(|tls| Tls::of_proxy(tls, name, announces_http, offers_http2)));
+        let is_callers = matches!(sender, Sender::Sidecar { .. });
+        self.layers.extend(
+            tls.map(|tls| Tls::of_proxy(tls, (name, is_callers), announces_http, offers_http2)),
+        );
         self.record_connection(&endpoint, sender);
         endpoint
     }

@@ -43,7 +43,7 @@ pub(super) struct Endpoint<'m> {
 /// What accepts connections at an endpoint.
 #[derive(Clone, Copy)]
 pub(super) enum InboundListener<'m> {
-    /// `catch_all` is for a port that has no filter chains of its own.
+    /// `catch_all` is for a port that no Service and no ingress listener declares.
     Sidecar {
         mode: MtlsMode,
         protocol: PortProtocol,
@@ -74,8 +74,7 @@ impl<'m> Endpoint<'m> {
                 InboundListener::Sidecar {
                     mode: workload.mtls.on(port),
                     protocol: workload.inbound.get(&port).copied().unwrap_or(PortProtocol::Auto),
-                    catch_all: !workload.inbound.contains_key(&port)
-                        && !workload.mtls.ports.contains_key(&port),
+                    catch_all: !workload.inbound.contains_key(&port),
                 }
             }
             _ => InboundListener::Application { tls_only: host.tls_ports.contains(&port) },

@@ -120,7 +120,7 @@ fn add_destinations(
         let Some(port) = mesh[workload].port(number) else { continue };
         let service = scope.assumed_destination(&mesh[workload], port);
         let name = outbound_cluster_name(&service.host, service.port);
-        if config.cluster(&name).is_none() {
+        if config.cluster(&name).is_none() && !service.endpoints.is_empty() {
             let rule = scope.destination_rule(&service);
             Cluster { mesh, service: &service, rule, at_gateway: true, proxy: scope.kind }
                 .add_to(config);

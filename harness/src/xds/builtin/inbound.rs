@@ -108,21 +108,21 @@ fn add_listener(
     ports: &BTreeSet<u16>,
     is_tunnelled: bool,
 ) -> Result<(), Fault> {
-    let (mut chains, mut clusters) = (Vec::new(), BTreeSet::new());
+    let (mut chains, mut built) = (Vec::new(), BTreeSet::new());
     for &port in ports {
-        let has_own_chains = workload.inbound.contains_key(&port)
-            || !is_tunnelled && workload.mtls.ports.contains_key(&port);
-        let cluster = if has_own_chains { format!("inbound|{port}||") } else { PASSTHROUGH.into() };
-        if clusters.insert(cluster.clone()) {
-            let own_port = has_own_chains.then_some(port);
+        let is_declared = workload.inbound.contains_key(&port);
+        let cluster = if is_declared { format!("inbound|{port}||") } else { PASSTHROUGH.into() };
+        let has_own_mode = !is_tunnelled && workload.mtls.ports.contains_key(&port);
+        let own_port = (is_declared || has_own_mode).then_some(port);
+        if built.insert(own_port) {
             chains.extend(
                 InboundPort { mesh, workload, port, own_port, is_tunnelled, cluster: &cluster }
                     .chains()?,
             );
-            config
-                .clusters
-                .extend(config.cluster(&cluster).is_none().then(|| original_dst_cluster(&cluster)));
         }
+        config
+            .clusters
+            .extend(config.cluster(&cluster).is_none().then(|| original_dst_cluster(&cluster)));
     }
     let needs = |is_needed: fn(&FilterChainMatch) -> bool| {
         move |port| matches_of(workload, port, is_tunnelled).iter().any(is_needed)
@@ -203,9 +203,9 @@ impl InboundPort<'_> {
         }
         // istiod ends the prefix with a semicolon, which becomes part of the counters' names. See
         // `StatPrefix` in istio/pilot/pkg/networking/core/listener_inbound.go.
-        let stat_prefix = match self.own_port {
-            Some(port) => format!("inbound_0.0.0.0_{port};"),
-            None => format!("{PASSTHROUGH};"),
+        let stat_prefix = match self.cluster {
+            PASSTHROUGH => format!("{PASSTHROUGH};"),
+            _ => format!("inbound_0.0.0.0_{};", self.port),
         };
         let host = virtual_host(self.cluster, &["*"], forward(destination));
         let routes = ("routeConfig", route_configuration(self.cluster, vec![host]));
