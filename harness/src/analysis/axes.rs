@@ -8,6 +8,7 @@ use super::gaps::Patterns;
 use super::glob::{Chars, Glob};
 use super::hosts::is_host;
 use super::request::{AxisValue, FORWARDED_FOR, USUAL_METHODS};
+use super::routes::Reads;
 use super::rule_table::{Proxy, RuleTable};
 use super::strings::{Samples, Strings};
 use super::tokens::{self, SUBJECT};
@@ -28,6 +29,8 @@ pub(super) enum Axis {
     /// In lower case.
     Header(String),
     Claim(Vec<String>),
+    /// Of the query, which only routes read.
+    Parameter(String),
 }
 
 impl Axis {
@@ -95,6 +98,8 @@ pub(super) struct Values<'a, 'm> {
     /// Whether the versions normalize paths differently.
     pub paths_differ: bool,
     pub gaps: &'a mut BTreeSet<Gap>,
+    /// What routes ask on the axis at hand.
+    pub of_routes: Vec<Vec<Glob>>,
 }
 
 impl Values<'_, '_> {
@@ -102,6 +107,7 @@ impl Values<'_, '_> {
     pub fn of(&mut self, axis: usize) -> Vec<AxisValue> {
         let table = self.table;
         let constraints = table.constraints_on(axis);
+        self.of_routes = table.routes.questions(axis, self.gaps);
         match &table.axes[axis] {
             Axis::Method if self.fixed.method.is_some() => {
                 vec![AxisValue::Method(self.fixed.method.clone())]
@@ -125,6 +131,12 @@ impl Values<'_, '_> {
             }
             Axis::Header(name) => self.header(name, &constraints),
             Axis::Claim(keys) => self.claim(keys, &constraints),
+            Axis::Parameter(name) => {
+                let (what, shape) = (Patterns::Parameters, Glob::default().many(Chars::Parameter));
+                let samples = self.samples(what, &[shape], &[], &["other"]);
+                let value = |value| AxisValue::Parameter(name.as_str().into(), value);
+                optional(samples.all()).map(value).collect()
+            }
         }
     }
 
@@ -135,7 +147,8 @@ impl Values<'_, '_> {
         constraints: &[&ConstraintMatcher],
         wanted: &[&str],
     ) -> Samples {
-        let strings = Strings::new(shape, &questions(constraints));
+        let strings =
+            Strings::new(shape, &[questions(constraints), self.of_routes.clone()].concat());
         let samples = strings.samples(wanted.iter().map(|text| (*text).to_owned()));
         if !samples.complete {
             self.gaps.insert(Gap::TooManyPatterns(what));
@@ -145,6 +158,8 @@ impl Values<'_, '_> {
 
     fn paths(&mut self, constraints: &[&ConstraintMatcher]) -> Vec<AxisValue> {
         let shape = [Glob::exact("/").many(Chars::Path)];
+        self.of_routes
+            .extend(self.table.routes.before_rewrites(&questions(constraints), self.gaps));
         let samples = self.samples(Patterns::Paths, &shape, constraints, &["/", "/other"]);
         let mut paths: Vec<_> =
             samples.all().filter(|path| *path != "/").map(String::from).collect();
@@ -170,6 +185,12 @@ impl Values<'_, '_> {
         let shape = [Glob::default(), visible(), visible().many(Chars::Field).one(Chars::Visible)];
         let what = Patterns::Header(name.into());
         let samples = self.samples(what.clone(), &shape, constraints, &["other"]);
+        if constraints.is_empty() {
+            // A route reads the lines of a header as one.
+            return optional(samples.all())
+                .map(|line| axis_value(line.as_deref().as_slice()))
+                .collect();
+        }
         [Vec::new()]
             .iter()
             .chain(&self.lists(what, &samples))
@@ -225,10 +246,21 @@ impl Values<'_, '_> {
         lists
     }
 
-    /// Finds the rules on headers that depend on another axis, or that a caller cannot set freely.
+    /// Finds the rules and routes on headers that depend on another axis, or that a caller cannot set freely.
     pub fn check_headers(&mut self) {
-        for matcher in self.table.constraints() {
-            let Attribute::Header(name) = &matcher.constraint.attribute else { continue };
+        let of_rules = self.table.constraints().map(|matcher| matcher.constraint.attribute.clone());
+        let of_routes = self.table.routes.written_conditions().filter_map(|condition| {
+            match Reads::of(condition) {
+                Reads::Attribute(Attribute::Claim(keys)) if keys == ["aud"] => {
+                    self.gaps.insert(Gap::ConstrainedClaim("aud".into()));
+                    None
+                }
+                Reads::Attribute(attribute) if !is_host(&attribute) => Some(attribute),
+                _ => None,
+            }
+        });
+        for attribute in Vec::from_iter(of_rules.chain(of_routes)) {
+            let Attribute::Header(name) = attribute else { continue };
             let name = name.to_ascii_lowercase();
             let is_stamped = ["x-forwarded-proto", "x-forwarded-client-cert", "x-request-id"]
                 .contains(&&*name)

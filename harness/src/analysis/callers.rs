@@ -206,6 +206,7 @@ fn questions(
     globs.extend(names.filter_map(|name| name.strip_prefix("spiffe://")).map(Glob::exact));
 
     let mut namespaces: BTreeSet<&String> = ports().flat_map(|port| &port.export_to).collect();
+    namespaces.extend(&table.routes.namespaces);
     for MeshVersion { mesh, .. } in versions {
         namespaces.extend(mesh.sidecars.iter().map(|sidecar| &sidecar.meta.namespace));
         let rules = mesh.destination_rules.iter().map(|rule| (&rule.meta, &rule.export_to));

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use super::axes::Axis;
 use super::mesh_version::Unfiltered;
 use super::request::AxisValue;
+use super::routes::Turn;
 use super::{BitSet, DestinationPort, MeshVersion, Request, RequestSpace};
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::{AuthorizerReply, Protocol, Verdict};
@@ -26,6 +27,10 @@ pub(super) struct ConnectionClass {
     pub loses_identity: bool,
     pub key: ConnectionKey,
     pub holding: BitSet,
+    /// The clauses of the routes that hold.
+    pub routes: BitSet,
+    /// Whether the gateway that is called sends it on to a workload.
+    pub is_sent_on: bool,
 }
 
 /// All of a connection that bears on what a value of an axis does.
@@ -39,11 +44,19 @@ pub(super) struct ConnectionKey {
     proxies: Vec<Option<(bool, (IpAddr, bool))>>,
     /// When HTTP is read, the token's class and whether the request is gRPC.
     http: Option<(usize, bool)>,
+    /// By version, whether it meets the route rules of the search.
+    meets_routes: Vec<bool>,
+    /// The rules that its requests are taken to choose.
+    pub turn: Option<Turn>,
 }
 
 impl ConnectionKey {
     pub fn reads_http(&self) -> bool {
         self.http.is_some()
+    }
+
+    pub fn is_routed(&self) -> bool {
+        self.meets_routes.contains(&true)
     }
 }
 
@@ -62,6 +75,9 @@ impl<'m> RequestSpace<'_, 'm> {
             via,
         };
         let served = service_ports(self.targets());
+        if let Some(routed) = &self.table.routes.ports {
+            return routed.iter().map(|&(via, number)| port(number, false, Some(via))).collect();
+        }
         if self.gateway != [None; 2] {
             let gateways =
                 self.versions.iter().filter_map(|version| version.workload(self.gateway));
@@ -133,7 +149,10 @@ impl<'m> RequestSpace<'_, 'm> {
     fn openings(&self, caller_class: usize, port: DestinationPort) -> Vec<Request> {
         let server_names: Vec<_> = match &self.server_names[..] {
             [] => vec![None],
-            names => names.iter().cloned().map(Some).collect(),
+            names => {
+                let follows_host = (!self.table.routes.hosts.is_empty()).then_some(None);
+                follows_host.into_iter().chain(names.iter().cloned().map(Some)).collect()
+            }
         };
         let mut requests = Vec::new();
         for protocol in self.protocols(port) {
@@ -170,21 +189,29 @@ impl<'m> RequestSpace<'_, 'm> {
             for opening in self.openings(caller_class, port) {
                 for (index, token) in self.tokens.iter().enumerate() {
                     let request = opening.with_token(token);
-                    let unfiltered = self.unfiltered(&request);
-                    let key = self.key(&request, index, &unfiltered);
-                    let mut holding = self.table.holding(None, &unfiltered);
-                    self.table.drop_missed(&mut holding);
-                    let reads_http = key.reads_http();
-                    if seen.insert((caller_class, key.clone(), holding.clone())) {
-                        let loses_identity = request.host.is_some()
-                            && unfiltered.iter().any(|version| version.is_passed_through);
-                        connections.push(ConnectionClass {
-                            request,
-                            caller_class,
-                            loses_identity,
-                            key,
-                            holding,
-                        });
+                    let unfiltered = self.unfiltered(&request, None);
+                    let key = self.key(&request, index, &unfiltered, None);
+                    let mut add = |key: ConnectionKey, unfiltered: &[Unfiltered]| {
+                        let connection = self.connection(&request, caller_class, key, unfiltered);
+                        let ConnectionClass { key, holding, routes, .. } = &connection;
+                        if seen.insert((caller_class, key.clone(), holding.clone(), routes.clone()))
+                        {
+                            connections.push(connection);
+                        }
+                    };
+                    let (routes, reads_http) = (&self.table.routes, key.reads_http());
+                    if key.is_routed() {
+                        let turns = self.turns(&request, &key, &unfiltered);
+                        for &turn in
+                            turns.iter().filter(|turn| routes.is_wanted(**turn, port.number))
+                        {
+                            let forced = self.unfiltered(&request, Some(turn));
+                            add(self.key(&request, index, &forced, Some(turn)), &forced);
+                        }
+                    } else if (routes.ports.is_none() || self.arrives(&unfiltered))
+                        && self.is_modelled(&unfiltered)
+                    {
+                        add(key, &unfiltered);
                     }
                     if !reads_http {
                         break;
@@ -192,23 +219,61 @@ impl<'m> RequestSpace<'_, 'm> {
                 }
             }
         }
-        connections.sort_by_key(|connection| connection.loses_identity);
+        let is_of_gateway = self.table.routes.is_of_target && !self.table.routes.is_empty();
+        connections.sort_by_key(|one| (one.loses_identity, is_of_gateway && !one.is_sent_on));
         connections
     }
 
-    fn key(&self, request: &Request, token: usize, unfiltered: &[Unfiltered]) -> ConnectionKey {
+    fn arrives(&self, unfiltered: &[Unfiltered]) -> bool {
+        let mut sides = unfiltered.iter().zip(self.to);
+        sides.any(|(version, to)| to.is_some_and(|to| version.crossed.contains(&to)))
+    }
+
+    fn connection(
+        &self,
+        request: &Request,
+        caller_class: usize,
+        key: ConnectionKey,
+        unfiltered: &[Unfiltered],
+    ) -> ConnectionClass {
+        let table = &self.table.routes;
+        let (mut holding, mut routes) =
+            (self.table.holding(None, unfiltered), table.holding(None, unfiltered));
+        self.table.drop_missed(&mut holding);
+        table.keep_preflights_of(key.turn.unwrap_or_default(), &mut routes);
+        let is_sent_on = table.is_of_target
+            && (key.turn.is_some_and(|turn| table.sends_on(turn))
+                || unfiltered.iter().any(|version| version.crossed.len() > 1));
+        let loses_identity =
+            request.host.is_some() && unfiltered.iter().any(|version| version.is_passed_through);
+        let request = request.clone();
+        ConnectionClass { request, caller_class, loses_identity, key, holding, routes, is_sent_on }
+    }
+
+    fn key(
+        &self,
+        request: &Request,
+        token: usize,
+        unfiltered: &[Unfiltered],
+        turn: Option<Turn>,
+    ) -> ConnectionKey {
         let attributes = self.table.attributes(unfiltered).into_iter();
         let proxies: Vec<_> = attributes
             .map(|reached| {
                 reached.map(|seen| (seen.http.is_some(), (seen.source, seen.hides_source)))
             })
             .collect();
-        let reads_http = proxies.iter().flatten().any(|(reads_http, _)| *reads_http);
+        let meets_routes: Vec<_> =
+            unfiltered.iter().map(|version| version.route.is_some()).collect();
+        let reads_http = meets_routes.contains(&true)
+            || proxies.iter().flatten().any(|(reads_http, _)| *reads_http);
         ConnectionKey {
             verdicts: unfiltered.iter().map(|version| version.verdict).collect(),
             has_sidecar: request.from.identities().map(|identity| identity.is_some()),
             proxies,
             http: reads_http.then_some((token, request.protocol == Protocol::Grpc)),
+            meets_routes,
+            turn,
         }
     }
 }

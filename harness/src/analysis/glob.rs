@@ -12,6 +12,9 @@ pub(super) enum Chars {
     Field,
     /// Before the query.
     Path,
+    NoSlash,
+    /// The value of a query parameter.
+    Parameter,
     /// What `{*}` takes.
     Segment,
     /// What `{**}` takes.
@@ -31,6 +34,8 @@ impl Chars {
             Self::Visible => !c.is_control() && c != ' ',
             Self::Field => !c.is_control() || c == '\t',
             Self::Path => Self::Visible.admits(c) && !"?#".contains(c),
+            Self::Parameter => Self::Visible.admits(c) && !"&#".contains(c),
+            Self::NoSlash => c != '/',
             Self::Segment => word("-._~%!$&'()*+,;:@="),
             Self::Segments => c == '/' || Self::Segment.admits(c),
             Self::Name => word("._-"),
@@ -44,10 +49,23 @@ impl Chars {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Piece {
     Char(char),
+    /// A letter in either case.
+    Letter(char),
     One(Chars),
     Many(Chars),
     /// Ends a glob in `Strings`, with the index of its test, or `None` for a glob of the shape.
     End(Option<usize>),
+}
+
+impl Piece {
+    pub fn takes(self, c: char) -> bool {
+        match self {
+            Self::Char(wanted) => wanted == c,
+            Self::Letter(wanted) => wanted.eq_ignore_ascii_case(&c),
+            Self::One(chars) | Self::Many(chars) => chars.admits(c),
+            Self::End(_) => false,
+        }
+    }
 }
 
 /// Text with wildcards.
@@ -61,6 +79,37 @@ impl Glob {
 
     pub fn exact(text: &str) -> Self {
         Self::default().text(text)
+    }
+
+    pub fn in_any_case(text: &str) -> Self {
+        let piece =
+            |c: char| if c.is_ascii_alphabetic() { Piece::Letter(c) } else { Piece::Char(c) };
+        Self(text.chars().map(piece).collect())
+    }
+
+    pub fn then(mut self, rest: &Self) -> Self {
+        self.0.extend(&rest.0);
+        self
+    }
+
+    /// What may follow `start` in a match.
+    pub fn after(&self, start: &str) -> Vec<Self> {
+        fn step(pieces: &[Piece], c: char) -> Vec<&[Piece]> {
+            match pieces {
+                [Piece::Many(chars), rest @ ..] => {
+                    chars.admits(c).then_some(pieces).into_iter().chain(step(rest, c)).collect()
+                }
+                [first, rest @ ..] if first.takes(c) => vec![rest],
+                _ => Vec::new(),
+            }
+        }
+        let mut rests = vec![&self.0[..]];
+        for c in start.chars() {
+            rests = rests.iter().flat_map(|rest| step(rest, c)).collect();
+            rests.sort_by_key(|rest| rest.len());
+            rests.dedup();
+        }
+        rests.into_iter().map(|rest| Self(rest.into())).collect()
     }
 
     pub fn text(mut self, text: &str) -> Self {
@@ -114,7 +163,7 @@ impl Glob {
         let letter = |piece: &Piece| {
             let follows = std::mem::replace(&mut after_one, matches!(piece, Piece::One(_)));
             match piece {
-                Piece::Char(c) => Some(*c),
+                Piece::Char(c) | Piece::Letter(c) => Some(*c),
                 Piece::Many(_) if follows => None,
                 _ => Some('x'),
             }

@@ -46,21 +46,25 @@ impl Hosts {
     ) -> Self {
         let on_host = table.constraints().filter(|matcher| is_host(&matcher.constraint.attribute));
         let by_rules = questions(&on_host.collect::<Vec<_>>());
+        let by_route_rules = table.routes.host_questions(gaps);
+        let is_unread = by_rules.is_empty() && by_route_rules.is_empty();
         // Without a rule, another Host matters only if it is routed differently after a change.
-        if query.fixed.host.is_some() || by_rules.is_empty() && versions.len() == 1 {
+        if query.fixed.host.is_some() || is_unread && versions.len() == 1 {
             return Self { classes: vec![query.fixed.host.clone()], ..Self::default() };
         }
         let services: Vec<_> = targets(versions, query).flat_map(Workload::service_ports).collect();
         let by_routes: Vec<_> = services.iter().flat_map(|service| domains(service)).collect();
         let shape = [Glob::default().some(Chars::Host)];
-        let strings = Strings::new(&shape, &[&by_routes[..], &by_rules].concat());
+        let strings = Strings::new(&shape, &[&by_routes[..], &by_rules, &by_route_rules].concat());
         let spelt_out = services.iter().flat_map(|service| {
             let with_port =
                 |name: &str| [name.to_owned(), format!("{name}:{}", service.service_port)];
             names(service).into_iter().flat_map(with_port)
         });
         let own = services.iter().map(|service| service.host.to_string());
-        let samples = strings.samples(own.chain([UNNAMED_HOST.into()]).chain(spelt_out));
+        let routed = table.routes.hosts.iter().map(|host| host.replace('*', "x"));
+        let samples =
+            strings.samples(own.chain(routed).chain([UNNAMED_HOST.into()]).chain(spelt_out));
         if !samples.complete {
             gaps.insert(Gap::TooManyPatterns(Patterns::Hosts));
         }
@@ -68,6 +72,7 @@ impl Hosts {
         // Whether a Service goes by the host, and which lists of the rules have it.
         let class_of = |host: &str| {
             let mut passed = strings.signature(host).unwrap_or_default();
+            passed.retain(|at| *at < by_routes.len() + by_rules.len());
             let lists = passed.split_off(passed.partition_point(|at| *at < by_routes.len()));
             (!passed.is_empty(), lists)
         };
@@ -125,7 +130,8 @@ pub(super) fn server_names(
     let on_sni: Vec<_> = on_sni.collect();
     let ports = || table.proxies.iter().flat_map(|proxy| &proxy.workload.ports);
     let servers = || ports().flat_map(|port| &port.servers).filter(|server| server.tls.is_some());
-    if on_sni.is_empty() && servers().next().is_none() {
+    let routed = &table.routes.server_names;
+    if on_sni.is_empty() && servers().next().is_none() && routed.is_empty() {
         return Vec::new();
     }
     if !on_sni.is_empty() && versions.iter().any(takes_sni_from_host) {
@@ -136,7 +142,11 @@ pub(super) fn server_names(
     let host = query.fixed.host.as_ref().or_else(service_name);
     let usual = host.map_or(UNNAMED_HOST, |host| defaults::sni(host));
 
-    let served = servers().flat_map(|server| &server.hosts).filter(|host| *host != "*");
+    let served = servers()
+        .flat_map(|server| &server.hosts)
+        .map(String::as_str)
+        .chain(routed.iter().copied())
+        .filter(|host| *host != "*");
     let mut asked: Vec<_> = served.map(|host| vec![Glob::of(&StringMatch::new(host))]).collect();
     // A gateway is called by a name that it serves.
     let wanted = (asked.is_empty() || query.fixed.host.is_some()).then(|| usual.to_owned());

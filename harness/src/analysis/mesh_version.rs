@@ -3,13 +3,14 @@
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::{Arc, OnceLock};
 
+use super::routes::Turn;
 use super::{Request, WorkloadPair};
-use crate::mesh::{Mesh, Workload, WorkloadKind};
+use crate::mesh::{BoundHttp, MatchId, Mesh, Workload, WorkloadKind};
 use crate::model::{
     CertState, DEFAULT_CALLER_IP, Probe, Target, Text, Verdict, Versions, WorkloadId,
 };
 use crate::plan::{call, defaults, target_of};
-use crate::predict::{Attributes, Prediction, Predictor, Sender};
+use crate::predict::{Attributes, ForcedRoute, Prediction, Predictor, RouteStep, Sender};
 
 /// The address of an IPv6 caller that states none.
 pub(super) const DEFAULT_CALLER_V6: IpAddr =
@@ -62,6 +63,27 @@ pub(super) struct Unfiltered {
     pub sent: Option<Attributes>,
     /// Whether the caller's sidecar finds no service for it, and so passes it on as it is.
     pub is_passed_through: bool,
+    /// The workloads that it is sent to, in order.
+    pub crossed: Vec<WorkloadId>,
+    /// What the route rules of the search meet, if it gets to them as HTTP.
+    pub route: Option<RouteChoice>,
+    /// Whether it takes a route that is not modelled.
+    pub is_in_doubt: bool,
+    /// Whether the order of objects with no timestamp decides its route.
+    pub has_rivals: bool,
+}
+
+pub(super) struct RouteChoice {
+    pub sets: Vec<BoundHttp>,
+    pub seen: Attributes,
+    pub taken: Option<MatchId>,
+}
+
+/// Whose route rules a search is about, and any choice that they are taken to make.
+#[derive(Clone, Copy)]
+pub(super) struct Routing {
+    pub at_gateway: bool,
+    pub turn: Option<Turn>,
 }
 
 impl Unfiltered {
@@ -150,9 +172,27 @@ impl<'m> MeshVersion<'m> {
     }
 
     /// [`Unfiltered::sent`] is filled only `with_sent`.
-    pub(super) fn unfiltered(&self, request: &Request, with_sent: bool) -> Unfiltered {
+    pub(super) fn unfiltered(
+        &self,
+        request: &Request,
+        with_sent: bool,
+        routing: Option<Routing>,
+    ) -> Unfiltered {
         let Some(probe) = self.probe(request) else { return Unfiltered::default() };
-        let Prediction { answer, hops, connections, .. } = self.open.predict(&probe);
+        let forced = routing.and_then(|Routing { at_gateway, turn }| {
+            Some(ForcedRoute { at_gateway, chosen: turn?[self.index] })
+        });
+        let Prediction { answer, hops, connections, routes, .. } =
+            self.open.predict_forced(&probe, forced);
+        let is_in_doubt = routes.iter().any(|step| step.doubt.is_some());
+        let has_rivals = routes.iter().any(|step| !step.rivals.is_empty());
+        let is_searched = |step: &RouteStep| {
+            routing.is_some_and(|routing| routing.at_gateway == step.gateway.is_some())
+        };
+        let route = routes.into_iter().find(is_searched).and_then(|step| {
+            let (sets, seen) = *step.tried?;
+            Some(RouteChoice { sets, seen, taken: step.chosen })
+        });
         let sent = hops.last().filter(|_| with_sent).map(|hop| {
             let mut sent = hop.attributes.clone();
             sent.peer.clone_from(&probe.from.identity);
@@ -167,6 +207,10 @@ impl<'m> MeshVersion<'m> {
                 .map(|hop| ((hop.workload, hop.proxy.view), hop.attributes))
                 .collect(),
             sent,
+            crossed: connections.iter().map(|connection| connection.workload).collect(),
+            route,
+            is_in_doubt,
+            has_rivals,
             is_passed_through: matches!(sender, Some(Sender::Sidecar { knows_service: false })),
         }
     }

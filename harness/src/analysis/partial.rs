@@ -107,7 +107,7 @@ impl<'s, 'm> Judge<'s, 'm> {
     /// This costs one prediction, where a judgement costs a search.
     pub fn signature(&self, partial: &PartialRequest, from: Arc<CallerPair>) -> Signature {
         let (version, mut admitted) = (&self.versions[0], Vec::new());
-        let unfiltered = version.unfiltered(&partial.plainest(from), false);
+        let unfiltered = version.unfiltered(&partial.plainest(from), false, None);
         for ((id, _), attributes) in &unfiltered.hops {
             let (kind, policies) = (version.mesh[*id].kind, version.mesh[*id].policies.iter());
             let rules = self.rules[id.0].get_or_init(|| {
@@ -169,6 +169,7 @@ impl<'s, 'm> Judge<'s, 'm> {
                 callers,
                 outsiders,
                 fixed,
+                routes: super::FollowedRoutes::None,
                 ..Query::to([Some(partial.to), None])
             },
         );

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::routes::{RouteExamples, RouteTable};
 use super::{
     ConnectionClass, DestinationPort, Dimension, MeshPair, MeshVersion, NamedTokens, ProxyRule,
-    Query, Request, RequestSpace, RuleChoice,
+    Query, Request, RequestSpace, RuleChoice, WorkloadPair,
 };
 use crate::input::objects::Action;
 use crate::mesh::WorkloadKind;
@@ -22,6 +23,24 @@ type Keys = Vec<(&'static str, Value)>;
 pub(crate) struct Section {
     pub title: String,
     pub entries: Vec<(Keys, Option<String>)>,
+}
+
+impl Section {
+    /// `None` if no request can be sent.
+    fn of(
+        version: &MeshVersion,
+        tokens: &mut NamedTokens,
+        title: String,
+        requests: Vec<(Request, Option<String>)>,
+    ) -> Option<Self> {
+        let (mesh, mut seen) = (version.mesh, HashSet::new());
+        let entry = |(request, remark)| {
+            let probe = version.probe(&tokens.named(request))?;
+            seen.insert(plan::id(mesh, &probe)).then(|| (plan::keys(mesh, &probe), remark))
+        };
+        let entries: Vec<_> = requests.into_iter().filter_map(entry).collect();
+        (!entries.is_empty()).then_some(Self { title, entries })
+    }
 }
 
 /// A rule that no request was found to match.
@@ -59,6 +78,12 @@ pub(crate) fn requests(
     // For each rule that selects a workload, why no request matches it, or `None` once one does.
     let mut unmatched = BTreeMap::<RuleRef, Option<&'static str>>::new();
 
+    let mut routed = RouteExamples::default();
+    let is_gateway = |pair: &&WorkloadPair| {
+        version.workload(**pair).is_some_and(|one| one.kind == WorkloadKind::Gateway)
+    };
+    let gateways: Vec<_> =
+        pairs.iter().filter(is_gateway).filter(|_| !mesh.routes.are_assumed).collect();
     for (&pair, workload) in pairs
         .iter()
         .zip(&mesh.workloads)
@@ -71,15 +96,15 @@ pub(crate) fn requests(
         let space = super::search(&versions, Query { callers: &callers, ..Query::to(pair) });
         let ports = space.ports();
         let connections: Vec<_> = ports.iter().flat_map(|port| space.connections(*port)).collect();
-        let mut section = |title, requests: Vec<(Request, Option<String>)>| {
-            let mut seen = HashSet::new();
-            let entry = |(request, remark)| {
-                let probe = version.probe(&tokens.named(request))?;
-                seen.insert(plan::id(mesh, &probe)).then(|| (plan::keys(mesh, &probe), remark))
-            };
-            let entries: Vec<_> = requests.into_iter().filter_map(entry).collect();
-            sections.extend((!entries.is_empty()).then_some(Section { title, entries }));
-        };
+        let mut section =
+            |title, requests| sections.extend(Section::of(version, &mut tokens, title, requests));
+        routed.add(&space);
+        for &&via in gateways.iter().filter(|via| ***via != pair) {
+            let query = Query { via, ..Query::to(pair) };
+            if !RouteTable::new(&versions, &query).is_empty() {
+                routed.add(&super::search(&versions, query));
+            }
+        }
         section(format!("{}, from outsiders", workload.short_name), outsiders(&connections));
 
         for policy in
@@ -113,6 +138,10 @@ pub(crate) fn requests(
             let title = format!("{} ({}{dry_run})", rule.id, rule.policy.action);
             section(title, picked.unwrap_or_default());
         }
+    }
+
+    for (title, requests) in routed.by_object(version) {
+        sections.extend(Section::of(version, &mut tokens, title, requests));
     }
 
     let mut unreached = Vec::new();

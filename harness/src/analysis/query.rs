@@ -11,6 +11,9 @@ pub(crate) struct Query<'q> {
     pub to: WorkloadPair,
     /// The gateway that they cross, if any.
     pub via: WorkloadPair,
+    /// The gateways that the callers' own routes may put on the way, whose rules count too.
+    pub between: &'q [WorkloadPair],
+    pub routes: FollowedRoutes,
     /// The workloads that call.
     pub callers: &'q [Arc<CallerPair>],
     pub outsiders: Outsiders,
@@ -21,6 +24,15 @@ pub(crate) struct Query<'q> {
     /// The rules for which there is to be a class that matches and one that misses. Without a
     /// list, all the rules on the way.
     pub rules: Option<&'q [&'q Rule]>,
+}
+
+/// Which route rules tell requests apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FollowedRoutes {
+    None,
+    /// Of a gateway that is called, only those that send requests to no workload.
+    DeadEnds,
+    All,
 }
 
 /// Which of the callers that are no workload in the input.
@@ -49,6 +61,8 @@ impl Query<'_> {
         Self {
             to: workload,
             via: [None; 2],
+            between: &[],
+            routes: FollowedRoutes::All,
             callers: &[],
             outsiders: Outsiders::All,
             fixed: Fixed::default(),

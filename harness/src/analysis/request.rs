@@ -65,6 +65,7 @@ pub(super) enum AxisValue {
     Method(Option<Text>),
     Path(Option<Text>),
     Header(Text, Vec<Text>),
+    Parameter(Text, Option<Text>),
     Address { ip: Option<IpAddr>, forwarded: Option<Text> },
     Claim(Vec<String>, Option<Value>),
 }
@@ -114,6 +115,13 @@ impl Request {
             }
             AxisValue::Path(path) => request.path.clone_from(path),
             AxisValue::Header(name, values) => request.set_header(name, values),
+            AxisValue::Parameter(name, value) => {
+                let pairs = self.query.iter().flat_map(|query| query.split('&'));
+                let others = pairs.filter(|pair| pair.split('=').next() != Some(name));
+                let own = value.as_ref().map(|value| format!("{name}={value}"));
+                let query = Vec::from_iter(others.chain(own.as_deref())).join("&");
+                request.query = (!query.is_empty()).then(|| query.into());
+            }
             AxisValue::Address { ip, forwarded } => {
                 request.ip = *ip;
                 if request.protocol.is_http() {

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use super::axes::Axis;
 use super::mesh_version::Unfiltered;
+use super::routes::{Reads, RouteTable};
 use super::{BitSet, MeshVersion, Query, WorkloadPair};
 use crate::input::objects::Action;
 use crate::mesh::Workload;
@@ -72,6 +73,7 @@ pub(super) struct RuleTable<'m> {
     pub rules: Vec<ProxyRule<'m>>,
     /// In the order in which the rules first use them, so that early rules are settled early.
     pub axes: Vec<Axis>,
+    pub routes: RouteTable<'m>,
     /// For each clause, the axis of each constraint, or `None` where the connection settles it.
     clause_axes: Vec<Vec<Option<usize>>>,
 }
@@ -80,7 +82,12 @@ impl<'m> RuleTable<'m> {
     pub fn new<'v: 'm>(versions: &[MeshVersion<'v>], query: &Query<'m>) -> Self {
         let in_version = |version: &MeshVersion<'v>| {
             let (mesh, side) = (version.mesh, version.index);
-            let pods = [query.via, query.to].map(|hop| version.workload(hop)).into_iter().flatten();
+            let pods = query
+                .between
+                .iter()
+                .copied()
+                .chain([query.via, query.to])
+                .filter_map(|hop| version.workload(hop));
             let mut proxies: Vec<_> =
                 pods.flat_map(|pod| mesh.waypoints_in_front_of(pod.id).chain([pod])).collect();
             let mut seen = HashSet::new();
@@ -88,8 +95,8 @@ impl<'m> RuleTable<'m> {
             proxies.into_iter().map(move |workload| Proxy { side, workload })
         };
         let proxies = versions.iter().flat_map(in_version).collect();
-        let (rules, axes, clause_axes) = Default::default();
-        let mut table = Self { proxies, rules, axes, clause_axes };
+        let (rules, axes, routes, clause_axes) = Default::default();
+        let mut table = Self { proxies, rules, axes, routes, clause_axes };
         if let Some(policy) = query.sent {
             rbac::Rule::all(policy, &versions[0].mesh.config)
                 .for_each(|rule| table.add(rule, None));
@@ -112,6 +119,16 @@ impl<'m> RuleTable<'m> {
             }
             table.add_proxy(proxy, rules);
         }
+        let mut routes = RouteTable::new(versions, query);
+        routes.add_clauses(|reads| {
+            let axis = match reads {
+                Reads::Attribute(attribute) => Axis::of(&attribute, &table.proxies)?,
+                Reads::Axis(axis) => axis,
+                Reads::Scheme => return None,
+            };
+            Some(table.axis(axis))
+        });
+        table.routes = routes;
         table
     }
 

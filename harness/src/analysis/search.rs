@@ -9,8 +9,9 @@ use super::axes::{Axis, Values};
 use super::callers::{self, CallerClass};
 use super::connections::ConnectionKey;
 use super::hosts::{self, Hosts};
-use super::mesh_version::Unfiltered;
+use super::mesh_version::{Routing, Unfiltered};
 use super::request::AxisValue;
+use super::routes::{Turn, TurnKey, turn_of};
 use super::rule_table::RuleTable;
 use super::tokens::{self, TokenClass};
 use super::{
@@ -20,7 +21,7 @@ use super::{
 use crate::model::{Text, Verdict};
 
 /// How many partial requests are carried from one axis to the next.
-const MAX_STATES: usize = 4096;
+pub(super) const MAX_STATES: usize = 4096;
 
 /// The requests of one [`Query`]. Its classes are worked out as they are asked for.
 pub(crate) struct RequestSpace<'s, 'm> {
@@ -36,16 +37,19 @@ pub(crate) struct RequestSpace<'s, 'm> {
     /// By axis.
     values: Vec<Vec<AxisValue>>,
     value_classes: RefCell<HashMap<(ConnectionKey, usize), ValueClasses>>,
+    pub(super) known_turns: RefCell<HashMap<TurnKey, Rc<[Turn]>>>,
     gaps: RefCell<BTreeSet<Gap>>,
 }
 
 type ValueClasses = Rc<[ValueClass]>;
 
 /// A class of the values of one axis.
-struct ValueClass {
+pub(super) struct ValueClass {
     /// The index of the axis's value that stands for the class.
-    value: usize,
+    pub value: usize,
     holding: BitSet,
+    /// The clauses of the routes that hold.
+    pub routes: BitSet,
     /// By version, the verdict that the value brings about before any rule, if it does.
     verdicts: [Option<Verdict>; 2],
 }
@@ -89,11 +93,19 @@ pub(crate) fn search<'s, 'm>(
     if !ranges.is_empty() {
         table.axis(Axis::Address);
     }
-    let mut values =
-        Values { table: &table, ranges, fixed: &query.fixed, paths_differ, gaps: &mut gaps };
+    let mut values = Values {
+        table: &table,
+        ranges,
+        fixed: &query.fixed,
+        paths_differ,
+        gaps: &mut gaps,
+        of_routes: Vec::new(),
+    };
     values.check_headers();
     let values = (0..table.axes.len()).map(|axis| values.of(axis)).collect();
+    gaps.extend(table.routes.has_parallel_branches.then_some(Gap::ParallelBranches));
     RequestSpace {
+        known_turns: RefCell::default(),
         callers: callers::classes(versions, &table, &query, &mut gaps),
         tokens: tokens::classes(&table, &mut gaps),
         hosts: Hosts::new(versions, &table, &query, &mut gaps),
@@ -135,8 +147,29 @@ impl<'s> RequestSpace<'s, '_> {
     }
 
     /// The request's way and verdict in each version, if no authorization rule stops it.
-    pub(super) fn unfiltered(&self, request: &Request) -> Vec<Unfiltered> {
-        self.versions.iter().map(|version| version.unfiltered(request, self.has_sent())).collect()
+    pub(super) fn unfiltered(&self, request: &Request, turn: Option<Turn>) -> Vec<Unfiltered> {
+        let routes = &self.table.routes;
+        let routing =
+            (!routes.is_empty()).then_some(Routing { at_gateway: routes.at_gateway, turn });
+        let in_version =
+            |version: &MeshVersion| version.unfiltered(request, self.has_sent(), routing);
+        self.versions.iter().map(in_version).collect()
+    }
+
+    pub(super) fn add_gap(&self, gap: Gap) {
+        self.gaps.borrow_mut().insert(gap);
+    }
+
+    /// Whether it is known what the routes do with a request. Notes a gap if not.
+    pub(super) fn is_modelled(&self, unfiltered: &[Unfiltered]) -> bool {
+        if unfiltered.iter().any(|version| version.has_rivals) {
+            self.add_gap(Gap::UndatedRoutes);
+        }
+        let is_in_doubt = unfiltered.iter().any(|version| version.is_in_doubt);
+        if is_in_doubt {
+            self.add_gap(Gap::UnmodelledRoute);
+        }
+        !is_in_doubt
     }
 
     /// A request for each way in which the chosen rules can decide, the plainest first.
@@ -151,75 +184,103 @@ impl<'s> RequestSpace<'s, '_> {
         if !is_wanted(&start) {
             return Vec::new();
         }
-        let mut states = vec![((start, [None; 2]), connection.request.clone())];
+        let mut states =
+            vec![((start, [None; 2], connection.routes.clone()), connection.request.clone())];
+        let turn = connection.key.turn;
         for (index, axis) in self.table.axes.iter().enumerate() {
             if states.is_empty() || !connection.key.reads_http() && *axis != Axis::Address {
                 continue;
             }
-            let classes = self.value_classes(connection, index);
+            let classes = self.value_classes(&connection.request, &connection.key, index);
             let (mut seen, mut next) = (HashSet::new(), Vec::new());
-            for ((holding, verdicts), request) in &states {
+            for ((holding, verdicts, routes), request) in &states {
                 for class in classes.iter() {
                     let mut holding = holding.within(&class.holding);
                     if !is_wanted(&holding) {
                         continue;
                     }
                     self.table.reduce(&mut holding, index + 1);
-                    let state =
-                        (holding, [0, 1].map(|side| verdicts[side].or(class.verdicts[side])));
+                    let state = (
+                        holding,
+                        [0, 1].map(|side| verdicts[side].or(class.verdicts[side])),
+                        routes.within(&class.routes),
+                    );
                     if is_wanted(&state.0) && seen.insert(state.clone()) {
                         next.push((state, self.with_value(request, index, class.value)));
                     }
                 }
                 if next.len() > MAX_STATES {
-                    self.gaps.borrow_mut().insert(Gap::TooManyCombinations);
+                    self.add_gap(Gap::TooManyCombinations);
                     break;
                 }
             }
             states = next;
         }
-        states.into_iter().map(|(_, request)| request).collect()
+        let takes_the_turn = |request: &Request| {
+            turn.is_none_or(|turn| {
+                let unfiltered = self.unfiltered(request, None);
+                turn_of(&unfiltered) == turn && self.is_modelled(&unfiltered)
+            })
+        };
+        states.into_iter().map(|(_, request)| request).filter(takes_the_turn).collect()
     }
 
     /// The first value is the default. That is already in place, as is what the token put there.
-    fn with_value(&self, request: &Request, axis: usize, value: usize) -> Request {
+    pub(super) fn with_value(&self, request: &Request, axis: usize, value: usize) -> Request {
         if value == 0 { request.clone() } else { request.with(&self.values[axis][value]) }
     }
 
     /// Tries each value of the axis once for all the connections with one key.
-    fn value_classes(&self, connection: &ConnectionClass, axis: usize) -> ValueClasses {
+    pub(super) fn value_classes(
+        &self,
+        request: &Request,
+        key: &ConnectionKey,
+        axis: usize,
+    ) -> ValueClasses {
         let find = || {
             let (mut classes, mut seen) = (Vec::new(), HashSet::new());
-            for (index, value) in self.values[axis].iter().enumerate() {
-                let unfiltered =
-                    self.unfiltered(&self.with_value(&connection.request, axis, index));
+            let values = self.values[axis].iter().enumerate();
+            for (index, value) in
+                values.filter(|(_, value)| self.table.routes.may_allow(key.turn, value))
+            {
+                let unfiltered = self.unfiltered(&self.with_value(request, axis, index), key.turn);
                 if let AxisValue::Path(Some(path)) = value {
-                    self.check_arrival(path, &unfiltered, &connection.key);
+                    self.check_arrival(path, &unfiltered, key);
                 }
                 let verdicts = [0, 1].map(|side| {
                     let verdict = unfiltered.get(side)?.verdict;
-                    verdict.filter(|_| verdict != connection.key.verdicts[side])
+                    verdict.filter(|_| verdict != key.verdicts[side])
                 });
                 let holding = self.table.holding(Some(axis), &unfiltered);
-                if seen.insert((holding.clone(), verdicts)) {
-                    classes.push(ValueClass { value: index, holding, verdicts });
+                let routes = self.table.routes.holding(Some(axis), &unfiltered);
+                if self.table.routes.allows(key.turn, &routes)
+                    && seen.insert((holding.clone(), routes.clone(), verdicts))
+                {
+                    classes.push(ValueClass { value: index, holding, routes, verdicts });
                 }
             }
             classes.into()
         };
         let mut known = self.value_classes.borrow_mut();
-        known.entry((connection.key.clone(), axis)).or_insert_with(find).clone()
+        known.entry((key.clone(), axis)).or_insert_with(find).clone()
     }
 
-    /// A path that is rewritten or rejected stands for no class, although another path might.
+    /// A path that is normalized or rejected stands for no class, although another path might.
     fn check_arrival(&self, path: &Text, unfiltered: &[Unfiltered], key: &ConnectionKey) {
-        let attributes = self.table.attributes(unfiltered);
+        let mut attributes = self.table.attributes(unfiltered);
+        let mut verdicts = unfiltered.iter().map(|version| version.verdict).zip(&key.verdicts);
+        let is_rejected = verdicts.any(|(verdict, usual)| {
+            verdict != *usual && (!key.is_routed() || verdict == Some(Verdict::BadRequest))
+        });
+        if key.is_routed() {
+            attributes =
+                unfiltered.iter().map(|version| Some(&version.route.as_ref()?.seen)).collect();
+        }
         let mut arrived = attributes.iter().flatten().filter_map(|attributes| attributes.path());
-        let is_rewritten = arrived.any(|arrived| arrived != &**path);
-        let verdicts = unfiltered.iter().map(|version| version.verdict);
-        let is_rejected = verdicts.ne(key.verdicts.iter().copied());
-        if (is_rewritten || is_rejected) && !paths_differ(self.versions) {
-            self.gaps.borrow_mut().insert(Gap::PathIsNormalized(path.clone()));
+        if (is_rejected || arrived.any(|arrived| arrived != &**path))
+            && !paths_differ(self.versions)
+        {
+            self.add_gap(Gap::PathIsNormalized(path.clone()));
         }
     }
 

@@ -100,11 +100,12 @@ impl Strings {
 
     /// One of each kind of character that can lead somewhere else from `state`.
     fn alphabet(&self, state: &State) -> Vec<char> {
-        let spelt = state.iter().filter_map(|at| match self.pieces[*at as usize] {
-            Piece::Char(c) => Some(c),
-            _ => None,
+        let spelt = state.iter().flat_map(|at| match self.pieces[*at as usize] {
+            Piece::Char(c) => [Some(c), None],
+            Piece::Letter(c) => [Some(c.to_ascii_lowercase()), Some(c.to_ascii_uppercase())],
+            _ => [None; 2],
         });
-        let spelt: BTreeSet<char> = spelt.collect();
+        let spelt: BTreeSet<char> = spelt.flatten().collect();
         let fresh = POOLS.iter().filter_map(|pool| pool.chars().find(|c| !spelt.contains(c)));
         // Patterns that go on with a whole pool leave its class to some other character.
         let crowded = spelt.len() >= POOLS[2].len();
@@ -115,10 +116,9 @@ impl Strings {
 
     fn step(&self, state: &State, c: char) -> State {
         self.close(state.iter().filter_map(|at| match self.pieces[*at as usize] {
-            Piece::Char(wanted) if wanted == c => Some(at + 1),
-            Piece::One(chars) if chars.admits(c) => Some(at + 1),
-            Piece::Many(chars) if chars.admits(c) => Some(*at),
-            _ => None,
+            piece if !piece.takes(c) => None,
+            Piece::Many(_) => Some(*at),
+            _ => Some(at + 1),
         }))
     }
 

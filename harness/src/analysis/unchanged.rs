@@ -6,7 +6,7 @@ use super::{PolicyScope, scopes};
 use crate::input::load::Input;
 use crate::input::objects::{
     Action, Attribute, AuthorizationPolicy, Constraint, ExtensionProvider, JwtRule, MeshConfig,
-    Object, PolicyType, Rule, Typed,
+    Object, PolicyType, Route, Rule, Typed,
 };
 use crate::mesh::{Mesh, Workload};
 use crate::model::source::Spanned;
@@ -46,6 +46,19 @@ impl<'i> Edits<'i> {
         edited.flatten().flatten().copied()
     }
 
+    /// Each version of each route object that is added, removed or edited, after its side.
+    pub(super) fn routes(&self) -> impl Iterator<Item = (usize, &'i Route)> {
+        let content = |object: &'i Object| (&object.json()["spec"], object.meta().created);
+        let edited =
+            self.objects.iter().filter(move |[old, new]| old.map(content) != new.map(content));
+        edited.flat_map(|pair| {
+            (0..2).filter_map(|side| match &pair[side]?.typed {
+                Typed::Route(route) => Some((side, &**route)),
+                _ => None,
+            })
+        })
+    }
+
     /// The scopes, in both inputs, of each security object that is added, removed or edited.
     pub fn security_objects(&self) -> BTreeMap<String, Vec<PolicyScope>> {
         let mut edited: HashSet<_> =
@@ -75,11 +88,12 @@ impl<'i> Edits<'i> {
 
     /// Whether the mesh config, and all that steers a caller's connection, is the same.
     pub fn is_routing_unchanged(&self) -> bool {
+        let has_routes = self.inputs.iter().any(Input::has_routes);
         let client_tls = |object: &'i Object| {
             let Typed::DestinationRule(rule) = &object.typed else { return None };
             let applies_to = (&rule.host, &rule.export_to, &rule.workload_selector);
             let policy = (rule.has_policy, &rule.tls, &rule.ports, &rule.passthrough);
-            Some((applies_to, rule.meta.created, policy))
+            Some((applies_to, rule.meta.created, policy, has_routes.then_some(&rule.subsets)))
         };
         self.is_egress_unchanged()
             && is_same_config(self.inputs.each_ref().map(|input| &input.config))
@@ -181,7 +195,7 @@ pub(super) fn enforced_rules(
 }
 
 /// What a rule means, wherever it is written and whatever its policy is called.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct RuleKey<'m> {
     effect: (Action, bool, Option<&'m str>),
     /// The namespace of a service account that names none.

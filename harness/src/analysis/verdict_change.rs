@@ -1,13 +1,14 @@
 //! How the verdict of one request differs between two meshes.
 
-use crate::model::{Answer, RuleRef, Simulated, Verdict};
+use crate::model::{Answer, RuleRef, Simulated, Text, Verdict};
 
 /// A verdict, and the rule or the simulated layer behind it.
 pub(crate) type Outcome = (Verdict, Option<RuleRef>, Option<Simulated>);
 
-/// The outcome before and after; absent on a side where the request cannot be made.
+/// The outcome before and after; absent on a side where the request cannot be made. Then,
+/// where the route is part of the change, the rule that each side takes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct VerdictChange(pub [Option<Outcome>; 2]);
+pub(crate) struct VerdictChange(pub [Option<Outcome>; 2], pub [Option<Text>; 2]);
 
 crate::model::keywords! {
     /// In the order of a reviewer's interest.
@@ -27,7 +28,7 @@ impl VerdictChange {
             side.map(|answer| (answer.verdict, answer.rule.clone(), answer.simulated.clone()))
         });
         (old.as_ref().map(|outcome| outcome.0) != new.as_ref().map(|outcome| outcome.0))
-            .then_some(Self([old, new]))
+            .then_some(Self([old, new], [None, None]))
     }
 
     pub fn direction(&self) -> Direction {

@@ -287,6 +287,7 @@ impl Server {
             subject_alt_names: Vec::new(),
             has_insecure_fallback: false,
             is_alpha: false,
+            has_twin: false,
             binding,
             routes: None,
         }

@@ -20,7 +20,7 @@ pub(crate) fn without_port(host: &str) -> &str {
 }
 
 /// Whether some name is covered by both.
-pub(super) fn overlap(left: &str, right: &str) -> bool {
+pub(crate) fn overlap(left: &str, right: &str) -> bool {
     covers(left, right) || covers(right, left)
 }
 

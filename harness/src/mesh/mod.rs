@@ -41,13 +41,15 @@ use std::sync::Arc;
 pub(crate) use ambient::{Ambient, HBONE_PORT};
 pub(crate) use destination_rules::AppliedRule;
 pub(crate) use gateways::AUTO_PASSTHROUGH;
-pub(crate) use hosts::{covers, specificity, without_port};
+pub(crate) use hosts::{covers, overlap, specificity, without_port};
 pub(crate) use interception::PROXY_PORT;
 pub(crate) use network_policies::{NetworkEnd, NetworkPolicies, NetworkStanding};
 pub(crate) use outbound_settings::OutboundSettings;
 pub(crate) use providers::provider_defect;
 pub(crate) use registry::{Registry, Service};
-pub(crate) use routes::{BoundHttp, BoundStream, RouteTarget, Routes, ServerRoutes, VirtualHost};
+pub(crate) use routes::{
+    BoundHttp, BoundStream, MatchId, RouteSet, RouteTarget, Routes, ServerRoutes, VirtualHost,
+};
 pub(crate) use scope::{ProxyKind, SidecarScope};
 pub(crate) use selection::UnattachedPolicy;
 pub(crate) use unsupported::{Cause, Condition, Traffic, Unsupported, UnsupportedIndex};

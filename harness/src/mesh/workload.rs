@@ -177,6 +177,8 @@ pub(crate) struct Server {
     pub has_insecure_fallback: bool,
     /// Whether it is a TCP listener of the Gateway API, which not every release of Istio serves.
     pub is_alpha: bool,
+    /// Whether a TLS route gives the port a second chain for one of its names.
+    pub has_twin: bool,
     pub binding: ServerBinding,
     /// For [`super::Routes::of_server`]. Absent on a TCP chain whose route is assumed.
     pub routes: Option<usize>,
@@ -193,6 +195,13 @@ pub(crate) struct ServerBinding {
     pub(super) hosts: Vec<(Option<String>, String)>,
     /// `httpsRedirect`.
     pub(super) redirects: bool,
+}
+
+impl ServerBinding {
+    /// Whether the server is of the Gateway with this `NAMESPACE/NAME`.
+    pub fn is_of(&self, gateway: &str) -> bool {
+        self.gateway.split('~').next() == Some(gateway)
+    }
 }
 
 impl Server {

@@ -31,7 +31,7 @@ pub(crate) use outbound::{Draw, Way};
 pub(crate) use path::normalize;
 pub(crate) use rbac::{RuleResult, is_http_only};
 pub(crate) use reason::{LocalReply, Reason, TlsFailure};
-pub(crate) use route::{RouteCondition, RouteStep, conditions};
+pub(crate) use route::{ForcedRoute, RouteCondition, RouteStep, conditions};
 pub(crate) use values::{StringMatch, ValueMatcher};
 pub(crate) use versions::{BehaviourChange, EnvoyBehaviour};
 
@@ -157,16 +157,25 @@ impl<'m> Predictor<'m> {
     }
 
     pub fn predict(&self, probe: &Probe) -> Prediction<'_> {
-        self.follow(probe, None)
+        self.follow(probe, None, None)
     }
 
     /// As [`Self::predict`], had a route object with no timestamp been applied before its rivals.
     pub fn predict_after(&self, probe: &Probe, applied_first: &RouteObject) -> Prediction<'_> {
-        self.follow(probe, Some(applied_first))
+        self.follow(probe, Some(applied_first), None)
     }
 
-    fn follow(&self, probe: &Probe, applied_first: Option<&RouteObject>) -> Prediction<'_> {
-        let mut prediction = hops::follow(self, probe, applied_first);
+    pub fn predict_forced(&self, probe: &Probe, forced: Option<ForcedRoute>) -> Prediction<'_> {
+        self.follow(probe, None, forced)
+    }
+
+    fn follow(
+        &self,
+        probe: &Probe,
+        applied_first: Option<&RouteObject>,
+        forced: Option<ForcedRoute>,
+    ) -> Prediction<'_> {
+        let mut prediction = hops::follow(self, probe, applied_first, forced);
         network_policy::apply(self.mesh, probe, &mut prediction);
         prediction
     }

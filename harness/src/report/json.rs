@@ -187,5 +187,14 @@ fn coverage(coverage: &Coverage) -> Value {
     let unmatched = coverage.unmatched.iter().map(|(rule, at)| {
         json!({"policy": rule.policy, "rule": rule.index, "file": at.file.name, "line": at.line})
     });
-    json!({"rules": coverage.rules, "unmatched": unmatched.collect::<Vec<_>>()})
+    let untaken = coverage.untaken.iter().map(|origin| {
+        let (object, at) = (&origin.object, &origin.span);
+        json!({"kind": object.kind, "route": object.meta.id, "rule": origin.index, "file": at.file.name, "line": at.line})
+    });
+    let mut all = json!({"rules": coverage.rules, "unmatched": unmatched.collect::<Vec<_>>()});
+    if coverage.route_rules > 0 {
+        all["routes"] =
+            json!({"rules": coverage.route_rules, "unmatched": untaken.collect::<Vec<_>>()});
+    }
+    all
 }

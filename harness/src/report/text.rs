@@ -284,5 +284,12 @@ pub(crate) fn coverage(coverage: &Coverage) -> String {
         format!("  no probe matched {}\n", printable(&format!("{rule}  ({span})")))
     });
     let total = format!("coverage: {matched} of {} matched\n", count(coverage.rules, "rule"));
-    [total].into_iter().chain(missed).collect()
+    let (routes, untaken) = (coverage.route_rules, &coverage.untaken);
+    let of_routes = (routes > 0).then(|| {
+        format!("routes: {} of {} taken\n", routes - untaken.len(), count(routes, "rule"))
+    });
+    let untaken = untaken.iter().map(|origin| {
+        format!("  no probe took {}\n", printable(&format!("{origin}  ({})", origin.span)))
+    });
+    [total].into_iter().chain(missed).chain(of_routes).chain(untaken).collect()
 }

@@ -27,6 +27,7 @@ mod pull_requests;
 mod reach;
 mod replay;
 mod reports;
+mod routes;
 mod run;
 mod schema;
 mod secrets;

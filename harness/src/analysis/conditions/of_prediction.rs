@@ -3,11 +3,16 @@
 use super::term::Term;
 use super::{Conditions, Layer};
 use crate::analysis::reads_token;
-use crate::input::objects::{Action, Attribute, is_identity};
+use crate::input::objects::{
+    Action, Attribute, HeaderKey, HttpMatch, HttpRule, TextMatch, is_identity,
+};
 use crate::mesh::Mesh;
 use crate::model::{Probe, Protocol, Text, TokenState, Verdict};
 use crate::predict::rbac::{Clause, ConstraintMatcher, Rule};
-use crate::predict::{Attributes, Connection, FilterResult, Prediction, RbacResult, Sender};
+use crate::predict::{
+    Attributes, Connection, FilterResult, Prediction, RbacResult, RouteCondition, Sender,
+    conditions,
+};
 
 /// One proxy's filter, as it meets the witness.
 struct Place<'a> {
@@ -67,6 +72,10 @@ impl Conditions {
                 }
             }
         }
+        for id in prediction.routes.iter().filter_map(|step| step.chosen) {
+            let (rule, matched) = mesh.routes.entry(id);
+            self.remark(route_remark(mesh, rule, matched));
+        }
         if prediction.answer.verdict == Verdict::BadToken {
             self.remark(token_remark(probe));
         }
@@ -105,6 +114,33 @@ impl Conditions {
         if !self.remarks.contains(&words) {
             self.remarks.push(words);
         }
+    }
+}
+
+/// Header values are left out, since they may be secret.
+fn route_remark(mesh: &Mesh, rule: &HttpRule, matched: &HttpMatch) -> String {
+    let words = conditions(rule, matched).map(|condition| match condition {
+        RouteCondition::Path { wanted, whole_segments, .. } => mesh
+            .credentials
+            .masked_path(&match wanted {
+                TextMatch::Exact(path) => path.clone(),
+                TextMatch::Prefix(path) if whole_segments => format!("under {path}"),
+                TextMatch::Prefix(path) => format!("{path}*"),
+                TextMatch::Regex(pattern) => format!("like {}", pattern.text),
+                TextMatch::Present => "/*".into(),
+            })
+            .into_owned(),
+        RouteCondition::Header { key: HeaderKey::Header(name), .. } => {
+            format!("by {}", name.trim_start_matches(':'))
+        }
+        RouteCondition::Header { key: HeaderKey::Claim(keys), .. } => {
+            format!("by the claim {}", keys.join("."))
+        }
+        RouteCondition::Parameter { name, .. } => format!("by the parameter {name}"),
+    });
+    match Vec::from_iter(words).join(", ") {
+        words if words.is_empty() => format!("that takes {}", rule.origin),
+        words => format!("that takes {} ({words})", rule.origin),
     }
 }
 

@@ -64,6 +64,18 @@ pub(in crate::analysis) fn gaps(
     gaps
 }
 
+/// What is not modelled at a gateway, or at the workload behind it.
+pub(in crate::analysis) fn of_both_hops(space: &RequestSpace) -> Vec<Gap> {
+    let in_version =
+        |version| [space.gateway, space.to].map(|hop| unsupported_objects(version, hop));
+    let names = space.versions.iter().flat_map(in_version).flatten();
+    let mut gaps: Vec<_> =
+        names.map(|name| Gap::UnsupportedObject(name.in_words().into())).collect();
+    let from_file = space.table.proxies.iter().any(|proxy| proxy.workload.filters.is_some());
+    gaps.extend(from_file.then_some(Gap::FiltersFromFile));
+    gaps
+}
+
 /// What is not modelled and may let in, at the workload, what the prediction stops. Whatever can
 /// only block, or runs after authorization, treats a request alike before and after.
 pub(in crate::analysis) fn unsupported_objects(

@@ -2,6 +2,7 @@
 
 pub(super) mod at_workload;
 mod references;
+mod routes;
 mod unmodelled;
 mod unreached;
 mod unread;
@@ -27,7 +28,9 @@ pub(crate) enum Gap {
     NoRequestReaches,
     IdentityOutsideServices,
     ForeignHost,
-    Routed,
+    RouteNotTried,
+    SecondGateway,
+    ParallelBranches,
     UnknownDestinationIp,
     SecondWaypoint,
     RoutedByWaypoint,
@@ -37,6 +40,8 @@ pub(crate) enum Gap {
     Relabelled,
     /// An object, in words.
     UnsupportedObject(Text),
+    UnmodelledRoute,
+    UndatedRoutes,
     KeysChanged,
     AuthorizerChanged,
     /// The workload is unsupported for this reason.
@@ -59,6 +64,8 @@ pub(crate) enum Gap {
     ServerNameFromHost,
 
     // The limits of the search.
+    RouteRegex,
+    RewriteByRegex,
     TooManyPatterns(Patterns),
     TooManyCombinations,
     Unconfirmed,
@@ -73,6 +80,7 @@ pub(crate) enum Patterns {
     Methods,
     Paths,
     Hosts,
+    Parameters,
     Header(Text),
     Claim(Text),
 }
@@ -111,6 +119,7 @@ impl Gaps {
 pub(crate) fn of_edits(edits: &Edits, meshes: &[Mesh; 2]) -> Gaps {
     let mut gaps = Gaps::default();
     unreached::add(&mut gaps, edits, meshes);
+    routes::add(&mut gaps, edits, meshes);
     unmodelled::add(&mut gaps, edits, meshes);
     gaps
 }
@@ -129,7 +138,13 @@ impl Display for Gap {
             Self::NoRequestReaches => "no request can be sent to these workloads, and what applies to them changed",
             Self::IdentityOutsideServices => "a rule on identity guards a port in no Service, where only plaintext is tried",
             Self::ForeignHost => "a rule names a host that reaches the workload over mTLS only by a route or by a gateway that is not in the input",
-            Self::Routed => "routes lead to these workloads, and the requests that take them are not tried",
+            Self::RouteNotTried => "a route that changed starts or ends at a gateway, host or port where no request can be tried",
+            Self::SecondGateway => "routes lead to these workloads by way of several proxies, and only the first one's rules are searched",
+            Self::ParallelBranches => "a route leads to these workloads by several destinations, and only the first is tried",
+            Self::UnmodelledRoute => "a route on the way has a field or a destination that is not modelled",
+            Self::UndatedRoutes => "which route a request takes depends on the age of objects that have no `creationTimestamp`",
+            Self::RouteRegex => "a route matches by a regular expression, of which only examples are tried",
+            Self::RewriteByRegex => "a route rewrites the path by a regular expression, and a rule reads the result",
             Self::UnknownDestinationIp => "a rule reads destination.ip, and the workload states no `ip`",
             Self::UnmodelledEdit => "what is not fully modelled has changed",
             Self::Relabelled => "a label has changed by which something that is not modelled selects",
@@ -145,7 +160,7 @@ impl Display for Gap {
             Self::PathIsNormalized(path) => return write!(f, "the path {} does not survive normalization", quoted(path)),
             Self::TrustDomainChanged => "the trust domain changes, and callers may move to it or stay",
             Self::ForwardedForDepth => "the proxies believe different entries of X-Forwarded-For",
-            Self::ForwardingChanged => "a gateway changes what it hands on, and routes are not read",
+            Self::ForwardingChanged => "a gateway changes what it hands on, and the input has no routes",
             Self::TokenLocations => "the rules for one issuer look for its tokens in different places",
             Self::SpaceDelimitedClaims => "the rules for one issuer cut different claims at spaces",
             Self::ConstrainedClaim(name) => return write!(f, "a rule reads the claim {}, which cannot take every value", quoted(name)),
@@ -166,6 +181,7 @@ impl Display for Patterns {
             Self::Issuers => f.write_str("issuers and audiences"),
             Self::Methods => f.write_str("methods"),
             Self::Paths => f.write_str("paths"),
+            Self::Parameters => f.write_str("query parameters"),
             Self::Hosts => f.write_str("hosts"),
             Self::Header(name) => write!(f, "the header {}", quoted(name)),
             Self::Claim(name) => write!(f, "the claim {}", quoted(name)),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::analysis::{
-    Edits, Gap, Gaps, MeshPair, PolicyScope, has_proxies, imply, of_edits, scopes,
+    EditedRoutes, Edits, Gap, Gaps, MeshPair, PolicyScope, has_proxies, imply, of_edits, scopes,
 };
 use crate::input::load::Input;
 use crate::mesh::Mesh;
@@ -18,6 +18,7 @@ const MAX_OVERLAPS: usize = 64;
 pub(crate) struct Pair {
     pub(super) meshes: [MeshPair; 2],
     pub(super) is_routing_unchanged: bool,
+    pub(super) edited_routes: EditedRoutes,
     pub(super) gaps: Gaps,
     pub(super) notes: Vec<Note>,
 }
@@ -37,6 +38,8 @@ pub(crate) fn promoted(input: &Input) -> Result<Input, Diagnostic> {
 
 impl Pair {
     pub fn new(mut inputs: [Input; 2]) -> Result<Self, Diagnostics> {
+        let has_routes = inputs.iter().any(Input::has_routes);
+        inputs.iter_mut().for_each(|input| input.is_beside_routes = has_routes);
         let mut meshes = build(&inputs)?;
         let (mut notes, are_implied) = (Vec::new(), !meshes.iter().any(has_proxies));
         if are_implied {
@@ -74,7 +77,13 @@ impl Pair {
             note.is_moot = note.only_in.is_none() && meshes.iter().all(|mesh| mesh.is_moot(note));
         }
         notes.extend((!ports.is_empty()).then(|| Note::about(Omission::UnservedPorts, ports)));
-        Ok(Self { meshes: meshes.map(MeshPair::new), is_routing_unchanged, gaps, notes })
+        Ok(Self {
+            meshes: meshes.map(MeshPair::new),
+            is_routing_unchanged,
+            edited_routes: EditedRoutes::of(&edits),
+            gaps,
+            notes,
+        })
     }
 }
 

@@ -157,7 +157,8 @@ pub(crate) fn compare<'m>(pair: &'m Pair, versions: &Versions) -> Diff<'m> {
     let versions = [0, 1].map(|index| MeshVersion::new(&pair.meshes[index], index, versions));
     let meshes = versions.each_ref().map(|version| version.mesh);
     let workloads = analysis::workload_pairs(&meshes);
-    let finder = ChangeFinder::new(&versions, &workloads, pair.is_routing_unchanged);
+    let finder =
+        ChangeFinder::new(&versions, &workloads, pair.is_routing_unchanged, &pair.edited_routes);
     let mut diff = Diff {
         meshes,
         groups: Vec::new(),

@@ -129,9 +129,15 @@ pub(super) fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> 
             Some(_) => "no such caller".into(),
         });
     };
-    let stopped_at = |waypoint: &&Workload| run.predicted.at.as_ref() == Some(&waypoint.short_name);
+    let stopped_at = |proxy: &&Workload| run.predicted.at.as_ref() == Some(&proxy.short_name);
+    let is_crossed = |workload: &&Workload| {
+        run.predicted.hops.iter().any(|hop| !hop.is_outbound && hop.workload == workload.short_name)
+    };
     let to = run.probe.to.workload;
-    let workload = mesh.waypoints_in_front_of(to).find(stopped_at).unwrap_or(&mesh[to]);
+    let mut proxies =
+        mesh.waypoints_in_front_of(to).chain(mesh.workloads.iter().filter(is_crossed));
+    let (workload, route) =
+        (proxies.find(stopped_at).unwrap_or(&mesh[to]), &group.verdicts.1[side]);
     let mut allows =
         workload.policies.iter().filter(|policy| policy.action == Action::Allow && !policy.dry_run);
     let why = match (verdict, rule) {
@@ -164,10 +170,15 @@ pub(super) fn reason(diff: &Diff, group: &Group, side: usize) -> Option<String> 
         },
         (Verdict::BadRequest, None) => "Envoy cannot read it as HTTP".into(),
         (Verdict::Answered, None) => "a proxy answers by itself".into(),
-        (Verdict::NoRoute, None) => "no route leads to it".into(),
+        (Verdict::NoRoute, None) => match (&run.predicted.reaches, route) {
+            (Some(other), _) => format!("it goes to {other}"),
+            (None, Some(_)) => "its destination does not exist".into(),
+            (None, None) => "no route leads to it".into(),
+        },
         (Verdict::Refused, None) => refusal(workload, run),
     };
-    Some(format!("{verdict}, {why}"))
+    let route = route.as_ref().map(|route| format!("; route: {route}")).unwrap_or_default();
+    Some(format!("{verdict}, {why}{route}"))
 }
 
 fn refusal(workload: &Workload, run: &ProbeRun) -> String {

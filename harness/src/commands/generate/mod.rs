@@ -117,17 +117,23 @@ impl Suite<'_> {
         lines.extend((!self.tokens.is_empty()).then(|| "tokens:".to_owned()));
         lines.extend(self.tokens.iter().map(|token| header::token(token)));
         lines.push("requests:".into());
-        // Each entry is one probe, so they pair up in order.
-        let mut observed =
-            recorded.into_iter().flat_map(CaseOutcome::probes).map(|probe| probe.observed);
+        // An entry whose route splits is several probes, and expects only what they share.
+        let mut observed = recorded.into_iter().flat_map(|outcome| {
+            outcome.case.plan.matrices.iter().map(|matrix| {
+                let of = |probe| Some(expectation(&outcome.probe(probe).observed?.answer));
+                matrix
+                    .probes
+                    .clone()
+                    .map(of)
+                    .reduce(|one, other| one.filter(|one| Some(one) == other.as_ref()))?
+            })
+        });
         for Section { title, entries } in &self.sections {
             lines.extend([String::new(), format!("# {}", printable(title))]);
             for (keys, remark) in entries {
                 let mut fields: Vec<_> =
                     keys.iter().map(|(key, value)| (*key, emit::flow(value))).collect();
-                fields.extend(
-                    observed.next().flatten().map(|seen| ("expect", expectation(&seen.answer))),
-                );
+                fields.extend(observed.next().flatten().map(|seen| ("expect", seen)));
                 let remark = remark.as_ref().map(|remark| format!("  # {}", printable(remark)));
                 lines.push(format!("- {}{}", emit::map(fields), remark.unwrap_or_default()));
             }

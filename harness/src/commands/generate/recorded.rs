@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Suite;
 use crate::analysis::pick::Section;
-use crate::check::{CaseOutcome, PreparedCase};
+use crate::check::{CaseOutcome, PreparedCase, ProbeOutcome};
 use crate::commands::destination::refusal;
 use crate::model::source::Diagnostic;
 use crate::model::{Probe, Token};
@@ -81,7 +81,11 @@ impl KeptRequests {
         let probes = self.earlier.plan.probes.iter().zip(&self.positions);
         let changed = probes.filter_map(|(planned, position)| {
             let expected = planned.expectation(&outcome.versions)?;
-            let probe = outcome.probe(*position);
+            let branches = outcome.case.plan.matrices[*position].probes.clone();
+            let is_unmet = |probe: &ProbeOutcome| {
+                probe.unmet_of(expected).is_some_and(|unmet| !unmet.is_empty())
+            };
+            let probe = branches.map(|branch| outcome.probe(branch)).find(is_unmet)?;
             let (answer, unmet) = (&probe.observed?.answer, probe.unmet_of(expected)?);
             (!unmet.is_empty()).then(|| ChangedAnswer {
                 id: planned.id.clone(),

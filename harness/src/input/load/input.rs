@@ -46,6 +46,8 @@ pub(crate) struct Input {
     pub gateways: Vec<Arc<Gateway>>,
     pub api_gateways: Vec<Arc<KubernetesGateway>>,
     pub routes: Vec<Arc<Route>>,
+    /// Whether it is compared with an input that has routes.
+    pub is_beside_routes: bool,
     pub reference_grants: Vec<Arc<ReferenceGrant>>,
     /// What `ignore` and `--ignore` name. The objects among those are not here.
     pub ignore: Vec<ObjectName>,
@@ -70,7 +72,8 @@ impl Input {
 
     /// Whether there is any route object. If there is none, a route is assumed for each `via`.
     pub fn has_routes(&self) -> bool {
-        self.objects.iter().any(|object| matches!(object.typed, Typed::Route(_)))
+        self.is_beside_routes
+            || self.objects.iter().any(|object| matches!(object.typed, Typed::Route(_)))
     }
 
     /// Takes one of Istio's objects or a Service out of the typed ones.

@@ -120,7 +120,7 @@ pub(crate) struct DestinationRule {
 }
 
 /// One of a DestinationRule's `subsets`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Subset {
     pub name: String,
     pub labels: Labels,

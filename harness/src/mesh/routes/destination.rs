@@ -61,6 +61,9 @@ impl<'m> SidecarScope<'m> {
             Some(_) if subset.is_some_and(|subset| subset.changes_the_way) => {
                 Some("whose traffic policy is not modelled")
             }
+            Some(_) if self.is_gateway && rule.is_some_and(|rule| rule.passes_through(port)) => {
+                Some("whose PASSTHROUGH balancer is not modelled at a gateway")
+            }
             Some(service) if service.has_unmodelled_pods => Some(UNREAD_ENDPOINTS),
             Some(service) if !service.is_external => None,
             Some(_) if subset.is_some_and(|subset| !subset.labels.is_empty()) => {

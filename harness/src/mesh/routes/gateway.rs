@@ -47,6 +47,9 @@ impl Routes {
                 chains.push(Server { routes, ..server.clone() });
             }
         }
+        if !self.are_assumed {
+            drop_twins(&mut chains);
+        }
         chains
     }
 
@@ -148,6 +151,22 @@ impl Routes {
             .filter_map(with_hosts)
             .collect()
     }
+}
+
+/// Envoy would reject the listener, so only the chain that terminates TLS stays, and is marked.
+fn drop_twins(chains: &mut Vec<Server>) {
+    let passes = |server: &Server| server.tls == Some(ServerTls::Passthrough);
+    let takes_any = |server: &Server| server.hosts.iter().any(|host| host == "*");
+    let are_twins = |one: &Server, other: &Server| {
+        takes_any(one) == takes_any(other)
+            && one.hosts.iter().any(|host| other.hosts.contains(host))
+    };
+    let all = chains.clone();
+    chains.retain_mut(|one| {
+        let mut others = all.iter().filter(|other| passes(other) != passes(one));
+        one.has_twin = others.any(|other| are_twins(one, other));
+        !(one.has_twin && passes(one))
+    });
 }
 
 fn listener<'a>(gateway: &'a Workload, server: &'a Server) -> Listener<'a> {

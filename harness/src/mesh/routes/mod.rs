@@ -22,8 +22,8 @@ use super::selectors::oldest_first;
 use super::{Registry, Workload};
 use crate::input::load::Input;
 use crate::input::objects::{
-    HttpMatch, HttpRule, Labels, MESH_GATEWAY, RouteObject, ServiceType, SourceMatch, StreamMatch,
-    StreamRule, selects,
+    HttpMatch, HttpRule, Labels, MESH_GATEWAY, RouteObject, RuleOrigin, ServiceType, SourceMatch,
+    StreamMatch, StreamRule, selects,
 };
 use crate::model::WorkloadId;
 
@@ -58,13 +58,17 @@ pub(crate) struct RouteSet {
     pub object: Arc<RouteObject>,
     /// Decides between sets of one age.
     name: String,
-    hosts: Vec<String>,
+    pub hosts: Vec<String>,
     gateways: Vec<String>,
-    export_to: Vec<String>,
-    http: Vec<HttpRule>,
-    tls: Vec<StreamRule>,
-    tcp: Vec<StreamRule>,
+    pub export_to: Vec<String>,
+    pub http: Vec<HttpRule>,
+    pub tls: Vec<StreamRule>,
+    pub tcp: Vec<StreamRule>,
 }
+
+/// One match of an HTTP rule: the positions of its set, of the rule and of the match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct MatchId(usize, usize, usize);
 
 /// What puts one set before another whatever their ages. Lower comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -191,11 +195,22 @@ impl Routes {
         &'m self,
         bound: &BoundHttp,
     ) -> impl Iterator<Item = (&'m HttpRule, &'m HttpMatch)> + use<'m> {
-        let (rules, entries) = (&self.sets[bound.set].http, bound.entries.clone());
-        (0..entries.len()).map(move |at| {
-            let rule = &rules[entries[at].0];
-            (rule, rule.matches.get(entries[at].1).unwrap_or(&ANY_REQUEST))
-        })
+        bound.ids().map(|id| self.entry(id))
+    }
+
+    pub fn entry(&self, MatchId(set, rule, matched): MatchId) -> (&HttpRule, &HttpMatch) {
+        let rule = &self.sets[set].http[rule];
+        (rule, rule.matches.get(matched).unwrap_or(&ANY_REQUEST))
+    }
+
+    pub fn sets(&self) -> &[RouteSet] {
+        &self.sets
+    }
+
+    /// The sets that are bound to `mesh`, each with its position.
+    pub fn for_sidecars(&self) -> impl Iterator<Item = (usize, &RouteSet)> {
+        let positions = self.by_gateway.get(MESH_GATEWAY).into_iter().flatten();
+        positions.map(|position| (*position, &self.sets[*position]))
     }
 
     pub fn stream(&self, bound: &BoundStream) -> (&StreamRule, &StreamMatch) {
@@ -281,6 +296,28 @@ impl Routes {
             }
         }
         bound
+    }
+}
+
+impl RouteSet {
+    /// Every match of its HTTP rules. `position` is its own.
+    pub fn ids(&self, position: usize) -> impl Iterator<Item = MatchId> {
+        self.http.iter().enumerate().flat_map(move |(index, rule)| {
+            (0..rule.matches.len().max(1)).map(move |at| MatchId(position, index, at))
+        })
+    }
+
+    pub fn origins(&self) -> impl Iterator<Item = &RuleOrigin> {
+        let of_streams = self.tls.iter().chain(&self.tcp).map(|rule| &rule.origin);
+        self.http.iter().map(|rule| &rule.origin).chain(of_streams)
+    }
+}
+
+impl BoundHttp {
+    /// In the order written.
+    pub fn ids(&self) -> impl Iterator<Item = MatchId> + use<> {
+        let (set, entries) = (self.set, self.entries.clone());
+        (0..entries.len()).map(move |at| MatchId(set, entries[at].0, entries[at].1))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::{Target, TargetKind, WorkloadId};
 
 impl RouteSet {
-    pub(super) fn destinations(&self) -> impl Iterator<Item = &Destination> {
+    pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
         let of_streams = self.tls.iter().chain(&self.tcp).flat_map(|rule| &rule.destinations);
         self.http.iter().flat_map(|rule| rule.destinations()).chain(of_streams)
     }

@@ -31,6 +31,20 @@ impl<'a> Finder<'a> {
         });
     }
 
+    fn twin_chains(&mut self, pod: &Workload) {
+        for port in &pod.ports {
+            let Some(server) = port.servers.iter().find(|server| server.has_twin) else { continue };
+            let mut gateways =
+                self.input.objects.iter().filter(|object| &*object.kind == "Gateway");
+            if let Some(object) = gateways.find(|object| server.binding.is_of(&object.meta().id)) {
+                let ports = vec![port.target_port];
+                let traffic = Traffic { inbound: true, ports, ..Traffic::default() };
+                let found = Unsupported { traffic, ..Unsupported::of(object, Cause::MixedServers) };
+                self.add_for(found, OtherCallers::None, [pod.id]);
+            }
+        }
+    }
+
     pub(super) fn mixed_servers(&mut self) {
         let mut gateways: Vec<_> = (self.input.objects.iter())
             .filter_map(|object| match &object.typed {
@@ -41,6 +55,7 @@ impl<'a> Finder<'a> {
         gateways.sort_by_key(|(object, _)| age(object.meta()));
         let is_gateway = |pod: &&Workload| pod.kind == WorkloadKind::Gateway;
         for pod in self.mesh.workloads.iter().filter(is_gateway) {
+            self.twin_chains(pod);
             let mut ports = HashMap::<_, ServersOfPort>::new();
             for (object, gateway) in
                 gateways.iter().filter(|(_, gateway)| selects(&gateway.selector, &pod.labels))

@@ -1,7 +1,7 @@
 //! A request's way through a gateway, which either reads it as HTTP or passes it on as TCP.
 
 use super::{Accepted, InFlight};
-use crate::mesh::ServerRoutes;
+use crate::mesh::{Cause, ServerRoutes, Unsupported};
 use crate::model::Text;
 use crate::predict::answer::Termination;
 use crate::predict::outbound::{Endpoint, Forwarder, Upstream};
@@ -43,7 +43,20 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             if is_seen && !self.sends_on(&onward.endpoint) {
                 return self.cross_tcp_proxy((name, Sender::Gateway), at_gateway, onward);
             }
-            self.run_filters(&at_gateway?)?;
+            let step = self.trail.routes.len();
+            if let Err(end) = at_gateway.and_then(|accepted| self.run_filters(&accepted)) {
+                // How far the connection that it has already opened gets is not modelled.
+                if is_seen && let Some(step) = self.trail.routes[..step].last_mut() {
+                    let cause = Cause::RouteField(
+                        "sends TCP on to a gateway before the first one stops the caller".into(),
+                    );
+                    step.doubt = step
+                        .taken
+                        .as_ref()
+                        .map(|rule| Unsupported::of_route(&rule.object, &rule.span, cause));
+                }
+                return Err(end);
+            }
             onward
         };
         let destination = self.connect(onward, (name, chain.reads_http), Sender::Gateway);

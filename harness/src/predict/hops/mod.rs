@@ -12,7 +12,7 @@ use std::net::IpAddr;
 use super::answer::{self, Termination, Trail};
 use super::codec::{self, Rejected};
 use super::outbound::{Chance, Endpoint, InboundListener, Upstream};
-use super::route::Router;
+use super::route::{ForcedRoute, Router};
 use super::transport::{self, ChainMatch, Tls};
 use super::{
     Connection, IstioChange, Prediction, Predictor, ProxyTls, Reason, Sender, TlsFailure, http, jwt,
@@ -28,8 +28,10 @@ pub(super) fn follow<'p, 'm: 'p>(
     predictor: &'p Predictor<'m>,
     probe: &Probe,
     applied_first: Option<&RouteObject>,
+    forced: Option<ForcedRoute>,
 ) -> Prediction<'p> {
     let mut flight = InFlight::new(predictor, probe, applied_first);
+    flight.router.forced = forced;
     let end = match flight.travel() {
         Ok(endpoint) => flight.answered_by(&endpoint),
         Err(end) => end,
@@ -83,7 +85,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         Self {
             predictor,
             probe,
-            router: Router { routes: &predictor.mesh.routes, applied_first },
+            router: Router { routes: &predictor.mesh.routes, applied_first, forced: None },
             chance: Chance::new(probe),
             grpc: http::is_grpc(&request),
             request,
@@ -236,8 +238,19 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             peer = Some(client.map_err(|failure| self.refused(&endpoint, failure))?);
         } else if chain.terminates {
             let (mesh, tls) = (self.predictor.mesh, self.layers.pop());
+            // BoringSSL hangs up on these methods. To any other it sends an alert, which the proxy
+            // before it takes for a malformed response.
+            let gets_alert = tls.is_none()
+                && self.protocol == Protocol::Http1
+                && !["GET", "POST", "HEAD", "PUT"].contains(&&*self.request.method);
             peer = transport::handshake(mesh, &endpoint, chain.server, tls, self.predictor.istio)
-                .map_err(|failure| self.refused(&endpoint, failure))?;
+                .map_err(|failure| {
+                let end = self.refused(&endpoint, failure);
+                Termination {
+                    status: end.status.map(|usual| if gets_alert { 502 } else { usual }),
+                    ..end
+                }
+            })?;
         }
         Ok(Accepted {
             endpoint,
@@ -326,7 +339,9 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
                 if is_made_up { NOT_PREDICTED.into() } else { without_token(&value).into() };
             self.request.has(name).then(|| (name.clone(), value))
         };
-        let (path, host) = (without_token(&self.request.path).into(), self.request.host.clone());
+        // The stand-in drops a fragment, as a proxy does.
+        let path = self.request.path.split('#').next().unwrap_or_default();
+        let (path, host) = (without_token(path).into(), self.request.host.clone());
         Received { path, host, headers: names.iter().filter_map(header).collect() }
     }
 

@@ -105,6 +105,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             self.trail.routes.push(RouteStep {
                 at: name.clone(),
                 gateway: Some(workload.id),
+                chosen: choice.chosen(),
                 tried,
                 ..RouteStep::default()
             });

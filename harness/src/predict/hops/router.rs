@@ -72,7 +72,9 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         };
         let endpoint = endpoint.ok_or_else(|| self.replied(Reason::NoEndpoint, 503, name))?;
         let before = self.request.clone();
-        let Some(rewritten) = route::edit(fit, target.destination, &mut self.request) else {
+        let edited = route::edit(fit, target.destination, &mut self.request);
+        // A forced rule may meet a path that it does not match.
+        let Some(rewritten) = edited.or(self.router.forced.map(|_| Default::default())) else {
             self.doubt(
                 origin,
                 &origin.span,

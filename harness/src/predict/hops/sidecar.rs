@@ -96,6 +96,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let tried = Some(Box::new((sets.into_iter().take(1).collect(), seen)));
         self.trail.routes.push(RouteStep {
             at: name.clone(),
+            chosen: choice.chosen(),
             rivals,
             tried,
             ..RouteStep::default()

@@ -78,6 +78,12 @@ impl<'m> RouteCondition<'m> {
         }
     }
 
+    /// True of any condition that is not on the path.
+    pub fn admits_path(self, path: &str) -> bool {
+        let Self::Path { wanted, ignores_case, whole_segments } = self else { return true };
+        path_fits(wanted, path, ignores_case, whole_segments)
+    }
+
     /// What it is compared with. A route sees the lines of a header joined, and only the first
     /// parameter of a name, which is not decoded.
     pub fn value(self, seen: &Attributes) -> Option<String> {

@@ -16,7 +16,7 @@ use super::http::has_route;
 use crate::input::objects::{
     HeaderKey, HttpMatch, HttpRule, RouteObject, RuleOrigin, StreamRule, TextMatch,
 };
-use crate::mesh::{BoundHttp, BoundStream, Routes, Unsupported, VirtualHost};
+use crate::mesh::{BoundHttp, BoundStream, MatchId, Routes, Unsupported, VirtualHost};
 use crate::model::{HttpRequest, Rewritten, Text, WorkloadId};
 
 /// What a proxy's routes did with a request.
@@ -27,6 +27,8 @@ pub(crate) struct RouteStep {
     pub gateway: Option<WorkloadId>,
     /// The rule that was taken.
     pub taken: Option<RuleOrigin>,
+    /// The match of an HTTP rule that was chosen, even if a filter then stopped the request.
+    pub chosen: Option<MatchId>,
     /// The objects whose rule would have been taken, had they been applied first.
     pub rivals: Vec<Arc<RouteObject>>,
     /// Why it is not known what the rule does with the request.
@@ -54,6 +56,7 @@ pub(super) enum Choice<'m> {
 
 /// A rule, and the match of it that a request meets.
 pub(super) struct Fit<'m> {
+    pub id: MatchId,
     pub rule: &'m HttpRule,
     pub matched: &'m HttpMatch,
     /// Of the listener.
@@ -62,6 +65,10 @@ pub(super) struct Fit<'m> {
 }
 
 impl Choice<'_> {
+    pub fn chosen(&self) -> Option<MatchId> {
+        if let Self::Rule(fit) = self { Some(fit.id) } else { None }
+    }
+
     pub fn is_route(&self) -> bool {
         matches!(self, Self::Default | Self::ToHttps | Self::Rule(_))
     }
@@ -73,6 +80,15 @@ pub(super) struct Router<'m> {
     pub routes: &'m Routes,
     /// Of the objects with no timestamp, one that is taken to have been applied first.
     pub applied_first: Option<&'m RouteObject>,
+    pub forced: Option<ForcedRoute>,
+}
+
+/// A choice that a proxy is taken to make whatever the request is.
+#[derive(Clone, Copy)]
+pub(crate) struct ForcedRoute {
+    /// If not, at the caller's sidecar.
+    pub at_gateway: bool,
+    pub chosen: Option<MatchId>,
 }
 
 /// The virtual host for a Host: its own, or else the longest wildcard's.
@@ -106,6 +122,9 @@ impl<'m> Router<'m> {
         if self.routes.are_assumed {
             return Choice::Default;
         }
+        if let Some(forced) = self.forced_among(&host.sets, true) {
+            return forced;
+        }
         let mut fits: Vec<_> = host.sets.iter().flat_map(|set| self.fits(set, seen)).collect();
         fits.sort_by_key(|(_, fit)| is_catch_all(fit.matched));
         self.first_fit(&fits)
@@ -125,7 +144,7 @@ impl<'m> Router<'m> {
     ) -> (Choice<'m>, Vec<Arc<RouteObject>>) {
         let (set, mut rivals) = self.oldest(sets, |set| (set.tier, self.routes.object_of(set)));
         let fits: Vec<_> = set.into_iter().flat_map(|set| self.fits(set, seen)).collect();
-        let mut choice = self.first_fit(&fits);
+        let mut choice = self.forced_among(sets, false).unwrap_or_else(|| self.first_fit(&fits));
         if let Choice::Rule(fit) = &mut choice {
             rivals.append(&mut fit.rivals);
         }
@@ -143,6 +162,18 @@ impl<'m> Router<'m> {
         let rule = |bound: &BoundStream| self.routes.stream(bound).0;
         let (first, rivals) = self.oldest(rules, |bound| (bound.tier, &rule(bound).origin.object));
         first.map(|first| (rule(first), first.port, rivals))
+    }
+
+    fn forced_among(self, sets: &[BoundHttp], at_gateway: bool) -> Option<Choice<'m>> {
+        let forced = self.forced.filter(|forced| forced.at_gateway == at_gateway)?;
+        let Some(id) = forced.chosen else { return Some(Choice::NoRule) };
+        let set = sets.iter().find(|set| set.ids().any(|own| own == id))?;
+        Some(Choice::Rule(self.fit(set, id)))
+    }
+
+    fn fit(self, set: &BoundHttp, id: MatchId) -> Fit<'m> {
+        let (rule, matched) = self.routes.entry(id);
+        Fit { id, rule, matched, port: set.port, rivals: Vec::new() }
     }
 
     fn first_fit(self, fits: &[(&BoundHttp, Fit<'m>)]) -> Choice<'m> {
@@ -192,18 +223,17 @@ impl<'m> Router<'m> {
 
     /// The first match of a VirtualService that fits. Of the Gateway API's, all that rank highest.
     fn fits<'s>(self, set: &'s BoundHttp, seen: &Attributes) -> Vec<(&'s BoundHttp, Fit<'m>)> {
-        let mut fitting = self.routes.entries(set).filter(|(rule, matched)| {
-            conditions(rule, matched).all(|condition| condition.holds(seen))
-        });
+        let mut fitting = set
+            .ids()
+            .map(|id| self.fit(set, id))
+            .filter(|fit| conditions(fit.rule, fit.matched).all(|condition| condition.holds(seen)));
         let mut best = Vec::from_iter(fitting.next());
         if self.routes.object_of(set).is_of_gateway_api() {
             best.extend(fitting);
-            let highest = best.iter().map(|(_, matched)| precedence(matched)).min();
-            best.retain(|(_, matched)| Some(precedence(matched)) == highest);
+            let highest = best.iter().map(|fit| precedence(fit.matched)).min();
+            best.retain(|fit| Some(precedence(fit.matched)) == highest);
         }
-        let fit =
-            |(rule, matched)| (set, Fit { rule, matched, port: set.port, rivals: Vec::new() });
-        best.into_iter().map(fit).collect()
+        best.into_iter().map(|fit| (set, fit)).collect()
     }
 }
 

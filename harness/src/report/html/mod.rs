@@ -161,6 +161,8 @@ fn coverage(coverage: &Coverage) -> Markup {
             }
             ul { @for (rule, span) in &coverage.unmatched {
                 li { "No probe matched " code { (printable(&format!("{rule} ({span})"))) } }
+            } @for origin in &coverage.untaken {
+                li { "No probe took " code { (printable(&format!("{origin} ({})", origin.span))) } }
             } }
         }
     }

@@ -50,7 +50,11 @@ pub(super) fn skip(
     let upgrades = reads_http && probe.protocol == Protocol::Http1 && speaks_http2(cluster);
     let changes_nothing = || {
         let identity = format!("spiffe://{}", rig.network[server.workload].server_identity);
-        !upgrades && accepts_name(context, &identity) && is_accepted(rig, server, &skipped, probe)
+        // What the application gets may be the sidecar's doing, such as a normalized path.
+        probe.watched.is_none()
+            && !upgrades
+            && accepts_name(context, &identity)
+            && is_accepted(rig, server, &skipped, probe)
     };
     (probe.call.sidecar == SidecarUse::Skipped || changes_nothing()).then_some((server, skipped))
 }

@@ -74,6 +74,8 @@ const SERVICE_FIELDS: &[&str] = &[
     "trafficDistribution",
 ];
 
+const MODELLED_CLIENT_TLS: &[&str] = &["mode", "sni", "subjectAltNames"];
+
 /// Of a DestinationRule's `trafficPolicy`, and of each of its `portLevelSettings`.
 const IRRELEVANT_TRAFFIC_POLICY: &[&str] = &["connectionPool", "outlierDetection", "retryBudget"];
 
@@ -103,6 +105,12 @@ pub(super) fn of_object(object: &Object, input: &Input) -> Value {
         | Typed::Namespace(_) => rest["spec"] = Value::Null,
         // Any edit to these is reported as a change of egress.
         Typed::ServiceEntry(_) | Typed::Sidecar(_) => rest["spec"] = Value::Null,
+        Typed::Route(_) => rest["spec"] = copies(&rest["spec"]),
+        Typed::ReferenceGrant(_)
+            if items(&mut rest["spec"].clone(), "to").all(|to| to["kind"] == "Service") =>
+        {
+            rest["spec"] = Value::Null
+        }
         Typed::Service(_) => service(&mut rest, object),
         Typed::DestinationRule(_) => destination_rule(&mut rest["spec"], input),
         Typed::MeshConfigMap(_) => config_map(&mut rest, input),
@@ -200,14 +208,25 @@ fn service(rest: &mut Value, object: &Object) {
 
 fn destination_rule(spec: &mut Value, input: &Input) {
     remove(spec, &["host", "exportTo", "workloadSelector"]);
-    traffic_policy(spec, &["mode", "sni", "subjectAltNames"]);
-    // Only a VirtualService sends anything to a subset.
-    let has_routes = input.objects.iter().any(|object| &*object.kind == "VirtualService");
+    traffic_policy(spec, MODELLED_CLIENT_TLS);
+    // With no route in the input, what is sent to a subset is not known.
+    let modelled: &[_] = if input.has_routes() { MODELLED_CLIENT_TLS } else { &[] };
     for subset in items(spec, "subsets") {
-        traffic_policy(subset, &[]);
-        if !has_routes {
-            remove(subset, &["name", "labels"]);
-        }
+        traffic_policy(subset, modelled);
+        remove(subset, &["name", "labels"]);
+    }
+}
+
+/// The fields of a route that send copies of a request, which get no verdict.
+fn copies(route: &Value) -> Value {
+    let kept = |(key, value): (&String, &Value)| match key.as_str() {
+        "mirror" | "mirrors" | "requestMirror" => (key.clone(), value.clone()),
+        _ => (key.clone(), copies(value)),
+    };
+    match route {
+        Value::Object(fields) => fields.iter().map(kept).collect::<Map<_, _>>().into(),
+        Value::Array(items) => items.iter().map(copies).collect(),
+        _ => Value::Null,
     }
 }
 
