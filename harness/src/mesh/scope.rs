@@ -172,7 +172,7 @@ impl<'m> SidecarScope<'m> {
             || own_services.iter().any(|service| service.keeps_address && !service.is_external)
     }
 
-    fn listener_on(&self, port: u16) -> Option<&'m EgressListener> {
+    pub(super) fn listener_on(&self, port: u16) -> Option<&'m EgressListener> {
         self.sidecar?.egress.iter().find(|listener| listener.port == Some(port))
     }
 

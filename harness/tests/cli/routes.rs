@@ -213,7 +213,8 @@ fn what_is_not_modelled_at_a_gateway_gets_no_verdict(
             format!("apiVersion: networking.istio.io/v1, kind: {kind}, metadata: {{name: door}}");
         format!("---\n{{{head}, spec: {{{spec}}}}}\n")
     };
-    let balancer = "trafficPolicy: {loadBalancer: {simple: PASSTHROUGH}}";
+    let balancer = if why.contains("balancer") { "PASSTHROUGH" } else { "RANDOM" };
+    let balancer = format!("trafficPolicy: {{loadBalancer: {{simple: {balancer}}}}}");
     let case = [
         "workloads: {door: {kind: gateway}, inner: {kind: gateway, ports: {9000: tcp}}, orders: {}}\n\
          requests: [{from: unmeshed, via: 'door:443'}]\n"
@@ -223,4 +224,17 @@ fn what_is_not_modelled_at_a_gateway_gets_no_verdict(
         object("DestinationRule", &format!("host: orders, {balancer}, subsets: [{{name: empty, labels: {{a: b}}}}]")),
     ];
     Sandbox::with("a.case.yaml", case.concat()).run("run a.case.yaml").exits(2).prints(why);
+}
+
+#[test]
+fn a_route_off_the_port_of_an_egress_listener_gets_no_verdict() {
+    let case = "workloads: {orders: {ports: {80: http, 81: http}}}
+requests: [{from: default/web, to: 'orders:80'}]
+---
+{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: s},
+ spec: {egress: [{port: {number: 80, name: http, protocol: HTTP}, hosts: ['./*']}]}}
+---
+{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {name: v},
+ spec: {hosts: [orders], http: [{route: [{destination: {host: orders, port: {number: 81}}}]}]}}";
+    Sandbox::with("a.case.yaml", case).run("run a.case.yaml").exits(2).prints("may not import");
 }

@@ -64,6 +64,14 @@ impl<'m> SidecarScope<'m> {
             Some(_) if self.is_gateway && rule.is_some_and(|rule| rule.passes_through(port)) => {
                 Some("whose PASSTHROUGH balancer is not modelled at a gateway")
             }
+            // An egress listener with a port imports only that port of its routes' destinations.
+            Some(service)
+                if self.listener_on(listener_port).is_some()
+                    && port != listener_port
+                    && !self.is_offered(service) =>
+            {
+                Some("on a port that the caller's Sidecar may not import")
+            }
             Some(service) if service.has_unmodelled_pods => Some(UNREAD_ENDPOINTS),
             Some(service) if !service.is_external => None,
             Some(_) if subset.is_some_and(|subset| !subset.labels.is_empty()) => {
