@@ -404,6 +404,17 @@ impl Mesh {
         Some((own.map(|block| block.addr()).or_else(allotted)?, service.port).into())
     }
 
+    /// Whether ztunnel knows the address as a ServiceEntry's that lacks the port.
+    pub fn is_closed_entry_port(&self, address: SocketAddr) -> bool {
+        let is_balanced = |(host, namespace): &(Text, String)| {
+            self.registry
+                .named(host)
+                .any(|entry| entry.namespace == *namespace && !entry.keeps_address)
+        };
+        self.service_at(address).is_none()
+            && self.ambient.entry_hosts.get(&address.ip()).is_some_and(is_balanced)
+    }
+
     /// The service that ztunnel finds at an address.
     pub fn service_at(&self, address: SocketAddr) -> Option<&Service> {
         let of_entry = || {

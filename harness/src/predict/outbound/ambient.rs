@@ -21,6 +21,9 @@ impl<'m> Endpoint<'m> {
             let drawn = chance.draw(&[leg], |_| format!("{}:{}", service.host, service.port)).1?;
             return Some(Self::new(mesh, probe, drawn).tunnelled_if_possible());
         }
+        if mesh.is_closed_entry_port(address) {
+            return None;
+        }
         let endpoint = Self::dialled(mesh, probe, chance)?;
         let pod = endpoint.workload;
         Some(match mesh.waypoint_of_pod(pod.id) {

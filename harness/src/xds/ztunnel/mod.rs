@@ -25,6 +25,7 @@ const APPLICATION: &str = "InboundPassthroughCluster";
 const PASSTHROUGH: &str = "PassthroughCluster";
 /// The cluster for a call to a pod's own address.
 const POD: &str = "pod";
+const CLOSED: &str = "closed";
 
 /// The way from an ambient caller to `dialled`.
 pub(super) fn caller_config(mesh: &Mesh, dialled: SocketAddr) -> ProxyConfig {
@@ -54,7 +55,8 @@ pub(super) fn caller_config(mesh: &Mesh, dialled: SocketAddr) -> ProxyConfig {
             mesh.waypoint_of_pod(pod.workload).map_or_else(|| vec![straight(&pod)], by_waypoint),
         ))
     };
-    leading_to(to_service.or_else(to_pod))
+    let closed = mesh.is_closed_entry_port(dialled).then(|| (CLOSED.into(), Vec::new()));
+    leading_to(to_service.or(closed).or_else(to_pod))
 }
 
 /// `known` has a cluster's name and endpoints. Without it the connection passes as it is.
