@@ -33,6 +33,24 @@ impl CallerPair {
         Arc::new(Self { callers: [Some(caller.into()), None], has_changed: false, outbound })
     }
 
+    /// The same trust domain, and a namespace and an account that nothing names.
+    pub(super) fn as_a_stranger(&self) -> Arc<Self> {
+        let renamed = |caller: &Arc<Caller>| {
+            let rename = |identity: Identity| Identity {
+                namespace: STRANGER.into(),
+                account: STRANGER.into(),
+                ..identity
+            };
+            Arc::new(Caller {
+                name: caller.name.clone(),
+                identity: caller.identity.clone().map(rename),
+                workload: None,
+            })
+        };
+        let callers = self.callers.each_ref().map(|side| side.as_ref().map(renamed));
+        Arc::new(Self { callers, has_changed: false, outbound: [None, None] })
+    }
+
     pub fn workloads(&self) -> WorkloadPair {
         self.callers.each_ref().map(|caller| caller.as_ref()?.workload)
     }

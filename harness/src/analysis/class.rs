@@ -16,6 +16,8 @@ pub(crate) const ANY_IDENTITY: &str = "any-identity";
 pub(crate) enum CallerKind {
     Unmeshed,
     AnyIdentity,
+    /// The pods of a namespace, which a NetworkPolicy treats otherwise than other pods.
+    Namespace,
     /// The identities that a wildcard or a namespace in a rule stands for.
     Pattern,
     /// An account that no workload has.
@@ -68,7 +70,16 @@ impl RequestClass {
             _ if is_asked_for => (CallerKind::Account, None),
             (.., attributes) => {
                 match attributes.as_ref().and_then(|seen| conditions.narrow_to_caller(seen)) {
-                    None => (CallerKind::AnyIdentity, Some(ANY_IDENTITY.into())),
+                    None => match caller
+                        .identity
+                        .as_ref()
+                        .filter(|_| is_network_sensitive(versions, &witness, as_a_stranger))
+                    {
+                        Some(identity) => {
+                            (CallerKind::Namespace, Some(format!("{}/*", identity.namespace)))
+                        }
+                        None => (CallerKind::AnyIdentity, Some(ANY_IDENTITY.into())),
+                    },
                     Some((Attribute::Namespace, namespace)) => {
                         (CallerKind::Pattern, Some(format!("{namespace}/*")))
                     }
@@ -85,6 +96,12 @@ impl RequestClass {
         if let Some(attributes) = identified.as_ref().filter(|_| pattern.is_none()) {
             // Its identity may differ between the versions, and then the terms on it stay.
             conditions = conditions.for_caller(attributes).unwrap_or(conditions);
+        }
+        let from_any_address = |request: &Request| Request { ip: None, ..request.clone() };
+        if let Some(ip) =
+            witness.ip.filter(|_| is_network_sensitive(versions, &witness, from_any_address))
+        {
+            conditions.remark(format!("from an address that NetworkPolicies take as they do {ip}"));
         }
         let from = pattern.map_or_else(|| caller.name.clone(), Text::from);
         Some(Self {
@@ -121,10 +138,41 @@ impl RequestClass {
                     && for_other()
             }
             CallerKind::AnyIdentity => witness.from.identities() != [None; 2] && for_other(),
+            CallerKind::Namespace => {
+                let namespaces = |request: &Request| {
+                    request
+                        .from
+                        .identities()
+                        .map(|identity| identity.map(|identity| identity.namespace.clone()))
+                };
+                namespaces(&self.witness) == namespaces(witness) && for_other()
+            }
             CallerKind::Pattern => other.identified.is_some() && for_other(),
             CallerKind::Account | CallerKind::Workload => false,
         }
     }
+}
+
+/// Whether an edit of the witness makes the difference between a refusal and none.
+fn is_network_sensitive(
+    versions: &[MeshVersion],
+    witness: &Request,
+    edit: impl Fn(&Request) -> Request,
+) -> bool {
+    let edited = edit(witness);
+    edited != *witness
+        && versions.iter().any(|version| {
+            let is_refused = |request| {
+                version
+                    .probe(request)
+                    .map(|probe| version.predict(&probe).answer.verdict == Verdict::Refused)
+            };
+            is_refused(witness) != is_refused(&edited)
+        })
+}
+
+fn as_a_stranger(request: &Request) -> Request {
+    Request { from: request.from.as_a_stranger(), ..request.clone() }
 }
 
 /// The classes of one port, of which none repeats what another tells.

@@ -135,13 +135,17 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
         is_told: impl Fn(&RequestClass) -> bool,
     ) -> DistinctClasses {
         let version = &self.versions[0];
-        let mut classes = DistinctClasses::new(CallerKind::AnyIdentity);
+        let mut classes = DistinctClasses::new(CallerKind::Namespace);
         let among = &space.rules(ProxyRule::is_enforced);
         let mut connections = space.connections(port);
         // The outsiders come first, so that a workload is passed over once they tell of it.
         connections.sort_by_key(|connection| {
             let peers = &space.callers[connection.caller_class];
-            (connection.loses_identity, !peers.iter().any(|peer| peer.is_outsider()))
+            (
+                connection.loses_identity,
+                !peers.iter().any(|peer| peer.is_outsider()),
+                peers.iter().all(|peer| peer.workloads()[0].is_some()),
+            )
         });
         for connection in &connections {
             let mut peers = space.callers[connection.caller_class].clone();

@@ -143,3 +143,16 @@ fn a_failure_leaves_no_earlier_page(#[case] flags: &str, #[case] message: &str) 
         .exits(2)
         .logs("is left as it is");
 }
+
+#[rstest]
+#[case::a_namespace("namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: default}}", &["default/*: any request"])]
+#[case::a_pod("podSelector: {matchLabels: {app: web}}", &["web: any request"])]
+#[case::every_pod("namespaceSelector: {}", &["any-identity: any request"])]
+fn a_network_policy_narrows_the_callers(#[case] peer: &str, #[case] wanted: &[&str]) {
+    let sandbox = shop("orders: {}", &[&format!("rules: [{{{MESH}}}]")]);
+    let policy = format!(
+        "---\n{{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {{name: p}}, spec: {{podSelector: {{}}, ingress: [{{from: [{{{peer}}}]}}]}}}}\n"
+    );
+    sandbox.write("in.yaml", sandbox.read("in.yaml") + &policy);
+    assert_eq!(edges(&sandbox.run("reach in.yaml --to orders --format json").exits(0)), wanted);
+}

@@ -205,3 +205,38 @@ fn one_line_is_explained(
     let all = ran.stdout + &ran.stderr;
     assert!(all.contains(text) && !all.contains("CANARY"), "{all}");
 }
+
+#[test]
+fn a_new_network_policy_is_said_to_be_simulated() {
+    let sandbox = shop(GET, &[from_web("GET /a", ALLOWED), inbound("GET /a", ALLOWED, "10.9.9.9")]);
+    let policy = "---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: fence}, spec: {podSelector: {}, ingress: [{from: [{podSelector: {matchLabels: {app: cron}}}]}]}}\n";
+    sandbox.write("in.yaml", sandbox.read("in.yaml") + policy);
+    sandbox.run("replay in.yaml --log access.log").prints("simulated: no rule of default/fence");
+    let ran = sandbox.run("replay in.yaml --log access.log --format json");
+    assert_eq!(
+        requests(&ran),
+        ["1 web: allow -> refused", "1 any-identity: allow -> unknown [identity]"]
+    );
+    assert_eq!(ran.json()["requests"][0]["simulated"], true);
+}
+
+#[test]
+fn a_waypoints_line_meets_the_policies_of_its_service() {
+    let cluster = "inbound-vip|8080|http|orders.default.svc.cluster.local";
+    let tail = format!("{cluster} envoy://internal_client_address/ 10.96.0.2:8080 10.0.0.1:5000 -");
+    let sandbox =
+        shop(GET, &["GET /a", "PUT /a"].map(|request| line(request, ALLOWED, "-", &tail)));
+    let objects = format!(
+        "workloads: {{web: {{ip: 10.0.0.1}}, orders: {{}}}}
+---
+{{apiVersion: v1, kind: Namespace, metadata: {{name: default, labels: {{istio.io/dataplane-mode: ambient, istio.io/use-waypoint: waypoint}}}}}}
+---
+{{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {{name: waypoint}}, spec: {{gatewayClassName: istio-waypoint, listeners: [{{name: mesh, port: 15008, protocol: HBONE}}]}}}}
+---
+{{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {{name: p}}, spec: {{targetRefs: [{{group: '', kind: Service, name: orders}}], rules: [{{{GET}}}]}}}}
+"
+    );
+    sandbox.write("in.yaml", objects);
+    let ran = sandbox.run("replay in.yaml --log access.log --format json");
+    assert_eq!(requests(&ran), ["1 web: allow -> allow", "1 web: allow -> deny"]);
+}

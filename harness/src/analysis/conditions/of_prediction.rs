@@ -110,7 +110,7 @@ impl Conditions {
         }
     }
 
-    fn remark(&mut self, words: String) {
+    pub(in crate::analysis) fn remark(&mut self, words: String) {
         if !self.remarks.contains(&words) {
             self.remarks.push(words);
         }

@@ -186,6 +186,10 @@ impl Row<'_> {
         self.reach.programs.envoy.as_ref().map(|_| self.witness.passed())
     }
 
+    fn is_simulated(&self) -> bool {
+        self.witness.predicted.is_some_and(|answer| answer.simulated.is_some())
+    }
+
     /// What stands against the witness, if anything does.
     fn doubt(&self) -> Option<String> {
         let observed = || {

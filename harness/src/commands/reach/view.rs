@@ -43,6 +43,9 @@ pub(super) fn summary(reach: &Reach) -> String {
 pub(super) fn checked(reach: &Reach) -> String {
     match reach.rows().filter(|row| row.is_confirmed() == Some(false)).count() {
         _ if reach.programs.envoy.is_none() => "predicted, and not sent to Envoy".into(),
+        0 if reach.rows().any(|row| row.is_simulated()) => {
+            "each edge has a witness that was confirmed on Envoy, with ztunnel simulated".into()
+        }
         0 => "each edge has a witness that Envoy confirmed".into(),
         failed => format!("{} NOT CONFIRMED on Envoy", count(failed, "edge")),
     }
@@ -173,7 +176,7 @@ impl<'a> Entry<'a> {
             direct: edge.direct,
             when: &edge.when,
             policy: row.witness.predicted.and_then(Answer::policy).map(|policy| &**policy),
-            simulated: row.witness.predicted.is_some_and(|answer| answer.simulated.is_some()),
+            simulated: row.is_simulated(),
             rule: edge.rule.as_ref().map(|rule| rule.index),
             request: json::request(row.reach.mesh(), &row.witness.planned.probe),
             confirmed: row.is_confirmed(),

@@ -19,7 +19,8 @@ use crate::analysis::{ANY_IDENTITY, Judge, Judgement, PartialRequest};
 use crate::check::{self, ProbeOutcome, Status, Testbed};
 use crate::commands::output::Progress;
 use crate::mesh::Mesh;
-use crate::model::{Fault, Note, Programs, RuleRef, Verdict};
+use crate::model::{Fault, Note, Programs, RuleRef, Text, Verdict};
+use crate::report::answers::simulated_decider;
 use crate::report::{gathered, json};
 
 /// The lines of a log that show one request with one verdict.
@@ -34,6 +35,10 @@ struct Replayed {
     /// Absent when it depends on what is `unknown`.
     now: Option<Verdict>,
     rule: Option<RuleRef>,
+    /// The policy of the rule, or of the layer that is `simulated`.
+    policy: Option<Text>,
+    /// What decided, if it was a layer with no Envoy.
+    simulated: Option<String>,
     unknown: BTreeSet<String>,
     /// Whether Envoy did as predicted. `None` when it was not asked.
     confirmed: Option<bool>,
@@ -80,6 +85,8 @@ impl Replayed {
             logged: logged.decision.verdict,
             now: None,
             rule: None,
+            policy: None,
+            simulated: None,
             unknown,
             confirmed: None,
         }
@@ -92,8 +99,11 @@ impl Replayed {
             let is_at_gateway =
                 partial.gateway.is_some_and(|id| answer.at.as_ref() == Some(&mesh[id].short_name));
             let verdict = partial.verdict(answer.verdict, is_at_gateway);
-            (self.now, self.rule) =
-                (Some(verdict), answer.rule.clone().filter(|_| verdict == answer.verdict));
+            self.now = Some(verdict);
+            if verdict == answer.verdict {
+                (self.rule, self.policy) = (answer.rule.clone(), answer.policy().cloned());
+                self.simulated = simulated_decider(mesh, answer);
+            }
             self.confirmed = outcome.observed.map(|_| outcome.passed());
         }
     }
@@ -225,6 +235,7 @@ fn merged(mut requests: Vec<Replayed>) -> Vec<Replayed> {
             one.logged,
             one.now,
             one.rule.clone(),
+            one.simulated.clone(),
             one.unknown.clone(),
             one.confirmed,
         )

@@ -46,13 +46,14 @@ fn reason(replay: &Replay, request: &Replayed) -> String {
     let Some(now) = request.now else {
         return format!("was {}; not known: {unknown}", request.logged);
     };
-    let why = match (&request.rule, now) {
-        (Some(rule), _) => format!(
+    let why = match (&request.simulated, &request.rule) {
+        (Some(words), _) => format!(": {words}"),
+        (None, Some(rule)) => format!(
             ", by {rule}{}",
             rule_span(replay.mesh, rule).map(|span| format!(" ({span})")).unwrap_or_default()
         ),
-        (None, Verdict::Deny) => ", as no ALLOW rule matches".into(),
-        (None, _) => String::new(),
+        _ if now == Verdict::Deny => ", as no ALLOW rule matches".into(),
+        _ => String::new(),
     };
     let doubt = if request.confirmed == Some(false) {
         "; Envoy did this, and NOT what was predicted"
@@ -220,6 +221,8 @@ struct Entry<'a> {
     now: &'static str,
     policy: Option<&'a str>,
     rule: Option<usize>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    simulated: bool,
     unknown: Vec<&'a String>,
     confirmed: Option<bool>,
 }
@@ -233,7 +236,8 @@ impl<'a> Entry<'a> {
             line: replayed.line,
             logged: replayed.logged,
             now: replayed.now.map_or("unknown", Verdict::keyword),
-            policy: replayed.rule.as_ref().map(|rule| &*rule.policy),
+            policy: replayed.policy.as_deref(),
+            simulated: replayed.simulated.is_some(),
             rule: replayed.rule.as_ref().map(|rule| rule.index),
             unknown: replayed.unknown.iter().collect(),
             confirmed: replayed.confirmed,
