@@ -171,6 +171,11 @@ impl<'m> MeshVersion<'m> {
         self.predictor.predict(probe)
     }
 
+    /// As if no authorization rule stopped it.
+    pub(super) fn predict_unfiltered(&self, probe: &Probe) -> Prediction<'_> {
+        self.open.predict(probe)
+    }
+
     /// [`Unfiltered::sent`] is filled only `with_sent`.
     pub(super) fn unfiltered(
         &self,

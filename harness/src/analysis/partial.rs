@@ -9,13 +9,15 @@ use std::sync::Arc;
 use super::gaps::Patterns;
 use super::mesh_version::ProxyKey;
 use super::request::FORWARDED_FOR;
+use super::routes::RouteTable;
 use super::{
-    CallerPair, DestinationPort, Fixed, Gap, MeshVersion, Outsiders, ProxyRule, Query, Request,
-    RuleChoice, caller_pairs, search, workload_pairs,
+    CallerPair, DestinationPort, Fixed, FollowedRoutes, Gap, MeshVersion, Outsiders, ProxyRule,
+    Query, Request, RuleChoice, caller_pairs, search, workload_pairs,
 };
 use crate::input::objects::Action;
+use crate::mesh::WorkloadKind;
 use crate::model::{AuthorizerReply, Probe, Protocol, Text, TokenState, Verdict, WorkloadId};
-use crate::predict::rbac;
+use crate::predict::{HopTrace, Prediction, conditions, rbac};
 
 /// How many requests with one verdict are compared with those that have the other.
 const MAX_COMPARED: usize = 64;
@@ -92,6 +94,16 @@ impl PartialRequest {
         self.laid_over(Request::plain(from, (to, gateway), self.port, Protocol::Tcp))
     }
 
+    fn may_hide_a_class(&self, gap: &Gap) -> bool {
+        match gap {
+            Gap::TooManyPatterns(Patterns::Identities) => self.from.is_none(),
+            Gap::TooManyPatterns(_) | Gap::ConstrainedClaim(_) | Gap::RouteRegex => {
+                self.protocol.is_none_or(Protocol::is_http)
+            }
+            other => matches!(other, Gap::TooManyCombinations | Gap::UnknownDestinationIp),
+        }
+    }
+
     /// What counts of the verdict that a request got `at` some workload.
     pub fn verdict(&self, verdict: Verdict, is_at_gateway: bool) -> Verdict {
         if self.ends_at_gateway && !is_at_gateway { Verdict::Allow } else { verdict }
@@ -107,8 +119,19 @@ impl<'s, 'm> Judge<'s, 'm> {
     /// This costs one prediction, where a judgement costs a search.
     pub fn signature(&self, partial: &PartialRequest, from: Arc<CallerPair>) -> Signature {
         let (version, mut admitted) = (&self.versions[0], Vec::new());
-        let unfiltered = version.unfiltered(&partial.plainest(from), false, None);
-        for ((id, _), attributes) in &unfiltered.hops {
+        let Some(probe) = version.probe(&partial.plainest(from)) else {
+            return Signature(None, Vec::new(), admitted);
+        };
+        let Prediction { answer, hops, routes, .. } = version.predict_unfiltered(&probe);
+        for (sets, seen) in routes.iter().filter_map(|step| step.tried.as_deref()) {
+            let entries = sets.iter().flat_map(|set| version.mesh.routes.entries(set));
+            admitted.extend(
+                entries
+                    .flat_map(|(rule, matched)| conditions(rule, matched))
+                    .map(|condition| condition.holds(seen)),
+            );
+        }
+        for HopTrace { workload: id, attributes, .. } in &hops {
             let (kind, policies) = (version.mesh[*id].kind, version.mesh[*id].policies.iter());
             let rules = self.rules[id.0].get_or_init(|| {
                 policies
@@ -125,73 +148,131 @@ impl<'s, 'm> Judge<'s, 'm> {
                     .map(|matcher| matcher.admits(attributes)),
             );
         }
-        Signature(unfiltered.verdict, unfiltered.hops.iter().map(|(id, _)| *id).collect(), admitted)
+        Signature(
+            Some(answer.verdict),
+            hops.iter().map(|hop| (hop.workload, hop.proxy.view)).collect(),
+            admitted,
+        )
     }
 
     /// `readings` are the requests that one line of a log may be. `None` if the mesh has none of them.
     pub fn judge(&self, readings: &[PartialRequest]) -> Option<Judgement> {
         let (mut found, mut unknown) = (Vec::new(), BTreeSet::new());
-        for partial in readings {
+        let onward: Vec<_> = readings.iter().map(|partial| self.routed_on(partial)).collect();
+        for partial in
+            readings.iter().zip(&onward).map(|(partial, onward)| onward.as_ref().unwrap_or(partial))
+        {
             found.extend(self.completions(partial, &mut unknown));
         }
         let (allowed, blocked): (Vec<_>, Vec<_>) =
             found.iter().partition(|(_, verdict)| *verdict == Verdict::Allow);
+        let mut nearest = BTreeSet::new();
         for (these, those) in [(&allowed, &blocked), (&blocked, &allowed)] {
             for (probe, _) in these.iter().take(MAX_COMPARED) {
                 let differences = those.iter().map(|(other, _)| differences(probe, other));
-                unknown.extend(differences.min_by_key(Vec::len).unwrap_or_default());
+                nearest.extend(differences.min_by_key(BTreeSet::len));
             }
         }
+        // Where a part of a difference turns the verdict, the rest of it only came along.
+        let is_least = |names: &&BTreeSet<String>| {
+            !nearest.iter().any(|fewer| {
+                !fewer.is_empty() && fewer.len() < names.len() && fewer.is_subset(names)
+            })
+        };
+        unknown.extend(nearest.iter().filter(is_least).flatten().cloned());
         Some(Judgement { probe: found.into_iter().next()?.0, unknown })
     }
 
-    /// A request of each class that fits, with its verdict.
+    /// A request to a gateway that had no route for it, as one to where the routes lead it now.
+    fn routed_on(&self, partial: &PartialRequest) -> Option<PartialRequest> {
+        let (version, mesh) = (&self.versions[0], self.versions[0].mesh);
+        let from = partial.from.clone().filter(|_| {
+            mesh[partial.to].kind == WorkloadKind::Gateway && partial.gateway.is_none()
+        })?;
+        let connections =
+            version.predict_unfiltered(&version.probe(&partial.plainest(from))?).connections;
+        let last = connections.last().filter(|last| last.workload != partial.to)?;
+        let port = DestinationPort {
+            number: mesh[last.workload].port_leading_to(last.port)?.number,
+            via: Some(partial.port.number),
+            ..partial.port
+        };
+        Some(PartialRequest {
+            to: last.workload,
+            gateway: Some(partial.to),
+            port,
+            ..partial.clone()
+        })
+    }
+
+    /// A request of each class that the rules and routes on the way tell apart.
+    fn witnesses(&self, partial: &PartialRequest, unknown: &mut BTreeSet<String>) -> Vec<Request> {
+        let mesh = self.versions[0].mesh;
+        let all =
+            || self.workloads.get_or_init(|| caller_pairs(self.versions, &workload_pairs(&[mesh])));
+        let (callers, outsiders) = match &partial.from {
+            Some(caller) => (std::slice::from_ref(caller), Outsiders::None),
+            None => (&all()[..], Outsiders::All),
+        };
+        // A caller that is not known has got through a handshake.
+        let may_be_the_caller = |request: &Request| {
+            partial.from.is_some()
+                || request.from.identities()[0].is_some_and(|identity| mesh.trusts(identity))
+        };
+        let (to, via) = ([Some(partial.to), None], [partial.gateway, None]);
+        let mut found = Vec::new();
+        let mut add = |query: Query, port| {
+            let space = search(
+                self.versions,
+                Query { callers, outsiders, fixed: partial.fixed.clone(), ..query },
+            );
+            let choice = RuleChoice { among: &space.rules(ProxyRule::is_enforced), needs: None };
+            for connection in space
+                .connections(port)
+                .iter()
+                .filter(|connection| may_be_the_caller(&connection.request))
+            {
+                let witnesses = space.witnesses_on(connection, &choice).into_iter();
+                found.extend(witnesses.map(|witness| {
+                    partial.laid_over(Request { to, gateway: via, port: partial.port, ..witness })
+                }));
+            }
+            let gaps = space.into_gaps().into_iter().filter(|gap| partial.may_hide_a_class(gap));
+            unknown.extend(gaps.map(|gap| gap.to_string()));
+        };
+        // The plainest request comes first, wherever it goes. Then come those that routes lead to
+        // the server, and those that a gateway's routes lead nowhere.
+        add(Query { via, routes: FollowedRoutes::None, ..Query::to(to) }, partial.port);
+        let routed = || Query { via, ..Query::to(to) };
+        if !RouteTable::new(self.versions, &routed()).is_empty() {
+            add(routed(), partial.port);
+        }
+        if let Some(number) = partial.port.via.filter(|_| !mesh.routes.are_assumed) {
+            add(
+                Query { routes: FollowedRoutes::DeadEnds, ..Query::to(via) },
+                DestinationPort { number, via: None, ..partial.port },
+            );
+        }
+        found
+    }
+
+    /// Those that fit, each with its verdict.
     fn completions(
         &self,
         partial: &PartialRequest,
         unknown: &mut BTreeSet<String>,
     ) -> Vec<(Probe, Verdict)> {
         let (version, mesh) = (&self.versions[0], self.versions[0].mesh);
-        let (callers, outsiders) = match &partial.from {
-            Some(caller) => (std::slice::from_ref(caller), Outsiders::None),
-            None => (
-                &self
-                    .workloads
-                    .get_or_init(|| caller_pairs(self.versions, &workload_pairs(&[mesh])))[..],
-                Outsiders::All,
-            ),
-        };
-        let fixed = partial.fixed.clone();
-        let space = search(
-            self.versions,
-            Query {
-                via: [partial.gateway, None],
-                callers,
-                outsiders,
-                fixed,
-                routes: super::FollowedRoutes::None,
-                ..Query::to([Some(partial.to), None])
-            },
-        );
-        let among = &space.rules(ProxyRule::is_enforced);
-        let asks =
-            space.table.rules.iter().any(|listed| listed.rule.policy.action == Action::Custom);
+        let mut policies =
+            partial.gateway.into_iter().chain([partial.to]).flat_map(|id| &mesh[id].policies);
         let replies = match &partial.authorizer {
             Some(reply) => vec![reply.clone()],
-            None if asks => vec![AuthorizerReply::Allow, AuthorizerReply::Deny],
+            None if policies.any(|policy| policy.action == Action::Custom) => {
+                vec![AuthorizerReply::Allow, AuthorizerReply::Deny]
+            }
             None => vec![AuthorizerReply::Allow],
         };
-
-        let mut connections = space.connections(partial.port);
-        // A caller that is not known has got through a handshake.
-        let is_trusted = |request: &Request| {
-            request.from.identities()[0].is_some_and(|identity| mesh.trusts(identity))
-        };
-        connections.retain(|connection| partial.from.is_some() || is_trusted(&connection.request));
-        let witnesses = connections.iter().flat_map(|connection| {
-            space.witnesses_on(connection, &RuleChoice { among, needs: None })
-        });
-        let witnesses: Vec<_> = witnesses.map(|witness| partial.laid_over(witness)).collect();
+        let witnesses = self.witnesses(partial, unknown);
         let has_tokens = witnesses.iter().any(|witness| witness.token.is_some());
         let fits = |witness: &&Request| match (partial.token, &witness.token) {
             (KnownToken::Expired, Some(token)) => token.state == TokenState::Expired,
@@ -215,23 +296,14 @@ impl<'s, 'm> Judge<'s, 'm> {
                 found.push((probe, partial.verdict(answer.verdict, is_at_gateway)));
             }
         }
-        let reads_http = partial.protocol.is_none_or(Protocol::is_http);
-        let may_hide_a_class = |gap: &Gap| match gap {
-            Gap::TooManyPatterns(Patterns::Identities) => partial.from.is_none(),
-            Gap::TooManyPatterns(_) | Gap::ConstrainedClaim(_) => reads_http,
-            other => matches!(other, Gap::TooManyCombinations | Gap::UnknownDestinationIp),
-        };
-        unknown.extend(
-            space.into_gaps().into_iter().filter(may_hide_a_class).map(|gap| gap.to_string()),
-        );
         found
     }
 }
 
 /// What two requests differ in, as `replay` names it.
-fn differences(one: &Probe, other: &Probe) -> Vec<String> {
+fn differences(one: &Probe, other: &Probe) -> BTreeSet<String> {
     if one.protocol != other.protocol {
-        return vec!["request".into()];
+        return BTreeSet::from(["request".into()]);
     }
     let parts = [
         ("identity", one.from != other.from),
@@ -252,5 +324,5 @@ fn differences(one: &Probe, other: &Probe) -> Vec<String> {
         if &**name == FORWARDED_FOR { "client address".into() } else { format!("header {name}") }
     });
     let names = parts.iter().filter(|(_, differs)| *differs).map(|(name, _)| (*name).to_owned());
-    Vec::from_iter(names.chain(headers).collect::<BTreeSet<_>>())
+    names.chain(headers).collect()
 }

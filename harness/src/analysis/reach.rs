@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use super::class::DistinctClasses;
 use super::gaps::at_workload;
+use super::routes::{RouteTable, is_between};
 use super::{
     CallerKind, CallerPair, DestinationPort, Gap, MeshVersion, Outsiders, ProxyRule, Query,
     Request, RequestClass, RequestSpace, RuleChoice, caller_pairs, search, workload_pairs,
 };
+use crate::input::objects::Action;
 use crate::mesh::{Workload, WorkloadKind};
-use crate::model::{Caller, Verdict, WorkloadId};
+use crate::model::{Authorizer, AuthorizerReply, Caller, Verdict, WorkloadId};
 
 /// Whose requests are asked about.
 pub(crate) enum Callers {
@@ -53,22 +55,51 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
         Self { versions, callers, outsiders, wants_any_identity, ways }
     }
 
+    /// Whether the gateway has a route to the workload, or is taken to.
+    fn leads(&self, gateway: WorkloadId, workload: &Workload) -> bool {
+        let query = Query { via: [Some(gateway), None], ..Query::to([Some(workload.id), None]) };
+        match self.versions[0].mesh.routes.are_assumed {
+            true => workload.kind != WorkloadKind::Gateway,
+            false => gateway != workload.id && !RouteTable::new(self.versions, &query).is_empty(),
+        }
+    }
+
+    /// The gateways that another gateway leads to. What lies beyond both is not searched.
+    pub fn second_gateways(&self) -> impl Iterator<Item = &'m Workload> {
+        let gateways = self.versions[0]
+            .mesh
+            .workloads
+            .iter()
+            .filter(|workload| workload.kind == WorkloadKind::Gateway);
+        gateways.filter(|second| self.ways.iter().flatten().any(|first| self.leads(*first, second)))
+    }
+
     /// The classes by way and port, and why some may be missing.
     pub fn at(&self, workload: &Workload) -> (Vec<RequestClass>, BTreeSet<Gap>) {
         let (mut classes, mut gaps) = (Vec::new(), BTreeSet::new());
         let gateways: Vec<_> =
             self.ways.iter().flatten().map(|gateway| [Some(*gateway), None]).collect();
+        let (mesh, to) = (self.versions[0].mesh, [Some(workload.id), None]);
+        let between = mesh.workloads.iter().filter(|other| {
+            other.kind == WorkloadKind::Gateway
+                && other.id != workload.id
+                && is_between(mesh, workload, other)
+        });
+        let between: Vec<_> = between.map(|gateway| [Some(gateway.id), None]).collect();
         for &via in
-            self.ways.iter().filter(|via| via.is_none() || workload.kind != WorkloadKind::Gateway)
+            self.ways.iter().filter(|via| via.is_none_or(|gateway| self.leads(gateway, workload)))
         {
+            let between = if via.is_none() { &between[..] } else { &[] };
             let query = Query {
                 via: [via, None],
+                between,
                 callers: &self.callers,
                 outsiders: self.outsiders,
-                ..Query::to([Some(workload.id), None])
+                ..Query::to(to)
             };
             let space = search(self.versions, query);
             classes.extend(self.by_port(&space, workload));
+            gaps.extend((!between.is_empty()).then_some(Gap::SecondGateway));
             // Only a caller with an identity can miss out on what these gaps are about.
             let has_identities = self.outsiders == Outsiders::All
                 || self.callers.iter().any(|caller| caller.identities()[0].is_some());
@@ -77,13 +108,7 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
                     || !matches!(gap, Gap::IdentityOutsideServices | Gap::ForeignHost)
             };
             gaps.extend(at_workload::gaps(&space, &gateways, |_| true).into_iter().filter(matters));
-            if let Some(gateway) = via.filter(|_| !space.ports().is_empty()) {
-                let unsupported =
-                    at_workload::unsupported_objects(&self.versions[0], [Some(gateway), None]);
-                gaps.extend(
-                    unsupported.iter().map(|name| Gap::UnsupportedObject(name.in_words().into())),
-                );
-            }
+            gaps.extend(at_workload::of_both_hops(&space));
             gaps.extend(space.into_gaps());
         }
         classes.retain(|class| !self.wants_any_identity || class.kind == CallerKind::AnyIdentity);
@@ -137,6 +162,8 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
         let version = &self.versions[0];
         let mut classes = DistinctClasses::new(CallerKind::Namespace);
         let among = &space.rules(ProxyRule::is_enforced);
+        let asks =
+            space.table.rules.iter().any(|listed| listed.rule.policy.action == Action::Custom);
         let mut connections = space.connections(port);
         // The outsiders come first, so that a workload is passed over once they tell of it.
         connections.sort_by_key(|connection| {
@@ -150,7 +177,10 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
         for connection in &connections {
             let mut peers = space.callers[connection.caller_class].clone();
             peers.sort_by_key(|peer| peer.workloads()[0].is_some());
-            for request in space.witnesses_on(connection, &RuleChoice { among, needs: None }) {
+            let witnesses = space.witnesses_on(connection, &RuleChoice { among, needs: None });
+            let supplied =
+                witnesses.iter().filter(|_| asks).filter_map(with_token_from_the_authorizer);
+            for request in witnesses.iter().cloned().chain(supplied) {
                 for from in &peers {
                     let witness = Request { from: from.clone(), ..request.clone() };
                     let is_asked_for = self.outsiders == Outsiders::None;
@@ -175,4 +205,16 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
         }
         classes
     }
+}
+
+/// The request as a browser sends it: with no token, which the authorizer adds.
+fn with_token_from_the_authorizer(request: &Request) -> Option<Request> {
+    let token = Some(request.token.clone()?);
+    let reply =
+        Authorizer { name: "supplies-token".into(), status: 200, headers: Vec::new(), token };
+    Some(Request {
+        token: None,
+        authorizer: AuthorizerReply::Stated(reply.into()),
+        ..request.clone()
+    })
 }

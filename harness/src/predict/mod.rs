@@ -31,7 +31,7 @@ pub(crate) use outbound::{Draw, Way};
 pub(crate) use path::normalize;
 pub(crate) use rbac::{RuleResult, is_http_only};
 pub(crate) use reason::{LocalReply, Reason, TlsFailure};
-pub(crate) use route::{ForcedRoute, RouteCondition, RouteStep, conditions};
+pub(crate) use route::{ForcedRoute, RouteCondition, RouteEntry, RouteStep, conditions};
 pub(crate) use values::{StringMatch, ValueMatcher};
 pub(crate) use versions::{BehaviourChange, EnvoyBehaviour};
 

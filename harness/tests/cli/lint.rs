@@ -2,6 +2,7 @@
 
 mod baseline;
 mod chains;
+mod routes;
 mod rules;
 mod table;
 mod values;

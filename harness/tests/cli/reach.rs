@@ -156,3 +156,35 @@ fn a_network_policy_narrows_the_callers(#[case] peer: &str, #[case] wanted: &[&s
     sandbox.write("in.yaml", sandbox.read("in.yaml") + &policy);
     assert_eq!(edges(&sandbox.run("reach in.yaml --to orders --format json").exits(0)), wanted);
 }
+
+#[rstest]
+#[case::a_rewrite_is_undone("{match: [{uri: {prefix: /api/}}], rewrite: {uri: /}, TO}", &["GET /api/orders/*, for the host a.test"])]
+#[case::less_an_earlier_route(
+    "{match: [{uri: {prefix: /orders/old}}], directResponse: {status: 410}}, {TO}",
+    &["GET /orders/* but not /orders/old*, for the host a.test"]
+)]
+#[case::by_a_header_and_a_parameter(
+    "{match: [{headers: {x-a: {exact: b}}, queryParams: {v: {exact: '2'}}}], TO}",
+    &["GET /orders/*, for the host a.test, with the header x-a: b, with the parameter v=2"]
+)]
+#[case::a_rewrite_that_cannot_be_undone(
+    "{match: [{uri: {exact: /latest}}], rewrite: {uri: /orders/9}, TO}",
+    &["GET /latest, for the host a.test, arriving as /orders/* at orders"]
+)]
+#[case::no_route_leads_there("{match: [{uri: {prefix: /other/}}], TO}", &[])]
+fn through_a_gateways_routes(#[case] http: &str, #[case] wanted: &[&str]) {
+    let rules = format!(
+        "rules: [{{{MESH}, to: [{{operation: {{methods: [GET], paths: ['/orders/*']}}}}]}}]"
+    );
+    let sandbox = shop("orders: {}, edge: {kind: gateway}", &[&rules]);
+    let spec = format!(
+        "hosts: [a.test], gateways: [edge], http: [{}]",
+        http.replace("TO", "route: [{destination: {host: orders}}]")
+    );
+    sandbox.write("r.yaml", format!("{{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {{name: r}}, spec: {{{spec}}}}}"));
+    let ran = sandbox.run("reach in.yaml r.yaml --exposed --to orders --format json").exits(0);
+    assert_eq!(
+        edges(&ran),
+        Vec::from_iter(wanted.iter().map(|when| format!("unmeshed via edge:8080: {when}")))
+    );
+}

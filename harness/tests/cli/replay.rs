@@ -240,3 +240,29 @@ fn a_waypoints_line_meets_the_policies_of_its_service() {
     let ran = sandbox.run("replay in.yaml --log access.log --format json");
     assert_eq!(requests(&ran), ["1 web: allow -> allow", "1 web: allow -> deny"]);
 }
+
+#[rstest]
+#[case::rewritten_on_its_way(vec![at_gateway(ALLOWED), behind_gateway(ALLOWED)], "/a", 0, "1 unmeshed: allow -> allow")]
+#[case::its_route_wants_a_header(vec![at_gateway(ALLOWED)], "/a}, headers: {x-a: {exact: b}", 4, "1 unmeshed: allow -> unknown [header x-a]")]
+#[case::its_route_is_gone(vec![at_gateway(ALLOWED)], "/other", 1, "1 unmeshed: allow -> no-route")]
+#[case::it_has_one_now(
+    vec![line("GET /a", "404 NR route_not_found", "203.0.113.9", "- - 10.0.0.3:8080 203.0.113.9:5000 -")],
+    "/a",
+    1,
+    "1 unmeshed: no-route -> allow"
+)]
+fn a_gateways_request_takes_the_routes(
+    #[case] log: Vec<String>,
+    #[case] prefix: &str,
+    #[case] code: i32,
+    #[case] wanted: &str,
+) {
+    let sandbox = shop("to: [{operation: {paths: [/b]}}]", &log);
+    let rule = format!(
+        "{{match: [{{uri: {{prefix: {prefix}}}}}], rewrite: {{uri: /b}}, route: [{{destination: {{host: orders}}}}]}}"
+    );
+    let spec = format!("hosts: ['*'], gateways: [edge], http: [{rule}]");
+    sandbox.write("route.yaml", format!("{{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {{name: r}}, spec: {{{spec}}}}}"));
+    let ran = sandbox.run("replay in.yaml route.yaml --log access.log --format json").exits(code);
+    assert_eq!(requests(&ran), [wanted]);
+}

@@ -4,6 +4,7 @@
 //! ask, less what the rules that it got past would have matched.
 
 mod of_prediction;
+mod of_route;
 mod term;
 mod words;
 
@@ -76,6 +77,13 @@ impl Conditions {
         is_twin
     }
 
+    /// Adds something that must be true besides.
+    pub(super) fn remark(&mut self, words: String) {
+        if !self.remarks.contains(&words) {
+            self.remarks.push(words);
+        }
+    }
+
     pub(super) fn on_any_layer(&self) -> Self {
         Self { layer: Layer::Any, ..self.clone() }
     }
@@ -103,7 +111,7 @@ impl Conditions {
     ) -> Option<(Attribute, String)> {
         let is_wanted = |term: &Term| term.is_on_identity() && !term.negated;
         for term in self.required.iter_mut().filter(|term| is_wanted(term)) {
-            let matching = term.values.iter().filter(|value| value.matcher.matches(attributes));
+            let matching = term.values.iter().filter(|value| value.matches(attributes));
             term.values = Vec::from_iter(matching.max_by_key(|value| value.text == "*").cloned());
         }
         self.required
@@ -120,6 +128,7 @@ impl Conditions {
     }
 
     fn simplify(&mut self) {
+        self.drop_empty_terms();
         loop {
             self.simplify_required();
             let required = &self.required;
@@ -131,9 +140,8 @@ impl Conditions {
                 terms
                     .iter_mut()
                     .for_each(|term| required.iter().for_each(|given| term.narrow(given)));
-                terms.retain(|term| !term.negated || !term.values.is_empty());
             }
-            self.exceptions.retain(|terms| terms.iter().all(|term| !term.values.is_empty()));
+            self.drop_empty_terms();
             let single: Vec<_> = self.exceptions.extract_if(.., |terms| terms.len() == 1).collect();
             if single.is_empty() {
                 break;
@@ -143,9 +151,19 @@ impl Conditions {
         self.exceptions.dedup();
     }
 
+    /// A list with no values is never matched.
+    fn drop_empty_terms(&mut self) {
+        self.exceptions.retain_mut(|terms| {
+            terms.retain(|term| !term.negated || !term.values.is_empty());
+            terms.iter().all(|term| !term.values.is_empty())
+        });
+    }
+
     fn simplify_required(&mut self) {
         let mut kept = Vec::<Term>::new();
-        for term in std::mem::take(&mut self.required) {
+        for term in
+            std::mem::take(&mut self.required).into_iter().filter(|term| !term.values.is_empty())
+        {
             match kept
                 .iter_mut()
                 .find(|other| term.negated && other.negated && other.is_about_the_same(&term))

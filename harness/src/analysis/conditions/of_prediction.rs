@@ -1,25 +1,26 @@
 //! The conditions under which other requests fare as a witness does.
 
+use super::of_route::as_sent;
 use super::term::Term;
 use super::{Conditions, Layer};
 use crate::analysis::reads_token;
-use crate::input::objects::{
-    Action, Attribute, HeaderKey, HttpMatch, HttpRule, TextMatch, is_identity,
-};
+use crate::input::objects::{Action, Attribute, is_identity};
 use crate::mesh::Mesh;
 use crate::model::{Probe, Protocol, Text, TokenState, Verdict};
 use crate::predict::rbac::{Clause, ConstraintMatcher, Rule};
 use crate::predict::{
-    Attributes, Connection, FilterResult, Prediction, RbacResult, RouteCondition, Sender,
-    conditions,
+    Attributes, Connection, FilterResult, Prediction, RbacResult, RouteStep, Sender,
 };
 
 /// One proxy's filter, as it meets the witness.
 struct Place<'a> {
     mesh: &'a Mesh,
+    name: &'a Text,
     attributes: &'a Attributes,
-    /// Behind a gateway: the proxy's name, and the request as the gateway saw it.
-    behind: Option<(&'a Text, &'a Attributes)>,
+    /// Behind a gateway, the request as that saw it.
+    behind: Option<&'a Attributes>,
+    /// What routes did with the request on its way here.
+    routed: &'a [RouteStep],
     verifies_tokens: bool,
 }
 
@@ -35,25 +36,42 @@ impl Conditions {
     }
 
     fn add(&mut self, mesh: &Mesh, probe: &Probe, prediction: &Prediction) {
+        for (index, step) in prediction.routes.iter().enumerate() {
+            // A gateway that stops the request does so whatever route it has.
+            let is_stopped = matches!(prediction.answer.verdict, Verdict::Deny | Verdict::BadToken)
+                && prediction.answer.at.as_ref() == Some(&step.at);
+            if !is_stopped {
+                self.add_route(mesh, step, &prediction.routes[..index]);
+            }
+        }
         for (index, hop) in prediction.hops.iter().enumerate() {
-            let workload = &mesh[hop.workload];
+            let name = &mesh[hop.workload].short_name;
             self.layer = self.layer.max(if hop.attributes.http.is_some() {
                 Layer::Http
             } else {
                 Layer::Tcp
             });
-            let behind =
-                (index > 0).then(|| (&workload.short_name, prediction.hops[0].on_arrival()));
-            let mut place =
-                Place { mesh, attributes: hop.on_arrival(), behind, verifies_tokens: false };
+            let behind = (index > 0).then(|| prediction.hops[0].on_arrival());
+            let is_earlier = |step: &&RouteStep| {
+                step.gateway
+                    .is_none_or(|id| prediction.hops[..index].iter().any(|hop| hop.workload == id))
+            };
+            let routed =
+                &prediction.routes[..prediction.routes.iter().take_while(is_earlier).count()];
             // What a request had to get past is of no interest where it is stopped anyway.
-            let is_passed = prediction.answer.at.as_ref() != Some(&workload.short_name);
-            for step in &hop.steps {
+            let is_passed = prediction.answer.at.as_ref() != Some(name);
+            let mut verifies_tokens = false;
+            for (position, step) in hop.steps.iter().enumerate() {
+                let place = Place {
+                    mesh,
+                    name,
+                    attributes: hop.before_step(position),
+                    behind,
+                    routed,
+                    verifies_tokens,
+                };
                 match step {
-                    FilterResult::Token(_) => {
-                        place =
-                            Place { attributes: &hop.attributes, verifies_tokens: true, ..place }
-                    }
+                    FilterResult::Token(_) => verifies_tokens = true,
                     FilterResult::Rules { set, .. }
                         if set.dry_run || set.action == Action::Audit => {}
                     FilterResult::Rules { set, matched: None, .. } => {
@@ -71,10 +89,6 @@ impl Conditions {
                     }
                 }
             }
-        }
-        for id in prediction.routes.iter().filter_map(|step| step.chosen) {
-            let (rule, matched) = mesh.routes.entry(id);
-            self.remark(route_remark(mesh, rule, matched));
         }
         if prediction.answer.verdict == Verdict::BadToken {
             self.remark(token_remark(probe));
@@ -109,39 +123,6 @@ impl Conditions {
             self.remark("with a Host for which the caller's sidecar has no Service".into());
         }
     }
-
-    pub(in crate::analysis) fn remark(&mut self, words: String) {
-        if !self.remarks.contains(&words) {
-            self.remarks.push(words);
-        }
-    }
-}
-
-/// Header values are left out, since they may be secret.
-fn route_remark(mesh: &Mesh, rule: &HttpRule, matched: &HttpMatch) -> String {
-    let words = conditions(rule, matched).map(|condition| match condition {
-        RouteCondition::Path { wanted, whole_segments, .. } => mesh
-            .credentials
-            .masked_path(&match wanted {
-                TextMatch::Exact(path) => path.clone(),
-                TextMatch::Prefix(path) if whole_segments => format!("under {path}"),
-                TextMatch::Prefix(path) => format!("{path}*"),
-                TextMatch::Regex(pattern) => format!("like {}", pattern.text),
-                TextMatch::Present => "/*".into(),
-            })
-            .into_owned(),
-        RouteCondition::Header { key: HeaderKey::Header(name), .. } => {
-            format!("by {}", name.trim_start_matches(':'))
-        }
-        RouteCondition::Header { key: HeaderKey::Claim(keys), .. } => {
-            format!("by the claim {}", keys.join("."))
-        }
-        RouteCondition::Parameter { name, .. } => format!("by the parameter {name}"),
-    });
-    match Vec::from_iter(words).join(", ") {
-        words if words.is_empty() => format!("that takes {}", rule.origin),
-        words => format!("that takes {} ({words})", rule.origin),
-    }
 }
 
 fn authorizer_remark(provider: &str, probe: &Probe) -> String {
@@ -150,6 +131,7 @@ fn authorizer_remark(provider: &str, probe: &Probe) -> String {
         Allow => "allows it",
         Deny => "denies it",
         Down => "is down",
+        Stated(reply) if reply.token.is_some() => "supplies the token",
         Stated(reply) => &format!("answers {}", reply.status),
     };
     format!("if the authorizer {provider} {reply}")
@@ -178,6 +160,7 @@ impl Place<'_> {
             _ if matcher.is_left_out(self.attributes) => true,
             Attribute::Port | Attribute::DestinationIp | Attribute::Experimental { .. } => true,
             Attribute::SourceIp if self.attributes.hides_source => true,
+            Attribute::Host => self.routed.iter().any(|step| step.rewrote.host.is_some()),
             Attribute::SourceIp | Attribute::Sni => self.behind.is_some(),
             other if is_identity(other) => self.behind.is_some() || self.attributes.peer.is_none(),
             other => reads_token(other) && !self.verifies_tokens,
@@ -193,21 +176,22 @@ impl Place<'_> {
                 .lists()
                 .into_iter()
                 .filter_map(|list| Term::of(matcher, list, &self.mesh.credentials));
-            terms.map(|term| Term { seen_at: self.edited_by_then(&term.attribute), ..term })
+            terms.map(|term| {
+                as_sent(
+                    self.mesh,
+                    Term { seen_at: self.edited_by_then(&term.attribute), ..term },
+                    self.routed,
+                    self.name,
+                )
+            })
         });
         settled.iter().all(|matcher| matcher.admits(self.attributes)).then(|| terms.collect())
     }
 
-    /// The proxy's name, if it sees the attribute otherwise than the gateway before it did.
+    /// The proxy's name, if it sees a header otherwise than the gateway before it did.
     fn edited_by_then(&self, attribute: &Attribute) -> Option<Text> {
-        let ((name, first), now) = (self.behind?, self.attributes);
-        let is_edited = match attribute {
-            Attribute::Path => first.path() != now.path(),
-            Attribute::Host => first.header(":authority") != now.header(":authority"),
-            Attribute::Header(header) => first.header(header) != now.header(header),
-            _ => false,
-        };
-        is_edited.then(|| name.clone())
+        let Attribute::Header(header) = attribute else { return None };
+        (self.behind?.header(header) != self.attributes.header(header)).then(|| self.name.clone())
     }
 
     /// The terms of the `from` and the `to` that the witness matches, and those of `when`.

@@ -14,7 +14,26 @@ const MAX_PAIRS: usize = 1 << 20;
 pub(super) struct Value {
     /// As written, with a credential masked.
     pub text: String,
-    pub matcher: ValueMatcher,
+    /// Absent for what only a route can ask, such as a regular expression.
+    pub matcher: Option<ValueMatcher>,
+}
+
+impl Value {
+    pub fn matches(&self, attributes: &Attributes) -> bool {
+        self.matcher.as_ref().is_some_and(|matcher| matcher.matches(attributes))
+    }
+
+    /// Equal for two values that mean the same.
+    fn key(&self) -> Result<&ValueMatcher, &str> {
+        self.matcher.as_ref().ok_or(&self.text)
+    }
+
+    fn with(&self, other: &Self, test: fn(&ValueMatcher, &ValueMatcher) -> bool) -> bool {
+        self.matcher
+            .as_ref()
+            .zip(other.matcher.as_ref())
+            .is_some_and(|(own, other)| test(own, other))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,7 +61,7 @@ impl Term {
                 Attribute::Header(name) => credentials.masked_pattern(name, written),
                 _ => credentials.masked_path(written).into_owned(),
             };
-            Value { text, matcher: matcher.clone() }
+            Value { text, matcher: Some(matcher.clone()) }
         };
         let values: Vec<_> = list.usable().map(value).collect();
         (!values.is_empty()).then_some(Self {
@@ -58,7 +77,7 @@ impl Term {
     }
 
     pub fn holds(&self, attributes: &Attributes) -> bool {
-        self.values.iter().any(|value| value.matcher.matches(attributes)) != self.negated
+        self.values.iter().any(|value| value.matches(attributes)) != self.negated
     }
 
     pub fn opposite(&self) -> Self {
@@ -107,21 +126,21 @@ impl Term {
 
     /// A test of whether one of its values matches all that another value does.
     fn includes(&self) -> impl Fn(&Value) -> bool {
-        let listed: HashSet<_> = self.values.iter().map(|value| &value.matcher).collect();
+        let listed: HashSet<_> = self.values.iter().map(Value::key).collect();
         let is_wide = |value: &&Value| {
             value.text.contains('*')
                 || matches!(self.attribute, Attribute::SourceIp | Attribute::RemoteIp)
         };
         let wide: Vec<_> = self.values.iter().filter(is_wide).collect();
         move |value| {
-            listed.contains(&value.matcher)
-                || wide.iter().any(|wide| wide.matcher.includes(&value.matcher))
+            listed.contains(&value.key())
+                || wide.iter().any(|wide| wide.with(value, ValueMatcher::includes))
         }
     }
 
     /// Whether no request matches both `value` and one of its own.
     fn excludes(&self, value: &Value) -> bool {
-        self.values.iter().all(|own| are_disjoint(&own.matcher, &value.matcher))
+        self.values.iter().all(|own| own.with(value, are_disjoint))
     }
 }
 

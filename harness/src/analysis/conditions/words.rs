@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use super::of_route::PARAMETER;
 use super::term::Term;
 use super::{Conditions, Layer};
 use crate::input::objects::Attribute;
@@ -121,6 +122,9 @@ fn phrase(term: &Term) -> String {
         Attribute::Audiences => claim("audiences"),
         Attribute::Presenter => claim("azp"),
         Attribute::Claim(keys) => claim(&keys.join(".")),
+        Attribute::Header(name) if name.starts_with(PARAMETER) => {
+            format!("{with} the parameter {}={values}", &name[1..])
+        }
         Attribute::Header(name) if is_any => format!("{with} the header {name}"),
         Attribute::Header(name) => format!("{with} the header {name}: {values}"),
         Attribute::Host => format!("{} the host {values}", either("for", "not for")),

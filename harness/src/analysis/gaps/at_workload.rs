@@ -78,10 +78,7 @@ pub(in crate::analysis) fn of_both_hops(space: &RequestSpace) -> Vec<Gap> {
 
 /// What is not modelled and may let in, at the workload, what the prediction stops. Whatever can
 /// only block, or runs after authorization, treats a request alike before and after.
-pub(in crate::analysis) fn unsupported_objects(
-    version: &MeshVersion,
-    to: WorkloadPair,
-) -> Vec<ObjectName> {
+fn unsupported_objects(version: &MeshVersion, to: WorkloadPair) -> Vec<ObjectName> {
     let with_waypoints =
         |id| version.mesh.waypoints_in_front_of(id).map(|waypoint| waypoint.id).chain([id]);
     let reaching = to[version.index]

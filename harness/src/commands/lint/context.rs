@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::admission::Name;
 use super::elsewhere::Namespaces;
 use super::finding::{Candidate, Id};
+use super::routes::{self, GatewayRoute};
 use crate::input::load::Input;
 use crate::input::objects::{
     AuthorizationPolicy, Constraint, MtlsMode, PortProtocol, Rule, ServerTls,
@@ -82,6 +83,7 @@ pub(super) struct LintContext<'m> {
     pub mesh: &'m Mesh,
     pub has_workloads: bool,
     pub namespaces: Namespaces<'m>,
+    pub routes: Vec<GatewayRoute<'m>>,
     /// The kinds of which an object was left out, so that what they would set is not known.
     unread_kinds: BTreeSet<&'static str>,
     /// By workload.
@@ -110,6 +112,7 @@ impl<'m> LintContext<'m> {
                 .iter()
                 .any(|workload| workload.kind != WorkloadKind::External),
             namespaces: Namespaces::new(input, mesh),
+            routes: routes::of_interest(mesh),
             unread_kinds: unread.iter().map(|(kind, _)| *kind).collect(),
             inbound_ports: mesh.workloads.iter().map(InboundPort::all).collect(),
             scopes,

@@ -3,11 +3,14 @@
 use super::context::{InboundPort, RuleContext};
 use super::identity::takes_plaintext;
 use super::meant::{Meant, instance};
+use super::routes::GatewayRoute;
 use crate::analysis::reads_token;
 use crate::input::objects::{Action, Attribute, Constraint, Rule, is_identity};
-use crate::mesh::Workload;
+use crate::mesh::{Mesh, Workload};
 use crate::model::{DryRun, Verdict};
-use crate::predict::{FilterResult, Prediction, RuleResult, is_http_only, rbac};
+use crate::predict::{
+    FilterResult, HopTrace, Prediction, RbacResult, RuleResult, is_http_only, rbac,
+};
 
 /// How many ports and gateways a finding is tried on.
 pub(super) const MAX_PORTS: usize = 8;
@@ -25,6 +28,12 @@ pub(super) enum Effect {
     Overruled,
     /// It is a CUSTOM rule, and denies without asking anybody.
     DeniesUnasked,
+    /// It would match on the other side of a rewrite, and the request gets in.
+    RewrittenPast,
+    /// It is a CUSTOM rule and matches, and the request gets in with nobody asked.
+    Unasked,
+    /// It matches a header that a stranger has sent, with no authorizer's consent.
+    Forged,
 }
 
 /// What to look for, and where.
@@ -39,6 +48,8 @@ pub(super) struct Evidence<'s> {
     hides_related_fields: bool,
     /// Without them, those that the rule reaches.
     pub ports: Option<Vec<&'s InboundPort<'s>>>,
+    /// In place of ports: a route to take, and the paths to try on it.
+    pub route: Option<(&'s GatewayRoute<'s>, Vec<String>)>,
     over_tcp: bool,
     pub in_plaintext: bool,
     /// Whether there is no finding without a witness.
@@ -55,6 +66,7 @@ impl<'s> Evidence<'s> {
             text: None,
             hides_related_fields: false,
             ports: None,
+            route: None,
             over_tcp: false,
             in_plaintext: false,
             is_required: false,
@@ -82,6 +94,10 @@ impl<'s> Evidence<'s> {
         Self { ports: Some(ports.into_iter().take(MAX_PORTS).collect()), ..self }
     }
 
+    pub fn by_route(self, route: &'s GatewayRoute<'s>, paths: Vec<String>) -> Self {
+        Self { route: Some((route, paths)), ..self.required() }
+    }
+
     pub fn over_tcp(self) -> Self {
         Self { over_tcp: true, ..self }
     }
@@ -102,11 +118,21 @@ impl<'s> Evidence<'s> {
 
     pub fn meant(&self, workload: &Workload) -> Option<Meant> {
         let is_mistaken = |constraint: &Constraint| {
-            self.focus.is_some_and(|focus| std::ptr::eq(focus, constraint))
-                || self.in_plaintext && is_identity(&constraint.attribute)
+            self.effect != Effect::Forged
+                && self.focus.is_some_and(|focus| std::ptr::eq(focus, constraint))
+                || self.route.is_some()
+                    && matches!(
+                        constraint.attribute,
+                        Attribute::Path | Attribute::Host | Attribute::Port
+                    )
+                || (self.in_plaintext || self.effect == Effect::Forged)
+                    && is_identity(&constraint.attribute)
         };
         let mut meant = Meant::new(self.rule_context, self.focus, is_mistaken);
         meant.fixed.is_tcp = self.over_tcp;
+        if let Some((route, _)) = &self.route {
+            meant.take(route);
+        }
         if let Some((focus, text)) = self.focus.zip(self.text.as_ref()) {
             let issuers = workload.jwt_rules.iter().map(|rule| &*rule.issuer);
             let issuers: Vec<_> = issuers.filter(|issuer| !issuer.is_empty()).collect();
@@ -129,6 +155,38 @@ impl<'s> Evidence<'s> {
             }
         }
         rules
+    }
+
+    /// Whether the request gets in, and the rule would have stopped it or had it checked but for a route.
+    pub fn is_routed_past(
+        &self,
+        mesh: &Mesh,
+        Prediction { answer, hops, routes, .. }: &Prediction,
+    ) -> bool {
+        let RuleContext { rule, matcher, policy, .. } = self.rule_context;
+        let is_unasked = |step: &FilterResult| matches!(step, FilterResult::Rules { matched: Some(matched), result: RbacResult::Unasked, .. } if std::ptr::eq(matched.written, rule));
+        let would_match = |hop: &HopTrace| {
+            routes.iter().filter_map(|step| step.edit.as_deref()).flatten().any(|other| {
+                let mut attributes = hop.attributes.clone();
+                attributes
+                    .http
+                    .as_mut()
+                    .map(|http| (http.path, http.host) = (other.path.clone(), other.host.clone()))
+                    .is_some()
+                    && matcher.matches(&attributes)
+            })
+        };
+        let mut own = hops.iter().filter(|hop| {
+            mesh[hop.workload].policies.iter().any(|other| other.meta.id == policy.meta.id)
+        });
+        answer.verdict == Verdict::Allow
+            && own.any(|hop| {
+                if self.effect == Effect::Unasked {
+                    hop.steps.iter().any(is_unasked)
+                } else {
+                    would_match(hop)
+                }
+            })
     }
 
     pub fn is_shown_by(&self, Prediction { answer, hops, .. }: &Prediction, at: &Workload) -> bool {
@@ -165,7 +223,9 @@ impl<'s> Evidence<'s> {
             _ => is_denied,
         };
         match self.effect {
-            Effect::Decides => first_match.is_some_and(is_ours) && verdict_follows(true),
+            Effect::Decides | Effect::Forged => {
+                first_match.is_some_and(is_ours) && verdict_follows(true)
+            }
             Effect::Misses => {
                 first_match.is_none()
                     && verdict_follows(false)
@@ -174,7 +234,7 @@ impl<'s> Evidence<'s> {
             Effect::DeniesUnasked => {
                 first_match.is_some_and(is_ours) && is_denied && !answer.authorizer_called
             }
-            Effect::Overruled => false,
+            Effect::Overruled | Effect::RewrittenPast | Effect::Unasked => false,
         }
     }
 

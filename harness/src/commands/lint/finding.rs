@@ -36,6 +36,8 @@ keywords! {
         WrongGatewayKind = "wrong-gateway-kind",
         AmbientHttpField = "ambient-http-field",
         WaypointBypass = "waypoint-bypass",
+        RewriteBypass = "rewrite-bypass",
+        AuthorizerSkipped = "authorizer-skipped",
         DottedClaim = "dotted-claim",
         ServerSpeaksFirst = "server-speaks-first",
         StrayDash = "stray-dash",
@@ -55,7 +57,8 @@ impl Id {
             DenyCutsTcp | AllowDropsTcp | ServicePort | LiteralWildcard | QueryInPath
             | SpiffePrefix | SelectsNothing | InvisibleField | JwtNeverMatches | BadProvider
             | PlaintextBypass | OpenToPlaintext | UnknownPrincipal | ForeignTrustDomain
-            | WrongGatewayKind | AmbientHttpField | WaypointBypass => Severity::Warning,
+            | WrongGatewayKind | AmbientHttpField | WaypointBypass | RewriteBypass
+            | AuthorizerSkipped => Severity::Warning,
             DottedClaim | ServerSpeaksFirst | StrayDash | PrefixOvermatch | HostWithoutPort
             | DeadRule | AdmissionWarning | UnknownIgnore => Severity::Note,
         }
@@ -85,6 +88,10 @@ impl Id {
             WrongGatewayKind => "A target names an Istio Gateway",
             AmbientHttpField => "ztunnel or a waypoint cannot read a field of a rule",
             WaypointBypass => "A caller reaches a workload without crossing its waypoint",
+            RewriteBypass => "A route rewrites a request past a DENY rule",
+            AuthorizerSkipped => {
+                "A request gets in without the authorizer that is meant to check it"
+            }
             DottedClaim => "A claim's name has dots where brackets may be meant",
             ServerSpeaksFirst => "A server that speaks first is behind a PERMISSIVE port",
             StrayDash => "A dash may have cut one ALLOW rule in two",

@@ -1,9 +1,12 @@
 //! What the author of a rule meant it to match, in the terms of a search.
 
 use super::context::RuleContext;
+use super::routes::GatewayRoute;
 use crate::analysis::Fixed;
 use crate::input::case::{check_host, check_method, check_path};
-use crate::input::objects::{Action, Attribute, AuthorizationPolicy, Clause, Constraint, Rule};
+use crate::input::objects::{
+    Action, Attribute, AuthorizationPolicy, Clause, Constraint, HeaderKey, Rule, TextMatch,
+};
 use crate::model::source::Spanned;
 
 /// A text that `value` matches, or would if all of its stars were wildcards.
@@ -68,6 +71,22 @@ impl Meant {
             _ => self.require(attribute.clone(), text),
         }
         Some(())
+    }
+
+    /// Makes the requests have the Host, the headers and the claims that a route wants.
+    pub fn take(&mut self, route: &GatewayRoute) {
+        self.fixed.host = route.host.as_deref().map(Into::into);
+        for (key, wanted) in &route.matched.headers {
+            let value = match wanted {
+                TextMatch::Exact(text) => text.clone(),
+                TextMatch::Prefix(start) => format!("{start}*"),
+                TextMatch::Present | TextMatch::Regex(_) => "*".into(),
+            };
+            match key {
+                HeaderKey::Claim(keys) => self.require(Attribute::Claim(keys.clone()), &value),
+                HeaderKey::Header(name) => self.require(Attribute::Header(name.clone()), &value),
+            }
+        }
     }
 
     fn set_principal(&mut self, text: &str) {

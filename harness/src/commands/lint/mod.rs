@@ -20,6 +20,7 @@ mod meant;
 mod plaintext;
 mod ports;
 mod redundant;
+mod routes;
 mod sarif;
 mod selection;
 mod values;
@@ -149,6 +150,7 @@ fn gather<'s>(context: &'s LintContext<'s>, finder: &WitnessFinder) -> Vec<Candi
             jwt::check(rule_context, &issuers, &mut candidates);
         }
         jwt::dotted_claims(rule_context, &mut candidates);
+        routes::check(rule_context, &context.routes, &mut candidates);
         accounts.check(rule_context, &mut candidates);
         candidates.extend(named_callers.open_to_plaintext(rule_context));
         // A warning that explains why the rule misses says more than that it is dead.

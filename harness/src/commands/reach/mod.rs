@@ -10,13 +10,15 @@ mod view;
 use std::sync::Arc;
 
 use crate::analysis::{
-    CallerKind, Callers, Gap, Gaps, MeshPair, MeshVersion, NamedTokens, ReachFinder, RequestClass,
+    CallerKind, Callers, Gap, Gaps, MeshPair, MeshVersion, NamedTokens, ReachFinder, Request,
+    RequestClass,
 };
 use crate::check::{self, CaseOutcome, ProbeOutcome, Status, Testbed};
 use crate::commands::output::Progress;
 use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::{
-    Assumption, FaultKind, Note, Omission, Probe, Programs, RuleRef, Text, Token, WorkloadId,
+    Assumption, Authorizer, AuthorizerReply, FaultKind, Note, Omission, Probe, Programs, RuleRef,
+    Text, Token, WorkloadId,
 };
 use crate::report::answers::{in_brief, rule_span, simulated_decider};
 
@@ -88,6 +90,21 @@ impl Edge {
     }
 }
 
+/// Gives the witness's token a name, and so too an authorizer that supplies it.
+fn named(tokens: &mut NamedTokens, witness: Request) -> Request {
+    let AuthorizerReply::Stated(reply) = &witness.authorizer else { return tokens.named(witness) };
+    let Some(token) = tokens.named(Request { token: reply.token.clone(), ..witness.clone() }).token
+    else {
+        return tokens.named(witness);
+    };
+    let reply = Authorizer {
+        name: format!("supplies-{}", token.name).into(),
+        token: Some(token),
+        ..Authorizer::clone(reply)
+    };
+    tokens.named(Request { authorizer: AuthorizerReply::Stated(reply.into()), ..witness })
+}
+
 impl Reach {
     fn find(meshes: MeshPair, question: Question, testbed: Option<&Testbed>) -> Self {
         let programs = testbed.map(Testbed::programs).unwrap_or_default();
@@ -111,17 +128,23 @@ impl Reach {
                 .into_iter()
                 .filter(|class| port.is_none_or(|port| class.witness.port.number == port))
             {
-                let Some(probe) = versions[0].probe(&tokens.named(class.witness.clone())) else {
+                let Some(probe) = versions[0].probe(&named(&mut tokens, class.witness.clone()))
+                else {
                     continue;
                 };
                 edges.push(Edge::new(mesh, class, &probe));
                 probes.push(probe);
             }
         }
+        gaps.add_about(
+            Gap::SecondGateway,
+            finder.second_gateways().map(|gateway| &gateway.short_name),
+        );
         let mut notes = mesh.notes.clone();
         notes.iter_mut().for_each(|note| note.is_moot = mesh.is_moot(note));
         notes.extend(
-            edges.iter().any(|edge| edge.via.is_some()).then(|| Note::new(Assumption::RouteForVia)),
+            (mesh.routes.are_assumed && edges.iter().any(|edge| edge.via.is_some()))
+                .then(|| Note::new(Assumption::RouteForVia)),
         );
         if question.to.is_none() {
             let unread = mesh

@@ -29,7 +29,7 @@ proptest! {
             let Some(seen) = prediction.hops.first().filter(|hop| hop.workload == server.id).map(|hop| &hop.attributes) else { continue };
             let is_of_the_caller = |class: &&RequestClass| match class.kind {
                 CallerKind::Unmeshed => seen.peer.is_none(),
-                CallerKind::AnyIdentity | CallerKind::Pattern => seen.peer.is_some(),
+                CallerKind::AnyIdentity | CallerKind::Namespace | CallerKind::Pattern => seen.peer.is_some(),
                 CallerKind::Account | CallerKind::Workload => seen.peer.is_some() && class.witness.from.identities()[0] == seen.peer.as_ref(),
             };
             let at_the_port = classes.iter().filter(|class| {

@@ -133,6 +133,7 @@ pub(super) fn json(reach: &Reach) -> impl Serialize {
         sampled: Vec<String>,
         edges: Vec<Entry<'a>>,
         tokens: Map<String, Value>,
+        authorizers: Map<String, Value>,
         #[serde(flatten)]
         notes: JsonNotes<'a>,
     }
@@ -145,6 +146,11 @@ pub(super) fn json(reach: &Reach) -> impl Serialize {
         sampled: reach.gaps.sentences().collect(),
         edges: reach.rows().map(Entry::new).collect(),
         tokens: json::tokens(&reach.tokens),
+        authorizers: (reach.outcome.probes().map(|probe| &probe.planned.probe.authorizer))
+            .filter_map(|reply| {
+                Some((reply.name().into(), serde_json::json!({"token": reply.token()?.name})))
+            })
+            .collect(),
         notes: reach.notes.iter().collect(),
     }
 }

@@ -155,7 +155,14 @@ impl<'m> Reader<'m> {
                     &mut onward,
                     entry.upstream.and_then(|upstream| self.pods.at(upstream.ip())).as_slice(),
                 );
-                Place::Gateway { at, onward, ends_there }
+                match onward.is_empty() && decision.verdict == Verdict::Allow {
+                    true => Place::Unknown(cluster.rsplit('|').next().unwrap_or_default().into()),
+                    false => Place::Gateway { at, onward, ends_there },
+                }
+            }
+            // A server's sidecar has one route for everything.
+            None if matches!(decision.verdict, Verdict::NoRoute | Verdict::Answered) => {
+                return Err(Skip::Outbound);
             }
             None if is_outbound => Place::Unknown(entry.pod.unwrap_or("a gateway").into()),
             None => {
@@ -368,7 +375,12 @@ fn decision(entry: &Entry) -> Option<Decision> {
             (Verdict::BadToken, KnownToken::Expired, None)
         }
         () if is("jwt_authn_access_denied") => (Verdict::BadToken, KnownToken::Rejected, None),
-        () if is("route_not_found") => (Verdict::NoRoute, KnownToken::ValidOrNone, None),
+        () if is("direct_response") && entry.cluster.is_none() || is("cors_response") => {
+            (Verdict::Answered, KnownToken::ValidOrNone, None)
+        }
+        () if is("route_not_found") || is("cluster_not_found") => {
+            (Verdict::NoRoute, KnownToken::ValidOrNone, None)
+        }
         () if is("filter_chain_not_found") => (Verdict::Refused, KnownToken::Nothing, None),
         () if entry.has_upstream || is("no_healthy_upstream") => {
             (Verdict::Allow, KnownToken::ValidOrNone, None)

@@ -67,7 +67,18 @@ pub(super) fn readings(reader: &Reader, callers: &Callers, logged: &Logged) -> V
             if source.is_forwarded && source.is_mtls && sender != Some(WorkloadKind::Sidecar) {
                 (partial.fixed.path, partial.fixed.host) = (None, None);
             }
-            readings.push(partial);
+            // With a Host that is not its Service's, the call had mTLS only if it was made to another.
+            let service = mesh[to]
+                .port(port.number)
+                .filter(|_| source.is_mtls && gateway.is_none() && !port.direct);
+            let own = service.filter(|service| {
+                partial.fixed.host.as_ref().is_some_and(|host| service.named_by(host).is_none())
+            });
+            let by_own_name = own.map(|service| PartialRequest {
+                fixed: Fixed { host: Some(service.host.clone()), ..partial.fixed.clone() },
+                ..partial.clone()
+            });
+            readings.extend([partial].into_iter().chain(by_own_name));
         }
     }
     readings

@@ -237,6 +237,35 @@ impl<'m> Router<'m> {
     }
 }
 
+/// A rule with one of its matches.
+pub(crate) type RouteEntry<'m> = (&'m HttpRule, &'m HttpMatch);
+
+impl RouteStep {
+    /// The match that an HTTP request took, if it took one, and those that it had to miss.
+    pub fn entries<'m>(&self, routes: &'m Routes) -> (Option<RouteEntry<'m>>, Vec<RouteEntry<'m>>) {
+        let Some((sets, _)) = self.tried.as_deref() else { return Default::default() };
+        let mut entries = Vec::new();
+        for set in sets.iter().take(if self.gateway.is_some() { sets.len() } else { 1 }) {
+            let start = entries.len();
+            entries.extend(routes.entries(set));
+            if routes.object_of(set).is_of_gateway_api() {
+                entries[start..].sort_by_key(|(_, matched)| precedence(matched));
+            }
+        }
+        if self.gateway.is_some() {
+            entries.sort_by_key(|(_, matched)| is_catch_all(matched));
+        }
+        let taken = self.chosen.map(|id| routes.entry(id));
+        let is_taken = |(rule, matched): &RouteEntry| {
+            taken.is_some_and(|taken| {
+                std::ptr::eq(taken.0, *rule) && std::ptr::eq(taken.1, *matched)
+            })
+        };
+        entries.truncate(entries.iter().position(is_taken).unwrap_or(entries.len()));
+        (taken, entries)
+    }
+}
+
 /// Lower comes first. See `sortHTTPRoutes` in istio/pilot/pkg/config/kube/gateway/conversion.go.
 fn precedence(matched: &HttpMatch) -> impl Ord + use<> {
     let path = match &matched.uri {
