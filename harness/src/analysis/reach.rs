@@ -13,6 +13,7 @@ use super::{
 use crate::input::objects::Action;
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::{Authorizer, AuthorizerReply, Caller, Verdict, WorkloadId};
+use crate::predict::Prediction;
 
 /// Whose requests are asked about.
 pub(crate) enum Callers {
@@ -184,13 +185,14 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
                 for from in &peers {
                     let witness = Request { from: from.clone(), ..request.clone() };
                     let is_asked_for = self.outsiders == Outsiders::None;
-                    match version
-                        .probe(&witness)
-                        .map(|probe| version.predict(&probe).answer.verdict)
-                    {
-                        Some(Verdict::Allow) => {}
+                    let prediction = version.probe(&witness).map(|probe| version.predict(&probe));
+                    match prediction.map(|prediction| {
+                        (prediction.answer.verdict, skips_its_gateway(&witness, &prediction))
+                    }) {
+                        Some((_, true)) => continue,
+                        Some((Verdict::Allow, _)) => {}
                         // A NetworkPolicy tells apart the callers that the mesh takes alike.
-                        Some(Verdict::Refused) | None => continue,
+                        Some((Verdict::Refused, _)) | None => continue,
                         Some(_) => break,
                     }
                     let Some(class) = RequestClass::of_one(self.versions, witness, is_asked_for)
@@ -216,5 +218,12 @@ fn with_token_from_the_authorizer(request: &Request) -> Option<Request> {
         token: None,
         authorizer: AuthorizerReply::Stated(reply.into()),
         ..request.clone()
+    })
+}
+
+/// A caller's sidecar routes by the Host, and so may take a call to a gateway straight to the server.
+fn skips_its_gateway(request: &Request, prediction: &Prediction) -> bool {
+    request.gateway[0].is_some_and(|gateway| {
+        prediction.connections.iter().all(|connection| connection.workload != gateway)
     })
 }

@@ -188,3 +188,16 @@ fn through_a_gateways_routes(#[case] http: &str, #[case] wanted: &[&str]) {
         Vec::from_iter(wanted.iter().map(|when| format!("unmeshed via edge:8080: {when}")))
     );
 }
+
+#[test]
+fn a_call_that_a_sidecar_takes_past_the_gateway_is_no_edge_through_it() {
+    let sandbox = shop(
+        "orders: {}, edge: {kind: gateway, ports: {8080: http}}",
+        &[&format!("rules: [{{{WEB}}}]")],
+    );
+    let spec =
+        "hosts: [a.test], gateways: [edge], http: [{route: [{destination: {host: orders}}]}]";
+    sandbox.write("r.yaml", format!("{{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {{name: r}}, spec: {{{spec}}}}}"));
+    let ran = sandbox.run("reach in.yaml r.yaml --to orders --format json").exits(0);
+    assert_eq!(edges(&ran), ["web: any request"]);
+}
