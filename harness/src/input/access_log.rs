@@ -8,12 +8,23 @@ use serde::Deserialize;
 
 /// Envoy takes 60 KiB of headers by default. A longer line is no request of its log.
 const MAX_LINE_BYTES: u64 = 1 << 20;
+/// An entry starts at one of a line's first brackets.
+const MAX_BRACKETS: usize = 4;
+/// What is left of an entry that has lost an end, or that a collector has wrapped.
+const MARKS: [&str; 6] = [
+    "\" inbound|",
+    "\" outbound|",
+    "{\"authority\":",
+    "\"upstream_cluster\":",
+    "connection_termination_details",
+    "downstream_remote_address",
+];
 
 /// What one line of a log holds.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Line<'a> {
     Entry(Box<Entry<'a>>),
-    /// It starts like an entry, and is cut short or in another format.
+    /// It looks like an entry, and is cut or in another format.
     Unreadable,
     Other,
 }
@@ -77,22 +88,25 @@ pub(crate) fn parse(line: &str) -> Line<'_> {
     let (pod, line) =
         prefixed.map_or((None, line), |(names, rest)| (names.split('/').next(), rest));
     // `kubectl logs --timestamps` and other collectors put words of their own in front.
-    let line = &line[line.find(['[', '{']).unwrap_or(0)..];
-    let after_time = || {
-        line.strip_prefix('[')?
-            .split_once("] \"")
-            .filter(|(time, _)| time.starts_with(char::is_numeric) && !time.contains(' '))
-    };
-    let entry = match after_time() {
-        Some((_, rest)) => of_text(rest),
-        None if line.starts_with('{') && line.contains("\"response_code\"") => {
-            serde_json::from_str(line).ok().and_then(of_json)
-        }
+    let mut starts = line.match_indices(['[', '{']).take(MAX_BRACKETS);
+    let entry = match starts.find_map(|(start, _)| of_either(&line[start..])) {
+        Some(entry) => entry,
+        None if MARKS.iter().any(|mark| line.contains(mark)) => None,
         None => return Line::Other,
     };
     entry
         .filter(|entry| entry.local.is_some() || entry.cluster.is_some())
         .map_or(Line::Unreadable, |entry| Line::Entry(Entry { pod, ..entry }.into()))
+}
+
+/// `None` if no entry starts here, and `Some(None)` if one does and cannot be read.
+fn of_either(line: &str) -> Option<Option<Entry<'_>>> {
+    let Some(rest) = line.strip_prefix('[') else {
+        let is_entry = line.contains("\"response_code\"");
+        return is_entry.then(|| serde_json::from_str(line).ok().and_then(of_json));
+    };
+    let (time, rest) = rest.split_once("] \"")?;
+    (time.starts_with(char::is_numeric) && !time.contains(' ')).then(|| of_text(rest))
 }
 
 fn field<'a>(text: impl Into<Cow<'a, str>>) -> Field<'a> {
@@ -106,8 +120,10 @@ fn of_text(line: &str) -> Option<Entry<'_>> {
         [(); 8].map(|()| head.next());
     let (quoted, tail) = rest?.rsplit_once("\" ")?;
     let mut tail = tail.split(' ');
-    let [cluster, upstream_local, local, remote, server_name, _route] =
+    let [cluster, upstream_local, local, remote, server_name, route] =
         [(); 6].map(|()| tail.next());
+    // A line that ends sooner may have lost a part of the server name, which tells mTLS.
+    route?;
     let mut from_the_end = quoted.rsplitn(4, "\" \"");
     let [upstream, authority, request_id, start] = [(); 4].map(|()| from_the_end.next());
     // After the reason of a transport failure come four numbers.
@@ -215,13 +231,19 @@ mod tests {
     #[rstest]
     fn every_spelling_is_one_entry(
         #[values(TEXT, JSON)] line: &str,
-        #[values("", "\u{feff}", "[pod/orders-0/istio-proxy] ", "2025-01-01T00:00:00Z ")]
+        #[values(
+            "",
+            "\u{feff}",
+            "[pod/orders-0/istio-proxy] ",
+            "2025-01-01T00:00:00Z ",
+            "[orders-0] "
+        )]
         before: &str,
         #[values("", "\r\n")] after: &str,
     ) {
         let line = [before, line, after].concat();
         let read = entry(&line);
-        assert_eq!(read.pod, before.starts_with('[').then_some("orders-0"));
+        assert_eq!(read.pod, before.starts_with("[pod/").then_some("orders-0"));
         assert_eq!(
             (read.path.as_deref(), read.remote.map(|remote| remote.port())),
             (Some("/a?b"), Some(5))
@@ -242,6 +264,12 @@ mod tests {
     #[case::empty("", Line::Other)]
     #[case::cut_short(&TEXT[..TEXT.len() - 20], Line::Unreadable)]
     #[case::json_cut_short(&JSON[..100], Line::Unreadable)]
+    #[case::cut_in_the_server_name(&TEXT.replace("- default", "outbo"), Line::Unreadable)]
+    #[case::json_cut_before_the_status(r#"{"authority":"orders","bytes_rec"#, Line::Unreadable)]
+    #[case::start_lost(&TEXT[40..], Line::Unreadable)]
+    #[case::json_start_lost(&JSON[100..], Line::Unreadable)]
+    #[case::wrapped(&serde_json::json!({"log": TEXT}).to_string(), Line::Unreadable)]
+    #[case::json_wrapped(&serde_json::json!({"log": JSON}).to_string(), Line::Unreadable)]
     #[case::own_format(r#"{"response_code":200,"method":"GET","path":"/"}"#, Line::Unreadable)]
     fn what_is_no_entry(#[case] line: &str, #[case] wanted: Line) {
         assert_eq!(parse(line), wanted);
