@@ -86,6 +86,8 @@ const CLAIM: &str = "to: [{operation: {methods: [GET]}}], when: [{key: 'request.
 #[case::now_allowed(WEB, vec![from_web("GET /a", DENIED)], 1, &["1 web: deny -> allow"])]
 #[case::the_applications_own_403(WEB, vec![from_web("GET /a", "403 - via_upstream")], 0, &["1 web: allow -> allow"])]
 #[case::plaintext(WEB, vec![inbound("GET /a", ALLOWED, "10.9.9.9").replace(SERVICE, "-")], 1, &["1 unmeshed: allow -> deny"])]
+#[case::plaintext_from_a_pod_that_should_have_a_sidecar(WEB, vec![from_web("GET /a", ALLOWED).replace(SERVICE, "-")], 4, &["1 web: allow -> unknown [identity]"])]
+#[case::plaintext_would_do(GET, vec![from_web("GET /a", ALLOWED).replace(SERVICE, "-")], 0, &["1 web: allow -> allow"])]
 #[case::no_such_pod(WEB, vec![inbound("GET /a", ALLOWED, "10.9.9.9")], 4, &["1 any-identity: allow -> unknown [identity]"])]
 #[case::any_caller_would_do(GET, vec![inbound("GET /a", ALLOWED, "10.9.9.9")], 0, &["1 any-identity: allow -> allow"])]
 #[case::a_logged_identity(
@@ -109,7 +111,7 @@ const CLAIM: &str = "to: [{operation: {methods: [GET]}}], when: [{key: 'request.
 #[case::joined(EDGE, vec![at_gateway("403 - via_upstream"), behind_gateway(DENIED)], 1, &["1 unmeshed: deny -> allow"])]
 #[case::joined_the_other_way(WEB, vec![behind_gateway(DENIED), at_gateway("403 - via_upstream")], 0, &["1 unmeshed: deny -> deny"])]
 #[case::the_gateways_line_alone(WEB, vec![at_gateway(ALLOWED)], 1, &["1 unmeshed: allow -> deny"])]
-#[case::whose_403_it_was_is_not_logged(WEB, vec![at_gateway("403 - via_upstream")], 0, &["1 unmeshed: allow -> allow"])]
+#[case::whose_403_it_was_is_not_logged(WEB, vec![at_gateway("403 - via_upstream")], 4, &["1 unmeshed: allow -> unknown [server's line]"])]
 #[case::a_path_that_may_be_rewritten("to: [{operation: {paths: [/a]}}]", vec![behind_gateway(ALLOWED)], 4, &["1 any-identity: allow -> unknown [path]"])]
 #[case::a_service_that_is_gone(GET, vec![from_web("GET /a", ALLOWED).replace("_.orders", "_.stock")], 4, &["1 any-identity: allow -> unknown [server]"])]
 #[case::a_line_cut_short(WEB, vec![from_web("GET /a", ALLOWED), from_web("PUT /a", ALLOWED)[..60].into()], 4, &["1 web: allow -> allow"])]

@@ -145,9 +145,6 @@ impl<'m> Reader<'m> {
 
         let place = match gateway {
             Some(at) => {
-                // What the server behind it answers may be that server's own denial.
-                let ends_there = decision.verdict == Verdict::Allow
-                    && matches!(entry.status, 0 | 401 | 403 | 503);
                 let mut onward = service(cluster, '|')
                     .map(|(host, port)| self.behind(host, port))
                     .unwrap_or_default();
@@ -155,6 +152,13 @@ impl<'m> Reader<'m> {
                     &mut onward,
                     entry.upstream.and_then(|upstream| self.pods.at(upstream.ip())).as_slice(),
                 );
+                // What the server behind it answers may be that server's own denial.
+                let decides = |(id, _): &(WorkloadId, u16)| {
+                    !matches!(self.mesh[*id].kind, WorkloadKind::Unmeshed | WorkloadKind::External)
+                };
+                let ends_there = decision.verdict == Verdict::Allow
+                    && matches!(entry.status, 0 | 401 | 403 | 503)
+                    && onward.iter().any(decides);
                 match onward.is_empty() && decision.verdict == Verdict::Allow {
                     true => Place::Unknown(cluster.rsplit('|').next().unwrap_or_default().into()),
                     false => Place::Gateway { at, onward, ends_there },

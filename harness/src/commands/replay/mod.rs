@@ -99,6 +99,10 @@ impl Replayed {
             let is_at_gateway =
                 partial.gateway.is_some_and(|id| answer.at.as_ref() == Some(&mesh[id].short_name));
             let verdict = partial.verdict(answer.verdict, is_at_gateway);
+            if partial.ends_at_gateway && verdict == Verdict::Allow {
+                self.unknown.insert("server's line".into());
+                return;
+            }
             self.now = Some(verdict);
             if verdict == answer.verdict {
                 (self.rule, self.policy) = (answer.rule.clone(), answer.policy().cloned());

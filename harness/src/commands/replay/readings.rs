@@ -48,7 +48,13 @@ pub(super) fn readings(reader: &Reader, callers: &Callers, logged: &Logged) -> V
         (None, Some(pod)) => Some(&*pod.short_name),
         (None, None) => (!source.is_mtls).then_some("unmeshed"),
     };
-    let known = name.map(|name| callers.named(mesh, name)).unwrap_or_default();
+    let mut known = name.map(|name| callers.named(mesh, name)).unwrap_or_default();
+    // The pod sent plaintext. If the input has it send mTLS, it may yet be running with no sidecar.
+    let is_plain_call =
+        !source.is_mtls && logged.http.is_some() && matches!(logged.place, Place::Server(_));
+    if is_plain_call && pod.is_some_and(|pod| pod.kind == WorkloadKind::Sidecar) {
+        known.extend(callers.named(mesh, "unmeshed"));
+    }
     let known = if known.is_empty() { vec![None] } else { known.into_iter().map(Some).collect() };
 
     let mut readings = Vec::new();
