@@ -268,3 +268,16 @@ fn a_gateways_request_takes_the_routes(
     let ran = sandbox.run("replay in.yaml route.yaml --log access.log --format json").exits(code);
     assert_eq!(requests(&ran), [wanted]);
 }
+
+#[test]
+fn of_a_query_only_what_a_route_reads_is_explained() {
+    let sandbox = shop(GET, &[]);
+    let to = "route: [{destination: {host: orders}}]";
+    let spec = format!(
+        "hosts: [orders], http: [{{match: [{{queryParams: {{v: {{exact: '2'}}}}}}], {to}}}]"
+    );
+    sandbox.write("r.yaml", format!("{{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {{name: r}}, spec: {{{spec}}}}}"));
+    let line = from_web("GET /a?zz=CANARY&v=2", ALLOWED);
+    let ran = sandbox.run(&format!("explain in.yaml r.yaml --log-line '{line}'")).exits(0);
+    assert!(!format!("{:?}", ran.prints("path=/a?v=2\n")).contains("CANARY"));
+}

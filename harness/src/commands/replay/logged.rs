@@ -75,7 +75,25 @@ pub(super) enum Skip {
 pub(super) struct Reads {
     pub addresses: bool,
     pub user_agent: bool,
-    query: bool,
+    whole_query: bool,
+    /// The text of the routes, if one matches a parameter.
+    routes: Option<String>,
+}
+
+impl Reads {
+    /// Without the parameters that nothing names, since any of those may be a secret.
+    fn of_query(&self, query: &str) -> Option<String> {
+        if self.whole_query {
+            return Some(query.into());
+        }
+        let routes = self.routes.as_ref()?;
+        let is_named = |pair: &&str| {
+            let name = pair.split('=').next().unwrap_or_default().to_lowercase();
+            name.contains('%') || routes.contains(&format!("\"{name}\""))
+        };
+        let named: Vec<_> = query.split('&').filter(is_named).collect();
+        (!named.is_empty()).then(|| named.join("&"))
+    }
 }
 
 pub(super) struct Reader<'m> {
@@ -114,7 +132,8 @@ impl<'m> Reader<'m> {
                 || specs.contains("ipblock")
                 || specs.contains("x-forwarded-for"),
             user_agent: header("user-agent") || specs.contains("user-agent"),
-            query: header(":path") || specs.contains("queryparams"),
+            whole_query: header(":path"),
+            routes: specs.contains("queryparams").then_some(specs),
         };
         Self { mesh, pods: Pods::new(mesh), reads }
     }
@@ -321,7 +340,7 @@ impl<'m> Reader<'m> {
                 },
                 method: check_method(method)?,
                 path: check_path(path)?,
-                query: header(query.filter(|_| self.reads.query))?,
+                query: header(query.and_then(|query| self.reads.of_query(query)).as_deref())?,
                 host: entry.authority.as_deref().map(check_host).transpose()?,
                 user_agent: header(entry.user_agent.as_deref().filter(|_| self.reads.user_agent))?,
                 forwarded_for: header(forwarded_for)?,

@@ -17,7 +17,7 @@ pub(in crate::commands) struct LoggedRequest {
     pub from: Option<Text>,
     pub to: Text,
     pub via: Option<Text>,
-    /// With its query, if something reads that. Absent too if the line has it only as it was before
+    /// With what something reads of its query. Absent too if the line has it only as it was before
     /// a gateway.
     pub path: Option<Text>,
     pub known: PartialRequest,
