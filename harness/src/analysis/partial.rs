@@ -263,8 +263,9 @@ impl<'s, 'm> Judge<'s, 'm> {
         unknown: &mut BTreeSet<String>,
     ) -> Vec<(Probe, Verdict)> {
         let (version, mesh) = (&self.versions[0], self.versions[0].mesh);
-        let mut policies =
-            partial.gateway.into_iter().chain([partial.to]).flat_map(|id| &mesh[id].policies);
+        let ends = partial.gateway.into_iter().chain([partial.to]).map(|id| &mesh[id]);
+        let proxies = ends.chain(mesh.waypoints_in_front_of(partial.to));
+        let mut policies = proxies.flat_map(|proxy| &proxy.policies);
         let replies = match &partial.authorizer {
             Some(reply) => vec![reply.clone()],
             None if policies.any(|policy| policy.action == Action::Custom) => {

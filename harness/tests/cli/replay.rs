@@ -238,9 +238,15 @@ fn a_waypoints_line_meets_the_policies_of_its_service() {
 {{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {{name: p}}, spec: {{targetRefs: [{{group: '', kind: Service, name: orders}}], rules: [{{{GET}}}]}}}}
 "
     );
-    sandbox.write("in.yaml", objects);
+    sandbox.write("in.yaml", &objects);
     let ran = sandbox.run("replay in.yaml --log access.log --format json");
     assert_eq!(requests(&ran), ["1 web: allow -> allow", "1 web: allow -> deny"]);
+
+    let mesh = "mesh: {extensionProviders: [{name: login, envoyExtAuthzGrpc: {service: web.default.svc.cluster.local, port: 8080}}]}\n";
+    let objects = objects.replace("rules:", "action: CUSTOM, provider: {name: login}, rules:");
+    sandbox.write("in.yaml", mesh.to_owned() + &objects);
+    let ran = sandbox.run("replay in.yaml --log access.log --format json");
+    assert_eq!(requests(&ran), ["1 web: allow -> unknown [authorizer]", "1 web: allow -> allow"]);
 }
 
 #[rstest]
