@@ -1,11 +1,11 @@
 //! What a comparison must know of waypoints.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::Edits;
 use super::unchanged::{RuleKey, enforced_rules, has_same_jwt_rules, providers};
 use crate::input::objects::{Action, ExtensionProvider, Object, Typed};
-use crate::mesh::{Mesh, Port, ProxyKind, Workload};
+use crate::mesh::{Mesh, Port, ProxyKind, Workload, WorkloadKind};
 
 /// The waypoint of one address, and whether gateways use it too.
 type Way<'m> = (Option<&'m Workload>, bool);
@@ -45,14 +45,55 @@ pub(super) fn are_waypoints_unchanged(meshes: [&Mesh; 2], workloads: [&Workload;
     });
     let has_none = |ways: &[Way]| ways.iter().all(|(waypoint, _)| waypoint.is_none());
     let is_same = |(old, new): (&Way, &Way)| match (old.0, new.0) {
-        (Some(was), Some(is)) => old.1 == new.1 && decides_alike(meshes, [was, is], workloads),
+        (Some(was), Some(is)) => {
+            let reads_sni = |side: usize, waypoint: &Workload| {
+                let reads = |port: &Port| meshes[side].inspects_tls(waypoint.id, port.service_port);
+                Vec::from_iter(workloads[side].service_ports().map(reads))
+            };
+            old.1 == new.1
+                && decides_alike(meshes, [was, is])
+                && reads_sni(0, was) == reads_sni(1, is)
+        }
         (was, is) => was.is_none() && is.is_none(),
     };
     has_none(&before) && has_none(&after)
         || before.len() == after.len() && before.iter().zip(&after).all(is_same)
 }
 
-fn decides_alike(meshes: [&Mesh; 2], waypoints: [&Workload; 2], behind: [&Workload; 2]) -> bool {
+/// The Services and ServiceEntries that no request is sent to, as they have no workload in the input,
+/// and whose calls may fare differently at a waypoint.
+pub(super) fn changed_without_workloads<'m>(
+    edits: &Edits,
+    meshes: &'m [Mesh; 2],
+) -> Vec<&'m String> {
+    let [before, after] = meshes.each_ref().map(|mesh| {
+        let pods = mesh.workloads.iter().filter(|pod| pod.kind == WorkloadKind::Ambient);
+        (&mesh.ambient.namespaces, BTreeSet::from_iter(pods.map(|pod| (&pod.namespace, &pod.name))))
+    });
+    let has_same_callers = before == after;
+    let has_changed = |name: &&String| {
+        let guards = meshes.each_ref().map(|mesh| {
+            let view = mesh.ambient.without_workloads.get(*name)?.map(|at| &mesh.ambient.views[at]);
+            let is_idle = |view: &Workload| view.policies.is_empty() && view.jwt_rules.is_empty();
+            (!view.is_some_and(is_idle)).then_some(view)
+        });
+        match guards {
+            [None, None] => false,
+            [Some(Some(old)), Some(Some(new))] => {
+                !(has_same_callers && decides_alike(meshes.each_ref(), [old, new]))
+            }
+            [Some(None), Some(None)] => !(has_same_callers && edits.security_objects().is_empty()),
+            _ => true,
+        }
+    };
+    meshes
+        .iter()
+        .flat_map(|mesh| mesh.ambient.without_workloads.keys())
+        .filter(has_changed)
+        .collect()
+}
+
+fn decides_alike(meshes: [&Mesh; 2], waypoints: [&Workload; 2]) -> bool {
     let [before, after] = [0, 1].map(|side| {
         let (mesh, waypoint) = (meshes[side], waypoints[side]);
         let rules: HashSet<_> =
@@ -67,17 +108,7 @@ fn decides_alike(meshes: [&Mesh; 2], waypoints: [&Workload; 2], behind: [&Worklo
                 mesh.reaches_provider(waypoint, provider?),
             ))
         });
-        let reads_sni = behind[side]
-            .service_ports()
-            .map(|port| mesh.inspects_tls(waypoint.id, port.service_port));
-        (
-            &waypoint.identity,
-            waypoint.ip,
-            rules,
-            has_allow,
-            Vec::from_iter(asked),
-            Vec::from_iter(reads_sni),
-        )
+        (&waypoint.identity, waypoint.ip, rules, has_allow, Vec::from_iter(asked))
     });
     before == after && has_same_jwt_rules(waypoints)
 }

@@ -109,10 +109,13 @@ impl<'m> RequestSpace<'_, 'm> {
         });
         let mut named: BTreeSet<_> = in_rules.collect();
         named.extend(super::network_policy::ports(self.versions, &self.table.proxies));
+        let is_ambient = self.targets().any(|workload| workload.kind == WorkloadKind::Ambient);
         for workload in self.targets() {
             named.extend(workload.ports.iter().map(|port| port.target_port));
             named.extend(workload.inbound.keys().chain(workload.mtls.ports.keys()));
-            named.extend(workload.interception.ports());
+            // A sidecar's own ports come and go with it, and are like any other to ztunnel.
+            let is_of_the_pod = |port: &&u16| !(is_ambient && workload.is_proxy_port(**port));
+            named.extend(workload.interception.ports().filter(is_of_the_pod));
         }
         named
     }

@@ -155,6 +155,9 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
             };
             let gateways: Vec<_> = self.gateways_to(to).map(|gateway| gateway.pair).collect();
             gaps.extend(at_workload::gaps(&space, &gateways, is_in_question));
+            let has_other_pods = !is_unchanged
+                && super::network_policy::admits_other_pods(self.versions, &space.table.proxies);
+            gaps.extend(has_other_pods.then_some(Gap::AdmitsOtherPods));
             gaps.extend(space.into_gaps());
         }
 

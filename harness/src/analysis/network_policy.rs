@@ -4,7 +4,9 @@ use ipnet::IpNet;
 
 use super::rule_table::Proxy;
 use super::{CallerPair, MeshVersion};
+use crate::input::objects::label_selector::{admits_labels, keys, reads_only_name};
 use crate::input::objects::{NetworkPeer, NetworkPolicy, NetworkPort, PolicyType};
+use crate::mesh::Mesh;
 use crate::model::DEFAULT_CALLER_IP;
 use crate::plan::defaults;
 
@@ -52,6 +54,24 @@ pub(super) fn namespaces(versions: &[MeshVersion], proxies: &[Proxy]) -> Vec<Str
         .filter(|policy| policy.has_type(PolicyType::Egress))
         .map(|policy| &*policy.meta.namespace);
     admitted.chain(fenced).map(String::from).collect()
+}
+
+/// Whether one of them admits pods that none of the callers stands for.
+pub(super) fn admits_other_pods(versions: &[MeshVersion], proxies: &[Proxy]) -> bool {
+    guards(versions, proxies).any(|(version, policy)| {
+        policy.peers(PolicyType::Ingress).any(|peer| lacks_a_caller(version.mesh, peer))
+    })
+}
+
+fn lacks_a_caller(mesh: &Mesh, peer: &NetworkPeer) -> bool {
+    let NetworkPeer::Pods { namespaces, pods } = peer else { return false };
+    let all = || mesh.workloads.iter().filter_map(|pod| mesh.network_end(pod, false).pod);
+    let is_in_doubt = !reads_only_name(namespaces)
+        && all().any(|pod| pod.namespace_labels.is_none() && admits_labels(pods, pod.labels));
+    let is_shown = keys(namespaces).chain(keys(pods)).next().is_none()
+        || !mesh.network_policies.namespaces_of(peer).is_empty()
+        || all().any(|pod| pod.is_among(peer));
+    is_in_doubt || !is_shown
 }
 
 pub(super) fn ranges(versions: &[MeshVersion], proxies: &[Proxy]) -> Vec<IpNet> {

@@ -110,6 +110,9 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
             };
             gaps.extend(at_workload::gaps(&space, &gateways, |_| true).into_iter().filter(matters));
             gaps.extend(at_workload::of_both_hops(&space));
+            let has_other_pods = self.outsiders == Outsiders::All
+                && super::network_policy::admits_other_pods(self.versions, &space.table.proxies);
+            gaps.extend(has_other_pods.then_some(Gap::AdmitsOtherPods));
             gaps.extend(space.into_gaps());
         }
         classes.retain(|class| !self.wants_any_identity || class.kind == CallerKind::AnyIdentity);

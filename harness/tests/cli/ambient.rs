@@ -222,3 +222,61 @@ fn lint_is_quiet_where_only_the_waypoint_gets_in() {
         .run("lint mesh.yaml")
         .exits(0);
 }
+
+#[rstest]
+#[case::another_rule(("/admin", "/admins"), false)]
+#[case::waypoint_gone(("metadata: {name: waypoint}", "metadata: {name: other}"), false)]
+#[case::caller_gets_a_sidecar((AMBIENT, SIDECARS), false)]
+#[case::renamed(("name: p0", "name: other"), true)]
+fn diff_claims_no_proof_at_a_waypoint_with_no_workload_behind_it(
+    #[case] edit: (&str, &str),
+    #[case] is_proven: bool,
+    #[values(
+        "apiVersion: v1, kind: Service, spec: {selector: {app: api}, ports: [{name: http, port: 80}]}",
+        "apiVersion: networking.istio.io/v1, kind: ServiceEntry, spec: {hosts: [api.test], resolution: DNS, ports: [{number: 80, name: http, protocol: HTTP}]}"
+    )]
+    bound: &str,
+) {
+    let on_waypoint =
+        "targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: waypoint}]";
+    let label = "labels: {istio.io/use-waypoint: waypoint}";
+    let old = mesh(AMBIENT, &[(on_waypoint, NO_ADMIN)]).replace(PODS, "\n");
+    let old = format!(
+        "{old}{WAYPOINT}---\n{{metadata: {{name: api, {label}}}, {bound}}}\n---
+{{apiVersion: v1, kind: Pod, metadata: {{name: web}}}}"
+    );
+    let sandbox = Sandbox::with("old.yaml", &old);
+    sandbox.write("new.yaml", old.replace(edit.0, edit.1));
+    let ran = sandbox.run("diff old.yaml new.yaml --predict-only");
+    assert_eq!(
+        ran.stdout.contains("may fare differently at a waypoint"),
+        !is_proven,
+        "{}",
+        ran.stdout
+    );
+    assert_eq!(ran.stdout.contains("(exhaustive)"), is_proven, "{}", ran.stdout);
+}
+
+#[test]
+fn a_migration_does_not_list_the_sidecars_own_ports() {
+    let json = diff(&mesh(SIDECARS, &[]), &mesh(AMBIENT, &[]));
+    assert!(!json.to_string().contains(":15021"), "{json:#}");
+}
+
+#[rstest]
+#[case::no_kind("orders: {}", 2)]
+#[case::said_to_have_a_sidecar("orders: {kind: sidecar}", 0)]
+#[case::beside_an_ambient_pod("orders: {}, batch: {kind: ambient}", 0)]
+fn a_waypoint_alone_gives_no_sidecars_verdict(#[case] workloads: &str, #[case] code: i32) {
+    let request = "{from: other/web, to: orders, expect: allow}";
+    let case = format!("workloads: {{{workloads}}}\nrequests: [{request}]\n{WAYPOINT}");
+    Sandbox::with("a.case.yaml", case).run("run a.case.yaml").exits(code);
+}
+
+#[test]
+fn reach_says_simulated_in_a_spreadsheet() {
+    Sandbox::with("mesh.yaml", mesh(AMBIENT, &[]))
+        .run("reach mesh.yaml --format csv")
+        .prints(r#""confirmed","simulated""#)
+        .prints(r#""true","true""#);
+}

@@ -174,3 +174,47 @@ fn diff_finds_who_gains_and_who_loses() {
         changes.iter().all(|change| change["confirmed"] == true) && json["exhaustive"] == false
     );
 }
+
+#[rstest]
+#[case::a_workload(FROM_WEB, 0, "web: ")]
+#[case::a_namespace("{from: [{podSelector: {}}]}", 0, "shop/*")]
+#[case::other_pods(
+    "{from: [{podSelector: {matchLabels: {app: absent}}}]}",
+    4,
+    "labels that the input does not show"
+)]
+#[case::other_namespaces(
+    "{from: [{namespaceSelector: {matchLabels: {team: ops}}}]}",
+    4,
+    "labels that the input does not show"
+)]
+fn reach_claims_no_more_than_the_rules_admit(
+    #[case] rule: &str,
+    #[case] code: i32,
+    #[case] words: &str,
+) {
+    let mesh = with_rule(rule).replace(", spec: {hostNetwork: true}", "");
+    Sandbox::with("mesh.yaml", mesh).run("reach mesh.yaml --to orders").exits(code).prints(words);
+}
+
+#[rstest]
+#[case::in_the_input("web", true)]
+#[case::absent("absent", false)]
+fn diff_proves_an_edit_only_if_it_can_call_as_the_pods_that_are_admitted(
+    #[case] app: &str,
+    #[case] is_proven: bool,
+) {
+    let old = with_rule(&FROM_WEB.replace("web", app));
+    let old = old.replace("{action: DENY", "{selector: {matchLabels: {app: orders}}, action: DENY");
+    let sandbox = Sandbox::with("old.yaml", &old);
+    sandbox.write("new.yaml", old.replace("/admin]", "/other]"));
+    let json = sandbox.run("diff old.yaml new.yaml --format json").json();
+    assert_eq!(json["exhaustive"], is_proven, "{json:#}");
+}
+
+#[test]
+fn diff_does_not_say_that_a_new_policy_refuses_those_that_it_admits() {
+    let sandbox = Sandbox::with("old.yaml", MESH);
+    sandbox.write("new.yaml", with_rule(FROM_WEB));
+    sandbox.run("diff old.yaml new.yaml").prints("from a caller that no NetworkPolicy admits");
+}

@@ -4,7 +4,7 @@ use super::of_route::as_sent;
 use super::term::Term;
 use super::{Conditions, Layer};
 use crate::analysis::reads_token;
-use crate::input::objects::{Action, Attribute, is_identity};
+use crate::input::objects::{Action, Attribute, PolicyType, is_identity};
 use crate::mesh::Mesh;
 use crate::model::{Probe, Protocol, Text, TokenState, Verdict};
 use crate::predict::rbac::{Clause, ConstraintMatcher, Rule};
@@ -28,14 +28,17 @@ impl Conditions {
     /// `outcomes` has the witness in each version of the mesh.
     pub(in crate::analysis) fn of(outcomes: &[(&Mesh, &Probe, &Prediction)]) -> Self {
         let mut conditions = Self::default();
+        let has_ambient_caller =
+            outcomes.iter().any(|(mesh, probe, _)| mesh.is_ambient(&probe.from));
         for (mesh, probe, prediction) in outcomes {
-            conditions.add(mesh, probe, prediction);
+            conditions.add(mesh, probe, prediction, has_ambient_caller);
         }
         conditions.simplify();
         conditions
     }
 
-    fn add(&mut self, mesh: &Mesh, probe: &Probe, prediction: &Prediction) {
+    /// `is_ever_ambient` is whether the caller is ambient in any version.
+    fn add(&mut self, mesh: &Mesh, probe: &Probe, prediction: &Prediction, is_ever_ambient: bool) {
         for (index, step) in prediction.routes.iter().enumerate() {
             // A gateway that stops the request does so whatever route it has.
             let is_stopped = matches!(prediction.answer.verdict, Verdict::Deny | Verdict::BadToken)
@@ -99,17 +102,25 @@ impl Conditions {
                     .into(),
             );
         }
+        if let Some(words) = refusal_remark(mesh, prediction) {
+            self.remark(words);
+        }
         // Which way a call takes depends on the kind of its caller, which no rule tells.
         let has_waypoint =
             !probe.direct && mesh.waypoints_in_front_of(probe.to.workload).next().is_some();
         match prediction.connections.first() {
             Some(first) if first.is_to_waypoint => {
-                self.remark(format!("through the waypoint {}", mesh[first.workload].short_name))
+                let name = &mesh[first.workload].short_name;
+                let kind = if name.contains("waypoint") { "" } else { "the waypoint " };
+                self.remark(format!("through {kind}{name}"))
             }
             Some(Connection { sender: Sender::Sidecar { .. }, .. })
                 if has_waypoint && probe.via.is_none() =>
             {
-                self.remark("from a sidecar, which skips the waypoint".into());
+                self.remark(match is_ever_ambient {
+                    true => "from a caller that is ambient on one side only".into(),
+                    false => "from a sidecar, which skips the waypoint".into(),
+                });
             }
             Some(Connection { sender: Sender::Ztunnel, is_tunnelled: true, .. })
                 if probe.direct =>
@@ -123,6 +134,18 @@ impl Conditions {
             self.remark("with a Host for which the caller's sidecar has no Service".into());
         }
     }
+}
+
+/// A refusal at the first hop may spare other callers than the witness's.
+fn refusal_remark(mesh: &Mesh, prediction: &Prediction) -> Option<String> {
+    let (refusal, first) = (prediction.network.refusal.as_ref()?, prediction.connections.first()?);
+    let names_peers =
+        refusal.policies.iter().any(|policy| policy.peers(PolicyType::Ingress).next().is_some());
+    (prediction.answer.verdict == Verdict::Refused
+        && refusal.direction == PolicyType::Ingress
+        && refusal.at == mesh[first.workload].short_name
+        && names_peers)
+        .then(|| "from a caller that no NetworkPolicy admits".into())
 }
 
 fn authorizer_remark(provider: &str, probe: &Probe) -> String {

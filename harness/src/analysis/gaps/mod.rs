@@ -34,6 +34,8 @@ pub(crate) enum Gap {
     UnknownDestinationIp,
     SecondWaypoint,
     RoutedByWaypoint,
+    WaypointWithoutWorkloads,
+    AdmitsOtherPods,
 
     // What is not modelled.
     UnmodelledEdit,
@@ -134,6 +136,8 @@ impl Display for Gap {
             Self::UnreadWorkloads => "these run pods that are not modelled",
             Self::SecondWaypoint => "Services that share a port of these workloads meet different policies at a waypoint, and only one of them is called",
             Self::RoutedByWaypoint => "a waypoint has routes for these workloads, and not all the requests that take them are tried",
+            Self::WaypointWithoutWorkloads => "calls to these may fare differently at a waypoint, and are not tried because no workload in the input is behind them",
+            Self::AdmitsOtherPods => "a NetworkPolicy admits pods by labels that the input does not show, and their calls to these workloads are not tried",
             Self::SecondService => "mesh or routing settings changed, and these Services were not fully checked because each shares a port with another",
             Self::NoRequestReaches => "no request can be sent to these workloads, and what applies to them changed",
             Self::IdentityOutsideServices => "a rule on identity guards a port in no Service, where only plaintext is tried",

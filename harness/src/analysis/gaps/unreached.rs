@@ -55,6 +55,11 @@ pub(super) fn add(gaps: &mut Gaps, edits: &Edits, meshes: &[Mesh; 2]) {
         unattached.map(|object| ObjectName::of(object).in_words()),
     );
 
+    gaps.add_about(
+        Gap::WaypointWithoutWorkloads,
+        ambient::changed_without_workloads(edits, meshes),
+    );
+
     if !edits.is_egress_unchanged() || any_pod_changes_its_sidecar_resource(meshes) {
         gaps.add(Gap::EgressChanged);
     }

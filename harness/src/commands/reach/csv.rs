@@ -3,8 +3,8 @@
 use super::{Reach, Row};
 use crate::model::source::printable;
 
-const HEADING: [&str; 9] =
-    ["from", "to", "via", "direct", "when", "policy", "rule", "witness", "confirmed"];
+const HEADING: [&str; 10] =
+    ["from", "to", "via", "direct", "when", "policy", "rule", "witness", "confirmed", "simulated"];
 
 pub(super) fn table(reach: &Reach) -> String {
     let cells = |row: Row| {
@@ -19,6 +19,7 @@ pub(super) fn table(reach: &Reach) -> String {
             rule.map(|rule| rule.index.to_string()).unwrap_or_default(),
             row.witness.planned.id.clone(),
             row.is_confirmed().map(|confirmed| confirmed.to_string()).unwrap_or_default(),
+            row.is_simulated().to_string(),
         ]
     };
     let rows = [HEADING.map(String::from)].into_iter().chain(reach.rows().map(cells));

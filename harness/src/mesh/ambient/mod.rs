@@ -4,7 +4,7 @@ mod binding;
 pub(super) mod enrolment;
 pub(super) mod strict;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
@@ -38,6 +38,9 @@ pub(crate) struct Ambient {
     of_pods: HashMap<WorkloadId, Binding>,
     /// By workload, the positions of the views that calls to it can meet.
     in_front: HashMap<WorkloadId, BTreeSet<usize>>,
+    /// The Services and ServiceEntries with a waypoint and no workload in the input, in words, with
+    /// the position of the view if the binding is modelled.
+    pub without_workloads: BTreeMap<String, Option<usize>>,
     /// By waypoint and port, whether any of its services has TLS there.
     ports: HashMap<WorkloadId, HashMap<u16, bool>>,
     /// The addresses that istiod allots, by ServiceEntry and host.
@@ -214,11 +217,18 @@ impl Builder<'_> {
             (Outcome::Bound(_), Some(doubt)) => Outcome::Unknown(doubt.into()),
             (outcome, _) => outcome,
         };
-        let Some(waypoint) = self.settle(outcome, (served, span), &behind) else { return };
-        let (view, mut is_for_gateways) = (
-            self.view(waypoint, Some(served)),
-            self.binder.is_for_gateways(served.namespace, labels),
-        );
+        let view = match outcome {
+            Outcome::Bound(waypoint) => Some(self.view(waypoint, Some(served))),
+            _ => None,
+        };
+        if behind.is_empty() && matches!(outcome, Outcome::Bound(_) | Outcome::Unknown(_)) {
+            let Served { kind, namespace, name } = served;
+            self.ambient.without_workloads.insert(format!("{kind} {namespace}/{name}"), view);
+        }
+        let Some((waypoint, view)) = self.settle(outcome, (served, span), &behind).zip(view) else {
+            return;
+        };
+        let mut is_for_gateways = self.binder.is_for_gateways(served.namespace, labels);
         if served.kind == "ServiceEntry" && std::mem::take(&mut is_for_gateways) {
             let (owner, why) = (
                 (served.namespace.into(), served.name.into()),

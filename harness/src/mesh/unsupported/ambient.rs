@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
 use crate::input::objects::{Attribute, Object, ObjectName, Typed, is_runnable_patch};
 use crate::mesh::ambient::{USE_WAYPOINT, WAYPOINT_CLASS};
+use crate::mesh::builder::DEFAULT_KIND;
 use crate::mesh::injection::ASSUMED;
 use crate::mesh::{GATEWAY_NAME_LABEL, Workload, WorkloadKind};
 use crate::model::WorkloadId;
@@ -70,10 +71,17 @@ impl Finder<'_> {
             .filter(|meta| meta.labels.contains_key(USE_WAYPOINT));
         let suspect: HashSet<_> =
             pods.map(|pod| &pod.namespace).chain(services.map(|meta| &meta.namespace)).collect();
-        for pod in mesh
-            .workloads
-            .iter()
-            .filter(|pod| pod.kind_reason == ASSUMED && suspect.contains(&pod.namespace))
+        // A case that makes anything ambient means the sidecars that it declares beside that.
+        let has_ambient = !mesh.ambient.namespaces.is_empty()
+            || mesh.workloads.iter().any(|pod| pod.kind == WorkloadKind::Ambient);
+        let is_assumed = |pod: &&Workload| {
+            let lacks_namespace =
+                || input.namespaces.iter().all(|own| own.meta.name != pod.namespace);
+            pod.kind_reason == ASSUMED
+                || pod.kind_reason == DEFAULT_KIND && !has_ambient && lacks_namespace()
+        };
+        for pod in
+            mesh.workloads.iter().filter(|pod| suspect.contains(&pod.namespace)).filter(is_assumed)
         {
             let name = ObjectName::of_setting("Ambient", Some((&pod.namespace, &pod.name)));
             self.add_for(
