@@ -1,5 +1,6 @@
 //! Random meshes, policies and requests, on which the prediction and Envoy must agree.
 
+mod authorizers;
 mod callable;
 mod calls;
 pub(super) mod command;
@@ -11,6 +12,7 @@ mod random_mesh;
 mod raw_case;
 mod requests;
 mod rng;
+mod routes;
 mod seed_request;
 mod shrink;
 

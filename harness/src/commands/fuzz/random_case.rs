@@ -8,8 +8,9 @@ use super::policies::PolicyGenerator;
 use super::random_mesh::RandomMesh;
 use super::raw_case::RawCase;
 use super::rng::Rng;
+use super::routes::RouteGenerator;
 use super::seed_request::SeedRequest;
-use super::{calls, requests};
+use super::{authorizers, calls, requests};
 use crate::input::load::{CaseFile, Loader, Options};
 use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::source::Diagnostics;
@@ -37,7 +38,14 @@ pub(super) fn generate(probes: usize, rng: &mut Rng) -> Result<RawCase, Diagnost
         let most = if is_slow { MOST_SLOW_PROBES } else { usize::MAX };
         matrices.extend(caller.matrices(probes.div_ceil(seeds.len()).min(most)));
     }
+    if random_mesh.has_routes {
+        let mut generator = RouteGenerator { rng, callable, seeds: &seeds, objects: &case.0[1..] };
+        matrices.extend(generator.matrices(has_jwt));
+        let routes = generator.objects();
+        case.0.extend(routes);
+    }
     case.0[0]["requests"] = matrices.into();
+    case.0[0]["authorizers"] = authorizers::replies(has_jwt, rng);
     if has_jwt {
         case.0[0]["tokens"] = requests::tokens(&seeds, rng).into();
     }

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::authorizers::REPLIES;
 use super::callable::{Callable, name};
 use super::names::*;
 use super::near_misses::{near_miss, odd_host, odd_path};
@@ -47,7 +48,9 @@ impl Caller<'_> {
                 connections["cert"] =
                     json!(["valid", self.rng.pick(&["expired", "untrusted", "none"])])
             }
-            4 => connections["authorizer"] = json!(["allow", "deny", "down"]),
+            4 => {
+                connections["authorizer"] = json!(["allow", "deny", "down", REPLIES[0], REPLIES[1]])
+            }
             5 => {
                 connections["sni"] = self
                     .around(self.seed.host.clone(), 2, |this| near_miss(&this.seed.host, this.rng))
@@ -86,8 +89,9 @@ impl Caller<'_> {
         if let Some(via) = via {
             matrix["via"] = name(*via).into();
         }
-        if self.rng.chance(20) {
-            matrix["authorizer"] = self.rng.pick(&["deny", "down"]).into();
+        if self.rng.chance(35) {
+            matrix["authorizer"] =
+                self.rng.pick(&["deny", "down", REPLIES[0], REPLIES[0], REPLIES[1]]).into();
         }
         matrix
     }

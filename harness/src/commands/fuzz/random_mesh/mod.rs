@@ -60,6 +60,8 @@ pub(super) struct RandomMesh {
     services: Vec<RandomService>,
     /// Whether callers have IPv6 addresses, in which case no workload states one of its own.
     pub ipv6: bool,
+    /// If not, the routes of its gateway are assumed.
+    pub has_routes: bool,
 }
 
 impl RandomMesh {
@@ -72,6 +74,7 @@ impl RandomMesh {
             workloads: Vec::new(),
             services: Vec::new(),
             ipv6: rng.chance(10),
+            has_routes: rng.chance(50),
         };
         mesh.add_workloads(rng);
         mesh.services = services::of_workloads(&mesh.workloads, rng);
@@ -82,7 +85,7 @@ impl RandomMesh {
         let candidates = [
             ("orders", Sidecar, 100),
             ("cart", Sidecar, 60),
-            ("edge", Gateway, 30),
+            ("edge", Gateway, if self.has_routes { 70 } else { 30 }),
             ("legacy", Unmeshed, 8),
             ("api.vendor.test", External, 30),
             ("db.vendor.test", External, 15),

@@ -10,12 +10,17 @@ use crate::commands::fuzz::rng::Rng;
 impl RandomMesh {
     pub(super) fn settings(&self, rng: &mut Rng) -> Value {
         let modes = ["NONE", "BASE", "BASE", "MERGE_SLASHES", "DECODE_AND_MERGE_SLASHES"];
+        let handed_on =
+            rng.pick(&[&["authorization", "x-role"][..], &["x-*"], &["X-User", "*ion"]]);
+        let over_http = self.provider(rng);
+        let over_http =
+            rng.with_some(over_http, [(75, "headersToUpstreamOnAllow", json!(handed_on))]);
         let mut mesh = json!({
             "trustDomain": self.domain,
             "rootNamespace": self.root_namespace,
             "pathNormalization": {"normalization": rng.pick(&modes)},
             "extensionProviders": [
-                {"name": "by-http", "envoyExtAuthzHttp": self.provider(rng)},
+                {"name": "by-http", "envoyExtAuthzHttp": over_http},
                 {"name": "by-grpc", "envoyExtAuthzGrpc": self.provider(rng)},
             ],
         });
