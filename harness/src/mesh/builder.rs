@@ -120,6 +120,7 @@ impl Port {
             number,
             service_port: number,
             headless: false,
+            service_protocol: None,
             other_services: Vec::new(),
             target_port: number,
             protocol,

@@ -248,7 +248,11 @@ impl Server {
         let binding = ServerBinding {
             gateway: gateway.clone(),
             port: server.port,
-            hosts: server.hosts.iter().map(with_namespace).collect(),
+            // istiod drops every other host beside this one.
+            hosts: match server.hosts.iter().any(|host| host == "*/*") {
+                true => vec![(None, "*".into())],
+                false => server.hosts.iter().map(with_namespace).collect(),
+            },
             redirects: server.https_redirect,
         };
         let names: BTreeSet<_> = binding.hosts.iter().map(|(_, name)| name.clone()).collect();

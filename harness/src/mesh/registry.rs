@@ -135,7 +135,7 @@ impl Registry {
             host: port.host.clone(),
             namespace: namespace.into(),
             port: port.service_port,
-            protocol: port.protocol,
+            protocol: port.service_protocol.unwrap_or(port.protocol),
             export_to: port.export_to.clone(),
             addresses: address.map(IpNet::from).into_iter().collect(),
             endpoints: Vec::new(),

@@ -92,6 +92,7 @@ pub(super) fn add_ports(
                 let port = Port {
                     target_port: target,
                     headless: service.headless,
+                    service_protocol: Some(protocol),
                     host: host.clone(),
                     export_to: service.export_to.clone(),
                     ..workload.own_port(number, protocol)

@@ -42,7 +42,7 @@ fn merge(
         let port = ports
             .entry(spec.number)
             .or_insert_with(|| workload.own_port(spec.number, spec.protocol));
-        (port.protocol, port.unsupported) = (spec.protocol, None);
+        (port.protocol, port.service_protocol, port.unsupported) = (spec.protocol, None, None);
         port.target_port = spec.target.unwrap_or(port.target_port);
         if workload.kind == WorkloadKind::Gateway {
             port.servers = servers(spec, &workload.gateway_name(), &port.servers, keeps_servers)?;

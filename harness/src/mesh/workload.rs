@@ -116,6 +116,8 @@ pub(crate) struct Port {
     pub service_port: u16,
     /// Whether the Service has no cluster address.
     pub headless: bool,
+    /// What a Service of the input says, which on a gateway need not be what the server speaks.
+    pub service_protocol: Option<PortProtocol>,
     /// The container port, which is what policies see.
     pub target_port: u16,
     /// As the Service declares it, which is what a caller's sidecar goes by. On a gateway, that of

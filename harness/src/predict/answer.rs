@@ -8,6 +8,7 @@ use crate::mesh::WorkloadKind;
 use crate::model::{Answer, Arrival, DryRun, Hop, Probe, Rewritten, Text, Verdict};
 
 /// Where and how a request ended.
+#[derive(Clone)]
 pub(super) struct Termination {
     /// Absent when it is allowed.
     pub reason: Option<Reason>,

@@ -28,12 +28,17 @@ impl<'m> SidecarScope<'m> {
         listener_port: u16,
         is_http: bool,
     ) -> RouteTarget<'m> {
-        // A sidecar that imports a route imports its destinations too.
+        // A sidecar that imports a route imports its destinations too, and those of its own
+        // namespace whatever their `exportTo`. See `collectImportedServices` in istio/pilot/pkg/model/sidecar.go.
+        let is_own = |service: &Service| !self.is_gateway && service.namespace == self.namespace;
         let ports: Vec<_> = self
             .mesh
             .registry
             .named(&destination.host)
-            .filter(|service| self.is_exported(service) && !self.is_shadowed(service))
+            .filter(|service| {
+                (self.is_exported(service) || is_own(service)) && !self.is_shadowed(service)
+            })
+            .filter(|service| self.cluster_of(service).is_some())
             .collect();
         let only = ports
             .first()

@@ -5,7 +5,7 @@ use crate::mesh::{Cause, ServerRoutes, Unsupported};
 use crate::model::Text;
 use crate::predict::answer::Termination;
 use crate::predict::outbound::{Endpoint, Forwarder, Upstream};
-use crate::predict::{Reason, Sender, transport};
+use crate::predict::{Reason, Sender, TlsFailure, transport};
 
 impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     pub(super) fn cross_gateway(
@@ -73,6 +73,13 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         onward: Upstream<'r>,
     ) -> Result<Endpoint<'r>, Termination> {
         let (connections, hops) = (self.trail.connections.len(), self.trail.hops.len());
+        let rejected_by_caller = at_gateway
+            .as_ref()
+            .err()
+            .filter(|end| {
+                matches!(end.reason, Some(Reason::Tls(TlsFailure::ServerCertRejected { .. })))
+            })
+            .cloned();
         let admit = |flight: &mut Self| {
             let admitted = at_gateway.and_then(|accepted| flight.run_filters(&accepted));
             admitted.map(drop).inspect_err(|_| flight.trail.connections.truncate(connections))
@@ -88,7 +95,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             }
             return admitted.and_then(|()| self.deliver(destination));
         }
-        let accepted = self.accept(destination)?;
+        let accepted = self.accept(destination).map_err(|end| rejected_by_caller.unwrap_or(end))?;
         if accepted.chain.terminates {
             let admitted = admit(self);
             if admitted.is_err() && !accepted.chain.reads_http {

@@ -56,8 +56,15 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             if !self.sends_on(&onward.endpoint) {
                 return self.cross_tcp_proxy((name, Sender::Waypoint), Ok(accepted), onward);
             }
-            self.run_filters(&accepted)?;
-            onward
+            // It shakes hands with the gateway before it reads from the caller.
+            let (connections, starts_tls) = (self.trail.connections.len(), onward.tls.is_some());
+            let gateway = self.connect(onward, (name, false), Sender::Waypoint);
+            if starts_tls {
+                self.choose_chain(&gateway)?;
+            }
+            self.run_filters(&accepted)
+                .inspect_err(|_| self.trail.connections.truncate(connections))?;
+            return self.arrive(gateway);
         };
         let destination = self.connect(onward, (name, accepted.chain.reads_http), Sender::Waypoint);
         self.arrive(destination)

@@ -31,7 +31,8 @@ pub(super) struct RouteGenerator<'a> {
 impl<'a> RouteGenerator<'a> {
     pub fn objects(&mut self) -> Vec<Value> {
         let (mut objects, has_gateway) = (Vec::new(), !self.callable.gateways.is_empty());
-        let api_gateway = self.objects.iter().find(|object| object["spec"]["listeners"].is_array());
+        let api_gateway =
+            self.objects.iter().find(|object| object["spec"]["gatewayClassName"] == "istio");
         for index in 0..self.rng.between(1, 4) {
             let name = format!("route-{index}");
             let for_gateway = has_gateway && self.rng.chance(75);
