@@ -11,7 +11,7 @@ use crate::model::{
     Protocol, Target, TargetKind, Text, Verdict, WorkloadId,
 };
 use crate::plan;
-use crate::predict::{Connection, HopTrace, Prediction, Predictor, Reason, RouteStep, Sender};
+use crate::predict::{Connection, Prediction, Predictor, Reason, RouteStep, Sender};
 
 /// Addresses that no rule is likely to name: those of the benchmarking ranges.
 const UNNAMED_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 19, 255, 254));
@@ -59,6 +59,9 @@ impl<'m> UnsupportedProbes<'m> {
         }
         if mesh.unsupported.all().is_empty() {
             return Support::Full;
+        }
+        if let Some(fault) = self.of_unused_connections(probe, prediction) {
+            return Support::None(fault);
         }
         let mut support = Support::Full;
         let caller = End { workload: probe.from.workload, arrival: None };
@@ -120,6 +123,21 @@ impl<'m> UnsupportedProbes<'m> {
         prediction.routes.iter().find_map(of_step)
     }
 
+    /// A connection that carries nothing can still end the request, if it goes astray or is closed.
+    fn of_unused_connections(&self, probe: &Probe, prediction: &Prediction) -> Option<Fault> {
+        prediction.unused_connections.iter().find_map(|connection| {
+            let end = End { workload: Some(connection.workload), arrival: Some(connection) };
+            let found = self.mesh.unsupported.of_workload(connection.workload).find(|found| {
+                matches!(found.cause, Cause::PassthroughBalancer | Cause::MixedServers)
+                    && self.carries(&found.traffic, end, probe, prediction)
+            })?;
+            Some(Fault::new(
+                FaultKind::Unsupported,
+                found.message(&self.mesh[connection.workload].short_name),
+            ))
+        })
+    }
+
     /// Whether the probe is traffic of that kind at this end.
     fn carries(&self, traffic: &Traffic, end: End, probe: &Probe, prediction: &Prediction) -> bool {
         let is_on = |port: u16| traffic.ports.is_empty() || traffic.ports.contains(&port);
@@ -160,14 +178,6 @@ impl<'m> UnsupportedProbes<'m> {
             Condition::Any => true,
             Condition::Allowed => verdict == Verdict::Allow,
             Condition::FromGateway => matches!(sender, Some(Sender::Gateway)),
-            Condition::ConnectsEarlyTo(pods) => {
-                let reads_http = |hop: &HopTrace| {
-                    Some(hop.workload) == end.workload && hop.attributes.http.is_some()
-                };
-                let may_reach = probe.to.kind == TargetKind::Anywhere
-                    || probe.to.workloads().iter().any(|id| pods.contains(id));
-                probe.via.is_some() && may_reach && !prediction.hops.iter().any(reads_http)
-            }
             Condition::FromSidecar => {
                 matches!(sender, Some(Sender::Sidecar { .. } | Sender::Gateway | Sender::Waypoint))
             }

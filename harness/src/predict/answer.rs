@@ -26,6 +26,14 @@ pub(super) struct Trail<'p> {
     pub hops: Vec<HopTrace<'p>>,
     pub routes: Vec<RouteStep>,
     pub early_connections: Vec<HopTrace<'p>>,
+    unused_connections: Vec<Connection>,
+}
+
+impl Trail<'_> {
+    /// Notes that the connections from that position on carried nothing.
+    pub fn leave_unused(&mut self, first: usize) {
+        self.unused_connections.extend(self.connections.drain(first..));
+    }
 }
 
 /// `grpc` says whether Envoy's local replies are sent as a gRPC status.
@@ -33,7 +41,7 @@ pub(super) fn conclude<'p>(
     probe: &Probe,
     Termination { reason, status, at, reaches, grpc_status }: Termination,
     grpc: bool,
-    Trail { connections, hops, routes, early_connections }: Trail<'p>,
+    Trail { connections, hops, routes, early_connections, unused_connections }: Trail<'p>,
     draws: Vec<Draw>,
 ) -> Prediction<'p> {
     let (reaches, arrival) = reaches.unzip();
@@ -95,6 +103,7 @@ pub(super) fn conclude<'p>(
         routes,
         draws,
         early_connections,
+        unused_connections,
         network: Default::default(),
     }
 }

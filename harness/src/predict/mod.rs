@@ -62,6 +62,8 @@ pub(crate) struct Prediction<'p> {
     pub routes: Vec<RouteStep>,
     /// Each place where the request could have gone another way.
     pub draws: Vec<Draw>,
+    /// Those that a TCP proxy had opened when it stopped the request.
+    pub unused_connections: Vec<Connection>,
     /// The proxies whose filters saw a connection that a gateway opened before it denied the
     /// request.
     early_connections: Vec<HopTrace<'p>>,

@@ -11,9 +11,10 @@ use super::cut;
 use super::istiod::{Istiod, Session};
 use super::ztunnel::AmbientIndex;
 use crate::input::kubernetes_state::{KubernetesState, NodeType};
-use crate::mesh::{Mesh, Workload, WorkloadKind};
+use crate::mesh::{Cause, Mesh, Workload, WorkloadKind};
 use crate::model::proxy_config::{
     CONNECT_TERMINATE, ORIGINAL_DST, VIRTUAL_OUTBOUND, is_inbound, items, listens_on,
+    socket_address,
 };
 use crate::model::{Caller, Fault, Probe, ProxyConfig, ProxyConfigs, Text, WorkloadId};
 
@@ -140,7 +141,7 @@ impl Demand {
         let mut fetched = BTreeSet::new();
         while let Some(id) = self.servers.pop_first() {
             if fetched.insert(id)
-                && let Some(config) = self.server(session, &mesh[id]).await?
+                && let Some(config) = self.server(session, mesh, &mesh[id]).await?
             {
                 configs
                     .servers
@@ -153,6 +154,7 @@ impl Demand {
     async fn server(
         &self,
         session: &Session<'_>,
+        mesh: &Mesh,
         workload: &Workload,
     ) -> Result<Option<ProxyConfig>, Fault> {
         let id = workload.id;
@@ -175,6 +177,13 @@ impl Demand {
         };
         if workload.kind == WorkloadKind::Gateway {
             self.routes.apply(id, &mut whole);
+            // Envoy may reject these, and with them all the case's config.
+            let found = mesh.unsupported.of_workload(id);
+            let mixed = found.filter(|found| matches!(found.cause, Cause::MixedServers));
+            let mixed: Vec<_> = mixed.flat_map(|found| &found.traffic.ports).collect();
+            whole.listeners.retain(|listener| {
+                socket_address(listener).is_none_or(|(_, port)| !mixed.contains(&&port))
+            });
             for port in &workload.ports {
                 if whole.listener_on(port.target_port).is_none()
                     && !workload.is_proxy_port(port.target_port)

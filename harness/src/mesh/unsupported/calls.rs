@@ -35,13 +35,7 @@ impl Finder<'_> {
             };
             let reached =
                 self.mesh.workloads.iter().filter(|pod| pod.serves(&host)).map(|pod| pod.id);
-            let reached = Vec::from_iter(reached);
-            let early = Unsupported {
-                condition: Condition::ConnectsEarlyTo(reached.clone()),
-                ..found.clone()
-            };
-            self.add(early, OtherCallers::None, |pod| pod.kind == WorkloadKind::Gateway);
-            self.add_for(found, OtherCallers::None, reached);
+            self.add_for(found, OtherCallers::None, Vec::from_iter(reached));
         }
     }
 
@@ -51,11 +45,12 @@ impl Finder<'_> {
         let registry = &self.mesh.registry;
         let ports =
             entry.hosts.iter().flat_map(|host| entry.ports.iter().map(move |port| (host, port)));
-        for (host, port) in ports.filter(|(_, port)| port.target.is_some()) {
+        for (host, port) in ports {
             let mut namesakes = registry.entries_for(host);
             if namesakes.any(|other| {
                 (&other.namespace, other.port) == (&entry.meta.namespace, port.number)
-                    && other.target_port.unwrap_or(other.port) != port.target.unwrap_or(port.number)
+                    && (other.target_port.unwrap_or(other.port), other.protocol)
+                        != (port.target.unwrap_or(port.number), port.protocol)
             }) {
                 let traffic = Traffic { inbound: true, ..Traffic::default() };
                 let found = Unsupported {

@@ -209,7 +209,7 @@ impl fmt::Display for Reach<'_> {
             ),
             Cause::PooledEntries => write!(
                 f,
-                "gives a port of {pod} another `targetPort` than a second entry does, and a proxy may use either"
+                "gives a port of {pod} another `targetPort` or protocol than a second entry does, and a proxy may use either"
             ),
             Cause::CrashingHosts => write!(
                 f,

@@ -58,8 +58,6 @@ pub(crate) enum Condition {
     Allowed,
     FromGateway,
     FromSidecar,
-    /// The gateway passes TCP on, and so connects to one of these workloads before it decides.
-    ConnectsEarlyTo(Vec<WorkloadId>),
     /// It comes through a tunnel, or goes into one.
     Tunnelled,
     /// It does not come through a tunnel.

@@ -82,7 +82,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             .cloned();
         let admit = |flight: &mut Self| {
             let admitted = at_gateway.and_then(|accepted| flight.run_filters(&accepted));
-            admitted.map(drop).inspect_err(|_| flight.trail.connections.truncate(connections))
+            admitted.map(drop).inspect_err(|_| flight.trail.leave_unused(connections))
         };
         let starts_tls = onward.tls.is_some();
         let destination = self.connect(onward, (name, false), sender);

@@ -4,7 +4,7 @@ use super::InFlight;
 use crate::mesh::{Cause, Service, Unsupported};
 use crate::predict::answer::Termination;
 use crate::predict::outbound::{Endpoint, Forwarder, Upstream};
-use crate::predict::{Reason, RouteStep, Sender};
+use crate::predict::{Reason, RouteStep, Sender, TlsFailure};
 
 impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     /// Without a `service`, the request is for a pod's own address.
@@ -56,14 +56,18 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             if !self.sends_on(&onward.endpoint) {
                 return self.cross_tcp_proxy((name, Sender::Waypoint), Ok(accepted), onward);
             }
-            // It shakes hands with the gateway before it reads from the caller.
+            // It connects to the gateway before it reads from the caller.
             let (connections, starts_tls) = (self.trail.connections.len(), onward.tls.is_some());
             let gateway = self.connect(onward, (name, false), Sender::Waypoint);
-            if starts_tls {
-                self.choose_chain(&gateway)?;
+            match self.choose_chain(&gateway) {
+                Err(end)
+                    if starts_tls || end.reason == Some(Reason::Tls(TlsFailure::NoListener)) =>
+                {
+                    return Err(end);
+                }
+                _ => {}
             }
-            self.run_filters(&accepted)
-                .inspect_err(|_| self.trail.connections.truncate(connections))?;
+            self.run_filters(&accepted).inspect_err(|_| self.trail.leave_unused(connections))?;
             return self.arrive(gateway);
         };
         let destination = self.connect(onward, (name, accepted.chain.reads_http), Sender::Waypoint);
