@@ -13,7 +13,6 @@ use super::{
 use crate::input::objects::Action;
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::{Authorizer, AuthorizerReply, Caller, Verdict, WorkloadId};
-use crate::predict::Prediction;
 
 /// Whose requests are asked about.
 pub(crate) enum Callers {
@@ -190,7 +189,8 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
                     let is_asked_for = self.outsiders == Outsiders::None;
                     let prediction = version.probe(&witness).map(|probe| version.predict(&probe));
                     match prediction.map(|prediction| {
-                        (prediction.answer.verdict, skips_its_gateway(&witness, &prediction))
+                        let skips = witness.gateway[0].is_some_and(|id| prediction.goes_around(id));
+                        (prediction.answer.verdict, skips)
                     }) {
                         Some((_, true)) => continue,
                         Some((Verdict::Allow, _)) => {}
@@ -221,12 +221,5 @@ fn with_token_from_the_authorizer(request: &Request) -> Option<Request> {
         token: None,
         authorizer: AuthorizerReply::Stated(reply.into()),
         ..request.clone()
-    })
-}
-
-/// A caller's sidecar routes by the Host, and so may take a call to a gateway straight to the server.
-fn skips_its_gateway(request: &Request, prediction: &Prediction) -> bool {
-    request.gateway[0].is_some_and(|gateway| {
-        prediction.connections.iter().all(|connection| connection.workload != gateway)
     })
 }

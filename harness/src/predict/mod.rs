@@ -70,6 +70,15 @@ pub(crate) struct Prediction<'p> {
     pub network: network_policy::NetworkResult,
 }
 
+impl Prediction<'_> {
+    /// A caller's sidecar routes by the Host, and so may take a call to a gateway somewhere else.
+    pub fn goes_around(&self, gateway: WorkloadId) -> bool {
+        let by_sidecar = |first: &Connection| matches!(first.sender, Sender::Sidecar { .. });
+        self.connections.first().is_some_and(by_sidecar)
+            && self.connections.iter().all(|connection| connection.workload != gateway)
+    }
+}
+
 /// A connection, as it arrives at a workload.
 pub(crate) struct Connection {
     pub workload: WorkloadId,

@@ -7,8 +7,11 @@ use crate::support::Sandbox;
 const WORKLOADS: &str = "workloads: {web: {}, orders: {}, old: {kind: unmeshed}}\n";
 
 fn object(kind: &str, name: &str, spec: &str) -> String {
-    let group =
-        if ["DestinationRule", "Gateway"].contains(&kind) { "networking" } else { "security" };
+    let group = if ["DestinationRule", "Gateway", "VirtualService"].contains(&kind) {
+        "networking"
+    } else {
+        "security"
+    };
     format!(
         "---\n{{apiVersion: {group}.istio.io/v1, kind: {kind}, metadata: {{name: {name}}}, spec: {{{spec}}}}}\n"
     )
@@ -90,4 +93,19 @@ fn a_negated_star_wants_nothing() {
         .run("explain in.yaml --from web --to orders -H 'x-user: ann'")
         .exits(0)
         .prints(r#"sent "ann", must be absent"#);
+}
+
+#[rstest]
+#[case::the_servers_host("--from web", true)]
+#[case::the_gateways_host("--from web --host a.test", false)]
+#[case::no_sidecar("--from unmeshed", false)]
+fn a_call_that_goes_around_its_gateway_says_so(#[case] flags: &str, #[case] wanted: bool) {
+    let spec =
+        "hosts: [a.test], gateways: [edge], http: [{route: [{destination: {host: orders}}]}]";
+    let route = object("VirtualService", "r", spec);
+    let workloads = "workloads: {web: {}, orders: {}, edge: {kind: gateway, ports: {8080: http}}}";
+    let sandbox = Sandbox::with("in.yaml", format!("{workloads}\n{route}"));
+    let text =
+        sandbox.run(&format!("explain in.yaml --to orders --via edge {flags}")).exits(0).stdout;
+    assert_eq!(text.contains("cause: the request never crosses edge:8080"), wanted, "{text}");
 }

@@ -27,7 +27,8 @@ impl Causes<'_> {
     pub fn all(&self) -> Vec<String> {
         let of_transport =
             self.prediction.connections.iter().flat_map(|connection| self.of_plaintext(connection));
-        let of_request = [self.of_server_name(), self.of_normalization(), self.of_query()];
+        let of_request =
+            [self.of_way(), self.of_server_name(), self.of_normalization(), self.of_query()];
         of_transport
             .chain(of_request.into_iter().flatten())
             .chain(self.of_callers_policies())
@@ -100,6 +101,16 @@ impl Causes<'_> {
                 meta.id, meta.span
             )
         })
+    }
+
+    fn of_way(&self) -> Option<String> {
+        let gateway =
+            self.probe.via.as_ref().filter(|via| self.prediction.goes_around(via.workload))?;
+        Some(format!(
+            "the request never crosses {}: the caller's sidecar routes it by its Host, {}",
+            gateway.name,
+            quoted(&self.probe.host)
+        ))
     }
 
     fn of_server_name(&self) -> Option<String> {
