@@ -13,7 +13,10 @@ pub fn trials() -> Vec<Trial> {
         crate::support::Ran::from(generate.arg(manifests).output().unwrap()).exits(0);
 
         let report = sandbox.run("run tests --coverage --format json").exits(0).json();
-        assert_eq!(report["coverage"], serde_json::json!({"rules": 9, "unmatched": []}));
+        assert_eq!(
+            report["coverage"],
+            serde_json::json!({"rules": 9, "unmatched": [], "routes": {"rules": 1, "unmatched": []}})
+        );
         let probes = report["runs"][0]["cases"][0]["probes"].as_array().unwrap();
         for verdict in ["allow", "deny", "refused"] {
             assert!(

@@ -74,7 +74,7 @@ fn versions_stand_side_by_side() {
     assert_eq!(seen["cells"], json!(["allow", "deny", "allow ≠", "allow", "deny", "deny ≠"]));
     assert_eq!(seen["before"], json!([]));
     assert_eq!(
-        seen["answers"][2],
+        seen["answers"][1],
         "observed allow status=200 policy=none \
          deny status=403 policy=depot/no-guests rule=0 at=stock"
     );
