@@ -60,7 +60,10 @@ impl<'m> UnsupportedProbes<'m> {
         if mesh.unsupported.all().is_empty() {
             return Support::Full;
         }
-        if let Some(fault) = self.of_unused_connections(probe, prediction) {
+        if let Some(fault) = self
+            .of_meant(probe, prediction)
+            .or_else(|| self.of_unused_connections(probe, prediction))
+        {
             return Support::None(fault);
         }
         let mut support = Support::Full;
@@ -123,6 +126,24 @@ impl<'m> UnsupportedProbes<'m> {
         prediction.routes.iter().find_map(of_step)
     }
 
+    /// What may change the way to a workload, though the predicted way ends before it.
+    fn of_meant(&self, probe: &Probe, prediction: &Prediction) -> Option<Fault> {
+        let mesh = self.mesh;
+        let applies = |found: &&Unsupported| match found.condition {
+            Condition::DialledThroughZtunnel => {
+                probe.via.is_none()
+                    && mesh.is_ambient(&probe.from)
+                    && found.traffic.ports.contains(&probe.call.address.port())
+            }
+            Condition::MayUseWaypoint { is_for_pod: false } => {
+                probe.via.is_some() && prediction.reason == Some(Reason::NoEndpoint)
+            }
+            _ => false,
+        };
+        let found = mesh.unsupported.of_workload(probe.to.workload).find(applies)?;
+        Some(Fault::new(FaultKind::Unsupported, found.message(&mesh[probe.to.workload].short_name)))
+    }
+
     /// A connection that carries nothing can still end the request, if it goes astray or is closed.
     fn of_unused_connections(&self, probe: &Probe, prediction: &Prediction) -> Option<Fault> {
         prediction.unused_connections.iter().find_map(|connection| {
@@ -176,6 +197,7 @@ impl<'m> UnsupportedProbes<'m> {
         };
         match &found.condition {
             Condition::Any => true,
+            Condition::DialledThroughZtunnel => false,
             Condition::Allowed => verdict == Verdict::Allow,
             Condition::FromGateway => matches!(sender, Some(Sender::Gateway)),
             Condition::FromSidecar => {

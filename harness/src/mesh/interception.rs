@@ -65,6 +65,10 @@ pub(super) fn apply(workload: &mut Workload, sidecar: Option<&Sidecar>) {
     if workload.kind != WorkloadKind::Sidecar {
         return;
     }
+    // With no redirection, istiod makes no chain for the ports of its Services, even behind a tunnel.
+    if workload.interception.is_off && sidecar.is_none_or(|sidecar| sidecar.ingress.is_empty()) {
+        workload.inbound.clear();
+    }
     let annotations = &workload.annotations;
     let setting = |name: &str| value(annotations, &format!("traffic.sidecar.istio.io/{name}"));
     let ports = |list| items(list).filter_map(|item| item.parse().ok()).collect::<Vec<u16>>();

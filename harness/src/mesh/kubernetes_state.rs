@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::ambient::HBONE_PORT;
+use super::ambient::USE_WAYPOINT;
 use super::ambient::enrolment::REDIRECTION;
 use super::builder::{WorkloadBuilder, service_host};
 use super::{Mesh, Port, Workload, WorkloadKind, network};
@@ -113,7 +114,7 @@ impl Mesh {
             assumed_hosts: self.assumed_authorizers(&declared),
             assumes_routes: false,
             is_ambient: self.ambient.is_used,
-            allotted: self.ambient.allotted.clone(),
+            allotted: self.ambient.entries.allotted.clone(),
         }
     }
 
@@ -146,6 +147,7 @@ impl Mesh {
         if workload.kind == WorkloadKind::External || workload.unsupported.is_some() {
             return RunningPod {
                 proxy: None,
+                labels: [(USE_WAYPOINT.into(), "none".into())].into(),
                 ..self.unlabelled_pod(&self.namespace, workload.id.0)
             };
         }

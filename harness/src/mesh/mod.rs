@@ -43,6 +43,7 @@ pub(crate) use destination_rules::AppliedRule;
 pub(crate) use gateways::AUTO_PASSTHROUGH;
 pub(crate) use hosts::{covers, overlap, specificity, without_port};
 pub(crate) use interception::PROXY_PORT;
+pub(crate) use network::is_single;
 pub(crate) use network_policies::{NetworkEnd, NetworkPolicies, NetworkStanding};
 pub(crate) use outbound_settings::OutboundSettings;
 pub(crate) use providers::provider_defect;

@@ -21,6 +21,10 @@ pub(super) fn is_made_up(address: IpAddr) -> bool {
     matches!(address, IpAddr::V4(address) if address >= PODS)
 }
 
+pub(crate) fn is_single(block: &ipnet::IpNet) -> bool {
+    block.prefix_len() == block.max_prefix_len()
+}
+
 pub(super) fn pod_address(pod: usize) -> IpAddr {
     nth_address(PODS, pod)
 }
@@ -43,23 +47,6 @@ impl Workload {
 }
 
 impl Mesh {
-    /// What an ambient pod dials for one of a workload's Services. Its DNS goes through ztunnel,
-    /// which answers for a ServiceEntry's host with the entry's address.
-    pub fn ambient_service_address(&self, workload: &Workload, port: &Port) -> SocketAddr {
-        let entry = self
-            .registry
-            .entries_for(&workload.name)
-            .filter(|_| workload.kind == WorkloadKind::External);
-        let known = entry
-            .filter(|entry| entry.port == port.service_port)
-            .find_map(|entry| self.virtual_address(entry));
-        match known {
-            Some(address) => address,
-            None if port.headless => SocketAddr::new(workload.address(), port.target_port),
-            None => self.service_address(workload, port),
-        }
-    }
-
     pub(super) fn add_allotted_addresses(&mut self) {
         let hosts = self
             .workloads

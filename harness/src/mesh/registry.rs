@@ -1,5 +1,6 @@
 //! Istio's service registry: each port of each Service and ServiceEntry, and what is behind it.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -77,12 +78,30 @@ impl Registry {
         {
             registry.add_without_pods(service);
         }
+        registry.sort_by_seniority(input);
         let hosts: Vec<_> =
             workloads.iter().filter(|host| host.kind == WorkloadKind::External).collect();
         for (entry, host) in in_order(entries, &input.config) {
             entry.ports.iter().for_each(|port| registry.add_entry(entry, host, port, &hosts));
         }
         registry
+    }
+
+    /// Puts the headless Services that share a pod's port in the order in which a proxy takes them.
+    fn sort_by_seniority(&mut self, input: &Input) {
+        let created: LazyCell<HashMap<_, _>, _> = LazyCell::new(|| {
+            let metas = input.services.iter().map(|service| &service.meta);
+            metas
+                .filter_map(|meta| Some((service_host(&meta.name, &meta.namespace), meta.created?)))
+                .collect()
+        });
+        for sharing in self.by_address.values_mut().filter(|sharing| sharing.len() > 1) {
+            sharing.sort_by_key(|&index| {
+                let Service { host, export_to, .. } = &self.services[index];
+                let created = created.get(host).copied().unwrap_or(i64::MAX);
+                (is_public(export_to, &input.config), created, first_label(host))
+            });
+        }
     }
 
     fn add_pod(&mut self, workload: &Workload, port: &Port, usable: bool) {
@@ -274,11 +293,19 @@ fn in_order<'e>(
     let of_entry = |entry: &'e Arc<ServiceEntry>| entry.hosts.iter().map(move |host| (entry, host));
     let mut hosts: Vec<_> = entries.iter().flat_map(of_entry).collect();
     hosts.sort_by_key(|&(entry, host)| {
-        let export_to = config.exports_of_service(&entry.export_to);
-        let is_public = export_to.is_empty() || export_to.iter().any(|to| to == "*");
-        (is_public, entry.meta.created.unwrap_or(i64::MAX), host, &entry.meta.namespace)
+        (
+            is_public(&entry.export_to, config),
+            entry.meta.created.unwrap_or(i64::MAX),
+            host,
+            &entry.meta.namespace,
+        )
     });
     hosts
+}
+
+fn is_public(export_to: &[String], config: &MeshConfig) -> bool {
+    let export_to = config.exports_of_service(export_to);
+    export_to.is_empty() || export_to.iter().any(|to| to == "*")
 }
 
 fn first_label(host: &str) -> &str {

@@ -199,6 +199,11 @@ pub(crate) struct Endpoint<'a> {
     pub metadata: &'a Value,
 }
 
+/// The port that an `ORIGINAL_DST` cluster puts in the place of the one that was dialled.
+pub(crate) fn port_override(cluster: &Value) -> Option<u16> {
+    cluster["originalDstLbConfig"]["upstreamPortOverride"].as_u64()?.try_into().ok()
+}
+
 /// The address that a tunnel is for, if the endpoint with that metadata is behind one.
 pub(crate) fn tunnel_target(metadata: &Value) -> Option<SocketAddr> {
     metadata[ORIGINAL_DST]["local"].as_str()?.parse().ok()

@@ -1,5 +1,6 @@
 //! RequestAuthentication: which token a proxy finds, and whether it verifies.
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
 use super::attributes::Attributes;
@@ -219,6 +220,10 @@ fn accept(rule: &JwtRule, token: &Token, request: &mut HttpRequest) -> Map<Strin
             None | Some(Value::Null) => String::new(),
             Some(Value::String(text)) => text.clone(),
             Some(Value::Array(_) | Value::Object(_)) => ENCODED.into(),
+            Some(Value::Number(number)) => match number.as_f64() {
+                Some(number) if number.fract() != 0.0 => format!("{number:.6}"),
+                whole => whole.unwrap_or_default().to_string(),
+            },
             Some(scalar) => scalar.to_string(),
         };
         if !text.is_empty() {
@@ -249,8 +254,15 @@ fn remove_token(rule: &JwtRule, text: &str, request: &mut HttpRequest) {
     let Some((path, query)) = request.path.split_once('?') else { return };
     let carries = |pair: &&str| params.iter().any(|name| *pair == format!("{name}={text}"));
     if query.split('&').any(|pair| carries(&pair)) {
-        let kept: Vec<_> = query.split('&').filter(|pair| !carries(pair)).collect();
+        // Envoy writes the query anew from what it has parsed: sorted by name, and with decoded values.
+        let kept = query.split_terminator('&').filter(|pair| !carries(pair));
+        let mut kept = Vec::from_iter(kept.map(|pair| pair.split_once('=').unwrap_or((pair, ""))));
+        kept.sort_by_key(|(name, _)| *name);
+        let written = |(name, value): &(&str, &str)| {
+            format!("{name}={}", percent_decode_str(value).decode_utf8_lossy())
+        };
         let joint = if kept.is_empty() { "" } else { "?" };
-        request.path = format!("{path}{joint}{}", kept.join("&")).into();
+        request.path =
+            format!("{path}{joint}{}", Vec::from_iter(kept.iter().map(written)).join("&")).into();
     }
 }

@@ -6,12 +6,12 @@ use std::net::SocketAddr;
 use serde_json::Value;
 
 use super::assumed::{self, AssumedRoutes};
-use super::builtin::closed_port;
-use super::cut;
+use super::builtin::{OutboundScope, closed_port};
 use super::istiod::{Istiod, Session};
 use super::ztunnel::AmbientIndex;
+use super::{Hosts, cut};
 use crate::input::kubernetes_state::{KubernetesState, NodeType};
-use crate::mesh::{Cause, Mesh, Workload, WorkloadKind};
+use crate::mesh::{Cause, Mesh, SidecarScope, Workload, WorkloadKind};
 use crate::model::proxy_config::{
     CONNECT_TERMINATE, ORIGINAL_DST, VIRTUAL_OUTBOUND, is_inbound, items, listens_on,
     socket_address,
@@ -50,7 +50,7 @@ pub(super) fn proxy_configs(
     for (position, probe) in probes.iter().enumerate() {
         demand.add(mesh, &mut state, probe, position);
     }
-    istiod.serve(&state, async |session| demand.fetch(mesh, session, probes.len()).await)
+    istiod.serve(&state, async |session| demand.fetch(mesh, session, probes).await)
 }
 
 impl Demand {
@@ -95,9 +95,10 @@ impl Demand {
         mut self,
         mesh: &Mesh,
         session: &Session<'_>,
-        probes: usize,
+        probes: &[&Probe],
     ) -> Result<ProxyConfigs, Fault> {
-        let mut configs = ProxyConfigs { caller_of: vec![None; probes], ..ProxyConfigs::default() };
+        let mut configs =
+            ProxyConfigs { caller_of: vec![None; probes.len()], ..ProxyConfigs::default() };
         if mesh.ambient.is_used {
             self.ambient = AmbientIndex::new(&session.ambient_index().await?);
         }
@@ -118,18 +119,22 @@ impl Demand {
                 listener["name"] == VIRTUAL_OUTBOUND
                     || dialled.iter().any(|address| may_take(listener, address))
             };
-            let mut whole = session.config(pod, is_wanted, |_| false).await?;
-            let gateway = self
-                .calling_pods
-                .iter()
+            let gateway = (self.calling_pods.iter())
                 .find_map(|((_, caller), own)| caller.filter(|_| *own == pod))
                 .filter(|caller| mesh[*caller].kind == WorkloadKind::Gateway);
-            if let Some(gateway) = gateway.filter(|_| !mesh.ambient.views.is_empty()) {
-                send_to_waypoints(session, gateway, &mut whole).await?;
+            let mut whole = session.config(pod, is_wanted, |_| gateway.is_some()).await?;
+            if let Some(gateway) = gateway {
+                add_what_gateways_get(session, gateway, &mut whole).await?;
             }
             let first = configs.callers.len();
             for (call, positions) in calls {
-                let config = self.follow(mesh, cut_to_call(&whole, &call));
+                let config = match gateway {
+                    Some(gateway) => {
+                        call_of_gateway(&whole, mesh.scope_of(&mesh[gateway]), probes[positions[0]])
+                    }
+                    None => cut_to_call(&whole, &call),
+                };
+                let config = self.follow(mesh, config);
                 let known = configs.callers[first..].iter().position(|known| *known == config);
                 let index = known.map_or(configs.callers.len(), |known| first + known);
                 configs.callers.extend(known.is_none().then_some(config));
@@ -175,6 +180,9 @@ impl Demand {
             }
             WorkloadKind::Unmeshed | WorkloadKind::External => return Ok(None),
         };
+        if workload.kind == WorkloadKind::Waypoint {
+            whole.listeners.iter_mut().for_each(drop_wildcard_chains);
+        }
         if workload.kind == WorkloadKind::Gateway {
             self.routes.apply(id, &mut whole);
             // Envoy may reject these, and with them all the case's config.
@@ -206,15 +214,27 @@ impl Demand {
     }
 }
 
-/// A sidecar stands for a gateway that calls, but only the gateway itself is given waypoints.
-async fn send_to_waypoints(
+/// A sidecar stands for a gateway that calls, but only the gateway itself is given waypoints, and the
+/// Secret of any DestinationRule.
+async fn add_what_gateways_get(
     session: &Session<'_>,
     gateway: WorkloadId,
     config: &mut ProxyConfig,
 ) -> Result<(), Fault> {
     let is_called =
         |cluster: &str| config.endpoints.iter().any(|load| load["clusterName"] == cluster);
-    for own in session.config(gateway.0, |_| false, is_called).await?.endpoints {
+    let real = session.config(gateway.0, |_| false, is_called).await?;
+    for cluster in config.clusters.iter_mut().filter(|cluster| cluster["transportSocket"].is_null())
+    {
+        if let Some(own) = real.cluster(cluster["name"].as_str().unwrap_or_default())
+            && own.get("transportSocket").is_some()
+        {
+            for field in ["transportSocket", "transportSocketMatches", "metadata"] {
+                own.get(field).into_iter().for_each(|value| cluster[field] = value.clone());
+            }
+        }
+    }
+    for own in real.endpoints {
         let mut endpoints =
             items(&own["endpoints"]).flat_map(|locality| items(&locality["lbEndpoints"]));
         if endpoints.any(|endpoint| {
@@ -225,6 +245,22 @@ async fn send_to_waypoints(
         }
     }
     Ok(())
+}
+
+/// A gateway has no listener for calls of its own, and a sidecar's would follow the routes for
+/// sidecars. So the listener is assumed, and only the clusters are istiod's.
+fn call_of_gateway(whole: &ProxyConfig, scope: SidecarScope, probe: &Probe) -> ProxyConfig {
+    let assumed = OutboundScope::new(scope, probe, Hosts::OfTheProbes).config(scope.mesh);
+    let whole = ProxyConfig { routes: assumed.routes, ..whole.clone() };
+    cut::to_listeners(&whole, assumed.listeners, Value::clone)
+}
+
+/// A waypoint's chain for a wildcard host would resolve names, so the rig would refuse it, and with it
+/// all the case's config. A probe for such a host is unsupported.
+fn drop_wildcard_chains(listener: &mut Value) {
+    if let Some(chains) = listener["filterChains"].as_array_mut() {
+        chains.retain(|chain| !chain["name"].as_str().is_some_and(|name| name.contains("|*")));
+    }
 }
 
 fn cut_to_call(whole: &ProxyConfig, Call { dialled, host }: &Call) -> ProxyConfig {

@@ -17,7 +17,7 @@ use std::net::SocketAddr;
 use self::builtin::OutboundScope;
 use self::istiod::Istiod;
 use crate::mesh::{Mesh, WorkloadKind};
-use crate::model::proxy_config::tunnel_target;
+use crate::model::proxy_config::{port_override, tunnel_target};
 use crate::model::{Fault, Probe, ProxyConfig, ProxyConfigs, WorkloadId, WorkloadPort};
 
 /// Which Host headers the configs must have routes for.
@@ -114,11 +114,15 @@ impl<'m> Walk<'m> {
             probe,
             self.hosts,
         );
-        if let Some(known) = self.callers.get(&scope) {
-            return Some(*known);
-        }
-        let position = self.add_caller(scope.config(mesh));
+        let known = self.callers.get(&scope).copied();
+        let position = known.unwrap_or_else(|| self.add_caller(scope.config(mesh)));
         self.callers.insert(scope, position);
+        // A cluster that keeps the address may still change the port.
+        let clusters = self.configs.callers[position as usize].clusters.iter();
+        for port in Vec::from_iter(clusters.filter_map(port_override)) {
+            let address = SocketAddr::new(probe.call.address.ip(), port);
+            mesh.network.behind(address).for_each(|at| _ = self.serve(at));
+        }
         Some(position)
     }
 

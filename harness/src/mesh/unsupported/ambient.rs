@@ -50,6 +50,7 @@ impl Finder<'_> {
             );
         }
         mesh.workloads.iter().for_each(|pod| self.tunnel_ends(pod));
+        self.doubtful_entries();
         for object in &self.input.objects {
             self.waypoint_extension(object);
             self.sidecar_install(object);
@@ -89,6 +90,28 @@ impl Finder<'_> {
                 OtherCallers::None,
                 [pod.id],
             );
+        }
+    }
+
+    fn doubtful_entries(&mut self) {
+        let mesh = self.mesh;
+        for host in mesh.workloads.iter().filter(|host| host.kind == WorkloadKind::External) {
+            for port in &host.ports {
+                let Some((entry, why)) = mesh.entry_in_doubt(host, port) else { continue };
+                let meta = &entry.meta;
+                let name =
+                    ObjectName::of_setting("ServiceEntry", Some((&meta.namespace, &meta.name)));
+                let found = Unsupported {
+                    traffic: Traffic {
+                        inbound: true,
+                        ports: vec![port.service_port],
+                        ..Traffic::default()
+                    },
+                    condition: Condition::DialledThroughZtunnel,
+                    ..Unsupported::new(name, &meta.span, Cause::Ambient(why.into()))
+                };
+                self.add_for(found, OtherCallers::None, [host.id]);
+            }
         }
     }
 

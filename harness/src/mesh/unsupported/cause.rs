@@ -26,7 +26,7 @@ pub(crate) enum Cause {
     OtherRevision(Text),
     /// The pod's revision has this mesh ConfigMap of its own.
     OtherMeshConfig(Text),
-    /// Neither the object nor this other one has a timestamp.
+    /// No timestamp tells the object and this other one apart.
     UnknownOrder(Text),
     LoadBalancer,
     /// The Service that istiod makes for a Gateway-API Gateway.
@@ -79,7 +79,9 @@ impl Unsupported {
         let way_out = match cause {
             Cause::InstallSetting(_) => format!("Pass its mesh config with `--mesh`, and {ignore}"),
             Cause::OtherMeshConfig(_) => format!("To use that one, {ignore}"),
-            Cause::UnknownOrder(_) => format!("Give each a `creationTimestamp`, or {ignore}"),
+            Cause::UnknownOrder(_) => {
+                format!("Give each a `creationTimestamp` of its own, or {ignore}")
+            }
             Cause::LoadBalancer => {
                 format!("Set it to `Local`, or if the client's address does arrive, {ignore}")
             }
@@ -166,7 +168,7 @@ impl fmt::Display for Reach<'_> {
             }
             Cause::UnknownOrder(rival) => write!(
                 f,
-                "competes with {rival} for {pod}. Whichever was applied first counts, the verdict depends on it, and neither has a timestamp"
+                "competes with {rival} for {pod}. Whichever was applied first counts, the verdict depends on it, and no timestamp tells them apart"
             ),
             Cause::VaryingLabel => write!(
                 f,

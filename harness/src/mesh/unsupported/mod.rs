@@ -66,6 +66,8 @@ pub(crate) enum Condition {
     MayUseWaypoint {
         is_for_pod: bool,
     },
+    /// An ambient pod dials this workload, wherever the call then goes.
+    DialledThroughZtunnel,
     /// It runs after the pod's authorization filters.
     PassedAuthorization,
     /// It is part of the application's gRPC library.
@@ -99,7 +101,7 @@ pub(crate) struct Alternative {
 enum Edit {
     /// No istiod of the pod's reads the object.
     Remove(Arc<Object>),
-    /// The object was applied before all others that have no timestamp.
+    /// The object was applied before all others that are as old, or as undated.
     ApplyFirst(Arc<Object>),
 }
 
@@ -110,7 +112,9 @@ impl Alternative {
             let mut input = Input::clone(&self.input);
             match &self.edit {
                 Edit::Remove(object) => input.remove(object),
-                Edit::ApplyFirst(object) => input.set_created(object, i64::MAX - 1),
+                Edit::ApplyFirst(object) => {
+                    input.set_created(object, object.meta().created.unwrap_or(i64::MAX) - 1)
+                }
             }
             Mesh::build(&input).ok()
         };
@@ -165,7 +169,7 @@ impl UnsupportedIndex {
         finder.address_ranges();
         finder.guarded_authorizers();
         finder.revisions();
-        finder.undated_rivals();
+        finder.rivals();
         finder.index
     }
 

@@ -1,4 +1,4 @@
-//! Objects that compete, where the oldest wins and none says how old it is.
+//! Objects that compete, where the oldest wins and the input does not say which that is.
 //!
 //! The mesh is built as if they had been applied in the order of their names. Each of the others
 //! may have come first instead.
@@ -21,9 +21,11 @@ enum Contest<'a> {
     NamespaceSidecar(&'a str),
     /// By namespace and full host.
     DestinationRule(&'a str, String),
-    /// The protocol of a container port.
+    /// The protocol of a container port, and the callers' listener for it.
     Service(WorkloadId, u16),
-    EntryHost(&'a str, u16),
+    EntryHost(&'a str),
+    /// The same within one namespace and one second, where istiod's order is left to chance.
+    EntryHostAt(&'a str, &'a str, i64),
     /// All TCP connections to a port number.
     EntryPort(u16),
     GatewayPort(u16),
@@ -31,7 +33,7 @@ enum Contest<'a> {
 }
 
 impl<'a> Finder<'a> {
-    pub(super) fn undated_rivals(&mut self) {
+    pub(super) fn rivals(&mut self) {
         let objects: HashMap<_, _> = self
             .input
             .objects
@@ -41,7 +43,9 @@ impl<'a> Finder<'a> {
         let mut rivals = BTreeMap::<_, (&Arc<Object>, &ObjectMeta, Option<Vec<WorkloadId>>)>::new();
         for (contest, mut group) in self.contests() {
             // An object with no timestamp is yet to be applied, so it is newer than any that has one.
-            group.retain(|meta| meta.created.is_none());
+            group.retain(|meta| {
+                meta.created.is_none() || matches!(contest, Contest::EntryHostAt(..))
+            });
             group.sort_by_key(|meta| (&meta.name, &meta.namespace));
             group.dedup_by_key(|meta| &meta.id);
             let [first, second, ..] = group[..] else { continue };
@@ -111,11 +115,13 @@ impl<'a> Finder<'a> {
                     enter(Contest::DestinationRule(&meta.namespace, full_host(rule)), meta);
                 }
                 Typed::ServiceEntry(entry) => {
+                    for host in &entry.hosts {
+                        enter(Contest::EntryHost(host), meta);
+                        if let Some(created) = meta.created {
+                            enter(Contest::EntryHostAt(host, &meta.namespace, created), meta);
+                        }
+                    }
                     for port in &entry.ports {
-                        entry
-                            .hosts
-                            .iter()
-                            .for_each(|host| enter(Contest::EntryHost(host, port.number), meta));
                         let goes_by_name = port.protocol.is_http() || port.protocol.is_tls();
                         if !goes_by_name && entry.addresses.is_empty() {
                             enter(Contest::EntryPort(port.number), meta);
@@ -143,7 +149,8 @@ impl<'a> Finder<'a> {
         contests
     }
 
-    /// The Services and ServiceEntries that give one of a pod's container ports different protocols.
+    /// The Services and ServiceEntries that give one of a pod's container ports different protocols,
+    /// and the headless Services that share one.
     fn services_in_dispute(&self, pod: &'a Workload) -> Vec<(u16, &'a ObjectMeta)> {
         let of_services = pod.service_ports();
         let mut claims: Vec<_> = of_services
@@ -156,8 +163,12 @@ impl<'a> Finder<'a> {
                 (port.target.unwrap_or(port.number), port.protocol, Claimant::Entry(&entry.meta))
             }));
         }
+        let headless = |port: u16| {
+            pod.service_ports().filter(|own| own.headless && own.target_port == port).count()
+        };
         let disputed = claims.iter().filter(|(port, protocol, _)| {
-            claims.iter().any(|other| other.0 == *port && other.1 != *protocol)
+            headless(*port) > 1
+                || claims.iter().any(|other| other.0 == *port && other.1 != *protocol)
         });
         let meta_of = |claimant: &Claimant<'a>| match *claimant {
             Claimant::Entry(meta) => Some(meta),

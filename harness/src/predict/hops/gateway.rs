@@ -86,6 +86,12 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         };
         let starts_tls = onward.tls.is_some();
         let destination = self.connect(onward, (name, false), sender);
+        // A closed port ends the connection before a waypoint's filters have read from it.
+        if let (Sender::Waypoint, Err(end)) = (sender, self.choose_chain(&destination))
+            && end.reason == Some(Reason::Tls(TlsFailure::NoListener))
+        {
+            return Err(end);
+        }
         if !starts_tls {
             let admitted = admit(self);
             if admitted.is_err() && transport::filters_empty_connections(&destination) {

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::net::IpAddr;
 
 use crate::input::objects::PortProtocol;
-use crate::mesh::{BoundHttp, BoundStream, Service, SidecarScope, covers};
+use crate::mesh::{BoundHttp, BoundStream, Service, SidecarScope, covers, is_single};
 use crate::model::Probe;
 use crate::predict::route::domain;
 
@@ -90,15 +90,22 @@ fn choose<'m>(scope: SidecarScope<'m>, probe: &Probe, looks_like_http: bool) -> 
 
     let is_own_address = |entry: &&Service| entry.addresses.contains(&address.ip().into());
     let services = registry.at_address(address).filter(|service| scope.sees(service));
-    let mut owners = services.chain(entries().filter(is_own_address));
-    if let Some(owner) = owners.find(|service| !protocol(service).is_http()) {
-        let is_sniffed = protocol(owner) == PortProtocol::Auto && looks_like_http;
-        return if is_sniffed { Listener::Sniffed(owner) } else { Listener::Stream(Some(owner)) };
+    let owners = services.chain(entries().filter(is_own_address));
+    let owners = Vec::from_iter(owners.filter(|service| !protocol(service).is_http()));
+    let sni = server_name(probe);
+    if !owners.is_empty() {
+        // The services of one address share its listener, where the first to want a chain gets it.
+        let sniffed = owners.iter().find(|service| protocol(service) == PortProtocol::Auto);
+        return match sniffed.filter(|_| looks_like_http) {
+            Some(service) => Listener::Sniffed(service),
+            None => Listener::Stream(best(owners.into_iter(), |service| {
+                Some(stream_route(scope, service, sni)?.0.unwrap_or(0))
+            })),
+        };
     }
 
     // Envoy keeps the chains with the longest matching address block, then those with the best
     // server name. If none of those fits in the end, it takes the default chain.
-    let sni = server_name(probe);
     let longest = opaque_entries().filter_map(|entry| block_length(entry, address.ip())).max();
     let in_block = |entry: &&Service| match longest {
         Some(_) => block_length(entry, address.ip()) == longest,
@@ -125,10 +132,6 @@ fn choose<'m>(scope: SidecarScope<'m>, probe: &Probe, looks_like_http: bool) -> 
         return Listener::ByHost;
     }
     Listener::Stream(opaque_entries().filter(|entry| has_no_address(entry)).find(any_name))
-}
-
-fn is_single(block: &ipnet::IpNet) -> bool {
-    block.prefix_len() == block.max_prefix_len()
 }
 
 /// A `/0` block matches every address, and so counts as having none.

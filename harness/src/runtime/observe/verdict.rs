@@ -190,7 +190,7 @@ pub(super) fn observation(
             obstacle: (!is_reached).then(|| obstacle(last, &result, verdict)),
         },
     };
-    if crossings.iter().any(|crossing| crossing.is_ztunnel) {
+    if crossings.iter().chain(refused).any(|crossing| crossing.is_ztunnel) {
         observation.answer.mark_ztunnel(ztunnel_policy);
     }
     Ok(observation)

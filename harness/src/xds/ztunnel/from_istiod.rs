@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use ipnet::IpNet;
 use serde_json::Value;
 
 use super::{POD, enforcing, leading_to};
@@ -17,6 +18,8 @@ use crate::xds::builtin::parts::{direct_endpoint, tunnel_endpoint};
 pub(in crate::xds) struct AmbientIndex {
     policies: Vec<Value>,
     services: HashMap<IpAddr, Value>,
+    /// The services that have address blocks.
+    blocks: Vec<(IpNet, Value)>,
     workloads: HashMap<IpAddr, Value>,
     /// The workloads behind each `NAMESPACE/HOST`.
     endpoints: HashMap<String, Vec<Value>>,
@@ -27,9 +30,16 @@ impl AmbientIndex {
         let mut index =
             Self { policies: items(&dump["policies"]).cloned().collect(), ..Self::default() };
         for service in items(&dump["services"]) {
-            let addresses =
-                items(&service["addresses"]).filter_map(|entry| address(&entry["address"]));
-            index.services.extend(addresses.map(|address| (address, service.clone())));
+            for entry in items(&service["addresses"]) {
+                let Some(address) = address(&entry["address"]) else { continue };
+                match entry["length"]
+                    .as_u64()
+                    .and_then(|length| IpNet::new(address, length as u8).ok())
+                {
+                    Some(block) => index.blocks.push((block, service.clone())),
+                    None => _ = index.services.insert(address, service.clone()),
+                }
+            }
         }
         let mut workloads = Vec::from_iter(items(&dump["workloads"]));
         workloads.sort_by_key(|workload| text(&workload["uid"]));
@@ -50,9 +60,11 @@ impl AmbientIndex {
 
     /// The way from an ambient caller to `dialled`.
     pub fn caller_config(&self, dialled: SocketAddr) -> ProxyConfig {
-        let service = self
-            .services
-            .get(&dialled.ip())
+        let by_block = || {
+            let around = self.blocks.iter().filter(|(block, _)| block.contains(&dialled.ip()));
+            around.max_by_key(|(block, _)| block.prefix_len()).map(|(_, service)| service)
+        };
+        let service = (self.services.get(&dialled.ip()).or_else(by_block))
             .filter(|service| service["loadBalancing"]["mode"] != "PASSTHROUGH");
         let to_service = service.map(|service| {
             let key = key(service);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Patch;
 use crate::model::proxy_config::{
-    ENCAP, VIRTUAL_INBOUND, items, outbound_cluster_name, weighted_clusters,
+    ENCAP, VIRTUAL_INBOUND, items, outbound_cluster_name, port_override, weighted_clusters,
 };
 use crate::model::{Network, ProxyConfig, ProxyConfigs, WorkloadId, WorkloadPort, prefer};
 use crate::runtime::rig::builder::Pins;
@@ -78,8 +78,7 @@ fn endpoints<'c>(
 ) -> Vec<(WorkloadPort, &'c Value)> {
     if cluster["type"] == "ORIGINAL_DST" || cluster["name"] == ENCAP {
         let mut address = pins.dialled;
-        let port = cluster["originalDstLbConfig"]["upstreamPortOverride"].as_u64();
-        address.set_port(port.and_then(|port| port.try_into().ok()).unwrap_or(address.port()));
+        address.set_port(port_override(cluster).unwrap_or(address.port()));
         return network.behind(address).map(|endpoint| (endpoint, &Value::Null)).collect();
     }
     let known = config.endpoints_of(cluster).filter_map(|endpoint| {

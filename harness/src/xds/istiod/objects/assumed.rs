@@ -32,12 +32,10 @@ pub(super) fn objects(state: &KubernetesState, others: &[Value]) -> Vec<Value> {
             "resolution": "DNS",
             "exportTo": [if same[0].is_public { "*" } else { "." }],
         });
-        all.push(implied(
-            "ServiceEntry",
-            &same[0].namespace,
-            &format!("{ASSUMED_SERVICE}-{index}"),
-            spec,
-        ));
+        let name = format!("{ASSUMED_SERVICE}-{index}");
+        let mut entry = implied("ServiceEntry", &same[0].namespace, &name, spec);
+        entry["metadata"]["labels"] = json!({"istio.io/use-waypoint": "none"});
+        all.push(entry);
     }
     let mut namespaces = BTreeSet::new();
     for (index, gateway) in others.iter().enumerate().filter(|_| state.assumes_routes) {

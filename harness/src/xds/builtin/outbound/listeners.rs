@@ -1,195 +1,31 @@
-//! A sidecar's outbound listeners and routes for one address and Host.
-//!
-//! istiod binds a port that is not declared as HTTP to its service's own address. HTTP ports, and
-//! ServiceEntries with no address or only address blocks, share one `0.0.0.0` listener for each
-//! port number. See `buildSidecarOutboundListener` in istio/pilot/pkg/networking/core/listener.go.
+//! The listener, routes and clusters of one [`OutboundScope`].
 
-use std::cell::Cell;
 use std::collections::HashSet;
-use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
-use std::ptr;
 
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, PASSTHROUGH, passthrough_cluster};
-use super::listener::{
-    ListenerClass, PLAINTEXT_HTTP, connection_manager, filter_chain, forward, http_inspector,
-    listener, rds, route_configuration, tcp_proxy, tls_inspector, virtual_host, virtual_host_with,
-};
-use super::routes::RouteWriter;
-use super::{field, without_defaults};
+use super::{Imported, OutboundListener, OutboundScope, Routes};
 use crate::input::objects::PortProtocol;
-use crate::mesh::{
-    AppliedRule, BoundHttp, BoundStream, Mesh, ProxyKind, Service, SidecarScope, without_port,
-};
+use crate::mesh::{BoundStream, Mesh, Service, is_single};
+use crate::model::ProxyConfig;
 use crate::model::proxy_config::{
     BLACK_HOLE, OUT_OF_SCOPE, VIRTUAL_OUTBOUND, outbound_cluster_name,
 };
-use crate::model::{Probe, ProxyConfig};
-use crate::xds::Hosts;
+use crate::xds::builtin::cluster::{Cluster, PASSTHROUGH, passthrough_cluster};
+use crate::xds::builtin::listener::{
+    ListenerClass, PLAINTEXT_HTTP, connection_manager, filter_chain, forward, http_inspector,
+    listener, rds, route_configuration, tcp_proxy, tls_inspector, virtual_host, virtual_host_with,
+};
+use crate::xds::builtin::routes::RouteWriter;
+use crate::xds::builtin::{field, without_defaults};
 
-/// All that the config depends on, so that callers with equal scopes can share it.
-#[derive(PartialEq, Eq, Hash)]
-pub(in crate::xds) struct OutboundScope<'m> {
-    port: u16,
-    registry_only: bool,
-    listener: OutboundListener<'m>,
-    /// Only if a route object takes part, since that can depend on anything about the caller.
-    routed: Option<Viewpoint<'m>>,
-}
-
-struct Viewpoint<'m>(SidecarScope<'m>);
-
-impl PartialEq for Viewpoint<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.viewpoint() == other.0.viewpoint()
-    }
-}
-
-impl Eq for Viewpoint<'_> {}
-
-impl Hash for Viewpoint<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.viewpoint().hash(state);
-    }
-}
-
-/// The one listener that a connection to the dialled address can reach.
-#[derive(PartialEq, Eq, Hash)]
-enum OutboundListener<'m> {
-    /// A port that is not declared as HTTP is bound to its service's own address.
-    Own(IpAddr, Imported<'m>),
-    /// All other services on a port number share `0.0.0.0`.
-    Wildcard { entries: Vec<Imported<'m>>, routes: Option<Routes<'m>> },
-}
-
-/// The virtual hosts of a wildcard listener.
-#[derive(PartialEq, Eq, Hash)]
-enum Routes<'m> {
-    ByHost {
-        /// The hosts of route objects that are no service, each with its rules.
-        aliases: Vec<(&'m str, Vec<BoundHttp>)>,
-        in_scope: Vec<Imported<'m>>,
-        others: Vec<Imported<'m>>,
-    },
-    /// A route to the gateway of `via` is assumed, if the sidecar knows that gateway.
-    ToGateway(Option<Imported<'m>>),
-}
-
-/// A service as one sidecar sees it.
-#[derive(Clone, Copy)]
-struct Imported<'m> {
-    service: &'m Service,
-    /// The service that its cluster is made from, if it has one.
-    cluster: Option<&'m Service>,
-    rule: Option<AppliedRule<'m>>,
-    /// What its listener takes the port to carry.
-    protocol: PortProtocol,
-    is_in_own_namespace: bool,
-    proxy: ProxyKind,
-}
-
-impl Imported<'_> {
-    fn key(&self) -> impl Eq + Hash {
-        let rule = self.rule.map(|applied| (ptr::from_ref(applied.rule), applied.gets_secrets));
-        (
-            ptr::from_ref(self.service),
-            self.cluster.map(ptr::from_ref),
-            rule,
-            self.protocol,
-            self.is_in_own_namespace,
-            self.proxy,
-        )
-    }
-}
-
-impl PartialEq for Imported<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.key().eq(&other.key())
-    }
-}
-
-impl Eq for Imported<'_> {}
-
-impl Hash for Imported<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.key().hash(state);
-    }
-}
-
-impl<'m> OutboundScope<'m> {
-    pub fn new(scope: SidecarScope<'m>, probe: &Probe, hosts: Hosts) -> Self {
-        let (registry, address) = (&scope.mesh.registry, probe.call.address);
-        let port = address.port();
-        let is_routed = Cell::new(false);
-        let import = |service: &'m Service| {
-            is_routed.set(is_routed.get() || scope.has_routes_for(service));
-            scope.sees(service).then(|| Imported {
-                service,
-                cluster: scope.cluster_of(service),
-                rule: scope.destination_rule(service),
-                protocol: scope.listener_protocol(service),
-                is_in_own_namespace: service.namespace == scope.namespace,
-                proxy: scope.kind,
-            })
-        };
-        let is_opaque = |service: &&Service| !scope.listener_protocol(service).is_http();
-        let has_routes = |service: &&Service| {
-            service.protocol.is_http() || service.protocol == PortProtocol::Auto
-        };
-        let routes = || {
-            if probe.via.is_some() && scope.mesh.routes.are_assumed {
-                return Routes::ToGateway(registry.at_address(address).find_map(import));
-            }
-            let host = probe.host.to_ascii_lowercase();
-            let dialled = registry.at_address(address).take_while(|_| hosts == Hosts::Any);
-            let named =
-                registry.mentioned_in(&host, port).chain(dialled).chain(registry.entries(port));
-            let in_scope: Vec<_> = named.filter(has_routes).filter_map(import).collect();
-            let all = registry.on_port(port).take_while(|_| hosts == Hosts::Any);
-            let others = all.filter(has_routes).filter_map(import);
-            let aliases = scope.http_aliases(without_port(&host), port);
-            is_routed.set(is_routed.get() || !aliases.is_empty());
-            Routes::ByHost {
-                aliases,
-                others: others.filter(|other| !in_scope.contains(other)).collect(),
-                in_scope,
-            }
-        };
-
-        let single = IpNet::from(address.ip());
-        let addressed = registry.entries(port).filter(|entry| entry.addresses.contains(&single));
-        let own = registry.at_address(address).chain(addressed).filter(is_opaque).find_map(import);
-        let listener =
-            own.map(|own| OutboundListener::Own(address.ip(), own)).unwrap_or_else(|| {
-                let reads_http = |service: &Service| {
-                    let is_unbound =
-                        service.is_external && !service.addresses.iter().any(is_single);
-                    let protocol = scope.listener_protocol(service);
-                    protocol.is_http() || protocol == PortProtocol::Auto && is_unbound
-                };
-                let has_http_chain = registry
-                    .on_port(port)
-                    .any(|service| reads_http(service) && scope.sees(service));
-                OutboundListener::Wildcard {
-                    entries: registry.entries(port).filter(is_opaque).filter_map(import).collect(),
-                    routes: has_http_chain.then(routes),
-                }
-            });
-        Self {
-            port,
-            registry_only: scope.registry_only,
-            listener,
-            routed: is_routed.get().then_some(Viewpoint(scope)),
-        }
-    }
-
+impl OutboundScope<'_> {
     pub fn config(&self, mesh: &Mesh) -> ProxyConfig {
         let mut builder = Builder { mesh, scope: self, config: ProxyConfig::default() };
         let listener = match &self.listener {
-            OutboundListener::Own(address, owner) => builder.own_listener(*address, owner),
+            OutboundListener::Own(address, owners) => builder.own_listener(*address, owners),
             OutboundListener::Wildcard { entries, routes: None } if entries.is_empty() => {
                 builder.virtual_outbound()
             }
@@ -202,10 +38,6 @@ impl<'m> OutboundScope<'m> {
     }
 }
 
-fn is_single(block: &IpNet) -> bool {
-    block.prefix_len() == block.max_prefix_len()
-}
-
 struct Builder<'a> {
     mesh: &'a Mesh,
     scope: &'a OutboundScope<'a>,
@@ -213,38 +45,41 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn own_listener(&mut self, address: IpAddr, owner: &Imported) -> Value {
+    /// Of several `owners`, the first to want a chain gets it.
+    fn own_listener(&mut self, address: IpAddr, owners: &[Imported]) -> Value {
         let port = self.scope.port;
-        let mut listener = listener(address, port, "OUTBOUND");
-        listener["bindToPort"] = false.into();
-        if owner.protocol == PortProtocol::Auto {
-            let name = format!("{}:{port}", owner.service.host);
-            let host = self.service_host(&name, &["*"], owner);
-            listener["listenerFilters"] = json!([http_inspector()]);
-            listener["filterChains"] = json!([self.http_chain(address, &name, vec![host])]);
-            let rule = self.stream_rules(owner).into_iter().next();
-            listener["defaultFilterChain"] = self.stream_chain(json!({}), owner, rule);
-            return listener;
-        }
-        let (mut chains, mut taken) = (Vec::new(), HashSet::new());
-        let rules = self.stream_rules(owner);
-        for rule in &rules {
-            let names = &self.mesh.routes.stream(rule).1.sni_hosts;
-            let new = Vec::from_iter(names.iter().filter(|name| taken.insert(*name)));
-            let matches = if new.iter().any(|name| *name == "*") {
-                json!({})
-            } else {
-                without_defaults(json!({"serverNames": new}))
-            };
-            if names.is_empty() || !new.is_empty() {
-                chains.push(self.stream_chain(matches, owner, Some(*rule)));
+        let (mut chains, mut default, mut taken) = (Vec::new(), None, HashSet::new());
+        for owner in owners {
+            let rules = self.stream_rules(owner);
+            for rule in rules.iter().copied().map(Some).chain(rules.is_empty().then_some(None)) {
+                let names =
+                    rule.map_or(&[][..], |rule| &self.mesh.routes.stream(&rule).1.sni_hosts);
+                if names.is_empty() || names.iter().any(|name| name == "*") {
+                    default.get_or_insert_with(|| self.stream_chain(json!({}), owner, rule));
+                    continue;
+                }
+                let new = Vec::from_iter(names.iter().filter(|name| taken.insert(*name)));
+                if !new.is_empty() {
+                    chains.push(self.stream_chain(json!({"serverNames": new}), owner, rule));
+                }
             }
         }
-        if rules.is_empty() {
-            chains.push(self.stream_chain(json!({}), owner, None));
-        } else if !taken.is_empty() {
-            listener["listenerFilters"] = json!([tls_inspector()]);
-            listener["defaultFilterChain"] = self.fall_through();
+        let sniffed = owners.iter().find(|owner| owner.protocol == PortProtocol::Auto);
+        let inspectors =
+            [(!taken.is_empty()).then(tls_inspector), sniffed.map(|_| http_inspector())];
+        if let Some(owner) = sniffed {
+            let name = format!("{}:{port}", owner.service.host);
+            let host = self.service_host(&name, &["*"], owner);
+            chains.push(self.http_chain(address, &name, vec![host]));
+        }
+        let mut listener = listener(address, port, "OUTBOUND");
+        listener["bindToPort"] = false.into();
+        let default = default.unwrap_or_else(|| self.fall_through());
+        if chains.is_empty() {
+            chains.push(default);
+        } else {
+            listener["listenerFilters"] = inspectors.into_iter().flatten().collect();
+            listener["defaultFilterChain"] = default;
         }
         listener["filterChains"] = chains.into();
         listener
