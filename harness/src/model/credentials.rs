@@ -60,30 +60,48 @@ const SCHEMES: [&str; 5] = ["bearer ", "basic ", "digest ", "negotiate ", "token
 pub(crate) struct Credentials {
     /// Of headers and query parameters, in lower case.
     names: BTreeSet<String>,
+    /// Parameters of real traffic, each as `NAME=VALUE` or a bare value, whatever their names say.
+    logged: BTreeSet<String>,
 }
 
 impl<'a> FromIterator<&'a str> for Credentials {
     fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
-        Self { names: names.into_iter().map(str::to_ascii_lowercase).collect() }
+        Self { names: names.into_iter().map(str::to_ascii_lowercase).collect(), ..Self::default() }
     }
 }
 
 impl Credentials {
+    /// Masks these parameters of a logged query too, since any of them may be a secret.
+    pub fn add_logged<'a>(&mut self, parameters: impl IntoIterator<Item = &'a str>) {
+        self.logged.extend(parameters.into_iter().map(String::from));
+    }
+
     /// The probe as it may be shown. It is borrowed if it carries no credential.
     pub fn masked_probe<'p>(&self, probe: &'p Probe) -> Cow<'p, Probe> {
-        let path = self.masked_path(&probe.path);
+        let (path, host) = (self.masked_path(&probe.path), masked_host(&probe.host));
         let has_secret = |(name, value): &(Text, Text)| self.masked_value(name, value) != **value;
-        if path == *probe.path && !probe.headers.iter().any(has_secret) {
+        if path == *probe.path && host == *probe.host && !probe.headers.iter().any(has_secret) {
             return Cow::Borrowed(probe);
         }
         let header =
             |(name, value): &(Text, Text)| (name.clone(), self.masked_value(name, value).into());
         let headers = probe.headers.iter().map(header).collect();
-        Cow::Owned(Probe { path: path.into(), headers, ..probe.clone() })
+        let sni = masked_host(&probe.sni).into();
+        Cow::Owned(Probe { path: path.into(), host: host.into(), sni, headers, ..probe.clone() })
     }
 
-    /// The value of a header or of a parameter.
+    /// The value of a header, `:path` and `:authority` included.
     pub fn masked_value<'v>(&self, name: &str, value: &'v str) -> Cow<'v, str> {
+        let is = |other: &str| name.eq_ignore_ascii_case(other);
+        match () {
+            () if is(":path") => self.masked_path(value),
+            () if is(":authority") || is("host") => masked_host(value),
+            () => self.masked_whole(name, value),
+        }
+    }
+
+    /// The value of an ordinary header or of a parameter.
+    fn masked_whole<'v>(&self, name: &str, value: &'v str) -> Cow<'v, str> {
         let (scheme, secret) = split_scheme(value);
         let is_secret = self.is_credential(name)
             || scheme.eq_ignore_ascii_case("bearer ")
@@ -104,13 +122,23 @@ impl Credentials {
 
     /// A path with its query.
     pub fn masked_path<'p>(&self, path: &'p str) -> Cow<'p, str> {
-        if !path.contains('=') && !has_jwt(path) {
+        if !path.contains(['=', '?']) && !has_jwt(path) {
             return path.into();
         }
         let mut masked = String::with_capacity(path.len());
         for (name, value, separator) in parts(path) {
+            let is_logged = !self.logged.is_empty()
+                && !value.is_empty()
+                && masked.contains('?')
+                && self
+                    .logged
+                    .contains(&name.map_or(value.into(), |name| format!("{name}={value}")));
+            let shown = match is_logged {
+                true => mask(value).into(),
+                false => self.masked_whole(name.unwrap_or_default(), value),
+            };
             masked.extend(name.into_iter().flat_map(|name| [name, "="]));
-            masked.extend([&*self.masked_value(name.unwrap_or_default(), value), separator]);
+            masked.extend([&*shown, separator]);
         }
         masked.into()
     }
@@ -138,13 +166,26 @@ impl Credentials {
             || ends_in(&END_OF_NAME) && !ends_in(&LOOKUP_KEYS) && name != "xkey"
     }
 
-    /// Whether there is a JWT in the text, or a parameter with a credential's name, as there may be
-    /// in a `referer`.
+    /// Whether there is a JWT in the text, a URL with a password, or a parameter with a
+    /// credential's name, as there may be in a `referer`.
     fn has_credential(&self, text: &str) -> bool {
         let mut parameters =
             text.split(['?', '&', ';', '#']).filter_map(|part| part.split_once('='));
+        let mut hosts = text.split("://").skip(1).filter_map(|url| url.split(['/', '?']).next());
         has_jwt(text)
+            || hosts.any(|host| masked_host(host) != host)
             || parameters.any(|(name, value)| !value.is_empty() && self.is_credential(name))
+    }
+}
+
+/// A host with the password of any `USER:PASSWORD@` masked.
+pub(crate) fn masked_host(host: &str) -> Cow<'_, str> {
+    let Some((user_info, rest)) = host.rsplit_once('@') else { return host.into() };
+    match user_info.split_once(':') {
+        Some((user, password)) if !password.is_empty() && !is_mask(password) => {
+            format!("{user}:{}@{rest}", mask(password)).into()
+        }
+        _ => host.into(),
     }
 }
 
@@ -226,6 +267,9 @@ mod tests {
     #[case::ordinary("x-plan", "basic s", "basic s")]
     #[case::identity("x-auth-request-user", "s", "s")]
     #[case::lookup_key("idempotency-key", "s", "s")]
+    #[case::path_as_a_header(":path", "/a?token=s&page=2", "/a?token=#&page=2")]
+    #[case::password_in_a_host(":authority", "me:s@a.test:80", "me:#@a.test:80")]
+    #[case::user_in_a_host("Host", "me@a.test:80", "me@a.test:80")]
     fn values(#[case] name: &str, #[case] value: &str, #[case] shown: &str) {
         let masked = credentials().masked_value(name, value);
         assert_eq!(masked, with_mask(shown));
@@ -235,6 +279,8 @@ mod tests {
     #[rstest]
     #[case::jwt("id eyJhbGc.eyJzdWI.c2ln", true)]
     #[case::url_with_a_token("https://a.test/?access_token=s", true)]
+    #[case::url_with_a_password("https://me:s@a.test/", true)]
+    #[case::url_with_an_address_in_its_path("https://a.test:80/me@b.test", false)]
     #[case::json_in_base64("eyJhIjoxfQ==", false)]
     #[case::plain_url("https://a.test/?page=2", false)]
     fn values_that_contain_a_credential(#[case] value: &str, #[case] masked: bool) {
@@ -251,6 +297,14 @@ mod tests {
         let masked = credentials().masked_path(path);
         assert_eq!(masked, with_mask(shown));
         assert_eq!(credentials().masked_path(&masked), masked);
+    }
+
+    #[test]
+    fn logged_parameters_are_masked_in_the_query_alone() {
+        let mut credentials = credentials();
+        credentials.add_logged(["code=s", "s", "empty="]);
+        let masked = credentials.masked_path("/s?code=s&s&code=other&empty=");
+        assert_eq!(masked, with_mask("/s?code=#&#&code=other&empty="));
     }
 
     #[rstest]

@@ -1,4 +1,4 @@
-//! A probe's id read back from a saved result, as far as its path and its headers.
+//! A probe's id read back from a saved result, as far as its path, its host and its headers.
 
 use super::probe_id::push_word;
 use crate::model::{Credentials, is_masked, masked_parameters};
@@ -32,7 +32,7 @@ pub(crate) fn masked_names(id: &str) -> Vec<String> {
     names
 }
 
-/// `path=VALUE` or `headers.NAME=VALUE`.
+/// `path=VALUE`, `host=VALUE` or `headers.NAME=VALUE`.
 struct Field<'a> {
     header: Option<&'a str>,
     value: String,
@@ -49,7 +49,7 @@ fn fields(id: &str) -> impl Iterator<Item = Field<'_>> {
             let key = id[end..start - 1].rsplit(' ').next()?;
             let (value, length) = read_word(&id[start..]);
             end = start + length;
-            let header = key.strip_prefix("headers.");
+            let header = key.strip_prefix("headers.").or((key == "host").then_some(key));
             if header.is_some() || key == "path" {
                 return Some(Field { header, value, start, end });
             }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use crate::check::PreparedCase;
-use crate::model::{Credentials, Keyword};
+use crate::model::{Credentials, Keyword, masked_host};
 use crate::plan::{self, PlannedProbe};
 
 /// More columns than this do not fit a terminal.
@@ -37,7 +37,7 @@ const KEYS: [(&str, Read); 15] = [
     ("protocol", |PlannedProbe { probe, .. }, _| probe.protocol.keyword().into()),
     ("method", |PlannedProbe { probe, .. }, _| probe.method.to_string()),
     ("path", |PlannedProbe { probe, .. }, credentials| credentials.masked_path(&probe.path).into()),
-    ("host", |PlannedProbe { probe, .. }, _| probe.host.to_string()),
+    ("host", |PlannedProbe { probe, .. }, _| masked_host(&probe.host).into()),
     ("headers", |PlannedProbe { probe, .. }, credentials| {
         let pairs = probe
             .headers
@@ -49,7 +49,7 @@ const KEYS: [(&str, Read); 15] = [
         probe.token.as_ref().map_or("none", |token| &token.name).into()
     }),
     ("ip", |PlannedProbe { probe, .. }, _| probe.ip.to_string()),
-    ("sni", |PlannedProbe { probe, .. }, _| probe.sni.to_string()),
+    ("sni", |PlannedProbe { probe, .. }, _| masked_host(&probe.sni).into()),
     ("cert", |PlannedProbe { probe, .. }, _| probe.cert.keyword().into()),
     ("authorizer", |PlannedProbe { probe, .. }, _| probe.authorizer.name().into()),
     ("branch", |planned, _| planned.branch_name().unwrap_or_default().into()),

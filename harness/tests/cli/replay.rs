@@ -208,6 +208,18 @@ fn one_line_is_explained(
     assert!(all.contains(text) && !all.contains("CANARY"), "{all}");
 }
 
+#[rstest]
+fn a_rule_on_the_query_gets_all_of_it_and_shows_only_what_it_names(
+    #[values("text", "json")] format: &str,
+) {
+    let rule = "when: [{key: 'request.headers[:path]', values: ['*Y&debug=1']}]";
+    let line = from_web("GET /a?code=CANARY&CANARY&debug=1", ALLOWED);
+    let ran =
+        shop(rule, &[]).run(&format!("explain in.yaml --log-line '{line}' --format {format}"));
+    let ran = ran.exits(0).prints("/a?code=<masked:").prints(">&debug=1").prints("rule 0 matches");
+    assert!(!format!("{ran:?}").contains("CANARY"), "{ran:?}");
+}
+
 #[test]
 fn a_new_network_policy_is_said_to_be_simulated() {
     let sandbox = shop(GET, &[from_web("GET /a", ALLOWED), inbound("GET /a", ALLOWED, "10.9.9.9")]);

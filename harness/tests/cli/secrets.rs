@@ -77,6 +77,37 @@ fn a_finding_and_its_witness(#[case] rule: &str) {
 }
 
 #[rstest]
+#[case::path("to: [{operation: {paths: ['/a?token=hunter', '/b?key=hunter*']}}]", "")]
+#[case::path_as_a_header("when: [{key: 'request.headers[:path]', values: ['*?sig=hunter']}]", "")]
+#[case::host("to: [{operation: {notHosts: ['me:hunter@a.test']}}]", "")]
+#[case::sent_host("to: [{operation: {hosts: [a.test]}}]", "--host me:hunter@a.test")]
+#[case::sent_host_and_port("to: [{operation: {hosts: [a.test]}}]", "--host me:hunter@a.test:80")]
+#[case::rejected_host("{}", "--host me:hunter@a.test --protocol http2")]
+#[case::url("{}", "-H 'referer: https://me:hunter@a.test/'")]
+fn a_secret_in_a_path_or_a_host(
+    #[case] rule: &str,
+    #[case] flags: &str,
+    #[values("text", "json")] format: &str,
+) {
+    let case =
+        CASE.replace(r#"when: [{key: "request.headers[X-API-Key]", values: [hunter8]}]"#, rule);
+    let command = format!("{EXPLAIN} {flags} --format {format}");
+    assert_masked(&output(Sandbox::with("a.case.yaml", case).run(&command).exits(0)));
+}
+
+#[test]
+fn a_password_in_a_cases_host() {
+    let request = "{from: unmeshed, to: web, host: ['me:hunter1@a', 'me:hunter2@a'], \
+        expect: {verdict: deny, received: {host: 'me:hunter3@a'}}}";
+    let sandbox =
+        Sandbox::with("a.case.yaml", format!("workloads: {{web: {{}}}}\nrequests: [{request}]"));
+    let ran = sandbox.run("run a.case.yaml --report-html a.html --report-json a.json").exits(1);
+    for text in [output(ran), sandbox.read("a.html"), sandbox.read("a.json")] {
+        assert_masked(&text);
+    }
+}
+
+#[rstest]
 #[case::no_colon("-H 'authorization Bearer hunter'")]
 #[case::no_name("-H 'Bearer hunter:2'")]
 #[case::line_break("--header 'cookie: hunter\n'")]

@@ -57,10 +57,7 @@ impl Term {
             other => other.clone(),
         };
         let value = |(matcher, written): (&ValueMatcher, &str)| {
-            let text = match &attribute {
-                Attribute::Header(name) => credentials.masked_pattern(name, written),
-                _ => credentials.masked_path(written).into_owned(),
-            };
+            let text = attribute.masked(written, credentials);
             Value { text, matcher: Some(matcher.clone()) }
         };
         let values: Vec<_> = list.usable().map(value).collect();

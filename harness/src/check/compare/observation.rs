@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::check::Field;
-use crate::model::{Answer, Credentials, Keyword, Observation, Received};
+use crate::model::{Answer, Credentials, Keyword, Observation, Received, masked_host};
 
 /// The fields that have a value, in order.
 pub(crate) type Fields = Vec<(Field, Value)>;
@@ -40,15 +40,17 @@ pub(crate) fn answer_fields(answer: &Answer) -> Fields {
     })
 }
 
-/// What an application received or should receive, with the credentials in its path masked.
+/// What an application received or should receive, with the credentials in its path and its
+/// host masked.
 pub(crate) fn request_value<'a>(
     path: Option<&str>,
     host: Option<&str>,
     headers: impl Iterator<Item = (&'a str, Value)>,
 ) -> Value {
     let path = path.map(|path| json!(Credentials::default().masked_path(path)));
+    let host = host.map(|host| json!(masked_host(host)));
     let headers = Some(Value::from_iter(headers)).filter(|headers| *headers != json!({}));
-    let fields = [("path", path), ("host", host.map(Value::from)), ("headers", headers)];
+    let fields = [("path", path), ("host", host), ("headers", headers)];
     fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }
 

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::saved::{Case, Saved};
-use crate::model::Credentials;
+use crate::model::{Credentials, masked_host};
 use crate::plan::{masked_id, masked_names};
 
 /// Masks in both files whatever either of them masks, so that their probes pair up by id.
@@ -51,6 +51,9 @@ fn mask_case(case: &mut Case, credentials: &Credentials) {
 pub(super) fn masked_request(mut request: Value, credentials: &Credentials) -> Value {
     if let Some(Value::String(path)) = request.get_mut("path") {
         *path = credentials.masked_path(path).into_owned();
+    }
+    if let Some(Value::String(host)) = request.get_mut("host") {
+        *host = masked_host(host).into_owned();
     }
     let headers = request.get_mut("headers").and_then(Value::as_object_mut);
     for (name, header) in headers.into_iter().flatten() {

@@ -7,7 +7,7 @@ use crate::input::objects::{
 };
 use crate::mesh::{Mesh, Workload};
 use crate::model::source::quoted;
-use crate::model::{Probe, Verdict, some_of};
+use crate::model::{Probe, Verdict, masked_host, some_of};
 use crate::predict::rbac::Rule;
 use crate::predict::{
     Connection, Prediction, Predictor, Reason, Sender, StringMatch, TlsFailure, normalize,
@@ -109,7 +109,7 @@ impl Causes<'_> {
         Some(format!(
             "the request never crosses {}: the caller's sidecar routes it by its Host, {}",
             gateway.name,
-            quoted(&self.probe.host)
+            quoted(&masked_host(&self.probe.host))
         ))
     }
 

@@ -124,9 +124,10 @@ impl Args {
         let prepared = loader.manifests(&self.paths).and_then(|input| {
             let (mut mesh, mut request) = (Mesh::build(&input)?, self.request);
             if let Some(line) = request.log_line.take() {
-                let note = LoggedRequest::of(&line, &input, &mesh)
-                    .and_then(|logged| request.fill_in(logged));
-                mesh.notes.push(note.map_err(|error| vec![error])?);
+                let logged =
+                    LoggedRequest::of(&line, &input, &mesh).map_err(|error| vec![error])?;
+                mesh.credentials.add_logged(logged.unnamed_parameters.iter().map(String::as_str));
+                mesh.notes.push(request.fill_in(logged).map_err(|error| vec![error])?);
             }
             let flags = request.into_flags(&input);
             Ok((flags.prepare(mesh)?, flags))
@@ -184,7 +185,7 @@ impl Request {
     /// Gives the note on what the line does not show.
     fn fill_in(
         &mut self,
-        LoggedRequest { from, to, via, path, known, note }: LoggedRequest,
+        LoggedRequest { from, to, via, path, known, note, .. }: LoggedRequest,
     ) -> Result<Note, Diagnostic> {
         let is_http = known.fixed.method.is_some();
         self.from = self.from.take().or(from);

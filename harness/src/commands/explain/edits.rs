@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::input::objects::{ExtensionProvider, JwtRule};
 use crate::mesh::Workload;
-use crate::model::{AuthorizerReply, Credentials, HttpRequest, NOT_PREDICTED, without_token};
+use crate::model::{
+    AuthorizerReply, Credentials, HttpRequest, NOT_PREDICTED, masked_host, without_token,
+};
 
 /// A header that differs, with its values as they may be shown.
 struct Change<'r> {
@@ -57,8 +59,8 @@ pub(super) fn of_route(
     let [old, new] = [before, after]
         .map(|request| credentials.masked_path(&without_token(&request.path)).into_owned());
     let path = (old != new).then(|| format!("rewrites the path {old} to {new}"));
-    let host = (before.host != after.host)
-        .then(|| format!("rewrites the host {} to {}", before.host, after.host));
+    let [old, new] = [before, after].map(|request| masked_host(&request.host));
+    let host = (old != new).then(|| format!("rewrites the host {old} to {new}"));
     let headers = changes(credentials, [before, after])
         .into_iter()
         .filter(|change| !change.name.starts_with("x-envoy-original-"));

@@ -65,10 +65,7 @@ impl FieldTrace {
                 (_, false) => FieldResult::Fails,
             };
             let (sent, lack) = Self::sent(&constraint.attribute, attributes, credentials);
-            let shown = |value: &str| match &constraint.attribute {
-                Attribute::Header(name) => credentials.masked_pattern(name, value),
-                _ => value.to_owned(),
-            };
+            let shown = |value: &str| constraint.attribute.masked(value, credentials);
             Some(Self {
                 section,
                 field: field_name(&constraint.key, list.negated && section != Section::When),
@@ -99,10 +96,8 @@ impl FieldTrace {
         let claim =
             |keys: &[&str]| of_token(json!(attributes.claim(keys)), "a token without that claim");
         let header = |name: &str| {
-            let shown = |value: &str| match name {
-                ":path" => credentials.masked_path(&without_token(value)).into_owned(),
-                _ => credentials.masked_value(name, &without_token(value)).into_owned(),
-            };
+            let shown =
+                |value: &str| credentials.masked_value(name, &without_token(value)).into_owned();
             let values: Vec<_> = attributes.header(name).iter().map(|value| shown(value)).collect();
             (if values.len() > 1 { json!(values) } else { json!(values.first()) }, "no such header")
         };

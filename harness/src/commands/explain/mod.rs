@@ -31,7 +31,7 @@ use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::source::Span;
 use crate::model::{
     Answer, Credentials, Keyword, Probe, TargetKind, Text, Verdict, Versions, WorkloadId,
-    without_token,
+    masked_host, without_token,
 };
 use crate::predict::{Attributes, Connection, Predictor, Reason, Sender};
 
@@ -257,7 +257,7 @@ impl HopAttributes {
     fn of(attributes: &Attributes, credentials: &Credentials) -> Self {
         let http = attributes.http.as_ref().map(|http| HttpAttributes {
             method: http.method.clone(),
-            host: http.host.clone(),
+            host: masked_host(&http.host).into(),
             path: credentials
                 .masked_path(&without_token(attributes.path().unwrap_or_default()))
                 .into(),

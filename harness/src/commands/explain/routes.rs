@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Location, edits};
 use crate::input::objects::{HeaderKey, HttpRule, RuleOrigin, TextMatch};
 use crate::mesh::Mesh;
-use crate::model::{Credentials, Text, WorkloadId, without_token};
+use crate::model::{Credentials, Text, WorkloadId, masked_host, without_token};
 use crate::predict::{Attributes, RouteCondition, RouteStep, conditions};
 
 /// What one proxy's routes did.
@@ -81,7 +81,7 @@ pub(super) fn closest(
     goal: Option<&[WorkloadId]>,
 ) -> Option<ClosestRoute> {
     let (own, seen) = step.tried.as_deref()?;
-    let host = &seen.http.as_ref()?.host;
+    let host = masked_host(&seen.http.as_ref()?.host);
     let of_gateway =
         step.gateway.into_iter().flat_map(|gateway| mesh.virtual_hosts(&mesh[gateway]));
     let others =
@@ -141,7 +141,7 @@ fn text_of(wanted: &TextMatch) -> &str {
 
 fn comparison(credentials: &Credentials, condition: RouteCondition, seen: &Attributes) -> String {
     let (field, name, negated) = match condition {
-        RouteCondition::Path { .. } => ("path".into(), "", false),
+        RouteCondition::Path { .. } => ("path".into(), ":path", false),
         RouteCondition::Header { key: HeaderKey::Claim(keys), negated, .. } => {
             (format!("claim {}", keys.join(".")), "", negated)
         }

@@ -41,10 +41,7 @@ pub(super) fn check<'s>(rule_context: RuleContext<'s>, candidates: &mut Vec<Cand
                     mistake.into_iter().chain(star)
                 {
                     let credentials = &rule_context.context.mesh.credentials;
-                    let shown_as = |value: &str| match &constraint.attribute {
-                        Attribute::Header(name) => credentials.masked_pattern(name, value),
-                        _ => credentials.masked_path(value).into_owned(),
-                    };
+                    let shown_as = |value: &str| constraint.attribute.masked(value, credentials);
                     let message = message.replace(&quoted(value), &quoted(&shown_as(value)));
                     let effect = if matches == negated { Effect::Misses } else { Effect::Decides };
                     let evidence = Evidence::new(rule_context, effect).with(constraint, example);

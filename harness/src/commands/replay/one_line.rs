@@ -20,6 +20,8 @@ pub(in crate::commands) struct LoggedRequest {
     /// With what something reads of its query. Absent too if the line has it only as it was before
     /// a gateway.
     pub path: Option<Text>,
+    /// The parameters of that query that the input does not name, and that may so be secrets.
+    pub unnamed_parameters: Vec<String>,
     pub known: PartialRequest,
     /// What the line does not show.
     pub note: Note,
@@ -50,7 +52,10 @@ impl LoggedRequest {
         let with_query = |path: &Text| {
             known.query.as_ref().map_or(path.clone(), |query| format!("{path}?{query}").into())
         };
+        let parameters = known.query.iter().flat_map(|query| query.split(['&', '#']));
+        let unnamed = parameters.filter(|pair| !reader.reads.names(pair));
         Ok(Self {
+            unnamed_parameters: unnamed.map(String::from).collect(),
             from: known.from.as_ref().and_then(|from| Some(from.callers[0].as_ref()?.name.clone())),
             to: target_of(&mesh[known.to], known.port.number).name,
             via: known

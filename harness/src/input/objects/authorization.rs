@@ -1,6 +1,7 @@
 //! AuthorizationPolicy.
 
 use super::{Attachment, ObjectMeta};
+use crate::model::Credentials;
 use crate::model::source::{Span, Spanned};
 
 crate::model::keywords! {
@@ -121,4 +122,16 @@ pub(crate) enum Attribute {
     Malformed,
     /// Admission rejects it.
     Unknown,
+}
+
+impl Attribute {
+    /// A rule's value for it, as it may be shown.
+    pub fn masked(&self, value: &str, credentials: &Credentials) -> String {
+        let header = match self {
+            Self::Header(name) => name,
+            Self::Host => ":authority",
+            _ => ":path",
+        };
+        credentials.masked_pattern(header, value)
+    }
 }
