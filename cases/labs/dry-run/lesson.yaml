@@ -17,7 +17,7 @@ steps:
     and what the shadow rules record.
   ask: [verdict, dryRun, counters]
   then: |
-    The shadow rules hold `writes` alone, and know nothing of `reads`. So the dashboard
+    The shadow rules have `writes` alone, and know nothing of `reads`. So the dashboard
     now shows a shadow denial for every GET.
 - title: Promote it
   case: 3-promoted.case.yaml

@@ -27,4 +27,4 @@ steps:
   ask: [verdict, counters]
   then: |
     `legacy` got no 403 and moved no RBAC counter: no filter chain takes plaintext.
-    STRICT is what makes a DENY on identity hold.
+    STRICT is what makes a DENY on identity work.

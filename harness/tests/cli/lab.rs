@@ -1,6 +1,9 @@
 //! `meshverdict lab`, always from an empty folder.
 
+mod from_folder;
+
 use std::fs;
+use std::path::PathBuf;
 
 use rstest::rstest;
 
@@ -33,31 +36,85 @@ fn is_empty(sandbox: &Sandbox) -> bool {
 fn lists_the_labs_in_order() {
     let listing = Sandbox::new().run("lab --format json").exits(0).json();
     let names = listing["labs"].as_array().unwrap().iter().map(|lab| lab["name"].as_str().unwrap());
-    let all = "filter-chain first-allow tcp-deny identity dry-run egress jwt custom";
-    assert_eq!(Vec::from_iter(names).join(" "), all);
-    Sandbox::new().run("lab").exits(0).prints("tcp-deny      What HTTP fields do on a TCP port");
+    let manual = include_str!("../../../docs/labs.md");
+    let rows = manual.lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next());
+    assert_eq!(Vec::from_iter(names), Vec::from_iter(rows));
+    Sandbox::new().run("lab").exits(0).prints("tcp-deny       What HTTP fields do on a TCP port");
     Sandbox::new().run("lab jtw").exits(2).logs("did you mean `jwt`?");
 }
 
 #[rstest]
 fn passes_with_the_solution_and_fails_with_wrong_answers(
-    #[values(
-        "filter-chain",
-        "first-allow",
-        "tcp-deny",
-        "identity",
-        "dry-run",
-        "egress",
-        "jwt",
-        "custom"
-    )]
-    name: &str,
+    #[dirs]
+    #[files("cases/labs/*")]
+    folder: PathBuf,
 ) {
-    let sandbox = Sandbox::new();
+    let (sandbox, name) = (Sandbox::new(), folder.file_name().unwrap().to_str().unwrap());
     let solved = sandbox.run(&format!("lab {name} --solution --format json")).exits(0).json();
     assert!(solved["asked"].as_u64() > Some(3) && solved["asked"] == solved["right"], "{solved}");
     assert!(is_empty(&sandbox));
-    sandbox.run_with_input(&format!("lab {name}"), &"bad-request\n".repeat(40)).exits(1);
+
+    // From its folder it is validated too. With the model's files, only the answers can fail it.
+    for file in fs::read_dir(&folder).unwrap().map(Result::unwrap) {
+        let own = format!("meshverdict-labs/{name}/{}", file.file_name().display());
+        sandbox.write(&own, fs::read(file.path()).unwrap());
+    }
+    let command = format!("lab '{}' --format json", folder.display());
+    let failed = sandbox.run_with_input(&command, &"bad-request\n".repeat(40)).exits(1).json();
+    assert_eq!(failed["finishedSteps"], solved["steps"]);
+    assert_eq!((&failed["asked"], failed["right"].as_u64()), (&solved["asked"], Some(0)));
+}
+
+#[rstest]
+#[case::every_path(
+    "rollout",
+    "orders.yaml",
+    "paths: [/healthz]",
+    "",
+    "GET /cart: Envoy says allow"
+)]
+#[case::no_slash("rewrite", "route.yaml", "/v1/", "/v1", "/v1/admin: Envoy says allow")]
+#[case::right_verdicts_wrong_path(
+    "rewrite",
+    "route.yaml",
+    "prefix: /v1/}}]\n    rewrite: {uri: /}",
+    "prefix: /v1/admin}}]\n    rewrite: {uri: /admin}",
+    r#"the step wants allow received={"path":"/cart"}"#
+)]
+#[case::the_caller("ambient", "pods.yaml", "sa/waypoint", "sa/web", "GET /: Envoy says deny")]
+fn a_near_miss_leaves_its_step_unfinished(
+    #[case] lab: &str,
+    #[case] file: &str,
+    #[case] right: &str,
+    #[case] wrong: &str,
+    #[case] says: &str,
+) {
+    let work = model(&format!("{lab}/{file}")).replace(right, wrong) + "# mine\n";
+    Sandbox::with(&format!("meshverdict-labs/{lab}/{file}"), work)
+        .run_with_input(&format!("lab {lab}"), &"allow\n".repeat(20))
+        .exits(1)
+        .prints(says)
+        .prints("is unfinished");
+}
+
+#[test]
+fn a_miss_cites_no_file_that_the_learner_lacks() {
+    Sandbox::new()
+        .run_with_input("lab egress-layers", &"allow\n".repeat(20))
+        .prints("the NetworkPolicy shop/stay-inside admits port 443");
+}
+
+#[test]
+fn the_rule_is_found_from_the_log_and_the_filters_alone() {
+    let answers =
+        "istio-system/baseline 1 none none  d istio-system/baseline a shop/readers d none  0 1";
+    let answers = Vec::from_iter(answers.split_whitespace()).join("\n");
+    let ran = Sandbox::new()
+        .run_with_input("lab find-the-rule", &answers)
+        .exits(0)
+        .prints("403 rbac_access_denied_matched_policy[ns[istio-system]-policy[baseline]-rule[1]]")
+        .prints(r#""ns[shop]-policy[readers]-rule[0]":"#);
+    assert!(!ran.stdout.contains("kind: AuthorizationPolicy"));
 }
 
 #[test]

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::validate::validate;
 use crate::check::Status;
 use crate::commands::flags::{FormatFlag, TestbedFlags};
 use crate::commands::lab::{self, Console, Folder, LabError, LabProgress, Lesson};
 use crate::commands::{Failure, Finish, output};
 use crate::model::ISTIO_VERSION;
+use crate::model::source::printable;
 use crate::report::json::FORMAT;
 use crate::report::style::{STRONG, columns, paint};
 use crate::report::text;
@@ -17,10 +19,11 @@ use crate::report::text;
 /// Learn by predicting what a real Envoy will do: list the exercises, or take one
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  meshverdict lab first-allow\n  \
-    meshverdict lab filter-chain --solution")]
+    meshverdict lab filter-chain --solution\n  meshverdict lab ./labs/onboarding")]
 pub(in crate::commands) struct Args {
-    /// The lab to take. Answers may be piped in, one a line
-    name: Option<String>,
+    /// A built-in lab, or a folder with a lesson.yaml. Answers may be piped in, one a line
+    #[arg(value_name = "NAME|PATH")]
+    name: Option<PathBuf>,
     /// Show the lab with its model answers, and leave your own files alone
     #[arg(long, requires = "name", conflicts_with = "restart")]
     solution: bool,
@@ -48,8 +51,8 @@ impl From<LabError> for Failure {
 impl Args {
     pub fn execute(self) -> Finish {
         match &self.name {
-            Some(name) => self.take(&Lesson::named(name)?),
-            None => self.list(&Lesson::all()?),
+            Some(name) => self.take(&Lesson::find(name)?),
+            None => self.list(&Lesson::built_in()?),
         }
     }
 
@@ -60,16 +63,18 @@ impl Args {
             output::json(&json!({"format": FORMAT, "labs": Vec::from_iter(labs)}));
         } else {
             let table =
-                columns(lessons.iter().map(|lesson| [lesson.name, &lesson.title])).join("\n");
-            output::text(&format!("{table}\n\nTake one with `meshverdict lab NAME`.\n"));
+                columns(lessons.iter().map(|lesson| [&lesson.name, &lesson.title])).join("\n");
+            let advice = "Take one with `meshverdict lab NAME`. A good first one is `first-allow`.";
+            output::text(&format!("{table}\n\n{advice}\n"));
         }
         Ok(Status::Passed)
     }
 
     fn take(&self, lesson: &Lesson) -> Finish {
+        validate(lesson)?;
         let folder = match self.solution {
             true => Folder::of_solution(lesson)?,
-            false => Folder::of_learner(lesson, self.dir.as_deref()),
+            false => Folder::of_learner(lesson, self.dir.as_deref())?,
         };
         let testbed = self.testbed.start()?;
         if self.restart {
@@ -85,7 +90,8 @@ impl Args {
             output::stream(|_| Ok(()));
         };
         print(&text::versions(&testbed.programs()));
-        print(&format!("{}\n", paint(STRONG, format!("{}: {}", lesson.name, lesson.title))));
+        let heading = format!("{}: {}", lesson.name, lesson.title);
+        print(&format!("{}\n", paint(STRONG, printable(&heading))));
         let (interactive, input) = (io::stdin().is_terminal(), &mut io::stdin().lock());
         let console = Console { print: &print, input, interactive };
         let progress = lab::play(lesson, &folder, &testbed, console)?;
@@ -100,7 +106,7 @@ impl Args {
                 progress: &'a LabProgress,
             }
             let (lab, istio, envoy) =
-                (lesson.name, &ISTIO_VERSION.to_string(), testbed.envoys.info());
+                (&*lesson.name, &ISTIO_VERSION.to_string(), testbed.envoys.info());
             output::json(&Document { format: FORMAT, lab, istio, envoy, progress: &progress });
         }
         Ok(Status::unless(!progress.ok))

@@ -22,6 +22,11 @@ impl Console<'_> {
         (self.print)(&format!("\n{text}\n"));
     }
 
+    /// Prints a paragraph of the lesson.
+    pub(super) fn tell(&self, text: &str) {
+        self.say(&Vec::from_iter(text.lines().map(printable)).join("\n"));
+    }
+
     /// Prints a file, set off from the text around it.
     pub(super) fn show(&self, file: &str) {
         let line = |line| format!("  {} {}", paint(QUIET, "│"), printable(line));

@@ -3,12 +3,12 @@
 use super::LabError;
 use super::questions::{About, request};
 use super::step_run::StepRun;
-use crate::check::{CaseOutcome, ProbeOutcome};
+use crate::check::{CaseOutcome, Field, ProbeOutcome};
 use crate::commands::explain::Explanation;
 use crate::commands::explain::text::{Locations, reasons};
 use crate::model::source::printable;
-use crate::report::notes;
 use crate::report::style::{BAD, columns, count, paint};
+use crate::report::{answers, notes};
 
 /// How many wrong verdicts of a learner's file are shown at once.
 const MAX_SHOWN: usize = 3;
@@ -55,8 +55,16 @@ pub(super) fn unmet_expectations(outcome: &CaseOutcome) -> Option<String> {
     let mut lines = Vec::new();
     for probe in wrong().take(MAX_SHOWN) {
         let request = request(&outcome.case.mesh, &probe.planned.probe);
-        let wanted = probe.expected?.verdict?;
-        let got = probe.actual()?.verdict;
+        let unmet = probe.unmet();
+        // Another verdict says it all. With the right one, the other fields tell what is wrong.
+        let telling = if unmet.contains(&Field::Verdict) { &[Field::Verdict] } else { &unmet[..] };
+        let spelt = |fields: Option<answers::Fields>| {
+            let mut fields = fields.unwrap_or_default();
+            fields.retain(|(field, _)| *field == Field::Verdict || telling.contains(field));
+            printable(&answers::spell(&fields)).into_owned()
+        };
+        let got = spelt(probe.actual().map(answers::of_answer));
+        let wanted = spelt(probe.expected.map(|expected| answers::of_expectation(expected)));
         lines.push(format!(
             "{} {request}: Envoy says {got}, the step wants {wanted}",
             paint(BAD, "✗")
@@ -91,6 +99,11 @@ fn why(outcome: &CaseOutcome, probe: ProbeOutcome) -> Vec<String> {
     }
     let explanation = Explanation::of(&outcome.case.mesh, &probe.planned.probe, &outcome.versions);
     let mut lines = reasons(&explanation, Locations::Hidden);
+    // A reason may cite the case file, which the learner does not have.
+    let citation = format!(" ({}:", outcome.case.path.display());
+    if let Some((before, cited)) = lines[0].split_once(&citation) {
+        lines[0] = format!("{before}{}", cited.split_once(')').map_or("", |(_, after)| after));
+    }
     lines.extend(explanation.in_shadow().map(|line| printable(&line).into()));
     let observed = probe.observed.filter(|observed| observed.answer.at.is_some());
     if let Some((status, body)) =

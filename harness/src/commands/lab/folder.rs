@@ -32,9 +32,16 @@ pub(crate) struct Folder {
 
 impl Folder {
     /// The learner's own, below `home`.
-    pub fn of_learner(lesson: &Lesson, home: Option<&Path>) -> Self {
-        let path = home.unwrap_or(Path::new(HOME)).join(lesson.name);
-        Self { path, has_edits: lesson.edits().next().is_some(), scratch: None }
+    pub fn of_learner(lesson: &Lesson, home: Option<&Path>) -> Result<Self, Diagnostic> {
+        let path = home.unwrap_or(Path::new(HOME)).join(&lesson.name);
+        let has_edits = lesson.edits().next().is_some();
+        let own =
+            lesson.folder.as_ref().and_then(|own| Path::new(".").join(own).canonicalize().ok());
+        if has_edits && own.is_some() && own == path.canonicalize().ok() {
+            let message = format!("`{}` is the lab itself, with its solutions", path.display());
+            return Err(Diagnostic::new(message).help("name another place with `--dir`"));
+        }
+        Ok(Self { path, has_edits, scratch: None })
     }
 
     /// A temporary one, with every edit made.
@@ -43,7 +50,7 @@ impl Folder {
             TempDir::new().map_err(|error| failed("write", &std::env::temp_dir(), &error))?;
         let folder = Self { path: scratch.path().into(), has_edits: false, scratch: Some(scratch) };
         for Edit { solution, .. } in lesson.edits() {
-            folder.create(&solution.name, solution.text.as_bytes())?;
+            folder.create(&solution.name, solution.text().as_bytes())?;
         }
         Ok(folder)
     }
@@ -55,6 +62,10 @@ impl Folder {
     /// Whether the next run goes on from the last finished step.
     pub(super) fn resumes(&self) -> bool {
         self.has_edits
+    }
+
+    pub(super) fn root(&self) -> &Path {
+        &self.path
     }
 
     pub(super) fn path(&self, name: &str) -> PathBuf {
@@ -73,9 +84,10 @@ impl Folder {
         lesson: &Lesson,
         edit: &Edit,
     ) -> Result<String, Diagnostic> {
-        let is_earlier_work = lesson.edits().any(|other| other.solution.name == edit.from.name);
+        let mut earlier = lesson.edits().take_while(|other| !std::ptr::eq(*other, edit));
+        let is_earlier_work = earlier.any(|other| *other.solution.name == *edit.from.name);
         let start =
-            if is_earlier_work { self.read(&edit.from.name)? } else { edit.from.text.into() };
+            if is_earlier_work { self.read(&edit.from.name)? } else { edit.from.text().into() };
         self.create(&edit.solution.name, start.as_bytes())?;
         Ok(start)
     }

@@ -2,6 +2,7 @@
 
 pub(super) mod command;
 mod console;
+mod exhibits;
 mod feedback;
 mod folder;
 mod lesson;
@@ -9,6 +10,7 @@ mod play;
 mod questions;
 mod rejection;
 mod step_run;
+mod validate;
 
 pub(crate) use console::Console;
 pub(crate) use folder::Folder;

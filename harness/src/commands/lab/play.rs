@@ -6,7 +6,7 @@ use super::folder::{Folder, Score};
 use super::lesson::{Ask, Edit, Lesson, Step};
 use super::questions::{self, Question};
 use super::step_run::StepRun;
-use super::{Console, LabError, feedback};
+use super::{Console, LabError, exhibits, feedback};
 use crate::check::CaseOutcome;
 use crate::check::Testbed;
 use crate::model::source::{printable, quoted};
@@ -31,11 +31,11 @@ pub(crate) fn play(
     testbed: &Testbed,
     console: Console,
 ) -> Result<LabProgress, LabError> {
-    let mut run = LabRun { lesson, folder, testbed, console, shown: None };
+    let mut run = LabRun { lesson, folder, testbed, console, shown: String::new() };
     let mut scores = run.resume()?;
     while let Some(step) = lesson.steps.get(scores.len()) {
         let title = format!("Step {} of {}: {}", scores.len() + 1, lesson.steps.len(), step.title);
-        run.console.say(&paint(STRONG, title));
+        run.console.say(&paint(STRONG, printable(&title)));
         let Some(score) = run.step(step)? else { break };
         scores.push(score);
         folder.save_progress(&scores)?;
@@ -65,13 +65,13 @@ struct LabRun<'a, 'c> {
     folder: &'a Folder,
     testbed: &'a Testbed,
     console: Console<'c>,
-    /// The manifests of the step before.
-    shown: Option<&'static str>,
+    /// The objects or the filters of the step before.
+    shown: String,
 }
 
 impl<'a> LabRun<'a, '_> {
     fn step_run(&self, step: &'a Step) -> StepRun<'a> {
-        StepRun { step, folder: self.folder, testbed: self.testbed }
+        StepRun { lesson: self.lesson, step, folder: self.folder, testbed: self.testbed }
     }
 
     /// The scores of the finished steps, up to the first whose file no longer passes.
@@ -95,18 +95,22 @@ impl<'a> LabRun<'a, '_> {
 
     /// `None` if the learner does not finish it.
     fn step(&mut self, step: &'a Step) -> Result<Option<Score>, LabError> {
-        self.console.say(&step.say);
-        if let Some(manifests) = step.manifests().filter(|manifests| self.shown != Some(manifests))
-        {
-            self.console.show(manifests);
+        self.console.tell(&step.say);
+        if step.show.objects {
+            self.show_if_new(exhibits::objects(&step.case.source));
         }
-        self.shown = step.manifests();
         let outcome = match &step.edit {
             Some(edit) => self.edit(step, edit)?,
             None => Some(self.step_run(step).run()?),
         };
         let Some(outcome) = outcome else { return Ok(None) };
-        if let Some(id) = &step.lint {
+        if let Some(to) = &step.show.filters {
+            self.show_if_new(exhibits::filters(&outcome.case.mesh, to)?);
+        }
+        if step.show.log {
+            self.console.show(&exhibits::log(&outcome));
+        }
+        if let Some(id) = step.lint {
             self.console.say(&match self.step_run(step).lint(id)? {
                 Some(findings) => format!("Now read what `meshverdict lint` says:\n\n{findings}"),
                 None => {
@@ -114,16 +118,26 @@ impl<'a> LabRun<'a, '_> {
                 }
             });
         }
-        let questions = questions::of(&outcome, &step.ask);
-        if step.ask == [Ask::Counters] {
+        let ask = Vec::from_iter(step.ask.iter().map(|ask| ask.value));
+        let questions = questions::of(&outcome, &ask);
+        if ask == [Ask::Counters] {
             let mesh = &outcome.case.mesh;
             let sent = outcome.probes().map(|probe| questions::request(mesh, &probe.planned.probe));
             self.console.say(&format!("Envoy gets:\n  {}", Vec::from_iter(sent).join("\n  ")));
         }
         let Some(answers) = self.collect(&questions) else { return Ok(None) };
         let score = self.reveal(step, &outcome, &questions, &answers)?;
-        self.console.say(&step.then);
+        if let Some(conclusion) = &step.then {
+            self.console.tell(conclusion);
+        }
         Ok(Some(score))
+    }
+
+    fn show_if_new(&mut self, text: String) {
+        if !text.is_empty() && text != self.shown {
+            self.console.show(&text);
+        }
+        self.shown = text;
     }
 
     /// Waits for a file with which Envoy does what the step asks.
@@ -136,9 +150,8 @@ impl<'a> LabRun<'a, '_> {
             match self.step_run(step).attempt(edit, &start)? {
                 Ok(outcome) => {
                     self.console.show(&self.folder.read(name)?);
-                    let verdict =
-                        format!("{} On Envoy, {name} does what is asked.", paint(GOOD, "✓"));
-                    self.console.say(&verdict);
+                    let (mark, name) = (paint(GOOD, "✓"), printable(name));
+                    self.console.say(&format!("{mark} On Envoy, {name} does what is asked."));
                     return Ok(Some(outcome));
                 }
                 Err(problem) if problem.is_empty() && is_retry => {

@@ -31,8 +31,8 @@ use std::collections::{BTreeMap, HashSet};
 use baseline::Baseline;
 use context::LintContext;
 use finder::WitnessFinder;
-pub(crate) use finding::Severity;
-use finding::{Candidate, Finding, Id};
+use finding::{Candidate, Finding};
+pub(crate) use finding::{Id, Severity};
 
 use crate::analysis::MeshPair;
 use crate::input::load::Input;

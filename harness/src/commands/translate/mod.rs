@@ -104,7 +104,7 @@ impl Args {
 }
 
 /// The proxy that `to` names, and which of the port's chains is meant.
-fn chain_of<'m>(
+pub(super) fn chain_of<'m>(
     mesh: &'m Mesh,
     to: &str,
     asked: Option<ListenerProtocol>,

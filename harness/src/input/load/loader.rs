@@ -35,6 +35,8 @@ pub(crate) struct Options {
     /// What to leave out, besides what the cases' own `ignore` names.
     pub ignore: Vec<ObjectName>,
     pub admission: Admission,
+    /// Where a case includes the first file of a pair, the second is read in its place.
+    pub substitutes: Vec<(PathBuf, PathBuf)>,
 }
 
 type Loaded = Result<Arc<Stream>, Diagnostics>;
@@ -63,13 +65,14 @@ impl Loader {
         let file = case.source().map_err(|error| vec![error])?;
         let stream =
             Arc::new(Stream::read(&file, self.context(FileRole::Case, self.namespace()?))?);
-        let help = "list at least one entry under `requests`, with `from` and `to`";
         let Some(document) = &stream.case else {
+            let help = "a case lists `requests`; `meshverdict generate` writes one from manifests";
             return Err(vec![
                 Diagnostic::new(format!("there is no case in {}", file.name)).help(help),
             ]);
         };
         if document.case.requests.is_empty() {
+            let help = "list at least one entry under `requests`, with `from` and `to`";
             return Err(vec![
                 Diagnostic::at(&document.case.span, "the case has no requests").help(help),
             ]);
@@ -150,6 +153,9 @@ impl Loader {
         role: FileRole,
         namespace: &str,
     ) -> Loaded {
+        let mut substitutes = self.options.substitutes.iter();
+        let substitute = substitutes.find(|(original, _)| files::identity(original) == identity);
+        let path = substitute.map_or(path, |(_, substitute)| substitute);
         let slot = self
             .cache
             .lock()

@@ -7,6 +7,9 @@ use serde_json::Value as Json;
 /// Words that YAML 1.1 or 1.2 reads as something other than text.
 const NOT_TEXT: [&str; 9] = ["null", "true", "false", "yes", "no", "on", "off", "y", "n"];
 
+/// The longest line of [`block`], where a value can be broken.
+const BLOCK_WIDTH: usize = 108;
+
 /// Text, in quotes unless it is a plain word or path. The result is printable ASCII.
 pub(crate) fn scalar(text: &str) -> String {
     let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
@@ -62,6 +65,39 @@ fn block_entry((key, value): (&String, &Json)) -> String {
     };
     let value = if lines.is_empty() { format!(" {}", flow(value)) } else { lines };
     format!("{}:{value}\n", scalar(key))
+}
+
+/// A value to read: each part on one line if that is short, and else a line for each of its own.
+pub(crate) fn block(value: &Json) -> String {
+    block_lines(value, 0).join("\n") + "\n"
+}
+
+fn block_lines(value: &Json, indent: usize) -> Vec<String> {
+    let fits = |line: &str| indent + line.len() <= BLOCK_WIDTH;
+    let nested = |value| block_lines(value, indent + 2).into_iter();
+    let item = |item| {
+        let marks = std::iter::once("- ").chain(std::iter::repeat("  "));
+        marks.zip(nested(item)).map(|(mark, line)| format!("{mark}{line}"))
+    };
+    let field = |(key, value): (&String, _)| {
+        let line = format!("{}: {}", scalar(key), flow(value));
+        if fits(&line) || !has_parts(value) {
+            return vec![line];
+        }
+        let below = nested(value).map(|line| format!("  {line}"));
+        [format!("{}:", scalar(key))].into_iter().chain(below).collect()
+    };
+    let line = flow(value);
+    match value {
+        _ if fits(&line) || !has_parts(value) => vec![line],
+        Json::Object(fields) => fields.iter().flat_map(field).collect(),
+        _ => value.as_array().into_iter().flatten().flat_map(item).collect(),
+    }
+}
+
+fn has_parts(value: &Json) -> bool {
+    value.as_array().is_some_and(|items| !items.is_empty())
+        || value.as_object().is_some_and(|fields| !fields.is_empty())
 }
 
 #[cfg(test)]
@@ -142,6 +178,7 @@ mod tests {
             let expected: Vec<_> = values.iter().map(|value| [value.clone(), value.clone()]).collect();
             prop_assert_eq!(&read_back(&documents(&values)), &expected);
             prop_assert_eq!(&read_back(&flow(&values[0])), &expected[..1]);
+            prop_assert_eq!(&read_back(&block(&values[0])), &expected[..1]);
         }
     }
 }

@@ -1,0 +1,30 @@
+description: A waypoint enforces HTTP rules, for the callers that cross it.
+namespace: shop
+workloads: {web: {}, orders: {}, legacy: {kind: sidecar}}
+requests:
+- {from: web, to: orders, method: GET, expect: allow}
+- {from: web, to: orders, method: POST, expect: deny}
+- {from: [legacy, unmeshed], to: orders, method: POST, expect: allow}
+- {from: web, to: "orders:8080", direct: true, method: POST, expect: allow}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: shop
+  labels: {istio.io/dataplane-mode: ambient, istio.io/use-waypoint: waypoint}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata: {name: waypoint}
+spec:
+  gatewayClassName: istio-waypoint
+  listeners: [{name: mesh, port: 15008, protocol: HBONE}]
+---
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata: {name: readers}
+spec:
+  targetRefs: [{group: "", kind: Service, name: orders}]
+  rules:
+  - from: [{source: {principals: [cluster.local/ns/shop/sa/web]}}]
+    to: [{operation: {methods: [GET]}}]

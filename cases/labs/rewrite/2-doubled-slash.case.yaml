@@ -1,0 +1,29 @@
+description: A prefix with no last slash is rewritten to a doubled one, which the server's DENY misses.
+namespace: shop
+workloads:
+  door: {kind: gateway, ports: {80: http}}
+  orders: {}
+requests:
+- {from: unmeshed, via: "door:80", to: orders, path: /admin, expect: deny}
+- {from: unmeshed, via: "door:80", to: orders, path: /v1/admin, expect: {verdict: allow, received: {path: //admin}}}
+- {from: unmeshed, via: "door:80", to: orders, path: /v1admin, expect: deny}
+---
+apiVersion: networking.istio.io/v1
+kind: VirtualService
+metadata: {name: shop}
+spec:
+  hosts: ["*"]
+  gateways: [door]
+  http:
+  - match: [{uri: {prefix: /v1}}]
+    rewrite: {uri: /}
+    route: [{destination: {host: orders}}]
+  - route: [{destination: {host: orders}}]
+---
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata: {name: no-admin}
+spec:
+  selector: {matchLabels: {app: orders}}
+  action: DENY
+  rules: [{to: [{operation: {paths: ["/admin*"]}}]}]

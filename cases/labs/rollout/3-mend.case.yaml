@@ -1,0 +1,15 @@
+description: Health checks and scrapers get rules of their own, which open nothing else.
+namespace: shop
+include: orders.yaml
+workloads:
+  web: {}
+  balancer: {kind: unmeshed}
+  prometheus: {kind: unmeshed, namespace: monitoring}
+  orders: {ports: {8080: http, 9090: http}}
+requests:
+- {from: web, to: "orders:8080", method: [GET, POST], path: /cart, expect: allow}
+- {from: balancer, to: "orders:8080", path: /healthz, expect: allow}
+- {from: prometheus, to: "orders:9090", direct: true, path: /metrics, expect: allow}
+- {from: balancer, to: "orders:8080", path: [/cart, /metrics, /healthz/debug], expect: deny}
+- {from: balancer, to: "orders:8080", method: POST, path: /healthz, expect: deny}
+- {from: prometheus, to: "orders:9090", direct: true, path: /debug, expect: deny}
