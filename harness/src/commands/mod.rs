@@ -32,11 +32,13 @@ use crate::model::source::{Diagnostic, Diagnostics};
 
 const EXIT_CODES: &str = "\
 Exit codes:
-  0  something was checked, and all of it holds
+  0  something was checked, and all of it passed
   1  a mismatch, a finding or a difference
-  2  the input is unusable
-  3  the rig failed: no Envoy or istiod, a crash, a probe that ended in an error
-  4  nothing wrong was found, but the answer of diff, reach or replay is not complete";
+  2  the input is unusable, or a probe is unsupported
+  3  Envoy or istiod could not be run, or a probe ended in an error
+  4  nothing wrong was found, but the answer of diff, reach or replay is not complete
+
+New here? `meshverdict inventory PATH` shows what is read from your manifests.";
 
 /// Runs Istio authorization policies on a real Envoy and checks every verdict and counter.
 #[derive(Parser)]

@@ -46,7 +46,15 @@ impl<'m> Callers<'m> {
         match parts[..] {
             [UNMESHED] => Ok(CallerName::Unmeshed),
             [_] => {
-                let workload = &self.mesh[self.mesh.resolve_or(name, &[ANYONE, UNMESHED])?];
+                let found = self.mesh.resolve_or(name, &[ANYONE, UNMESHED]).map_err(|error| {
+                    let others = "a caller may also be NAMESPACE/ACCOUNT, or `unmeshed`";
+                    let own = error.help.as_ref().filter(|help| !help.ends_with('?'));
+                    match own.map(|help| format!("{help}; {others}")) {
+                        Some(help) => error.help(help),
+                        None => error,
+                    }
+                });
+                let workload = &self.mesh[found?];
                 check_can_call(workload, name).map(|()| CallerName::Workload(workload))
             }
             [namespace, name] if well_formed => {

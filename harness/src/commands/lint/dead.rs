@@ -62,11 +62,11 @@ fn unsatisfiable<'s>(clause: &Clause<'s>, when: &Clause<'s>) -> Option<Unsatisfi
                 {
                     format!("every value of {} is also excluded", field(constraint))
                 } else if !std::ptr::eq(*other, constraint) && are_disjoint(constraint, other) {
-                    format!("{} and {} cannot both hold", field(constraint), field(other))
+                    format!("{} and {} cannot both match", field(constraint), field(other))
                 } else {
                     return None;
                 };
-                let fix = "all fields of an entry must hold: give each its own entry or rule";
+                let fix = "all fields of an entry must match: give each its own entry or rule";
                 Some((constraint, why, fix))
             };
         malformed(constraint).or_else(|| others.find_map(contradicted))
@@ -133,8 +133,8 @@ pub(super) fn stray_dash(rule_context: RuleContext<'_>) -> Option<Candidate<'_>>
     let only_from = !before.from.is_empty() && before.to.is_empty() && before.when.is_empty();
     let allows = rule_context.policy.action == Action::Allow;
     (allows && only_from && rule.from.is_empty() && !rule.to.is_empty()).then(|| {
-        let message = "this `to` is a rule of its own: it holds for every caller, \
-                       and the `from` above it for every request";
+        let message = "this `to` is a rule of its own: it applies to every caller, \
+                       and the `from` above it to every request";
         let fix = "if the two belong together, remove the `-` before `to`";
         rule_context
             .candidate(Id::StrayDash, &rule.span, message, fix)

@@ -54,6 +54,11 @@ fn a_cluster_export_runs_as_it_is() {
 
 #[rstest]
 #[case::listener_port("from: db, to: 'db:15006', direct: true", EXPORT, "the sidecar's own")]
+#[case::caller_outside_the_input(
+    "from: nightly-report, to: db",
+    EXPORT,
+    "may also be NAMESPACE/ACCOUNT"
+)]
 #[case::pod_of_a_workload("from: db-0, to: db", EXPORT, "unknown workload `db-0`")]
 #[case::container_port("from: a/b, to: 'prod-orders:8080'", HELM, "`prod-orders:80`")]
 #[case::no_service(

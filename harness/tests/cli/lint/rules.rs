@@ -110,12 +110,12 @@ const DATABASE: &str = "workloads: {db: {ports: {9432: tcp}}}";
 #[case::two_namespaces(
     WEB,
     "from: [{source: {principals: [cluster.local/ns/a/sa/b], namespaces: [c]}}]",
-    Says("cannot both hold")
+    Says("cannot both match")
 )]
 #[case::two_ports(
     WEB,
     "to: [{operation: {ports: ['1']}}], when: [{key: destination.port, values: ['2']}]",
-    Says("cannot both hold")
+    Says("cannot both match")
 )]
 #[case::bare_account(WEB, "from: [{source: {principals: [web]}}]", Says("is no principal"))]
 #[case::lower_case_method(
