@@ -212,3 +212,23 @@ fn report_if_incomplete(document: Cursor) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manuals_export_fetches_every_kind_and_no_secret() {
+        let manual = include_str!("../../../../../docs/getting-started.md");
+        let patterns = manual.split(" -e '").skip(1).filter_map(|rest| rest.split('\'').next());
+        let fetched = regex::RegexSet::new(patterns).unwrap();
+        for ObjectKind { group, name } in known_kinds() {
+            let name = name.to_lowercase();
+            let stem = name.strip_suffix('y').filter(|_| name != "gateway");
+            let plural = stem.map_or(format!("{name}s"), |stem| format!("{stem}ies"));
+            let resource = format!("{plural}.{group}");
+            assert!(fetched.is_match(resource.trim_end_matches('.')), "{resource}");
+        }
+        assert!(!fetched.is_match("secrets") && !fetched.is_match("pods.metrics.k8s.io"));
+    }
+}
