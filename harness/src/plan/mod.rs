@@ -37,7 +37,7 @@ use self::rows::Rows;
 use crate::input::case::{Case, Expectation, Matrix, check_sni};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
-use crate::model::{Branch, Counters, Note, Probe, Text, Token, Versions};
+use crate::model::{Branch, Counters, Note, Probe, Text, Token, Versions, masked_host};
 
 /// The most probes that one case may expand to.
 pub(crate) const MAX_PROBES: usize = 5_000_000;
@@ -210,7 +210,8 @@ fn unsendable_name(probes: &[PlannedProbe], matrix: &Matrix) -> Option<Diagnosti
     let invalid = names.filter(|same| check_sni(&same[0].probe.sni).is_err()).flatten();
     let mut invalid = invalid.map(|planned| &planned.probe);
     let probe = invalid.find(|probe| probe.call.tls.is_some())?;
-    let message = format!("the host {} cannot be the server name of TLS", quoted(&probe.host));
+    let host = quoted(&masked_host(&probe.host));
+    let message = format!("the host {host} cannot be the server name of TLS");
     Some(Diagnostic::at(&matrix.span, message).help("add `sni` with a DNS name, or `sni: \"\"`"))
 }
 

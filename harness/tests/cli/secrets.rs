@@ -107,6 +107,14 @@ fn a_password_in_a_cases_host() {
     }
 }
 
+#[test]
+fn an_error_about_a_host_leaves_its_password_out() {
+    let case = "workloads: {web: {ports: {443: tls}}}\n\
+        requests: [{from: unmeshed, to: web, host: 'me:hunter@a'}]";
+    let ran = Sandbox::with("a.case.yaml", case).run("run a.case.yaml").exits(2);
+    assert_masked(&output(ran.logs("a.case.yaml:2")));
+}
+
 #[rstest]
 #[case::no_colon("-H 'authorization Bearer hunter'")]
 #[case::no_name("-H 'Bearer hunter:2'")]

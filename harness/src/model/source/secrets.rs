@@ -1,6 +1,6 @@
 //! Which text may hold a secret. It is judged as text, since a file with a syntax error has no tree.
 
-use crate::model::credentials::Credentials;
+use crate::model::credentials::{Credentials, masked_host};
 
 /// Whether a whole document may be a Secret, or hold a private key.
 pub(super) fn may_hold_secret(document: &str) -> bool {
@@ -97,7 +97,7 @@ fn keys(line: &str) -> impl Iterator<Item = Key> {
     })
 }
 
-/// An HTTP credential, a JWT, or a URL with a user's name in it.
+/// An HTTP credential, a JWT, a URL with a user's name in it, or a host with a password.
 fn looks_like_credential(line: &str) -> bool {
     let lower = line.to_ascii_lowercase();
     let follows = |scheme| {
@@ -111,4 +111,5 @@ fn looks_like_credential(line: &str) -> bool {
         || follows("basic ")
         || line.contains("eyJ")
         || line.split("://").skip(1).any(has_user)
+        || line.split([' ', ',']).any(|word| masked_host(word) != word)
 }
