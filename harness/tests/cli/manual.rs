@@ -139,8 +139,10 @@ fn flags_in(text: &str) -> BTreeSet<String> {
     FLAG.captures_iter(text).map(|found| found[1].to_owned()).collect()
 }
 
-/// The commands that `--help` lists below `command`, and its own flags.
-fn help(command: &str) -> (Vec<String>, BTreeSet<String>) {
+/// The commands that `--help` lists below a command, and its own flags.
+type Help = (Vec<String>, BTreeSet<String>);
+
+fn help(command: &str) -> Help {
     let text = Sandbox::new().run(&format!("{command} -h")).exits(0).stdout;
     let list = text.split("\n\n").find_map(|part| part.strip_prefix("Commands:\n"));
     let rows = list.unwrap_or_default().lines().filter_map(|line| line.strip_prefix("  "));
@@ -151,8 +153,7 @@ fn help(command: &str) -> (Vec<String>, BTreeSet<String>) {
     (names.map(String::from).collect(), flags.collect())
 }
 
-/// Each command's subcommands and flags.
-static COMMANDS: LazyLock<BTreeMap<String, (Vec<String>, BTreeSet<String>)>> =
+static COMMANDS: LazyLock<BTreeMap<String, Help>> =
     LazyLock::new(|| help("").0.into_iter().map(|name| (name.clone(), help(&name))).collect());
 
 #[test]
