@@ -1,11 +1,13 @@
 description: When ztunnel admits only the waypoint, nobody gets around it.
 namespace: shop
 include: pods.yaml
-workloads: {web: {}, orders: {}, legacy: {kind: sidecar}}
+workloads: {web: {}, orders: {}, stock: {}, legacy: {kind: sidecar}}
 requests:
 - {from: web, to: orders, method: GET, expect: allow}
 - {from: [web, legacy, unmeshed], to: orders, method: POST, expect: deny}
 - {from: web, to: "orders:8080", direct: true, method: POST, expect: deny}
+- {from: [shop/stranger, staging/waypoint], to: "orders:8080", direct: true, method: POST, expect: deny}
+- {from: legacy, to: stock, expect: allow}
 ---
 apiVersion: v1
 kind: Namespace

@@ -24,7 +24,8 @@ steps:
   case: 3-close.case.yaml
   say: |
     Write the policy that ztunnel enforces at the pods of `orders`, so that only what has
-    crossed the waypoint gets in. A waypoint's account has its Gateway's name.
+    crossed the waypoint gets in. Leave the other pods as they are. A waypoint's account
+    has its Gateway's name.
   edit: {file: pods.yaml, from: pods.skeleton.yaml}
   then: |
     Behind a waypoint the pod sees the waypoint's identity, not the caller's. `legacy` is

@@ -32,11 +32,11 @@ steps:
   case: 4-gateway.case.yaml
   say: |
     The Sidecar object is gone, and the gateway `egress` has a policy. The last request
-    does not go by the gateway.
+    does not go through the gateway.
   ask: [verdict]
   then: |
     The policy is enforced outside the caller's pod, which is progress. But nothing in
-    the mesh makes a caller come by.
+    the mesh makes a caller go through the gateway.
 - title: A NetworkPolicy
   case: 5-network-policy.case.yaml
   say: |

@@ -1,4 +1,4 @@
-description: Of two DENY rules that match, the log names only the first by name.
+description: Of two DENY rules that match, the log names only the one whose name sorts first.
 namespace: shop
 workloads: {web: {}, billing: {}, orders: {}}
 requests:

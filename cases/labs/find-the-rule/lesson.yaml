@@ -31,5 +31,6 @@ steps:
   show: {filters: "orders:8080"}
   ask: [rule]
   then: |
-    Both rules match the first request, and Envoy names only the first by name. Remove that
-    rule and the request is still denied. `meshverdict explain --log-line` shows them all.
+    Both rules match the first request. Envoy logs only the one whose name sorts first.
+    Remove that rule and the request is still denied. `meshverdict explain --log-line`
+    shows every rule that matches.

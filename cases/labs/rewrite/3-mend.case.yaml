@@ -7,6 +7,7 @@ workloads:
 requests:
 - {from: unmeshed, via: "door:80", to: orders, path: [/admin, /v1/admin, /v1/admin/users], expect: deny}
 - {from: unmeshed, via: "door:80", to: orders, path: /v1/cart, expect: {verdict: allow, received: {path: /cart}}}
+- {from: unmeshed, via: "door:80", to: orders, path: /v1/orders/7, expect: {verdict: allow, received: {path: /orders/7}}}
 - {from: unmeshed, via: "door:80", to: orders, path: /cart, expect: allow}
 ---
 apiVersion: security.istio.io/v1

@@ -22,7 +22,8 @@ steps:
 - title: Mend the route
   case: 3-mend.case.yaml
   say: |
-    Change the route so that /v1/cart arrives as /cart, and this policy stops /v1/admin.
+    Change the route so that any path below /v1/ arrives without that prefix, and with one
+    slash: /v1/cart as /cart. This policy then stops /v1/admin.
   edit: {file: route.yaml, from: route.skeleton.yaml}
   then: |
     The route no longer doubles the slash, but a caller can still send //admin itself.

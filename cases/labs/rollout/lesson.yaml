@@ -19,7 +19,8 @@ steps:
   ask: [verdict]
   then: |
     The load balancer now takes `orders` for dead. Port 15020 goes around the sidecar, so
-    no such policy closes it: not to Prometheus, and not to anyone else.
+    no such policy closes it: not to Prometheus, and not to anyone else. The kubelet's
+    probes still pass, because by default Istio moves them to that port.
 - title: Let them in
   case: 3-mend.case.yaml
   say: |
