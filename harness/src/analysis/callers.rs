@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::automaton::Signature;
 use super::gaps::Patterns;
 use super::glob::{Chars, Glob};
 use super::hosts::is_host;
 use super::rule_table::RuleTable;
-use super::strings::{Signature, Strings};
+use super::strings::Strings;
 use super::{Gap, MeshVersion, Outsiders, Query, WorkloadPair, network_policy};
 use crate::input::objects::{Attribute, Rule};
 use crate::mesh::{Mesh, OutboundSettings, Workload, WorkloadKind};
@@ -23,14 +24,27 @@ pub(crate) struct CallerPair {
     pub callers: [Option<Arc<Caller>>; 2],
     /// Whether it is in only one of them, or connects differently in the two.
     pub has_changed: bool,
-    outbound: [Option<OutboundSettings>; 2],
+    outbound: Arc<[Option<OutboundSettings>; 2]>,
+    /// Its identities as text.
+    principals: [Option<String>; 2],
 }
 
 impl CallerPair {
+    fn new(
+        callers: [Option<Arc<Caller>>; 2],
+        outbound: [Option<OutboundSettings>; 2],
+        has_changed: bool,
+    ) -> Arc<Self> {
+        let outbound = outbound.map(|side| side.map(OutboundSettings::for_any_target)).into();
+        let principals =
+            callers.each_ref().map(|caller| Some(caller.as_ref()?.identity.as_ref()?.to_string()));
+        Arc::new(Self { callers, has_changed, outbound, principals })
+    }
+
     /// For a search in one mesh.
     pub fn of(mesh: &Mesh, caller: Caller) -> Arc<Self> {
         let outbound = [caller.workload.map(|id| mesh.outbound_settings(&mesh[id])), None];
-        Arc::new(Self { callers: [Some(caller.into()), None], has_changed: false, outbound })
+        Self::new([Some(caller.into()), None], outbound, false)
     }
 
     /// The same trust domain, and a namespace and an account that nothing names.
@@ -48,7 +62,7 @@ impl CallerPair {
             })
         };
         let callers = self.callers.each_ref().map(|side| side.as_ref().map(renamed));
-        Arc::new(Self { callers, has_changed: false, outbound: [None, None] })
+        Self::new(callers, [None, None], false)
     }
 
     pub fn workloads(&self) -> WorkloadPair {
@@ -91,7 +105,7 @@ pub(super) fn caller_pairs(
         let [old, new] =
             callers.each_ref().map(|side| side.as_ref().map(|caller| &caller.identity));
         let has_changed = versions.len() > 1 && (old != new || outbound[0] != outbound[1]);
-        (old.or(new).is_some()).then(|| Arc::new(CallerPair { callers, has_changed, outbound }))
+        (old.or(new).is_some()).then(|| CallerPair::new(callers, outbound, has_changed))
     };
     workloads.iter().filter_map(caller_pair).collect()
 }
@@ -165,25 +179,27 @@ pub(super) fn classes(
         gaps.insert(Gap::TrustDomainChanged);
     }
 
-    let (mut classes, mut places) = (Vec::<CallerClass>::new(), HashMap::new());
-    for caller_pair in all {
+    let key = |caller: &'_ CallerPair| {
         // An identity that is not a valid SPIFFE ID has no signature, and is a class of its own.
-        let sign = |identity: &Identity| {
-            anyone.signature(&identity.to_string()).ok_or_else(|| identity.clone())
-        };
-        let identities: [Option<Option<Result<Signature, _>>>; 2] = caller_pair
-            .callers
-            .each_ref()
-            .map(|side| side.as_ref().map(|caller| caller.identity.as_ref().map(sign)));
-        let outbound =
-            caller_pair.outbound.clone().map(|side| side.map(OutboundSettings::for_any_target));
-        let admitted = network_policy::signature(versions, &table.proxies, &caller_pair);
-        let key = (identities, outbound, admitted, caller_pair.has_changed);
-        let place = *places.entry(key).or_insert_with(|| {
-            classes.push(Vec::new());
-            classes.len() - 1
+        let sign =
+            |principal: &String| anyone.signature(principal).ok_or_else(|| principal.clone());
+        let identities: [Option<Option<Result<Signature, _>>>; 2] = [0, 1].map(|side| {
+            caller.callers[side].as_ref().map(|_| caller.principals[side].as_ref().map(sign))
         });
-        classes[place].push(caller_pair);
+        let admitted = network_policy::signature(versions, &table.proxies, caller);
+        (identities, caller.outbound.clone(), admitted, caller.has_changed)
+    };
+    let (mut classes, mut places, mut last) = (Vec::<CallerClass>::new(), HashMap::new(), None);
+    for caller in all {
+        // Most callers are like the one before them.
+        let key = key(&caller);
+        let place = match &last {
+            Some((same, place)) if *same == key => *place,
+            _ => *places.entry(key.clone()).or_insert(classes.len()),
+        };
+        classes.resize_with(classes.len().max(place + 1), Vec::new);
+        classes[place].push(caller);
+        last = Some((key, place));
     }
     classes
 }
@@ -302,5 +318,5 @@ fn accounts(versions: &[MeshVersion], principal: &str) -> Vec<Arc<CallerPair>> {
 
 fn outsider(versions: &[MeshVersion], caller: impl Fn(&MeshVersion) -> Caller) -> Arc<CallerPair> {
     let callers = [0, 1].map(|at| versions.get(at).map(|version| Arc::new(caller(version))));
-    Arc::new(CallerPair { callers, has_changed: false, outbound: [None, None] })
+    CallerPair::new(callers, [None, None], false)
 }

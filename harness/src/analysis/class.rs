@@ -1,7 +1,5 @@
 //! A class of requests as a reader gets it: who calls, on what conditions, and one witness.
 
-use std::collections::{HashMap, HashSet};
-
 use super::conditions::Conditions;
 use super::{MeshVersion, Request};
 use crate::input::objects::Attribute;
@@ -115,8 +113,12 @@ impl RequestClass {
         })
     }
 
+    pub(super) fn on_any_layer(&self) -> Self {
+        Self { conditions: self.conditions.on_any_layer(), ..self.clone() }
+    }
+
     /// Whether it already tells of every request of `other`, a class of the same port.
-    fn covers(&self, other: &Self) -> bool {
+    pub(super) fn covers(&self, other: &Self) -> bool {
         let witness = &other.witness;
         let for_other = || match (&other.identified, other.kind) {
             (Some(attributes), CallerKind::Account | CallerKind::Workload) => self
@@ -173,81 +175,4 @@ fn is_network_sensitive(
 
 fn as_a_stranger(request: &Request) -> Request {
     Request { from: request.from.as_a_stranger(), ..request.clone() }
-}
-
-/// The classes of one port, of which none repeats what another tells.
-pub(super) struct DistinctClasses {
-    /// The narrowest kind of caller that speaks for other callers.
-    speaks_for_others: CallerKind,
-    by_caller: Vec<Vec<RequestClass>>,
-    places: HashMap<(Text, bool), usize>,
-    /// The places of those that speak for others.
-    wide: Vec<usize>,
-}
-
-impl DistinctClasses {
-    pub fn new(speaks_for_others: CallerKind) -> Self {
-        Self { speaks_for_others, by_caller: Vec::new(), places: HashMap::new(), wide: Vec::new() }
-    }
-
-    fn key(class: &RequestClass) -> (Text, bool) {
-        (class.from.clone(), class.kind == CallerKind::Workload)
-    }
-
-    /// Whether they tell of a class of another port, whichever protocol that port takes.
-    pub fn tell_of_any_layer(&self, class: &RequestClass) -> bool {
-        let own = self.places.get(&Self::key(class));
-        let mut known = self.wide.iter().chain(own).flat_map(|place| &self.by_caller[*place]);
-        known.any(|known| {
-            let widened =
-                RequestClass { conditions: known.conditions.on_any_layer(), ..known.clone() };
-            widened.covers(class)
-        })
-    }
-
-    /// Whether a class of a wider caller tells of it.
-    fn tell_of_caller(&self, class: &RequestClass) -> bool {
-        let wide = self.wide.iter().flat_map(|place| &self.by_caller[*place]);
-        wide.filter(|known| known.kind < class.kind).any(|known| known.covers(class))
-    }
-
-    /// Gives false if the class of a wider caller already tells of it.
-    pub fn add(&mut self, class: RequestClass) -> bool {
-        if self.tell_of_caller(&class) {
-            return false;
-        }
-        let place = *self.places.entry(Self::key(&class)).or_insert_with(|| {
-            self.wide
-                .extend((class.kind <= self.speaks_for_others).then_some(self.by_caller.len()));
-            self.by_caller.push(Vec::new());
-            self.by_caller.len() - 1
-        });
-        let own = &mut self.by_caller[place];
-        let is_known = own.iter_mut().any(|known| {
-            known.covers(&class)
-                || known.rule == class.rule && known.conditions.absorb(&class.conditions)
-        });
-        if !is_known {
-            own.retain(|known| !class.covers(known));
-            own.push(class);
-        }
-        true
-    }
-
-    /// The widest callers first. An account is told of by its workloads, if it has any.
-    pub fn into_classes(self) -> Vec<RequestClass> {
-        let all = self.by_caller.iter().flatten();
-        let of_pods = all.clone().filter(|class| class.kind == CallerKind::Workload);
-        let of_pods: HashSet<_> = of_pods.map(|class| class.witness.from.identities()).collect();
-        let has_pods = |class: &RequestClass| {
-            class.kind == CallerKind::Account && of_pods.contains(&class.witness.from.identities())
-        };
-        let repeats: Vec<_> =
-            all.map(|class| has_pods(class) || self.tell_of_caller(class)).collect();
-        let all = self.by_caller.into_iter().flatten().zip(repeats);
-        let mut classes: Vec<_> =
-            all.filter_map(|(class, repeats)| (!repeats).then_some(class)).collect();
-        classes.sort_by_key(|class| class.kind);
-        classes
-    }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::net::IpAddr;
 
 use super::axes::Axis;
+use super::holding::Holding;
 use super::mesh_version::Unfiltered;
 use super::request::AxisValue;
 use super::routes::Turn;
@@ -26,7 +27,7 @@ pub(super) struct ConnectionClass {
     /// nearly always shows the same, and more plainly.
     pub loses_identity: bool,
     pub key: ConnectionKey,
-    pub holding: BitSet,
+    pub holding: Holding,
     /// The clauses of the routes that hold.
     pub routes: BitSet,
     /// Whether the gateway that is called sends it on to a workload.
@@ -103,10 +104,12 @@ impl<'m> RequestSpace<'_, 'm> {
     }
 
     fn named_container_ports(&self) -> BTreeSet<u16> {
-        let in_rules = self.table.values().filter_map(|value| match value {
-            ValueMatcher::Port(number @ 1..) => Some(*number),
-            _ => None,
-        });
+        let constraints = self.table.all_rules().flat_map(|rule| rule.constraints());
+        let in_rules =
+            constraints.flat_map(|matcher| matcher.matchers()).filter_map(|value| match value {
+                ValueMatcher::Port(number @ 1..) => Some(*number),
+                _ => None,
+            });
         let mut named: BTreeSet<_> = in_rules.collect();
         named.extend(super::network_policy::ports(self.versions, &self.table.proxies));
         let is_ambient = self.targets().any(|workload| workload.kind == WorkloadKind::Ambient);
@@ -240,9 +243,8 @@ impl<'m> RequestSpace<'_, 'm> {
         unfiltered: &[Unfiltered],
     ) -> ConnectionClass {
         let table = &self.table.routes;
-        let (mut holding, mut routes) =
-            (self.table.holding(None, unfiltered), table.holding(None, unfiltered));
-        self.table.drop_missed(&mut holding);
+        let holding = self.table.holding_on_connection(&self.shortlists, unfiltered);
+        let mut routes = table.holding(None, unfiltered);
         table.keep_preflights_of(key.turn.unwrap_or_default(), &mut routes);
         let is_sent_on = table.is_of_target
             && (key.turn.is_some_and(|turn| table.sends_on(turn))

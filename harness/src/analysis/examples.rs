@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::class::DistinctClasses;
+use super::distinct::DistinctClasses;
 use super::{CallerKind, CallerPair, Request, RequestClass, RequestSpace};
 
 /// How many requests of a group are kept, each of which is then sent twice.

@@ -1,13 +1,13 @@
 //! The requests to one workload whose verdict changes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::examples::{self, MAX_EXAMPLES, Witnesses};
 use super::gaps::at_workload;
 use super::hosts::is_host;
 use super::routes::{RouteTable, is_between};
-use super::unchanged::{self, RuleKey, enforced_rules};
+use super::unchanged::{self, DifferingRules, enforced_rules};
 use super::{
     CallerPair, ConnectionClass, DestinationPort, Direction, EditedRoutes, FollowedRoutes, Gap,
     MeshVersion, Outsiders, ProxyRule, Query, Request, RequestClass, RequestSpace, RuleChoice,
@@ -37,29 +37,29 @@ pub(crate) struct ChangeFinder<'s, 'm> {
     edited_routes: &'s EditedRoutes,
     /// If not, routes are assumed.
     has_routes: bool,
-    gateways: Vec<GatewayPair<'m>>,
+    gateways: Vec<GatewayPair>,
 }
 
 /// A gateway that is in both versions.
-struct GatewayPair<'m> {
+struct GatewayPair {
     pair: WorkloadPair,
     /// Whether it has another identity, or connects onward in another way.
     calls_differently: bool,
     /// Whether it no longer hands on the tokens and addresses that it did.
     forwards_differently: bool,
     /// Its rules that differ, if nothing else about it does.
-    differing: Option<HashSet<RuleKey<'m>>>,
+    differing: Option<DifferingRules>,
 }
 
-impl GatewayPair<'_> {
+impl GatewayPair {
     fn is_unchanged(&self) -> bool {
-        self.differing.as_ref().is_some_and(HashSet::is_empty)
+        self.differing.as_ref().is_some_and(DifferingRules::is_empty)
     }
 }
 
 /// The rules through which alone an unchanged caller can fare differently. That holds only if
 /// routing and the workload's listeners are unchanged; otherwise it is `None`.
-type DecisiveRules<'a> = Option<&'a HashSet<RuleKey<'a>>>;
+type DecisiveRules<'a> = Option<&'a DifferingRules>;
 
 impl<'s, 'm> ChangeFinder<'s, 'm> {
     pub fn new(
@@ -87,7 +87,7 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
                     pair,
                     calls_differently,
                     forwards_differently: !unchanged::is_forwarding_unchanged([old, new]),
-                    differing: is_alike.then(|| unchanged::differing_rules([Some(old), Some(new)])),
+                    differing: is_alike.then(|| DifferingRules::of([Some(old), Some(new)])),
                 }
             })
         };
@@ -116,7 +116,7 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
             to[side].into_iter().flat_map(move |id| meshes[side].waypoints_in_front_of(id))
         };
         let waypoints = || in_front(0).chain(in_front(1));
-        let differing = unchanged::differing_rules(workloads);
+        let differing = DifferingRules::of(workloads);
         let is_inbound_unchanged = self.is_routing_unchanged
             && matches!(workloads, [Some(old), Some(new)] if unchanged::is_inbound_unchanged(meshes, [old, new]));
         let own_routes = RouteTable::new(
@@ -140,9 +140,10 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
                 is_inbound_unchanged && differing.is_empty() && self.changed_callers.is_empty();
             let routes =
                 if only_routes_differ { FollowedRoutes::DeadEnds } else { FollowedRoutes::All };
+            let around = decisive.filter(|_| self.changed_callers.is_empty());
             let space = search(
                 self.versions,
-                Query { callers, outsiders, routes, between: &between, ..Query::to(to) },
+                Query { callers, outsiders, routes, between: &between, around, ..Query::to(to) },
             );
             gaps.extend((!between.is_empty()).then_some(Gap::SecondGateway));
             self.find(&space, decisive, &mut found);
@@ -151,7 +152,7 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
             let is_in_question = |rule: &ProxyRule| {
                 !self.changed_callers.is_empty()
                     || waypoints().next().is_some()
-                    || is_among(rule, &differing)
+                    || differing.has(&rule.rule)
             };
             let gateways: Vec<_> = self.gateways_to(to).map(|gateway| gateway.pair).collect();
             gaps.extend(at_workload::gaps(&space, &gateways, is_in_question));
@@ -222,8 +223,7 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
             return Vec::new();
         }
         let decisive = at_workload.zip(gateway.differing.as_ref()).filter(|_| are_routes_unchanged);
-        let decisive: Option<HashSet<_>> =
-            decisive.map(|(own, before)| own.iter().chain(before).cloned().collect());
+        let decisive = decisive.map(|(own, before)| own.and(before));
         let space = search(self.versions, query);
         self.find(&space, decisive.as_ref(), found);
 
@@ -250,7 +250,7 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
         self.gateways_to(to).filter(is_before).filter(changes).map(|gateway| gateway.pair).collect()
     }
 
-    fn gateways_to(&self, to: WorkloadPair) -> impl Iterator<Item = &GatewayPair<'m>> {
+    fn gateways_to(&self, to: WorkloadPair) -> impl Iterator<Item = &GatewayPair> {
         self.gateways.iter().filter(move |gateway| gateway.pair != to)
     }
 
@@ -261,7 +261,7 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
         decisive: DecisiveRules,
         found: &mut Vec<ChangedRequests>,
     ) {
-        let ports_matter = space.table.rules.iter().any(|listed| listed.rule.written.reads_port());
+        let ports_matter = space.table.all_rules().any(|rule| rule.written.reads_port());
         for port in space.ports() {
             for (change, witnesses) in self.witnesses(space, port, decisive) {
                 let is_apart = port.stands_for_the_rest && ports_matter;
@@ -286,8 +286,8 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
         decisive: DecisiveRules,
     ) -> BTreeMap<VerdictChange, Witnesses> {
         let among = &space.rules(ProxyRule::is_enforced);
-        let decisive =
-            decisive.map(|keys| space.rules(|rule| rule.is_enforced() && is_among(rule, keys)));
+        let decisive = decisive
+            .map(|rules| space.rules(|listed| listed.is_enforced() && rules.has(&listed.rule)));
         let asks =
             space.table.rules.iter().any(|listed| listed.rule.policy.action == Action::Custom);
         let replies = if asks { &BUILT_IN_REPLIES[..] } else { &BUILT_IN_REPLIES[..1] };
@@ -399,10 +399,6 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
         };
         is_worth_telling.then_some(change)
     }
-}
-
-fn is_among(ProxyRule { rule, .. }: &ProxyRule, keys: &HashSet<RuleKey>) -> bool {
-    keys.contains(&RuleKey::of(rule.policy, rule.written))
 }
 
 fn allows_by_identity(step: &FilterResult) -> bool {

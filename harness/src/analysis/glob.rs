@@ -3,7 +3,7 @@
 use crate::predict::StringMatch;
 
 /// Which characters a wildcard takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Chars {
     Any,
     /// Anything but white space and control characters.
@@ -46,15 +46,13 @@ impl Chars {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Piece {
     Char(char),
     /// A letter in either case.
     Letter(char),
     One(Chars),
     Many(Chars),
-    /// Ends a glob in `Strings`, with the index of its test, or `None` for a glob of the shape.
-    End(Option<usize>),
 }
 
 impl Piece {
@@ -63,7 +61,6 @@ impl Piece {
             Self::Char(wanted) => wanted == c,
             Self::Letter(wanted) => wanted.eq_ignore_ascii_case(&c),
             Self::One(chars) | Self::Many(chars) => chars.admits(c),
-            Self::End(_) => false,
         }
     }
 }

@@ -71,7 +71,7 @@ impl Hosts {
 
         // Whether a Service goes by the host, and which lists of the rules have it.
         let class_of = |host: &str| {
-            let mut passed = strings.signature(host).unwrap_or_default();
+            let mut passed = strings.signature(host).unwrap_or_default().to_vec();
             passed.retain(|at| *at < by_routes.len() + by_rules.len());
             let lists = passed.split_off(passed.partition_point(|at| *at < by_routes.len()));
             (!passed.is_empty(), lists)

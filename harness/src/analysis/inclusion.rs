@@ -1,12 +1,14 @@
-//! Whether one rule matches all that another does, on any workload. In doubt the answer is no.
+//! Whether one rule matches all that another does, or none of it, on any workload. In doubt the answer
+//! is no.
 //!
 //! A search would settle more, but it needs a workload and costs a thousand times as much, and
 //! `lint` asks this of thousands of pairs.
 
 use std::collections::HashSet;
 
-use crate::predict::ValueMatcher;
-use crate::predict::rbac::{Clause, ConstraintMatcher, Rule, ValueList};
+use crate::input::objects::Attribute;
+use crate::predict::rbac::{Clause, ConstraintMatcher, Rule, Standing, ValueList};
+use crate::predict::{StringMatch, ValueMatcher, is_http_only};
 
 /// Lists with more pairs of values than this are compared for equal values only.
 const MAX_PAIRS: usize = 4096;
@@ -54,6 +56,78 @@ pub(crate) fn list_includes(wide: &ValueList, narrow: &ValueList) -> bool {
             .all(|value| *value != ValueMatcher::Never && listed.contains(value));
     }
     narrow.matchers().all(|value| wide.matchers().any(|pattern| pattern.includes(value)))
+}
+
+/// Whether no request to one proxy matches both rules, on either kind of chain.
+pub(super) fn are_apart(one: &Rule, other: &Rule) -> bool {
+    [true, false].into_iter().all(|on_http| {
+        let clash = |own: &Clause, other: &Clause| {
+            own.iter().any(|own| other.iter().any(|other| exclude_each_other(own, other, on_http)))
+        };
+        let are_apart = |own: &[Clause], others: &[Clause]| {
+            (1..=MAX_PAIRS).contains(&own.len().saturating_mul(others.len()))
+                && own.iter().all(|own| others.iter().all(|other| clash(own, other)))
+        };
+        one.dropped_by(on_http).or(other.dropped_by(on_http)).is_some()
+            || are_apart(&one.from, &other.from)
+            || are_apart(&one.to, &other.to)
+    })
+}
+
+/// Only for what every filter of a proxy sees alike.
+fn exclude_each_other(one: &ConstraintMatcher, other: &ConstraintMatcher, on_http: bool) -> bool {
+    use Attribute::{Method, Path, Principal, ServiceAccount};
+    let attribute = &one.constraint.attribute;
+    let pairs = one.values.written.len().saturating_mul(other.values.written.len());
+    matches!(attribute, Method | Path | Principal | ServiceAccount)
+        && *attribute == other.constraint.attribute
+        && [one.standing, other.standing] == [Standing::Read; 2]
+        && (on_http || !is_http_only(attribute))
+        && (1..=MAX_PAIRS).contains(&pairs)
+        && (one.values.matchers())
+            .all(|own| other.values.matchers().all(|other| are_disjoint(own, other)))
+}
+
+/// Whether no request matches both values. A header or a claim can have several values at once, so
+/// theirs never are.
+pub(super) fn are_disjoint(left: &ValueMatcher, right: &ValueMatcher) -> bool {
+    use ValueMatcher::*;
+    let start =
+        |template: &str| StringMatch::Prefix(template.split('{').next().unwrap_or_default().into());
+    match (left, right) {
+        (Header(name, left), Header(_, right)) => {
+            name.starts_with(':') && have_no_common_text(left, right)
+        }
+        (Path(left), Path(right)) | (Host(left), Host(right)) | (Sni(left), Sni(right)) => {
+            have_no_common_text(left, right)
+        }
+        (Template(template), Path(path)) | (Path(path), Template(template)) => {
+            have_no_common_text(&start(template), path)
+        }
+        (Template(left), Template(right)) => have_no_common_text(&start(left), &start(right)),
+        (Principal(left), Principal(right)) => {
+            left.iter().all(|left| right.iter().all(|right| have_no_common_text(left, right)))
+        }
+        (Namespace(left), Namespace(right)) => {
+            left != right && [left, right].iter().all(|parts| parts.len() == 3)
+        }
+        (Account { .. }, Account { .. }) => left != right,
+        (SourceIp(left), SourceIp(right)) | (RemoteIp(left), RemoteIp(right)) => {
+            !left.contains(right) && !right.contains(left)
+        }
+        _ => false,
+    }
+}
+
+fn have_no_common_text(left: &StringMatch, right: &StringMatch) -> bool {
+    use StringMatch::{Exact, Prefix, Suffix};
+    match (left, right) {
+        (Exact(text), other) | (other, Exact(text)) => !other.matches(text),
+        (Prefix(one), Prefix(other)) | (Suffix(one), Suffix(other)) => {
+            !left.matches(other) && !right.matches(one)
+        }
+        _ => false,
+    }
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use crate::model::{
     CertState, DEFAULT_CALLER_IP, Probe, Target, Text, Verdict, Versions, WorkloadId,
 };
 use crate::plan::{call, defaults, target_of};
-use crate::predict::{Attributes, ForcedRoute, Prediction, Predictor, RouteStep, Sender};
+use crate::predict::{Attributes, ForcedRoute, Prediction, Predictor, RouteStep, Sender, rbac};
 
 /// The address of an IPv6 caller that states none.
 pub(super) const DEFAULT_CALLER_V6: IpAddr =
@@ -104,6 +104,12 @@ impl<'m> MeshVersion<'m> {
 
     pub fn workload(&self, pair: WorkloadPair) -> Option<&'m Workload> {
         pair[self.index].map(|id| &self.mesh[id])
+    }
+
+    /// Those of the policies that reach the proxy.
+    pub(super) fn rules_at(&self, proxy: &'m Workload) -> Vec<Arc<rbac::Rule<'m>>> {
+        let policies = proxy.policies.iter().map(Arc::as_ref);
+        self.predictor.rules.at(proxy.kind, policies.filter(|own| rbac::reaches(proxy.kind, own)))
     }
 
     /// `None` when the caller or a port is not in this version.

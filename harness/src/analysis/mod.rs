@@ -12,17 +12,20 @@
 
 mod addresses;
 mod ambient;
+mod automaton;
 mod axes;
 mod bit_set;
 mod callers;
 mod class;
 mod conditions;
 mod connections;
+mod distinct;
 mod evasions;
 mod examples;
 mod explore;
 mod gaps;
 mod glob;
+mod holding;
 mod hosts;
 mod implied;
 mod inclusion;
@@ -39,6 +42,7 @@ mod search;
 mod strings;
 mod tokens;
 mod unchanged;
+mod value_classes;
 mod verdict_change;
 
 use bit_set::BitSet;

@@ -67,7 +67,7 @@ pub(crate) struct Judge<'s, 'm> {
     versions: &'s [MeshVersion<'m>; 1],
     workloads: OnceCell<Vec<Arc<CallerPair>>>,
     /// By workload.
-    rules: Vec<OnceCell<Vec<rbac::Rule<'m>>>>,
+    rules: Vec<OnceCell<Vec<Arc<rbac::Rule<'m>>>>>,
 }
 
 impl PartialRequest {
@@ -132,19 +132,11 @@ impl<'s, 'm> Judge<'s, 'm> {
             );
         }
         for HopTrace { workload: id, attributes, .. } in &hops {
-            let (kind, policies) = (version.mesh[*id].kind, version.mesh[*id].policies.iter());
-            let rules = self.rules[id.0].get_or_init(|| {
-                policies
-                    .flat_map(|policy| {
-                        (0..policy.rules.len())
-                            .map(|index| rbac::Rule::at(kind, policy, index, &version.mesh.config))
-                    })
-                    .collect()
-            });
+            let rules = self.rules[id.0].get_or_init(|| version.rules_at(&version.mesh[*id]));
             admitted.extend(
                 rules
                     .iter()
-                    .flat_map(rbac::Rule::constraints)
+                    .flat_map(|rule| rule.constraints())
                     .map(|matcher| matcher.admits(attributes)),
             );
         }

@@ -116,7 +116,7 @@ pub(crate) fn requests(
                     .or_insert(Some("istiod does not send its policy to ztunnel"));
             }
         }
-        let mut rules: Vec<_> = space.table.rules.iter().map(|listed| &listed.rule).collect();
+        let mut rules: Vec<_> = space.table.rules.iter().map(|listed| &*listed.rule).collect();
         rules.sort_by_key(|rule| (rule.policy.action, &rule.id));
         for rule in rules {
             if unmatched.get(&rule.id) == Some(&None) {

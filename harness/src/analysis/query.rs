@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::unchanged::DifferingRules;
 use super::{CallerPair, WorkloadPair};
 use crate::input::objects::{AuthorizationPolicy, Rule};
 use crate::model::Text;
@@ -24,6 +25,9 @@ pub(crate) struct Query<'q> {
     /// The rules for which there is to be a class that matches and one that misses. Without a
     /// list, all the rules on the way.
     pub rules: Option<&'q [&'q Rule]>,
+    /// If only the requests that one of these rules of `to` matches are of interest. Its rules that
+    /// match none of those are then not searched.
+    pub around: Option<&'q DifferingRules>,
 }
 
 /// Which route rules tell requests apart.
@@ -68,6 +72,7 @@ impl Query<'_> {
             fixed: Fixed::default(),
             sent: None,
             rules: None,
+            around: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::class::DistinctClasses;
+use super::distinct::DistinctClasses;
 use super::gaps::at_workload;
 use super::routes::{RouteTable, is_between};
 use super::{
@@ -134,6 +134,7 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
         let unlisted: Vec<_> = unlisted.filter(|port| !ports.contains(port)).collect();
         ports.extend(unlisted);
         ports.sort_by_key(|port| (port.via, port.direct, port.stands_for_the_rest, port.number));
+        let peers: Vec<_> = space.callers.iter().map(|class| Peers::of(class)).collect();
         for port in ports {
             let is_told_by = |earlier: &DestinationPort| match workload
                 .port(earlier.number)
@@ -148,8 +149,8 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
                 .filter(|(earlier, _)| is_told_by(earlier))
                 .map(|(_, classes)| classes)
                 .collect();
-            let classes = self.on_port(space, port, |class| {
-                earlier.iter().any(|classes| classes.tell_of_any_layer(class))
+            let classes = self.on_port(space, &peers, port, |class| {
+                earlier.iter().find_map(|classes| classes.telling_of_any_layer(class))
             });
             found.push((port, classes));
         }
@@ -159,8 +160,9 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
     fn on_port(
         &self,
         space: &RequestSpace,
+        peers: &[Peers],
         port: DestinationPort,
-        is_told: impl Fn(&RequestClass) -> bool,
+        told_by: impl Fn(&RequestClass) -> Option<CallerKind>,
     ) -> DistinctClasses {
         let version = &self.versions[0];
         let mut classes = DistinctClasses::new(CallerKind::Namespace);
@@ -169,46 +171,59 @@ impl<'s, 'm> ReachFinder<'s, 'm> {
             space.table.rules.iter().any(|listed| listed.rule.policy.action == Action::Custom);
         let mut connections = space.connections(port);
         // The outsiders come first, so that a workload is passed over once they tell of it.
-        connections.sort_by_key(|connection| {
-            let peers = &space.callers[connection.caller_class];
-            (
-                connection.loses_identity,
-                !peers.iter().any(|peer| peer.is_outsider()),
-                peers.iter().all(|peer| peer.workloads()[0].is_some()),
-            )
-        });
+        connections.sort_by_key(|one| (one.loses_identity, peers[one.caller_class].rank));
         for connection in &connections {
-            let mut peers = space.callers[connection.caller_class].clone();
-            peers.sort_by_key(|peer| peer.workloads()[0].is_some());
             let witnesses = space.witnesses_on(connection, &RuleChoice { among, needs: None });
             let supplied =
                 witnesses.iter().filter(|_| asks).filter_map(with_token_from_the_authorizer);
             for request in witnesses.iter().cloned().chain(supplied) {
-                for from in &peers {
+                for &from in &peers[connection.caller_class].callers {
                     let witness = Request { from: from.clone(), ..request.clone() };
                     let is_asked_for = self.outsiders == Outsiders::None;
-                    let prediction = version.probe(&witness).map(|probe| version.predict(&probe));
-                    match prediction.map(|prediction| {
-                        let skips = witness.gateway[0].is_some_and(|id| prediction.goes_around(id));
-                        (prediction.answer.verdict, skips)
-                    }) {
-                        Some((_, true)) => continue,
-                        Some((Verdict::Allow, _)) => {}
+                    let Some(probe) = version.probe(&witness) else { continue };
+                    let prediction = version.predict(&probe);
+                    match prediction.answer.verdict {
+                        _ if witness.gateway[0].is_some_and(|id| prediction.goes_around(id)) => {
+                            continue;
+                        }
+                        Verdict::Allow => {}
                         // A NetworkPolicy tells apart the callers that the mesh takes alike.
-                        Some((Verdict::Refused, _)) | None => continue,
-                        Some(_) => break,
+                        Verdict::Refused if prediction.network.refusal.is_some() => continue,
+                        _ => break,
                     }
                     let Some(class) = RequestClass::of_one(self.versions, witness, is_asked_for)
                     else {
                         continue;
                     };
-                    if !is_told(&class) && !classes.add(class) {
+                    let are_the_rest_told = match told_by(&class) {
+                        Some(CallerKind::Namespace) => false,
+                        Some(kind) => kind < class.kind && class.kind == CallerKind::Workload,
+                        None => !classes.add(class),
+                    };
+                    if are_the_rest_told {
                         break;
                     }
                 }
             }
         }
         classes
+    }
+}
+
+/// The callers of one class, with the workloads last.
+struct Peers<'s> {
+    callers: Vec<&'s Arc<CallerPair>>,
+    /// Least for a class with an outsider, and greatest for one of workloads alone.
+    rank: (bool, bool),
+}
+
+impl<'s> Peers<'s> {
+    fn of(class: &'s [Arc<CallerPair>]) -> Self {
+        let (mut callers, workloads): (Vec<_>, Vec<_>) =
+            class.iter().partition(|peer| peer.workloads()[0].is_none());
+        let rank = (!callers.iter().any(|peer| peer.is_outsider()), callers.is_empty());
+        callers.extend(workloads);
+        Self { callers, rank }
     }
 }
 

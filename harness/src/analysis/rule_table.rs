@@ -1,23 +1,28 @@
 //! The rules that a request to one workload meets, taken apart for the search.
 //!
 //! A rule has three parts: `from`, `to` and `when`. A part holds while one of its clauses does, and
-//! a clause while all of its constraints do. The state of a search is the set of clauses that still
-//! hold. Whether a constraint holds is for [`rbac`] to say.
+//! a clause while all of its constraints do. The clauses of all the rules are numbered in one row.
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::axes::Axis;
+use super::inclusion::are_apart;
 use super::mesh_version::Unfiltered;
 use super::routes::{Reads, RouteTable};
+use super::unchanged::DifferingRules;
 use super::{BitSet, MeshVersion, Query, WorkloadPair};
 use crate::input::objects::Action;
 use crate::mesh::Workload;
-use crate::model::Verdict;
 use crate::predict::rbac::{self, Clause, ConstraintMatcher, Standing};
 use crate::predict::{Attributes, ValueMatcher};
 
+/// Past this many differing rules, it costs more to look for the rules apart from them than it saves.
+const MAX_DIFFERING: usize = 256;
+
 /// A workload's proxy in one version of the mesh.
+#[derive(Clone, Copy)]
 pub(super) struct Proxy<'m> {
     /// The version's index.
     pub side: usize,
@@ -26,17 +31,17 @@ pub(super) struct Proxy<'m> {
 
 /// A rule at one proxy.
 pub(super) struct ProxyRule<'m> {
-    pub rule: rbac::Rule<'m>,
+    pub rule: Arc<rbac::Rule<'m>>,
     /// Absent for a rule of [`Query::sent`].
-    proxy: Option<usize>,
+    pub proxy: Option<usize>,
     /// The clauses of `from`, `to` and `when`.
     parts: [Range<usize>; 3],
-    /// The clauses of the later rules that cannot decide once this one matches.
-    outranks: Range<usize>,
+    /// Once it matches, the later rules cannot decide, up to this clause.
+    pub outranks_until: usize,
 }
 
-impl ProxyRule<'_> {
-    fn clauses(&self) -> Range<usize> {
+impl<'m> ProxyRule<'m> {
+    pub fn clauses(&self) -> Range<usize> {
         self.parts[0].start..self.parts[2].end
     }
 
@@ -49,9 +54,23 @@ impl ProxyRule<'_> {
         self.proxy.is_none()
     }
 
-    fn holds(&self, clause_holds: impl Fn(usize) -> bool) -> bool {
-        self.parts.iter().all(|part| part.clone().any(&clause_holds))
+    /// Whether it matches where these of its clauses hold.
+    pub fn holds_by<'c>(&self, clauses: impl Iterator<Item = &'c usize> + Clone) -> bool {
+        self.parts.iter().all(|part| clauses.clone().any(|clause| part.contains(clause)))
     }
+
+    /// The constraints of one of its [`Self::clauses`].
+    pub fn constraints_of(&self, clause: usize) -> &Clause<'m> {
+        let part = self.parts.partition_point(|part| part.end <= clause);
+        &parts(&self.rule)[part][clause - self.parts[part].start]
+    }
+}
+
+pub(super) struct NumberedClause {
+    /// Its rule's position.
+    pub rule: usize,
+    /// The axis of each constraint, or `None` where the connection settles it.
+    pub axes: Vec<Option<usize>>,
 }
 
 /// The clauses of `from`, `to` and `when`. An empty list stands as one clause that asks nothing.
@@ -74,8 +93,9 @@ pub(super) struct RuleTable<'m> {
     /// In the order in which the rules first use them, so that early rules are settled early.
     pub axes: Vec<Axis>,
     pub routes: RouteTable<'m>,
-    /// For each clause, the axis of each constraint, or `None` where the connection settles it.
-    clause_axes: Vec<Vec<Option<usize>>>,
+    pub clauses: Vec<NumberedClause>,
+    /// Those that [`Query::around`] leaves out.
+    apart: Vec<Arc<rbac::Rule<'m>>>,
 }
 
 impl<'m> RuleTable<'m> {
@@ -94,31 +114,27 @@ impl<'m> RuleTable<'m> {
             proxies.retain(|proxy| proxy.view.is_none() || seen.insert(proxy.view));
             proxies.into_iter().map(move |workload| Proxy { side, workload })
         };
-        let proxies = versions.iter().flat_map(in_version).collect();
-        let (rules, axes, routes, clause_axes) = Default::default();
-        let mut table = Self { proxies, rules, axes, routes, clause_axes };
+        let proxies: Vec<Proxy<'v>> = versions.iter().flat_map(in_version).collect();
+        let (rules, axes, routes, clauses, apart) = Default::default();
+        let mut table = Self { proxies: proxies.clone(), rules, axes, routes, clauses, apart };
         if let Some(policy) = query.sent {
             rbac::Rule::all(policy, &versions[0].mesh.config)
-                .for_each(|rule| table.add(rule, None));
+                .for_each(|rule| table.add(rule.into(), None));
         }
-        for proxy in 0..table.proxies.len() {
-            let Proxy { side, workload } = table.proxies[proxy];
-            let mut rules = Vec::new();
-            for policy in
-                workload.policies.iter().filter(|policy| rbac::reaches(workload.kind, policy))
-            {
-                let is_asked_for = |index: &usize| {
-                    let is_this = |listed: &&_| std::ptr::eq(*listed, &policy.rules[*index]);
-                    query.rules.is_none_or(|listed| listed.iter().any(is_this))
-                };
-                let indexes = (0..policy.rules.len()).filter(is_asked_for);
-                let config = &versions[side].mesh.config;
-                rules.extend(
-                    indexes.map(|index| rbac::Rule::at(workload.kind, policy, index, config)),
-                );
+        let rules_at = |&Proxy { side, workload }: &Proxy<'v>| {
+            let mut rules: Vec<Arc<rbac::Rule<'m>>> = versions[side].rules_at(workload);
+            if let Some(listed) = query.rules {
+                rules.retain(|rule| listed.iter().any(|own| std::ptr::eq(*own, rule.written)));
             }
-            table.add_proxy(proxy, rules);
+            rules
+        };
+        let mut by_proxy: Vec<_> = proxies.iter().map(rules_at).collect();
+        if let Some(differing) = query.around {
+            let own = by_proxy.iter_mut().zip(&proxies);
+            let own = own.filter(|(_, proxy)| query.to[proxy.side] == Some(proxy.workload.id));
+            table.apart = take_apart_from(differing, own.map(|(rules, _)| rules).collect());
         }
+        by_proxy.into_iter().enumerate().for_each(|(proxy, rules)| table.add_proxy(proxy, rules));
         let mut routes = RouteTable::new(versions, query);
         routes.add_clauses(|reads| {
             let axis = match reads {
@@ -132,27 +148,27 @@ impl<'m> RuleTable<'m> {
         table
     }
 
-    fn add_proxy(&mut self, proxy: usize, mut rules: Vec<rbac::Rule<'m>>) {
+    fn add_proxy(&mut self, proxy: usize, mut rules: Vec<Arc<rbac::Rule<'m>>>) {
         rules.sort_by_cached_key(|rule| (filter_key(rule), rule.rbac_policy_name()));
         let first = self.rules.len();
         rules.into_iter().for_each(|rule| self.add(rule, Some(proxy)));
 
         // A DENY ends the request. A CUSTOM rule may not, and an edited chain has its own order.
         let has_usual_order = self.proxies[proxy].workload.chain.is_none();
-        let (mut end, mut previous) = (self.clause_axes.len(), None);
+        let (mut end, mut previous) = (self.clauses.len(), None);
         for added in self.rules[first..].iter_mut().rev().filter(|added| added.is_enforced()) {
             let filter = filter_key(&added.rule);
             if previous.replace(filter) != Some(filter) {
                 let ends_all = added.rule.policy.action == Action::Deny && has_usual_order;
-                end = if ends_all { self.clause_axes.len() } else { added.clauses().end };
+                end = if ends_all { self.clauses.len() } else { added.clauses().end };
             }
-            added.outranks = added.clauses().end..end;
+            added.outranks_until = end;
         }
     }
 
-    fn add(&mut self, rule: rbac::Rule<'m>, proxy: Option<usize>) {
+    fn add(&mut self, rule: Arc<rbac::Rule<'m>>, proxy: Option<usize>) {
         let parts = parts(&rule).map(|clauses| {
-            let start = self.clause_axes.len();
+            let start = self.clauses.len();
             for clause in clauses {
                 let axis_of = |matcher: &ConstraintMatcher| {
                     let axis = Axis::of(&matcher.constraint.attribute, &self.proxies)
@@ -160,11 +176,11 @@ impl<'m> RuleTable<'m> {
                     Some(self.axis(axis))
                 };
                 let axes = clause.iter().map(axis_of).collect();
-                self.clause_axes.push(axes);
+                self.clauses.push(NumberedClause { rule: self.rules.len(), axes });
             }
-            start..self.clause_axes.len()
+            start..self.clauses.len()
         });
-        self.rules.push(ProxyRule { rule, proxy, parts, outranks: 0..0 });
+        self.rules.push(ProxyRule { rule, proxy, parts, outranks_until: 0 });
     }
 
     /// The index of an axis, which is added if it is new.
@@ -175,13 +191,18 @@ impl<'m> RuleTable<'m> {
         })
     }
 
+    /// Every rule on the way, whether or not it is searched.
+    pub fn all_rules(&self) -> impl Iterator<Item = &rbac::Rule<'m>> {
+        self.rules.iter().map(|listed| &listed.rule).chain(&self.apart).map(Arc::as_ref)
+    }
+
     /// Every constraint of every rule.
     pub fn constraints(&self) -> impl Iterator<Item = &ConstraintMatcher<'m>> {
         self.rules.iter().flat_map(|listed| listed.rule.constraints())
     }
 
     pub fn constraints_on(&self, axis: usize) -> Vec<&ConstraintMatcher<'m>> {
-        let with_axes = self.constraints().zip(self.clause_axes.iter().flatten());
+        let with_axes = self.constraints().zip(self.clauses.iter().flat_map(|clause| &clause.axes));
         with_axes.filter(|(_, own)| **own == Some(axis)).map(|(matcher, _)| matcher).collect()
     }
 
@@ -196,8 +217,8 @@ impl<'m> RuleTable<'m> {
     }
 
     /// The clauses of some of the rules.
-    pub fn clauses(&self, keep: impl Fn(&ProxyRule<'m>) -> bool) -> BitSet {
-        let mut clauses = BitSet::empty(self.clause_axes.len());
+    pub fn clauses_of(&self, keep: impl Fn(&ProxyRule<'m>) -> bool) -> BitSet {
+        let mut clauses = BitSet::empty(self.clauses.len());
         self.rules.iter().filter(|rule| keep(rule)).for_each(|rule| clauses.add(rule.clauses()));
         clauses
     }
@@ -206,59 +227,20 @@ impl<'m> RuleTable<'m> {
     pub fn attributes<'u>(&self, unfiltered: &'u [Unfiltered]) -> Vec<Option<&'u Attributes>> {
         self.proxies.iter().map(|proxy| unfiltered[proxy.side].at(proxy.workload)).collect()
     }
+}
 
-    /// The attributes that a rule is tried on, if the request gets as far as the rule.
-    fn tried_on<'u>(&self, rule: &ProxyRule, all: &'u [Unfiltered]) -> Option<&'u Attributes> {
-        let Some(proxy) = rule.proxy.map(|index| &self.proxies[index]) else {
-            return all[0].sent.as_ref();
-        };
-        let unfiltered = &all[proxy.side];
-        // The token is checked at the last proxy that the request reached, after CUSTOM.
-        let is_last = unfiltered.hops.last().is_some_and(|((id, _), _)| *id == proxy.workload.id);
-        let is_stopped = is_last
-            && unfiltered.verdict == Some(Verdict::BadToken)
-            && rule.rule.policy.action != Action::Custom;
-        unfiltered.at(proxy.workload).filter(|_| !is_stopped)
-    }
-
-    /// The clauses that hold as far as one axis is concerned, or with `None`, the connection.
-    pub fn holding(&self, axis: Option<usize>, unfiltered: &[Unfiltered]) -> BitSet {
-        let mut holding = BitSet::empty(self.clause_axes.len());
-        for listed in &self.rules {
-            let Some(attributes) = self.tried_on(listed, unfiltered) else { continue };
-            if listed.rule.dropped_by(attributes.http.is_some()).is_some() {
-                continue;
-            }
-            for (index, clause) in listed.clauses().zip(parts(&listed.rule).into_iter().flatten()) {
-                let mut constraints = clause.iter().zip(&self.clause_axes[index]);
-                if constraints.all(|(matcher, own)| *own != axis || matcher.admits(attributes)) {
-                    holding.add(index..index + 1);
-                }
-            }
-        }
-        holding
-    }
-
-    /// Takes out the rules that can no longer match.
-    pub fn drop_missed(&self, holding: &mut BitSet) {
-        for rule in &self.rules {
-            if !rule.holds(|clause| holding.has(clause)) {
-                holding.remove(rule.clauses());
-            }
-        }
-    }
-
-    /// Takes out the rules that can no longer match or no longer decide, once the first `settled`
-    /// axes have a value. States that differed only in those rules become equal.
-    pub fn reduce(&self, holding: &mut BitSet, settled: usize) {
-        let is_settled =
-            |clause: usize| self.clause_axes[clause].iter().flatten().all(|axis| *axis < settled);
-        for rule in &self.rules {
-            if !rule.holds(|clause| holding.has(clause)) {
-                holding.remove(rule.clauses());
-            } else if rule.holds(|clause| holding.has(clause) && is_settled(clause)) {
-                holding.remove(rule.outranks.clone());
-            }
-        }
-    }
+/// Takes out of one workload's rules, in each version, those that match no request which a
+/// differing rule does.
+fn take_apart_from<'m>(
+    differing: &DifferingRules,
+    versions: Vec<&mut Vec<Arc<rbac::Rule<'m>>>>,
+) -> Vec<Arc<rbac::Rule<'m>>> {
+    let all = versions.iter().flat_map(|rules| rules.iter());
+    let wanted: Vec<_> = all.filter(|rule| differing.has(rule)).cloned().collect();
+    let is_apart = |rule: &mut Arc<rbac::Rule>| {
+        wanted.len() <= MAX_DIFFERING
+            && !differing.has(rule)
+            && wanted.iter().all(|other| are_apart(rule, other))
+    };
+    versions.into_iter().flat_map(|rules| rules.extract_if(.., is_apart)).collect()
 }

@@ -8,17 +8,19 @@ use std::sync::Arc;
 use super::axes::{Axis, Values};
 use super::callers::{self, CallerClass};
 use super::connections::ConnectionKey;
+use super::holding::{Holding, Shortlists};
 use super::hosts::{self, Hosts};
 use super::mesh_version::{Routing, Unfiltered};
 use super::request::AxisValue;
 use super::routes::{Turn, TurnKey, turn_of};
 use super::rule_table::RuleTable;
 use super::tokens::{self, TokenClass};
+use super::value_classes::{Effect, ValueClasses};
 use super::{
     BitSet, CallerPair, ConnectionClass, DestinationPort, Fixed, Gap, MeshVersion, ProxyRule,
     Query, Request, WorkloadPair,
 };
-use crate::model::{Text, Verdict};
+use crate::model::Text;
 
 /// How many partial requests are carried from one axis to the next.
 pub(super) const MAX_STATES: usize = 4096;
@@ -35,23 +37,11 @@ pub(crate) struct RequestSpace<'s, 'm> {
     pub(super) hosts: Hosts,
     pub(super) server_names: Vec<Text>,
     /// By axis.
-    values: Vec<Vec<AxisValue>>,
-    value_classes: RefCell<HashMap<(ConnectionKey, usize), ValueClasses>>,
+    pub(super) values: Vec<Vec<AxisValue>>,
+    pub(super) value_classes: RefCell<HashMap<(ConnectionKey, usize), Rc<ValueClasses>>>,
+    pub(super) shortlists: Shortlists,
     pub(super) known_turns: RefCell<HashMap<TurnKey, Rc<[Turn]>>>,
     gaps: RefCell<BTreeSet<Gap>>,
-}
-
-type ValueClasses = Rc<[ValueClass]>;
-
-/// A class of the values of one axis.
-pub(super) struct ValueClass {
-    /// The index of the axis's value that stands for the class.
-    pub value: usize,
-    holding: BitSet,
-    /// The clauses of the routes that hold.
-    pub routes: BitSet,
-    /// By version, the verdict that the value brings about before any rule, if it does.
-    verdicts: [Option<Verdict>; 2],
 }
 
 /// Which of a space's rules tell requests apart.
@@ -111,6 +101,7 @@ pub(crate) fn search<'s, 'm>(
         hosts: Hosts::new(versions, &table, &query, &mut gaps),
         server_names: hosts::server_names(versions, &table, &query, &mut gaps),
         value_classes: RefCell::default(),
+        shortlists: Shortlists::new(&table),
         gaps: gaps.into(),
         versions,
         to: query.to,
@@ -139,7 +130,7 @@ impl<'s> RequestSpace<'s, '_> {
 
     /// Some of the rules, for a [`RuleChoice`].
     pub(super) fn rules(&self, keep: impl Fn(&ProxyRule<'s>) -> bool) -> BitSet {
-        self.table.clauses(keep)
+        self.table.clauses_of(keep)
     }
 
     fn has_sent(&self) -> bool {
@@ -178,9 +169,11 @@ impl<'s> RequestSpace<'s, '_> {
         connection: &ConnectionClass,
         choice: &RuleChoice,
     ) -> Vec<Request> {
-        let is_wanted = |holding: &BitSet| choice.needs.is_none_or(|needs| needs.meets(holding));
-        let mut start = connection.holding.within(choice.among);
-        self.table.reduce(&mut start, 0);
+        let is_wanted = |holding: &Holding| {
+            choice.needs.is_none_or(|needs| holding.iter().any(|clause| needs.has(*clause)))
+        };
+        let start = connection.holding.iter().copied().filter(|clause| choice.among.has(*clause));
+        let start = self.table.reduce(&start.collect(), 0);
         if !is_wanted(&start) {
             return Vec::new();
         }
@@ -194,16 +187,13 @@ impl<'s> RequestSpace<'s, '_> {
             let classes = self.value_classes(&connection.request, &connection.key, index);
             let (mut seen, mut next) = (HashSet::new(), Vec::new());
             for ((holding, verdicts, routes), request) in &states {
-                for class in classes.iter() {
-                    let mut holding = holding.within(&class.holding);
-                    if !is_wanted(&holding) {
-                        continue;
-                    }
-                    self.table.reduce(&mut holding, index + 1);
+                let indifferent = self.table.indifferent_to(index, holding);
+                for (class, met) in classes.on(holding) {
+                    let Effect { arrivals, routes: of_value, verdicts: before } = &*class.effect;
                     let state = (
-                        holding,
-                        [0, 1].map(|side| verdicts[side].or(class.verdicts[side])),
-                        routes.within(&class.routes),
+                        self.table.narrow((holding, &indifferent), index, (arrivals, &met)),
+                        [0, 1].map(|side| verdicts[side].or(before[side])),
+                        routes.within(of_value),
                     );
                     if is_wanted(&state.0) && seen.insert(state.clone()) {
                         next.push((state, self.with_value(request, index, class.value)));
@@ -228,60 +218,6 @@ impl<'s> RequestSpace<'s, '_> {
     /// The first value is the default. That is already in place, as is what the token put there.
     pub(super) fn with_value(&self, request: &Request, axis: usize, value: usize) -> Request {
         if value == 0 { request.clone() } else { request.with(&self.values[axis][value]) }
-    }
-
-    /// Tries each value of the axis once for all the connections with one key.
-    pub(super) fn value_classes(
-        &self,
-        request: &Request,
-        key: &ConnectionKey,
-        axis: usize,
-    ) -> ValueClasses {
-        let find = || {
-            let (mut classes, mut seen) = (Vec::new(), HashSet::new());
-            let values = self.values[axis].iter().enumerate();
-            for (index, value) in
-                values.filter(|(_, value)| self.table.routes.may_allow(key.turn, value))
-            {
-                let unfiltered = self.unfiltered(&self.with_value(request, axis, index), key.turn);
-                if let AxisValue::Path(Some(path)) = value {
-                    self.check_arrival(path, &unfiltered, key);
-                }
-                let verdicts = [0, 1].map(|side| {
-                    let verdict = unfiltered.get(side)?.verdict;
-                    verdict.filter(|_| verdict != key.verdicts[side])
-                });
-                let holding = self.table.holding(Some(axis), &unfiltered);
-                let routes = self.table.routes.holding(Some(axis), &unfiltered);
-                if self.table.routes.allows(key.turn, &routes)
-                    && seen.insert((holding.clone(), routes.clone(), verdicts))
-                {
-                    classes.push(ValueClass { value: index, holding, routes, verdicts });
-                }
-            }
-            classes.into()
-        };
-        let mut known = self.value_classes.borrow_mut();
-        known.entry((key.clone(), axis)).or_insert_with(find).clone()
-    }
-
-    /// A path that is normalized or rejected stands for no class, although another path might.
-    fn check_arrival(&self, path: &Text, unfiltered: &[Unfiltered], key: &ConnectionKey) {
-        let mut attributes = self.table.attributes(unfiltered);
-        let mut verdicts = unfiltered.iter().map(|version| version.verdict).zip(&key.verdicts);
-        let is_rejected = verdicts.any(|(verdict, usual)| {
-            verdict != *usual && (!key.is_routed() || verdict == Some(Verdict::BadRequest))
-        });
-        if key.is_routed() {
-            attributes =
-                unfiltered.iter().map(|version| Some(&version.route.as_ref()?.seen)).collect();
-        }
-        let mut arrived = attributes.iter().flatten().filter_map(|attributes| attributes.path());
-        if (is_rejected || arrived.any(|arrived| arrived != &**path))
-            && !paths_differ(self.versions)
-        {
-            self.add_gap(Gap::PathIsNormalized(path.clone()));
-        }
     }
 
     pub(super) fn dimensions(&self) -> impl Iterator<Item = Dimension> {
@@ -318,7 +254,7 @@ impl<'s> RequestSpace<'s, '_> {
     }
 }
 
-fn paths_differ(versions: &[MeshVersion]) -> bool {
+pub(super) fn paths_differ(versions: &[MeshVersion]) -> bool {
     let first = versions[0].mesh.config.normalization;
     versions.iter().any(|version| version.mesh.config.normalization != first)
 }

@@ -3,9 +3,11 @@
 //! The patterns run side by side as one automaton. A breadth-first walk of its states meets every
 //! combination of patterns that some string satisfies, and the shortest string that does.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
 
-use super::glob::{Glob, Piece};
+use super::automaton::{Automaton, Signature, StateId};
+use super::glob::Glob;
 
 /// Ten thousand patterns of ordinary length stay below it; many stars in one pattern do not.
 const MAX_STATES: usize = 200_000;
@@ -13,18 +15,9 @@ const MAX_STATES: usize = 200_000;
 /// No set of characters splits a pool, so one that no pattern spells stands for the rest of it.
 const POOLS: [&str; 3] = ["xyzwvutsrqponmlkjihgfedcba0123456789-_.", "/", "[]^|"];
 
-/// Positions among the pieces, ascending.
-type State = Vec<u32>;
-
-/// Which tests a string passes, by their positions.
-pub(super) type Signature = Vec<usize>;
-
 /// Tests, each passed by a string that matches any of its globs, over the strings of one shape.
 pub(super) struct Strings {
-    pieces: Vec<Piece>,
-    start: State,
-    /// The shape's pieces come first, and end here.
-    shape_end: u32,
+    automaton: RefCell<Automaton>,
     examples: Vec<String>,
 }
 
@@ -40,27 +33,18 @@ pub(super) struct Samples {
 
 impl Strings {
     pub fn new(shape: &[Glob], tests: &[Vec<Glob>]) -> Self {
-        let (mut pieces, mut firsts, mut shape_end) = (Vec::new(), Vec::new(), 0);
         let mut seen = HashSet::new();
         let tests = || tests.iter().enumerate();
         let unique = tests().filter(|(_, globs)| seen.insert(*globs));
-        let tested = unique.flat_map(|(at, globs)| globs.iter().map(move |glob| (glob, Some(at))));
-        for (glob, test) in shape.iter().map(|glob| (glob, None)).chain(tested) {
-            firsts.push(pieces.len() as u32);
-            pieces.extend(glob.pieces().iter().copied().chain([Piece::End(test)]));
-            if test.is_none() {
-                shape_end = pieces.len() as u32;
-            }
-        }
+        let tested = unique.flat_map(|(at, globs)| globs.iter().map(move |glob| (glob, at)));
+        let automaton = Automaton::new(shape, tested).into();
         let examples = tests().flat_map(|(_, globs)| globs).map(Glob::example).collect();
-        let mut strings = Self { pieces, start: Vec::new(), shape_end, examples };
-        strings.start = strings.close(firsts.into_iter());
-        strings
+        Self { automaton, examples }
     }
 
     /// `None` for a string that is not of the shape.
     pub fn signature(&self, text: &str) -> Option<Signature> {
-        self.accepts(&text.chars().fold(self.start.clone(), |state, c| self.step(&state, c)))
+        self.automaton.borrow_mut().read(text)
     }
 
     /// Prefers the `wanted` strings, and then those that the patterns spell.
@@ -77,78 +61,49 @@ impl Strings {
                 (if is_new { &mut samples.distinct } else { &mut samples.others }).push(text);
             }
         }
-        let mut seen = HashSet::from([self.start.clone()]);
-        let mut queue = VecDeque::from([(self.start.clone(), String::new())]);
-        while let Some((state, text)) = queue.pop_front() {
-            if self.accepts(&state).is_some_and(|signature| classes.insert(signature)) {
-                samples.distinct.push(text.clone());
+        let mut automaton = self.automaton.borrow_mut();
+        let mut seen = HashSet::from([Automaton::START]);
+        let mut visits = vec![Visit { state: Automaton::START, reached_by: None }];
+        let mut at = 0;
+        while let Some(&Visit { state, .. }) = visits.get(at) {
+            if automaton.signature(state).is_some_and(|signature| classes.insert(signature)) {
+                samples.distinct.push(text_of(&visits, at));
             }
             if seen.len() > MAX_STATES {
                 samples.complete = false;
                 break;
             }
-            for c in self.alphabet(&state) {
-                let next = self.step(&state, c);
-                if next.first().is_some_and(|at| *at < self.shape_end) && !seen.contains(&next) {
-                    seen.insert(next.clone());
-                    queue.push_back((next, format!("{text}{c}")));
+            for c in alphabet(&automaton.spelt(state)) {
+                let next = automaton.step(state, c);
+                if automaton.may_fit(next) && seen.insert(next) {
+                    visits.push(Visit { state: next, reached_by: Some((at, c)) });
                 }
             }
+            at += 1;
         }
         samples
     }
+}
 
-    /// One of each kind of character that can lead somewhere else from `state`.
-    fn alphabet(&self, state: &State) -> Vec<char> {
-        let spelt = state.iter().flat_map(|at| match self.pieces[*at as usize] {
-            Piece::Char(c) => [Some(c), None],
-            Piece::Letter(c) => [Some(c.to_ascii_lowercase()), Some(c.to_ascii_uppercase())],
-            _ => [None; 2],
-        });
-        let spelt: BTreeSet<char> = spelt.flatten().collect();
-        let fresh = POOLS.iter().filter_map(|pool| pool.chars().find(|c| !spelt.contains(c)));
-        // Patterns that go on with a whole pool leave its class to some other character.
-        let crowded = spelt.len() >= POOLS[2].len();
-        let rest = ('!'..='~').filter(|c| crowded && !spelt.contains(c));
-        let rest = rest.filter(|_| POOLS.iter().any(|pool| is_used_up(pool, &spelt)));
-        fresh.chain(spelt.iter().copied()).chain(rest).collect()
-    }
+/// A state on the walk.
+struct Visit {
+    state: StateId,
+    /// The position of the visit before it, and the character between the two.
+    reached_by: Option<(usize, char)>,
+}
 
-    fn step(&self, state: &State, c: char) -> State {
-        self.close(state.iter().filter_map(|at| match self.pieces[*at as usize] {
-            piece if !piece.takes(c) => None,
-            Piece::Many(_) => Some(*at),
-            _ => Some(at + 1),
-        }))
-    }
+fn text_of(visits: &[Visit], at: usize) -> String {
+    let back = std::iter::successors(visits[at].reached_by, |(from, _)| visits[*from].reached_by);
+    Vec::from_iter(back).into_iter().rev().map(|(_, c)| c).collect()
+}
 
-    /// A run may be empty, so whoever stands before one also stands after it.
-    fn close(&self, positions: impl Iterator<Item = u32>) -> State {
-        let mut state = Vec::new();
-        for mut at in positions {
-            state.push(at);
-            while matches!(self.pieces[at as usize], Piece::Many(_)) {
-                at += 1;
-                state.push(at);
-            }
-        }
-        state.sort_unstable();
-        state.dedup();
-        state
-    }
-
-    fn accepts(&self, state: &State) -> Option<Signature> {
-        let (mut fits, mut signature) = (false, Vec::new());
-        for at in state {
-            match self.pieces[*at as usize] {
-                Piece::End(None) => fits = true,
-                Piece::End(Some(test)) => signature.push(test),
-                _ => {}
-            }
-        }
-        signature.dedup();
-        fits.then_some(signature)
-    }
+/// One of each kind of character that can lead somewhere else, where patterns go on with `spelt`.
+fn alphabet(spelt: &BTreeSet<char>) -> impl Iterator<Item = char> {
+    let fresh = POOLS.iter().filter_map(|pool| pool.chars().find(|c| !spelt.contains(c)));
+    // Patterns that go on with a whole pool leave its class to some other character.
+    let is_crowded = POOLS.iter().any(|pool| is_used_up(pool, spelt));
+    let rest = is_crowded.then_some('!'..='~').into_iter().flatten();
+    fresh.chain(spelt.iter().copied()).chain(rest.filter(|c| !spelt.contains(c)))
 }
 
 fn is_used_up(pool: &str, spelt: &BTreeSet<char>) -> bool {
@@ -226,6 +181,16 @@ mod tests {
         tests.push(glob("*"));
         let strings = Strings::new(&[Glob::default().some(Chars::Name)], &tests);
         assert!(strings.samples([]).distinct.contains(&"A".to_owned()));
+    }
+
+    #[test]
+    fn one_list_of_many_prefixes_and_suffixes_is_walked_to_its_end() {
+        let values = (0..1000).flat_map(|n| [format!("/a{n}/*"), format!("*.b{n}")]);
+        let tests = [values.flat_map(|value| glob(&value)).collect(), glob("/a7/*")];
+        let strings = Strings::new(&[Glob::exact("/").many(Chars::Path)], &tests);
+        let samples = strings.samples(["/".to_owned()]);
+        assert_eq!(samples.distinct, ["/", "/a0/x", "/a7/x"]);
+        assert!(samples.complete);
     }
 
     #[rstest]

@@ -10,6 +10,7 @@ use crate::input::objects::{
 };
 use crate::mesh::{Mesh, Workload};
 use crate::model::source::Spanned;
+use crate::predict::rbac;
 
 /// An object before and after. It is absent where it is added or removed.
 pub(super) type ObjectPair<'i> = [Option<&'i Object>; 2];
@@ -195,7 +196,7 @@ pub(super) fn enforced_rules(
 }
 
 /// What a rule means, wherever it is written and whatever its policy is called.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct RuleKey<'m> {
     effect: (Action, bool, Option<&'m str>),
     /// The namespace of a service account that names none.
@@ -227,16 +228,43 @@ impl<'m> RuleKey<'m> {
     }
 }
 
-/// The rules that can change a verdict and that only one version of the workload has.
-pub(super) fn differing_rules(workloads: [Option<&Workload>; 2]) -> HashSet<RuleKey<'_>> {
-    let [old, mut new] = workloads.map(|workload| -> HashSet<_> {
-        let rules = workload.into_iter().flat_map(enforced_rules);
-        rules.map(|(policy, rule)| RuleKey::of(policy, rule)).collect()
-    });
-    for rule in old {
-        if !new.remove(&rule) {
-            new.insert(rule);
+/// Rules that can change a verdict, and that only one version of a workload has.
+#[derive(Clone)]
+pub(crate) struct DifferingRules(HashSet<*const Rule>);
+
+impl DifferingRules {
+    pub(super) fn of(workloads: [Option<&Workload>; 2]) -> Self {
+        let keyed = workloads.map(|workload| -> Vec<_> {
+            let rules = workload.into_iter().flat_map(enforced_rules);
+            rules.map(|(policy, rule)| (RuleKey::of(policy, rule), rule)).collect()
+        });
+        let [old, new] = &keyed;
+        // Most rules are where they were, and need no looking up.
+        let mut moved = [Vec::new(), Vec::new()];
+        for at in 0..old.len().max(new.len()) {
+            let both = [old.get(at), new.get(at)];
+            if both[0].map(|(key, _)| key) != both[1].map(|(key, _)| key) {
+                moved.iter_mut().zip(both).for_each(|(moved, own)| moved.extend(own));
+            }
         }
+        let mut differing = HashSet::new();
+        for (moved, others) in moved.iter().zip([new, old]).filter(|(moved, _)| !moved.is_empty()) {
+            let others: HashSet<_> = others.iter().map(|(key, _)| key).collect();
+            let alone = moved.iter().filter(|(key, _)| !others.contains(key));
+            differing.extend(alone.map(|(_, rule)| std::ptr::from_ref(*rule)));
+        }
+        Self(differing)
     }
-    new
+
+    pub(super) fn and(&self, other: &Self) -> Self {
+        Self(&self.0 | &other.0)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn has(&self, rule: &rbac::Rule) -> bool {
+        self.0.contains(&std::ptr::from_ref(rule.written))
+    }
 }

@@ -3,14 +3,15 @@
 //! in istio/pilot/pkg/security/authz/builder/builder.go.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::jwt::{self, TokenResult};
-use super::rbac::{Rule, reaches};
+use super::rbac::{PreparedRules, Rule, Shortlist, reaches};
 use super::reason::Reason;
 use super::values::StringMatch;
 use super::versions::BehaviourChange;
 use super::{Attributes, HopTrace};
-use crate::input::objects::{Action, AuthorizationPolicy, ExtensionProvider, JwtRule};
+use crate::input::objects::{Action, Attribute, AuthorizationPolicy, ExtensionProvider, JwtRule};
 use crate::mesh::{Mesh, Workload};
 use crate::model::{AuthorizerReply, HttpRequest, Keyword, Probe};
 
@@ -32,7 +33,9 @@ pub(crate) struct RbacFilter<'m> {
     /// request that no other one allows.
     pub policies: Vec<&'m AuthorizationPolicy>,
     /// In the order in which Envoy tries them.
-    pub rules: Vec<Rule<'m>>,
+    pub rules: Vec<Arc<Rule<'m>>>,
+    /// Of their positions.
+    shortlist: Shortlist,
     /// The provider of CUSTOM rules. Absent if it is unknown or invalid, or if the workload's
     /// policies name several: istiod then denies whatever the rules match. See `buildHTTP` in
     /// istio/pilot/pkg/security/authz/builder/builder.go.
@@ -72,13 +75,15 @@ pub(crate) fn filter_order(workload: &Workload) -> Vec<Option<Action>> {
 }
 
 impl<'m> FilterChain<'m> {
-    pub fn new(mesh: &'m Mesh, workload: &'m Workload) -> Self {
+    pub fn new(mesh: &'m Mesh, prepared: &PreparedRules<'m>, workload: &'m Workload) -> Self {
         let mut filters = Vec::new();
         for action in filter_order(workload) {
             match action {
                 Some(action) => {
                     filters.extend(
-                        rbac_filters(mesh, workload, action).into_iter().map(Filter::Rules),
+                        rbac_filters(mesh, prepared, workload, action)
+                            .into_iter()
+                            .map(Filter::Rules),
                     );
                 }
                 None if workload.jwt_rules.is_empty() => {}
@@ -114,7 +119,7 @@ impl<'m> FilterChain<'m> {
                 Filter::Rules(RbacFilter { provider: Some(provider), .. })
                     if attributes.http.is_none() && provider.http.is_some() => {}
                 Filter::Rules(set) => {
-                    let matched = set.rules.iter().find(|rule| rule.matches(attributes));
+                    let matched = set.matching(attributes).next();
                     let authorizer = has_route.then_some(&probe.authorizer);
                     let result =
                         set.result(matched.is_some(), authorizer, attributes, &stopped_check);
@@ -155,7 +160,16 @@ impl<'m> FilterChain<'m> {
     }
 }
 
-impl RbacFilter<'_> {
+impl<'m> RbacFilter<'m> {
+    /// The rules that match a request, in order.
+    pub fn matching<'s, 'a>(
+        &'s self,
+        attributes: &'a Attributes,
+    ) -> impl Iterator<Item = &'s Rule<'m>> + use<'s, 'a, 'm> {
+        let listed = self.shortlist.of(attributes).into_iter().map(|at| &*self.rules[at]);
+        listed.filter(|rule| rule.matches(attributes))
+    }
+
     /// Envoy does not ask the authorizer about a request that has no route.
     fn result(
         &self,
@@ -213,21 +227,26 @@ fn with_returned_headers(
     Some(request)
 }
 
-fn rbac_filters<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> Vec<RbacFilter<'m>> {
+fn rbac_filters<'m>(
+    mesh: &'m Mesh,
+    prepared: &PreparedRules<'m>,
+    workload: &'m Workload,
+    action: Action,
+) -> Vec<RbacFilter<'m>> {
     let policies =
         workload.policies.iter().map(|policy| &**policy).filter(|policy| policy.action == action);
     let policies = policies.filter(|policy| reaches(workload.kind, policy));
     let set = |dry_run: bool,
                provider: Option<&'m ExtensionProvider>,
                policies: Vec<&'m AuthorizationPolicy>| {
-        let mut rules: Vec<_> = policies
-            .iter()
-            .flat_map(|policy| {
-                (0..policy.rules.len())
-                    .map(|index| Rule::at(workload.kind, policy, index, &mesh.config))
-            })
-            .collect();
-        rules.sort_by_cached_key(Rule::rbac_policy_name);
+        let mut rules = prepared.at(workload.kind, policies.iter().copied());
+        rules.sort_by_cached_key(|rule| rule.rbac_policy_name());
+        let mut shortlist = Shortlist::default();
+        for (at, rule) in rules.iter().enumerate() {
+            // There are too few methods to tell rules apart.
+            shortlist
+                .add_rule(at, rule, |matcher| matcher.constraint.attribute != Attribute::Method);
+        }
         let reaches_provider =
             provider.is_some_and(|provider| mesh.reaches_provider(workload, provider));
         (!policies.is_empty()).then_some(RbacFilter {
@@ -235,6 +254,7 @@ fn rbac_filters<'m>(mesh: &'m Mesh, workload: &'m Workload, action: Action) -> V
             dry_run,
             policies,
             rules,
+            shortlist,
             provider,
             reaches_provider,
         })

@@ -45,6 +45,7 @@ pub(crate) struct Predictor<'m> {
     mesh: &'m Mesh,
     pub behaviour: EnvoyBehaviour,
     pub istio: IstioBehaviour,
+    pub rules: rbac::PreparedRules<'m>,
     /// By workload and then by view of a waypoint, prepared when a probe first reaches it.
     filter_chains: Vec<OnceLock<FilterChain<'m>>>,
 }
@@ -164,7 +165,13 @@ impl<'m> Predictor<'m> {
     ) -> Self {
         let filter_chains =
             mesh.workloads.iter().chain(&mesh.ambient.views).map(|_| OnceLock::new()).collect();
-        Self { mesh, behaviour, istio, filter_chains }
+        Self {
+            mesh,
+            behaviour,
+            istio,
+            rules: rbac::PreparedRules::new(&mesh.config),
+            filter_chains,
+        }
     }
 
     pub fn predict(&self, probe: &Probe) -> Prediction<'_> {
@@ -197,6 +204,9 @@ impl<'m> Predictor<'m> {
             Some(view) => (mesh.workloads.len() + view, &mesh.ambient.views[view]),
             None => (proxy.id.0, &mesh[proxy.id]),
         };
-        (proxy, self.filter_chains[position].get_or_init(|| FilterChain::new(mesh, proxy)))
+        (
+            proxy,
+            self.filter_chains[position].get_or_init(|| FilterChain::new(mesh, &self.rules, proxy)),
+        )
     }
 }

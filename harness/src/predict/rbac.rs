@@ -1,7 +1,11 @@
 //! The one evaluator of AuthorizationPolicy rules, on an HTTP chain and on a TCP chain.
 
+mod prepared;
+mod shortlist;
 mod ztunnel;
 
+pub(crate) use prepared::PreparedRules;
+pub(crate) use shortlist::Shortlist;
 pub(crate) use ztunnel::{needs_a_waypoint, reaches};
 
 use super::attributes::Attributes;
@@ -10,6 +14,9 @@ use crate::input::objects::{self, Action, Attribute, AuthorizationPolicy, Constr
 use crate::mesh::WorkloadKind;
 use crate::model::RuleRef;
 use crate::model::source::Spanned;
+
+/// A list of more values than this is indexed.
+const SHORT_LIST: usize = 16;
 
 /// Whether a TCP chain has nothing to match the attribute against.
 pub(crate) fn is_http_only(attribute: &Attribute) -> bool {
@@ -77,9 +84,26 @@ pub(crate) struct ValueList<'m> {
     pub written: &'m [Spanned<String>],
     /// Those that istiod can use.
     usable: Vec<(ValueMatcher, &'m Spanned<String>)>,
+    /// Of their positions, if they are many.
+    shortlist: Option<Box<Shortlist>>,
 }
 
 impl<'m> ValueList<'m> {
+    fn new(
+        written: &'m [Spanned<String>],
+        negated: bool,
+        read: impl Fn(&str) -> Option<ValueMatcher>,
+    ) -> Self {
+        let usable: Vec<_> =
+            written.iter().filter_map(|value| Some((read(value)?, value))).collect();
+        let shortlist = (usable.len() > SHORT_LIST).then(|| {
+            let mut shortlist = Box::<Shortlist>::default();
+            usable.iter().enumerate().for_each(|(at, (value, _))| shortlist.add_value(at, value));
+            shortlist
+        });
+        Self { negated, written, usable, shortlist }
+    }
+
     pub fn matchers(&self) -> impl Iterator<Item = &ValueMatcher> {
         self.usable.iter().map(|(matcher, _)| matcher)
     }
@@ -95,8 +119,12 @@ impl<'m> ValueList<'m> {
 
     /// The first value that matches the request.
     pub fn matching(&self, attributes: &Attributes) -> Option<&'m Spanned<String>> {
-        let found = self.usable.iter().find(|(matcher, _)| matcher.matches(attributes));
-        found.map(|(_, value)| *value)
+        let matches = |at: &usize| self.usable[*at].0.matches(attributes);
+        let found = match &self.shortlist {
+            Some(shortlist) => shortlist.of(attributes).into_iter().find(matches),
+            None => (0..self.usable.len()).find(matches),
+        };
+        found.map(|at| self.usable[at].1)
     }
 
     pub fn admits(&self, attributes: &Attributes) -> bool {
@@ -112,15 +140,10 @@ impl<'m> ConstraintMatcher<'m> {
     }
 
     fn with(constraint: &'m Constraint, read: impl Fn(&str) -> Option<ValueMatcher>) -> Self {
-        let list = |written: &'m [Spanned<String>], negated| {
-            let usable = written.iter().filter_map(|value| Some((read(value)?, value)));
-            ValueList { negated, written, usable: usable.collect() }
-        };
-        let (values, not_values) = (&constraint.values, &constraint.not_values);
         Self {
             constraint,
-            values: list(values, false),
-            not_values: list(not_values, true),
+            values: ValueList::new(&constraint.values, false, &read),
+            not_values: ValueList::new(&constraint.not_values, true, &read),
             standing: Standing::Read,
         }
     }

@@ -42,11 +42,11 @@ impl StringMatch {
 
     /// Whether it matches every text that `other` does.
     fn includes(&self, other: &Self) -> bool {
-        match other {
-            Self::NotEmpty => self.matches(WILDCARD),
-            Self::Suffix(suffix) => self.matches(&[WILDCARD, suffix].concat()),
-            Self::Prefix(prefix) => self.matches(&[prefix, WILDCARD].concat()),
-            Self::Exact(text) => self.matches(text),
+        match (self, other) {
+            (_, Self::Exact(text))
+            | (Self::Prefix(_), Self::Prefix(text))
+            | (Self::Suffix(_), Self::Suffix(text)) => self.matches(text),
+            _ => self.matches(WILDCARD),
         }
     }
 
@@ -208,6 +208,15 @@ impl ValueMatcher {
         }
     }
 
+    /// What every path that it matches starts with.
+    pub fn path_start(&self) -> &str {
+        match self {
+            Self::Path(StringMatch::Exact(start) | StringMatch::Prefix(start)) => start,
+            Self::Template(template) => template.split('{').next().unwrap_or_default(),
+            _ => "",
+        }
+    }
+
     /// Whether it matches every request that `other`, a value of the same field, does. In doubt the
     /// answer is no.
     pub fn includes(&self, other: &Self) -> bool {
@@ -241,7 +250,7 @@ impl ValueMatcher {
     }
 }
 
-fn principal(peer: &Identity) -> String {
+pub(super) fn principal(peer: &Identity) -> String {
     [&peer.trust_domain, "/ns/", &peer.namespace, "/sa/", &peer.account].concat()
 }
 

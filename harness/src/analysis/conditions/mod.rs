@@ -50,6 +50,11 @@ impl Conditions {
             && !self.exceptions.iter().any(hold)
     }
 
+    /// What the paths of all its requests start with, as far as one term tells.
+    pub(super) fn path_start(&self) -> &str {
+        self.required.iter().map(Term::path_start).max_by_key(|start| start.len()).unwrap_or("")
+    }
+
     /// Whether these take in every request that `other` does. In doubt the answer is no.
     pub(super) fn include(&self, other: &Self) -> bool {
         let follows = |from: &[Term], term: &Term| from.iter().any(|given| given.implies(term));

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
+use crate::analysis::inclusion::are_disjoint;
 use crate::input::objects::{Attribute, is_identity};
 use crate::model::{Credentials, Text};
 use crate::predict::rbac::{ConstraintMatcher, ValueList};
-use crate::predict::{Attributes, StringMatch, ValueMatcher};
+use crate::predict::{Attributes, ValueMatcher};
 
 /// Lists with more pairs of values than this are not searched for a contradiction.
 const MAX_PAIRS: usize = 1 << 20;
@@ -77,6 +78,17 @@ impl Term {
         self.values.iter().any(|value| value.matches(attributes)) != self.negated
     }
 
+    /// What the path starts with, as it is sent, wherever this holds.
+    pub fn path_start(&self) -> &str {
+        let values = self.values.iter().filter(|_| !self.negated && self.seen_at.is_none());
+        let starts = values.map(|value| value.matcher.as_ref().map_or("", |own| own.path_start()));
+        let common = starts.reduce(|common, start| {
+            let same = common.bytes().zip(start.bytes()).take_while(|(own, other)| own == other);
+            &common[..common.floor_char_boundary(same.count())]
+        });
+        common.unwrap_or("")
+    }
+
     pub fn opposite(&self) -> Self {
         Self { negated: !self.negated, ..self.clone() }
     }
@@ -138,46 +150,5 @@ impl Term {
     /// Whether no request matches both `value` and one of its own.
     fn excludes(&self, value: &Value) -> bool {
         self.values.iter().all(|own| own.with(value, are_disjoint))
-    }
-}
-
-/// A header or a claim can have several values at once, so those never are.
-fn are_disjoint(left: &ValueMatcher, right: &ValueMatcher) -> bool {
-    use ValueMatcher::*;
-    let start =
-        |template: &str| StringMatch::Prefix(template.split('{').next().unwrap_or_default().into());
-    match (left, right) {
-        (Header(name, left), Header(_, right)) => {
-            name.starts_with(':') && have_no_common_text(left, right)
-        }
-        (Path(left), Path(right)) | (Host(left), Host(right)) | (Sni(left), Sni(right)) => {
-            have_no_common_text(left, right)
-        }
-        (Template(template), Path(path)) | (Path(path), Template(template)) => {
-            have_no_common_text(&start(template), path)
-        }
-        (Template(left), Template(right)) => have_no_common_text(&start(left), &start(right)),
-        (Principal(left), Principal(right)) => {
-            left.iter().all(|left| right.iter().all(|right| have_no_common_text(left, right)))
-        }
-        (Namespace(left), Namespace(right)) => {
-            left != right && [left, right].iter().all(|parts| parts.len() == 3)
-        }
-        (Account { .. }, Account { .. }) => left != right,
-        (SourceIp(left), SourceIp(right)) | (RemoteIp(left), RemoteIp(right)) => {
-            !left.contains(right) && !right.contains(left)
-        }
-        _ => false,
-    }
-}
-
-fn have_no_common_text(left: &StringMatch, right: &StringMatch) -> bool {
-    use StringMatch::{Exact, Prefix, Suffix};
-    match (left, right) {
-        (Exact(text), other) | (other, Exact(text)) => !other.matches(text),
-        (Prefix(one), Prefix(other)) | (Suffix(one), Suffix(other)) => {
-            !left.matches(other) && !right.matches(one)
-        }
-        _ => false,
     }
 }

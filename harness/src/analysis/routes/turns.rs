@@ -112,8 +112,8 @@ impl RequestSpace<'_, '_> {
             let classes = self.value_classes(request, key, axis);
             let (mut seen, mut next) = (HashSet::new(), Vec::new());
             for (holding, request) in &states {
-                for class in classes.iter() {
-                    let holding = holding.within(&class.routes);
+                for class in &classes.classes {
+                    let holding = holding.within(&class.effect.routes);
                     if is_wanted(&holding) && seen.insert(holding.clone()) {
                         next.push((holding, self.with_value(request, axis, class.value)));
                     }
