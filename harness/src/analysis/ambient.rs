@@ -1,9 +1,10 @@
 //! What a comparison must know of waypoints.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use super::Edits;
-use super::unchanged::{RuleKey, enforced_rules, has_same_jwt_rules, providers};
+use super::differing::DifferingRules;
+use super::unchanged::{has_same_jwt_rules, providers};
 use crate::input::objects::{Action, ExtensionProvider, Object, Typed};
 use crate::mesh::{Mesh, Port, ProxyKind, Workload, WorkloadKind};
 
@@ -96,8 +97,6 @@ pub(super) fn changed_without_workloads<'m>(
 fn decides_alike(meshes: [&Mesh; 2], waypoints: [&Workload; 2]) -> bool {
     let [before, after] = [0, 1].map(|side| {
         let (mesh, waypoint) = (meshes[side], waypoints[side]);
-        let rules: HashSet<_> =
-            enforced_rules(waypoint).map(|(policy, rule)| RuleKey::of(policy, rule)).collect();
         let has_allow = waypoint
             .policies
             .iter()
@@ -108,9 +107,11 @@ fn decides_alike(meshes: [&Mesh; 2], waypoints: [&Workload; 2]) -> bool {
                 mesh.reaches_provider(waypoint, provider?),
             ))
         });
-        (&waypoint.identity, waypoint.ip, rules, has_allow, Vec::from_iter(asked))
+        (&waypoint.identity, waypoint.ip, has_allow, Vec::from_iter(asked))
     });
-    before == after && has_same_jwt_rules(waypoints)
+    before == after
+        && has_same_jwt_rules(waypoints)
+        && DifferingRules::of(waypoints.map(Some)).is_empty()
 }
 
 /// Whether an object has `targetRefs` that only a waypoint serves and, if so, whether each of those

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::differing::DifferingRules;
 use super::examples::{self, MAX_EXAMPLES, Witnesses};
 use super::gaps::at_workload;
 use super::hosts::is_host;
 use super::routes::{RouteTable, is_between};
-use super::unchanged::{self, DifferingRules, enforced_rules};
+use super::unchanged::{self, enforced_rules};
 use super::{
     CallerPair, ConnectionClass, DestinationPort, Direction, EditedRoutes, FollowedRoutes, Gap,
     MeshVersion, Outsiders, ProxyRule, Query, Request, RequestClass, RequestSpace, RuleChoice,

@@ -19,6 +19,7 @@ mod callers;
 mod class;
 mod conditions;
 mod connections;
+mod differing;
 mod distinct;
 mod evasions;
 mod examples;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::unchanged::DifferingRules;
+use super::differing::DifferingRules;
 use super::{CallerPair, WorkloadPair};
 use crate::input::objects::{AuthorizationPolicy, Rule};
 use crate::model::Text;
@@ -26,7 +26,7 @@ pub(crate) struct Query<'q> {
     /// list, all the rules on the way.
     pub rules: Option<&'q [&'q Rule]>,
     /// If only the requests that one of these rules of `to` matches are of interest. Its rules that
-    /// match none of those are then not searched.
+    /// match none of those need not be searched.
     pub around: Option<&'q DifferingRules>,
 }
 

@@ -8,16 +8,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::axes::Axis;
+use super::differing::DifferingRules;
 use super::inclusion::are_apart;
 use super::mesh_version::Unfiltered;
 use super::routes::{Reads, RouteTable};
-use super::unchanged::DifferingRules;
 use super::{BitSet, MeshVersion, Query, WorkloadPair};
 use crate::input::objects::Action;
 use crate::mesh::Workload;
 use crate::predict::rbac::{self, Clause, ConstraintMatcher, Standing};
 use crate::predict::{Attributes, ValueMatcher};
 
+/// Fewer rules than this are all searched, which gives more examples. The property tests have few.
+const MIN_RULES: usize = if cfg!(test) { 1 } else { 100 };
 /// Past this many differing rules, it costs more to look for the rules apart from them than it saves.
 const MAX_DIFFERING: usize = 256;
 
@@ -236,11 +238,12 @@ fn take_apart_from<'m>(
     versions: Vec<&mut Vec<Arc<rbac::Rule<'m>>>>,
 ) -> Vec<Arc<rbac::Rule<'m>>> {
     let all = versions.iter().flat_map(|rules| rules.iter());
-    let wanted: Vec<_> = all.filter(|rule| differing.has(rule)).cloned().collect();
+    let wanted: Vec<_> = all.clone().filter(|rule| differing.has(rule)).cloned().collect();
+    if all.count() < MIN_RULES || wanted.len() > MAX_DIFFERING {
+        return Vec::new();
+    }
     let is_apart = |rule: &mut Arc<rbac::Rule>| {
-        wanted.len() <= MAX_DIFFERING
-            && !differing.has(rule)
-            && wanted.iter().all(|other| are_apart(rule, other))
+        !differing.has(rule) && wanted.iter().all(|other| are_apart(rule, other))
     };
     versions.into_iter().flat_map(|rules| rules.extract_if(.., is_apart)).collect()
 }

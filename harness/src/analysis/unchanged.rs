@@ -5,12 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::{PolicyScope, scopes};
 use crate::input::load::Input;
 use crate::input::objects::{
-    Action, Attribute, AuthorizationPolicy, Constraint, ExtensionProvider, JwtRule, MeshConfig,
-    Object, PolicyType, Route, Rule, Typed,
+    Action, AuthorizationPolicy, ExtensionProvider, JwtRule, MeshConfig, Object, PolicyType, Route,
+    Rule, Typed,
 };
 use crate::mesh::{Mesh, Workload};
-use crate::model::source::Spanned;
-use crate::predict::rbac;
 
 /// An object before and after. It is absent where it is added or removed.
 pub(super) type ObjectPair<'i> = [Option<&'i Object>; 2];
@@ -193,78 +191,4 @@ pub(super) fn enforced_rules(
 ) -> impl Iterator<Item = (&AuthorizationPolicy, &Rule)> {
     let policies = workload.policies.iter().filter(|policy| is_enforced(policy));
     policies.flat_map(|policy| policy.rules.iter().map(move |rule| (&**policy, rule)))
-}
-
-/// What a rule means, wherever it is written and whatever its policy is called.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct RuleKey<'m> {
-    effect: (Action, bool, Option<&'m str>),
-    /// The namespace of a service account that names none.
-    namespace: &'m str,
-    parts: [Vec<Vec<ConstraintKey<'m>>>; 3],
-}
-
-type ConstraintKey<'m> = (&'m Attribute, [Vec<&'m str>; 2]);
-
-impl<'m> RuleKey<'m> {
-    pub fn of(policy: &'m AuthorizationPolicy, rule: &'m Rule) -> Self {
-        let texts =
-            |values: &'m Vec<Spanned<String>>| values.iter().map(|value| value.as_str()).collect();
-        let key = |Constraint { attribute, values, not_values, .. }: &'m Constraint| {
-            (attribute, [values, not_values].map(texts))
-        };
-        let keys = |constraints: &'m [Constraint]| constraints.iter().map(key).collect();
-        let [from, to] = [&rule.from, &rule.to]
-            .map(|clauses| clauses.iter().map(|clause| keys(&clause.constraints)).collect());
-        Self {
-            effect: (
-                policy.action,
-                policy.dry_run,
-                policy.provider.as_ref().map(|name| name.as_str()),
-            ),
-            namespace: &policy.meta.namespace,
-            parts: [from, to, vec![keys(&rule.when)]],
-        }
-    }
-}
-
-/// Rules that can change a verdict, and that only one version of a workload has.
-#[derive(Clone)]
-pub(crate) struct DifferingRules(HashSet<*const Rule>);
-
-impl DifferingRules {
-    pub(super) fn of(workloads: [Option<&Workload>; 2]) -> Self {
-        let keyed = workloads.map(|workload| -> Vec<_> {
-            let rules = workload.into_iter().flat_map(enforced_rules);
-            rules.map(|(policy, rule)| (RuleKey::of(policy, rule), rule)).collect()
-        });
-        let [old, new] = &keyed;
-        // Most rules are where they were, and need no looking up.
-        let mut moved = [Vec::new(), Vec::new()];
-        for at in 0..old.len().max(new.len()) {
-            let both = [old.get(at), new.get(at)];
-            if both[0].map(|(key, _)| key) != both[1].map(|(key, _)| key) {
-                moved.iter_mut().zip(both).for_each(|(moved, own)| moved.extend(own));
-            }
-        }
-        let mut differing = HashSet::new();
-        for (moved, others) in moved.iter().zip([new, old]).filter(|(moved, _)| !moved.is_empty()) {
-            let others: HashSet<_> = others.iter().map(|(key, _)| key).collect();
-            let alone = moved.iter().filter(|(key, _)| !others.contains(key));
-            differing.extend(alone.map(|(_, rule)| std::ptr::from_ref(*rule)));
-        }
-        Self(differing)
-    }
-
-    pub(super) fn and(&self, other: &Self) -> Self {
-        Self(&self.0 | &other.0)
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(super) fn has(&self, rule: &rbac::Rule) -> bool {
-        self.0.contains(&std::ptr::from_ref(rule.written))
-    }
 }

@@ -35,7 +35,7 @@ pub(crate) fn coverage(run: &RunOutcome) -> Coverage {
             for hop in prediction.hops {
                 for step in hop.steps {
                     if let FilterResult::Rules { set, matched: Some(_), .. } = step {
-                        let matching = set.matching(&hop.attributes);
+                        let matching = set.prepared.matching(&hop.attributes);
                         matched.extend(matching.map(|rule| &rule.id));
                     }
                 }

@@ -84,7 +84,7 @@ fn shown_by(PreparedCase { mesh, plan, .. }: &PreparedCase) -> BTreeSet<Use> {
                 // If a rule matches, Envoy's log says nothing about the other rules.
                 match matched {
                     Some(rule) => note(rule, &hop.attributes),
-                    None => set.rules.iter().for_each(|rule| note(rule, &hop.attributes)),
+                    None => set.rules().iter().for_each(|rule| note(rule, &hop.attributes)),
                 }
             }
         }

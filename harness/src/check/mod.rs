@@ -29,7 +29,7 @@ pub(crate) use prepare::{listed, prepare, prepare_all, select};
 pub(crate) use testbed::{Testbed, TestbedSpec};
 
 use self::unsupported::{Support, UnsupportedProbes};
-use crate::model::{Probe, intern};
+use crate::model::{Probe, at_once, intern};
 use crate::predict::{
     BehaviourChange, CounterTotals, EnvoyBehaviour, IstioBehaviour, IstioChange, Predictor,
 };
@@ -60,10 +60,7 @@ pub(crate) fn check(
         (observe_supported(&probes, &predicted, observe), predicted)
     } else {
         // Envoy is the slower side, so the prediction is made while it works.
-        std::thread::scope(|scope| {
-            let (predicting, observed) = (scope.spawn(predict), observe(&probes));
-            (observed, predicting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
+        at_once(|| observe(&probes), predict)
     };
     let observations = observed.map(|Observations { probes, counters }| (probes, counters));
     let mut outcome = CaseOutcome::judge(case.clone(), versions, predicted, observations);

@@ -9,15 +9,23 @@ use crate::mesh::Mesh;
 use crate::model::Credentials;
 use crate::model::source::{Diagnostic, Diagnostics};
 use crate::model::{Assumption, Note, Probe};
-use crate::plan::{self, Plan};
+use crate::plan::{self, Plan, Room};
 
 pub(crate) fn prepare(loader: &Loader, file: &CaseFile) -> Result<PreparedCase, Diagnostics> {
+    prepare_within(Room::default(), loader, file)
+}
+
+fn prepare_within(
+    room: Room,
+    loader: &Loader,
+    file: &CaseFile,
+) -> Result<PreparedCase, Diagnostics> {
     let input = loader.case(file)?;
     let mesh = Mesh::build(&input)?;
     let Some(case) = input.cases.first() else {
         return Err(vec![Diagnostic::new(format!("`{}` contains no case", file.path.display()))]);
     };
-    let mut plan = plan::expand(&mesh, case)?;
+    let mut plan = plan::expand(&mesh, case, room)?;
     super::branches::split(&mesh, &mut plan).map_err(|error| vec![error])?;
     if plan.probes.is_empty() {
         return Err(vec![Diagnostic::at(&case.span, "the case has no probe to send")]);
@@ -44,9 +52,10 @@ pub(crate) fn prepare_all(
     loader: &Loader,
     paths: &[PathBuf],
 ) -> Result<Vec<PreparedCase>, Diagnostics> {
-    let (mut cases, mut errors) = (Vec::new(), Vec::new());
+    let (mut cases, mut errors) = (Vec::<PreparedCase>::new(), Vec::new());
     for file in load::find_cases(paths)? {
-        match prepare(loader, &file) {
+        let room = cases.last().map(|last| last.plan.room).unwrap_or_default();
+        match prepare_within(room, loader, &file) {
             Ok(case) => cases.push(case),
             Err(found) => errors.extend(found),
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::mesh::Mesh;
 use crate::model::{Fault, Probe, Programs, ProxyConfigs};
 use crate::runtime::launch::Spec;
-use crate::runtime::observe::{Observations, Progress};
+use crate::runtime::observe::{Gathering, Observations, Progress};
 use crate::runtime::{EnvoyPool, SkipSidecars};
 use crate::xds::istiod::{Flags, Istiod};
 use crate::xds::{self, Hosts};
@@ -82,14 +82,17 @@ impl Testbed {
             (SkipSidecars::WherePossible, Some(_)) => SkipSidecars::ForServerOnly,
             _ => skipping,
         };
-        match self.proxy_configs(mesh, probes, Hosts::OfTheProbes) {
-            Ok(configs) => {
-                let seen =
-                    self.envoys.observe((configs, &mesh.network), probes, skipping, progress);
-                super::network_policy::apply(&self.envoys, mesh, probes, seen)
+        let observe_all = || {
+            let mut all = Gathering::new(probes.len());
+            for batch in xds::batches(mesh, probes, self.istiod.is_none()) {
+                let probes: Vec<_> = batch.iter().map(|position| probes[*position]).collect();
+                let configs = self.proxy_configs(mesh, &probes, Hosts::OfTheProbes)?;
+                let configs = (configs, &mesh.network);
+                all.add(&batch, self.envoys.observe(configs, &probes, skipping, progress))?;
             }
-            Err(fault) => Observations::none(probes.len(), fault),
-        }
+            Ok(super::network_policy::apply(&self.envoys, mesh, probes, all.finish()))
+        };
+        observe_all().unwrap_or_else(|fault| Observations::none(probes.len(), fault))
     }
 }
 

@@ -29,6 +29,7 @@ pub use cargo_test::test_cases;
 use crate::check::Status;
 use crate::model::Fault;
 use crate::model::source::{Diagnostic, Diagnostics};
+use crate::runtime::launch::progress::with_spinner;
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -115,7 +116,9 @@ type Finish = Result<Status, Failure>;
 /// The `meshverdict` program itself, on this process's arguments.
 #[doc(hidden)]
 pub fn command_line() -> ExitCode {
-    let finish = match arguments().command {
+    let command = arguments().command;
+    let waits_for_the_user = matches!(command, Command::Serve(_) | Command::Lab(_));
+    let execute = || match command {
         Command::Run(args) => args.execute(),
         Command::Translate(args) => args.execute(),
         Command::Explain(args) => args.execute(),
@@ -133,6 +136,7 @@ pub fn command_line() -> ExitCode {
         Command::Istiod(args) => args.execute_for_istiod(),
         Command::Completions { shell } => completions(shell),
     };
+    let finish = if waits_for_the_user { execute() } else { with_spinner(execute) };
     let status = finish.unwrap_or_else(|failure| {
         output::errors(&failure.errors());
         match failure {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::model::source::{Diagnostic, render};
+use crate::runtime::launch::progress::SCREEN;
 
 /// More errors than this scroll the first, which is often the cause, out of sight.
 const MAX_ERRORS: usize = 100;
@@ -19,13 +20,15 @@ static WRITE_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Prints text that may be styled. Users' text in it must have been made printable.
 pub(super) fn text(text: &str) {
-    check(anstream::stdout().write_all(text.as_bytes()));
+    check(SCREEN.suspend(|| anstream::stdout().write_all(text.as_bytes())));
 }
 
 /// Prints a document as it is made.
 pub(super) fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
-    let mut out = BufWriter::new(io::stdout().lock());
-    check(write(&mut out).and_then(|()| out.flush()));
+    check(SCREEN.suspend(|| {
+        let mut out = BufWriter::new(io::stdout().lock());
+        write(&mut out).and_then(|()| out.flush())
+    }));
 }
 
 pub(super) fn json(document: &impl serde::Serialize) {
@@ -37,7 +40,7 @@ pub(super) fn json(document: &impl serde::Serialize) {
 
 /// Prints to standard error.
 pub(super) fn log(text: &str) {
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    let _ = SCREEN.suspend(|| anstream::stderr().write_all(text.as_bytes()));
 }
 
 /// A manifest that many cases include has its errors shown once.
@@ -80,7 +83,7 @@ impl Progress {
         let template = format!("{{bar:30}} {{human_pos}}/{{human_len}} {noun}, {{eta}} left");
         let style = ProgressStyle::with_template(&template).unwrap_or(ProgressStyle::default_bar());
         let logged = (!io::stderr().is_terminal()).then(|| Mutex::new(Instant::now()));
-        Self { bar: ProgressBar::new(total as u64).with_style(style), noun, logged }
+        Self { bar: SCREEN.add(ProgressBar::new(total as u64).with_style(style)), noun, logged }
     }
 
     pub fn advance(&self, done: u64) {
@@ -92,11 +95,6 @@ impl Progress {
             let (done, total) = (self.bar.position(), self.bar.length().unwrap_or_default());
             log(&format!("{done} of {total} {}\n", self.noun));
         }
-    }
-
-    /// Prints to standard output above the bar.
-    pub fn text(&self, line: &str) {
-        self.bar.suspend(|| text(line));
     }
 }
 

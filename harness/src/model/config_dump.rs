@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::ProxyConfig;
-use super::proxy_config::{each_message, items};
+use super::proxy_config::{camel_case, each_message, items};
 
 const TYPES: &str = "type.googleapis.com/envoy";
 /// Fields whose keys are data, and whose values are messages.
@@ -94,7 +94,7 @@ pub(crate) fn normalize(value: &mut Value) {
     loop {
         if fields.keys().any(|name| name.contains('_')) {
             let old = std::mem::take(fields).into_iter();
-            *fields = old.map(|(name, field)| (camel_case(&name), field)).collect();
+            *fields = old.map(|(name, field)| (camel_case(&name).into_owned(), field)).collect();
         }
         let url = fields.get("@type").and_then(Value::as_str);
         if !url.is_some_and(|url| url.ends_with(".TypedStruct")) {
@@ -116,17 +116,6 @@ pub(crate) fn normalize(value: &mut Value) {
             _ => normalize(field),
         }
     }
-}
-
-pub(crate) fn camel_case(name: &str) -> String {
-    let mut words = name.split('_');
-    let mut camel = words.next().unwrap_or_default().to_owned();
-    for mut letters in words.map(str::chars) {
-        camel.extend(
-            letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters),
-        );
-    }
-    camel
 }
 
 /// Older releases end a stat prefix without the semicolon, and have a passthrough cluster for each

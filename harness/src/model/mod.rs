@@ -85,6 +85,17 @@ pub(crate) fn as_text<S: serde::Serializer>(
     serializer.collect_str(value)
 }
 
+/// The results of two pieces of work that are done at once.
+pub(crate) fn at_once<A, B: Send>(
+    here: impl FnOnce() -> A,
+    beside: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (beside, here) = (scope.spawn(beside), here());
+        (here, beside.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
 /// One allocation for each distinct value: a million probes have a handful of outcomes.
 pub(crate) fn intern<T: Eq + Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
     known.get(&value).cloned().unwrap_or_else(|| {

@@ -1,5 +1,6 @@
 //! A proxy's Envoy config, which is all that the rig gets from a source of config.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
@@ -35,7 +36,7 @@ pub(crate) const HTTP_OPTIONS: &str = "envoy.extensions.upstreams.http.v3.HttpPr
 
 /// One proxy's resources as istiod serves them: proto-JSON with camel-case names, and secrets by
 /// their SDS names.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct ProxyConfig {
     pub listeners: Vec<Value>,
     pub routes: Vec<Value>,
@@ -51,6 +52,8 @@ pub(crate) struct ProxyConfig {
 pub(crate) struct ProxyConfigs {
     /// Gateways, and the inbound side of sidecars.
     pub servers: BTreeMap<WorkloadId, ProxyConfig>,
+    /// Sidecars with equal configs, each with the first of them. Only that one is in `servers`.
+    pub twins: BTreeMap<WorkloadId, WorkloadId>,
     /// The outbound side of sidecars. Callers whose configs would be equal share one.
     pub callers: Vec<ProxyConfig>,
     /// For each probe, its caller's position in `callers`. Absent for a caller with no sidecar.
@@ -130,9 +133,27 @@ pub(crate) fn subset_cluster_name(host: &str, port: u16, subset: &str) -> String
     format!("outbound|{port}|{subset}|{host}")
 }
 
+/// A protobuf field's name as proto-JSON has it.
+pub(crate) fn camel_case(name: &str) -> Cow<'_, str> {
+    let Some((first, rest)) = name.split_once('_') else { return Cow::Borrowed(name) };
+    let mut camel = first.to_owned();
+    for word in rest.split('_') {
+        let mut letters = word.chars();
+        camel.extend(letters.next().map(|first| first.to_ascii_uppercase()));
+        camel.extend(letters);
+    }
+    Cow::Owned(camel)
+}
+
 /// The items of a repeated field, which proto-JSON leaves out when there are none.
 pub(crate) fn items(list: &Value) -> std::slice::Iter<'_, Value> {
     list.as_array().map_or(&[][..], Vec::as_slice).iter()
+}
+
+impl ProxyConfigs {
+    pub fn server(&self, workload: WorkloadId) -> Option<&ProxyConfig> {
+        self.servers.get(self.twins.get(&workload).unwrap_or(&workload))
+    }
 }
 
 impl ProxyConfig {

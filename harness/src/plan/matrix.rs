@@ -55,12 +55,18 @@ impl<'a> ResolvedMatrix<'a> {
         targets.map(|target| &self.mesh[target.workload])
     }
 
-    /// How many probes [`Self::for_each`] makes, saturating.
+    /// How many probes [`Self::try_for_each`] makes, saturating.
     pub fn size(&self) -> usize {
         let cells = (self.rows.iter())
             .map(|row| row.columns.as_ref().map_or(self.columns.len(), |own| own.len()));
         let cells = cells.fold(0, usize::saturating_add);
         self.lengths().into_iter().fold(cells, usize::saturating_mul)
+    }
+
+    /// Of all its probes together, saturating.
+    pub fn bytes_of_paths(&self) -> usize {
+        let paths = &self.keys.path;
+        (self.size() / paths.len().max(1)).saturating_mul(paths.iter().map(|path| path.len()).sum())
     }
 
     /// The lengths of the lists that multiply within one row and column.
@@ -81,7 +87,10 @@ impl<'a> ResolvedMatrix<'a> {
         .map(|length| length.max(1))
     }
 
-    pub fn for_each(&self, mut emit: impl FnMut(Probe)) {
+    pub fn try_for_each(
+        &self,
+        mut emit: impl FnMut(Probe) -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
         let (keys, lengths) = (self.keys, self.lengths());
         let [grpc_method, other_method] = [Protocol::Grpc, Protocol::Http1]
             .map(|protocol| Text::from(defaults::method(protocol)));
@@ -93,7 +102,7 @@ impl<'a> ResolvedMatrix<'a> {
             let own_ip = row.ip.unwrap_or_else(|| defaults::ip(self.mesh, &row.caller));
             for position in row.columns.as_deref().unwrap_or(&all_columns) {
                 let column = &self.columns[*position];
-                for_each_position(lengths, |position| {
+                for position in positions(lengths) {
                     let [protocol, method, path, host, headers, token, ip, sni, cert, authorizer] =
                         position;
                     let protocol = *keys.protocol.get(protocol).unwrap_or(&column.protocol);
@@ -129,10 +138,11 @@ impl<'a> ResolvedMatrix<'a> {
                         last_call = Arc::new(call);
                         probe.call = last_call.clone();
                     }
-                    emit(probe);
-                });
+                    emit(probe)?;
+                }
             }
         }
+        Ok(())
     }
 
     /// A key that no probe of the matrix would send is an error; one that only some send is noted.
@@ -210,16 +220,14 @@ fn server_name(host: &Text) -> Text {
 }
 
 /// Counts through every combination of indexes, the last one fastest.
-fn for_each_position<const N: usize>(lengths: [usize; N], mut visit: impl FnMut([usize; N])) {
-    let mut position = [0; N];
-    loop {
-        visit(position);
-        let Some(turning) = (0..N).rfind(|&axis| position[axis] + 1 < lengths[axis]) else {
-            return;
-        };
-        position[turning] += 1;
-        position[turning + 1..].fill(0);
-    }
+fn positions<const N: usize>(lengths: [usize; N]) -> impl Iterator<Item = [usize; N]> {
+    std::iter::successors(Some([0; N]), move |last| {
+        let turning = (0..N).rfind(|&axis| last[axis] + 1 < lengths[axis])?;
+        let mut next = *last;
+        next[turning] += 1;
+        next[turning + 1..].fill(0);
+        Some(next)
+    })
 }
 
 /// A value of `token`.

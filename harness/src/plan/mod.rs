@@ -11,12 +11,13 @@ mod expect;
 mod listed;
 mod matrix;
 mod probe_id;
+mod room;
 mod rows;
 mod saved_id;
 mod sources;
 mod targets;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub(crate) use call::{call, is_removed_by_sidecars};
 pub(crate) use callers::{caller_of, unmeshed};
 pub(crate) use listed::callers_named;
 pub(crate) use probe_id::{id, keys, masked_keys};
+pub(crate) use room::{MAX_PROBES, Room};
 pub(crate) use saved_id::{masked_id, masked_names};
 use semver::VersionReq;
 pub(crate) use targets::{service_port, target_of};
@@ -33,14 +35,12 @@ use self::callers::Callers;
 use self::except::Expectations;
 use self::expect::Names;
 use self::matrix::ResolvedMatrix;
+use self::room::{too_many_probes, too_much_text};
 use self::rows::Rows;
 use crate::input::case::{Case, Expectation, Matrix, check_sni};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
 use crate::model::{Branch, Counters, Note, Probe, Text, Token, Versions, masked_host};
-
-/// The most probes that one case may expand to.
-pub(crate) const MAX_PROBES: usize = 5_000_000;
 
 /// Everything that a case sends and asks.
 #[derive(Debug, Default)]
@@ -52,6 +52,8 @@ pub(crate) struct Plan {
     pub counters: Counters,
     /// What the requests take for granted or leave out.
     pub notes: Vec<Note>,
+    /// What is left for the run's further cases.
+    pub room: Room,
 }
 
 /// The probes that came from one entry of `requests`.
@@ -81,46 +83,53 @@ struct VersionedExpectation {
 
 impl Plan {
     /// Puts in each probe's place one for each of its `branches`, if it has any. Where there are
-    /// several, each has its name in its id. Fails past [`MAX_PROBES`].
+    /// several, each has its name in its id. Fails past the [`Room`].
     pub fn split(
         &mut self,
         mut branches: impl FnMut(&Probe) -> Vec<(String, Arc<Branch>)>,
     ) -> Result<(), Diagnostic> {
-        let mut unsplit = std::mem::take(&mut self.probes).into_iter();
+        // They go round in one buffer, since there may be no room for a second.
+        let (mut probes, mut done) = (VecDeque::from(std::mem::take(&mut self.probes)), 0);
         for matrix in &mut self.matrices {
-            let start = self.probes.len();
-            for planned in unsplit.by_ref().take(matrix.probes.len()) {
-                let (found, first) = (branches(&planned.probe), self.probes.len());
-                let is_named = found.len() > 1;
-                for (name, branch) in found {
-                    let mut copy = planned.clone();
-                    copy.probe.branch = Some(branch);
-                    if is_named {
-                        copy.id.push_str(" branch=");
-                        probe_id::push_word(&mut copy.id, &name);
+            let start = done;
+            for _ in matrix.probes.clone() {
+                let Some(planned) = probes.pop_front() else { break };
+                self.room.give_back(&planned.id);
+                let found = branches(&planned.probe);
+                for copy in planned.on_branches(found) {
+                    self.room.take(&copy.id, &matrix.span)?;
+                    if probes.len() == probes.capacity() {
+                        probes.reserve_exact(probes.len() / 8 + 1);
                     }
-                    self.probes.push(copy);
-                }
-                match &mut self.probes[first..] {
-                    [] => self.probes.push(planned),
-                    copies => number_repeats(copies),
-                }
-                if self.probes.len() > MAX_PROBES {
-                    return Err(too_many_probes(&matrix.span));
+                    probes.push_back(copy);
+                    done += 1;
                 }
             }
-            matrix.probes = start..self.probes.len();
+            matrix.probes = start..done;
         }
+        self.probes = probes.into();
         Ok(())
     }
 }
 
-fn too_many_probes(span: &Span) -> Diagnostic {
-    let message = format!("the requests multiply to more than {MAX_PROBES} probes");
-    Diagnostic::at(span, message).help("shorten the lists, or split the case in two")
-}
-
 impl PlannedProbe {
+    fn on_branches(self, branches: Vec<(String, Arc<Branch>)>) -> Vec<Self> {
+        let is_named = branches.len() > 1;
+        let copy = |(name, branch): (String, _)| {
+            let mut copy = self.clone();
+            copy.probe.branch = Some(branch);
+            if is_named {
+                copy.id.push_str(" branch=");
+                probe_id::push_word(&mut copy.id, &name);
+                copy.id.shrink_to_fit();
+            }
+            copy
+        };
+        let mut copies: Vec<_> = branches.into_iter().map(copy).collect();
+        number_repeats(&mut copies);
+        if copies.is_empty() { vec![self] } else { copies }
+    }
+
     /// Where its request is one of several probes, what tells this one from the others.
     pub fn branch_name(&self) -> Option<&str> {
         self.probe.branch.as_ref().and(self.id.rsplit_once(" branch=")).map(|parts| parts.1)
@@ -138,9 +147,9 @@ impl PlannedProbe {
 }
 
 /// Every probe of a case, with what is expected of it.
-pub(crate) fn expand(mesh: &Mesh, case: &Case) -> Result<Plan, Diagnostics> {
+pub(crate) fn expand(mesh: &Mesh, case: &Case, room: Room) -> Result<Plan, Diagnostics> {
     match (
-        expand_matrices(mesh, &case.tokens, &case.requests),
+        expand_matrices(mesh, &case.tokens, &case.requests, room),
         counters::resolve(mesh, &case.stats),
     ) {
         (Ok(plan), Ok(counters)) => Ok(Plan { counters, ..plan }),
@@ -148,10 +157,12 @@ pub(crate) fn expand(mesh: &Mesh, case: &Case) -> Result<Plan, Diagnostics> {
     }
 }
 
-fn expand_matrices(
+/// As [`expand`], for requests that stand in no case.
+pub(crate) fn expand_matrices(
     mesh: &Mesh,
     tokens: &[Arc<Token>],
     matrices: &[Matrix],
+    room: Room,
 ) -> Result<Plan, Diagnostics> {
     let mut messages = Messages::default();
     let callers = Callers::new(mesh);
@@ -159,29 +170,39 @@ fn expand_matrices(
     let names = Names::new(mesh);
 
     let mut entries = Vec::new();
-    let mut total = 0_usize;
+    let (mut total, mut text) = (0_usize, 0_usize);
     for matrix in matrices {
         let resolved = (!matrix::is_too_wide(mesh, &matrix.keys))
             .then(|| ResolvedMatrix::resolve(mesh, &rows, tokens, matrix, &mut messages));
         total = total.saturating_add(resolved.as_ref().map_or(0, ResolvedMatrix::size));
-        let Some(resolved) = resolved.filter(|_| total <= MAX_PROBES) else {
+        let Some(resolved) = resolved.filter(|_| total <= room.probes) else {
             messages.errors.push(too_many_probes(&matrix.span));
             break;
         };
+        // Most of a long id is its path, which can be told without making the probes.
+        text = text.saturating_add(resolved.bytes_of_paths());
+        if text > room.id_bytes {
+            messages.errors.push(too_much_text(&matrix.span));
+            break;
+        }
         let expectations =
             Expectations::resolve(&names, &callers, &resolved, tokens, matrix, &mut messages);
         entries.push((matrix, resolved, expectations));
     }
     messages.stop_on_error()?;
 
-    let mut plan = Plan { probes: Vec::with_capacity(total), ..Plan::default() };
+    let mut plan = Plan { probes: Vec::with_capacity(total), room, ..Plan::default() };
     for (matrix, resolved, mut expectations) in entries {
         let start = plan.probes.len();
-        resolved.for_each(|mut probe| {
+        let made = resolved.try_for_each(|mut probe| {
             let expectations = expectations.of(&probe);
             probe.watched = watched(&expectations);
-            plan.probes.push(PlannedProbe { id: id(mesh, &probe), probe, expectations });
+            let id = id(mesh, &probe);
+            plan.room.take(&id, &matrix.span)?;
+            plan.probes.push(PlannedProbe { id, probe, expectations });
+            Ok(())
         });
+        made.map_err(|error| vec![error])?;
         messages.errors.extend(expectations.unmatched());
         messages.errors.extend(unsendable_name(&plan.probes[start..], matrix));
         plan.matrices

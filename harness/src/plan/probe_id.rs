@@ -69,6 +69,7 @@ pub(crate) fn id(mesh: &Mesh, probe: &Probe) -> String {
             }
         }
     });
+    id.shrink_to_fit();
     id
 }
 

@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::jwt::{self, TokenResult};
-use super::rbac::{PreparedRules, Rule, Shortlist, reaches};
+use super::rbac::{PreparedRules, Rule, RuleSet, reaches};
 use super::reason::Reason;
 use super::values::StringMatch;
 use super::versions::BehaviourChange;
 use super::{Attributes, HopTrace};
-use crate::input::objects::{Action, Attribute, AuthorizationPolicy, ExtensionProvider, JwtRule};
+use crate::input::objects::{Action, AuthorizationPolicy, ExtensionProvider, JwtRule};
 use crate::mesh::{Mesh, Workload};
 use crate::model::{AuthorizerReply, HttpRequest, Keyword, Probe};
 
@@ -32,10 +32,7 @@ pub(crate) struct RbacFilter<'m> {
     /// Includes policies without rules. They match nothing, so such an ALLOW policy denies every
     /// request that no other one allows.
     pub policies: Vec<&'m AuthorizationPolicy>,
-    /// In the order in which Envoy tries them.
-    pub rules: Vec<Arc<Rule<'m>>>,
-    /// Of their positions.
-    shortlist: Shortlist,
+    pub prepared: Arc<RuleSet<'m>>,
     /// The provider of CUSTOM rules. Absent if it is unknown or invalid, or if the workload's
     /// policies name several: istiod then denies whatever the rules match. See `buildHTTP` in
     /// istio/pilot/pkg/security/authz/builder/builder.go.
@@ -119,7 +116,7 @@ impl<'m> FilterChain<'m> {
                 Filter::Rules(RbacFilter { provider: Some(provider), .. })
                     if attributes.http.is_none() && provider.http.is_some() => {}
                 Filter::Rules(set) => {
-                    let matched = set.matching(attributes).next();
+                    let matched = set.prepared.matching(attributes).next();
                     let authorizer = has_route.then_some(&probe.authorizer);
                     let result =
                         set.result(matched.is_some(), authorizer, attributes, &stopped_check);
@@ -161,13 +158,9 @@ impl<'m> FilterChain<'m> {
 }
 
 impl<'m> RbacFilter<'m> {
-    /// The rules that match a request, in order.
-    pub fn matching<'s, 'a>(
-        &'s self,
-        attributes: &'a Attributes,
-    ) -> impl Iterator<Item = &'s Rule<'m>> + use<'s, 'a, 'm> {
-        let listed = self.shortlist.of(attributes).into_iter().map(|at| &*self.rules[at]);
-        listed.filter(|rule| rule.matches(attributes))
+    /// In the order in which Envoy tries them.
+    pub fn rules(&self) -> &[Arc<Rule<'m>>] {
+        &self.prepared.rules
     }
 
     /// Envoy does not ask the authorizer about a request that has no route.
@@ -239,22 +232,13 @@ fn rbac_filters<'m>(
     let set = |dry_run: bool,
                provider: Option<&'m ExtensionProvider>,
                policies: Vec<&'m AuthorizationPolicy>| {
-        let mut rules = prepared.at(workload.kind, policies.iter().copied());
-        rules.sort_by_cached_key(|rule| rule.rbac_policy_name());
-        let mut shortlist = Shortlist::default();
-        for (at, rule) in rules.iter().enumerate() {
-            // There are too few methods to tell rules apart.
-            shortlist
-                .add_rule(at, rule, |matcher| matcher.constraint.attribute != Attribute::Method);
-        }
         let reaches_provider =
             provider.is_some_and(|provider| mesh.reaches_provider(workload, provider));
-        (!policies.is_empty()).then_some(RbacFilter {
+        (!policies.is_empty()).then(|| RbacFilter {
             action,
             dry_run,
+            prepared: prepared.set(workload.kind, &policies),
             policies,
-            rules,
-            shortlist,
             provider,
             reaches_provider,
         })

@@ -4,7 +4,7 @@ mod prepared;
 mod shortlist;
 mod ztunnel;
 
-pub(crate) use prepared::PreparedRules;
+pub(crate) use prepared::{PreparedRules, RuleSet};
 pub(crate) use shortlist::Shortlist;
 pub(crate) use ztunnel::{needs_a_waypoint, reaches};
 

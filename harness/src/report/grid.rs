@@ -10,6 +10,9 @@ use crate::plan::{self, PlannedProbe};
 /// More columns than this do not fit a terminal.
 const MAX_COLUMNS: usize = 8;
 
+/// A grid takes as much memory as its probes do, and only a few of its rows are shown.
+const MAX_PROBES: usize = 200_000;
+
 /// The keys that vary head the rows, but for one, whose values head the columns.
 pub(crate) struct Grid {
     /// The keys that are the same throughout and not at their defaults.
@@ -18,6 +21,8 @@ pub(crate) struct Grid {
     /// Each `key=value`; a single empty one when no key is laid across.
     pub columns: Vec<String>,
     pub rows: Vec<Row>,
+    /// Whether it has all the probes of its matrix.
+    pub is_whole: bool,
 }
 
 /// The probes that agree on every row key.
@@ -56,7 +61,11 @@ const KEYS: [(&str, Read); 15] = [
 ];
 
 impl Grid {
-    pub fn new(prepared: &PreparedCase, range: Range<usize>) -> Self {
+    /// Of too many probes, it has those from the first that `fails` on.
+    pub fn new(prepared: &PreparedCase, all: Range<usize>, fails: impl Fn(&usize) -> bool) -> Self {
+        let is_whole = all.len() <= MAX_PROBES;
+        let start = all.clone().find(|index| is_whole || fails(index)).unwrap_or(all.start);
+        let range = start..all.end.min(start + MAX_PROBES);
         let credentials = &prepared.mesh.credentials;
         let probes = || prepared.plan.probes[range.clone()].iter();
         // A key earns its place by telling apart probes that the earlier keys do not. That leaves
@@ -90,7 +99,7 @@ impl Grid {
             varying.iter().rposition(|(_, read)| fits(*read)).filter(|_| varying.len() > 1);
         let across = across.map(|place| varying.remove(place));
         let row_keys = varying.iter().map(|(key, _)| *key).collect();
-        let mut grid = Self { fixed, row_keys, columns: Vec::new(), rows: Vec::new() };
+        let mut grid = Self { fixed, row_keys, columns: Vec::new(), rows: Vec::new(), is_whole };
         let mut places = HashMap::new();
         for (index, probe) in range.clone().zip(probes()) {
             let heading = across.map(|(key, read)| format!("{key}={}", read(probe, credentials)));
@@ -140,7 +149,7 @@ mod tests {
         let file = CaseFile::in_memory("case", "grid.case.yaml", text);
         let prepared = prepare(&Loader::new(Options::default()), &file).unwrap();
         let prepared = select(vec![prepared], filter).unwrap().remove(0);
-        let grid = Grid::new(&prepared, prepared.plan.matrices[0].probes.clone());
+        let grid = Grid::new(&prepared, prepared.plan.matrices[0].probes.clone(), |_| false);
         let fixed: Vec<_> =
             grid.fixed.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let heading = [fixed.join(" "), grid.row_keys.join(" "), grid.columns.join(" ")];

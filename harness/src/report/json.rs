@@ -10,11 +10,29 @@ use super::notes::JsonNotes;
 use super::{Coverage, Report, answers, differences};
 use crate::check::{CaseOutcome, ProbeOutcome, RunOutcome, Status};
 use crate::mesh::Mesh;
-use crate::model::{Answer, Hop, ISTIO_VERSION, Keyword, Observation, Probe, Token};
+use crate::model::{
+    Answer, EnvoyInfo, Hop, ISTIO_VERSION, IstiodInfo, Keyword, Observation, Probe, Programs, Token,
+};
 use crate::plan;
 
 /// The version of every JSON document that a command prints or saves.
 pub(crate) const FORMAT: u32 = 1;
+
+/// The first fields of a document whose answers come from one testbed.
+#[derive(serde::Serialize)]
+pub(crate) struct Head<'a> {
+    format: u32,
+    istio: String,
+    envoy: Option<&'a EnvoyInfo>,
+    istiod: Option<&'a IstiodInfo>,
+}
+
+impl<'a> Head<'a> {
+    pub fn of(programs: &'a Programs) -> Self {
+        let (envoy, istiod) = (programs.envoy.as_ref(), programs.istiod.as_ref());
+        Self { format: FORMAT, istio: ISTIO_VERSION.to_string(), envoy, istiod }
+    }
+}
 
 /// An object whose fields keep their order.
 pub(crate) struct Object(pub Vec<(&'static str, Value)>);

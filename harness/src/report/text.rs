@@ -152,8 +152,8 @@ fn unsupported(case: &CaseOutcome) -> Vec<String> {
 }
 
 fn table(case: &CaseOutcome, matrix: &PlannedMatrix) -> Vec<String> {
-    let grid = Grid::new(&case.case, matrix.probes.clone());
     let fails = |index: &usize| !case.probe(*index).passed();
+    let grid = Grid::new(&case.case, matrix.probes.clone(), fails);
     let short = grid.rows.len() <= MAX_ROWS;
     let rows = grid.rows.iter().filter(|row| short || row.cells.iter().flatten().any(fails));
     let cell = |index: &Option<usize>| {
@@ -172,7 +172,9 @@ fn table(case: &CaseOutcome, matrix: &PlannedMatrix) -> Vec<String> {
     let mut lines = vec![paint(QUIET, printable(&format!("{}{fixed}", matrix.span)))];
     let marked = |line: String| line.replace(WRONG, &paint(BAD, WRONG));
     lines.extend(columns([heading].into_iter().chain(rows)).into_iter().map(marked));
-    if hidden > 0 {
+    if !grid.is_whole {
+        lines.push(paint(QUIET, "and many more rows"));
+    } else if hidden > 0 {
         lines.push(paint(QUIET, format!("and {}", count(hidden, "more row"))));
     }
     lines

@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use tokio::runtime::Runtime;
 
 use super::SkipSidecars;
-use super::launch::Spec;
-use super::launch::interrupt::{self, Stoppable};
+use super::launch::{Spec, interrupt};
 use crate::model::{EnvoyInfo, Fault, Network, Probe, ProxyConfigs};
 use crate::runtime::envoy::Launcher;
 use crate::runtime::identity::Keys;
@@ -15,11 +14,11 @@ use crate::runtime::observe::{LoadedEnvoy, Observations, Progress};
 /// Starts an Envoy for each thread that uses it at once, and stops them all when dropped.
 pub(crate) struct EnvoyPool {
     /// Or the reason why no Envoy could start, which every case then reports.
-    pool: Result<Arc<Pool>, Fault>,
+    pool: Result<Pool, Fault>,
 }
 
 struct Pool {
-    // Dropped in this order: a container needs the runtime to stop.
+    // Dropped in this order: an Envoy has connections on the runtime.
     idle: Mutex<Vec<LoadedEnvoy>>,
     launcher: Launcher,
     runtime: Runtime,
@@ -65,12 +64,11 @@ impl EnvoyPool {
 }
 
 impl Pool {
-    fn start(spec: &Spec) -> Result<Arc<Self>, Fault> {
+    fn start(spec: &Spec) -> Result<Self, Fault> {
         let runtime = interrupt::runtime()?;
         let launcher = interrupt::block_on(&runtime, Launcher::prepare(spec))?;
         let (idle, info, keys) = (Mutex::default(), OnceLock::new(), Arc::new(Keys::mint()?));
-        let pool = Arc::new(Self { idle, launcher, runtime, keys, info });
-        interrupt::register(Arc::downgrade(&pool) as _);
+        let pool = Self { idle, launcher, runtime, keys, info };
         pool.with_envoy(async |_, _| ())?;
         Ok(pool)
     }
@@ -96,18 +94,5 @@ impl Pool {
 
     fn idle(&self) -> std::sync::MutexGuard<'_, Vec<LoadedEnvoy>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Stoppable for Pool {
-    fn stop(&self) {
-        let _context = self.runtime.enter();
-        self.idle().clear();
-    }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        interrupt::uninterrupted(|| self.stop());
     }
 }

@@ -1,6 +1,7 @@
 //! Each proxy's Envoy config, limited to what a list of probes can reach.
 
 mod assumed;
+mod batches;
 pub(crate) mod builtin;
 mod cut;
 mod dump;
@@ -8,14 +9,18 @@ mod edits;
 mod from_istiod;
 pub(crate) mod istiod;
 pub(crate) mod network_policy;
+mod twins;
 pub(crate) mod whole;
 mod ztunnel;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::SocketAddr;
 
+pub(crate) use batches::batches;
+
 use self::builtin::OutboundScope;
 use self::istiod::Istiod;
+use self::twins::Twins;
 use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::proxy_config::{port_override, tunnel_target};
 use crate::model::{Fault, Probe, ProxyConfig, ProxyConfigs, WorkloadId, WorkloadPort};
@@ -169,14 +174,14 @@ impl<'m> Walk<'m> {
                 self.configs.servers.insert(id, config);
             }
         }
-        for (id, scope) in self.servers.iter().filter(|(id, _)| !forwards(id)) {
-            let config = builtin::server_config(
-                mesh,
-                &mesh[*id],
-                scope,
-                self.tunnels.get(id).unwrap_or(&none),
-            )?;
-            self.configs.servers.extend(config.map(|config| (*id, config)));
+        let mut twins = Twins::default();
+        for (&id, scope) in self.servers.iter().filter(|(id, _)| !forwards(id)) {
+            let tunnels = self.tunnels.get(&id).unwrap_or(&none);
+            if let Some(first) = twins.earlier(mesh, &mesh[id], (scope, tunnels))? {
+                self.configs.twins.extend([(first, first), (id, first)]);
+            } else if let Some(config) = builtin::server_config(mesh, &mesh[id], scope, tunnels)? {
+                self.configs.servers.insert(id, config);
+            }
         }
         Ok(self.configs)
     }

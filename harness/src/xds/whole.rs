@@ -27,8 +27,8 @@ pub(crate) fn translated(
     workload: &Workload,
     probes: &[&Probe],
 ) -> Result<ProxyConfig, Fault> {
-    let mut configs = translate(mesh, probes, Hosts::Any)?;
-    let mut whole = configs.servers.remove(&workload.id).unwrap_or_default();
+    let configs = translate(mesh, probes, Hosts::Any)?;
+    let mut whole = configs.server(workload.id).cloned().unwrap_or_default();
     for part in configs.callers {
         whole.listeners.extend(part.listeners);
         whole.routes.extend(part.routes);

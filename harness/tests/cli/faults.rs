@@ -81,6 +81,21 @@ fn without_pip_the_error_names_the_other_ways() {
     Ran::from(command.output().unwrap()).exits(3).logs("pip").logs("path").logs("docker:");
 }
 
+#[test]
+fn a_truncated_envoy_is_named_and_fetched_again() {
+    let sandbox = Sandbox::with("cases/a.case.yaml", SMALL);
+    let installed = sandbox.run("envoy install 1.38.3 --format json").exits(0).json();
+    let (path, mut start) = (installed["paths"][0].as_str().unwrap(), vec![0; 1 << 20]);
+    fs::File::open(path).unwrap().read_exact(&mut start).unwrap();
+    let cached = format!("cache/envoy/{}", path.rsplit_once("/envoy/").unwrap().1);
+    sandbox.write(&cached, start);
+
+    let mut command = sandbox.command("run --envoy 1.38.3");
+    command.env("PATH", sandbox.root()).env("MESHVERDICT_CACHE", sandbox.path("cache"));
+    let ran = Ran::from(command.output().unwrap()).exits(3);
+    ran.logs(&format!("{cached}` is truncated")).logs("fetching Envoy 1.38.3");
+}
+
 #[rstest]
 #[case::killed(Signal::KILL, "envoy-crashed")]
 #[case::terminated(Signal::TERM, "envoy-crashed")]
@@ -101,6 +116,7 @@ fn an_envoy_lost_mid_run_denies_nothing(#[case] signal: Signal, #[case] kind: &s
 #[rstest]
 #[case::ctrl_c(Signal::INT, 130)]
 #[case::sigterm(Signal::TERM, 143)]
+#[case::hangup(Signal::HUP, 129)]
 fn an_interrupted_run_leaves_nothing(#[case] signal: Signal, #[case] code: i32) {
     let tracked = Tracked::new("envoy", &many_denials(20));
     let running = start_until_first_denial(&tracked, "run");

@@ -29,6 +29,7 @@ mod replay;
 mod reports;
 mod routes;
 mod run;
+mod scale;
 mod schema;
 mod secrets;
 mod serve;

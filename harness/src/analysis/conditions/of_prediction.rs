@@ -1,5 +1,7 @@
 //! The conditions under which other requests fare as a witness does.
 
+use std::sync::Arc;
+
 use super::of_route::as_sent;
 use super::term::Term;
 use super::{Conditions, Layer};
@@ -24,21 +26,41 @@ struct Place<'a> {
     verifies_tokens: bool,
 }
 
+/// A filter's rules, all of which the witness misses. They become exceptions last, since what is
+/// required rules out most of them.
+struct Missed<'a> {
+    /// Among the exceptions.
+    position: usize,
+    place: Place<'a>,
+    rules: &'a [Arc<Rule<'a>>],
+}
+
 impl Conditions {
     /// `outcomes` has the witness in each version of the mesh.
     pub(in crate::analysis) fn of(outcomes: &[(&Mesh, &Probe, &Prediction)]) -> Self {
         let mut conditions = Self::default();
         let has_ambient_caller =
             outcomes.iter().any(|(mesh, probe, _)| mesh.is_ambient(&probe.from));
+        let mut missed = Vec::new();
         for (mesh, probe, prediction) in outcomes {
-            conditions.add(mesh, probe, prediction, has_ambient_caller);
+            conditions.add((mesh, probe, prediction), has_ambient_caller, &mut missed);
+        }
+        for Missed { position, place, rules } in missed.into_iter().rev() {
+            let near = rules.iter().filter(|rule| !place.rules_out(rule, &conditions.required));
+            let ways: Vec<_> = near.flat_map(|rule| place.ways_to_match(rule)).collect();
+            conditions.exceptions.splice(position..position, ways);
         }
         conditions.simplify();
         conditions
     }
 
     /// `is_ever_ambient` is whether the caller is ambient in any version.
-    fn add(&mut self, mesh: &Mesh, probe: &Probe, prediction: &Prediction, is_ever_ambient: bool) {
+    fn add<'a>(
+        &mut self,
+        (mesh, probe, prediction): (&'a Mesh, &Probe, &'a Prediction),
+        is_ever_ambient: bool,
+        missed: &mut Vec<Missed<'a>>,
+    ) {
         for (index, step) in prediction.routes.iter().enumerate() {
             // A gateway that stops the request does so whatever route it has.
             let is_stopped = matches!(prediction.answer.verdict, Verdict::Deny | Verdict::BadToken)
@@ -78,9 +100,10 @@ impl Conditions {
                     FilterResult::Rules { set, .. }
                         if set.dry_run || set.action == Action::Audit => {}
                     FilterResult::Rules { set, matched: None, .. } => {
-                        let rules =
-                            set.rules.iter().filter(|_| is_passed || set.action == Action::Allow);
-                        self.exceptions.extend(rules.flat_map(|rule| place.ways_to_match(rule)));
+                        if is_passed || set.action == Action::Allow {
+                            let position = self.exceptions.len();
+                            missed.push(Missed { position, place, rules: set.rules() });
+                        }
                     }
                     FilterResult::Rules { matched: Some(rule), result, .. } => {
                         self.required.extend(place.way_taken(rule));
@@ -224,6 +247,24 @@ impl Place<'_> {
         let clauses =
             [rule.from.iter().find(is_met), rule.to.iter().find(is_met), Some(&rule.when)];
         clauses.into_iter().flatten().filter_map(|clause| self.terms(clause)).flatten().collect()
+    }
+
+    /// Whether the rule wants other principals or paths than `required` does. In doubt the answer is no.
+    fn rules_out(&self, rule: &Rule, required: &[Term]) -> bool {
+        let is_contradicted = |matcher: &ConstraintMatcher| {
+            let attribute = &matcher.constraint.attribute;
+            let is_as_sent = match attribute {
+                Attribute::Principal => true,
+                Attribute::Path => self.routed.iter().all(|step| step.rewrote.path.is_none()),
+                _ => false,
+            };
+            is_as_sent
+                && !self.is_settled(matcher)
+                && required.iter().any(|given| given.excludes_all(attribute, &matcher.values))
+        };
+        [&rule.from, &rule.to].iter().any(|clauses| {
+            !clauses.is_empty() && clauses.iter().all(|clause| clause.iter().any(is_contradicted))
+        })
     }
 
     /// The terms of each `from` with each `to`.

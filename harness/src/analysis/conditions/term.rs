@@ -106,6 +106,19 @@ impl Term {
         self.settles(other) == Some(false)
     }
 
+    /// Whether a list has values, of which none matches the attribute as it is sent where this holds.
+    pub fn excludes_all(&self, attribute: &Attribute, list: &ValueList) -> bool {
+        let is_apart = |own: &Value| {
+            own.matcher
+                .as_ref()
+                .is_some_and(|own| list.matchers().all(|other| are_disjoint(own, other)))
+        };
+        (&self.attribute, self.negated, &self.seen_at) == (attribute, false, &None)
+            && list.matchers().next().is_some()
+            && self.values.len().saturating_mul(list.written.len()) <= MAX_PAIRS
+            && self.values.iter().all(is_apart)
+    }
+
     /// Whether `other` holds, if that follows from this.
     fn settles(&self, other: &Self) -> Option<bool> {
         let matches = match self.negated {

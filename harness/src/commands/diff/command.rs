@@ -1,5 +1,6 @@
 //! `meshverdict diff`.
 
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use crate::check::{Status, Testbed, TestbedSpec};
@@ -53,7 +54,8 @@ pub(in crate::commands) struct Args {
 
 impl Args {
     pub fn execute(self) -> Finish {
-        let pair = Pair::new(self.inputs()?)?;
+        // Freeing it takes a tenth of the time, and the process ends anyway.
+        let pair = ManuallyDrop::new(Pair::new(self.inputs()?)?);
         let diff = match self.compares_versions() {
             true => diff::versions::compare(&pair, &[self.start(0)?, self.start(1)?])?,
             false => self.between_manifests(&pair)?,

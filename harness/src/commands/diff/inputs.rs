@@ -9,7 +9,7 @@ use crate::analysis::{
 use crate::input::load::Input;
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics};
-use crate::model::{Assumption, InputSide, Note, Omission};
+use crate::model::{Assumption, InputSide, Note, Omission, at_once};
 
 /// How many workloads are implied for pods that two selectors share.
 const MAX_OVERLAPS: usize = 64;
@@ -88,9 +88,9 @@ impl Pair {
 }
 
 fn build(inputs: &[Input; 2]) -> Result<[Mesh; 2], Diagnostics> {
-    match inputs.each_ref().map(Mesh::build) {
-        [Ok(old), Ok(new)] => Ok([old, new]),
-        [old, new] => Err(old.err().into_iter().chain(new.err()).flatten().collect()),
+    match at_once(|| Mesh::build(&inputs[0]), || Mesh::build(&inputs[1])) {
+        (Ok(old), Ok(new)) => Ok([old, new]),
+        (old, new) => Err(old.err().into_iter().chain(new.err()).flatten().collect()),
     }
 }
 

@@ -4,17 +4,15 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{Change, Diff, Direction, Group, ProbeRun};
-use crate::model::{EnvoyInfo, Fault, ISTIO_VERSION, Text};
+use crate::model::{Fault, Text};
 use crate::report::answers::rule_span;
-use crate::report::json::{self, FORMAT, Object};
+use crate::report::json::{self, Head, Object};
 use crate::report::notes::JsonNotes;
 
 #[derive(Serialize)]
 pub(crate) struct Document<'a> {
-    format: u32,
-    istio: String,
-    envoy: Option<&'a EnvoyInfo>,
-    istiod: Option<&'a crate::model::IstiodInfo>,
+    #[serde(flatten)]
+    head: Head<'a>,
     /// Where versions are compared, the old one's `envoy` and `istiod`.
     #[serde(skip_serializing_if = "Option::is_none")]
     old: Option<Value>,
@@ -57,10 +55,7 @@ pub(crate) fn document<'a>(diff: &'a Diff) -> Document<'a> {
     let of_group =
         |group: &'a Group| group.changes.iter().map(move |change| entry(diff, group, change));
     Document {
-        format: FORMAT,
-        istio: ISTIO_VERSION.to_string(),
-        envoy: diff.programs.envoy.as_ref(),
-        istiod: diff.programs.istiod.as_ref(),
+        head: Head::of(&diff.programs),
         old: diff.across.as_ref().map(|(old, _)| json!({"envoy": old.envoy, "istiod": old.istiod})),
         exhaustive: diff.is_exhaustive(),
         sampled: diff.gaps.sentences().collect(),

@@ -21,6 +21,7 @@ use crate::analysis::{
     NamedTokens, Request, RequestClass, VerdictChange, WorkloadPair,
 };
 use crate::check::{Status, disagreements};
+use crate::commands::output::Progress;
 use crate::mesh::Mesh;
 use crate::model::{Answer, Fault, Note, Probe, Programs, Text, Token, Versions};
 use crate::plan;
@@ -169,9 +170,11 @@ pub(crate) fn compare<'m>(pair: &'m Pair, versions: &Versions) -> Diff<'m> {
         across: None,
     };
 
-    let mut tokens = NamedTokens::default();
+    let (mut tokens, searched) =
+        (NamedTokens::default(), Progress::new(workloads.len(), "workloads"));
     for &workload in &workloads {
         let (found, gaps) = finder.at(workload);
+        searched.advance(1);
         let name = diff.name_of(workload);
         gaps.into_iter().for_each(|gap| diff.gaps.add_about(gap, [&name]));
         for ChangedRequests { port, change, classes, requests } in found {

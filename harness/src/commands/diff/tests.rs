@@ -223,7 +223,7 @@ workloads:
 
 pub(in crate::commands) fn brute_force(input: &Input) -> Vec<(String, Probe, Answer)> {
     let mesh = Mesh::build(input).unwrap();
-    let planned = plan::expand(&mesh, &input.cases[0]).unwrap().probes;
+    let planned = plan::expand(&mesh, &input.cases[0], plan::Room::default()).unwrap().probes;
     let predictor = Predictor::new(&mesh, &Versions::DEFAULT);
     let answer = |probe: &Probe| predictor.predict(probe).answer;
     planned

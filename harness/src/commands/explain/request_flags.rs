@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use crate::check::{PreparedCase, branches};
-use crate::input::case::{Case, Matrix, RequestKeys};
+use crate::input::case::{Matrix, RequestKeys};
 use crate::mesh::Mesh;
 use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned, quoted};
 use crate::model::{
@@ -126,18 +126,8 @@ impl RequestFlags {
         keys: RequestKeys,
         tokens: Vec<Arc<Token>>,
     ) -> Result<Plan, Diagnostics> {
-        let span = self.span.clone();
-        let matrix = Matrix { keys, expect: None, except: Vec::new(), span: span.clone() };
-        let case = Case {
-            description: None,
-            workloads: Vec::new(),
-            tokens,
-            authorizers: Vec::new(),
-            requests: vec![matrix],
-            stats: Vec::new(),
-            span,
-        };
-        let plan = plan::expand(mesh, &case)?;
+        let matrix = Matrix { keys, expect: None, except: Vec::new(), span: self.span.clone() };
+        let plan = plan::expand_matrices(mesh, &tokens, &[matrix], plan::Room::default())?;
         if plan.probes.len() == 1 {
             return Ok(plan);
         }

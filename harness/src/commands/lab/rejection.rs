@@ -1,6 +1,6 @@
 //! Envoy's reason for rejecting a hand-written filter, without the listener that wraps it.
 
-use crate::model::config_dump::camel_case;
+use crate::model::proxy_config::camel_case;
 use crate::model::source::printable;
 
 /// The reason, the field that it is about and, where the reason quotes a word of `file`, its line.

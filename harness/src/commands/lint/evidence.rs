@@ -204,7 +204,7 @@ impl<'s> Evidence<'s> {
         let is_ours = |other: &rbac::Rule| std::ptr::eq(other.written, rule);
         let first_match = hop.steps.iter().find_map(|step| match step {
             FilterResult::Rules { set, matched, .. } => {
-                set.rules.iter().map(|rule| &**rule).any(is_ours).then_some(*matched)
+                set.rules().iter().map(|rule| &**rule).any(is_ours).then_some(*matched)
             }
             FilterResult::Token(_) => None,
         });

@@ -121,8 +121,10 @@ impl Reach {
 
         let (mut edges, mut probes, mut tokens, mut gaps) =
             (Vec::new(), Vec::new(), NamedTokens::default(), Gaps::default());
+        let searched = Progress::new(servers.len(), "workloads");
         for workload in servers.iter().map(|id| &mesh[*id]) {
             let (classes, missing) = finder.at(workload);
+            searched.advance(1);
             missing.into_iter().for_each(|gap| gaps.add_about(gap, [&workload.short_name]));
             for class in classes
                 .into_iter()
@@ -136,6 +138,7 @@ impl Reach {
                 probes.push(probe);
             }
         }
+        drop(searched);
         gaps.add_about(
             Gap::SecondGateway,
             finder.second_gateways().map(|gateway| &gateway.short_name),

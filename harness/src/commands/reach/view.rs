@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 
 use super::{Reach, Row};
 use crate::model::source::printable;
-use crate::model::{Answer, EnvoyInfo, ISTIO_VERSION, IstiodInfo, Text, some_of};
-use crate::report::json::{self, FORMAT, Object};
+use crate::model::{Answer, Text, some_of};
+use crate::report::json::{self, Head, Object};
 use crate::report::markdown::{Comment, Shown, code, prose};
 use crate::report::notes::{self, JsonNotes};
 use crate::report::style::{BAD, QUIET, STRONG, WARN, count, paint};
@@ -125,10 +125,8 @@ pub(super) fn markdown(reach: &Reach) -> String {
 pub(super) fn json(reach: &Reach) -> impl Serialize {
     #[derive(Serialize)]
     struct Document<'a> {
-        format: u32,
-        istio: String,
-        envoy: Option<&'a EnvoyInfo>,
-        istiod: Option<&'a IstiodInfo>,
+        #[serde(flatten)]
+        head: Head<'a>,
         exhaustive: bool,
         sampled: Vec<String>,
         edges: Vec<Entry<'a>>,
@@ -138,10 +136,7 @@ pub(super) fn json(reach: &Reach) -> impl Serialize {
         notes: JsonNotes<'a>,
     }
     Document {
-        format: FORMAT,
-        istio: ISTIO_VERSION.to_string(),
-        envoy: reach.programs.envoy.as_ref(),
-        istiod: reach.programs.istiod.as_ref(),
+        head: Head::of(&reach.programs),
         exhaustive: reach.gaps.is_empty(),
         sampled: reach.gaps.sentences().collect(),
         edges: reach.rows().map(Entry::new).collect(),

@@ -6,9 +6,9 @@ use super::logged::Skip;
 use super::{Finding, Replay, Replayed};
 use crate::check::Status;
 use crate::model::source::printable;
-use crate::model::{EnvoyInfo, ISTIO_VERSION, IstiodInfo, Keyword, Verdict};
+use crate::model::{Keyword, Verdict};
 use crate::report::answers::{bare, rule_span};
-use crate::report::json::{FORMAT, Object};
+use crate::report::json::{Head, Object};
 use crate::report::markdown::{Comment, Shown, code, prose};
 use crate::report::notes::{self, JsonNotes};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, WARN, count, paint};
@@ -187,10 +187,8 @@ pub(super) fn markdown(replay: &Replay) -> String {
 pub(super) fn json(replay: &Replay) -> impl Serialize {
     #[derive(Serialize)]
     struct Document<'a> {
-        format: u32,
-        istio: String,
-        envoy: Option<&'a EnvoyInfo>,
-        istiod: Option<&'a IstiodInfo>,
+        #[serde(flatten)]
+        head: Head<'a>,
         lines: u64,
         skipped: u64,
         unreadable: u64,
@@ -199,10 +197,7 @@ pub(super) fn json(replay: &Replay) -> impl Serialize {
         notes: JsonNotes<'a>,
     }
     Document {
-        format: FORMAT,
-        istio: ISTIO_VERSION.to_string(),
-        envoy: replay.programs.envoy.as_ref(),
-        istiod: replay.programs.istiod.as_ref(),
+        head: Head::of(&replay.programs),
         lines: replay.lines,
         skipped: replay.skipped.values().map(|(lines, _)| lines).sum(),
         unreadable: replay.skipped.get(&Skip::Unreadable).map_or(0, |(lines, _)| *lines),

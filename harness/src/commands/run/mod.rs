@@ -153,7 +153,7 @@ impl Args {
         let progress = Progress::new(probes, "probes");
         let print = |text: String| {
             if self.output.format == ReviewFormat::Text {
-                progress.text(&text);
+                output::text(&text);
             }
         };
 

@@ -2,11 +2,11 @@
 
 use crate::commands::Failure;
 use crate::commands::flags::IstiodFlags;
-use crate::input::case::{Case, Matrix, RequestKeys};
+use crate::input::case::{Matrix, RequestKeys};
 use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::source::{Diagnostic, Diagnostics, Span, Spanned};
 use crate::model::{ProxyConfig, Text};
-use crate::plan::{self, Plan};
+use crate::plan::{self, Plan, Room};
 use crate::xds::istiod::Istiod;
 use crate::xds::whole;
 
@@ -55,10 +55,6 @@ fn calls_through(mesh: &Mesh, workload: &Workload, span: Span) -> Result<Plan, D
         span: span.clone(),
     };
     let calls = [("unmeshed", ports_of(workload))].into_iter().chain(outbound);
-    let requests = calls.filter(|(_, to)| !to.is_empty()).map(matrix).collect();
-    let (workloads, tokens, authorizers, stats) = Default::default();
-    plan::expand(
-        mesh,
-        &Case { description: None, workloads, tokens, authorizers, requests, stats, span },
-    )
+    let requests: Vec<_> = calls.filter(|(_, to)| !to.is_empty()).map(matrix).collect();
+    plan::expand_matrices(mesh, &[], &requests, Room::default())
 }

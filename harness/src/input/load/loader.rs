@@ -8,6 +8,7 @@ use super::file_set::FileSet;
 use super::stream::{Context, FileRole, Stream};
 use super::{CaseFile, Input, files, mesh_file};
 use crate::input::objects::{MeshSettings, ObjectName, is_dns_label};
+use crate::model::at_once;
 use crate::model::source::{Diagnostic, Diagnostics, SourceFile, quoted};
 
 /// What becomes of an object that Istio's admission would reject.
@@ -96,13 +97,13 @@ impl Loader {
 
     /// The two sides of a comparison. One may be empty, as it is before the first policy.
     pub fn sides(&self, old: &Path, new: &Path) -> Result<[Input; 2], Diagnostics> {
-        let (old_set, old_namespace) = self.gather(&[old.into()])?;
-        let (new_set, new_namespace) = self.gather(&[new.into()])?;
+        let (old, new) = at_once(|| self.gather(&[old.into()]), || self.gather(&[new.into()]));
+        let ((old_set, old_namespace), (new_set, new_namespace)) = (old?, new?);
         if old_set.is_empty() && new_set.is_empty() {
             let error = Diagnostic::new("neither side has a Kubernetes object");
             return Err(vec![error.help("check that the command that renders them succeeded")]);
         }
-        match (old_set.finish(&old_namespace), new_set.finish(&new_namespace)) {
+        match at_once(|| old_set.finish(&old_namespace), || new_set.finish(&new_namespace)) {
             (Ok(old), Ok(new)) => Ok([old, new]),
             (old, new) => Err(old.err().into_iter().chain(new.err()).flatten().collect()),
         }

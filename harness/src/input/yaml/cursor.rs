@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use super::node::{MapEntry, Node, Position, Style, Value};
 use super::reader::Embedding;
 use super::{Piece, Reader, parse};
+use crate::model::proxy_config::camel_case;
 use crate::model::source::{Diagnostic, Span, Spanned, did_you_mean, quoted};
 
 /// A value that may be absent. A null one is absent too.
@@ -281,15 +282,4 @@ impl<'r> Cursor<'r> {
         });
         self.reader.embedding.set(outer);
     }
-}
-
-fn camel_case(name: &str) -> Cow<'_, str> {
-    let Some((first, rest)) = name.split_once('_') else { return Cow::Borrowed(name) };
-    let mut camel = first.to_owned();
-    for word in rest.split('_') {
-        let mut letters = word.chars();
-        camel.extend(letters.next().map(|first| first.to_ascii_uppercase()));
-        camel.extend(letters);
-    }
-    Cow::Owned(camel)
 }

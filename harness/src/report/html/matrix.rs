@@ -16,14 +16,16 @@ impl CaseView<'_> {
     /// The grids and the probes in them. Rows that fail or differ are the last to be left out.
     pub fn matrices(&self, room: &mut usize) -> (Markup, Vec<usize>) {
         let matrices = &self.prepared.plan.matrices;
-        let grids: Vec<_> =
-            matrices.iter().map(|matrix| Grid::new(self.prepared, matrix.probes.clone())).collect();
+        let stands_out = |probe: &usize| self.fails(*probe) || self.difference(*probe).is_some();
+        let grid =
+            |matrix: &PlannedMatrix| Grid::new(self.prepared, matrix.probes.clone(), stands_out);
+        let grids: Vec<_> = matrices.iter().map(grid).collect();
         let widest = grids.iter().map(|grid| grid.columns.len()).fold(1, Ord::max);
         let limit = MAX_ROWS.min(*room / (widest * self.outcomes.len()));
         let rows = grids.iter().enumerate();
         let rows = rows.flat_map(|(place, grid)| grid.rows.iter().map(move |row| (place, row)));
         let rows = shortlist(rows.collect(), limit, |(_, row)| {
-            probes(row).any(|probe| self.fails(probe) || self.difference(probe).is_some())
+            probes(row).any(|probe| stands_out(&probe))
         });
         let drawn: Vec<_> = rows.iter().flat_map(|(_, row)| probes(row)).collect();
         *room -= drawn.len() * self.outcomes.len();

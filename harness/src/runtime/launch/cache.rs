@@ -10,7 +10,9 @@ use etcetera::BaseStrategy;
 use semver::Version;
 
 use super::Program;
-use super::progress::Progress;
+use super::elf::is_truncated;
+use super::progress::{Progress, print_line};
+use crate::model::source::printable;
 use crate::model::{Fault, FaultKind};
 
 /// A version that is pinned for this platform, cached, or both.
@@ -59,14 +61,14 @@ impl Cache {
         let folders = fs::read_dir(&self.root).into_iter().flatten().flatten();
         let mut versions: Vec<Version> = folders
             .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-            .filter(|version| self.binary(version).is_file())
+            .filter(|version| is_whole(&self.binary(version)))
             .chain(pinned.iter().cloned())
             .collect();
         versions.sort();
         versions.dedup();
         let release = |version| Release {
             pinned: pinned.contains(&version),
-            path: Some(self.binary(&version)).filter(|path| path.is_file()),
+            path: Some(self.binary(&version)).filter(|path| is_whole(path)),
             version,
         };
         versions.into_iter().map(release).collect()
@@ -81,12 +83,16 @@ impl Cache {
         make: impl AsyncFnOnce(&Path, &Progress) -> Result<PathBuf, Fault>,
     ) -> Result<PathBuf, Fault> {
         let binary = self.binary(version);
-        if binary.is_file() {
+        if is_whole(&binary) {
             return Ok(binary);
+        }
+        if binary.is_file() {
+            let path = binary.display().to_string();
+            print_line(&format!("warning: the cached `{}` is truncated", printable(&path)));
         }
         let progress = Progress::show(activity);
         let _lock = self.lock(version).await.map_err(|error| self.unwritable(&error))?;
-        if binary.is_file() {
+        if is_whole(&binary) {
             return Ok(binary);
         }
         // The name is fixed, so each attempt removes what a killed attempt left behind.
@@ -123,6 +129,10 @@ impl Cache {
     }
 }
 
+fn is_whole(binary: &Path) -> bool {
+    binary.is_file() && !is_truncated(binary)
+}
+
 fn move_into_place(from: &Path, to: &Path) -> io::Result<()> {
     to.parent().map(fs::create_dir_all).transpose()?;
     fs::rename(from, to)
@@ -139,8 +149,9 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let cache = Cache { root: root.path().to_owned(), file: "envoy" };
         for file in ["9.0.0/envoy", "9.1.0.partial/envoy", "9.2.0/other", "9.3.0.lock"] {
-            write_atomic(&root.path().join(file), b"").unwrap();
+            write_atomic(&root.path().join(file), b"#!/bin/sh").unwrap();
         }
+        write_atomic(&root.path().join("9.4.0/envoy"), b"").unwrap();
         let version = Version::new(9, 0, 0);
         let never = async |_: &Path, _: &Progress| Err(Fault::new(FaultKind::Io, "not cached"));
         let path = cache.install(&version, String::new(), never).await.unwrap();

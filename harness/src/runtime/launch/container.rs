@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -19,6 +19,7 @@ use tokio::sync::oneshot;
 
 use super::docker::{Image, failed};
 use super::folder::Folder;
+use super::interrupt::{Guarded, Stoppable};
 use crate::model::{Fault, FaultKind};
 
 /// How long a drop waits for Docker. After that the next run's sweep removes the container.
@@ -28,7 +29,7 @@ const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
 /// Dropping it removes the container.
 pub(crate) struct Container {
-    _task: TaskGuard,
+    _task: Guarded<Task>,
     /// Absent if the container ended before they could be read.
     ports: Option<Ports>,
     status: Arc<OnceLock<String>>,
@@ -49,7 +50,7 @@ impl Container {
         let task =
             ContainerTask { image: image.clone(), name, stdout, stderr, status: status.clone() };
         let (started, ports) = oneshot::channel();
-        let task = TaskGuard::on_thread(|released| task.run(request, copied, started, released))
+        let task = Task::on_thread(|released| task.run(request, copied, started, released))
             .map_err(|error| failed("start a thread", &error))?;
         let ports = ports.await.map_err(|error| failed("start a container", &error))??;
         Ok(Self { _task: task, ports, status })
@@ -100,20 +101,18 @@ fn publish_on_loopback(config: &mut HostConfig, ports: &[u16]) {
     config.port_bindings = Some(ports.iter().map(binding).collect());
 }
 
-/// Keeps a task running on a thread and runtime of its own, where neither a dropped future nor
-/// the end of the caller's runtime can cut it short. Dropping it releases the task and waits.
-struct TaskGuard {
-    release: Option<oneshot::Sender<()>>,
-    finished: std::sync::Mutex<mpsc::Receiver<()>>,
-}
+/// A task on a thread and runtime of its own, where neither a dropped future nor the end of the
+/// caller's runtime can cut it short. It has what releases the task, and what tells of its end.
+struct Task(Mutex<Option<(oneshot::Sender<()>, mpsc::Receiver<()>)>>);
 
-impl TaskGuard {
+impl Task {
     fn on_thread<F: Future<Output = ()> + Send + 'static>(
         task: impl FnOnce(oneshot::Receiver<()>) -> F,
-    ) -> std::io::Result<Self> {
+    ) -> std::io::Result<Guarded<Self>> {
         let (release, released) = oneshot::channel();
         let (finish, finished) = mpsc::channel();
-        let task = task(released);
+        let (task, guarded) =
+            (task(released), Guarded::new(Self(Some((release, finished)).into())));
         std::thread::Builder::new().name("container".into()).spawn(move || {
             if let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build()
             {
@@ -121,14 +120,15 @@ impl TaskGuard {
             }
             drop(finish);
         })?;
-        Ok(Self { release: Some(release), finished: finished.into() })
+        Ok(guarded)
     }
 }
 
-impl Drop for TaskGuard {
-    fn drop(&mut self) {
-        drop(self.release.take());
-        if let Ok(finished) = self.finished.get_mut() {
+impl Stoppable for Task {
+    fn stop(&self) {
+        let mut ends = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((release, finished)) = ends.take() {
+            drop(release);
             let _ = finished.recv_timeout(REMOVAL);
         }
     }

@@ -1,26 +1,49 @@
-//! Ctrl-C and SIGTERM: every Envoy and istiod is stopped, and only then does the process end.
+//! Ctrl-C, SIGTERM and SIGHUP: every Envoy and istiod is stopped, and then the process ends.
 
-use std::sync::{LazyLock, Mutex, PoisonError, RwLock, Weak};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
 
+use futures_util::future::select_all;
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 use crate::model::{Fault, FaultKind};
 
-/// An owner of idle programs, which must be stopped on a signal.
-pub(crate) trait Stoppable: Send + Sync {
+/// How long work gets to clear up after itself. What is busy computing for longer is left behind.
+const GRACE: Duration = Duration::from_millis(200);
+
+/// A program that must not outlive this one.
+pub(super) trait Stoppable: Send + Sync {
+    /// Returns once it is gone, even if another thread was the first to call this.
     fn stop(&self);
 }
 
+/// Stops its program when it is dropped, or on a signal.
+pub(super) struct Guarded<T: Stoppable>(pub Arc<T>);
+
 /// Read-locked by all work in progress.
 static WORKING: RwLock<()> = RwLock::new(());
-static HOLDERS: Mutex<Vec<Weak<dyn Stoppable>>> = Mutex::new(Vec::new());
+static PROGRAMS: Mutex<Vec<Weak<dyn Stoppable>>> = Mutex::new(Vec::new());
 /// Lazy, so that signals keep their default effect until a program is needed.
 static SIGNALLED: LazyLock<watch::Receiver<bool>> = LazyLock::new(listen);
 
-pub(crate) fn register(holder: Weak<dyn Stoppable>) {
-    HOLDERS.lock().unwrap_or_else(PoisonError::into_inner).push(holder);
+impl<T: Stoppable + 'static> Guarded<T> {
+    /// After a signal this never returns, so it must come before the program is started.
+    pub fn new(program: T) -> Self {
+        let program = Arc::new(program);
+        let mut programs = PROGRAMS.lock().unwrap_or_else(PoisonError::into_inner);
+        programs.retain(|known| known.strong_count() > 0);
+        programs.push(Arc::downgrade(&program) as _);
+        Self(program)
+    }
+}
+
+impl<T: Stoppable> Drop for Guarded<T> {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
 }
 
 /// One thread drives all of it: a probe costs the harness far less than it costs Envoy.
@@ -37,52 +60,70 @@ pub(crate) fn run<T>(work: impl Future<Output = Result<T, Fault>>) -> Result<T, 
 /// Runs `work`. On a signal it is dropped with all that it owns, and this never returns.
 pub(crate) fn block_on<T>(runtime: &Runtime, work: impl Future<Output = T>) -> T {
     let mut signalled = SIGNALLED.clone();
-    let finished = uninterrupted(|| {
-        runtime.block_on(async {
-            tokio::select! {
-                biased;
-                Ok(_) = signalled.wait_for(|signalled| *signalled) => None,
-                value = work => Some(value),
-            }
-        })
+    let working = WORKING.read().unwrap_or_else(PoisonError::into_inner);
+    let finished = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            Ok(_) = signalled.wait_for(|signalled| *signalled) => None,
+            value = work => Some(value),
+        }
     });
-    finished.unwrap_or_else(|| {
+    // Work that ends because its program was stopped has no result to report.
+    finished.filter(|_| !*signalled.borrow()).unwrap_or_else(|| {
+        drop(working);
         loop {
-            std::thread::park();
+            thread::park();
         }
     })
 }
 
-/// Keeps a signal from ending the process until `work` is done.
-pub(crate) fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
-    let _working = WORKING.read().unwrap_or_else(PoisonError::into_inner);
-    work()
-}
-
 fn listen() -> watch::Receiver<bool> {
     let (announce, signalled) = watch::channel(false);
+    let hangup = heeds_hangups().then(SignalKind::hangup);
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup);
     let handlers = Builder::new_current_thread().enable_io().build().and_then(|runtime| {
         let context = runtime.enter();
-        let signals = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let signals: std::io::Result<Vec<_>> =
+            kinds.map(|kind| Ok((kind, signal(kind)?))).collect();
         drop(context);
-        Ok((runtime, signals))
+        Ok((runtime, signals?))
     });
     // Without handlers a signal kills the process at once. The watchdog and the next run's sweep
     // then clean up.
-    let Ok((runtime, (mut interrupt, mut terminate))) = handlers else { return signalled };
-    std::thread::spawn(move || {
-        let kind = runtime.block_on(async {
-            tokio::select! {
-                _ = interrupt.recv() => SignalKind::interrupt(),
-                _ = terminate.recv() => SignalKind::terminate(),
-            }
+    let Ok((runtime, signals)) = handlers else { return signalled };
+    thread::spawn(move || {
+        let received = signals.into_iter().map(|(kind, mut signal)| {
+            Box::pin(async move {
+                signal.recv().await;
+                kind
+            })
         });
+        let (kind, ..) = runtime.block_on(select_all(received));
         announce.send_replace(true);
-        let holders = HOLDERS.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let holders: Vec<_> = holders.iter().filter_map(Weak::upgrade).collect();
-        let _all_work_dropped = WORKING.write();
-        holders.iter().for_each(|holder| holder.stop());
-        std::process::exit(128 + kind.as_raw_value());
+        end_with(128 + kind.as_raw_value())
     });
     signalled
+}
+
+/// Under `nohup` they are ignored, which a handler would undo. Only Linux tells.
+fn heeds_hangups() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    ignored
+        .and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok())
+        .is_some_and(|mask| mask & 1 == 0)
+}
+
+fn end_with(code: i32) -> ! {
+    let started = Instant::now();
+    while WORKING.try_write().is_err() && started.elapsed() < GRACE {
+        thread::sleep(Duration::from_millis(1));
+    }
+    let programs = PROGRAMS.lock().unwrap_or_else(PoisonError::into_inner);
+    thread::scope(|scope| {
+        for program in programs.iter().filter_map(Weak::upgrade) {
+            scope.spawn(move || program.stop());
+        }
+    });
+    std::process::exit(code)
 }

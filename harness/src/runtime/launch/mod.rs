@@ -4,6 +4,7 @@
 pub(crate) mod cache;
 pub(crate) mod container;
 pub(crate) mod docker;
+mod elf;
 pub(crate) mod error_text;
 pub(crate) mod folder;
 pub(crate) mod image;

@@ -2,9 +2,9 @@
 
 use std::io::{self, BufReader, Write};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -12,6 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use crate::model::{Fault, FaultKind};
 use crate::runtime::files::write_atomic;
 use crate::runtime::launch::folder::{Folder, unwritable};
+use crate::runtime::launch::interrupt::{Guarded, Stoppable};
 
 /// Waits for its stdin to close, which happens however the harness ends. The kernel sends SIGHUP
 /// to an orphaned group that has a stopped member, hence the trap.
@@ -19,16 +20,19 @@ const WATCHDOG: &str = r#"trap '' HUP INT TERM; read -r _; rm -rf -- "$1"; kill 
 
 /// Dropping it kills the program and removes its folder.
 pub(crate) struct Process {
-    // Dropped in this order: nothing writes to the folder once the group is dead.
-    group: Group,
-    folder: Folder,
+    group: Guarded<Group>,
+    folder: PathBuf,
 }
 
 /// The process group of the watchdog and the child. It is not ours, so it does not get the
 /// terminal's Ctrl-C, which would look like a crash. Killing it also ends a wrapper's children.
-struct Group {
+struct Group(Mutex<Option<Members>>);
+
+struct Members {
     watchdog: Child,
-    child: Mutex<Option<Child>>,
+    child: Option<Child>,
+    /// Removed after the group is dead, when nothing writes to it.
+    _folder: Folder,
 }
 
 impl Process {
@@ -36,10 +40,12 @@ impl Process {
     /// program.
     pub fn prepare(parent: &Path) -> Result<Self, Fault> {
         let folder = Folder::create(parent).map_err(|error| unwritable(parent, &error))?;
-        let group = Group::with_watchdog(folder.path()).map_err(|error| {
+        let watchdog = watchdog(folder.path()).map_err(|error| {
             Fault::new(FaultKind::Io, format!("cannot start `/bin/sh` as a watchdog: {error}"))
         })?;
-        Ok(Self { group, folder })
+        let path = folder.path().to_owned();
+        let members = Members { watchdog, child: None, _folder: folder };
+        Ok(Self { group: Guarded::new(Group(Some(members).into())), folder: path })
     }
 
     /// Starts the program, and does not wait for it. Each writer is dropped when its stream ends.
@@ -49,19 +55,21 @@ impl Process {
         stdout: W,
         stderr: W,
     ) -> Result<(), Fault> {
-        self.group.run(&mut command, stdout, stderr).map_err(|error| {
+        let mut members = self.group.0.members();
+        let members = members.as_mut().ok_or(io::ErrorKind::Interrupted.into());
+        members.and_then(|members| members.run(&mut command, stdout, stderr)).map_err(|error| {
             let message = format!("cannot run `{}`: {error}", command.get_program().display());
             Fault::new(FaultKind::Unavailable, message)
         })
     }
 
     pub fn folder(&self) -> &Path {
-        self.folder.path()
+        &self.folder
     }
 
     /// Replaces a file of the folder by rename.
     pub fn write(&self, file: &str, bytes: &[u8]) -> Result<(), Fault> {
-        let path = self.folder.path().join(file);
+        let path = self.folder.join(file);
         // ext4 flushes a file to disk before renaming it over another, which is slow.
         let _ = fs::remove_file(&path);
         write_atomic(&path, bytes).map_err(|error| unwritable(&path, &error))
@@ -69,35 +77,47 @@ impl Process {
 
     /// How the program ended, if it has.
     pub fn status(&self) -> Option<String> {
-        Some(self.group.child.lock().ok()?.as_mut()?.try_wait().ok()??.to_string())
+        Some(self.group.0.members().as_mut()?.child.as_mut()?.try_wait().ok()??.to_string())
     }
 
     /// Closes the watchdog's stdin, as happens when the harness is killed.
     #[cfg(test)]
     pub fn close_watchdog_stdin(&mut self) {
-        self.group.watchdog.stdin = None;
+        self.group.0.members().as_mut().unwrap().watchdog.stdin = None;
     }
 
     #[cfg(test)]
     pub fn pid(&self) -> Pid {
-        Pid::from_child(self.group.child.lock().unwrap().as_ref().unwrap())
+        Pid::from_child(self.group.0.members().as_ref().unwrap().child.as_ref().unwrap())
     }
 }
 
-impl Group {
-    fn with_watchdog(folder: &Path) -> io::Result<Self> {
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG, "meshverdict-watchdog"])
-            .arg(folder)
-            .env("PATH", "/usr/bin:/bin")
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        Ok(Self { watchdog, child: Mutex::new(None) })
-    }
+fn watchdog(folder: &Path) -> io::Result<Child> {
+    Command::new("/bin/sh")
+        .args(["-c", WATCHDOG, "meshverdict-watchdog"])
+        .arg(folder)
+        .env("PATH", "/usr/bin:/bin")
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+}
 
+impl Group {
+    /// `None` once they are stopped.
+    fn members(&self) -> MutexGuard<'_, Option<Members>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Stoppable for Group {
+    fn stop(&self) {
+        *self.members() = None;
+    }
+}
+
+impl Members {
     fn id(&self) -> Pid {
         Pid::from_child(&self.watchdog)
     }
@@ -109,17 +129,16 @@ impl Group {
         stderr: W,
     ) -> io::Result<()> {
         command.stdin(Stdio::null()).stdout(pipe_to(stdout)?).stderr(pipe_to(stderr)?);
-        let child = command.process_group(self.id().as_raw_pid()).spawn()?;
-        self.child = Mutex::new(Some(child));
+        self.child = Some(command.process_group(self.id().as_raw_pid()).spawn()?);
         Ok(())
     }
 }
 
-impl Drop for Group {
+impl Drop for Members {
     fn drop(&mut self) {
         // The watchdog is reaped only below, so the id cannot have passed to another group.
         let _ = kill_process_group(self.id(), Signal::KILL);
-        if let Ok(Some(child)) = self.child.get_mut() {
+        if let Some(child) = &mut self.child {
             // A wrapper may have left the group, and waiting for it would never end.
             let _ = child.kill();
             let _ = child.wait();

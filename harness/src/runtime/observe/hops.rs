@@ -63,15 +63,23 @@ impl ConnectionLog {
         rig: &'a Rig,
         entry: &'a ConnectionEntry,
     ) -> Option<Vec<Crossing<'a>>> {
-        let mut last = self.crossing(rig, entry.listener, &entry.workload)?;
+        let mut last = self.crossings(rig, entry.listener, &entry.workload).next()?;
         let mut crossings = vec![last];
         while let (HopResult::Forwarded, Some((listener, workload))) =
             (HopResult::of(&last, false), last.next())
         {
-            last = self.crossing(rig, listener, workload)?;
+            last = self.crossings(rig, listener, workload).find(|next| !self.is_idle_end(next))?;
             crossings.push(last);
         }
         Some(crossings)
+    }
+
+    /// Whether it is the end of a connection that was kept open after earlier requests.
+    fn is_idle_end(&self, crossing: &Crossing) -> bool {
+        let entry = &crossing.line.entry;
+        !entry.of_request
+            && HopResult::of(crossing, false) == HopResult::Unknown
+            && self.queues.iter().any(|(queue, _)| *queue == (entry.listener, true))
     }
 
     /// The proxies beyond `last` that got a connection and no request: one whose certificate was
@@ -89,23 +97,23 @@ impl ConnectionLog {
             && rig.facts(listener).role == ListenerRole::Server
             && !rig.facts(listener).is_tunnelled
         {
-            last = self.crossing(rig, listener, workload)?;
+            last = self.crossings(rig, listener, workload).next()?;
             crossings.push(last);
         }
         Some(crossings)
     }
 
-    /// A listener's line for the request or, if it logged no request, its line for the connection.
-    fn crossing<'a>(
+    /// A listener's lines, oldest first, with those for requests ahead of those for connections.
+    fn crossings<'a>(
         &'a self,
         rig: &'a Rig,
         listener: ListenerId,
         workload: &'a Text,
-    ) -> Option<Crossing<'a>> {
-        let oldest = |of_request| {
-            self.queues.iter().find(|(queue, _)| *queue == (listener, of_request))?.1.front()
-        };
-        Some(Crossing::new(rig, workload, oldest(true).or_else(|| oldest(false))?))
+    ) -> impl Iterator<Item = Crossing<'a>> {
+        let queues = [true, false].into_iter().filter_map(move |of_request| {
+            self.queues.iter().find(|(queue, _)| *queue == (listener, of_request))
+        });
+        queues.flat_map(|(_, lines)| lines).map(move |line| Crossing::new(rig, workload, line))
     }
 
     /// Drops the lines that [`used_lines`] lists.

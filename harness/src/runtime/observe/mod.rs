@@ -10,6 +10,7 @@ mod live_log;
 mod loaded_envoy;
 mod network_rules;
 mod sender;
+mod turns;
 mod verdict;
 
 use std::sync::Arc;
@@ -18,7 +19,7 @@ pub(crate) use client::SignedTokens;
 pub(crate) use live_log::{LiveLog, LiveRequest};
 pub(crate) use loaded_envoy::LoadedEnvoy;
 
-use crate::model::{Counters, Fault, Observation};
+use crate::model::{Counters, Fault, FaultKind, Observation};
 
 /// What Envoy did with one probe, or why that is not known.
 pub(crate) type Observed = Result<Arc<Observation>, Arc<Fault>>;
@@ -36,6 +37,32 @@ impl Observations {
     /// For `count` probes that could not be sent.
     pub fn none(count: usize, fault: Fault) -> Self {
         Self { probes: vec![Err(Arc::new(fault.clone())); count], counters: Err(fault) }
+    }
+}
+
+/// The observations of a list of probes that is sent in parts.
+pub(crate) struct Gathering {
+    probes: Vec<Observed>,
+    counters: Counters,
+}
+
+impl Gathering {
+    pub fn new(count: usize) -> Self {
+        let unsent = Err(Arc::new(Fault::new(FaultKind::Io, "the probe was not sent")));
+        Self { probes: vec![unsent; count], counters: Counters::new() }
+    }
+
+    /// Takes in what Envoy did with the probes at these positions, unless a fault stopped that.
+    pub fn add(&mut self, positions: &[usize], part: Observations) -> Result<(), Fault> {
+        for (name, total) in part.counters? {
+            *self.counters.entry(name).or_default() += total;
+        }
+        positions.iter().zip(part.probes).for_each(|(at, observed)| self.probes[*at] = observed);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Observations {
+        Observations { probes: self.probes, counters: Ok(self.counters) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Sends a case's probes, and joins each to its log lines afterwards.
+//! Sends a case's probes, and joins each to its log lines.
 
 use std::collections::HashSet;
 use std::net::SocketAddr;
@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 
 use super::access_log::AccessLog;
@@ -16,9 +17,11 @@ use super::hops::{ConnectionLog, used_lines};
 use super::verdict::{self, ClientSummary};
 use super::{Observed, Progress};
 use crate::model::{Fault, FaultKind, Observation, Probe, intern};
-use crate::runtime::client::{self, ClientResult, Connection, ShutdownHandle, TlsLayer};
+use crate::runtime::client::{self, ClientResult, Connection, Reply, ShutdownHandle, TlsLayer};
 use crate::runtime::identity::Keys;
-use crate::runtime::rig::{ConnectionEntry, ListenerRole, Rig, STAND_IN_SERVER};
+use crate::runtime::rig::{
+    APPLICATION_HEADER, ConnectionEntry, ListenerRole, Rig, STAND_IN_SERVER, stayed_open,
+};
 
 /// Connections in flight: enough that Envoy's one worker finds several requests each time it wakes.
 const LANES: usize = 32;
@@ -58,39 +61,45 @@ struct Client<'a> {
 }
 
 /// The observations so far.
-struct Results {
-    probes: Vec<Option<Observed>>,
+struct Results<'r> {
+    probes: &'r mut [Observed],
     distinct: HashSet<Arc<Observation>>,
     /// How many calls of authorizers have been attributed to a probe.
     calls: u64,
 }
 
 impl<'a> Sender<'a> {
-    /// An `Err` means that Envoy no longer answers or logs.
+    /// Puts each observation at its probe's position. An `Err` means that Envoy no longer answers or
+    /// logs.
     pub async fn run(
         &self,
-        groups: &'a [Group],
+        groups: &[&'a Group],
         log: &mut AccessLog,
-    ) -> Result<Vec<Observed>, Fault> {
-        let mut results =
-            Results { probes: vec![None; self.probes.len()], distinct: HashSet::new(), calls: 0 };
-        let (asking, others): (Vec<_>, Vec<_>) =
+        observed: &mut [Observed],
+    ) -> Result<(), Fault> {
+        let mut results = Results { probes: observed, distinct: HashSet::new(), calls: 0 };
+        let (asking, others): (Vec<&Group>, Vec<_>) =
             groups.iter().partition(|group| self.rig.facts(group.entry.listener).asks);
 
-        let share = self.probes.len().div_ceil(LANES).max(SHORTEST_RUN);
+        let count: usize = others.iter().map(|group| group.probes.len()).sum();
+        let share = count.div_ceil(LANES).max(SHORTEST_RUN);
         let split = |group: &&'a Group| group.probes.chunks(share).map(|run| (&group.entry, run));
         let runs: Vec<_> = others.iter().flat_map(split).collect();
-        let next = AtomicUsize::new(0);
-        let lanes = try_join_all((0..LANES).map(|_| self.lane(&runs, &next))).await?;
-        for sent in lanes.into_iter().flatten() {
-            self.collect(&sent, log, &mut results).await?;
-        }
+        let (next, (done, mut uncollected)) = (AtomicUsize::new(0), unbounded_channel());
+        let lanes = std::iter::repeat_n(done, LANES.min(runs.len()));
+        let lanes = try_join_all(lanes.map(|done| self.lane(&runs, &next, done)));
+        let collecting = async {
+            while let Some(sent) = uncollected.recv().await {
+                self.collect(&sent, log, &mut results).await?;
+            }
+            Ok(())
+        };
+        tokio::try_join!(lanes, collecting)?;
         for group in asking {
             self.send_one_by_one(group, log, &mut results).await?;
         }
         log.next_connection = self.next_connection.load(Relaxed);
-        let unsent = || Err(Arc::new(Fault::new(FaultKind::Io, "the probe was not sent")));
-        Ok(results.probes.into_iter().map(|observed| observed.unwrap_or_else(unsent)).collect())
+        Ok(())
     }
 
     fn client(&self, entry: &'a ConnectionEntry) -> Result<Client<'a>, Fault> {
@@ -102,15 +111,15 @@ impl<'a> Sender<'a> {
         &self,
         runs: &[(&'a ConnectionEntry, &[usize])],
         next: &AtomicUsize,
-    ) -> Result<Vec<Sent<'a>>, Fault> {
-        let mut sent = Vec::new();
+        done: UnboundedSender<Sent<'a>>,
+    ) -> Result<(), Fault> {
         while let Some((entry, run)) = runs.get(next.fetch_add(1, Relaxed)) {
             let mut client = self.client(entry)?;
             for &probe in *run {
-                sent.push(self.send(probe, &mut client).await?);
+                let _ = done.send(self.send(probe, &mut client).await?);
             }
         }
-        Ok(sent)
+        Ok(())
     }
 
     /// An authorizer's log line does not identify the request, so these probes are sent one at a
@@ -120,7 +129,7 @@ impl<'a> Sender<'a> {
         &self,
         group: &'a Group,
         log: &mut AccessLog,
-        results: &mut Results,
+        results: &mut Results<'_>,
     ) -> Result<(), Fault> {
         let mut client = self.client(&group.entry)?;
         let mut uncollected = Vec::new();
@@ -141,13 +150,8 @@ impl<'a> Sender<'a> {
         let result = timeout(TIMEOUT, self.exchange(self.probes[probe], client))
             .await
             .map_err(timed_out)??;
-        let (entry, first) = (client.entry, self.rig.facts(client.entry.listener));
-        // Network filters evaluate a connection only once, so it is reused only if it ends at an
-        // HTTP chain.
-        let is_reusable = matches!(&result, ClientResult::Reply(reply)
-            if !reply.last && reply.header("server") != Some(STAND_IN_SERVER));
-        let ends_at_first = first.role == ListenerRole::Server && !first.forwards;
-        if !(is_reusable && ends_at_first && entry.protocol.is_http()) {
+        let entry = client.entry;
+        if !matches!(&result, ClientResult::Reply(reply) if self.may_reuse(entry, probe, reply)) {
             client.open = None;
         }
         if let Some(shutdown) = client.shutdown.take().filter(|_| client.open.is_none()) {
@@ -156,6 +160,30 @@ impl<'a> Sender<'a> {
         (self.progress)(1);
         let summary = intern(&mut client.summaries, ClientSummary::of(&result, entry.protocol));
         Ok(Sent { probe, entry, connection: client.connection, client: summary })
+    }
+
+    /// Network filters evaluate a connection only once, so it is reused only if all the listeners
+    /// that it met read HTTP.
+    fn may_reuse(&self, entry: &ConnectionEntry, probe: usize, reply: &Reply) -> bool {
+        if reply.last || !entry.protocol.is_http() {
+            return false;
+        }
+        if self.ends_at_first(entry) {
+            return reply.header("server") != Some(STAND_IN_SERVER);
+        }
+        // Any other reply may tell of a connection further on that has failed.
+        let is_decided = reply.header(APPLICATION_HEADER).is_some()
+            || matches!(reply.status, 401 | 403)
+            || matches!(reply.header("grpc-status"), Some("7" | "16"));
+        is_decided
+            && stayed_open(entry.listener, &reply.headers)
+            && !self.rig.facts(entry.listener).asks
+            && !self.probes[probe].may_be_malformed()
+    }
+
+    fn ends_at_first(&self, entry: &ConnectionEntry) -> bool {
+        let first = self.rig.facts(entry.listener);
+        first.role == ListenerRole::Server && !first.forwards
     }
 
     async fn exchange(
@@ -167,7 +195,7 @@ impl<'a> Sender<'a> {
         let request = self.tokens.request(probe, entry);
         // A sniffed port picks its chain by a connection's first request, and a malformed one might
         // pick another. So that gets a new connection.
-        if client.layers.is_empty() && probe.may_be_malformed() {
+        if (client.layers.is_empty() || !self.ends_at_first(entry)) && probe.may_be_malformed() {
             client.open = None;
         }
         if let Some(connection) = &mut client.open {
@@ -200,7 +228,7 @@ impl<'a> Sender<'a> {
         &self,
         sent: &Sent<'a>,
         log: &mut AccessLog,
-        results: &mut Results,
+        results: &mut Results<'_>,
     ) -> Result<(), Fault> {
         let (observation, calls) = loop {
             if let Some(read) =
@@ -217,13 +245,13 @@ impl<'a> Sender<'a> {
         };
         let called = calls > results.calls;
         results.calls = results.calls.max(calls);
-        results.probes[sent.probe] = Some(match observation {
+        results.probes[sent.probe] = match observation {
             Ok(mut observation) => {
                 observation.answer.authorizer_called = called;
                 Ok(intern(&mut results.distinct, observation))
             }
             Err(fault) => Err(Arc::new(fault)),
-        });
+        };
         Ok(())
     }
 

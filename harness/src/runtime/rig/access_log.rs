@@ -15,6 +15,7 @@ pub(super) const SHADOW_ALLOW_PREFIX: &str = "meshverdict_shadow_allow_";
 /// The response flag of a connection whose bytes the HTTP codec rejected.
 pub(crate) const PROTOCOL_ERROR: &str = "DPE";
 const CUSTOM_PREFIX: &str = "istio_ext_authz_";
+const SHARED_PREFIX: &str = "shared";
 const HTTP_RBAC: &str = "envoy.filters.http.rbac";
 const AUTHORIZER_LINE: &str = "authorizer";
 /// Comes before each column of [`last_state`]. No path or header that Envoy accepts has it.
@@ -54,18 +55,32 @@ impl fmt::Display for CaseId {
     }
 }
 
+/// Whom a counter counts for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum CounterOwner {
+    Workload(WorkloadId),
+    /// Whichever of several workloads uses this listener at the time.
+    Shared(ListenerId),
+}
+
 impl CaseId {
-    pub(super) fn stat_prefix(self, workload: WorkloadId, real_prefix: &str) -> String {
-        format!("{self}.{}.{real_prefix}", workload.0)
+    pub(super) fn stat_prefix(self, owner: CounterOwner, real_prefix: &str) -> String {
+        match owner {
+            CounterOwner::Workload(id) => format!("{self}.{}.{real_prefix}", id.0),
+            CounterOwner::Shared(id) => format!("{self}.{SHARED_PREFIX}{}.{real_prefix}", id.0),
+        }
     }
 
-    /// The workload of one of this case's RBAC counters, and the name that a real proxy would give
-    /// it.
-    pub fn read_counter(self, name: &str) -> Option<(WorkloadId, String)> {
+    /// The owner of one of this case's RBAC counters, and the name that a real proxy would give it.
+    pub fn read_counter(self, name: &str) -> Option<(CounterOwner, String)> {
         let (family, rest) = name.strip_prefix("http.").map_or(("", name), |rest| ("http.", rest));
-        let (workload, rest) = rest.strip_prefix(&format!("{self}."))?.split_once('.')?;
+        let (owner, rest) = rest.strip_prefix(&format!("{self}."))?.split_once('.')?;
+        let owner = match owner.strip_prefix(SHARED_PREFIX) {
+            Some(listener) => CounterOwner::Shared(ListenerId(listener.parse().ok()?)),
+            None => CounterOwner::Workload(WorkloadId(owner.parse().ok()?)),
+        };
         let wanted = rest.contains(".rbac.") && !rest.contains(SHADOW_ALLOW_PREFIX);
-        wanted.then_some((WorkloadId(workload.parse().ok()?), format!("{family}{rest}")))
+        wanted.then(|| (owner, format!("{family}{rest}")))
     }
 }
 
@@ -131,7 +146,7 @@ fn line(
 ) -> Value {
     let (case, listener) = (rig.case.0, id.0);
     let (columns, keys) = (columns.join("\t"), keys.columns());
-    let request = if rig.request_columns { RequestColumns::FORMAT } else { "" };
+    let request = if rig.is_by_hand { RequestColumns::FORMAT } else { "" };
     log_sink(&format!(
         "%FILTER_STATE({CONNECTION_STATE}:PLAIN)%\t{case}\t{listener}\t{kind}\t\
          %DOWNSTREAM_LOCAL_PORT%\t{columns}\t{keys}{last}{request}"

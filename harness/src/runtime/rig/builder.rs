@@ -23,8 +23,9 @@ pub(crate) struct RigOptions {
     pub case: CaseId,
     /// Clusters are made for this many listeners at least, so that they seldom change between cases.
     pub min_listeners: usize,
-    /// Whether each line of the log also says what the request was.
-    pub request_columns: bool,
+    /// Whether somebody else sends the requests. Each line of the log then also says what the request
+    /// was, and proxies share neither listeners nor connections.
+    pub is_by_hand: bool,
 }
 
 pub(crate) struct RigBuilder<'a> {
@@ -33,6 +34,10 @@ pub(crate) struct RigBuilder<'a> {
     pub(super) keys: &'a Keys,
     pub(super) options: RigOptions,
     pub(super) rig: Rig,
+    /// Of the filter chains so far, as text.
+    pub bytes: usize,
+    /// The clusters that keep their connections open between requests.
+    pub(super) kept_open: HashSet<String>,
     /// Whether any connection can arrive at an application with TLS.
     pub(super) brings_tls: bool,
     /// If any probe asks what its application received, the headers that any asks for.
@@ -102,6 +107,11 @@ pub(super) enum ListenerKey<'a> {
         authorizer: Option<AuthorizerReply>,
         pins: Option<Pins>,
     },
+    /// For all the twins of `first` whose applications answer with `status`.
+    Shared {
+        first: WorkloadId,
+        status: u16,
+    },
     Application {
         status: u16,
         tls_only: bool,
@@ -142,6 +152,8 @@ impl<'a> RigBuilder<'a> {
             keys,
             options,
             rig,
+            bytes: 0,
+            kept_open: HashSet::new(),
             brings_tls: false,
             watched: None,
             contested: patches::contested(configs, network),
@@ -183,6 +195,8 @@ impl<'a> RigBuilder<'a> {
         self.rig.listeners.push(Listener::default());
         self.rig.facts.push(ListenerFacts::default());
         (self.rig.listeners[id.0], self.rig.facts[id.0]) = build(self, id)?;
+        let chains = &self.rig.listeners[id.0].filter_chains;
+        self.bytes += chains.iter().map(|chain| chain.get().len()).sum::<usize>();
         Ok(id)
     }
 
@@ -197,7 +211,7 @@ impl<'a> RigBuilder<'a> {
         let key =
             ListenerKey::Caller { config, client_cert: client_cert.clone(), pins: pins.clone() };
         let config = &self.configs.callers[config as usize];
-        let proxy = Proxy { config, workload: None, client_cert, pins, authorizer: None };
+        let proxy = Proxy { client_cert, ..Proxy::new(config, None, pins) };
         self.listener(key, |builder, id| patches::listener(builder, &proxy, listener, id))
     }
 
@@ -216,9 +230,26 @@ impl<'a> RigBuilder<'a> {
             pins: (name != VIRTUAL_INBOUND).then(|| pins.clone()),
         };
         let client_cert = Some(ClientCert::valid(&self.network[at.workload].identity));
-        let proxy =
-            Proxy { config, workload: Some(at.workload), client_cert, pins, authorizer: None };
+        let proxy = Proxy { client_cert, ..Proxy::new(config, Some(at.workload), pins) };
         self.listener(key, |builder, id| patches::listener(builder, &proxy, listener, id))
+    }
+
+    /// One listener for a sidecar and its twins, if it has any. It has the certificate of one of them,
+    /// so it is only for the client itself, which checks none.
+    pub(super) fn shared_inbound(
+        &mut self,
+        at: WorkloadPort,
+        pins: &Pins,
+    ) -> Result<Option<ListenerId>, Fault> {
+        // A header that an application is asked about may name the server.
+        let may_share = !self.options.is_by_hand && self.watched.is_none();
+        let first = self.configs.twins.get(&at.workload).filter(|_| may_share);
+        let Some((&first, (config, listener))) = first.zip(self.proxy_at(at)) else {
+            return Ok(None);
+        };
+        let key = ListenerKey::Shared { first, status: self.network[at.workload].status };
+        let proxy = Proxy { is_shared: true, ..Proxy::new(config, Some(at.workload), pins) };
+        self.listener(key, |builder, id| patches::listener(builder, &proxy, listener, id)).map(Some)
     }
 
     /// All the probes for whose `to` a gateway has no choice share one copy of it.
@@ -232,7 +263,7 @@ impl<'a> RigBuilder<'a> {
     /// intercepted ports on one listener, and a gateway has one for each port.
     pub(super) fn proxy_at(&self, at: WorkloadPort) -> Option<(&'a ProxyConfig, &'a Value)> {
         let is_intercepted = self.network[at.workload].intercepted.contains(at.port);
-        let config = self.configs.servers.get(&at.workload).filter(|_| is_intercepted)?;
+        let config = self.configs.server(at.workload).filter(|_| is_intercepted)?;
         Some((config, config.listener(VIRTUAL_INBOUND).or_else(|| config.listener_on(at.port))?))
     }
 

@@ -9,7 +9,7 @@ use super::entry_listener::proxy_header;
 use super::skip_sidecar::{SidecarTls, SkippedSidecar, skip};
 use super::{ListenerId, RigBuilder};
 use crate::model::{
-    ApplicationTls, Fault, FaultKind, Probe, Protocol, SidecarUse, TargetKind, Text,
+    ApplicationTls, Fault, FaultKind, Probe, Protocol, SidecarUse, TargetKind, Text, WorkloadId,
 };
 
 /// When the client connects in place of a caller's sidecar, which lets requests share a connection.
@@ -28,6 +28,8 @@ pub(crate) struct ConnectionEntry {
     pub listener: ListenerId,
     /// The workload that the listener belongs to.
     pub workload: Text,
+    /// That workload again, if it shares the listener with others.
+    pub shared_by: Option<WorkloadId>,
     /// The addresses that the listener sees.
     pub source: IpAddr,
     pub destination: SocketAddr,
@@ -85,6 +87,7 @@ impl RigBuilder<'_> {
         let entry = |listener, workload: &Text, destination, skipped_sidecar| ConnectionEntry {
             listener,
             workload: workload.clone(),
+            shared_by: None,
             source: probe.ip,
             destination,
             skipped_sidecar,
@@ -118,6 +121,12 @@ impl RigBuilder<'_> {
         };
         let host = &network[server.workload];
         let destination = SocketAddr::new(host.visible_address(pins.ipv6), server.port);
-        Ok(entry(self.inbound(server, &pins)?, &host.name, destination, skipped_sidecar))
+        let shared = self.shared_inbound(server, &pins)?;
+        let listener = shared.map_or_else(|| self.inbound(server, &pins), Ok)?;
+        let shared_by = shared.map(|_| server.workload);
+        Ok(ConnectionEntry {
+            shared_by,
+            ..entry(listener, &host.name, destination, skipped_sidecar)
+        })
     }
 }

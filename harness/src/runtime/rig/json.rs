@@ -3,37 +3,23 @@
 use serde_json::{Value, json};
 
 use super::{Listener, ListenerId};
-use crate::model::proxy_config::{extension, items};
+use crate::model::proxy_config::{extension, is_of_type, items};
 use crate::model::{Fault, FaultKind};
-
-/// A field of a message. Envoy reads its name in snake case too, as a `filters` file has it.
-pub(super) fn field<'a>(message: &'a Value, camel_case: &str) -> Option<&'a Value> {
-    let mut fields = message.as_object()?.iter();
-    fields.find(|(name, _)| is_spelling_of(name, camel_case)).map(|(_, value)| value)
-}
-
-pub(super) fn field_mut<'a>(message: &'a mut Value, camel_case: &str) -> Option<&'a mut Value> {
-    let mut fields = message.as_object_mut()?.iter_mut();
-    fields.find(|(name, _)| is_spelling_of(name, camel_case)).map(|(_, value)| value)
-}
-
-fn is_spelling_of(name: &str, camel_case: &str) -> bool {
-    let letters = name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase());
-    letters.eq(camel_case.bytes().map(|byte| byte.to_ascii_lowercase()))
-}
 
 /// The items of a repeated field, to edit.
 pub(super) fn items_mut<'a>(
     message: &'a mut Value,
     name: &str,
 ) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    field_mut(message, name).and_then(Value::as_array_mut).into_iter().flatten()
+    message.get_mut(name).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
-/// Whether a filter is configured by the protobuf message of that short name.
-pub(super) fn is_of_type(filter: &Value, message: &str) -> bool {
-    let url = field(filter, "typedConfig").and_then(|config| config["@type"].as_str());
-    url.and_then(|url| url.rsplit('.').next()) == Some(message)
+/// The chains that a connection to a port can take: those that name it, or else those that name none.
+pub(super) fn chains_on_port(listener: &Value, port: u16) -> impl Iterator<Item = &Value> {
+    let chains = items(&listener["filterChains"]);
+    let port_of = |chain: &Value| chain["filterChainMatch"]["destinationPort"].as_u64();
+    let named = chains.clone().filter_map(port_of).find(|own| *own == u64::from(port));
+    chains.filter(move |chain| port_of(chain) == named)
 }
 
 /// The settings of a chain's connection manager, if it reads HTTP.

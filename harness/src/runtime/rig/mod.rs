@@ -23,11 +23,13 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-pub(crate) use access_log::{AccessLogEntry, CaseId, Line, PROTOCOL_ERROR, RouteMark};
+pub(crate) use access_log::{
+    AccessLogEntry, CaseId, CounterOwner, Line, PROTOCOL_ERROR, RouteMark,
+};
 pub(crate) use builder::{RigBuilder, RigOptions};
 pub(crate) use entry::{ConnectionEntry, Goal, SkipSidecars};
 pub(crate) use entry_listener::{bootstrap, entry_listener};
-pub(crate) use patches::strip;
+pub(crate) use patches::{stayed_open, strip};
 pub(crate) use request_columns::RequestColumns;
 pub(crate) use skip_sidecar::SidecarTls;
 pub(crate) use stand_ins::{APPLICATION_HEADER, STAND_IN_SERVER};

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::RigBuilder;
 use super::builder::Pins;
-use super::json::connection_manager;
+use super::json::{chains_on_port, connection_manager};
 use super::patches::{istio_alpn, pinned_endpoint, socket_for, speaks_http2};
 use crate::model::proxy_config::{VIRTUAL_INBOUND, items, tunnel_target};
 use crate::model::{ClientCert, Probe, Protocol, ProxyConfig, SidecarUse, Text, WorkloadPort};
@@ -165,18 +165,13 @@ fn is_accepted(
         let needs_tls = rig.network[at.workload].tls_ports.contains(&at.port);
         return sidecar.tls.is_none() && !(needs_tls && sidecar.reads_http);
     };
-    let chains = || items(&listener["filterChains"]);
-    let port_of = |chain: &Value| chain["filterChainMatch"]["destinationPort"].as_u64();
-    let port =
-        Some(at.port.into()).filter(|port| chains().any(|chain| port_of(chain) == Some(*port)));
     let fits = |chain: &Value| {
         let transport = if sidecar.tls.is_some() { "tls" } else { "raw_buffer" };
-        port_of(chain) == port
-            && chain["filterChainMatch"]["transportProtocol"] == transport
+        chain["filterChainMatch"]["transportProtocol"] == transport
             && chain.get("transportSocket").is_some() == sidecar.tls.is_some()
             && connection_manager(chain).is_some() == sidecar.reads_http
     };
     listener["name"] == VIRTUAL_INBOUND
         && (sidecar.tls.is_some() || probe.call.tls.is_none())
-        && chains().any(fits)
+        && chains_on_port(listener, at.port).any(fits)
 }

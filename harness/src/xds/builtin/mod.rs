@@ -54,6 +54,7 @@ pub(super) fn server_config(
     scope: &ServerScope,
     tunnels: &BTreeSet<SocketAddr>,
 ) -> Result<Option<ProxyConfig>, Fault> {
+    super::batches::admit(workload, scope)?;
     let mut config = match workload.kind {
         WorkloadKind::Sidecar => inbound::config(mesh, workload, scope, tunnels)?,
         WorkloadKind::Waypoint => waypoint::config(mesh, workload, tunnels),

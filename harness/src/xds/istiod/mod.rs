@@ -12,7 +12,6 @@ mod session;
 mod version;
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) use install::{ISTIOD, install, list};
 pub(crate) use instance::Flags;
@@ -30,22 +29,16 @@ use crate::input::objects::{
     Object, ObjectName, is_feature_flag, is_harmless_variable, istiod_flags,
 };
 use crate::model::{Fault, FaultKind, IstiodInfo};
-use crate::runtime::launch::Spec;
-use crate::runtime::launch::interrupt::{self, Stoppable};
+use crate::runtime::launch::{Spec, interrupt};
 
 /// One build of istiod, with the flags of the command line.
 pub(crate) struct Istiod {
     source: Source,
     flags: Flags,
     pub info: IstiodInfo,
-    webhook: Arc<Webhook>,
+    /// The istiod with no objects, and the runtime that it was started on.
+    _webhook: (Instance, Runtime),
     webhook_address: SocketAddr,
-}
-
-/// The istiod with no objects.
-struct Webhook {
-    instance: Mutex<Option<Instance>>,
-    runtime: Runtime,
 }
 
 /// Reads `NAME=VALUE`.
@@ -76,9 +69,7 @@ impl Istiod {
             failed(format!("the istiod `{spec}` did not start: {fault}"))
         })?;
         let webhook_address = instance.address;
-        let webhook = Arc::new(Webhook { instance: Some(instance).into(), runtime });
-        interrupt::register(Arc::downgrade(&webhook) as _);
-        Ok(Self { source, flags, info, webhook, webhook_address })
+        Ok(Self { source, flags, info, _webhook: (instance, runtime), webhook_address })
     }
 
     /// Whether a flag of the command line can change a verdict.
@@ -150,17 +141,4 @@ async fn review(client: &Client, object: &Object) -> Result<Option<String>, Faul
     let reason =
         || readable(response["status"]["message"].as_str().unwrap_or("it gives no reason"));
     Ok((response["allowed"] != true).then(reason))
-}
-
-impl Stoppable for Webhook {
-    fn stop(&self) {
-        let _context = self.runtime.enter();
-        self.instance.lock().unwrap_or_else(PoisonError::into_inner).take();
-    }
-}
-
-impl Drop for Istiod {
-    fn drop(&mut self) {
-        interrupt::uninterrupted(|| self.webhook.stop());
-    }
 }

@@ -36,6 +36,10 @@ fn laughs(use_of: fn(usize) -> String) -> String {
     format!("- {{from: [{}], to: web, path: [{}], host: [{}]}}", list(999, "a/b#"), list(999, "/#"), list(999, "h#")),
     "more than 5000000 probes"
 )]
+#[case::long_paths(
+    format!("- {{from: [{}], to: web, path: [{}], host: [{}]}}", list(999, "a/b#"), list(9, &"/#".repeat(2000)), list(99, "h#")),
+    "more than 512 MiB of text"
+)]
 #[case::headers(format!("- {{from: a/b, to: web, headers: {{{}}}}}", list(99, "h#: [a, b]")), "more than 8000000 headers")]
 #[case::errors(format!("- {{{}}}", list(50_000, "k#: v")), "more errors")]
 fn refuses(#[case] rest: String, #[case] words: &str) {

@@ -33,7 +33,10 @@ fn load(text: &str) -> Result<(), Diagnostics> {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/cases/absent").into();
     let input = assemble(&[LoadedFile { folder, stream: stream.into() }], &namespace, &[], None)?;
     let mesh = Mesh::build(&input)?;
-    input.cases.iter().try_for_each(|case| crate::plan::expand(&mesh, case).map(drop))
+    input
+        .cases
+        .iter()
+        .try_for_each(|case| crate::plan::expand(&mesh, case, Default::default()).map(drop))
 }
 
 fn loads_or_says_why(text: &str) {

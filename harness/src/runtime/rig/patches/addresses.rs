@@ -9,12 +9,14 @@ use super::stand_ins::MISSING_CLUSTER;
 use super::{
     Patch, close_after_one_request, connections, istio_filters, keys, pinned_endpoint, screen,
 };
-use crate::model::proxy_config::{BLACK_HOLE, ENCAP, ORIGINAL_DST, items, tunnel_target};
+use crate::model::proxy_config::{
+    BLACK_HOLE, ENCAP, ORIGINAL_DST, is_of_type, items, tunnel_target,
+};
 use crate::model::{AmbientProxy, Fault, FaultKind, MAX_GATEWAYS, WorkloadPort};
 use crate::runtime::rig::builder::ListenerKey;
 use crate::runtime::rig::entry_listener::{DESTINATION_STATE, SOURCE_PORT, SOURCE_STATE};
 use crate::runtime::rig::json::{
-    internal_cluster, internal_socket, is_of_type, items_mut, set_state, state, tcp_proxy,
+    internal_cluster, internal_socket, items_mut, set_state, state, tcp_proxy,
 };
 use crate::runtime::rig::{Listener, ListenerFacts, ListenerId, Upstream};
 
@@ -70,8 +72,14 @@ impl Patch<'_, '_> {
             None if starts_tls && behind.has_tcp_proxy => self.relay(listener)?,
             _ => tunnel.unwrap_or(listener),
         };
-        let patched = self.patch_cluster(original, server, metadata)?;
+        self.alpn_lists.extend(istio_filters::alpn_lists(original).map(|(_, list)| list));
+        let stays_open = is_http
+            && tunnel.is_none()
+            && !self.rig.options.is_by_hand
+            && self.reads_only_http(server);
+        let patched = self.patch_cluster(original, server, metadata, stays_open)?;
         let name = self.rig.add_cluster(|name| patched.finish(name, next));
+        self.rig.kept_open.extend(stays_open.then(|| name.clone()));
         let workload = Some(network[server.workload].name.clone());
         self.rig.rig.upstreams.insert(name.clone(), Upstream::Listener { listener, workload });
         Ok(name)
@@ -83,6 +91,7 @@ impl Patch<'_, '_> {
         original: &Value,
         server: WorkloadPort,
         metadata: &Value,
+        stays_open: bool,
     ) -> Result<PatchedCluster, Fault> {
         let fields = original.as_object().into_iter().flatten();
         let settings = fields.filter(|(name, _)| !FINDS_ENDPOINTS.contains(&name.as_str()));
@@ -113,7 +122,10 @@ impl Patch<'_, '_> {
             socket_match["transportSocket"] = socket(socket_match)?;
         }
         fields["metadata"] = istio_filters::alpn_metadata(original);
-        close_after_one_request(&mut fields);
+        match stays_open {
+            true => connections::close_when_idle(&mut fields),
+            false => close_after_one_request(&mut fields),
+        }
         keys::accept_any_public_name(&mut fields);
 
         let host = &self.rig.network[server.workload];

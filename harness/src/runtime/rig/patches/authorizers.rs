@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::stand_ins::MISSING_CLUSTER;
 use super::{Patch, Proxy, pinned_endpoint};
 use crate::model::Fault;
-use crate::model::proxy_config::{self, items};
+use crate::model::proxy_config::{self, is_of_type, items};
 use crate::runtime::rig::builder::ListenerKey;
-use crate::runtime::rig::json::{connection_manager, field_mut, is_of_type};
+use crate::runtime::rig::json::connection_manager;
 use crate::runtime::rig::stand_ins::authorizer_cluster;
 
 /// Long enough that only a hang-up, and never a busy machine, makes an authorizer count as down.
@@ -27,17 +27,17 @@ impl Patch<'_, '_> {
     pub(super) fn point_at_authorizer(&mut self, filter: &mut Value) -> Result<(), Fault> {
         let is_ext_authz = is_of_type(filter, "ExtAuthz");
         let named = proxy_config::authorizer_cluster(filter).map(String::from);
-        let Some(config) = field_mut(filter, "typedConfig").filter(|_| is_ext_authz) else {
+        let Some(config) = filter.get_mut("typedConfig").filter(|_| is_ext_authz) else {
             return Ok(());
         };
         self.facts.asks = true;
-        if let Some(service) = field_mut(config, "grpcService") {
+        if let Some(service) = config.get_mut("grpcService") {
             let cluster = self.cluster_for_checks(named.as_deref(), true)?;
             let grpc = json!({"clusterName": cluster, "authority": "authorizer"});
             *service = json!({"envoyGrpc": grpc, "timeout": TIMEOUT});
         }
-        let service = field_mut(config, "httpService");
-        if let Some(uri) = service.and_then(|service| field_mut(service, "serverUri")) {
+        let service = config.get_mut("httpService");
+        if let Some(uri) = service.and_then(|service| service.get_mut("serverUri")) {
             let cluster = self.cluster_for_checks(named.as_deref(), false)?;
             *uri = json!({"uri": "http://authorizer", "cluster": cluster, "timeout": TIMEOUT});
         }
@@ -60,11 +60,11 @@ impl Patch<'_, '_> {
         let Some((cluster, port, metadata, (config, listener))) = guarded else {
             return Ok(stand_in);
         };
-        let (workload, authorizer) = (Some(port.workload), Some(&*stand_in));
-        let sidecar = Proxy { config, workload, client_cert: None, pins, authorizer };
+        let sidecar = Proxy::new(config, Some(port.workload), pins);
+        let sidecar = Proxy { authorizer: Some(&stand_in), ..sidecar };
         let key = ListenerKey::AuthorizerSidecar { port, reply: pins.authorizer.clone(), grpc };
         let id = self.rig.listener(key, |rig, id| super::listener(rig, &sidecar, listener, id))?;
-        let patched = self.patch_cluster(cluster, port, metadata)?;
+        let patched = self.patch_cluster(cluster, port, metadata, false)?;
         Ok(self.rig.add_cluster(|name| patched.finish(name, id)))
     }
 }

@@ -3,6 +3,8 @@
 //! It tells the next sidecar in the handshake that HTTP follows. Without it a sniffed port takes
 //! HTTP for TCP.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::model::proxy_config::{HTTP_OPTIONS, extension};
@@ -24,10 +26,18 @@ fn http_options(cluster: &Value) -> &Value {
     &cluster["typedExtensionProtocolOptions"][HTTP_OPTIONS]
 }
 
-pub(super) fn emulate(filters: &mut [Value]) {
+/// `lists` are all those that the listener's clusters have. Looking one up costs much of a request.
+pub(super) fn emulate(filters: &mut [Value], lists: &BTreeSet<&str>) {
     for filter in filters.iter_mut().filter(|filter| filter["name"] == "istio.alpn") {
-        let list =
-            format!("%CEL(xds.cluster_metadata.filter_metadata['{NAMESPACE}'][request.protocol])%");
+        let list = lists
+            .first()
+            .filter(|only| lists.len() == 1 && !only.is_empty())
+            .map(ToString::to_string)
+            .unwrap_or_else(|| {
+                format!(
+                    "%CEL(xds.cluster_metadata.filter_metadata['{NAMESPACE}'][request.protocol])%"
+                )
+            });
         let state = json!({
             "objectKey": "envoy.network.application_protocols",
             "formatString": {"textFormatSource": {"inlineString": list}, "omitEmptyValues": true},
@@ -38,14 +48,18 @@ pub(super) fn emulate(filters: &mut [Value]) {
     }
 }
 
-/// The metadata that the emulation reads. istiod turns the filter off for ordinary TLS.
-pub(super) fn alpn_metadata(cluster: &Value) -> Value {
+/// What a cluster offers for each downstream protocol. istiod turns the filter off for ordinary TLS.
+pub(super) fn alpn_lists(cluster: &Value) -> [(&'static str, &'static str); 3] {
     let is_off = cluster["metadata"]["filterMetadata"]["istio"]["alpn_override"] == "false";
     let follows_caller = http_options(cluster).get("useDownstreamProtocolConfig").is_some();
     let list = |caller_speaks_http2: bool| match is_off {
         true => "",
         false => istio_alpn(speaks_http2(cluster) || follows_caller && caller_speaks_http2),
     };
-    let lists = json!({"HTTP/1.0": list(false), "HTTP/1.1": list(false), "HTTP/2": list(true)});
-    json!({"filterMetadata": {NAMESPACE: lists}})
+    [("HTTP/1.0", list(false)), ("HTTP/1.1", list(false)), ("HTTP/2", list(true))]
+}
+
+/// The metadata in which the emulation finds them.
+pub(super) fn alpn_metadata(cluster: &Value) -> Value {
+    json!({"filterMetadata": {NAMESPACE: Value::from_iter(alpn_lists(cluster))}})
 }

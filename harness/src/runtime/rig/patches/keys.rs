@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use super::Patch;
-use crate::model::proxy_config::HTTP_OPTIONS;
+use crate::model::proxy_config::{HTTP_OPTIONS, is_of_type};
 use crate::model::{ClientCert, Fault};
 use crate::runtime::identity::{Certificates, Leaf};
-use crate::runtime::rig::json::{field_mut, is_of_type};
 
 /// Istio's SDS names for a workload's own certificate and for the mesh's root.
 const WORKLOAD_CERT: &str = "default";
@@ -69,8 +68,8 @@ impl Patch<'_, '_> {
     /// Every issuer gets the run's own key.
     pub(super) fn swap_jwt_keys(&self, filter: &mut Value) {
         let is_jwt = is_of_type(filter, "JwtAuthentication");
-        let config = field_mut(filter, "typedConfig").filter(|_| is_jwt);
-        let providers = config.and_then(|config| field_mut(config, "providers")?.as_object_mut());
+        let config = filter.get_mut("typedConfig").filter(|_| is_jwt);
+        let providers = config.and_then(|config| config.get_mut("providers")?.as_object_mut());
         for provider in providers.into_iter().flat_map(|providers| providers.values_mut()) {
             provider["localJwks"] = json!({"inlineString": self.rig.keys.tokens.jwks()});
         }

@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use super::Patch;
-use crate::model::proxy_config::extension;
+use crate::model::proxy_config::{extension, is_of_type};
 use crate::runtime::rig::Listener;
 use crate::runtime::rig::access_log::{self, MetadataKeys, SHADOW_ALLOW_PREFIX};
-use crate::runtime::rig::json::{field, is_of_type};
 
 impl Patch<'_, '_> {
     pub(super) fn log_requests(&self, manager: &mut Value, keys: &MetadataKeys, rewrites: bool) {
@@ -31,18 +30,17 @@ impl Patch<'_, '_> {
 pub(super) fn record_rbac_results(filters: &mut Vec<Value>, keys: &mut MetadataKeys) {
     let (mut last_allow, mut is_recorded) = (None, false);
     let rbac = filters.iter().filter(|filter| is_of_type(filter, "RBAC"));
-    for config in rbac.filter_map(|filter| field(filter, "typedConfig")) {
-        if field(config, "shadowRules").or(field(config, "shadowMatcher")).is_some() {
-            let prefix = field(config, "shadowRulesStatPrefix").and_then(Value::as_str);
+    for config in rbac.filter_map(|filter| filter.get("typedConfig")) {
+        if config.get("shadowRules").or(config.get("shadowMatcher")).is_some() {
+            let prefix = config.get("shadowRulesStatPrefix").and_then(Value::as_str);
             keys.add_shadow(prefix.unwrap_or_default());
         }
-        let action =
-            field(config, "rules").map(|rules| rules["action"].as_str().unwrap_or("ALLOW"));
+        let action = config.get("rules").map(|rules| rules["action"].as_str().unwrap_or("ALLOW"));
         keys.audit |= action == Some("LOG");
         if action == Some("ALLOW") {
-            last_allow = field(config, "rules");
-            is_recorded = keys.is_http() && field(config, "rulesStatPrefix").is_none();
-        } else if action == Some("LOG") || field(config, "matcher").is_some() {
+            last_allow = config.get("rules");
+            is_recorded = keys.is_http() && config.get("rulesStatPrefix").is_none();
+        } else if action == Some("LOG") || config.get("matcher").is_some() {
             is_recorded = false;
         }
     }

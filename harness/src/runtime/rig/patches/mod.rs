@@ -8,9 +8,11 @@
 //!    the probe's branch.
 //! 4. [`stand_ins`] and [`authorizers`]: both are stand-ins, and an authorizer has no time limit.
 //! 5. [`keys`]: certificates and JWT keys are the run's own.
-//! 6. [`stats`]: stat prefixes get the case's and the workload's number in front.
+//! 6. [`stats`]: stat prefixes get the case's and the workload's number in front. Sidecars
+//!    with equal configs may take turns on one listener.
 //! 7. [`logs`]: access logs are added, helped by a shadow-only copy of the ALLOW rules.
-//! 8. [`connections`]: proxies connect with TLS 1.2, and once for each request.
+//! 8. [`connections`]: proxies connect with TLS 1.2, and anew for each request unless all that
+//!    they can meet reads HTTP.
 //! 9. [`istio_filters`]: Istio's ALPN filter, which only its own build has, is emulated.
 //! 10. [`screen`]: logs, tracing and Istio's telemetry are taken out, and an unknown extension is refused.
 //! 11. [`routes`]: retries, mirrors, timeouts and partial faults are taken out of routes.
@@ -30,10 +32,13 @@ mod stand_ins;
 mod stats;
 mod tunnels;
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 pub(super) use addresses::socket_for;
 pub(super) use authorizers::may_ask;
+pub(crate) use connections::stayed_open;
 pub(super) use connections::{close_after_one_request, close_at_once};
 pub(super) use istio_filters::{istio_alpn, speaks_http2};
 pub(super) use keys::inline_certificate;
@@ -42,7 +47,7 @@ pub(crate) use screen::strip;
 
 use super::access_log::MetadataKeys;
 use super::builder::Pins;
-use super::json::{connection_manager, field_mut};
+use super::json::connection_manager;
 use super::{Listener, ListenerFacts, ListenerId, ListenerRole, RigBuilder};
 use crate::model::proxy_config::{MAIN_INTERNAL, items};
 use crate::model::{AmbientProxy, ClientCert, Fault, ProxyConfig, WorkloadId};
@@ -57,6 +62,14 @@ pub(super) struct Proxy<'a, 'p> {
     /// Only for the copy of an authorizer's sidecar that takes checks: the stand-in's cluster. This
     /// copy logs nothing, and its counters are not read.
     pub authorizer: Option<&'p str>,
+    /// Whether it stands for the twins of `workload` too.
+    pub is_shared: bool,
+}
+
+impl<'a, 'p> Proxy<'a, 'p> {
+    pub fn new(config: &'a ProxyConfig, workload: Option<WorkloadId>, pins: &'p Pins) -> Self {
+        Self { config, workload, client_cert: None, pins, authorizer: None, is_shared: false }
+    }
 }
 
 /// One listener while it is patched.
@@ -67,6 +80,8 @@ struct Patch<'a, 'p> {
     facts: ListenerFacts,
     /// Where the TCP chains record their results, which the listener's connection log reports.
     tcp_keys: MetadataKeys,
+    /// What the clusters that it has come to so far offer in a handshake.
+    alpn_lists: BTreeSet<&'static str>,
 }
 
 /// Patches a listener, and loads every cluster and listener that it leads to.
@@ -86,7 +101,7 @@ pub(super) fn listener<'a>(
         is_tunnelled: original["name"] == MAIN_INTERNAL,
         ..ListenerFacts::default()
     };
-    let mut patch = Patch { rig, proxy, id, facts, tcp_keys: MetadataKeys::of_network_filters() };
+    let mut patch = Patch::new(rig, proxy, id, facts);
 
     screen::admit(&json!({"listenerFilters": original["listenerFilters"]}))?;
     let mut listener = Listener::new(id, items(&original["listenerFilters"]).cloned());
@@ -106,7 +121,17 @@ pub(super) fn listener<'a>(
     Ok((listener, patch.facts))
 }
 
-impl Patch<'_, '_> {
+impl<'a, 'p> Patch<'a, 'p> {
+    fn new(
+        rig: &'p mut RigBuilder<'a>,
+        proxy: &'p Proxy<'a, 'p>,
+        id: ListenerId,
+        facts: ListenerFacts,
+    ) -> Self {
+        let (tcp_keys, alpn_lists) = (MetadataKeys::of_network_filters(), BTreeSet::new());
+        Self { rig, proxy, id, facts, tcp_keys, alpn_lists }
+    }
+
     fn chain(&mut self, mut chain: Value) -> Result<Value, Fault> {
         screen::admit(&chain)?;
         if let Some(socket) = chain.get_mut("transportSocket") {
@@ -133,7 +158,7 @@ impl Patch<'_, '_> {
         let mut keys = MetadataKeys::of_http_filters();
         if let Some(filters) = manager["httpFilters"].as_array_mut() {
             self.security_filters(filters)?;
-            istio_filters::emulate(filters);
+            istio_filters::emulate(filters, &self.alpn_lists);
             logs::record_rbac_results(filters, &mut keys);
         }
         self.prefix_stats(manager);
@@ -167,7 +192,7 @@ impl Patch<'_, '_> {
             if !self.facts.is_tunnelled {
                 addresses::use_source_ip(filter)?;
             }
-            if let Some(config) = field_mut(filter, "typedConfig") {
+            if let Some(config) = filter.get_mut("typedConfig") {
                 self.prefix_stats(config);
             }
         }

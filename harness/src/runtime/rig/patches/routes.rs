@@ -48,8 +48,11 @@ impl Patch<'_, '_> {
             self.answer_for_application(route, owner);
             return Ok(RouteMark::Application);
         }
-        *cluster = self.cluster(&name, true)?.into();
-        let owners = [&*action, &action["weightedClusters"]["clusters"][0]];
+        let loaded = self.cluster(&name, true)?;
+        *cluster = loaded.as_str().into();
+        self.mark_replies(route, &loaded);
+        let action = &route["route"];
+        let owners = [action, &action["weightedClusters"]["clusters"][0]];
         let has = |fields: &[&str]| {
             owners.iter().any(|owner| fields.iter().any(|field| owner.get(field).is_some()))
         };

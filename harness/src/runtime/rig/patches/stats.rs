@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::Patch;
-use crate::runtime::rig::json::field_mut;
+use crate::runtime::rig::CounterOwner;
 
 impl Patch<'_, '_> {
     /// A caller's sidecar has no RBAC filter, and ztunnel none of Envoy's counters.
@@ -13,9 +13,13 @@ impl Patch<'_, '_> {
             .proxy
             .workload
             .filter(|_| self.proxy.authorizer.is_none() && !self.facts.is_ztunnel)
-            && let Some(Value::String(prefix)) = field_mut(config, "statPrefix")
+            && let Some(Value::String(prefix)) = config.get_mut("statPrefix")
         {
-            *prefix = self.rig.options.case.stat_prefix(workload, prefix);
+            let owner = match self.proxy.is_shared {
+                true => CounterOwner::Shared(self.id),
+                false => CounterOwner::Workload(workload),
+            };
+            *prefix = self.rig.options.case.stat_prefix(owner, prefix);
         }
     }
 }

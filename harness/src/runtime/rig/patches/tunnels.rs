@@ -17,7 +17,7 @@ use crate::model::proxy_config::{
     is_of_type, items,
 };
 use crate::model::{AmbientProxy, ClientCert, Fault, FaultKind, ProxyConfig, WorkloadId};
-use crate::runtime::rig::access_log::{self, MetadataKeys};
+use crate::runtime::rig::access_log;
 use crate::runtime::rig::builder::{ListenerKey, Pins};
 use crate::runtime::rig::entry_listener::DESTINATION_STATE;
 use crate::runtime::rig::json::{
@@ -75,7 +75,7 @@ impl<'a> Patch<'a, '_> {
         server: WorkloadId,
         target: SocketAddr,
     ) -> Result<Option<(ListenerId, ListenerId)>, Fault> {
-        let Some(config) = self.rig.configs.servers.get(&server) else { return Ok(None) };
+        let Some(config) = self.rig.configs.server(server) else { return Ok(None) };
         let Some((end, inner)) =
             config.listener(CONNECT_TERMINATE).zip(config.listener(MAIN_INTERNAL))
         else {
@@ -87,13 +87,8 @@ impl<'a> Patch<'a, '_> {
             waypoints: self.proxy.pins.waypoints + usize::from(is_waypoint),
             ..self.rig.pins_at_server(self.proxy.pins)
         };
-        let proxy = Proxy {
-            config,
-            workload: Some(server),
-            client_cert: Some(ClientCert::valid(&host.identity)),
-            pins: &pins,
-            authorizer: None,
-        };
+        let client_cert = Some(ClientCert::valid(&host.identity));
+        let proxy = Proxy { client_cert, ..Proxy::new(config, Some(server), &pins) };
         let key = ListenerKey::Tunnelled {
             workload: server,
             authorizer: may_ask(inner).then(|| pins.authorizer.clone()),
@@ -104,13 +99,7 @@ impl<'a> Patch<'a, '_> {
             false => super::listener(rig, &proxy, inner, id),
         })?;
         let end = self.rig.listener(ListenerKey::TunnelEnd(behind), |rig, id| {
-            let patch = Patch {
-                rig,
-                proxy: &proxy,
-                id,
-                facts: ListenerFacts::default(),
-                tcp_keys: MetadataKeys::default(),
-            };
+            let patch = Patch::new(rig, &proxy, id, ListenerFacts::default());
             Ok((patch.tunnel_end(&end["filterChains"][0], behind)?, patch.facts))
         })?;
         let client = self.proxy.client_cert.clone();

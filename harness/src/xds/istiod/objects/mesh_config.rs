@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{SYSTEM, make};
-use crate::model::config_dump::camel_case;
+use crate::model::proxy_config::camel_case;
 use crate::model::proxy_config::items;
 
 /// A later source replaces a field, but adds to the providers and to `defaultConfig`. istiod would
