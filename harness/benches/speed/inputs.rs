@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-fn write(path: &Path, text: &str) {
+pub fn write(path: &Path, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, text).unwrap();
 }
@@ -26,11 +26,24 @@ fn policies_for(prefix: &str, policies: usize) -> String {
     [policy("name: no-admin", &deny)].into_iter().chain((1..policies).map(allow)).collect()
 }
 
+fn paths(count: usize) -> Vec<String> {
+    (0..count).map(|index| format!("/{}/{index}", ["api", "admin"][index % 2])).collect()
+}
+
+/// One case in which a caller outside the mesh sends GET and POST through a gateway, which the
+/// server knows by its mTLS.
+pub fn through_a_gateway(path: &Path, probes: usize) {
+    let workloads = "{orders: {namespace: store}, web-1: {kind: gateway, namespace: shop}}";
+    let keys = format!("method: [GET, POST], path: {:?}", paths(probes / 2));
+    let requests = format!("[{{from: unmeshed, via: web-1.shop, to: orders, {keys}}}]");
+    let case = format!("namespace: store\nworkloads: {workloads}\nrequests: {requests}\n");
+    write(path, &(case + &policies_for("/admin", 2)));
+}
+
 /// One case in which ten callers send GET and POST to many paths.
 pub fn matrix(path: &Path, probes: usize, policies: usize) {
     let callers: Vec<_> = (1..=10).map(|index| format!("shop/web-{index}")).collect();
-    let paths: Vec<_> =
-        (0..probes / 20).map(|index| format!("/{}/{index}", ["api", "admin"][index % 2])).collect();
+    let paths = paths(probes / 20);
     let requests =
         format!("- {{from: {callers:?}, to: orders, method: [GET, POST], path: {paths:?}}}");
     write(
@@ -56,8 +69,14 @@ pub fn small_cases(folder: &Path, count: usize) {
     }
 }
 
+/// An `old.yaml` and a `new.yaml` that differ in one rule.
+pub fn clusters(folder: &Path, workloads: usize) {
+    cluster(&folder.join("old.yaml"), workloads, "GET");
+    cluster(&folder.join("new.yaml"), workloads, "PUT");
+}
+
 /// Deployments with a Service and ten policies each. The very first rule allows `method`.
-pub fn cluster(path: &Path, workloads: usize, method: &str) {
+fn cluster(path: &Path, workloads: usize, method: &str) {
     let mut text = String::new();
     for index in 0..workloads {
         let (name, team) = (format!("app-{index}"), index / 10);

@@ -8,9 +8,9 @@ use std::time::Instant;
 use std::{fs, thread};
 
 use crate::measure::{alternate, median};
-use crate::{BINARY, inputs, meshverdict};
+use crate::{BINARY, inputs, meshverdict, tables};
 
-const CASES: usize = 30;
+const CASES: usize = 20;
 /// These only keep it from listening, dialling and writing, and lift the limit on its API calls.
 #[rustfmt::skip]
 const ARGUMENTS: [&str; 10] = [
@@ -43,11 +43,8 @@ pub fn istiod(folder: &Path) {
         || meshverdict(folder, "run many --jobs 1 --istiod 1.30.4").seconds / CASES as f64,
         || median((0..7).map(|_| seconds_to_start(binary.trim(), folder))),
     );
-    let (ours, bare) = (median(ours) * 1e3, median(bare) * 1e3);
-    println!(
-        "| {CASES} small cases with `--istiod` and `--jobs 1`, per case | {ours:.0} ms | one istiod start, {bare:.0} ms | {:.2} |",
-        ours / bare
-    );
+    let work = format!("{CASES} small cases with `--istiod` and `--jobs 1`, per case");
+    tables::against(&work, median(ours) * 1e3, ("one istiod start", median(bare) * 1e3), " ms");
 }
 
 fn seconds_to_start(binary: &str, folder: &Path) -> f64 {

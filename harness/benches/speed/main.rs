@@ -10,6 +10,8 @@ mod inputs;
 mod istiod;
 mod measure;
 mod replay;
+mod shapes;
+mod tables;
 
 use std::path::Path;
 use std::process::Command;
@@ -19,6 +21,14 @@ use measure::{Cost, alternate, cost, median};
 const BINARY: &str = env!("CARGO_BIN_EXE_meshverdict");
 /// Makes this program the baseline that only parses a file.
 const PARSE_ONLY: &str = "--parse-only";
+const ON_MANIFESTS: [&str; 4] = [
+    "lint old.yaml",
+    "inventory old.yaml",
+    "explain old.yaml --from team-0/app-1 --to app-0.team-0:80 --predict-only",
+    "diff old.yaml new.yaml --predict-only",
+];
+
+type Group = (&'static str, fn(&Path));
 
 fn main() {
     let arguments: Vec<_> =
@@ -32,17 +42,22 @@ fn main() {
         }
         return;
     }
-    let groups = [
-        ("throughput", throughput as fn(&Path)),
+    let against: &[Group] = &[
+        ("throughput", throughput),
         ("starts", starts),
         ("istiod", istiod::istiod),
-        ("growth", growth),
         ("manifests", manifests),
         ("replay", replay::replay),
     ];
-    println!("| Work | Measured | Baseline | Ratio |\n|---|---|---|---|");
-    for (name, group) in groups {
-        if arguments.iter().all(|word| name.contains(word)) {
+    let growing: &[Group] = &[("growth", growth), ("shapes", shapes::shapes)];
+    for (head, groups) in
+        [(tables::AGAINST_A_BASELINE, against), (tables::TEN_TIMES_THE_INPUT, growing)]
+    {
+        let is_asked_for = |(name, _): &&Group| arguments.iter().all(|word| name.contains(word));
+        for (index, (_, group)) in groups.iter().filter(is_asked_for).enumerate() {
+            if index == 0 {
+                println!("\n{head}");
+            }
             group(tempfile::tempdir().unwrap().path());
         }
     }
@@ -53,28 +68,27 @@ fn meshverdict(folder: &Path, arguments: &str) -> Cost {
 }
 
 fn throughput(folder: &Path) {
-    const PROBES: usize = 100_000;
-    inputs::matrix(&folder.join("big.case.yaml"), PROBES, 2);
+    inputs::matrix(&folder.join("direct.case.yaml"), 100_000, 2);
+    inputs::through_a_gateway(&folder.join("gateway.case.yaml"), 10_000);
     let (ours, bare) = alternate(
         3,
-        || meshverdict(folder, "run big.case.yaml"),
-        || bare::Envoy::start(folder).requests_per_second(PROBES),
+        || ["run direct.case.yaml", "run gateway.case.yaml"].map(|run| meshverdict(folder, run)),
+        || bare::Envoy::start(folder).requests_per_second(100_000),
     );
-    let (ours, bare) = (Cost::median(&ours), median(bare));
-    let rate = PROBES as f64 / ours.seconds;
-    println!(
-        "| One case of 100,000 mTLS probes | {rate:.0}/s, {:.0} MB | `h2load` on a bare Envoy, {bare:.0}/s | {:.2} |",
-        ours.megabytes,
-        rate / bare
-    );
+    let (direct, gateway): (Vec<_>, Vec<_>) = ours.into_iter().map(Into::into).unzip();
+    let bare = ("`h2load` on a bare Envoy", median(bare));
+    let [direct, gateway] = [direct, gateway].map(|costs| Cost::median(&costs));
+    let work = format!("100,000 mTLS probes, in {} MB", tables::rounded(direct.megabytes));
+    tables::against(&work, 100_000.0 / direct.seconds, bare, "/s");
+    tables::against("10,000 probes through a gateway", 10_000.0 / gateway.seconds, bare, "/s");
 }
 
 fn starts(folder: &Path) {
-    inputs::small_cases(&folder.join("many"), 1000);
+    inputs::small_cases(&folder.join("many"), 500);
     inputs::small_cases(&folder.join("one"), 1);
     let start = || bare::Envoy::start(folder).seconds_to_start;
     let rows = [
-        ("1,000 small cases with `--jobs 1`, per case", "run many --jobs 1", 1000.0, 3),
+        ("500 small cases with `--jobs 1`, per case", "run many --jobs 1", 500.0, 3),
         ("One small case", "run one", 1.0, 21),
     ];
     for (work, arguments, cases, rounds) in rows {
@@ -83,59 +97,45 @@ fn starts(folder: &Path) {
             || meshverdict(folder, arguments).seconds / cases,
             || median((0..21 / rounds).map(|_| start())),
         );
-        let (ours, bare) = (median(ours) * 1e3, median(bare) * 1e3);
-        println!("| {work} | {ours:.1} ms | one Envoy start, {bare:.1} ms | {:.2} |", ours / bare);
+        tables::against(work, median(ours) * 1e3, ("one Envoy start", median(bare) * 1e3), " ms");
+    }
+}
+
+fn manifests(folder: &Path) {
+    inputs::clusters(folder, 100);
+    let parser = std::env::current_exe().unwrap();
+    let parse = || cost(Command::new(&parser).args([PARSE_ONLY, "old.yaml"]).current_dir(folder));
+    for arguments in ON_MANIFESTS {
+        let (ours, bare) =
+            alternate(21, || meshverdict(folder, arguments).seconds, || parse().seconds);
+        let work = named(arguments, "1,000 policies over 100 workloads");
+        tables::against(&work, median(ours) * 1e3, ("parsing the YAML", median(bare) * 1e3), " ms");
     }
 }
 
 fn growth(folder: &Path) {
     for (size, times) in [("small", 1), ("large", 10)] {
         inputs::matrix(&folder.join(size).join("probes.case.yaml"), 10_000 * times, 2);
-        inputs::matrix(&folder.join(size).join("policies.case.yaml"), 100, 500 * times);
         inputs::small_cases(&folder.join(size).join("cases"), 100 * times);
+        inputs::clusters(&folder.join(size), 100 * times);
     }
     tenfold(folder, "100,000 probes", "run probes.case.yaml");
     tenfold(folder, "1,000 cases", "run cases --jobs 1");
-    tenfold(folder, "5,000 policies on one workload", "run policies.case.yaml");
+    for arguments in ON_MANIFESTS {
+        tenfold(folder, &named(arguments, "10,000 policies over 1,000 workloads"), arguments);
+    }
+    replay::growth(folder);
 }
 
-fn manifests(folder: &Path) {
-    for (size, workloads) in [("small", 100), ("large", 1000)] {
-        inputs::cluster(&folder.join(size).join("old.yaml"), workloads, "GET");
-        inputs::cluster(&folder.join(size).join("new.yaml"), workloads, "PUT");
-    }
-    let small = folder.join("small");
-    let parse = || {
-        cost(
-            Command::new(std::env::current_exe().unwrap())
-                .arg(PARSE_ONLY)
-                .arg(small.join("old.yaml")),
-        )
-    };
-    for (name, arguments) in [
-        ("lint", "lint old.yaml"),
-        ("inventory", "inventory old.yaml"),
-        ("explain", "explain old.yaml --from team-0/app-1 --to app-0.team-0:80 --predict-only"),
-        ("diff", "diff old.yaml new.yaml --predict-only"),
-    ] {
-        let (ours, bare) =
-            alternate(21, || meshverdict(&small, arguments).seconds, || parse().seconds);
-        let (ours, bare) = (median(ours) * 1e3, median(bare) * 1e3);
-        println!(
-            "| `{name}`, 1,000 policies over 100 workloads | {ours:.1} ms | parsing the YAML, {bare:.1} ms | {:.2} |",
-            ours / bare
-        );
-        tenfold(folder, &format!("`{name}`, 10,000 policies over 1,000 workloads"), arguments);
-    }
+/// A command's name, and what it is given.
+fn named(arguments: &str, input: &str) -> String {
+    format!("`{}`, {input}", arguments.split(' ').next().unwrap())
 }
 
-/// The same command in the folders `large` and `small`.
+/// The same command in the folders `large` and `small`. Processor time varies little, so the large
+/// one runs once.
 fn tenfold(folder: &Path, work: &str, arguments: &str) {
     let run = |size| meshverdict(&folder.join(size), arguments);
-    let (large, small) = alternate(3, || run("large"), || run("small"));
-    let (large, small) = (Cost::median(&large), Cost::median(&small));
-    let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
-    println!(
-        "| {work} | {large} | a tenth of it, {small} | {time:.1} in time, {memory:.1} in memory |"
-    );
+    let [first, large, second, third] = ["small", "large", "small", "small"].map(run);
+    tables::growth(work, large, Cost::median(&[first, second, third]));
 }

@@ -6,9 +6,10 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::measure::{Cost, alternate, cost};
-use crate::{meshverdict, tenfold};
+use crate::{meshverdict, tables, tenfold};
 
 const LINES: usize = 300_000;
+const REPLAY: &str = "replay mesh.yaml --log access.log";
 
 const MANIFESTS: &str = r#"workloads: {web: {ip: 10.0.0.1}, orders: {ip: 10.0.0.2}}
 ---
@@ -47,23 +48,23 @@ fn write(folder: &Path, lines: usize) {
 }
 
 pub fn replay(folder: &Path) {
-    const REPLAY: &str = "replay mesh.yaml --log access.log";
-    let large = folder.join("large");
-    write(&large, LINES);
-    write(&folder.join("small"), LINES / 10);
+    write(folder, LINES);
     let jq = || {
         cost(
             Command::new("jq")
                 .args(["-c", "select(.response_code == 403)", "access.log"])
-                .current_dir(&large),
+                .current_dir(folder),
         )
     };
-    let (ours, jq) = alternate(3, || meshverdict(&large, REPLAY), jq);
-    let megabytes = large.join("access.log").metadata().unwrap().len() as f64 / 1e6;
+    let (ours, jq) = alternate(3, || meshverdict(folder, REPLAY), jq);
+    let megabytes = folder.join("access.log").metadata().unwrap().len() as f64 / 1e6;
     let [ours, jq] = [ours, jq].map(|costs| megabytes / Cost::median(&costs).seconds);
-    println!(
-        "| `replay`, a JSON log of {megabytes:.0} MB | {ours:.0} MB/s | `jq` selecting from it, {jq:.0} MB/s | {:.2} |",
-        ours / jq
-    );
+    let work = format!("`replay`, a JSON log of {} MB", tables::rounded(megabytes));
+    tables::against(&work, ours, ("`jq` selecting from it", jq), " MB/s");
+}
+
+pub fn growth(folder: &Path) {
+    write(&folder.join("large"), LINES);
+    write(&folder.join("small"), LINES / 10);
     tenfold(folder, "`replay`, 300,000 lines", REPLAY);
 }
