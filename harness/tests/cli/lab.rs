@@ -52,6 +52,7 @@ fn passes_with_the_solution_and_fails_with_wrong_answers(
     let (sandbox, name) = (Sandbox::new(), folder.file_name().unwrap().to_str().unwrap());
     let solved = sandbox.run(&format!("lab {name} --solution --format json")).exits(0).json();
     assert!(solved["asked"].as_u64() > Some(3) && solved["asked"] == solved["right"], "{solved}");
+    assert!(solved["envoy"]["version"].is_string() && solved.get("istiod").is_some(), "{solved}");
     assert!(is_empty(&sandbox));
 
     // From its folder it is validated too. With the model's files, only the answers can fail it.
@@ -73,6 +74,17 @@ fn passes_with_the_solution_and_fails_with_wrong_answers(
     "",
     "GET /cart: Envoy says allow"
 )]
+#[case::either_port("rollout", "orders.yaml", r#"ports: ["8080"], "#, "", "9090 GET /healthz")]
+#[case::a_prefix("rollout", "orders.yaml", "[/metrics]", "[/metrics*]", "GET /metrics/debug")]
+#[case::any_identity("rollout", "orders.yaml", "cluster.local/ns/shop/sa/web", "'*'", "billing ->")]
+#[case::any_waypoint(
+    "ambient",
+    "pods.yaml",
+    "cluster.local/ns/shop/sa/waypoint",
+    "'*/waypoint'",
+    "staging/waypoint ->"
+)]
+#[case::every_pod("ambient", "pods.yaml", "selector: {matchLabels: {app: orders}}", "", "-> stock")]
 #[case::no_slash("rewrite", "route.yaml", "/v1/", "/v1", "/v1/admin: Envoy says allow")]
 #[case::right_verdicts_wrong_path(
     "rewrite",

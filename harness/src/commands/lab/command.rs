@@ -10,8 +10,8 @@ use crate::check::Status;
 use crate::commands::flags::{FormatFlag, TestbedFlags};
 use crate::commands::lab::{self, Console, Folder, LabError, LabProgress, Lesson};
 use crate::commands::{Failure, Finish, output};
-use crate::model::ISTIO_VERSION;
 use crate::model::source::printable;
+use crate::model::{EnvoyInfo, ISTIO_VERSION, IstiodInfo, Programs};
 use crate::report::json::FORMAT;
 use crate::report::style::{STRONG, columns, paint};
 use crate::report::text;
@@ -97,17 +97,18 @@ impl Args {
         let progress = lab::play(lesson, &folder, &testbed, console)?;
         if self.format.is_json() {
             #[derive(serde::Serialize)]
-            struct Document<'a, E> {
+            struct Document<'a> {
                 format: u32,
                 lab: &'a str,
-                istio: &'a str,
-                envoy: E,
+                istio: String,
+                envoy: Option<EnvoyInfo>,
+                istiod: Option<IstiodInfo>,
                 #[serde(flatten)]
                 progress: &'a LabProgress,
             }
-            let (lab, istio, envoy) =
-                (&*lesson.name, &ISTIO_VERSION.to_string(), testbed.envoys.info());
-            output::json(&Document { format: FORMAT, lab, istio, envoy, progress: &progress });
+            let Programs { envoy, istiod, .. } = testbed.programs();
+            let (lab, istio, progress) = (&*lesson.name, ISTIO_VERSION.to_string(), &progress);
+            output::json(&Document { format: FORMAT, lab, istio, envoy, istiod, progress });
         }
         Ok(Status::unless(!progress.ok))
     }

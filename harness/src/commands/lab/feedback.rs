@@ -83,7 +83,7 @@ pub(super) fn unmet_expectations(outcome: &CaseOutcome) -> Option<String> {
         lines.first()?;
         lines.insert(
             0,
-            "Every verdict is right, but the counters show that the filters are not the ones this step asks for.".into(),
+            "Every verdict is right, but the counters are not the ones this step asks for.".into(),
         );
     }
     lines.extend(notes::lines(

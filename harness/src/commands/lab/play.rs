@@ -111,12 +111,15 @@ impl<'a> LabRun<'a, '_> {
             self.console.show(&exhibits::log(&outcome));
         }
         if let Some(id) = step.lint {
-            self.console.say(&match self.step_run(step).lint(id)? {
-                Some(findings) => format!("Now read what `meshverdict lint` says:\n\n{findings}"),
-                None => {
-                    format!("You avoided what `meshverdict lint` calls `{id}`. Here is the trap.")
+            match self.step_run(step).lint(id)? {
+                Some(findings) => self
+                    .console
+                    .say(&format!("Now read what `meshverdict lint` says:\n\n{findings}")),
+                None if step.edit.is_some() => {
+                    self.console.say(&format!("You avoided what `meshverdict lint` calls `{id}`."))
                 }
-            });
+                None => {}
+            }
         }
         let ask = Vec::from_iter(step.ask.iter().map(|ask| ask.value));
         let questions = questions::of(&outcome, &ask);
@@ -127,6 +130,12 @@ impl<'a> LabRun<'a, '_> {
         }
         let Some(answers) = self.collect(&questions) else { return Ok(None) };
         let score = self.reveal(step, &outcome, &questions, &answers)?;
+        // The model answers that no question asks for must be right too.
+        let is_flawless = self.folder.is_solution() && score.right == score.asked;
+        if let Some(unmet) = is_flawless.then(|| feedback::unmet_expectations(&outcome)).flatten() {
+            self.console.say(&unmet);
+            return Ok(None);
+        }
         if let Some(conclusion) = &step.then {
             self.console.tell(conclusion);
         }

@@ -82,10 +82,21 @@ fn the_learners_file_is_graded_and_not_the_models() {
     assert_eq!(sandbox.read("ours/policy.yaml"), denying("POST"));
 }
 
-#[test]
-fn a_wrong_model_answer_fails_the_solution() {
-    let sandbox = lab(|text| text.replace("expect: allow", "expect: deny"));
-    sandbox.run("lab ours --solution").exits(1).prints("verdict? allow, not `deny`");
+#[rstest]
+#[case::asked("deny", "verdict? allow, not `deny`")]
+#[case::not_asked("{verdict: allow, status: 500}", "the step wants allow status=500")]
+fn a_wrong_model_answer_fails_the_solution(#[case] wrong: &str, #[case] says: &str) {
+    let sandbox = lab(|text| text.replace("expect: allow", &format!("expect: {wrong}")));
+    sandbox.run("lab ours --solution").exits(1).prints(says);
+}
+
+#[rstest]
+#[case::read("say: Look.", false)]
+#[case::written("say: Stop POST too.", true)]
+fn only_a_learner_who_edits_has_avoided_a_finding(#[case] step: &str, #[case] avoided: bool) {
+    let sandbox = lab(|text| text.replace(step, &format!("{step}\n  lint: dead-rule")));
+    let ran = sandbox.run("lab ours --solution").exits(0);
+    assert_eq!(ran.stdout.contains("You avoided"), avoided, "{}", ran.stdout);
 }
 
 #[test]
