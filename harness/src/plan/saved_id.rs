@@ -78,7 +78,7 @@ fn unescape(rest: &mut std::str::Chars) -> Option<char> {
             let digits: String = rest.skip(1).take_while(|digit| *digit != '}').collect();
             char::from_u32(u32::from_str_radix(&digits, 16).ok()?)
         }
-        // A request cannot hold a line break or a NUL.
+        // A request cannot contain a line break or a NUL.
         other => Some(other),
     }
 }

@@ -139,7 +139,7 @@ fn a_fault_is_neither_a_change_nor_an_agreement() {
 }
 
 #[rstest]
-#[case::predictions("--predict-only", 2, "holds predictions")]
+#[case::predictions("--predict-only", 2, "has predictions")]
 #[case::unusable_input("absent.case.yaml", 2, "input was unusable")]
 #[case::no_envoy("--envoy ./absent", 3, "not compared")]
 fn a_run_that_saw_nothing_does_not_equal_itself(
@@ -160,8 +160,8 @@ fn a_run_that_saw_nothing_does_not_equal_itself(
 #[case::other_json(r#"{"kind": "Pod"}"#, "no `format`")]
 #[case::lint(r#"{"format": 1, "findings": []}"#, "no `runs`")]
 #[case::newer(r#"{"format": 2, "runs": "elsewhere"}"#, "has format 2")]
-#[case::no_run(r#"{"format": 1, "runs": []}"#, "holds no probe")]
-#[case::no_case(r#"{"format": 1, "runs": [{"cases": []}]}"#, "holds no probe")]
+#[case::no_run(r#"{"format": 1, "runs": []}"#, "has no probe")]
+#[case::no_case(r#"{"format": 1, "runs": [{"cases": []}]}"#, "has no probe")]
 #[case::wrong_type(r#"{"format": 1, "runs": [7]}"#, "wrong type")]
 fn what_is_no_result_is_refused(#[case] text: &str, #[case] why: &str) {
     Sandbox::with("it.json", text).run("compare it.json it.json").exits(2).logs(why);

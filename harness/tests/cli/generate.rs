@@ -130,7 +130,7 @@ fn a_renamed_case_keeps_its_manifests() {
     sandbox.run_with_input(command, POLICIES).exits(0);
     sandbox.run_with_input(command, POLICIES).exits(0);
     std::fs::rename(sandbox.path("a.case.yaml"), sandbox.path("b.case.yaml")).unwrap();
-    sandbox.run_with_input(command, POLICIES).exits(2).logs("holds the manifests of");
+    sandbox.run_with_input(command, POLICIES).exits(2).logs("has the manifests of");
 }
 
 #[test]

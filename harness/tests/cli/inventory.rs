@@ -118,7 +118,7 @@ fn a_case_file_gives_its_workloads() {
 }
 
 #[rstest]
-#[case::empty(String::new(), "holds no Kubernetes object")]
+#[case::empty(String::new(), "contains no Kubernetes object")]
 #[case::unrelated("{apiVersion: v1, kind: ServiceAccount}".into(), "no workload and no policy")]
 #[case::rejected_by_istio(SHOP.replace(", rules: [{}]", ""), "without `rules`")]
 fn unusable_input(#[case] input: String, #[case] message: &str) {

@@ -95,7 +95,7 @@ fn fail_on(#[case] spec: &str, #[case] flags: &str, #[case] code: i32) {
 }
 
 #[rstest]
-#[case::empty("", "holds no Kubernetes object")]
+#[case::empty("", "contains no Kubernetes object")]
 #[case::only_workloads("workloads: {orders: {}}", "nothing to lint")]
 #[case::another_projects_kind(
     "{apiVersion: policy.linkerd.io/v1, kind: AuthorizationPolicy, metadata: {name: p}}",

@@ -170,7 +170,7 @@ fn a_dry_run_policy_can_be_promoted() {
 }
 
 #[rstest]
-#[case::no_request("--log in.yaml", "`in.yaml` holds no request")]
+#[case::no_request("--log in.yaml", "`in.yaml` has no request")]
 #[case::only_callers("--log access.log", "a caller's sidecar")]
 #[case::missing("--log none.log", "cannot replay `none.log`")]
 #[case::stdin_twice("- --log -", "not both")]

@@ -101,7 +101,7 @@ fn a_rejected_policy_needs_no_validate() {
 #[test]
 fn an_empty_pipe_is_no_empty_chain() {
     let ran = Sandbox::new().run_with_input("translate - --labels a=b --protocol http", "");
-    ran.exits(2).logs("holds no Kubernetes object");
+    ran.exits(2).logs("contains no Kubernetes object");
 }
 
 #[rstest]

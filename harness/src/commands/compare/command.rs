@@ -21,10 +21,10 @@ pub(in crate::commands) struct Args {
     /// Another such file
     #[arg(value_name = "NEW.json")]
     new: PathBuf,
-    /// Which run to take from an old file that holds several
+    /// Which run to take from an old file that has several
     #[arg(long, value_name = "VERSION")]
     old_envoy: Option<String>,
-    /// Which run to take from a new file that holds several
+    /// Which run to take from a new file that has several
     #[arg(long, value_name = "VERSION")]
     new_envoy: Option<String>,
     /// Likewise by its istiod's version, or `builtin`

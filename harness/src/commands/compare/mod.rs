@@ -178,7 +178,7 @@ fn pair_runs<'a>(
 ) -> Result<Vec<[&'a Run<'a>; 2]>, Diagnostic> {
     let holds = |file: &Saved| {
         let versions: Vec<_> = file.runs.iter().map(|run| run.programs().to_string()).collect();
-        format!("`{}` holds Envoy {}", file.name, versions.join(", "))
+        format!("`{}` has Envoy {}", file.name, versions.join(", "))
     };
     let pick = |side: usize| {
         let wanted = [wanted[side].envoy, wanted[side].istiod]

@@ -136,14 +136,14 @@ impl<'a> Saved<'a> {
         let is_empty =
             |run: &Run| run.cases.iter().all(|case| case.probes.is_empty() && case.error.is_none());
         if runs.is_empty() || runs.iter().any(is_empty) {
-            return Err(refuse("holds no probe".into()));
+            return Err(refuse("has no probe".into()));
         }
         for run in &runs {
             check(run).map_err(|why| no_result(&why))?;
             let mut probes =
                 run.cases.iter().filter(|case| case.error.is_none()).flat_map(|case| &case.probes);
             if probes.any(|probe| probe.observed.is_none() && probe.error.is_none()) {
-                let error = refuse("holds predictions, not observations".into());
+                let error = refuse("has predictions, not observations".into());
                 return Err(error.help("save a run without `--predict-only`"));
             }
         }

@@ -69,7 +69,7 @@ pub(super) fn check_unshared(manifests: &Path, case: &Path) -> Result<(), Diagno
         siblings.map(|entry| entry.path()).filter(|other| destination::resolved(other) != own);
     match others.find(includes_it) {
         Some(other) => {
-            let why = format!("holds the manifests of `{}`, and is left as it is", other.display());
+            let why = format!("has the manifests of `{}`, and is left as it is", other.display());
             Err(refusal(manifests, &why).help(USE_FORCE))
         }
         None => Ok(()),

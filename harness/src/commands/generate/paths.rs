@@ -67,7 +67,7 @@ fn without_secrets(file: &Arc<SourceFile>, needed: &HashSet<u32>) -> Result<Stri
             kept.push_str(text);
         } else if needed.contains(&line) {
             let message =
-                "standard input may hold a Secret in one document with what the case needs";
+                "standard input may contain a Secret in one document with what the case needs";
             return Err(
                 Diagnostic::at(&span, message).help("save the manifests to a file, and name that")
             );

@@ -73,7 +73,7 @@ pub(crate) fn lint(input: &Input, baseline: Option<&Baseline>) -> Result<Outcome
     let checked = admission::objects(input).count() + unread.len();
     if checked == 0 {
         let help = "it takes AuthorizationPolicy, PeerAuthentication and RequestAuthentication";
-        return Err(vec![Diagnostic::new("the input holds nothing to lint").help(help)]);
+        return Err(vec![Diagnostic::new("the input has nothing to lint").help(help)]);
     }
     let meshes = MeshPair::new(Mesh::build(input)?);
     let context = LintContext::new(input, &meshes.mesh, &unread);

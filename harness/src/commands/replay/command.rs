@@ -76,7 +76,7 @@ impl Args {
                 "give it the logs of the servers' and gateways' `istio-proxy`, uncompressed"
                     .to_owned();
             let help: Vec<_> = view::skipped(&tally.skipped).chain([advice]).collect();
-            return Err(Diagnostic::new(format!("{name} holds no request to replay"))
+            return Err(Diagnostic::new(format!("{name} has no request to replay"))
                 .help(help.join("; "))
                 .into());
         }

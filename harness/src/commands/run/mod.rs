@@ -120,7 +120,7 @@ impl Args {
         }
         if self.files.save_baseline.is_some() && self.envoy.len().max(self.istiod.len()) > 1 {
             let error =
-                Diagnostic::new("a baseline holds the observations of one Envoy and one istiod");
+                Diagnostic::new("a baseline has the observations of one Envoy and one istiod");
             return Err(
                 error.help("give each flag once, or save all the runs with `--report-json`")
             );

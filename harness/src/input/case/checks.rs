@@ -27,7 +27,7 @@ const FRAMING_HEADERS: &[&str] = &[
 /// A line break would end the line on HTTP/1.1, and so send a different request.
 fn one_line(what: &str, text: &str) -> Result<Text, String> {
     if text.contains(['\r', '\n', '\0']) {
-        return Err(format!("{what} cannot hold a line break or a NUL"));
+        return Err(format!("{what} cannot contain a line break or a NUL"));
     }
     Ok(text.into())
 }

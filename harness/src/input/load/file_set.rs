@@ -185,7 +185,7 @@ fn described(path: &str) -> String {
 }
 
 fn is_empty(path: &Path) -> Diagnostic {
-    Diagnostic::new(format!("{} holds no Kubernetes object", described(&path.to_string_lossy())))
+    Diagnostic::new(format!("{} contains no Kubernetes object", described(&path.to_string_lossy())))
         .help("if a command renders it, check that the command succeeded")
 }
 

@@ -84,7 +84,7 @@ pub(crate) fn read(
         let document = reader.item(node, "the filters file");
         if piece == Piece::Document && document.is_present() {
             if found.is_some() {
-                document.report("a filters file holds one document");
+                document.report("a filters file has one document");
             }
             found = Some(read_document(document, span, ignored));
         }

@@ -20,7 +20,7 @@ pub(super) fn read(path: &Path) -> Result<MeshSettings, Diagnostics> {
             && let Some(settings) = settings(document)
             && found.replace(settings).is_some()
         {
-            document.report("the file holds a second mesh config");
+            document.report("the file has a second mesh config");
         }
         reader.report_kubectl_differences();
         true

@@ -188,7 +188,7 @@ impl DocumentReader<'_> {
                 "the case starts on line {}; an object needs `apiVersion` and `kind`",
                 first.case.span.line
             );
-            return document.report_with("a file holds one case, and this would be a second", help);
+            return document.report_with("a file has one case, and this would be a second", help);
         }
         let case = CaseDocument::read(document);
         if let Some(namespace) = case.namespace.as_ref().filter(|_| !self.context.forced) {

@@ -51,7 +51,7 @@ impl Difference {
                 ("kubectl rejects a tab at the start of a line or after `-`", "use spaces")
             }
             Self::BareInBrackets => (
-                "inside brackets kubectl cannot read a value that starts with `:` or holds `?`",
+                "inside brackets kubectl cannot read a value that starts with `:` or contains `?`",
                 "put it in quotes",
             ),
             Self::BareColon => {

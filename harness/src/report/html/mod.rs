@@ -89,7 +89,7 @@ impl Page<'_> {
     }
 }
 
-const WHERE_ALL_IS: &str = "The JSON report holds everything.";
+const WHERE_ALL_IS: &str = "The JSON report has everything.";
 
 fn totals(run: &RunOutcome, name: &str) -> Markup {
     let mut cases = BTreeMap::<_, usize>::new();

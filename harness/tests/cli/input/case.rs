@@ -53,7 +53,7 @@ const REQUEST: &str = "requests: [{from: a/b, to: web}]";
     "workloads: {web: {}}\nstats: {»wbe: {tcp.rbac.denied: 0}}",
     "did you mean `web`?"
 )]
-#[case::second_case("---\n»namespace: a", "a file holds one case")]
+#[case::second_case("---\n»namespace: a", "a file has one case")]
 #[case::star("description: »*a", "quote a value that starts with `*`")]
 #[case::tag("description: !a »b", "tags are not supported")]
 #[case::merge_conflict("»<<<<<<< HEAD\nnamespace: a", "merge conflict")]

@@ -103,7 +103,7 @@ fn excepts(#[case] entries: &str, #[case] expected: &str) {
 #[case::connect("{from: a/b, to: web, method: »CONNECT}", "CONNECT is not supported")]
 #[case::two_methods_as_one("{from: a/b, to: web, method: »GET PUT}", "a method is one word")]
 #[case::relative_path("{from: a/b, to: web, path: »admin}", "must start with `/`")]
-#[case::line_break("{from: a/b, to: web, path: »\"/\\r\\nx: y\"}", "cannot hold a line break")]
+#[case::line_break("{from: a/b, to: web, path: »\"/\\r\\nx: y\"}", "cannot contain a line break")]
 #[case::host_header("{from: a/b, to: web, headers: {»Host: a}}", "with `host`")]
 #[case::framing_header(
     "{from: a/b, to: web, headers: {»content-length: 1}}",

@@ -101,7 +101,7 @@ fn refuse_reserved(item: Cursor, name: &str) {
 fn refuse_omitted(item: Cursor) {
     if item.is_omitted() {
         let help =
-            "quote a value that holds a comma or starts with `#`; write `\"\"` for an empty one";
+            "quote a value that contains a comma or starts with `#`; write `\"\"` for an empty one";
         report_key(item, format!("{} lacks a value", item.quoted_key()), help);
     }
 }

@@ -165,7 +165,7 @@ fn check_keys(rule: Cursor) {
         rule.reader.reject(at_key("`jwks` is not a JSON Web Key Set"));
     } else if keys.iter().any(|key| key["kty"] == "oct" || key["d"].is_string()) {
         let help = "publish the public key only, and replace this one";
-        rule.reader.warn(at_key("`jwks` holds a private or symmetric key").help(help));
+        rule.reader.warn(at_key("`jwks` contains a private or symmetric key").help(help));
     }
 }
 

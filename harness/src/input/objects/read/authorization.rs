@@ -137,7 +137,7 @@ fn clause(entry: Cursor, key: &'static str, fields: &[Field]) -> Clause {
         }
     }
     if constraints.is_empty() && entry.reader.error_count() == errors {
-        body.reject(format!("`{key}` is missing or holds no value"));
+        body.reject(format!("`{key}` is missing or has no value"));
     }
     Clause { constraints }
 }
