@@ -76,8 +76,7 @@ impl<'a> StepRun<'a> {
     /// The findings of `lint` with this id for the step's manifests, with folders left out of file
     /// names.
     pub fn lint(self, id: lint::Id) -> Result<Option<String>, Diagnostics> {
-        let case = self.case();
-        let findings = lint::lint(&case.loader().case(&case.file())?, None)?.excerpt(id);
+        let findings = self.case().lint(id)?;
         Ok(findings
             .map(|text| text.trim_end().replace(&*self.folder.path("").to_string_lossy(), "")))
     }
@@ -124,6 +123,10 @@ impl StepCase<'_> {
             mesh.workloads[id.0].filters = Some(Arc::new(filters));
         }
         Ok(case)
+    }
+
+    pub fn lint(&self, id: lint::Id) -> Result<Option<String>, Diagnostics> {
+        Ok(lint::lint(&self.loader().case(&self.file())?, None)?.excerpt(id))
     }
 
     fn loader(&self) -> Loader {

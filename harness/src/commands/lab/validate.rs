@@ -26,8 +26,11 @@ fn of_step(folder: &Path, step: &Step) -> Result<Diagnostics, Diagnostics> {
     let unanswered = step.ask.iter().filter_map(|ask| without_model_answer(&outcome, ask));
     let filters = step.show.filters.as_ref();
     let unknown = filters.and_then(|to| exhibits::filters(&outcome.case.mesh, to).err());
+    let at_case =
+        |error: Diagnostic| Diagnostic { span: Some(step.case.name.span.clone()), ..error };
+    let unlintable = step.lint.and_then(|id| with_model.lint(id).err()?.pop()).map(at_case);
     let idle = step.edit.as_ref().and_then(|edit| checks_nothing(with_model, edit, &outcome));
-    Ok(unanswered.chain(unknown).chain(idle).collect())
+    Ok(unanswered.chain(unknown).chain(unlintable).chain(idle).collect())
 }
 
 fn predicted(case: &StepCase) -> Result<CaseOutcome, Diagnostics> {

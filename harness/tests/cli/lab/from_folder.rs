@@ -95,6 +95,7 @@ fn a_wrong_model_answer_fails_the_solution(#[case] wrong: &str, #[case] says: &s
 #[case::written("say: Stop POST too.", true)]
 fn only_a_learner_who_edits_has_avoided_a_finding(#[case] step: &str, #[case] avoided: bool) {
     let sandbox = lab(|text| text.replace(step, &format!("{step}\n  lint: dead-rule")));
+    sandbox.write("ours/guess.case.yaml", format!("{GUESS}---\n{}", denying("PUT")));
     let ran = sandbox.run("lab ours --solution").exits(0);
     assert_eq!(ran.stdout.contains("You avoided"), avoided, "{}", ran.stdout);
 }
@@ -125,6 +126,7 @@ fn the_authors_text_stays_text_and_a_secret_is_not_shown() {
 #[case::missing_case("case: guess", "case: gues", "lesson.yaml:4", "mean `guess.case.yaml`?")]
 #[case::unknown_question("[verdict]", "[verdikt]", "lesson.yaml:6", "`verdict`")]
 #[case::unknown_finding("say: Look.", "say: a\n  lint: dead-rul", "lesson.yaml:6", "`dead-rule`")]
+#[case::no_policy("say: Look.", "say: a\n  lint: dead-rule", "lesson.yaml:4", "nothing to lint")]
 #[case::grades_nothing("  ask: [verdict]\n", "", "lesson.yaml:4", "grades nothing")]
 #[case::no_model_answer("[verdict]", "[verdict, status]", "lesson.yaml:6", "add `status`")]
 #[case::vague_model_answer("expect: allow", "expect: blocked", "lesson.yaml:6", "one verdict")]
