@@ -364,9 +364,13 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
             true => !goes_elsewhere.contains(&false),
             false => goes_elsewhere.contains(&true),
         };
-        // If it is let in elsewhere and never here, it is a change for that workload.
+        // If it is let in elsewhere and never arrives here, it is a change for that workload.
         let strays = change.direction() == Direction::StillBlocked
-            && predictions.iter().flatten().any(|side| side.answer.reaches.is_some());
+            && predictions.iter().flatten().any(|side| side.answer.reaches.is_some())
+            && goes_elsewhere.iter().zip(&predictions).all(|(elsewhere, side)| {
+                *elsewhere
+                    || side.as_ref().is_none_or(|side| side.answer.verdict == Verdict::NoRoute)
+            });
         if is_for_another && request.host.is_some() && request.port.via.is_none()
             || is_routed && strays
         {

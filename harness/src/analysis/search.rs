@@ -1,5 +1,7 @@
 //! The one witness finder: from a [`Query`] to a request of each class.
 
+use crate::input::objects::{HeaderKey, PathRewrite};
+use crate::mesh::{Mesh, Workload};
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
@@ -94,6 +96,11 @@ pub(crate) fn search<'s, 'm>(
     values.check_headers();
     let values = (0..table.axes.len()).map(|axis| values.of(axis)).collect();
     gaps.extend(table.routes.has_parallel_branches.then_some(Gap::ParallelBranches));
+    for (version, gateway) in versions.iter().zip(query.via) {
+        gaps.extend(
+            gateway.into_iter().flat_map(|id| gaps_of_gateway(version.mesh, &version.mesh[id])),
+        );
+    }
     RequestSpace {
         known_turns: RefCell::default(),
         callers: callers::classes(versions, &table, &query, &mut gaps),
@@ -110,6 +117,32 @@ pub(crate) fn search<'s, 'm>(
         table,
         values,
     }
+}
+
+/// What a gateway's routes do that no request of the search tells apart.
+fn gaps_of_gateway(mesh: &Mesh, gateway: &Workload) -> Vec<Gap> {
+    let mut gaps = Vec::new();
+    for (_, host) in mesh.virtual_hosts(gateway) {
+        let mut reads_scheme = host.requires_tls;
+        for (rule, matched) in host.sets.iter().flat_map(|set| mesh.routes.entries(set)) {
+            reads_scheme |= matched
+                .headers
+                .keys()
+                .any(|key| matches!(key, HeaderKey::Header(name) if name == ":scheme"));
+            if let Some(PathRewrite::Matched(path)) =
+                rule.rewrite.as_ref().and_then(|rewrite| rewrite.path.as_ref())
+                && (path.ends_with("/.") || path.ends_with("/.."))
+            {
+                gaps.push(Gap::PathIsNormalized(path.as_str().into()));
+            }
+        }
+        // Behind a trusted proxy, the caller says what the scheme is.
+        gaps.extend(
+            (reads_scheme && gateway.trusted_proxies > 0)
+                .then(|| Gap::HeaderOfProxies("x-forwarded-proto".into())),
+        );
+    }
+    gaps
 }
 
 impl<'s> RequestSpace<'s, '_> {
