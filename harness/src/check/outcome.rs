@@ -9,7 +9,7 @@ use super::fields::unmet;
 use super::{Field, disagreements};
 use crate::input::case::{Expectation, ExpectedVerdict};
 use crate::mesh::Mesh;
-use crate::model::source::Spanned;
+use crate::model::source::{Diagnostic, Spanned, quoted};
 use crate::model::{
     Answer, Counters, Fault, FaultKind, Note, Observation, Programs, Versions, WorkloadId,
 };
@@ -255,6 +255,23 @@ impl CaseOutcome {
             probe.expected.is_some() || probe.predicted.is_some() && !self.observed.is_empty()
         };
         self.case.plan.counters.is_empty() && !self.probes().any(has_two)
+    }
+
+    /// An error for the first probe that was observed, and has neither a prediction nor an `expect`.
+    pub fn unchecked_probe(&self) -> Option<Diagnostic> {
+        let is_alone = |probe: &ProbeOutcome| {
+            probe.observed.is_some() && probe.predicted.is_none() && probe.expected.is_none()
+        };
+        let id = self.probes().find(is_alone)?.planned.id.to_string();
+        let message = format!(
+            "nothing was compared for {} in {}: it has no prediction and no `expect`",
+            quoted(&id),
+            self.case.name
+        );
+        Some(
+            Diagnostic::new(message)
+                .help("istiod applies something that is not modelled, so write an `expect`"),
+        )
     }
 
     /// Whether Envoy answered every probe and gave its counters.

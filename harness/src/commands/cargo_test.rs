@@ -49,11 +49,8 @@ fn run(loader: &Loader, testbed: &OnceLock<Testbed>, file: &CaseFile) -> Result<
     let spec = TestbedSpec { envoy, istiod, istiod_flags: Default::default() };
     let testbed = testbed.get_or_init(|| Testbed::start(spec));
     let outcome = check(&case, Some(testbed), SkipSidecars::default(), &|_| ());
-    if outcome.passed() && !outcome.compares_nothing() {
-        return Ok(());
-    }
     if outcome.passed() {
-        return Err("nothing was compared: no request has a prediction or an `expect`".into());
+        return outcome.unchecked_probe().map_or(Ok(()), |error| Err(error.message.into()));
     }
     let rerun = Rerun { flags: testbed.spec.arguments() };
     let versions = text::versions(&testbed.programs());

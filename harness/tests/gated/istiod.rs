@@ -79,6 +79,8 @@ fn a_flag_changes_a_verdict() {
     run(case, "").exits(0);
     run(case, flag).exits(1).prints("observed    allow").prints("--istiod-env");
     run(&case.replace(", expect: refused", ""), flag).exits(2).logs("nothing was compared");
+    let one_of_two = case.replace("expect: refused", "expect: allow}, {from: a/b, to: web");
+    run(&one_of_two, flag).exits(2).logs("nothing was compared for `a/b -> web");
 }
 
 fn its_webhook_rejects_an_object() {
@@ -93,6 +95,7 @@ fn a_patch_that_leads_outside_is_refused() {
     let lua = r#"{"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}"#;
     for (target, operation, value) in [
         ("HTTP_FILTER", "INSERT_FIRST", &*format!("{{name: a, typed_config: {lua}}}")),
+        ("CLUSTER", "REMOVE", "{}"),
         ("HTTP_ROUTE", "MERGE", "{direct_response: {status: 200, body: {filename: a}}}"),
         (
             "LISTENER",

@@ -205,14 +205,11 @@ impl Args {
 
 /// A prediction alone, or an observation alone, is held against nothing.
 fn nothing_compared(run: &RunOutcome) -> Option<Diagnostic> {
-    run.cases.iter().all(CaseOutcome::compares_nothing).then(|| match run.programs.envoy_spec {
-        None => {
+    if run.programs.envoy_spec.is_none() {
+        return run.cases.iter().all(CaseOutcome::compares_nothing).then(|| {
             Diagnostic::new("nothing was compared: no Envoy ran, and no request has an `expect`")
                 .help("write an `expect`, or leave out `--predict-only`")
-        }
-        Some(_) => {
-            Diagnostic::new("nothing was compared: no request has a prediction or an `expect`")
-                .help("istiod applies something that is not modelled, so write an `expect`")
-        }
-    })
+        });
+    }
+    run.cases.iter().find_map(CaseOutcome::unchecked_probe)
 }

@@ -14,6 +14,16 @@ pub(crate) fn is_runnable_patch(patch: &Value) -> bool {
     let added = match target {
         // No proxy is started from istiod's bootstrap, and nothing serves extension configs.
         "BOOTSTRAP" | "EXTENSION_CONFIG" => return false,
+        // A stand-in takes the place of an inbound cluster, so its removal would not show.
+        "CLUSTER"
+            if edit["operation"] == "REMOVE"
+                && !matches!(
+                    patch["match"]["context"].as_str(),
+                    Some("SIDECAR_OUTBOUND" | "GATEWAY")
+                ) =>
+        {
+            return false;
+        }
         _ if target.ends_with("_FILTER") && !is_merge => json!({"filters": [edit["value"]]}),
         _ => edit["value"].clone(),
     };
