@@ -193,9 +193,9 @@ impl<'m> MeshVersion<'m> {
         let forced = routing.and_then(|Routing { at_gateway, turn }| {
             Some(ForcedRoute { at_gateway, chosen: turn?[self.index] })
         });
-        let Prediction { answer, hops, connections, routes, .. } =
+        let Prediction { answer, hops, connections, routes, doubt, .. } =
             self.open.predict_forced(&probe, forced);
-        let is_in_doubt = routes.iter().any(|step| step.doubt.is_some());
+        let is_in_doubt = doubt.is_some();
         let has_rivals = routes.iter().any(|step| !step.rivals.is_empty());
         let is_searched = |step: &RouteStep| {
             routing.is_some_and(|routing| routing.at_gateway == step.gateway.is_some())

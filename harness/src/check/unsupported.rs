@@ -11,7 +11,10 @@ use crate::model::{
     Protocol, Target, TargetKind, Text, Verdict, WorkloadId,
 };
 use crate::plan;
-use crate::predict::{Connection, Prediction, Predictor, Reason, RouteStep, Sender};
+use crate::predict::{
+    Connection, FilterResult, Prediction, Predictor, ProxyTls, Reason, RouteStep, Sender,
+    TlsFailure,
+};
 
 /// Addresses that no rule is likely to name: those of the benchmarking ranges.
 const UNNAMED_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 19, 255, 254));
@@ -51,6 +54,9 @@ impl<'m> UnsupportedProbes<'m> {
     /// Looks at everything unsupported on the way that a probe takes.
     pub fn support(&mut self, probe: &Probe, prediction: &Prediction) -> Support {
         let (mesh, connections) = (self.mesh, &prediction.connections);
+        if let Some((proxy, doubt)) = prediction.doubt.as_deref() {
+            return Support::None(Fault::new(FaultKind::Unsupported, doubt.message(proxy)));
+        }
         if let Some(fault) = self.of_routes(probe, prediction) {
             return Support::None(fault);
         }
@@ -98,7 +104,7 @@ impl<'m> UnsupportedProbes<'m> {
         support
     }
 
-    /// What is not known about the routes that the probe takes.
+    /// Whether it matters which of several routes with no timestamp was applied first.
     fn of_routes(&self, probe: &Probe, prediction: &Prediction) -> Option<Fault> {
         let outcome =
             |answer: &Answer| (answer.verdict, answer.reaches.clone(), answer.received().cloned());
@@ -118,10 +124,7 @@ impl<'m> UnsupportedProbes<'m> {
                     Cause::UnknownOrder(first.meta.id.clone()),
                 ))
             };
-            Some(Fault::new(
-                FaultKind::Unsupported,
-                step.doubt.clone().or_else(by_order)?.message(&step.at),
-            ))
+            Some(Fault::new(FaultKind::Unsupported, by_order()?.message(&step.at)))
         };
         prediction.routes.iter().find_map(of_step)
     }
@@ -188,7 +191,13 @@ impl<'m> UnsupportedProbes<'m> {
         prediction: &Prediction,
     ) -> bool {
         let (mesh, verdict) = (self.mesh, prediction.answer.verdict);
-        let sender = end.arrival.map(|connection| connection.sender);
+        let is_gateway = |id: WorkloadId| mesh[id].kind == WorkloadKind::Gateway;
+        let sender = end.arrival.map(|connection| match connection.sender {
+            Sender::Sidecar { .. } if probe.from.workload.is_some_and(is_gateway) => {
+                Sender::Gateway
+            }
+            sender => sender,
+        });
         let passed_authorization = || {
             let name =
                 end.workload.filter(|_| end.arrival.is_some()).map(|id| &mesh[id].short_name);
@@ -198,6 +207,29 @@ impl<'m> UnsupportedProbes<'m> {
         match &found.condition {
             Condition::Any => true,
             Condition::DialledThroughZtunnel => false,
+            Condition::DialledAtItsAddress => {
+                matches!(sender, Some(Sender::Ztunnel))
+                    && mesh[probe.first_workload()].address() == probe.call.address.ip()
+            }
+            Condition::NeedsCapturedDns => {
+                let dialled = &mesh[probe.first_workload()];
+                dialled.kind == WorkloadKind::External
+                    && dialled.address() != probe.call.address.ip()
+            }
+            Condition::UnknownToSidecar => prediction.connections.first().is_some_and(|first| {
+                matches!(first.sender, Sender::Sidecar { knows_service: false })
+            }),
+            Condition::OrdinaryTlsToIstio => {
+                end.arrival.is_some_and(|own| matches!(own.proxy_tls, Some(ProxyTls::Ordinary)))
+                    && matches!(
+                        prediction.reason,
+                        Some(Reason::Tls(TlsFailure::ServerCertRejected { .. }))
+                    )
+            }
+            Condition::NeedsCheck => {
+                let hops = prediction.hops.iter().filter(|hop| Some(hop.workload) == end.workload);
+                hops.flat_map(|hop| &hop.steps).any(|step| matches!(step, FilterResult::Rules { set, matched: Some(_), .. } if set.provider.is_some()))
+            }
             Condition::Allowed => verdict == Verdict::Allow,
             Condition::FromGateway => matches!(sender, Some(Sender::Gateway)),
             Condition::FromSidecar => {
@@ -254,7 +286,13 @@ impl<'m> UnsupportedProbes<'m> {
                     Predictor::with_behaviour(other, self.predictor.behaviour, self.predictor.istio)
                 });
                 let probe = Probe { call: plan::call(other, probe).into(), ..probe.clone() };
-                predictor.predict(&probe).answer.verdict != verdict
+                let answer = predictor.predict(&probe).answer;
+                // Where timestamps tie, a real istiod may give either answer.
+                if alternative.is_left_to_chance() {
+                    answer != prediction.answer
+                } else {
+                    answer.verdict != verdict
+                }
             }),
         }
     }

@@ -42,6 +42,11 @@ impl<'m> AppliedRule<'m> {
         self.subset.map_or(&self.rule.tls, |subset| &subset.tls).as_ref()
     }
 
+    /// The `tls` that the port has outside any subset.
+    pub fn tls_of_rule(self, port: u16) -> Option<&'m ClientTls> {
+        self.rule.ports.get(&port).and_then(Option::as_ref).or(self.rule.tls.as_ref())
+    }
+
     /// Empty without a subset, as in the name of a cluster.
     pub fn subset_name(rule: Option<Self>) -> &'m str {
         rule.and_then(|rule| rule.subset).map_or("", |subset| &subset.name)
@@ -96,13 +101,16 @@ impl<'m> SidecarScope<'m> {
     }
 
     fn rule_with(&self, service: &Service, subset: Option<&str>) -> Option<AppliedRule<'m>> {
-        if self.mesh.destination_rules.is_empty() {
+        // A waypoint takes the rule for a service of its own as a server would, and so never by a selector.
+        let is_served = self.mesh.is_served_by(self.kind, service);
+        if self.mesh.destination_rules.is_empty() || is_served && !self.sees(service) {
             return None;
         }
         let candidates = self.candidates(service);
         let selector = |merged: &Merged<'m>| merged.first.workload_selector.as_ref();
-        let selective = (candidates.iter())
-            .find(|merged| selector(merged).is_some_and(|labels| selects(labels, self.labels)));
+        let selective = (candidates.iter()).find(|merged| {
+            selector(merged).is_some_and(|labels| !is_served && selects(labels, self.labels))
+        });
         let chosen = selective.or(candidates.iter().rfind(|merged| selector(merged).is_none()))?;
         Some(AppliedRule {
             rule: chosen.policy,

@@ -43,7 +43,9 @@ pub(super) fn assume_deployments(
             notes.add(Omission::OtherGatewayClass, format!("{} ({})", meta.id, gateway.class));
             continue;
         }
-        if deployed.contains(&(meta.namespace.as_str(), meta.name.as_str())) {
+        if !gateway.services.is_empty()
+            || deployed.contains(&(meta.namespace.as_str(), meta.name.as_str()))
+        {
             continue;
         }
         let is_waypoint = gateway.class == WAYPOINT_CLASS;
@@ -96,6 +98,8 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
             .map(|gateway| ((gateway.meta.namespace.as_str(), gateway.meta.name.as_str()), gateway))
             .collect();
 
+    let mut unmanaged = oldest_first(&input.api_gateways, |gateway| &gateway.meta);
+    unmanaged.retain(|gateway| has_istio_class(gateway) && !gateway.services.is_empty());
     let mut used = HashSet::new();
     for builder in
         builders.iter_mut().filter(|builder| builder.workload.kind == WorkloadKind::Gateway)
@@ -112,7 +116,16 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
             }
         }
         let mut unserved = Vec::new();
-        if let Some(gateway) = parent(workload).and_then(|key| by_name.get(&key)) {
+        let own = parent(workload).and_then(|key| by_name.get(&key).copied());
+        let is_named = |host: &String| {
+            workload.serves(host) || builder.is_declared && **host == *workload.own_host()
+        };
+        let naming = unmanaged.iter().filter(|gateway| {
+            gateway.meta.namespace == workload.namespace
+                && gateway.services.iter().any(is_named)
+                && own.is_none_or(|own| own.meta.id != gateway.meta.id)
+        });
+        for gateway in own.into_iter().chain(naming) {
             // Not every istiod serves a TCP listener. See `listenerProtocolToIstio` in
             // istio/pilot/pkg/config/kube/gateway/conversion.go.
             let (tcp, others): (Vec<_>, _) = (gateway.listeners.iter())
@@ -120,8 +133,8 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
                     Some((listener_name(gateway, listener), as_server(listener)?))
                 })
                 .partition(|(_, server)| server.protocol == PortProtocol::Tcp);
-            servers.extend(others);
-            unserved = tcp;
+            servers.extend(in_order_of_names(others));
+            unserved.extend(tcp);
         }
         if builder.is_declared && servers.is_empty() && unserved.is_empty() {
             let name = workload.gateway_name();
@@ -140,6 +153,16 @@ pub(super) fn add_servers(builders: &mut [WorkloadBuilder], input: &Input, notes
 /// A server, after the name by which routes are bound to it.
 type WrittenServer = (String, GatewayServer);
 
+/// istiod makes a Gateway of each listener, and sorts those by name. That decides only between two
+/// that pass one server name through.
+fn in_order_of_names(mut listeners: Vec<WrittenServer>) -> Vec<WrittenServer> {
+    let passes = |(_, server): &WrittenServer| server.tls == Some(ServerTls::Passthrough);
+    let neighbours = listeners
+        .chunk_by_mut(|left, right| passes(left) && passes(right) && left.1.hosts != right.1.hosts);
+    neighbours.for_each(|run| run.sort_by(|left, right| left.0.cmp(&right.0)));
+    listeners
+}
+
 /// A declared gateway that no Gateway selects is taken to serve each port of its Service.
 fn serve_any_host(port: &mut Port, gateway: &str) {
     if port.protocol == PortProtocol::Auto {
@@ -157,6 +180,7 @@ fn as_server(listener: &KubernetesListener) -> Option<GatewayServer> {
         tls: listener.tls,
         auto_passthrough: false,
         has_insecure_fallback: listener.has_insecure_fallback,
+        skips_verification: false,
         https_redirect: false,
         subject_alt_names: Vec::new(),
     })
@@ -200,12 +224,16 @@ fn serve(port: &mut Port, written: &[&WrittenServer]) -> Result<(), &'static str
     if written.iter().any(|(_, server)| server.auto_passthrough) {
         return Err(AUTO_PASSTHROUGH);
     }
-    let mut names = HashSet::new();
+    let (mut names, mut claimed, mut protocols) = (HashSet::new(), HashSet::new(), Vec::new());
     for &server in written {
         let next = Server::of(server);
         // TLS servers can share a port if their hosts differ, and plaintext HTTP servers are
         // merged. In any other conflict istiod keeps the older server. See `mergeGateways` in
         // istio/pilot/pkg/model/gateway.go.
+        // Any server with a `tls` block, even one that only redirects, keeps its hosts from a later one.
+        let has_tls_block = server.1.tls.is_some();
+        let is_taken =
+            has_tls_block && next.binding.hosts.iter().any(|host| claimed.contains(host));
         let fits = match port.servers.first() {
             None => {
                 port.protocol = server.1.protocol;
@@ -214,13 +242,20 @@ fn serve(port: &mut Port, written: &[&WrittenServer]) -> Result<(), &'static str
             Some(first) if first.tls.is_some() => {
                 next.tls.is_some() && !next.hosts.iter().any(|host| names.contains(host))
             }
-            Some(first) => next.tls.is_none() && first.reads_http && next.reads_http,
+            Some(first) => next.tls.is_none() && first.reads_http && next.reads_http && !is_taken,
         };
         if fits {
             names.extend(next.hosts.iter().cloned());
+            claimed.extend(next.binding.hosts.iter().filter(|_| has_tls_block).cloned());
+            protocols.push(server.1.protocol);
             port.servers.push(next);
         }
     }
+    // Their chains are made protocol by protocol.
+    let first_with = |protocol| protocols.iter().position(|own| own == protocol);
+    let mut ranked = Vec::from_iter(protocols.iter().map(first_with).zip(port.servers.drain(..)));
+    ranked.sort_by_key(|(rank, _)| *rank);
+    port.servers = ranked.into_iter().map(|(_, server)| server).collect();
     if written.is_empty() {
         Err("no Gateway in the input has a server on that port")
     } else {
@@ -261,6 +296,7 @@ impl Server {
             hosts: names.into_iter().collect(),
             subject_alt_names: server.subject_alt_names.clone(),
             has_insecure_fallback: server.has_insecure_fallback,
+            skips_verification: server.skips_verification,
             binding,
             ..Self::for_any_host(gateway, server.port, server.protocol, server.tls)
         }
@@ -290,6 +326,7 @@ impl Server {
             tls,
             subject_alt_names: Vec::new(),
             has_insecure_fallback: false,
+            skips_verification: false,
             is_alpha: false,
             has_twin: false,
             binding,

@@ -6,6 +6,7 @@ mod builder;
 mod destination_rules;
 mod discover;
 mod endpoints;
+mod entry_endpoints;
 mod gateways;
 mod hosts;
 mod injection;
@@ -51,7 +52,7 @@ pub(crate) use registry::{Registry, Service};
 pub(crate) use routes::{
     BoundHttp, BoundStream, MatchId, RouteSet, RouteTarget, Routes, ServerRoutes, VirtualHost,
 };
-pub(crate) use scope::{ProxyKind, SidecarScope};
+pub(crate) use scope::{ProxyKind, ScopeChanges, SidecarScope};
 pub(crate) use selection::UnattachedPolicy;
 pub(crate) use unsupported::{Cause, Condition, Traffic, Unsupported, UnsupportedIndex};
 pub(crate) use workload::*;
@@ -223,7 +224,8 @@ impl Mesh {
         let provider = self.config.providers.get(name)?;
         (provider_defect(provider).is_none()
             && !is_undiscovered(provider)
-            && !self.has_short_name(provider))
+            && !self.has_short_name(provider)
+            && !self.has_ambiguous_host(provider))
         .then_some(provider)
     }
 }

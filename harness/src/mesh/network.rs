@@ -68,6 +68,10 @@ impl Mesh {
 }
 
 fn service_address(registry: &Registry, workload: &Workload, port: &Port) -> SocketAddr {
+    // Nothing translates the port of a headless Service, so a caller dials the container's own.
+    if port.headless {
+        return SocketAddr::new(workload.address(), port.target_port);
+    }
     let service = match workload.kind {
         WorkloadKind::External if workload.ip.is_some() => None,
         // A host with no `ip` is taken to be within the `addresses` of an entry that names it.

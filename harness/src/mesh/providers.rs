@@ -33,12 +33,21 @@ impl Mesh {
     pub fn reaches_provider(&self, workload: &Workload, provider: &ExtensionProvider) -> bool {
         let (scope, host) = (self.scope_of(workload), provider.host());
         if self.registry.named(host).next().is_some() {
-            return self.provider_service(provider).is_some_and(|service| scope.sees(service));
+            return self
+                .provider_service(provider)
+                .is_some_and(|service| scope.has_cluster(service));
         }
         // A service that is not in the input is taken to exist, in a namespace that the proxy
         // imports it from unless its name tells otherwise.
         let port = u16::try_from(provider.port).unwrap_or_default();
         scope.has_egress_host(provider.namespace(), port, |pattern| covers(pattern, host))
+    }
+
+    /// Whether its host is in several namespaces, of which it names none. istiod then rejects it.
+    pub(super) fn has_ambiguous_host(&self, provider: &ExtensionProvider) -> bool {
+        let mut namespaces =
+            self.registry.named(&provider.service).map(|service| &service.namespace);
+        namespaces.next().is_some_and(|first| namespaces.any(|other| other != first))
     }
 
     /// Whether the provider names a Service of the input as DNS would find it. istiod knows only the

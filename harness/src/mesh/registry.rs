@@ -1,17 +1,19 @@
 //! Istio's service registry: each port of each Service and ServiceEntry, and what is behind it.
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
-use std::net::{IpAddr, SocketAddr};
+use std::collections::{HashMap, HashSet};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
 
 use super::builder::service_host;
-use super::{Port, Workload, WorkloadKind, covers};
+use super::entry_endpoints::entry_endpoints;
+use super::{Port, Workload, WorkloadKind};
 use crate::input::load::Input;
 use crate::input::objects::{
-    self, EntryPort, MeshConfig, PortProtocol, ServiceEntry, ServiceType, Transport,
+    self, EntryPort, MeshConfig, ObjectMeta, PortProtocol, ServiceEntry, ServiceType, Transport,
+    Typed,
 };
 use crate::model::{Text, WorkloadPort};
 
@@ -55,6 +57,12 @@ pub(crate) struct Registry {
     entries: HashMap<u16, Vec<usize>>,
     /// ServiceEntries by host, in the same order.
     entries_by_host: HashMap<Text, Vec<usize>>,
+    /// By host, the ServiceEntries that have the name of a Kubernetes Service.
+    pub(super) entries_over_services: HashMap<Text, Vec<Arc<ServiceEntry>>>,
+    /// The hosts of the Services that have a UDP or SCTP port too.
+    pub(super) with_other_transports: HashSet<Text>,
+    /// By name, the ExternalName Services that point to a service which is in the registry.
+    pub(super) aliases: HashMap<String, Vec<ObjectMeta>>,
 }
 
 impl Registry {
@@ -83,6 +91,19 @@ impl Registry {
             workloads.iter().filter(|host| host.kind == WorkloadKind::External).collect();
         for (entry, host) in in_order(entries, &input.config) {
             entry.ports.iter().for_each(|port| registry.add_entry(entry, host, port, &hosts));
+        }
+        for object in &input.objects {
+            if let Typed::Service(service) = &object.typed
+                && service.kind == ServiceType::ExternalName
+                && let Some(target) = object.json()["spec"]["externalName"].as_str()
+                && registry.named(target.trim_end_matches('.')).next().is_some()
+            {
+                registry
+                    .aliases
+                    .entry(service.meta.name.clone())
+                    .or_default()
+                    .push(service.meta.clone());
+            }
         }
         registry
     }
@@ -122,6 +143,9 @@ impl Registry {
     fn add_without_pods(&mut self, service: &objects::Service) {
         let (meta, host) =
             (&service.meta, service_host(&service.meta.name, &service.meta.namespace));
+        if service.ports.iter().any(|port| port.transport != Transport::Tcp) {
+            self.with_other_transports.insert(host.clone());
+        }
         if service.kind == ServiceType::ExternalName || self.named(&host).next().is_some() {
             return;
         }
@@ -139,9 +163,7 @@ impl Registry {
 
     fn add_service(&mut self, namespace: &str, port: &Port) -> usize {
         let index = self.services.len();
-        // Nothing translates the port of a headless Service, so one whose `targetPort` differs can
-        // only be called as if it had a cluster address.
-        let keeps_address = port.headless && port.service_port == port.target_port;
+        let keeps_address = port.headless;
         let namesakes = self.by_name.get(first_label(&port.host)).into_iter().flatten();
         let first_port = namesakes.copied().find(|&other| self.services[other].host == port.host);
         let address =
@@ -167,8 +189,6 @@ impl Registry {
         })
     }
 
-    /// The `endpoints` of a ServiceEntry are not read. They are taken to be the external hosts
-    /// that it covers by name or by address.
     fn add_entry(
         &mut self,
         entry: &Arc<ServiceEntry>,
@@ -176,18 +196,12 @@ impl Registry {
         port: &EntryPort,
         external_hosts: &[&Workload],
     ) {
-        let has_address = |ip: IpAddr| entry.addresses.iter().any(|block| block.contains(&ip));
-        let behind = external_hosts.iter().filter(|external| {
-            covers(host, &external.name) || external.ip.is_some_and(has_address)
-        });
-        let endpoints: Vec<_> = behind
-            .map(|external| {
-                let own = external.port(port.number).map_or(port.number, |own| own.target_port);
-                WorkloadPort { workload: external.id, port: port.target.unwrap_or(own) }
-            })
-            .collect();
+        let endpoints = entry_endpoints(entry, host, port, external_hosts);
         // A Kubernetes Service wins over an entry for its host. The pods that an entry selects are
         // not modelled, which the report says.
+        if self.named(host).any(|service| !service.is_external) {
+            self.entries_over_services.entry(host.into()).or_default().push(entry.clone());
+        }
         if self.position(host, port.number).is_some()
             || entry.selector.is_some() && endpoints.is_empty()
         {

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use super::selectors::age;
 use super::{Mesh, Port, Service, Workload, WorkloadKind, covers};
 use crate::input::objects::{EgressListener, Labels, OutboundTrafficPolicy, PortProtocol, Sidecar};
 use crate::model::{Caller, Identity, WorkloadId, WorkloadPort};
@@ -20,8 +21,16 @@ pub(crate) struct SidecarScope<'m> {
     sidecar: Option<&'m Sidecar>,
     /// Whether unknown destinations go to `BlackHoleCluster`. If not, they pass as they are.
     pub registry_only: bool,
-    /// Not every release of Istio does.
+    pub changes: ScopeChanges,
+}
+
+/// What only newer releases of Istio do. The prediction's table of versions says which.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct ScopeChanges {
     pub reads_tcp_routes: bool,
+    pub subset_inherits_mode: bool,
+    pub has_one_entry_for_exact_host: bool,
+    pub excludes_hosts: bool,
 }
 
 /// The proxies that have clusters. They differ in where they tunnel to.
@@ -72,7 +81,7 @@ impl Mesh {
             kind: ProxyKind::Sidecar,
             sidecar,
             registry_only,
-            reads_tcp_routes: false,
+            changes: ScopeChanges::default(),
         }
     }
 
@@ -96,7 +105,46 @@ impl<'m> SidecarScope<'m> {
 
     /// Whether the service is exported to the proxy's namespace, and its `Sidecar` imports it.
     pub(super) fn is_offered(&self, service: &Service) -> bool {
-        self.is_exported(service) && self.imports(&service.namespace, &service.host, service.port)
+        self.is_exported(service)
+            && self.imports(&service.namespace, &service.host, service.port)
+            && !self.misses_younger_entry(service)
+    }
+
+    /// See `servicesForExactHosts` in istio/pilot/pkg/model/push_context.go.
+    fn misses_younger_entry(&self, service: &Service) -> bool {
+        let Some(entry) =
+            service.entry.as_ref().filter(|_| self.changes.has_one_entry_for_exact_host)
+        else {
+            return false;
+        };
+        let is_exact =
+            |listener: &EgressListener| listener.hosts.iter().all(|host| !host.contains('*'));
+        let mut namesakes = (self.mesh.registry.entries_for(&service.host))
+            .filter_map(|other| other.entry.as_ref());
+        self.listeners_for(service.port).next().is_some_and(is_exact)
+            && namesakes.any(|other| {
+                other.meta.namespace == service.namespace && age(&other.meta) < age(&entry.meta)
+            })
+    }
+
+    /// Whether the proxy has the service's cluster, as a filter needs it. Any listener may import it.
+    pub(super) fn has_cluster(&self, service: &Service) -> bool {
+        let mut listeners = self.sidecar.into_iter().flat_map(|sidecar| &sidecar.egress);
+        let imports = |listener: &EgressListener| {
+            listener.port.is_none()
+                && self.lists(listener, Some(&service.namespace), |pattern| {
+                    covers(pattern, &service.host)
+                })
+        };
+        self.sees(service)
+            || self.is_exported(service) && !self.is_shadowed(service) && listeners.any(imports)
+    }
+
+    /// A waypoint resolves the names of its own ServiceEntries, even if they are not exported to it.
+    pub fn has_endpoints(&self, service: &Service) -> bool {
+        let is_resolved =
+            service.entry.as_ref().is_some_and(|entry| entry.resolution.starts_with("DNS"));
+        self.sees(service) || is_resolved && self.mesh.is_served_by(self.kind, service)
     }
 
     /// What tells the proxies apart that see different things.
@@ -124,13 +172,15 @@ impl<'m> SidecarScope<'m> {
         port: u16,
         fits: impl Fn(&str) -> bool,
     ) -> bool {
-        let Some(sidecar) = self.sidecar.filter(|sidecar| !sidecar.egress.is_empty()) else {
-            return true;
-        };
-        // If an egress listener names this port, the listeners that name no port do not apply.
+        self.sidecar.is_none_or(|sidecar| sidecar.egress.is_empty())
+            || self.listeners_for(port).any(|listener| self.lists(listener, namespace, &fits))
+    }
+
+    /// If an egress listener names the port, the listeners that name no port do not apply.
+    fn listeners_for(&self, port: u16) -> impl Iterator<Item = &'m EgressListener> + use<'m> {
         let port = self.listener_on(port).map(|_| port);
-        let mut listeners = sidecar.egress.iter().filter(|listener| listener.port == port);
-        listeners.any(|listener| self.lists(listener, namespace, &fits))
+        let all = self.sidecar.into_iter().flat_map(|sidecar| &sidecar.egress);
+        all.filter(move |listener| listener.port == port)
     }
 
     fn lists(
@@ -139,10 +189,17 @@ impl<'m> SidecarScope<'m> {
         namespace: Option<&str>,
         fits: impl Fn(&str) -> bool,
     ) -> bool {
-        listener.hosts.iter().filter_map(|host| host.split_once('/')).any(|(from, pattern)| {
+        let hosts = || listener.hosts.iter().filter_map(|host| host.split_once('/'));
+        let is_from = |from: &str| {
             let from = if from == "." { self.namespace } else { from };
-            (from == "*" || namespace.is_none_or(|namespace| from == namespace)) && fits(pattern)
-        })
+            from == "*" || namespace.is_none_or(|namespace| from == namespace)
+        };
+        let excludes = |(from, pattern): (&str, &str)| {
+            from.strip_prefix('~').is_some_and(|from| from.is_empty() || is_from(from))
+                && fits(pattern)
+        };
+        hosts().any(|(from, pattern)| is_from(from) && fits(pattern))
+            && !(self.changes.excludes_hosts && hosts().any(excludes))
     }
 
     /// Whether a port that has an egress listener gets other listeners than [`Self::imports`] takes
@@ -203,7 +260,7 @@ impl<'m> SidecarScope<'m> {
         let target_port = entry.and_then(|entry| entry.target_port).unwrap_or(port.target_port);
         Service {
             host: port.host.clone(),
-            namespace: entry.map_or(&workload.namespace, |entry| &entry.namespace).clone(),
+            namespace: entry.map_or(self.namespace, |entry| &entry.namespace).into(),
             port: port.service_port,
             protocol: entry.map_or(port.protocol, |entry| entry.protocol),
             export_to: Vec::new(),

@@ -177,7 +177,9 @@ pub(crate) struct Server {
     pub subject_alt_names: Vec<String>,
     /// Whether it asks for `AllowInsecureFallback`, which not every release of Istio reads.
     pub has_insecure_fallback: bool,
-    /// Whether it is a TCP listener of the Gateway API, which not every release of Istio serves.
+    /// Likewise for `insecureSkipVerify`.
+    pub skips_verification: bool,
+    /// Whether it is a listener of the Gateway API for TCPRoutes, which not every release of Istio serves.
     pub is_alpha: bool,
     /// Whether a TLS route gives the port a second chain for one of its names.
     pub has_twin: bool,

@@ -42,6 +42,7 @@ const REFUSED_FIELDS: &[&str] = &[
     "socketAddress", "pipe", "envoyInternalAddress", "googleGrpc", "filename", "environmentVariable",
     "watchedDirectory", "keyLog", "accessLog", "upstreamLog", "configDiscovery", "configSource", "sdsConfig",
     "scopedRoutes", "vhds", "onDemand", "clusterHeader", "tunnelingConfig", "useHttpHeader", "rawValue",
+    "eventLogPath",
 ];
 /// Commands of Envoy's format strings that read from outside the request.
 const REFUSED_FORMATS: [&str; 3] = ["%ENVIRONMENT", "%FILE_CONTENT", "%SECRET"];

@@ -4,7 +4,7 @@ use super::{
     Connection, Draw, FilterResult, HopTrace, Prediction, RbacResult, Reason, RouteStep, http,
 };
 use crate::input::objects::Action;
-use crate::mesh::WorkloadKind;
+use crate::mesh::{Unsupported, WorkloadKind};
 use crate::model::{Answer, Arrival, DryRun, Hop, Probe, Rewritten, Text, Verdict};
 
 /// Where and how a request ended.
@@ -25,11 +25,16 @@ pub(super) struct Trail<'p> {
     pub connections: Vec<Connection>,
     pub hops: Vec<HopTrace<'p>>,
     pub routes: Vec<RouteStep>,
+    doubt: Option<Box<(Text, Unsupported)>>,
     pub early_connections: Vec<HopTrace<'p>>,
     unused_connections: Vec<Connection>,
 }
 
 impl Trail<'_> {
+    pub fn doubt(&mut self, proxy: &Text, found: Option<Unsupported>) {
+        self.doubt = self.doubt.take().or_else(|| Some(Box::new((proxy.clone(), found?))));
+    }
+
     /// Notes that the connections from that position on carried nothing.
     pub fn leave_unused(&mut self, first: usize) {
         self.unused_connections.extend(self.connections.drain(first..));
@@ -41,7 +46,7 @@ pub(super) fn conclude<'p>(
     probe: &Probe,
     Termination { reason, status, at, reaches, grpc_status }: Termination,
     grpc: bool,
-    Trail { connections, hops, routes, early_connections, unused_connections }: Trail<'p>,
+    Trail { connections, hops, routes, doubt, early_connections, unused_connections }: Trail<'p>,
     draws: Vec<Draw>,
 ) -> Prediction<'p> {
     let (reaches, arrival) = reaches.unzip();
@@ -101,6 +106,7 @@ pub(super) fn conclude<'p>(
         connections,
         hops,
         routes,
+        doubt,
         draws,
         early_connections,
         unused_connections,

@@ -4,12 +4,18 @@
 
 use semver::Version;
 
+use crate::mesh::{ScopeChanges, SidecarScope};
+
 /// A behaviour that older releases of Istio lack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum IstioChange {
     InsecureFallback,
     NoBackendsIsAnError,
     TcpRoutes,
+    ServerSkipsVerification,
+    SubsetInheritsMode,
+    OneEntryForExactHost,
+    ExcludedEgressHosts,
 }
 
 /// A row of the table.
@@ -44,6 +50,34 @@ const TABLE: &[IstioRow] = &[
         since: Version::new(1, 31, 0),
         case: "gateway-api/tcproute-is-off-by-default",
     },
+    IstioRow {
+        change: IstioChange::ServerSkipsVerification,
+        name: "server-skips-verification",
+        summary: "a Gateway's server with `insecureSkipVerify` admits any client certificate",
+        since: Version::new(1, 31, 0),
+        case: "gateways/server-skips-verification",
+    },
+    IstioRow {
+        change: IstioChange::SubsetInheritsMode,
+        name: "subset-inherits-mode",
+        summary: "auto mTLS for a subset with no `tls` goes by its DestinationRule's mode",
+        since: Version::new(1, 31, 0),
+        case: "callers/subset-takes-the-rules-mode",
+    },
+    IstioRow {
+        change: IstioChange::OneEntryForExactHost,
+        name: "one-entry-for-an-exact-host",
+        summary: "a Sidecar that lists only exact hosts gets just the oldest ServiceEntry for each",
+        since: Version::new(1, 31, 0),
+        case: "egress/exact-egress-host-takes-one-entry",
+    },
+    IstioRow {
+        change: IstioChange::ExcludedEgressHosts,
+        name: "excluded-egress-hosts",
+        summary: "a Sidecar's egress host that starts with `~` takes away what its other hosts import",
+        since: Version::new(1, 31, 0),
+        case: "callers/tilde-beside-other-hosts",
+    },
 ];
 
 impl IstioChange {
@@ -63,6 +97,17 @@ impl IstioBehaviour {
 
     pub fn has(self, change: IstioChange) -> bool {
         self.0 & 1 << change as u32 != 0
+    }
+
+    /// A proxy's scope as this release makes it.
+    pub(super) fn applied_to<'m>(self, mut scope: SidecarScope<'m>) -> SidecarScope<'m> {
+        scope.changes = ScopeChanges {
+            reads_tcp_routes: self.has(IstioChange::TcpRoutes),
+            subset_inherits_mode: self.has(IstioChange::SubsetInheritsMode),
+            has_one_entry_for_exact_host: self.has(IstioChange::OneEntryForExactHost),
+            excludes_hosts: self.has(IstioChange::ExcludedEgressHosts),
+        };
+        scope
     }
 
     /// This behaviour with one change reversed, as if the table were wrong about that row.

@@ -37,7 +37,7 @@ pub(crate) use versions::{BehaviourChange, EnvoyBehaviour};
 
 use self::filters::FilterChain;
 use crate::input::objects::{MtlsMode, RouteObject, ServerTls};
-use crate::mesh::{Mesh, Workload};
+use crate::mesh::{Mesh, Unsupported, Workload};
 use crate::model::{Answer, Probe, Rewritten, Text, Versions, WorkloadId};
 
 /// Predicts for one mesh on one version of Envoy and of Istio.
@@ -61,6 +61,8 @@ pub(crate) struct Prediction<'p> {
     pub hops: Vec<HopTrace<'p>>,
     /// What the route objects did with the request, at each proxy that has any for it.
     pub routes: Vec<RouteStep>,
+    /// The first proxy at which it is not known what becomes of the request, and why.
+    pub doubt: Option<Box<(Text, Unsupported)>>,
     /// Each place where the request could have gone another way.
     pub draws: Vec<Draw>,
     /// Those that a TCP proxy had opened when it stopped the request.

@@ -37,7 +37,7 @@ pub(crate) enum Reason {
     PathNormalization,
     /// An HTTP filter chain gets bytes that are not HTTP.
     NotHttp,
-    /// An HTTP filter chain gets HTTP/1 after a handshake that settled on HTTP/2.
+    /// An HTTP filter chain gets something else after a handshake that settled on HTTP/2.
     NotHttp2,
     /// An HTTP filter chain gets TLS that nothing has terminated.
     StillEncrypted,

@@ -5,7 +5,7 @@ use super::reason::TlsFailure;
 use super::{IstioBehaviour, IstioChange};
 use crate::input::objects::{MtlsMode, PortProtocol, ServerTls};
 use crate::mesh::{Mesh, Server};
-use crate::model::{ApplicationTls, CertState, ClientCert, Identity, Text};
+use crate::model::{ApplicationTls, CertState, ClientCert, Identity, Protocol, Text};
 
 /// One layer of TLS around what a connection carries.
 pub(super) struct Tls {
@@ -14,6 +14,8 @@ pub(super) struct Tls {
     alpn: Alpn,
     /// Whether it makes a server expect HTTP/2, whatever it carries.
     pub offers_http2: bool,
+    /// Whether its ALPN is `http/1.1` alone, which a waypoint takes for plain HTTP.
+    offers_only_http1: bool,
     validation: ValidationContext,
     /// Whether it starts in the caller's pod.
     is_callers: bool,
@@ -52,13 +54,14 @@ pub(super) struct ChainMatch<'m> {
 }
 
 impl Tls {
-    pub fn of_application(tls: &ApplicationTls) -> Self {
+    pub fn of_application(tls: &ApplicationTls, protocol: Protocol) -> Self {
         let ApplicationTls { sni, client_cert } = tls.clone();
         Self {
             sni,
             client_cert,
             alpn: Alpn::Other,
             offers_http2: false,
+            offers_only_http1: protocol == Protocol::Http1,
             validation: ValidationContext::None,
             is_callers: true,
         }
@@ -78,7 +81,15 @@ impl Tls {
                 ValidationContext::MeshRoot { client, servers },
             ),
         };
-        Self { sni, client_cert, alpn, offers_http2, validation, is_callers }
+        Self {
+            sni,
+            client_cert,
+            alpn,
+            offers_http2,
+            offers_only_http1: false,
+            validation,
+            is_callers,
+        }
     }
 
     pub fn is_istio(&self) -> bool {
@@ -130,7 +141,8 @@ pub(super) fn choose_chain<'m>(
         InboundListener::Application { .. } | InboundListener::Ztunnel => Ok(uninspected(false)),
         InboundListener::Waypoint { service, sees_sni } => {
             let protocol = service.map_or(PortProtocol::Auto, |service| service.protocol);
-            let is_sniffed = protocol == PortProtocol::Auto && tls.is_none() && looks_like_http();
+            let is_sniffed = protocol == PortProtocol::Auto
+                && tls.map_or_else(looks_like_http, |tls| sees_sni && tls.offers_only_http1);
             Ok(ChainMatch { sees_sni, ..chain(protocol.is_http() || is_sniffed, false) })
         }
         InboundListener::Gateway(port) if port.servers.is_empty() => Err(TlsFailure::NoListener),
@@ -230,6 +242,13 @@ pub(super) fn handshake(
         (ServerTls::Simple, _) => return Ok(None),
         (ServerTls::OptionalMutual, None) if !names_clients => return Ok(None),
         (_, None) => return Err(TlsFailure::NoClientCert),
+        (_, Some(cert))
+            if server.is_some_and(|server| server.skips_verification)
+                && mode != ServerTls::IstioMutual
+                && istio.has(IstioChange::ServerSkipsVerification) =>
+        {
+            return Ok(Some(cert.identity));
+        }
         (_, Some(cert)) => verified(cert)?,
     };
     // A sidecar accepts any client of a trusted trust domain: see `BuildInboundTLS` in

@@ -280,3 +280,19 @@ fn reach_says_simulated_in_a_spreadsheet() {
         .prints(r#""confirmed","simulated""#)
         .prints(r#""true","true""#);
 }
+
+#[rstest]
+#[case::only_one_has_a_waypoint("istio.io/use-waypoint: waypoint", 2)]
+#[case::alike("a: b", 0)]
+fn ztunnel_may_take_any_entry_for_a_host(#[case] label: &str, #[case] code: i32) {
+    let entry = |namespace: &str, label: &str| {
+        format!(
+            "---\n{{apiVersion: networking.istio.io/v1, kind: ServiceEntry, metadata: {{name: api, namespace: {namespace}, labels: {{{label}}}}},
+ spec: {{hosts: [api.test], addresses: [198.18.0.1], resolution: DNS, ports: [{{number: 80, name: http, protocol: HTTP}}]}}}}\n"
+        )
+    };
+    let head = "workloads: {api.test: {kind: external, ip: 198.18.0.1, ports: {80: http}}}\n";
+    let objects =
+        [head, &mesh(AMBIENT, &[]), WAYPOINT, &entry("default", label), &entry("other", "")];
+    case("from: web, to: api.test", &objects.concat()).run("run a.case.yaml").exits(code);
+}

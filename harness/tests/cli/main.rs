@@ -38,3 +38,4 @@ mod suite;
 mod support;
 mod translate;
 mod unsupported;
+mod unsupported_meshes;

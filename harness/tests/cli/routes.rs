@@ -130,6 +130,48 @@ fn what_cannot_be_searched_is_sampled(#[case] place: &str, #[case] rule: &str, #
     diff(&mesh(place, rule), &mesh(place, &edited)).exits(4).prints(gap);
 }
 
+#[rstest]
+#[case::rewrite_ends_in_a_dot(0, "{match: [{uri: {prefix: /a}}], rewrite: {uri: /b/.}, ORDERS}", 4)]
+#[case::rewrite_ends_in_a_name(
+    0,
+    "{match: [{uri: {prefix: /a}}], rewrite: {uri: /b/c}, ORDERS}",
+    0
+)]
+#[case::caller_says_the_scheme(1, "{match: [{scheme: {exact: https}}], ADMIN}", 4)]
+#[case::connection_says_the_scheme(0, "{match: [{scheme: {exact: https}}], ADMIN}", 0)]
+fn a_gateways_rule_may_hide_requests_from_the_search(
+    #[case] trusted_proxies: u8,
+    #[case] rule: &str,
+    #[case] code: i32,
+) {
+    let topology = format!(
+        "mesh: {{defaultConfig: {{gatewayTopology: {{numTrustedProxies: {trusted_proxies}}}}}}}"
+    );
+    let old = topology + &mesh(AT_DOOR, rule);
+    diff(&old, &old.replace("http: [{", "http: [{timeout: 5s, ")).exits(code);
+}
+
+#[test]
+fn a_new_branch_is_a_change_though_its_workload_denies() {
+    let split = "{route: [{destination: {host: admin}, weight: 50}, {destination: {host: orders}, weight: 50}]}";
+    let denies_all = |rules| mesh(AT_DOOR, rules).replace("/secret*", "'*'");
+    diff(&denies_all("{ADMIN}"), &denies_all(split)).exits(1).prints("new: deny");
+}
+
+#[rstest]
+#[case::lone("100%", 2)]
+#[case::doubled("100%%", 0)]
+fn a_percent_sign_in_a_header_is_written_twice(#[case] value: &str, #[case] code: i32) {
+    let case = format!(
+        "{MESH}---
+{{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {{name: r}},
+ spec: {{parentRefs: [{{group: '', kind: Service, name: orders}}], rules: [{{backendRefs: [{{name: orders, port: 8080}}],
+  filters: [{{type: RequestHeaderModifier, requestHeaderModifier: {{set: [{{name: a, value: '{value}'}}]}}}}]}}]}}}}"
+    );
+    let ran = Sandbox::with("a.case.yaml", case).run("run a.case.yaml").exits(code);
+    assert_eq!(ran.stderr.contains("lone `%`"), code == 2, "{ran:?}");
+}
+
 #[test]
 fn a_gateways_new_rule_is_told_at_the_workloads_behind_it() {
     let old = mesh(AT_DOOR, "{match: [{uri: {prefix: /a/}}], ADMIN}");
@@ -196,7 +238,7 @@ fn undated_objects_that_disagree_get_no_verdict() {
 #[case::tcp_to_a_second_gateway(
     "{port: {number: 443, name: a, protocol: TLS}, hosts: ['*'], tls: {mode: ISTIO_MUTUAL}}",
     "tcp: [{route: [{destination: {host: inner}}]}]",
-    "sends TCP on to a gateway"
+    "connects to another proxy before it reads"
 )]
 #[case::balancer_that_keeps_the_address(
     "{port: {number: 443, name: a, protocol: HTTPS}, hosts: ['*'], tls: {mode: SIMPLE, credentialName: c}}",

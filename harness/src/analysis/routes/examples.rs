@@ -63,7 +63,7 @@ fn worth(version: &MeshVersion, request: &Request) -> Option<Worth> {
     let prediction = version.predict(&version.probe(request)?);
     let arrives = prediction.connections.iter().any(|one| Some(one.workload) == request.to[0]);
     let is_certain =
-        prediction.routes.iter().all(|step| step.doubt.is_none() && step.rivals.is_empty());
+        prediction.doubt.is_none() && prediction.routes.iter().all(|step| step.rivals.is_empty());
     is_certain.then_some(match prediction.answer.verdict {
         Verdict::Allow | Verdict::Answered => Worth::GetsThrough,
         _ if arrives => Worth::IsStopped,

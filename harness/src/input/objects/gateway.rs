@@ -26,6 +26,8 @@ pub(crate) struct GatewayServer {
     pub auto_passthrough: bool,
     /// Only a listener of the Gateway API can have it.
     pub has_insecure_fallback: bool,
+    /// `insecureSkipVerify`, which not every release of Istio reads.
+    pub skips_verification: bool,
     pub https_redirect: bool,
     pub subject_alt_names: Vec<String>,
 }
@@ -41,6 +43,8 @@ pub(crate) struct KubernetesGateway {
     /// `infrastructure.annotations`, likewise.
     pub infrastructure_annotations: Option<Labels>,
     pub listeners: Vec<KubernetesListener>,
+    /// The full hosts that its `addresses` name. Their pods serve it, and istiod deploys nothing.
+    pub services: Vec<String>,
 }
 
 /// One of a Gateway-API Gateway's `listeners`.

@@ -144,6 +144,21 @@ pub(crate) struct ServiceEntry {
     pub resolution: String,
     /// `workloadSelector.labels`.
     pub selector: Option<Labels>,
+    /// Whether its `location` is `MESH_INTERNAL`.
+    pub is_internal: bool,
+    pub endpoints: Vec<EntryEndpoint>,
+}
+
+/// One of a ServiceEntry's `endpoints`.
+#[derive(Clone, Debug)]
+pub(crate) struct EntryEndpoint {
+    /// An IP address, or a DNS name.
+    pub address: String,
+    /// By the name of the entry's port.
+    pub ports: BTreeMap<String, u16>,
+    pub labels: Labels,
+    /// Whether a `serviceAccount` or a label says that it takes Istio's mTLS.
+    pub has_proxy: bool,
 }
 
 /// A block in CIDR form, or one address.
@@ -154,8 +169,11 @@ pub(crate) fn network(value: &str) -> Option<IpNet> {
 /// A port of a ServiceEntry, or an `ingress` entry of a Sidecar.
 #[derive(Clone, Debug)]
 pub(crate) struct EntryPort {
+    pub name: String,
     pub number: u16,
     pub protocol: PortProtocol,
+    /// Whether it is MySQL or MongoDB, whose listener no other protocol may share.
+    pub is_database: bool,
     pub target: Option<u16>,
 }
 

@@ -19,6 +19,8 @@ use crate::model::source::quoted;
 
 pub(in crate::mesh) const USE_WAYPOINT: &str = "istio.io/use-waypoint";
 const USE_WAYPOINT_NAMESPACE: &str = "istio.io/use-waypoint-namespace";
+/// From Istio 1.31 on, a second waypoint gets a share of the calls.
+const CANARY: &str = "istio.io/use-waypoint-canary";
 const WAYPOINT_FOR: &str = "istio.io/waypoint-for";
 const INGRESS_USE_WAYPOINT: &str = "istio.io/ingress-use-waypoint";
 
@@ -89,6 +91,10 @@ impl<'a> Binder<'a> {
         let Some(name) = value(labels, USE_WAYPOINT).filter(|name| *name != "none") else {
             return Outcome::Unbound;
         };
+        if traffic == SERVICES && labels.keys().chain(own.keys()).any(|key| key.starts_with(CANARY))
+        {
+            return Outcome::Unknown("names a canary waypoint".into());
+        }
         let home = value(labels, USE_WAYPOINT_NAMESPACE).unwrap_or(namespace);
         let named = format!("names the waypoint {}", quoted(&format!("{home}/{name}")));
         let Some(gateway) = self.gateways.get(&(home, name)) else {

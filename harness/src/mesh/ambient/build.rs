@@ -7,7 +7,7 @@ use super::binding::{Binder, Outcome, SERVICES, WORKLOADS};
 use super::entries::EntryHost;
 use super::{Ambient, Binding, Doubt, enrolment};
 use crate::input::load::Input;
-use crate::input::objects::{Labels, ObjectMeta};
+use crate::input::objects::{Labels, ObjectMeta, ServiceEntry};
 use crate::mesh::attach::{Attachments, Served};
 use crate::mesh::builder::service_host;
 use crate::mesh::notes::Notes;
@@ -81,27 +81,96 @@ impl Builder<'_> {
             (service_host(&service.meta.name, &service.meta.namespace), &service.meta.span)
         });
         for (host, span) in written.chain(implied).filter(|(host, _)| seen.insert(host.clone())) {
-            // A call to a headless Service is one to a pod.
-            let is_headless = objects.get(&host).is_some_and(|service| service.headless);
-            let ports: Vec<_> = registry
+            let (headless, ports): (Vec<_>, Vec<_>) = registry
                 .named(&host)
-                .filter(|port| !(is_headless || port.is_external || port.keeps_address))
-                .collect();
-            let (Some(first), no_labels) = (ports.first(), Labels::new()) else { continue };
+                .filter(|port| !port.is_external)
+                .partition(|port| port.keeps_address);
+            let (Some(first), no_labels) = (ports.first().or(headless.first()), Labels::new())
+            else {
+                continue;
+            };
             let labels = objects.get(&host).map_or(&no_labels, |service| &service.meta.labels);
             let name = host.split('.').next().unwrap_or_default();
-            self.bind(
-                Served { kind: "Service", namespace: &first.namespace, name },
-                (labels, span),
-                &ports,
-                None,
+            let served = Served { kind: "Service", namespace: &first.namespace, name };
+            match headless.is_empty() {
+                true => self.bind(served, (labels, span), &ports, None),
+                false => self.bind_headless(served, (labels, span), &headless),
+            }
+        }
+    }
+
+    /// A call to a headless Service is one to a pod, but its waypoint still reads TLS on its ports.
+    fn bind_headless(
+        &mut self,
+        served: Served,
+        (labels, span): (&Labels, &Span),
+        ports: &[&Service],
+    ) {
+        let Outcome::Bound(waypoint) = self.binder.bind(served.namespace, labels, SERVICES) else {
+            return;
+        };
+        self.add_ports(waypoint, ports);
+        if self.binder.is_for_gateways(served.namespace, labels) {
+            let behind = ports.iter().flat_map(|port| &port.endpoints).map(|pod| pod.workload);
+            self.doubt(
+                served,
+                span,
+                "is headless, and sends gateways to its waypoint",
+                (behind.collect(), Condition::FromGateway),
             );
+        }
+    }
+
+    fn add_ports(&mut self, waypoint: WorkloadId, ports: &[&Service]) {
+        for port in ports {
+            *self.ambient.ports.entry(waypoint).or_default().entry(port.port).or_default() |=
+                port.protocol.is_tls();
+        }
+    }
+
+    fn doubt(
+        &mut self,
+        owner: Served,
+        span: &Span,
+        why: &str,
+        (behind, condition): (BTreeSet<WorkloadId>, Condition),
+    ) {
+        let owner = (owner.namespace.into(), owner.name.into());
+        self.ambient.doubts.push(Doubt {
+            owner,
+            span: span.clone(),
+            why: why.into(),
+            behind,
+            condition,
+        });
+    }
+
+    /// To ztunnel an endpoint is a workload, whose address leads to its waypoint for workloads.
+    fn bind_endpoints(&mut self, entry: &ServiceEntry) {
+        let ObjectMeta { namespace, name, span, .. } = &entry.meta;
+        for endpoint in &entry.endpoints {
+            if let Outcome::Bound(_) | Outcome::Unknown(_) =
+                self.binder.bind(namespace, &endpoint.labels, WORKLOADS)
+            {
+                let hosts = self
+                    .workloads
+                    .iter()
+                    .filter(|host| host.kind == WorkloadKind::External && endpoint.is(host));
+                let reach = (hosts.map(|host| host.id).collect(), Condition::DialledAtItsAddress);
+                self.doubt(
+                    Served { kind: "ServiceEntry", namespace, name },
+                    span,
+                    "has an endpoint with a waypoint of its own",
+                    reach,
+                );
+            }
         }
     }
 
     fn bind_entries(&mut self, input: &Input, registry: &Registry) {
         for entry in &oldest_first(&input.service_entries, |entry| &entry.meta) {
             let ObjectMeta { namespace, name, labels, span, id, .. } = &entry.meta;
+            self.bind_endpoints(entry);
             for host in entry.hosts.iter().map(|host| Text::from(host.to_ascii_lowercase())) {
                 let is_own = |service: &&Service| {
                     service.entry.as_ref().is_some_and(|own| own.meta.id == *id)
@@ -147,7 +216,10 @@ impl Builder<'_> {
         let behind: BTreeSet<_> =
             ports.iter().flat_map(|port| &port.endpoints).map(|pod| pod.workload).collect();
         let outcome = match (self.binder.bind(served.namespace, labels, SERVICES), doubt) {
-            (Outcome::Bound(_), Some(doubt)) => Outcome::Unknown(doubt.into()),
+            (Outcome::Bound(waypoint), doubt) => {
+                self.add_ports(waypoint, ports);
+                doubt.map_or(Outcome::Bound(waypoint), |doubt| Outcome::Unknown(doubt.into()))
+            }
             (outcome, _) => outcome,
         };
         let view = match outcome {
@@ -158,30 +230,22 @@ impl Builder<'_> {
             let Served { kind, namespace, name } = served;
             self.ambient.without_workloads.insert(format!("{kind} {namespace}/{name}"), view);
         }
-        let Some((waypoint, view)) = self.settle(outcome, (served, span), &behind).zip(view) else {
+        let Some(view) = self.settle(outcome, (served, span), &behind).and(view) else {
             return;
         };
         let mut is_for_gateways = self.binder.is_for_gateways(served.namespace, labels);
         if served.kind == "ServiceEntry" && std::mem::take(&mut is_for_gateways) {
-            let (owner, why) = (
-                (served.namespace.into(), served.name.into()),
-                "sends gateways to the waypoint of a ServiceEntry".into(),
+            self.doubt(
+                served,
+                span,
+                "sends gateways to the waypoint of a ServiceEntry",
+                (behind.clone(), Condition::FromGateway),
             );
-            let behind = behind.iter().copied().collect();
-            self.ambient.doubts.push(Doubt {
-                owner,
-                span: span.clone(),
-                why,
-                behind,
-                condition: Condition::FromGateway,
-            });
         }
         behind
             .into_iter()
             .for_each(|pod| _ = self.ambient.in_front.entry(pod).or_default().insert(view));
         for port in ports {
-            *self.ambient.ports.entry(waypoint).or_default().entry(port.port).or_default() |=
-                port.protocol.is_tls();
             let hosts = self.ambient.of_services.entry(served.namespace.into()).or_default();
             hosts.insert(port.host.clone(), Binding { view, is_for_gateways });
         }
@@ -225,13 +289,12 @@ impl Builder<'_> {
                     );
                 }
             }
-            Outcome::Unknown(why) => self.ambient.doubts.push(Doubt {
-                owner: (namespace.into(), name.into()),
-                span: span.clone(),
-                why,
-                behind: behind.iter().copied().collect(),
-                condition: Condition::MayUseWaypoint { is_for_pod: kind == POD },
-            }),
+            Outcome::Unknown(why) => self.doubt(
+                owner,
+                span,
+                &why,
+                (behind.clone(), Condition::MayUseWaypoint { is_for_pod: kind == POD }),
+            ),
         }
         None
     }

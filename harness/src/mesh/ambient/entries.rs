@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use crate::input::objects::ServiceEntry;
+use crate::input::objects::{EntryEndpoint, ServiceEntry};
 use crate::mesh::{Mesh, Port, Service, Workload, WorkloadKind, network};
 use crate::model::{Text, WorkloadPort};
 
@@ -54,6 +54,11 @@ impl Entries {
             let address = network::allotted_address(self.allotted.len());
             self.allotted.insert((entry.meta.id.clone(), host.clone()), address);
         }
+        // Of the entries that one namespace has for a host, ztunnel is told only of the oldest.
+        let mut namesakes = self.by_host.get(host).into_iter().flatten();
+        if namesakes.any(|older| older.entry.meta.namespace == entry.meta.namespace) {
+            return is_allotted;
+        }
         for address in Vec::from_iter(self.addresses(entry, host)) {
             self.by_address.entry(address).or_default().push(known.clone());
         }
@@ -101,11 +106,10 @@ impl Mesh {
         let answer = self.ambient.entries.naming(workload).find_map(|(known, address)| {
             address.filter(|_| !known.keeps_address() || self.port_of(known, number).is_some())
         });
-        match answer {
-            Some(address) => SocketAddr::new(address, number),
-            None if port.headless => SocketAddr::new(workload.address(), port.target_port),
-            None => self.service_address(workload, port),
-        }
+        answer.map_or_else(
+            || self.service_address(workload, port),
+            |address| (address, number).into(),
+        )
     }
 
     /// The address by which ztunnel and waypoints know a service. A headless one has none.
@@ -149,7 +153,7 @@ impl Mesh {
         if let Some(unknown) = handlings.iter().find(|(_, how)| *how == Handling::Unknown) {
             return Some((
                 named(unknown)?,
-                "has a waypoint, which has nothing for this address and port",
+                "has a waypoint, and an address or a port that the waypoint may not get",
             ));
         }
         let are_alike = handlings.iter().all(|(_, how)| *how == handlings[0].1);
@@ -167,7 +171,14 @@ impl Mesh {
         port: &Port,
     ) -> Handling<'m> {
         let meant = WorkloadPort { workload: external.id, port: port.target_port };
+        // ztunnel looks for a workload before it looks for a service, and an endpoint is one.
+        let is_endpoint = |endpoint: &EntryEndpoint| {
+            known.entry.addresses.iter().any(|block| endpoint.address == block.addr().to_string())
+        };
         match self.port_of(known, port.service_port) {
+            _ if known.has_waypoint && known.entry.endpoints.iter().any(is_endpoint) => {
+                Handling::Unknown
+            }
             Some(service) if self.waypoint_of(service).is_some() => {
                 Handling::SentToWaypoint(&known.host)
             }

@@ -37,7 +37,7 @@ pub(crate) struct Ambient {
     /// The Services and ServiceEntries with a waypoint and no workload in the input, in words, with
     /// the position of the view if the binding is modelled.
     pub without_workloads: BTreeMap<String, Option<usize>>,
-    /// By waypoint and port, whether any of its services has TLS there.
+    /// By waypoint and port, whether any of its services has TLS there, headless ones included.
     ports: HashMap<WorkloadId, HashMap<u16, bool>>,
     pub(super) entries: Entries,
     pub(super) authentications: Vec<Arc<RequestAuthentication>>,
@@ -60,7 +60,7 @@ pub(super) struct Doubt {
     pub span: Span,
     /// It follows that name.
     pub why: String,
-    pub behind: Vec<WorkloadId>,
+    pub behind: BTreeSet<WorkloadId>,
     pub condition: Condition,
 }
 

@@ -1,7 +1,7 @@
 //! The service that a route's destination names.
 
 use crate::input::objects::Destination;
-use crate::mesh::{AppliedRule, Service, SidecarScope};
+use crate::mesh::{AppliedRule, ProxyKind, Service, SidecarScope};
 
 /// A destination as one proxy resolves it.
 #[derive(Clone, Copy)]
@@ -43,7 +43,13 @@ impl<'m> SidecarScope<'m> {
         let only = ports
             .first()
             .map(|first| first.port)
-            .filter(|first| ports.iter().all(|other| other.port == *first));
+            .filter(|first| ports.iter().all(|other| other.port == *first))
+            .filter(|_| {
+                !self.mesh.registry.with_other_transports.contains(destination.host.as_str())
+            });
+        let entries = || self.mesh.registry.entries_for(&destination.host);
+        let mut ids = entries().filter_map(|one| Some(&one.entry.as_ref()?.meta.id));
+        let has_rival_entries = ids.next().is_some_and(|first| ids.any(|other| other != first));
         let port = destination
             .port
             .or(only.filter(|_| self.is_gateway || !is_http))
@@ -62,7 +68,30 @@ impl<'m> SidecarScope<'m> {
             _ if self.mesh.routes.opaque_hosts.contains(&destination.host) => {
                 Some(UNREAD_ENDPOINTS)
             }
+            _ if self
+                .mesh
+                .registry
+                .named(&destination.host)
+                .any(|own| self.mesh.is_served_by(self.kind, own) && !self.sees(own)) =>
+            {
+                Some("which is not exported to its own waypoint")
+            }
+            // See `buildNameToServiceMapForHTTPRoutes` in istio/pilot/pkg/networking/core/gateway.go.
+            _ if has_rival_entries && self.is_gateway && is_http && destination.port.is_none() => {
+                Some("whose port depends on which of its ServiceEntries is asked")
+            }
+            _ if has_rival_entries
+                && !self.is_gateway
+                && !entries().any(|entry| self.is_offered(entry)) =>
+            {
+                Some("of whose ServiceEntries a route imports only one")
+            }
             None => None,
+            Some(service)
+                if service.keeps_address && matches!(self.kind, ProxyKind::Waypoint(_)) =>
+            {
+                Some("for which a waypoint keeps the address that was dialled")
+            }
             Some(_) if subset.is_some_and(|subset| subset.changes_the_way) => {
                 Some("whose traffic policy is not modelled")
             }

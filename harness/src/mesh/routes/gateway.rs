@@ -42,9 +42,17 @@ impl Routes {
                 for rule in self.streams(gateway, server) {
                     chains.extend(self.passthrough_chain(server, rule, &mut by_sni));
                 }
-            } else if let rules @ [_, ..] = &self.streams(gateway, server)[..] {
-                let routes = self.add_server(ServerRoutes::Stream(rules.into()));
-                chains.push(Server { routes, ..server.clone() });
+            } else if let mut rules = self.streams(gateway, server)
+                && !rules.is_empty()
+            {
+                // Only the releases that read TCPRoutes at all let a TLS listener take one.
+                let is_tcp_route =
+                    |rule: &BoundStream| self.sets[rule.set].object.kind == RouteKind::Tcp;
+                let is_alpha =
+                    server.is_alpha || server.tls.is_some() && rules.iter().all(is_tcp_route);
+                rules.sort_by_key(|rule| server.tls.is_some() && is_tcp_route(rule));
+                let routes = self.add_server(ServerRoutes::Stream(rules));
+                chains.push(Server { routes, is_alpha, ..server.clone() });
             }
         }
         if !self.are_assumed {

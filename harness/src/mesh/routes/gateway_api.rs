@@ -1,7 +1,8 @@
 //! Where the Gateway API's routes attach. istiod makes a VirtualService for each parent and
 //! hostname. See istio/pilot/pkg/config/kube/gateway/route_collections.go.
 
-use std::collections::{BTreeMap, HashMap};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::RouteSet;
@@ -14,8 +15,8 @@ use crate::input::objects::{
 use crate::mesh::Registry;
 use crate::mesh::builder::service_host;
 use crate::mesh::hosts::{common_hosts, covers, overlap};
-use crate::model::Keyword;
 use crate::model::source::Spanned;
+use crate::model::{Keyword, Text};
 
 /// The name by which routes are bound to one listener.
 pub(in crate::mesh) fn listener_name(
@@ -38,13 +39,17 @@ pub(super) fn convert(routes: &[Arc<Route>], input: &Input, registry: &Registry)
     for grant in &input.reference_grants {
         converter.grants.entry(&grant.meta.namespace).or_default().push(grant);
     }
-    // Of two that are equally old, the namespace decides before the name.
+    // Of two that are equally old, the namespace decides before the name, to which istiod adds a `~`.
     let mut routes: Vec<_> =
         routes.iter().filter(|route| route.object.is_of_gateway_api()).collect();
-    routes.sort_by_key(|route| {
-        (route.object.meta.created.unwrap_or(i64::MAX), &route.object.meta.namespace)
+    routes.sort_by_cached_key(|route| {
+        let meta = &route.object.meta;
+        (meta.created.unwrap_or(i64::MAX), &meta.namespace, format!("{}~", meta.name))
     });
+    let of_http = routes.iter().filter(|route| route.object.kind == RouteKind::Http);
+    let http_routes: HashSet<_> = of_http.map(|route| &route.object.meta.id).collect();
     for route in routes {
+        let route = &with_what_drops_it(route, &http_routes, registry);
         for parent in &route.parents {
             match parent.kind {
                 ParentKind::Gateway => converter.attach_to_gateway(route, parent),
@@ -55,6 +60,30 @@ pub(super) fn convert(routes: &[Arc<Route>], input: &Input, registry: &Registry)
         }
     }
     converter.merged.into_values().chain(converter.streams).collect()
+}
+
+/// Marks the rules of a GRPCRoute that istiod may lose. See `convertGRPCRoute` in
+/// istio/pilot/pkg/config/kube/gateway/conversion.go.
+fn with_what_drops_it<'r>(
+    route: &'r Route,
+    http_routes: &HashSet<&Text>,
+    registry: &Registry,
+) -> Cow<'r, Route> {
+    let (meta, mut route) = (&route.object.meta, Cow::Borrowed(route));
+    let mut mirrors = route.http.iter().flat_map(|rule| &rule.mirrors);
+    let why = match route.object.kind {
+        RouteKind::Grpc if http_routes.contains(&meta.id) => {
+            "has the name of an HTTPRoute, which may hide it"
+        }
+        RouteKind::Grpc if mirrors.any(|name| registry.called(name).next().is_none()) => {
+            "has a mirror that is not in the input"
+        }
+        _ => return route,
+    };
+    for rule in &mut route.to_mut().http {
+        rule.origin.unmodelled = Some(Spanned { value: why.into(), span: meta.span.clone() });
+    }
+    route
 }
 
 struct Converter<'a> {
@@ -84,7 +113,7 @@ impl Converter<'_> {
             if is_admitted == Some(false)
                 || parent.port.is_some_and(|port| port != listener.port)
                 || parent.section.as_ref().is_some_and(|section| *section != listener.name)
-                || !takes(listener, route.object.kind)
+                || !takes(gateway, listener, route.object.kind)
             {
                 continue;
             }
@@ -158,7 +187,7 @@ impl Converter<'_> {
     fn set(&self, route: &Route, gateway: &str, hosts: Vec<String>) -> RouteSet {
         RouteSet {
             object: route.object.clone(),
-            name: route.object.meta.name.clone(),
+            name: format!("{}~", route.object.meta.name),
             hosts,
             gateways: vec![gateway.into()],
             export_to: self.input.config.route_export_to.clone(),
@@ -198,9 +227,14 @@ impl Converter<'_> {
 }
 
 /// See `GenerateSupportedKinds` in istio/pilot/pkg/config/kube/gatewaycommon/conversion.go.
-fn takes(listener: &KubernetesListener, kind: RouteKind) -> bool {
+fn takes(gateway: &KubernetesGateway, listener: &KubernetesListener, kind: RouteKind) -> bool {
     let suits = match kind {
         RouteKind::Tls => listener.protocol == Some(PortProtocol::Tls),
+        RouteKind::Tcp if listener.protocol == Some(PortProtocol::Tls) => {
+            let is_alone =
+                gateway.listeners.iter().filter(|other| other.port == listener.port).count() == 1;
+            is_alone && listener.tls != Some(ServerTls::Passthrough)
+        }
         RouteKind::Tcp => listener.protocol == Some(PortProtocol::Tcp),
         _ => {
             matches!(listener.protocol, Some(PortProtocol::Http | PortProtocol::Https))

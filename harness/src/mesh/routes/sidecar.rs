@@ -90,10 +90,10 @@ impl<'m> SidecarScope<'m> {
     /// istio/pilot/pkg/networking/core/tls.go.
     pub fn stream_routes(&self, service: &Service) -> Vec<Vec<BoundStream>> {
         let (routes, is_tls) = (&self.mesh.routes, self.listener_protocol(service).is_tls());
-        let is_read = |(_, set): &(Tier, usize)| {
-            self.reads_tcp_routes || routes.sets[*set].object.kind != RouteKind::Tcp
-        };
-        let sets = self.imported(&service.host, service.port).into_iter().filter(is_read);
+        let sets = self
+            .imported(&service.host, service.port)
+            .into_iter()
+            .filter(|(_, set)| self.reads_streams_of(*set));
         let mut chains = Vec::<Vec<_>>::new();
         for rule in
             sets.flat_map(|set| routes.bind_streams(set, is_tls, self.listener(service.port)))
@@ -105,6 +105,10 @@ impl<'m> SidecarScope<'m> {
             }
         }
         chains
+    }
+
+    pub(super) fn reads_streams_of(&self, set: usize) -> bool {
+        self.changes.reads_tcp_routes || self.mesh.routes.sets[set].object.kind != RouteKind::Tcp
     }
 
     pub fn has_routes_for(&self, service: &Service) -> bool {
@@ -139,6 +143,15 @@ impl<'m> SidecarScope<'m> {
 }
 
 impl super::Routes {
+    /// A route for sidecars that leads or mirrors to the host. A sidecar that imports it gets the host's
+    /// clusters too.
+    pub(in crate::mesh) fn leading_sidecars_to(&self, host: &str) -> Option<&RouteSet> {
+        self.for_sidecars().map(|(_, set)| set).find(|set| {
+            set.destinations().any(|to| to.host == host)
+                || set.http.iter().flat_map(|rule| &rule.mirrors).any(|mirror| **mirror == *host)
+        })
+    }
+
     /// The sets for sidecars whose hosts may overlap `host`.
     pub(super) fn for_mesh_host(&self, host: &str) -> HashSet<usize> {
         let lists: Vec<_> = match host.starts_with('*') {

@@ -47,9 +47,10 @@ impl<'m> SidecarScope<'m> {
     pub fn waypoint_stream_routes(&self, service: &Service) -> Vec<BoundStream> {
         let (routes, sets) = (&self.mesh.routes, self.waypoint_sets(service));
         let rules = |is_tls| {
-            sets.iter().flat_map(move |set| {
-                routes.bind_streams(*set, is_tls, self.waypoint_listener(service))
-            })
+            // No `sourceNamespace` matches here.
+            let listener = Listener { namespace: "", ..self.waypoint_listener(service) };
+            let read = sets.iter().filter(|(_, set)| self.reads_streams_of(*set));
+            read.flat_map(move |set| routes.bind_streams(*set, is_tls, listener))
         };
         let by_name: Vec<_> = rules(true)
             .filter(|rule| routes.stream(rule).1.sni_hosts == [&*service.host])

@@ -49,7 +49,10 @@ impl Finder<'_> {
                 doubt.behind.clone(),
             );
         }
-        mesh.workloads.iter().for_each(|pod| self.tunnel_ends(pod));
+        for pod in &mesh.workloads {
+            self.tunnel_ends(pod);
+            self.uncaptured_traffic(pod);
+        }
         self.doubtful_entries();
         for object in &self.input.objects {
             self.waypoint_extension(object);
@@ -112,6 +115,29 @@ impl Finder<'_> {
                 };
                 self.add_for(found, OtherCallers::None, [host.id]);
             }
+        }
+    }
+
+    /// See `getPodLevelTrafficOverrides` in istio/cni/pkg/nodeagent.
+    fn uncaptured_traffic(&mut self, pod: &Workload) {
+        let is_set = |name: &str, value: &str| {
+            pod.kind == WorkloadKind::Ambient
+                && pod.annotations.get(name).is_some_and(|own| own.eq_ignore_ascii_case(value))
+        };
+        if is_set("ambient.istio.io/bypass-inbound-capture", "true") {
+            self.add_for(
+                inbound(Condition::Plaintext, of_pod(pod, "lets plaintext go around ztunnel")),
+                OtherCallers::None,
+                [pod.id],
+            );
+        }
+        if is_set("ambient.istio.io/dns-capture", "false") {
+            let found = Unsupported {
+                traffic: Traffic { outbound: true, ..Traffic::default() },
+                condition: Condition::NeedsCapturedDns,
+                ..of_pod(pod, "does not ask ztunnel for the address of a ServiceEntry")
+            };
+            self.add_for(found, OtherCallers::None, [pod.id]);
         }
     }
 

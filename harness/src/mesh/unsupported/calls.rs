@@ -1,14 +1,11 @@
 //! What makes the way of a call uncertain: address ranges that a pod routes around its sidecar, a
-//! gateway's PASSTHROUGH balancer, a PROXY header, and an authorizer behind a sidecar of its own.
-
-use std::collections::BTreeSet;
+//! gateway's PASSTHROUGH balancer, a PROXY header, and TLS that is not verified.
 
 use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_proxy};
 use crate::input::objects::{Object, ObjectName, Typed};
 use crate::mesh::destination_rules::full_host;
 use crate::mesh::proxy_settings::field;
-use crate::mesh::{Workload, WorkloadKind};
-use crate::model::Text;
+use crate::model::proxy_config::each_message;
 
 impl Finder<'_> {
     pub(super) fn address_ranges(&mut self) {
@@ -39,32 +36,23 @@ impl Finder<'_> {
         }
     }
 
-    /// istiod pools the endpoints of the ServiceEntries that one namespace has for a host.
-    pub(super) fn pooled_entries(&mut self, object: &Object) {
-        let Typed::ServiceEntry(entry) = &object.typed else { return };
-        let registry = &self.mesh.registry;
-        let ports =
-            entry.hosts.iter().flat_map(|host| entry.ports.iter().map(move |port| (host, port)));
-        for (host, port) in ports {
-            let mut namesakes = registry.entries_for(host);
-            if namesakes.any(|other| {
-                (&other.namespace, other.port) == (&entry.meta.namespace, port.number)
-                    && (other.target_port.unwrap_or(other.port), other.protocol)
-                        != (port.target.unwrap_or(port.number), port.protocol)
-            }) {
-                let traffic = Traffic { inbound: true, ..Traffic::default() };
-                let found = Unsupported {
-                    traffic,
-                    condition: Condition::FromSidecar,
-                    ..Unsupported::of(object, Cause::PooledEntries)
-                };
-                let behind = registry.entries_for(host).flat_map(|service| &service.endpoints);
-                self.add_for(
-                    found,
-                    OtherCallers::None,
-                    BTreeSet::from_iter(behind.map(|endpoint| endpoint.workload)),
-                );
-            }
+    /// A proxy that does not verify its server accepts one of Istio's certificates.
+    pub(super) fn skipped_verification(&mut self, object: &Object) {
+        let Typed::DestinationRule(rule) = &object.typed else { return };
+        let mut skips = false;
+        each_message(&mut object.json()["spec"].clone(), &mut |message| {
+            skips |= ["insecureSkipVerify", "insecure_skip_verify"]
+                .iter()
+                .any(|name| message.get(*name).is_some_and(|on| on == true));
+        });
+        if skips {
+            let found = Unsupported {
+                traffic: Traffic { inbound: true, ..Traffic::default() },
+                condition: Condition::OrdinaryTlsToIstio,
+                ..Unsupported::of(object, Cause::ProxySetting("insecureSkipVerify".into()))
+            };
+            let host = full_host(rule);
+            self.add(found, OtherCallers::None, |server| has_proxy(server) && server.serves(&host));
         }
     }
 
@@ -91,36 +79,6 @@ impl Finder<'_> {
                 OtherCallers::None,
                 Vec::from_iter(reached.map(|server| server.id)),
             );
-        }
-    }
-
-    pub(super) fn guarded_authorizers(&mut self) {
-        let mesh = self.mesh;
-        for provider in mesh.config.providers.values() {
-            let mut pods =
-                mesh.provider_service(provider).into_iter().flat_map(|service| &service.endpoints);
-            let enforce = [WorkloadKind::Sidecar, WorkloadKind::Ambient];
-            if pods.any(|pod| enforce.contains(&mesh[pod.workload].kind))
-                && mesh.guarded_service(provider).is_none()
-            {
-                let provider_name = Text::from(provider.name.as_str());
-                let name = ObjectName {
-                    name: Some(provider.name.clone()),
-                    ..ObjectName::of_setting("ExtensionProvider", None)
-                };
-                let found = Unsupported {
-                    traffic: Traffic { inbound: true, ..Traffic::default() },
-                    condition: Condition::CheckIsStopped(provider_name),
-                    ..Unsupported::new(name, &provider.span, Cause::GuardedAuthorizer)
-                };
-                let asks = |pod: &Workload| {
-                    pod.policies
-                        .iter()
-                        .flat_map(|policy| &policy.provider)
-                        .any(|name| name.value == provider.name)
-                };
-                self.add(found, OtherCallers::None, asks);
-            }
         }
     }
 }

@@ -51,7 +51,10 @@ pub(crate) enum Cause {
     MixedListeners,
     MixedServers,
     CrashingHosts,
-    PooledEntries,
+    /// It completes "the object …".
+    Shape(&'static str),
+    /// Likewise, of a proxy. No object is to blame.
+    Timing(&'static str),
     GuardedAuthorizer,
     Undiscovered,
     UndiscoveredGateway,
@@ -103,6 +106,7 @@ impl Unsupported {
             Cause::MayBeAmbient => {
                 format!("Include the Namespace, or to assume a sidecar, {ignore}")
             }
+            Cause::Timing(_) => "Leave this request out".into(),
             Cause::UndiscoveredGateway => "Label its Namespace so that they select it".into(),
             _ if cause.is_applied_by_istiod() => {
                 format!(
@@ -136,7 +140,7 @@ impl fmt::Display for Reach<'_> {
                 write!(f, "selects {pod} and may block this request, and is not modelled")
             }
             Cause::BackendTls => {
-                write!(f, "sets the TLS of a gateway's calls to {pod}, and is not modelled")
+                write!(f, "sets the TLS of a proxy's calls to {pod}, and is not modelled")
             }
             Cause::IstiodSetting(name) | Cause::IstiodFlag(name) => {
                 write!(
@@ -209,10 +213,10 @@ impl fmt::Display for Reach<'_> {
                 f,
                 "adds a plaintext server, or a second one for a name, to a TLS port of {pod}, for which Envoy may reject the listener"
             ),
-            Cause::PooledEntries => write!(
-                f,
-                "gives a port of {pod} another `targetPort` or protocol than a second entry does, and a proxy may use either"
-            ),
+            Cause::Shape(why) => write!(f, "{why}. That is not modelled, and bears on {pod}"),
+            Cause::Timing(why) => {
+                write!(f, "{why}, so it is not known which of them ends the request")
+            }
             Cause::CrashingHosts => write!(
                 f,
                 "has a host with a namespace after `*/*`, on which istiod crashes when {pod} connects"

@@ -151,7 +151,7 @@ impl Finder<'_> {
             .collect();
         let is_behind = |pod: &Workload| pod.service_ports().any(|port| hosts.contains(&port.host));
         let traffic = Traffic { inbound: true, ..Traffic::default() };
-        let condition = Condition::FromGateway;
+        let condition = Condition::FromSidecar;
         let found =
             Unsupported { traffic, condition, ..Unsupported::of(object, Cause::BackendTls) };
         self.add(found, OtherCallers::None, is_behind);

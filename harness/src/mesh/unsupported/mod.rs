@@ -2,6 +2,7 @@
 //! reaches, and when it matters. A probe that one of them could change gets no verdict.
 
 mod ambient;
+mod authorizers;
 mod calls;
 mod cause;
 mod control_plane;
@@ -17,6 +18,8 @@ mod pods;
 mod proxy_settings;
 mod redirection;
 mod routes;
+mod scope;
+mod servers;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -25,7 +28,7 @@ pub(crate) use cause::Cause;
 
 use super::{Mesh, Workload, WorkloadKind};
 use crate::input::load::Input;
-use crate::input::objects::{Labels, Object, ObjectName, PodOwner};
+use crate::input::objects::{Labels, Object, ObjectMeta, ObjectName, PodOwner, Typed};
 use crate::model::source::Span;
 use crate::model::{Text, WorkloadId};
 
@@ -68,6 +71,10 @@ pub(crate) enum Condition {
     },
     /// An ambient pod dials this workload, wherever the call then goes.
     DialledThroughZtunnel,
+    /// Likewise, and at the workload's own address.
+    DialledAtItsAddress,
+    /// It is for an address that only ztunnel's DNS answers with.
+    NeedsCapturedDns,
     /// It runs after the pod's authorization filters.
     PassedAuthorization,
     /// It is part of the application's gRPC library.
@@ -77,12 +84,18 @@ pub(crate) enum Condition {
     ClientAddressDecides {
         remote_too: bool,
     },
+    /// The caller's sidecar has no service for it.
+    UnknownToSidecar,
     /// It changes how a sidecar tells external hosts apart.
     MissedExternalHost,
     /// Whether the caller's sidecar sees the call depends on an address that is not known.
     InterceptionUnknown,
     /// The caller's sidecar has listeners of two kinds on the port that it dials.
     MixedListeners,
+    /// A CUSTOM rule of the pod matches.
+    NeedsCheck,
+    /// A proxy starts TLS that is not Istio's, and the pod answers with Istio's certificate.
+    OrdinaryTlsToIstio,
     /// This provider is asked, and its own sidecar would not let the check through.
     CheckIsStopped(Text),
     /// The mesh may be another one, and that gives another verdict.
@@ -106,6 +119,11 @@ enum Edit {
 }
 
 impl Alternative {
+    /// Whether istiod itself may take either reading of one input.
+    pub fn is_left_to_chance(&self) -> bool {
+        matches!(&self.edit, Edit::ApplyFirst(object) if object.meta().created.is_some() || matches!(object.typed, Typed::ServiceEntry(_)))
+    }
+
     /// `None` if that reading is no valid mesh.
     pub fn mesh(&self) -> Option<&Mesh> {
         let build = || {
@@ -149,7 +167,10 @@ impl UnsupportedIndex {
             finder.control_plane(object);
             finder.proxy_config(object);
             finder.passthrough_balancer(object);
-            finder.pooled_entries(object);
+            finder.skipped_verification(object);
+            finder.bound_listeners(object);
+            finder.untranslated_ports(object);
+            finder.odd_servers(object);
             finder.proxy_header_or_tunnel(object);
             finder.load_balancer(object);
             finder.hook(object);
@@ -167,7 +188,7 @@ impl UnsupportedIndex {
         finder.mixed_servers();
         finder.proxyless_pods();
         finder.address_ranges();
-        finder.guarded_authorizers();
+        finder.authorizers();
         finder.revisions();
         finder.rivals();
         finder.index
@@ -255,6 +276,18 @@ impl Unsupported {
 
     fn of(object: &Object, cause: Cause) -> Self {
         Self::new(ObjectName::of(object), &object.meta().span, cause)
+    }
+
+    /// `why` completes "the object …".
+    fn of_shape(kind: &str, meta: &ObjectMeta, why: &'static str) -> Self {
+        let name = ObjectName::of_setting(kind, Some((&meta.namespace, &meta.name)));
+        Self::new(name, &meta.span, Cause::Shape(why))
+    }
+
+    /// For a request that two proxies may each end first. `why` completes "the proxy …".
+    pub fn of_timing(proxy: &Workload, why: &'static str) -> Self {
+        let name = ObjectName::of_setting("Proxy", Some((&proxy.namespace, &proxy.name)));
+        Self::new(name, &proxy.span, Cause::Timing(why))
     }
 }
 

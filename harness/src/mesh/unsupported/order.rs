@@ -17,6 +17,8 @@ use crate::model::WorkloadId;
 enum Contest<'a> {
     /// At one level, for one pod.
     PeerAuthentication(usize, WorkloadId),
+    /// The same within one second, where ztunnel gets any of them.
+    PeerAuthenticationAt(usize, WorkloadId),
     PodSidecar(WorkloadId),
     NamespaceSidecar(&'a str),
     /// By namespace and full host.
@@ -44,7 +46,11 @@ impl<'a> Finder<'a> {
         for (contest, mut group) in self.contests() {
             // An object with no timestamp is yet to be applied, so it is newer than any that has one.
             group.retain(|meta| {
-                meta.created.is_none() || matches!(contest, Contest::EntryHostAt(..))
+                meta.created.is_none()
+                    || matches!(
+                        contest,
+                        Contest::EntryHostAt(..) | Contest::PeerAuthenticationAt(..)
+                    )
             });
             group.sort_by_key(|meta| (&meta.name, &meta.namespace));
             group.dedup_by_key(|meta| &meta.id);
@@ -53,6 +59,7 @@ impl<'a> Finder<'a> {
             let others = &group[usize::from(!matches!(contest, Contest::Service(..)))..];
             let pod = match contest {
                 Contest::PeerAuthentication(_, pod)
+                | Contest::PeerAuthenticationAt(_, pod)
                 | Contest::PodSidecar(pod)
                 | Contest::Service(pod, _) => Some(pod),
                 _ => None,
@@ -91,6 +98,11 @@ impl<'a> Finder<'a> {
             for (level, policies) in mesh.attachments.peer_authentications(pod).iter().enumerate() {
                 for policy in policies.iter().filter(|_| policies.len() > 1) {
                     enter(Contest::PeerAuthentication(level, pod.id), &policy.meta);
+                    if pod.kind == WorkloadKind::Ambient
+                        && policy.meta.created == policies[0].meta.created
+                    {
+                        enter(Contest::PeerAuthenticationAt(level, pod.id), &policy.meta);
+                    }
                 }
             }
             for sidecar in

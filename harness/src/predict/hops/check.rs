@@ -11,7 +11,7 @@ impl<'m: 'r, 'r> InFlight<'_, 'm, 'r> {
     /// The status that the `asker` gets in place of its authorizer's, if the check does not arrive.
     pub(super) fn stopped_check(
         &self,
-        asker: &Workload,
+        asker: &'r Workload,
         provider: &ExtensionProvider,
         seen: &Attributes,
     ) -> Option<u16> {
@@ -44,7 +44,7 @@ impl<'m: 'r, 'r> InFlight<'_, 'm, 'r> {
         let mut flight =
             InFlight { behind_http: true, ..InFlight::new(self.predictor, &check, None) };
         let gateway = (asker.kind == WorkloadKind::Gateway).then_some(asker);
-        let proxy = Forwarder { scope: mesh.scope_of(asker), probe: &check, gateway };
+        let proxy = Forwarder { probe: &check, gateway, ..self.forwarder(asker) };
         let Some(upstream) = proxy.to_service(service, None, &mut flight.chance) else {
             return Some(503);
         };

@@ -1,7 +1,7 @@
 //! A request's way through a gateway, which either reads it as HTTP or passes it on as TCP.
 
 use super::{Accepted, InFlight};
-use crate::mesh::{Cause, ServerRoutes, Unsupported};
+use crate::mesh::{ServerRoutes, Unsupported, Workload};
 use crate::model::Text;
 use crate::predict::answer::Termination;
 use crate::predict::outbound::{Endpoint, Forwarder, Upstream};
@@ -16,51 +16,78 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let chain = self.choose_chain(&gateway)?;
         let encrypted = !self.layers.is_empty();
         let at_gateway = self.accept(gateway);
-        let proxy = Forwarder {
-            scope: mesh.scope_of(gateway.workload),
-            probe: self.probe,
-            gateway: Some(gateway.workload),
-        };
+        let proxy = self.forwarder(gateway.workload);
         self.take_over(gateway.workload);
 
         let onward = if chain.reads_http {
             match self.run_filters(&at_gateway?)? {
                 Some(fit) => self.forward(proxy, &fit)?,
-                None => (proxy.on_assumed_route(Some(&self.request.host), &mut self.chance))
+                None => self
+                    .on_assumed_route(proxy, true)
                     .ok_or_else(|| self.closed(Reason::NoEndpoint, name))?,
             }
         } else {
             let routes = chain.server.and_then(|server| server.routes);
             let onward = match routes.map(|routes| mesh.routes.of_server(routes)) {
                 Some(ServerRoutes::Stream(rules)) => self.forward_stream(proxy, rules),
-                _ => proxy.on_assumed_route(None, &mut self.chance).ok_or(Reason::NoEndpoint),
+                _ => self.on_assumed_route(proxy, false).ok_or(Reason::NoEndpoint),
             };
             // A TCP proxy closes the connection before any filter has read from it.
             let onward = onward.map_err(|reason| self.closed(reason, name))?;
             // A plaintext caller fails the gateway's handshake before the upstream handshake can
             // finish, so the destination's filters see nothing.
             let is_seen = at_gateway.is_ok() || encrypted || onward.tls.is_none();
-            if is_seen && !self.sends_on(&onward.endpoint) {
-                return self.cross_tcp_proxy((name, Sender::Gateway), at_gateway, onward);
-            }
-            let step = self.trail.routes.len();
-            if let Err(end) = at_gateway.and_then(|accepted| self.run_filters(&accepted)) {
-                // How far the connection that it has already opened gets is not modelled.
-                if is_seen && let Some(step) = self.trail.routes[..step].last_mut() {
-                    let cause = Cause::RouteField(
-                        "sends TCP on to a gateway before the first one stops the caller".into(),
-                    );
-                    step.doubt = step
-                        .taken
-                        .as_ref()
-                        .map(|rule| Unsupported::of_route(&rule.object, &rule.span, cause));
+            return match at_gateway {
+                Err(end) if !is_seen => Err(end),
+                _ if self.sends_on(&onward.endpoint) => {
+                    self.cross_to_forwarder((gateway.workload, Sender::Gateway), at_gateway, onward)
                 }
-                return Err(end);
-            }
-            onward
+                _ => self.cross_tcp_proxy((name, Sender::Gateway), at_gateway, onward),
+            };
         };
-        let destination = self.connect(onward, (name, chain.reads_http), Sender::Gateway);
+        let destination = self.connect(onward, (name, true), Sender::Gateway);
         self.arrive(destination)
+    }
+
+    fn on_assumed_route(&mut self, proxy: Forwarder<'r>, reads_http: bool) -> Option<Upstream<'r>> {
+        self.consult(proxy, &self.probe.call.service.0);
+        proxy.on_assumed_route(reads_http.then_some(&*self.request.host), &mut self.chance)
+    }
+
+    /// A TCP proxy in front of another proxy that sends the request on. It connects before it reads from
+    /// the caller, and how far that connection gets by itself is not modelled.
+    pub(super) fn cross_to_forwarder(
+        &mut self,
+        (proxy, sender): (&Workload, Sender),
+        at_proxy: Result<Accepted<'r>, Termination>,
+        onward: Upstream<'r>,
+    ) -> Result<Endpoint<'r>, Termination> {
+        let (name, connections) = (&proxy.short_name, self.trail.connections.len());
+        let (starts_tls, next) = (onward.tls.is_some(), onward.endpoint);
+        let is_closed = matches!(
+            self.choose_chain(&next),
+            Err(Termination { reason: Some(Reason::Tls(TlsFailure::NoListener)), .. })
+        );
+        let is_early = starts_tls || is_closed || transport::filters_empty_connections(&next);
+        let admitted = at_proxy.and_then(|accepted| self.run_filters(&accepted));
+        let is_admitted = admitted.is_ok();
+        self.connect(onward, (name, false), sender);
+        let end = admitted
+            .inspect_err(|_| self.trail.leave_unused(connections))
+            .and_then(|_| self.arrive(next));
+        let needs_no_bytes = |end: &Termination| {
+            matches!(
+                end.reason,
+                Some(Reason::Tls(_) | Reason::NoRule | Reason::NoCluster(_) | Reason::NoEndpoint)
+            )
+        };
+        let is_race =
+            is_early && end.as_ref().is_err_and(|end| !is_admitted || needs_no_bytes(end));
+        if is_race {
+            let why = "connects to another proxy before it reads from the caller";
+            self.trail.doubt(name, Some(Unsupported::of_timing(proxy, why)));
+        }
+        end
     }
 
     /// A gateway's TCP proxy opens its upstream connection, including the handshake, before it
@@ -101,7 +128,8 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             }
             return admitted.and_then(|()| self.deliver(destination));
         }
-        let accepted = self.accept(destination).map_err(|end| rejected_by_caller.unwrap_or(end))?;
+        let accepted =
+            self.accept(destination).map_err(|end| rejected_by_caller.clone().unwrap_or(end))?;
         if accepted.chain.terminates {
             let admitted = admit(self);
             if admitted.is_err() && !accepted.chain.reads_http {
@@ -111,7 +139,8 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             self.reach_application(&accepted)?;
         } else {
             // The handshake is with the application, so the destination's filters see it first.
-            self.reach_application(&accepted)?;
+            self.reach_application(&accepted)
+                .map_err(|end| rejected_by_caller.clone().unwrap_or(end))?;
             self.trail.early_connections = self.trail.hops.split_off(hops);
             admit(self)?;
             self.trail.hops.append(&mut self.trail.early_connections);
@@ -120,7 +149,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     }
 
     /// Network filters also run when a connection closes without sending a byte.
-    fn close_unused(&mut self, accepted: &Accepted) {
+    fn close_unused(&mut self, accepted: &Accepted<'r>) {
         let _ = self.run_filters(accepted);
         self.trail.early_connections.extend(self.trail.hops.pop());
     }

@@ -91,7 +91,12 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             request,
             rewritten: Rewritten::default(),
             protocol: probe.protocol,
-            layers: probe.call.tls.iter().map(Tls::of_application).collect(),
+            layers: probe
+                .call
+                .tls
+                .iter()
+                .map(|tls| Tls::of_application(tls, probe.protocol))
+                .collect(),
             source: probe.ip,
             tunnel_cert: probe.client_cert(),
             waypoints: 0,
@@ -104,10 +109,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     fn travel(&mut self) -> Result<Endpoint<'r>, Termination> {
         let (mesh, probe) = (self.predictor.mesh, self.probe);
         let first = match mesh.scope_of_caller(&probe.from, probe.call.address) {
-            Some(mut scope) => {
-                scope.reads_tcp_routes = self.predictor.istio.has(IstioChange::TcpRoutes);
-                self.leave_sidecar(scope)?
-            }
+            Some(scope) => self.leave_sidecar(self.predictor.istio.applied_to(scope))?,
             None => {
                 let (endpoint, sender) = match mesh.is_ambient(&probe.from) {
                     true => (
@@ -271,7 +273,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
 
     /// Passes the destination's proxy, if it has one. The application has a public certificate,
     /// which a proxy that connects with Istio's mTLS rejects.
-    fn reach_application(&mut self, accepted: &Accepted) -> Result<(), Termination> {
+    fn reach_application(&mut self, accepted: &Accepted<'r>) -> Result<(), Termination> {
         let endpoint = &accepted.endpoint;
         if !matches!(endpoint.listener, InboundListener::Application { .. }) {
             self.run_filters(accepted)?;

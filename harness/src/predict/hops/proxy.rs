@@ -18,13 +18,13 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     /// Returns the rule by which a gateway sends an HTTP request on, if a route object has it.
     pub(super) fn run_filters(
         &mut self,
-        accepted: &Accepted,
+        accepted: &Accepted<'r>,
     ) -> Result<Option<Fit<'r>>, Termination> {
         let Accepted { endpoint, chain, peer, source, sni, expects_http2 } = accepted;
         let (workload, name) = (endpoint.workload, &endpoint.workload.short_name);
         let mut remote = *source;
         if chain.reads_http {
-            if *expects_http2 && self.protocol == Protocol::Http1 && self.layers.is_empty() {
+            if *expects_http2 && (self.protocol == Protocol::Http1 || !self.layers.is_empty()) {
                 return Err(self.closed(Reason::NotHttp2, name));
             }
             let role = match chain.server {

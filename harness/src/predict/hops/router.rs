@@ -6,7 +6,7 @@ use super::InFlight;
 use crate::input::objects::{
     Cors, Destination, FaultInjection, RouteAction, RouteObject, RuleOrigin,
 };
-use crate::mesh::{BoundStream, Cause, RouteTarget, Unsupported};
+use crate::mesh::{BoundStream, Cause, RouteTarget, Unsupported, Workload};
 use crate::model::source::Span;
 use crate::model::{HttpRequest, MAX_GATEWAYS, Text, WorkloadPort};
 use crate::predict::answer::Termination;
@@ -42,7 +42,10 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             (Some(FaultInjection::AbortsWithGrpcStatus(code)), _) => {
                 (LocalReply::Abort, 200, Some(code))
             }
-            _ if rule.cors.as_ref().is_some_and(|cors| is_answered(cors, &self.request)) => {
+            // Envoy's CORS filter passes over a route that has no cluster.
+            (_, RouteAction::Forward(_))
+                if rule.cors.as_ref().is_some_and(|cors| is_answered(cors, &self.request)) =>
+            {
                 self.grpc = false;
                 (LocalReply::Preflight, 200, None)
             }
@@ -66,6 +69,17 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         let (origin, name) = (&fit.rule.origin, self.name_of(proxy));
         let (target, endpoint) =
             self.draw(proxy, origin, fit.rule.destinations(), (fit.port, true));
+        // See `virtualServiceDestinationsFilteredBySourceNamespace` in istio/pilot/pkg/model/virtualservice.go.
+        let sources =
+            || fit.rule.matches.iter().filter_map(|entry| entry.source.namespace.as_deref());
+        if proxy.gateway.is_none()
+            && sources().next().is_some()
+            && sources().all(|source| source != proxy.scope.namespace)
+            && target.service.is_some_and(|service| !proxy.scope.sees(service))
+        {
+            let why = "which a rule for another `sourceNamespace` may not import";
+            self.doubt(origin, &origin.span, Cause::RouteDestination(target.name(), why));
+        }
         let Some(cluster) = Cluster::of(&target) else {
             let status = if origin.object.is_of_gateway_api() { 500 } else { 503 };
             return Err(self.replied(Reason::NoCluster(target.name()), status, name));
@@ -129,6 +143,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         if let Some(why) = target.doubt {
             self.doubt(origin, &origin.span, Cause::RouteDestination(target.name(), why));
         }
+        self.consult(proxy, &target.destination.host);
         if self.chance.depth >= MAX_GATEWAYS {
             self.doubt(origin, &origin.span, Cause::RouteLoop);
             endpoint = None;
@@ -153,9 +168,19 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     }
 
     fn doubt(&mut self, origin: &RuleOrigin, span: &Span, cause: Cause) {
-        if let Some(step) = self.trail.routes.last_mut() {
-            step.doubt.get_or_insert_with(|| Unsupported::of_route(&origin.object, span, cause));
+        if let Some(proxy) = self.trail.routes.last().map(|step| step.at.clone()) {
+            self.trail.doubt(&proxy, Some(Unsupported::of_route(&origin.object, span, cause)));
         }
+    }
+
+    /// Notes it if what the proxy has for a host is not known.
+    pub(super) fn consult(&mut self, proxy: Forwarder<'r>, host: &str) {
+        self.trail.doubt(self.name_of(proxy), proxy.scope.doubt_about(host));
+    }
+
+    pub(super) fn forwarder(&self, proxy: &'r Workload) -> Forwarder<'r> {
+        let scope = self.predictor.istio.applied_to(self.predictor.mesh.scope_of(proxy));
+        Forwarder { scope, probe: self.probe, gateway: Some(proxy) }
     }
 
     fn name_of(&self, proxy: Forwarder<'r>) -> &'r Text {

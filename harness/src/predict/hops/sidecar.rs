@@ -1,7 +1,7 @@
 //! A request's way through its caller's own sidecar. No authorization policy applies there.
 
 use super::InFlight;
-use crate::mesh::{BoundHttp, Service, SidecarScope};
+use crate::mesh::{BoundHttp, Service, SidecarScope, WorkloadKind};
 use crate::model::SidecarUse;
 use crate::predict::answer::Termination;
 use crate::predict::http::{self, ProxyRole};
@@ -21,6 +21,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             outbound::from_sidecar(scope, probe, is_http && self.layers.is_empty());
         let (sidecar, knows_service) =
             (Forwarder { scope, probe, gateway: None }, !matches!(route, SidecarRoute::Unknown));
+        self.consult_for_call(sidecar, &route, reads_http);
         let upstream = match route {
             SidecarRoute::Unknown => self.leave_by_default(sidecar, None, reads_http)?,
             SidecarRoute::Service(service) => {
@@ -32,6 +33,26 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
             }
         };
         Ok(self.connect(upstream, (name, reads_http), Sender::Sidecar { knows_service }))
+    }
+
+    /// What is not known of the host that was meant may take the call, as may that of the one chosen.
+    fn consult_for_call(&mut self, sidecar: Forwarder<'r>, route: &SidecarRoute, reads_http: bool) {
+        let (probe, registry) = (self.probe, &sidecar.scope.mesh.registry);
+        let dialled = &sidecar.scope.mesh[probe.first_workload()];
+        if dialled.kind == WorkloadKind::External {
+            let leading_there = registry
+                .entries(probe.call.address.port())
+                .filter(|entry| entry.endpoints.iter().any(|at| at.workload == dialled.id));
+            leading_there.for_each(|entry| self.consult(sidecar, &entry.host));
+        }
+        if let SidecarRoute::Service(service) = route {
+            self.consult(sidecar, &service.host);
+        } else if probe.via.is_none() {
+            self.consult(sidecar, &probe.call.service.0);
+        }
+        if reads_http {
+            self.trail.doubt(&probe.from.name, sidecar.scope.doubt_about_alias(&probe.host));
+        }
     }
 
     /// On the route that a service has by default or, without one, to the address that was dialled.

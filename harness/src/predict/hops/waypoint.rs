@@ -4,7 +4,7 @@ use super::InFlight;
 use crate::mesh::{Cause, Service, Unsupported};
 use crate::predict::answer::Termination;
 use crate::predict::outbound::{Endpoint, Forwarder, Upstream};
-use crate::predict::{Reason, RouteStep, Sender, TlsFailure};
+use crate::predict::{Reason, Sender};
 
 impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
     /// Without a `service`, the request is for a pod's own address.
@@ -13,13 +13,9 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
         waypoint: Endpoint<'r>,
         service: Option<&'r Service>,
     ) -> Result<Endpoint<'r>, Termination> {
-        let (mesh, name) = (self.predictor.mesh, &waypoint.workload.short_name);
+        let name = &waypoint.workload.short_name;
         let accepted = self.accept(waypoint)?;
-        let proxy = Forwarder {
-            scope: mesh.scope_of(waypoint.workload),
-            probe: self.probe,
-            gateway: Some(waypoint.workload),
-        };
+        let proxy = self.forwarder(waypoint.workload);
         self.take_over(waypoint.workload);
         self.waypoints += 1;
         if let Some(object) =
@@ -30,12 +26,7 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
                 &object.meta.span,
                 Cause::RouteField("has a wildcard host, and meets a waypoint".into()),
             );
-            self.trail.routes.push(RouteStep {
-                at: name.clone(),
-                gateway: Some(waypoint.workload.id),
-                doubt: Some(doubt),
-                ..RouteStep::default()
-            });
+            self.trail.doubt(name, Some(doubt));
         }
         let onward = if accepted.chain.reads_http {
             match self.run_filters(&accepted)? {
@@ -53,22 +44,14 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
                 None => self.without_route(proxy, service, false).ok_or(Reason::NoEndpoint),
             };
             let onward = onward.map_err(|reason| self.closed(reason, name))?;
-            if !self.sends_on(&onward.endpoint) {
-                return self.cross_tcp_proxy((name, Sender::Waypoint), Ok(accepted), onward);
-            }
-            // It connects to the gateway before it reads from the caller.
-            let (connections, starts_tls) = (self.trail.connections.len(), onward.tls.is_some());
-            let gateway = self.connect(onward, (name, false), Sender::Waypoint);
-            match self.choose_chain(&gateway) {
-                Err(end)
-                    if starts_tls || end.reason == Some(Reason::Tls(TlsFailure::NoListener)) =>
-                {
-                    return Err(end);
-                }
-                _ => {}
-            }
-            self.run_filters(&accepted).inspect_err(|_| self.trail.leave_unused(connections))?;
-            return self.arrive(gateway);
+            return match self.sends_on(&onward.endpoint) {
+                true => self.cross_to_forwarder(
+                    (waypoint.workload, Sender::Waypoint),
+                    Ok(accepted),
+                    onward,
+                ),
+                false => self.cross_tcp_proxy((name, Sender::Waypoint), Ok(accepted), onward),
+            };
         };
         let destination = self.connect(onward, (name, accepted.chain.reads_http), Sender::Waypoint);
         self.arrive(destination)
@@ -88,7 +71,11 @@ impl<'p, 'm: 'r, 'r> InFlight<'p, 'm, 'r> {
                 version: None,
             });
         };
+        self.consult(proxy, &service.host);
         let host = reads_http.then_some(&*self.request.host);
-        proxy.scope.sees(service).then(|| proxy.to_service(service, host, &mut self.chance))?
+        proxy
+            .scope
+            .has_endpoints(service)
+            .then(|| proxy.to_service(service, host, &mut self.chance))?
     }
 }

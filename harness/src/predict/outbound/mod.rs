@@ -168,6 +168,7 @@ impl<'m> Forwarder<'m> {
             client_cert,
             host_header,
             keeps_address: self.keeps_address(cluster),
+            subset_inherits_mode: self.scope.changes.subset_inherits_mode,
         };
         // For a port of unknown protocol a gateway uses HTTP/1.1, where other proxies keep the
         // downstream version.

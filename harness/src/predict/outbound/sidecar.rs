@@ -149,16 +149,18 @@ fn block_length(entry: &Service, address: IpAddr) -> Option<u8> {
 /// to the gateway of `via` is too.
 fn by_host<'m>(scope: SidecarScope<'m>, probe: &Probe) -> SidecarRoute<'m> {
     let (registry, address) = (&scope.mesh.registry, probe.call.address);
+    let has_routes = |service: &Service| {
+        (service.protocol.is_http() || service.protocol == PortProtocol::Auto)
+            && scope.sees(service)
+    };
     if probe.via.is_some() && scope.mesh.routes.are_assumed {
-        let gateway = registry.at_address(address).find(|gateway| scope.sees(gateway));
+        let gateway = registry.at_address(address).find(|gateway| has_routes(gateway));
         return gateway.map_or(SidecarRoute::Unknown, SidecarRoute::Service);
     }
     let host = &domain(&probe.host);
     let services = registry.mentioned_in(host, address.port());
-    let services = services.chain(registry.entries(address.port())).filter(|service| {
-        (service.protocol.is_http() || service.protocol == PortProtocol::Auto)
-            && scope.sees(service)
-    });
+    let services =
+        services.chain(registry.entries(address.port())).filter(|service| has_routes(service));
     let rank_of = |service: &Service| domain_rank(service, host, scope.namespace);
     let service = best(services, rank_of);
     // A route's own host takes a domain before any service does.

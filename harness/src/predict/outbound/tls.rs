@@ -40,6 +40,7 @@ pub(super) struct ClientProxy<'a> {
     /// Whether it connects to the address that its application dialled (an `ORIGINAL_DST` cluster),
     /// and so has no endpoint metadata.
     pub keeps_address: bool,
+    pub subset_inherits_mode: bool,
 }
 
 impl ClientProxy<'_> {
@@ -89,7 +90,10 @@ impl ClientProxy<'_> {
         }
         // istiod does not know which ports are routed around the sidecar.
         let Endpoint { workload, address, .. } = endpoint;
-        let takes_mtls = match rule.and_then(AppliedRule::top_level_tls) {
+        let inherited = rule
+            .filter(|_| self.subset_inherits_mode)
+            .and_then(|rule| rule.tls_of_rule(service.port));
+        let takes_mtls = match rule.and_then(AppliedRule::top_level_tls).or(inherited) {
             Some(tls) => tls.mode == ClientTlsMode::IstioMutual,
             None => workload.mtls.on(address.port()) != MtlsMode::Disable,
         };

@@ -16,7 +16,7 @@ use super::http::has_route;
 use crate::input::objects::{
     HeaderKey, HttpMatch, HttpRule, RouteObject, RuleOrigin, StreamRule, TextMatch,
 };
-use crate::mesh::{BoundHttp, BoundStream, MatchId, Routes, Unsupported, VirtualHost};
+use crate::mesh::{BoundHttp, BoundStream, MatchId, Routes, VirtualHost};
 use crate::model::{HttpRequest, Rewritten, Text, WorkloadId};
 
 /// What a proxy's routes did with a request.
@@ -31,8 +31,6 @@ pub(crate) struct RouteStep {
     pub chosen: Option<MatchId>,
     /// The objects whose rule would have been taken, had they been applied first.
     pub rivals: Vec<Arc<RouteObject>>,
-    /// Why it is not known what the rule does with the request.
-    pub doubt: Option<Unsupported>,
     /// Where the request was sent: `HOST:PORT`, with any subset.
     pub destination: Option<String>,
     /// The request before and after the rule edited it.

@@ -149,7 +149,7 @@ impl<'m> Builder<'m> {
         };
         match config.cluster(&cluster.name()) {
             Some(_) => {}
-            None if scope.sees(service) => cluster.add_to(config),
+            None if scope.has_endpoints(service) => cluster.add_to(config),
             None => config.clusters.push(json!({"name": cluster.name(), "type": "EDS"})),
         }
         field("cluster", cluster.name())

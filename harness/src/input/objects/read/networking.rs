@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::meta::{annotations, labels, owned};
 use crate::input::objects::{
-    ClientTls, ClientTlsMode, DestinationRule, EgressListener, EntryPort, Gateway, GatewayServer,
-    KubernetesGateway, KubernetesListener, ObjectMeta, OutboundTrafficPolicy, PortProtocol,
-    RouteNamespaces, ServerTls, ServiceEntry, Sidecar, Subset, network,
+    ClientTls, ClientTlsMode, DestinationRule, EgressListener, EntryEndpoint, EntryPort, Gateway,
+    GatewayServer, KubernetesGateway, KubernetesListener, ObjectMeta, OutboundTrafficPolicy,
+    PortProtocol, RouteNamespaces, ServerTls, ServiceEntry, Sidecar, Subset, network,
 };
 use crate::input::yaml::Cursor;
 
@@ -109,6 +109,20 @@ pub(super) fn service_entry(meta: ObjectMeta, spec: Cursor) -> ServiceEntry {
             .get("workloadSelector")
             .present()
             .map(|selector| labels(selector.get("labels"))),
+        is_internal: spec.get("location").rendered() == Some("MESH_INTERNAL"),
+        endpoints: spec.get("endpoints").list().map(entry_endpoint).collect(),
+    }
+}
+
+fn entry_endpoint(endpoint: Cursor) -> EntryEndpoint {
+    let labels = labels(endpoint.get("labels"));
+    let mode = labels.get("security.istio.io/tlsMode");
+    let ports = endpoint.get("ports").entries();
+    EntryEndpoint {
+        address: owned(endpoint.get("address")).unwrap_or_default(),
+        ports: ports.filter_map(|port| Some((port.name.to_owned(), port.port()?))).collect(),
+        has_proxy: mode.map_or(endpoint.get("serviceAccount").is_present(), |mode| mode == "istio"),
+        labels,
     }
 }
 
@@ -120,6 +134,8 @@ fn entry_port(port: Cursor) -> Option<EntryPort> {
         return None;
     }
     Some(EntryPort {
+        name: port.get("name").rendered().unwrap_or_default().into(),
+        is_database: ["mysql", "mongo"].iter().any(|name| protocol.eq_ignore_ascii_case(name)),
         number: port.get("number").required().unquoted().port()?,
         protocol: PortProtocol::from_name(protocol).unwrap_or(PortProtocol::Auto),
         target: port.get("targetPort").number(0..=u16::MAX).filter(|target| *target != 0),
@@ -203,6 +219,7 @@ fn server(server: Cursor) -> Option<GatewayServer> {
         tls: (tls.is_present() && !auto_passthrough).then_some(mode),
         auto_passthrough,
         has_insecure_fallback: false,
+        skips_verification: tls.get("insecureSkipVerify").boolean().unwrap_or(false),
         https_redirect: tls.get("httpsRedirect").boolean().unwrap_or(false),
         subject_alt_names: tls.get("subjectAltNames").texts(),
     })
@@ -211,7 +228,19 @@ fn server(server: Cursor) -> Option<GatewayServer> {
 pub(super) fn api_gateway(meta: ObjectMeta, spec: Cursor) -> KubernetesGateway {
     let infrastructure = spec.spelt(&["gatewayClassName", "listeners"]).get("infrastructure");
     let frontend = spec.get("tls").get("frontend");
+    let named = spec
+        .get("addresses")
+        .list()
+        .filter(|address| address.get("type").rendered() == Some("Hostname"));
+    let full = |host: String| {
+        if host.contains('.') {
+            host
+        } else {
+            format!("{host}.{}.svc.cluster.local", meta.namespace)
+        }
+    };
     KubernetesGateway {
+        services: named.filter_map(|address| owned(address.get("value"))).map(full).collect(),
         meta,
         class: owned(spec.get("gatewayClassName")).unwrap_or_default(),
         infrastructure_labels: infrastructure.get("labels").present().map(labels),

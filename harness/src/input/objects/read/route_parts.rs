@@ -42,6 +42,9 @@ impl HeaderEdits {
         if text.contains(|c: char| c.is_ascii_control() && c != '\t') {
             value.report(format!("the value of {} has a control character", quoted(&name)));
         }
+        if text.matches('%').count() % 2 == 1 {
+            value.reject("a header's value has a lone `%`; write `%%`");
+        }
         if matches!(&*name, "host" | ":authority") {
             if edit == Edit::Set || self.authority.is_none() {
                 self.authority = Some(text.to_owned()).filter(|host| !host.is_empty());

@@ -132,7 +132,9 @@ impl<'m> OutboundScope<'m> {
         };
         let routes = || {
             if probe.via.is_some() && scope.mesh.routes.are_assumed {
-                return Routes::ToGateway(registry.at_address(address).find_map(import));
+                return Routes::ToGateway(
+                    registry.at_address(address).filter(has_routes).find_map(import),
+                );
             }
             let host = probe.host.to_ascii_lowercase();
             let dialled = registry.at_address(address).take_while(|_| hosts == Hosts::Any);

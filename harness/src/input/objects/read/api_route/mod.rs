@@ -51,6 +51,11 @@ pub(super) fn route(object: Arc<RouteObject>, spec: Cursor) -> Route {
     for (index, rule) in rules.list().chain(default).enumerate() {
         let origin = origin(&object, index, rule);
         match object.kind {
+            // istiod gives a rule with no weight no match, so it claims no server name.
+            RouteKind::Tls
+                if rule.get("backendRefs").list().all(|backend| {
+                    backend.get("weight").unquoted().number(0..=1_000_000u32) == Some(0)
+                }) => {}
             RouteKind::Tls => route.tls.push(stream_rule(origin, rule, route.hosts.clone())),
             RouteKind::Tcp => route.tcp.push(stream_rule(origin, rule, Vec::new())),
             _ => route.http.push(http_rule(origin, rule, &mut of_object)),

@@ -257,9 +257,6 @@ fn headers(item: Cursor) -> HeaderEdits {
     let mut edits = HeaderEdits::default();
     for (key, edit) in [("set", Edit::Set), ("add", Edit::Add)] {
         for header in request.get(key).unique().entries() {
-            if header.as_text().is_some_and(|value| value.matches('%').count() % 2 == 1) {
-                header.reject("a header's value has a lone `%`; write `%%`");
-            }
             edits.read_edit(edit, header.name, header);
         }
     }
