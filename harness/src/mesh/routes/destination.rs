@@ -30,7 +30,11 @@ impl<'m> SidecarScope<'m> {
     ) -> RouteTarget<'m> {
         // A sidecar that imports a route imports its destinations too, and those of its own
         // namespace whatever their `exportTo`. See `collectImportedServices` in istio/pilot/pkg/model/sidecar.go.
-        let is_own = |service: &Service| !self.is_gateway && service.namespace == self.namespace;
+        let is_own = |service: &Service| {
+            !self.is_gateway
+                && service.namespace == self.namespace
+                && !self.mesh.discovery.leaves_out(self.namespace)
+        };
         let ports: Vec<_> = self
             .mesh
             .registry
@@ -87,6 +91,10 @@ impl<'m> SidecarScope<'m> {
                 Some("of whose ServiceEntries a route imports only one")
             }
             None => None,
+            // See `serviceNeedsPush` in istio/pilot/pkg/serviceregistry/kube/controller.
+            Some(service) if service.export_to.iter().any(|to| to == "~") => {
+                Some("which is exported to no one, so that istiod may not send its endpoints")
+            }
             Some(service)
                 if service.keeps_address && matches!(self.kind, ProxyKind::Waypoint(_)) =>
             {

@@ -54,6 +54,8 @@ impl SidecarScope<'_> {
                  "has a `targetPort` that a proxy loses, as an older entry has the same host"),
                 (self.is_gateway && shares_port && resolutions.contains(&"NONE") && resolutions.contains(&"STATIC"),
                  "shares its endpoints with an entry of another resolution"),
+                (!self.is_gateway && is_pooled && (self.listens_on_endpoints_of(rival, service) || self.listens_on_endpoints_of(service, rival)),
+                 "shares its endpoints with an entry of another resolution"),
                 (self.is_gateway && !is_pooled && service.namespace == self.namespace && self.is_exported(rival),
                  "has the host of another namespace's entry, and a gateway takes either, as the first proxy to connect decides"),
                 ([rival, service].iter().any(|either| self.listener_on(either.port).is_some()),
@@ -62,6 +64,16 @@ impl SidecarScope<'_> {
             reasons.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why)
         })?;
         Some(Unsupported::of_shape("ServiceEntry", &entry.meta, why))
+    }
+
+    /// A TCP entry with `resolution: NONE` and no address gets a listener for each endpoint of its
+    /// host, and none for other addresses. Those may be the endpoints of a namesake that is not exported.
+    fn listens_on_endpoints_of(&self, service: &Service, namesake: &Service) -> bool {
+        service.keeps_address
+            && !namesake.keeps_address
+            && !service.protocol.is_http()
+            && service.addresses.is_empty()
+            && self.sees(service)
     }
 
     fn doubt_about_entry(&self, service: &Service) -> Option<Unsupported> {
