@@ -98,7 +98,7 @@ pub(crate) fn provider_defect(provider: &ExtensionProvider) -> Option<&'static s
         (is_service(&provider.service), "its service is not `HOST` or `NAMESPACE/HOST`"),
         (status.is_none_or(is_envoy_status), "its statusOnError is no status that Envoy knows"),
         (http.is_none_or(|http| is_path_prefix(&http.path_prefix)), "its pathPrefix is not a path"),
-        (!http.is_some_and(has_lone_star), "one of its header lists holds a lone `*`"),
+        (!http.is_some_and(has_lone_star), "one of its header lists contains a lone `*`"),
     ];
     checks.into_iter().find(|(holds, _)| !holds).map(|(_, defect)| defect)
 }

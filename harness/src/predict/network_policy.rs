@@ -206,7 +206,7 @@ impl fmt::Display for NetworkDoubt {
             ),
             Unknown::Address(name) => write!(
                 f,
-                "has an `ipBlock` that may hold {name}, whose address is not known. Give it an `ip`"
+                "has an `ipBlock` that may contain {name}, whose address is not known. Give it an `ip`"
             ),
             Unknown::HostNetwork(name) => write!(
                 f,

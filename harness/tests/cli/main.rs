@@ -38,4 +38,5 @@ mod suite;
 mod support;
 mod translate;
 mod unsupported;
+mod unsupported_capture;
 mod unsupported_meshes;

@@ -47,7 +47,7 @@ fn edges(ran: &Ran) -> Vec<String> {
 )]
 #[case::a_claim(
     &[&*format!("rules: [{{{MESH}, when: [{{key: 'request.auth.claims[groups]', values: [support]}}]}}]")],
-    &["any-identity: any request, with a token whose groups hold support"]
+    &["any-identity: any request, with a token whose groups include support"]
 )]
 #[case::not_repeated_for_a_workload(&[&*format!("rules: [{{{WEB}}}, {{{MESH}}}]")], &["any-identity: any request"])]
 #[case::a_namespace_and_its_workloads(

@@ -105,7 +105,9 @@ fn phrase(term: &Term) -> String {
     );
     let claim = |name: &str| match () {
         () if is_any => format!("{token} that has {name}"),
-        () if name.ends_with('s') && name != "iss" => format!("{token} whose {name} hold {values}"),
+        () if name.ends_with('s') && name != "iss" => {
+            format!("{token} whose {name} include {values}")
+        }
         () => format!("{token} whose {name} is {values}"),
     };
     match &term.attribute {

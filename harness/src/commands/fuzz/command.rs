@@ -58,8 +58,9 @@ pub(in crate::commands) struct Args {
 #[derive(Default)]
 struct Findings {
     cases: usize,
-    /// Of the probes that the first testbed observed.
+    /// Of the probes that were compared on the first testbed.
     verdicts: BTreeMap<Verdict, usize>,
+    unsupported: usize,
     failures: Vec<FailedCase>,
     /// One for each testbed. Only JSON lists the cases, so only then are they kept.
     runs: Vec<RunOutcome>,
@@ -152,8 +153,12 @@ impl Findings {
     fn add(&mut self, numbers: &[u64], runs: &[RunOutcome]) {
         self.cases += numbers.len();
         for (position, &number) in numbers.iter().enumerate() {
-            for observed in runs[0].cases[position].probes().filter_map(|probe| probe.observed) {
-                *self.verdicts.entry(observed.answer.verdict).or_default() += 1;
+            for probe in runs[0].cases[position].probes() {
+                if probe.unsupported().is_some() {
+                    self.unsupported += 1;
+                } else if let Some(observed) = probe.observed {
+                    *self.verdicts.entry(observed.answer.verdict).or_default() += 1;
+                }
             }
             let statuses = runs.iter().map(|run| super::status(&run.cases[position]));
             let failed = statuses.enumerate().find(|(_, status)| *status != Status::Passed);
@@ -172,6 +177,10 @@ impl Findings {
         let shares = self.verdicts.iter().map(share).collect::<Vec<_>>().join(", ");
         let (cases, probes) = (count(self.cases, "case"), count(probes, "probe"));
         let (failed, seconds) = (self.failures.len(), started.elapsed().as_secs_f64());
-        format!("{cases}, {probes} ({shares}): {failed} failed in {seconds:.1} s\n")
+        let left_out = match self.unsupported {
+            0 => String::new(),
+            total => format!("not compared: {}\n", count(total, "unsupported probe")),
+        };
+        format!("{left_out}{cases}, {probes} ({shares}): {failed} failed in {seconds:.1} s\n")
     }
 }

@@ -6,6 +6,7 @@ use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
 use crate::input::objects::label_selector::has_all;
 use crate::input::objects::{Labels, Object, is_runnable_patch};
 use crate::mesh::builder::service_host;
+use crate::mesh::proxy_settings::field;
 use crate::mesh::{GATEWAY_NAME_LABEL, Workload, WorkloadKind};
 use crate::model::proxy_config::items;
 
@@ -40,7 +41,7 @@ impl Finder<'_> {
     /// Each patch counts by itself, since each has its own context and port.
     fn envoy_filter(&mut self, object: &Object) {
         let spec = &object.json()["spec"];
-        for patch in items(field(spec, "configPatches", "config_patches")) {
+        for patch in items(part(spec, "configPatches")) {
             let (inbound, outbound, gateways) = match patch["match"]["context"].as_str() {
                 Some("SIDECAR_INBOUND") => (true, false, false),
                 Some("SIDECAR_OUTBOUND") => (false, true, false),
@@ -48,10 +49,10 @@ impl Finder<'_> {
                 Some("WAYPOINT") => continue,
                 _ => (true, true, true),
             };
-            let target = field(patch, "applyTo", "apply_to").as_str().unwrap_or_default();
+            let target = part(patch, "applyTo").as_str().unwrap_or_default();
             let http_only = ["HTTP_FILTER", "HTTP_ROUTE", "VIRTUAL_HOST", "ROUTE_CONFIGURATION"];
             let http_only = http_only.contains(&target);
-            let selector = &field(spec, "workloadSelector", "workload_selector")["labels"];
+            let selector = &part(spec, "workloadSelector")["labels"];
             let cause = if is_runnable_patch(patch) { Cause::Patch } else { Cause::Extension };
             let at_sidecars = Proxies { sidecars: inbound || outbound, gateways: false };
             for proxies in [at_sidecars, Proxies { sidecars: false, gateways }] {
@@ -90,7 +91,7 @@ impl Finder<'_> {
             };
             // A gateway's listeners count as a client's.
             let proxies = Proxies { sidecars: true, gateways: traffic.outbound };
-            let selector = &field(&spec["selector"], "matchLabels", "match_labels");
+            let selector = &part(&spec["selector"], "matchLabels");
             let found = Unsupported {
                 traffic,
                 condition: condition.clone(),
@@ -110,7 +111,7 @@ impl Finder<'_> {
         let (spec, namespace) = (&object.json()["spec"], object.meta().namespace.as_str());
         let is_mesh_wide = namespace == self.mesh.config.root_namespace;
         let targets: Vec<_> =
-            items(field(spec, "targetRefs", "target_refs")).chain(spec.get("targetRef")).collect();
+            items(part(spec, "targetRefs")).chain(spec.get("targetRef")).collect();
         let is_target = |pod: &Workload, target: &&Value| {
             let gateway = pod.labels.get(GATEWAY_NAME_LABEL);
             match target["kind"].as_str() {
@@ -162,29 +163,28 @@ impl Finder<'_> {
 /// only a patch to one of their chains is for a port. See `listenerMatch` and `filterChainMatch` in
 /// istio/pilot/pkg/networking/core/envoyfilter/listener_patch.go.
 fn patched_port(patch: &Value, target: &str, at_sidecar: bool) -> Option<u16> {
-    let port_of = |owner| port_number(field(owner, "portNumber", "port_number"));
+    let port_of = |owner| port_number(part(owner, "portNumber"));
     let (matches, listener) = (&patch["match"], &patch["match"]["listener"]);
     let adds = patch["patch"]["operation"] == "ADD";
     match target {
         "ROUTE_CONFIGURATION" | "VIRTUAL_HOST" | "HTTP_ROUTE" => {
-            port_of(field(matches, "routeConfiguration", "route_configuration"))
+            port_of(part(matches, "routeConfiguration"))
         }
         "LISTENER" => port_of(listener)
             .filter(|port| !(adds || at_sidecar && VIRTUAL_LISTENERS.contains(port))),
         "LISTENER_FILTER" => port_of(listener).filter(|_| !at_sidecar),
         "FILTER_CHAIN" if adds => port_of(listener).filter(|_| !at_sidecar),
         "FILTER_CHAIN" | "NETWORK_FILTER" | "HTTP_FILTER" => {
-            let chain = field(listener, "filterChain", "filter_chain");
-            port_of(listener)
-                .or_else(|| port_number(field(chain, "destinationPort", "destination_port")))
+            let chain = part(listener, "filterChain");
+            port_of(listener).or_else(|| port_number(part(chain, "destinationPort")))
         }
         _ => None,
     }
 }
 
-/// Istio reads a field's name in snake case too.
-fn field<'v>(message: &'v Value, camel_case: &str, snake_case: &str) -> &'v Value {
-    message.get(camel_case).unwrap_or(&message[snake_case])
+/// Null if the message lacks it.
+fn part<'v>(message: &'v Value, name: &str) -> &'v Value {
+    field(message, name).unwrap_or(&Value::Null)
 }
 
 /// Zero stands for any port.
