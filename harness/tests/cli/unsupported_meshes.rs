@@ -12,6 +12,7 @@ const MESHES: &[(&str, usize)] = &[
     ("certificate-needs-a-grant", 1),
     ("database-protocols-do-not-share", 1),
     ("destination-exported-to-no-one", 1),
+    ("egress-host-excludes-a-namespace", 1),
     ("egress-listener-binds-an-address", 1),
     ("egress-listener-captures-nothing", 2),
     ("egress-proxy", 1),

@@ -140,10 +140,12 @@ requests: [{{from: a/b, to: [web, api.test], token: alice, expect: allow}}]\n"
 }
 
 fn its_dump_runs_as_filters() {
-    let sandbox = Sandbox::with("real.case.yaml", SMALL);
+    let patch = "---\napiVersion: networking.istio.io/v1alpha3\nkind: EnvoyFilter\nmetadata: {name: a}\nspec: {}\n";
+    let sandbox = Sandbox::with("real.case.yaml", SMALL.to_owned() + patch);
     let dump = sandbox
         .run(&format!("translate real.case.yaml --whole --to web --istiod {USUAL}"))
         .exits(0);
+    assert!(!dump.stderr.contains("EnvoyFilter"), "{}", dump.stderr);
     sandbox.write("dump.json", dump.prints("istio.metadata_exchange").stdout);
     sandbox.write("a.case.yaml", SMALL.replace("{web: {}}", "{web: {filters: dump.json}}"));
     sandbox.run("run a.case.yaml").exits(0);

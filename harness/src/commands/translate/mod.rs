@@ -71,7 +71,10 @@ impl Args {
         }
         if let Some(to) = self.to.as_ref().filter(|_| self.whole) {
             let config = whole::config(&mesh, to, &self.istiod)?;
-            output::log(&notes::text(&mesh.notes));
+            let is_real = self.istiod.spec()?.0.is_some();
+            let patches = Omission::UnmodelledKind("EnvoyFilter".into()).into();
+            let left_out = mesh.notes.iter().filter(|note| !(is_real && note.kind == patches));
+            output::log(&notes::text(left_out));
             output::json(&config.to_dump());
             return Ok(Status::Passed);
         }

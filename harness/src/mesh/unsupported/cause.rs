@@ -49,6 +49,8 @@ pub(crate) enum Cause {
     AddressRanges,
     PassthroughBalancer,
     MixedListeners,
+    /// A Sidecar's egress host `~NAMESPACE/HOST`.
+    ExcludedNamespace,
     MixedServers,
     CrashingHosts,
     /// It completes "the object …".
@@ -67,7 +69,7 @@ impl Cause {
     /// Whether a real istiod applies it, so that only the prediction is missing.
     pub fn is_applied_by_istiod(&self) -> bool {
         match self {
-            Self::Patch | Self::IstiodFlag(_) => true,
+            Self::Patch | Self::IstiodFlag(_) | Self::ExcludedNamespace => true,
             Self::MeshSetting(name) => matches!(&**name, "h2UpgradePolicy" | "h2_upgrade_policy"),
             _ => false,
         }
@@ -139,6 +141,10 @@ impl fmt::Display for Reach<'_> {
             Cause::OtherNetworkPolicy => {
                 write!(f, "selects {pod} and may block this request, and is not modelled")
             }
+            Cause::ExcludedNamespace => write!(
+                f,
+                "hides a namespace from {pod} with `~NAMESPACE/`, which Istio rejects before 1.31"
+            ),
             Cause::BackendTls => {
                 write!(f, "sets the TLS of a proxy's calls to {pod}, and is not modelled")
             }

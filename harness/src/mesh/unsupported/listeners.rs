@@ -1,4 +1,4 @@
-//! A `Sidecar`'s listeners that istiod mixes with others, or binds elsewhere.
+//! A `Sidecar`'s listeners that istiod mixes with others, binds elsewhere, or may reject.
 
 use serde_json::Value;
 
@@ -21,6 +21,16 @@ impl<'a> Finder<'a> {
             ..Unsupported::of(object, Cause::MixedListeners)
         };
         self.add_for_governed(sidecar, found);
+    }
+
+    pub(super) fn excluded_namespaces(&mut self, object: &Object) {
+        let Typed::Sidecar(sidecar) = &object.typed else { return };
+        let mut hosts = sidecar.egress.iter().flat_map(|listener| &listener.hosts);
+        if hosts.any(|host| host.starts_with('~') && !host.starts_with("~/")) {
+            let traffic = Traffic { outbound: true, ..Traffic::default() };
+            let found = Unsupported::of(object, Cause::ExcludedNamespace);
+            self.add_for_governed(sidecar, Unsupported { traffic, ..found });
+        }
     }
 
     /// Listeners that traffic is not redirected to, and a proxy for unknown hosts.

@@ -175,6 +175,7 @@ impl UnsupportedIndex {
             finder.load_balancer(object);
             finder.hook(object);
             finder.egress_listeners(object);
+            finder.excluded_namespaces(object);
             finder.varying_labels(object);
             finder.unread_routes(object);
             finder.varying_network_labels(object);
