@@ -20,6 +20,8 @@ struct Shape {
     is_namespace_wide: bool,
     /// Whether every second path is a suffix, and not a prefix.
     has_suffixes: bool,
+    /// Whether a gateway has a host, a route and a rule for each workload.
+    has_ingress: bool,
 }
 
 const SMALLEST: Shape = Shape {
@@ -29,6 +31,7 @@ const SMALLEST: Shape = Shape {
     paths: 2,
     is_namespace_wide: false,
     has_suffixes: false,
+    has_ingress: false,
 };
 
 fn namespace_wide(size: usize) -> Shape {
@@ -66,6 +69,12 @@ pub fn shapes(folder: &Path) {
         rules: 1,
         paths,
         has_suffixes: true,
+        ..SMALLEST
+    });
+    measure(300, "300 hosts at one gateway", &COMMANDS[1..], |size| Shape {
+        workloads: size,
+        policies: size,
+        has_ingress: true,
         ..SMALLEST
     });
 }
@@ -106,6 +115,44 @@ impl Shape {
                 spec["selector"] = json!({"matchLabels": {"app": app}});
             }
             add("security.istio.io/v1", "AuthorizationPolicy", &format!("p{policy}"), spec);
+        }
+        if self.has_ingress {
+            const NETWORKING: &str = "networking.istio.io/v1";
+            let labels = json!({"istio": "ingressgateway"});
+            let pod = json!({"containers": [{"name": "istio-proxy", "image": "auto"}]});
+            let annotations = json!({"inject.istio.io/templates": "gateway"});
+            let template =
+                json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": pod});
+            add(
+                "apps/v1",
+                "Deployment",
+                "edge",
+                json!({"selector": {"matchLabels": labels}, "template": template}),
+            );
+            add(
+                "v1",
+                "Service",
+                "edge",
+                json!({"selector": labels, "ports": [{"name": "http", "port": 80}]}),
+            );
+            let server =
+                json!({"port": {"number": 80, "name": "http", "protocol": "HTTP"}, "hosts": ["*"]});
+            add(NETWORKING, "Gateway", "edge", json!({"selector": labels, "servers": [server]}));
+            let mut rules = Vec::new();
+            for index in 0..self.workloads {
+                let (name, hosts) = (format!("w{index}"), [format!("w{index}.example.com")]);
+                let http = json!([{"route": [{"destination": {"host": name}}]}]);
+                add(
+                    NETWORKING,
+                    "VirtualService",
+                    &name,
+                    json!({"hosts": hosts, "gateways": ["edge"], "http": http}),
+                );
+                let path = first_path.filter(|_| index == 0).unwrap_or("/p*");
+                rules.push(json!({"to": [{"operation": {"hosts": hosts, "paths": [path]}}]}));
+            }
+            let spec = json!({"selector": {"matchLabels": labels}, "rules": rules});
+            add("security.istio.io/v1", "AuthorizationPolicy", "edge", spec);
         }
         text
     }

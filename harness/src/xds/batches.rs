@@ -3,51 +3,46 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::ServerScope;
-use super::twins::{RULE_WEIGHT, may_have_twins, weight_of_policies};
+use super::twins::may_have_twins;
+use super::weight;
 use crate::mesh::{Mesh, Workload};
-use crate::model::{Fault, FaultKind, Probe};
+use crate::model::Probe;
 
-/// About 200 MB, in the units of [`weight_of_policies`].
+/// About 200 MB, in the units of [`weight`] and with two filter chains to a proxy.
 const MAX_WEIGHT: usize = 40_000;
 /// What a proxy weighs without any policy.
 const PROXY_WEIGHT: usize = 40;
-/// Of one proxy's policies on all the ports that are called. They cannot be split among batches.
-const MAX_WEIGHT_OF_ONE: usize = 300_000;
 
-/// Refuses a proxy whose filters would not fit in memory.
-pub(super) fn admit(proxy: &Workload, scope: &ServerScope) -> Result<(), Fault> {
-    if weight_of_policies(proxy).saturating_mul(scope.len()) <= MAX_WEIGHT_OF_ONE {
-        return Ok(());
-    }
-    let message = format!(
-        "the policies of `{}` have more than {MAX_WEIGHT_OF_ONE} values, if each rule counts as \
-         {RULE_WEIGHT} more and each port that is called counts anew",
-        proxy.short_name
-    );
-    Err(Fault::new(FaultKind::Rejected, message))
-}
-
-/// The positions of the probes in each batch, of which there is one at least. All that are sent to
-/// one workload first are in the same. Only the built-in translation `makes_twins`.
-pub(crate) fn batches(mesh: &Mesh, probes: &[&Probe], makes_twins: bool) -> Vec<Vec<usize>> {
-    let mut by_workload = BTreeMap::<_, Vec<_>>::new();
+/// The positions of the probes in each batch, of which there is one at least. Only the built-in
+/// translation makes twins, and loads no more of what is behind a gateway than the probes need.
+pub(crate) fn batches(mesh: &Mesh, probes: &[&Probe], is_built_in: bool) -> Vec<Vec<usize>> {
+    let mut by_workload = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
     for (position, probe) in probes.iter().enumerate() {
-        by_workload.entry(probe.first_workload()).or_default().push(position);
+        let first = probe.first_workload();
+        let behind = Some(probe.to.workload).filter(|to| is_built_in && *to != first);
+        by_workload.entry(first).or_default().entry(behind).or_default().push(position);
     }
     let (mut batches, mut batch) = (Vec::new(), Vec::new());
     let (mut weight, mut firsts) = (0, Vec::<&Workload>::new());
-    for (id, positions) in by_workload {
+    for (id, by_behind) in by_workload {
         if weight > MAX_WEIGHT {
             batches.push(std::mem::take(&mut batch));
             (weight, firsts) = Default::default();
         }
-        batch.extend(positions);
-        weight += PROXY_WEIGHT;
-        let workload = &mesh[id];
+        let (workload, mut own) = (&mesh[id], PROXY_WEIGHT);
         if !firsts.iter().any(|first| look_like_twins(first, workload)) {
-            weight += weight_of_policies(workload);
-            firsts.extend((makes_twins && may_have_twins(workload)).then_some(workload));
+            own += weight::of_policies(mesh, workload);
+            firsts.extend((is_built_in && may_have_twins(mesh, workload)).then_some(workload));
+        }
+        weight += own;
+        for (behind, positions) in by_behind {
+            // A gateway is loaded again only once as much has been loaded behind it.
+            if weight > MAX_WEIGHT + 2 * own {
+                batches.push(std::mem::take(&mut batch));
+                (weight, firsts) = (own, Vec::new());
+            }
+            batch.extend(positions);
+            weight += behind.map_or(0, |id| PROXY_WEIGHT + weight::of_policies(mesh, &mesh[id]));
         }
     }
     batches.push(batch);

@@ -49,14 +49,7 @@ pub(super) fn drop_black_hole_port(listener: &mut Value) {
 /// so that a request which does reach one ends in a fault.
 pub(super) fn to_host(table: &Value, host: &str) -> Value {
     let host = host.to_ascii_lowercase();
-    let spellings = [&*host, host.rsplit_once(':').map_or(&*host, |parts| parts.0)];
-    let may_match = |domain: &Value| {
-        let domain = domain.as_str().unwrap_or_default().to_ascii_lowercase();
-        spellings.iter().any(|host| match domain.split_once('*') {
-            Some((start, end)) => host.starts_with(start) && host.ends_with(end),
-            None => *host == domain,
-        })
-    };
+    let may_match = |domain| may_match_host(domain, &host);
     let (kept, others): (Vec<_>, Vec<_>) = items(&table["virtualHosts"])
         .partition(|virtual_host| items(&virtual_host["domains"]).any(may_match));
     let domains =
@@ -65,6 +58,16 @@ pub(super) fn to_host(table: &Value, host: &str) -> Value {
     let rest = (!domains.is_empty())
         .then(|| json!({"name": OUT_OF_SCOPE, "domains": domains, "routes": [route]}));
     with_hosts(table, kept.into_iter().cloned().chain(rest).collect())
+}
+
+/// `host` is in lower case.
+pub(super) fn may_match_host(domain: &Value, host: &str) -> bool {
+    let domain = domain.as_str().unwrap_or_default().to_ascii_lowercase();
+    let spellings = [host, host.rsplit_once(':').map_or(host, |parts| parts.0)];
+    spellings.iter().any(|host| match domain.split_once('*') {
+        Some((start, end)) => host.starts_with(start) && host.ends_with(end),
+        None => *host == domain,
+    })
 }
 
 /// Sends every Host along the routes of the Service at `dialled`, if the table has those.

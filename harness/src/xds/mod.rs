@@ -10,10 +10,13 @@ mod from_istiod;
 pub(crate) mod istiod;
 pub(crate) mod network_policy;
 mod twins;
+mod unused_routes;
+mod weight;
 pub(crate) mod whole;
 mod ztunnel;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::net::SocketAddr;
 
 pub(crate) use batches::batches;
@@ -21,6 +24,7 @@ pub(crate) use batches::batches;
 use self::builtin::OutboundScope;
 use self::istiod::Istiod;
 use self::twins::Twins;
+use self::unused_routes::{SentRequests, rewrites};
 use crate::mesh::{Mesh, WorkloadKind};
 use crate::model::proxy_config::{port_override, tunnel_target};
 use crate::model::{Fault, Probe, ProxyConfig, ProxyConfigs, WorkloadId, WorkloadPort};
@@ -58,8 +62,8 @@ pub(crate) fn proxy_configs(
 }
 
 fn translate(mesh: &Mesh, probes: &[&Probe], hosts: Hosts) -> Result<ProxyConfigs, Fault> {
-    let (configs, callers, ztunnels, servers, tunnels) = Default::default();
-    let mut walk = Walk { mesh, hosts, configs, callers, ztunnels, servers, tunnels };
+    let (configs, callers, ztunnels, servers, tunnels, rewritten) = Default::default();
+    let mut walk = Walk { mesh, hosts, configs, callers, ztunnels, servers, tunnels, rewritten };
     let mut seen = HashMap::new();
     let mut previous = None;
     for probe in probes {
@@ -72,7 +76,7 @@ fn translate(mesh: &Mesh, probes: &[&Probe], hosts: Hosts) -> Result<ProxyConfig
         walk.configs.caller_of.push(caller);
     }
     guarded_authorizers(mesh).for_each(|port| _ = walk.serve(port));
-    walk.finish()
+    walk.finish(probes)
 }
 
 fn guarded_authorizers(mesh: &Mesh) -> impl Iterator<Item = WorkloadPort> {
@@ -92,6 +96,8 @@ struct Walk<'m> {
     servers: BTreeMap<WorkloadId, ServerScope>,
     /// By the workload at which tunnels end, the addresses that they are for.
     tunnels: BTreeMap<WorkloadId, BTreeSet<SocketAddr>>,
+    /// The workloads at which a request may arrive with another path or Host than it was sent with.
+    rewritten: HashSet<WorkloadId>,
 }
 
 impl<'m> Walk<'m> {
@@ -122,7 +128,10 @@ impl<'m> Walk<'m> {
         let known = self.callers.get(&scope).copied();
         let position = known.unwrap_or_else(|| self.add_caller(scope.config(mesh)));
         self.callers.insert(scope, position);
-        // A cluster that keeps the address may still change the port.
+        // A cluster that keeps the address has no endpoints, and may still change the port.
+        if rewrites(&self.configs.callers[position as usize]) {
+            self.rewritten.extend(mesh.network.behind(probe.call.address).map(|at| at.workload));
+        }
         let clusters = self.configs.callers[position as usize].clusters.iter();
         for port in Vec::from_iter(clusters.filter_map(port_override)) {
             let address = SocketAddr::new(probe.call.address.ip(), port);
@@ -132,16 +141,17 @@ impl<'m> Walk<'m> {
     }
 
     fn add_caller(&mut self, config: ProxyConfig) -> u32 {
-        self.follow_endpoints(&config);
+        self.follow_endpoints(&config, rewrites(&config));
         self.configs.callers.push(config);
         self.configs.callers.len() as u32 - 1
     }
 
-    fn follow_endpoints(&mut self, config: &ProxyConfig) {
+    fn follow_endpoints(&mut self, config: &ProxyConfig, may_rewrite: bool) {
         let network = &self.mesh.network;
         for endpoint in config.clusters.iter().flat_map(|cluster| config.endpoints_of(cluster)) {
             let Some(workload) = network.host_of_endpoint(endpoint.host) else { continue };
             self.serve(WorkloadPort { workload, port: endpoint.port });
+            self.rewritten.extend(may_rewrite.then_some(workload));
             let Some(target) = tunnel_target(endpoint.metadata) else { continue };
             // A waypoint passes a tunnel for a pod on to that pod.
             for end in
@@ -156,7 +166,9 @@ impl<'m> Walk<'m> {
         self.servers.entry(at.workload).or_default().entry(at.port).or_default()
     }
 
-    fn finish(mut self) -> Result<ProxyConfigs, Fault> {
+    fn finish(mut self, probes: &[&Probe]) -> Result<ProxyConfigs, Fault> {
+        let may_cut = self.hosts == Hosts::OfTheProbes && !self.mesh.routes.are_assumed;
+        let sent = LazyCell::new(|| SentRequests::of(probes));
         // Routes lead to more ports, and those may be a gateway's or a waypoint's too.
         let (mesh, mut built, none) = (self.mesh, BTreeMap::new(), BTreeSet::new());
         let forwards = |id: &WorkloadId| {
@@ -165,12 +177,19 @@ impl<'m> Walk<'m> {
         loop {
             let tunnels = |id: &WorkloadId| self.tunnels.get(id).unwrap_or(&none);
             let has_grown = |(id, scope): &(&WorkloadId, &ServerScope)| {
-                let size = scope.len() + tunnels(id).len();
+                let size =
+                    scope.len() + tunnels(id).len() + usize::from(self.rewritten.contains(id));
                 forwards(id) && built.insert(**id, size) != Some(size)
             };
             let Some((&id, scope)) = self.servers.iter().find(has_grown) else { break };
-            if let Some(config) = builtin::server_config(mesh, &mesh[id], scope, tunnels(&id))? {
-                self.follow_endpoints(&config);
+            let proxy = &mesh[id];
+            if let Some(mut config) = builtin::server_config(mesh, proxy, scope, tunnels(&id))? {
+                let is_plain_gateway =
+                    proxy.kind == WorkloadKind::Gateway && proxy.filters.is_none();
+                if may_cut && is_plain_gateway && !self.rewritten.contains(&id) {
+                    sent.iter().for_each(|sent| sent.cut(&mut config));
+                }
+                self.follow_endpoints(&config, true);
                 self.configs.servers.insert(id, config);
             }
         }

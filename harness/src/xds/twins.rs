@@ -5,15 +5,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use super::{ServerScope, builtin};
+use super::{ServerScope, builtin, weight};
 use crate::input::objects::{Action, Attribute, AuthorizationPolicy, Constraint};
 use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::{Fault, ProxyConfig, WorkloadId};
 
 /// Less than this costs no more to load again than to share.
 const MIN_WEIGHT: usize = 200;
-/// What a rule weighs apart from its values, each of which weighs one.
-pub(super) const RULE_WEIGHT: usize = 12;
 
 /// The first sidecar with each list of policies and each config apart from those.
 #[derive(Default)]
@@ -27,7 +25,7 @@ impl Twins {
         workload: &Workload,
         (scope, tunnels): (&ServerScope, &BTreeSet<SocketAddr>),
     ) -> Result<Option<WorkloadId>, Fault> {
-        if !may_have_twins(workload) {
+        if !may_have_twins(mesh, workload) {
             return Ok(None);
         }
         let bare = Workload { policies: Vec::new(), ..workload.clone() };
@@ -40,7 +38,7 @@ impl Twins {
 
 /// The cluster of an authorizer depends on the pod, and so does the header that names both ends of
 /// a connection.
-pub(super) fn may_have_twins(workload: &Workload) -> bool {
+pub(super) fn may_have_twins(mesh: &Mesh, workload: &Workload) -> bool {
     let names_the_server = |constraint: &Constraint| matches!(&constraint.attribute, Attribute::Header(name) if name.eq_ignore_ascii_case("x-forwarded-client-cert"));
     let depends_on_the_pod = |policy: &Arc<AuthorizationPolicy>| {
         policy.action == Action::Custom
@@ -49,13 +47,6 @@ pub(super) fn may_have_twins(workload: &Workload) -> bool {
     workload.kind == WorkloadKind::Sidecar
         && workload.chain.is_none()
         && workload.filters.is_none()
-        && weight_of_policies(workload) >= MIN_WEIGHT
+        && weight::of_policies(mesh, workload) >= MIN_WEIGHT
         && !workload.policies.iter().any(depends_on_the_pod)
-}
-
-/// A measure of the memory that their filters take, in units of about 5 kB.
-pub(super) fn weight_of_policies(workload: &Workload) -> usize {
-    let rules = workload.policies.iter().flat_map(|policy| &policy.rules);
-    let values = |constraint: &Constraint| constraint.values.len() + constraint.not_values.len();
-    rules.map(|rule| RULE_WEIGHT + rule.constraints().map(values).sum::<usize>()).sum()
 }

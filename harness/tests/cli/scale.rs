@@ -123,11 +123,61 @@ requests:
     Sandbox::with("cases/a.case.yaml", case).run("run").exits(0).prints("32 probes");
 }
 
-#[test]
-fn policies_too_large_for_one_proxy_are_refused() {
-    let policies =
-        (0..51).map(|n| policy(&format!("p{n}"), json!({"rules": vec![json!({}); 500]})));
+fn numbered(count: usize, prefix: &str) -> Value {
+    (0..count).map(|n| format!("{prefix}{n}")).collect()
+}
+
+#[rstest]
+#[case::many_rules(51, json!(vec![json!({}); 500]))]
+#[case::a_condition_for_many_sources(1, json!([{
+    "from": vec![json!({"source": {"namespaces": ["a"]}}); 500],
+    "when": [{"key": "request.headers[x-a]", "values": numbered(1000, "v")}],
+}]))]
+#[case::request_principals(1, json!([{"from": [{"source": {"requestPrincipals": numbered(61_000, "id/")}}]}]))]
+fn policies_too_large_for_one_proxy_are_refused(#[case] count: usize, #[case] rules: Value) {
+    let policies = (0..count).map(|n| policy(&format!("p{n}"), json!({"rules": rules})));
     let case = "workloads: {web: {}}\nrequests: [{from: a/b, to: web}]\n".to_owned();
     let sandbox = Sandbox::with("cases/a.case.yaml", case + &policies.collect::<String>());
-    sandbox.run("run").exits(2).prints("the policies of `web` have more than 300000 values");
+    sandbox.run("run").exits(2).prints("the policies of `web` come to about");
+}
+
+/// A gateway with the host `wN.test` for each of 60 workloads, and two rules for each host.
+fn ingress(first_path: &str) -> String {
+    let workloads: String = (0..60).map(|n| format!("w{n}: {{}}, ")).collect();
+    let mut text = format!(
+        "workloads: {{{workloads} edge: {{kind: gateway}}}}\nrequests: [{{from: unmeshed, via: edge, host: w0.test}}]\n"
+    );
+    let mut add = |kind: &str, name: &str, spec: Value| {
+        let object = json!({"apiVersion": "networking.istio.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+        text += &format!("---\n{object}\n");
+    };
+    let server =
+        json!({"port": {"number": 80, "name": "http", "protocol": "HTTP"}, "hosts": ["*"]});
+    add("Gateway", "edge", json!({"selector": {"app": "edge"}, "servers": [server]}));
+    for name in (0..60).map(|n| format!("w{n}")) {
+        let http = json!([{"route": [{"destination": {"host": name}}]}]);
+        add(
+            "VirtualService",
+            &name,
+            json!({"hosts": [format!("{name}.test")], "gateways": ["edge"], "http": http}),
+        );
+    }
+    let rule = |host: String, path: &str| json!({"to": [{"operation": {"hosts": [host], "paths": [path]}}]});
+    let rules = (0..60).flat_map(|n| {
+        let path = if n == 0 { first_path } else { "/b" };
+        [rule(format!("w{n}.test"), "/a"), rule(format!("W{n}.test:*"), path)]
+    });
+    text + &policy(
+        "edge",
+        json!({"selector": {"matchLabels": {"app": "edge"}}, "rules": Value::from_iter(rules)}),
+    )
+}
+
+#[test]
+fn an_edit_among_a_gateways_many_hosts_is_found_at_its_own_backend() {
+    let sandbox = Sandbox::with("old.case.yaml", ingress("/b"));
+    sandbox.write("new.case.yaml", ingress("/c"));
+    let ran = sandbox.run("diff old.case.yaml new.case.yaml").exits(1);
+    let ran = ran.prints("w0:8080").prints("path=/b").prints("path=/c");
+    assert!(!ran.stdout.contains("w1"), "{}", ran.stdout);
 }

@@ -35,9 +35,8 @@ pub(super) fn config(
             config.listeners.push(closed_port(port));
             continue;
         }
-        // Servers with no TLS share one chain.
         let has_tls = servers.iter().any(|server| server.tls.is_some());
-        let servers = servers.iter().take(if has_tls { servers.len() } else { 1 });
+        let servers = with_own_chains(servers).iter();
 
         let assumed = mesh
             .routes
@@ -93,6 +92,12 @@ pub(super) fn config(
         config.listeners.push(listener);
     }
     Ok(config)
+}
+
+/// Servers with no TLS share one chain.
+pub(super) fn with_own_chains(servers: &[Server]) -> &[Server] {
+    let has_tls = servers.iter().any(|server| server.tls.is_some());
+    if has_tls { servers } else { &servers[..servers.len().min(1)] }
 }
 
 /// A port with no listener would lead to the stand-in application. In place of the kernel's reset,

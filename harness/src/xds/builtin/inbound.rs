@@ -76,6 +76,17 @@ fn matches_of(workload: &Workload, port: u16, is_tunnelled: bool) -> Vec<FilterC
     }
 }
 
+/// At most this many are in the [`config`].
+pub(super) fn count_chains(
+    workload: &Workload,
+    scope: &ServerScope,
+    tunnels: &BTreeSet<SocketAddr>,
+) -> usize {
+    let ports = scope.keys().map(|port| (*port, false));
+    let ports = ports.chain(tunnels.iter().map(|target| (target.port(), true)));
+    ports.map(|(port, is_tunnelled)| matches_of(workload, port, is_tunnelled).len()).sum()
+}
+
 pub(super) fn config(
     mesh: &Mesh,
     workload: &Workload,

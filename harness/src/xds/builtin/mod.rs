@@ -39,8 +39,9 @@ pub(crate) use authorization::authorization;
 pub(super) use ext_authz::provider_cluster;
 pub(super) use gateway::closed_port;
 pub(super) use outbound::OutboundScope;
+pub(super) use rule::is_permission;
 
-use super::ServerScope;
+use super::{ServerScope, weight};
 use crate::input::objects::Action;
 use crate::mesh::{Mesh, Workload, WorkloadKind};
 use crate::model::proxy_config::extension;
@@ -54,7 +55,7 @@ pub(super) fn server_config(
     scope: &ServerScope,
     tunnels: &BTreeSet<SocketAddr>,
 ) -> Result<Option<ProxyConfig>, Fault> {
-    super::batches::admit(workload, scope)?;
+    weight::check(workload, weight_of_chains(mesh, workload, scope, tunnels))?;
     let mut config = match workload.kind {
         WorkloadKind::Sidecar => inbound::config(mesh, workload, scope, tunnels)?,
         WorkloadKind::Waypoint => waypoint::config(mesh, workload, tunnels),
@@ -64,6 +65,29 @@ pub(super) fn server_config(
     };
     ext_authz::add_clusters(mesh, workload, &mut config);
     Ok(Some(config))
+}
+
+/// Each filter chain has its own copy of the policies.
+fn weight_of_chains(
+    mesh: &Mesh,
+    workload: &Workload,
+    scope: &ServerScope,
+    tunnels: &BTreeSet<SocketAddr>,
+) -> usize {
+    let chains = match workload.kind {
+        WorkloadKind::Sidecar => inbound::count_chains(workload, scope, tunnels),
+        WorkloadKind::Gateway => {
+            let ports = scope.keys().filter_map(|port| workload.port_leading_to(*port));
+            ports.map(|port| gateway::with_own_chains(&port.servers).len()).sum()
+        }
+        WorkloadKind::Waypoint => {
+            let views = tunnels.iter().filter_map(|target| waypoint::view_for(mesh, *target));
+            return views.map(|view| 2 * weight::of_policies(mesh, view)).sum();
+        }
+        WorkloadKind::Ambient | WorkloadKind::Unmeshed | WorkloadKind::External => 0,
+    };
+    // The policies themselves take about as much as a chain.
+    weight::of_policies(mesh, workload).saturating_mul(chains.max(2))
 }
 
 /// Whether a filter chain is HTTP or TCP.

@@ -54,6 +54,11 @@ impl PermissionOrPrincipal {
     }
 }
 
+/// Whether a `when` condition joins a rule's `to` entries, and not its `from` entries.
+pub(in crate::xds) fn is_permission(attribute: &Attribute) -> bool {
+    PermissionOrPrincipal::of(attribute) == PermissionOrPrincipal::Permission
+}
+
 /// The RBAC policy that istiod makes for an AuthorizationPolicy without rules. It matches nothing.
 pub(super) fn never() -> Value {
     json!({"permissions": [{"notRule": {"any": true}}], "principals": [{"notId": {"any": true}}]})

@@ -27,6 +27,12 @@ struct Builder<'m> {
     chains: BTreeMap<String, Value>,
 }
 
+/// The waypoint with the policies that apply to tunnels for that address.
+pub(super) fn view_for(mesh: &Mesh, target: SocketAddr) -> Option<&Workload> {
+    let of_pod = || mesh.waypoint_of_pod(mesh.network.behind(target).next()?.workload);
+    mesh.service_at(target).map_or_else(of_pod, |service| mesh.waypoint_of(service))
+}
+
 pub(super) fn config(
     mesh: &Mesh,
     waypoint: &Workload,
@@ -40,10 +46,7 @@ pub(super) fn config(
     let (mut by_address, mut sniffed) = (BTreeMap::<IpAddr, Map<_, _>>::new(), BTreeSet::new());
     for &target in targets {
         let service = mesh.service_at(target);
-        let of_pod = || mesh.waypoint_of_pod(mesh.network.behind(target).next()?.workload);
-        let Some(view) = service.map_or_else(of_pod, |service| mesh.waypoint_of(service)) else {
-            continue;
-        };
+        let Some(view) = view_for(mesh, target) else { continue };
         let mut chain = |protocol| builder.chain(view, service, protocol);
         let choice = match service.map_or(PortProtocol::Auto, |service| service.protocol) {
             PortProtocol::Auto => {
