@@ -225,7 +225,8 @@ impl<'s, 'm> ChangeFinder<'s, 'm> {
         }
         let decisive = at_workload.zip(gateway.differing.as_ref()).filter(|_| are_routes_unchanged);
         let decisive = decisive.map(|(own, before)| own.and(before));
-        let space = search(self.versions, query);
+        let around = decisive.as_ref().filter(|_| self.changed_callers.is_empty());
+        let space = search(self.versions, Query { around, ..query });
         self.find(&space, decisive.as_ref(), found);
 
         let mut gaps = at_workload::of_both_hops(&space);

@@ -74,12 +74,27 @@ pub(super) fn are_apart(one: &Rule, other: &Rule) -> bool {
     })
 }
 
+/// Whether the rule matches no HTTP request whose Host is one of these names, with or without a port.
+pub(super) fn is_for_other_hosts(rule: &Rule, names: &[String]) -> bool {
+    let misses = |value: &ValueMatcher, name: &String| {
+        let spellings = [StringMatch::Exact(name.into()), StringMatch::Prefix(format!("{name}:"))];
+        matches!(value, ValueMatcher::Host(host) if spellings.iter().all(|own| have_no_common_text(own, host)))
+    };
+    let misses_all = |matcher: &ConstraintMatcher| {
+        let mut values = matcher.values.matchers().peekable();
+        matcher.standing == Standing::Read
+            && values.peek().is_some()
+            && values.all(|value| names.iter().all(|name| misses(value, name)))
+    };
+    !rule.to.is_empty() && rule.to.iter().all(|clause| clause.iter().any(misses_all))
+}
+
 /// Only for what every filter of a proxy sees alike.
 fn exclude_each_other(one: &ConstraintMatcher, other: &ConstraintMatcher, on_http: bool) -> bool {
-    use Attribute::{Method, Path, Principal, ServiceAccount};
+    use Attribute::*;
     let attribute = &one.constraint.attribute;
     let pairs = one.values.written.len().saturating_mul(other.values.written.len());
-    matches!(attribute, Method | Path | Principal | ServiceAccount)
+    matches!(attribute, Method | Path | Host | Principal | ServiceAccount | Namespace | SourceIp)
         && *attribute == other.constraint.attribute
         && [one.standing, other.standing] == [Standing::Read; 2]
         && (on_http || !is_http_only(attribute))

@@ -25,8 +25,8 @@ pub(crate) struct Query<'q> {
     /// The rules for which there is to be a class that matches and one that misses. Without a
     /// list, all the rules on the way.
     pub rules: Option<&'q [&'q Rule]>,
-    /// If only the requests that one of these rules of `to` matches are of interest. Its rules that
-    /// match none of those need not be searched.
+    /// If only the requests that one of these rules of `to` or `via` matches are of interest. The
+    /// rules that match none of those need not be searched.
     pub around: Option<&'q DifferingRules>,
 }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::axes::Axis;
 use super::differing::DifferingRules;
-use super::inclusion::are_apart;
+use super::inclusion::{are_apart, is_for_other_hosts};
 use super::mesh_version::Unfiltered;
 use super::routes::{Reads, RouteTable};
 use super::{BitSet, MeshVersion, Query, WorkloadPair};
@@ -96,7 +96,7 @@ pub(super) struct RuleTable<'m> {
     pub axes: Vec<Axis>,
     pub routes: RouteTable<'m>,
     pub clauses: Vec<NumberedClause>,
-    /// Those that [`Query::around`] leaves out.
+    /// Those that match no request of interest.
     apart: Vec<Arc<rbac::Rule<'m>>>,
 }
 
@@ -131,13 +131,26 @@ impl<'m> RuleTable<'m> {
             rules
         };
         let mut by_proxy: Vec<_> = proxies.iter().map(rules_at).collect();
+        let mut routes = RouteTable::new(versions, query);
+        if let Some(names) = &routes.only_hosts {
+            for rules in rules_of(query.via, &mut by_proxy, &proxies) {
+                table.apart.extend(rules.extract_if(.., |rule| is_for_other_hosts(rule, names)));
+            }
+        }
         if let Some(differing) = query.around {
-            let own = by_proxy.iter_mut().zip(&proxies);
-            let own = own.filter(|(_, proxy)| query.to[proxy.side] == Some(proxy.workload.id));
-            table.apart = take_apart_from(differing, own.map(|(rules, _)| rules).collect());
+            // A request may change on its way, so one hop's rules say nothing of the other's.
+            let differs = [query.via, query.to].map(|hop| {
+                let versions = rules_of(hop, &mut by_proxy, &proxies);
+                versions.iter().any(|rules| rules.iter().any(|rule| differing.has(rule)))
+            });
+            for (hop, other_differs) in [(query.via, differs[1]), (query.to, differs[0])] {
+                if !other_differs {
+                    let own = rules_of(hop, &mut by_proxy, &proxies);
+                    table.apart.extend(take_apart_from(differing, own));
+                }
+            }
         }
         by_proxy.into_iter().enumerate().for_each(|(proxy, rules)| table.add_proxy(proxy, rules));
-        let mut routes = RouteTable::new(versions, query);
         routes.add_clauses(|reads| {
             let axis = match reads {
                 Reads::Attribute(attribute) => Axis::of(&attribute, &table.proxies)?,
@@ -229,6 +242,17 @@ impl<'m> RuleTable<'m> {
     pub fn attributes<'u>(&self, unfiltered: &'u [Unfiltered]) -> Vec<Option<&'u Attributes>> {
         self.proxies.iter().map(|proxy| unfiltered[proxy.side].at(proxy.workload)).collect()
     }
+}
+
+/// The rules of one workload, in each version.
+fn rules_of<'r, T>(
+    workload: WorkloadPair,
+    by_proxy: &'r mut [T],
+    proxies: &[Proxy],
+) -> Vec<&'r mut T> {
+    let all = by_proxy.iter_mut().zip(proxies);
+    let own = all.filter(|(_, proxy)| workload[proxy.side] == Some(proxy.workload.id));
+    own.map(|(rules, _)| rules).collect()
 }
 
 /// Takes out of one workload's rules, in each version, those that match no request which a

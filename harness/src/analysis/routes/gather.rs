@@ -156,6 +156,11 @@ impl<'m> RouteTable<'m> {
         let wanted =
             rules.iter().filter(|(.., ports)| !wants_all && ports.is_empty() == is_of_target);
         let wanted: Vec<_> = wanted.map(|(_, mesh, rule, _)| (*mesh, rule)).collect();
+        if !is_of_target {
+            let names = wanted.iter().map(|(_, rule)| Some(rule.http?.0.to_ascii_lowercase()));
+            let names = names.map(|name| name.filter(|name| !name.starts_with('*')));
+            self.only_hosts = names.collect::<Option<BTreeSet<_>>>().map(Vec::from_iter);
+        }
         let is_near = |port: &Port, host: Option<&str>, own: &GatewayRule| {
             own.port.number == port.number
                 && own.http.zip(host).is_none_or(|((own, ..), host)| overlap(own, host))

@@ -57,7 +57,9 @@ pub(super) struct RouteTable<'m> {
     pub ports: Option<BTreeSet<(u16, u16)>>,
     /// The hosts that choose among the rules, which may be wildcards.
     pub hosts: Vec<&'m str>,
-    /// Likewise the server names, at a sidecar.
+    /// In lower case, if only HTTP requests for these names lead from the gateway to the workload.
+    pub only_hosts: Option<Vec<String>>,
+    /// The server names that choose among a sidecar's rules.
     pub server_names: Vec<&'m str>,
     /// The namespaces whose sidecars may have other rules than the rest.
     pub namespaces: BTreeSet<&'m String>,
