@@ -29,6 +29,7 @@ pub use cargo_test::test_cases;
 use crate::check::Status;
 use crate::model::Fault;
 use crate::model::source::{Diagnostic, Diagnostics};
+use crate::runtime::launch::interrupt;
 use crate::runtime::launch::progress::with_spinner;
 
 const EXIT_CODES: &str = "\
@@ -117,6 +118,7 @@ type Finish = Result<Status, Failure>;
 #[doc(hidden)]
 pub fn command_line() -> ExitCode {
     let command = arguments().command;
+    interrupt::handle_signals();
     let waits_for_the_user = matches!(command, Command::Serve(_) | Command::Lab(_));
     let execute = || match command {
         Command::Run(args) => args.execute(),

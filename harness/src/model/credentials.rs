@@ -122,7 +122,7 @@ impl Credentials {
 
     /// A path with its query.
     pub fn masked_path<'p>(&self, path: &'p str) -> Cow<'p, str> {
-        if !path.contains(['=', '?']) && !has_jwt(path) {
+        if memchr::memchr2(b'=', b'?', path.as_bytes()).is_none() && !has_jwt(path) {
             return path.into();
         }
         let mut masked = String::with_capacity(path.len());
@@ -220,7 +220,7 @@ fn split_scheme(value: &str) -> (&str, &str) {
 fn has_jwt(text: &str) -> bool {
     let is_outside = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
     let from_header = |word: &'_ str| Some(word[word.find("eyJ")?..].matches('.').count());
-    text.split(is_outside).filter_map(from_header).any(|dots| dots >= 2)
+    text.contains("eyJ") && text.split(is_outside).filter_map(from_header).any(|dots| dots >= 2)
 }
 
 /// Each segment and parameter of a path: its name if it has one, its value, and the separator

@@ -5,10 +5,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use futures_util::future::select_all;
+use indicatif::ProgressDrawTarget;
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
+use super::progress::SCREEN;
 use crate::model::{Fault, FaultKind};
 
 /// How long work gets to clear up after itself. What is busy computing for longer is left behind.
@@ -26,7 +28,7 @@ pub(super) struct Guarded<T: Stoppable>(pub Arc<T>);
 /// Read-locked by all work in progress.
 static WORKING: RwLock<()> = RwLock::new(());
 static PROGRAMS: Mutex<Vec<Weak<dyn Stoppable>>> = Mutex::new(Vec::new());
-/// Lazy, so that signals keep their default effect until a program is needed.
+/// Lazy, so that in a user's tests signals keep their default effect until a program is needed.
 static SIGNALLED: LazyLock<watch::Receiver<bool>> = LazyLock::new(listen);
 
 impl<T: Stoppable + 'static> Guarded<T> {
@@ -44,6 +46,11 @@ impl<T: Stoppable> Drop for Guarded<T> {
     fn drop(&mut self) {
         self.0.stop();
     }
+}
+
+/// From now on a signal clears the progress bars, and ends even the first process of a container.
+pub(crate) fn handle_signals() {
+    LazyLock::force(&SIGNALLED);
 }
 
 /// One thread drives all of it: a probe costs the harness far less than it costs Envoy.
@@ -116,7 +123,12 @@ fn heeds_hangups() -> bool {
 
 fn end_with(code: i32) -> ! {
     let started = Instant::now();
-    while WORKING.try_write().is_err() && started.elapsed() < GRACE {
+    // On a thread of its own, because output that is blocked keeps the screen locked.
+    let clearing = thread::spawn(|| {
+        let _ = SCREEN.clear();
+        SCREEN.set_draw_target(ProgressDrawTarget::hidden());
+    });
+    while (WORKING.try_write().is_err() || !clearing.is_finished()) && started.elapsed() < GRACE {
         thread::sleep(Duration::from_millis(1));
     }
     let programs = PROGRAMS.lock().unwrap_or_else(PoisonError::into_inner);
