@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::check::{self, RunOutcome, Status, Testbed};
+use crate::check::{self, CaseOutcome, RunOutcome, Status, Testbed};
 use crate::commands::flags::{FormatFlag, JobsFlag, TestbedFlags};
 use crate::commands::fuzz::Campaign;
 use crate::commands::output::{self, Progress};
@@ -69,6 +69,8 @@ struct Findings {
 struct FailedCase {
     number: u64,
     status: Status,
+    /// As it is printed, for when it does not fail again.
+    outcome: String,
     /// The position of the first testbed on which it failed.
     testbed: usize,
 }
@@ -86,7 +88,7 @@ impl Args {
 
         let findings = self.search(&campaign, &testbeds)?;
         let (mut saved, limit) = (Vec::new(), Duration::from_secs(self.shrink_time.into()));
-        for &FailedCase { number, status, testbed } in
+        for &FailedCase { number, status, ref outcome, testbed } in
             findings.failures.iter().take(self.failures.get())
         {
             output::log(&format!("cutting down case {number}\n"));
@@ -94,7 +96,10 @@ impl Args {
             let shrunk = campaign.shrink(number, status, testbed, limit)?;
             let path = &shrunk.outcome.case.path;
             destination::replace(path, ORDINARY, |out| out.write_all(shrunk.text.as_bytes()))?;
-            print(&text::case(&shrunk.outcome, &Rerun { flags: testbed.spec.arguments() }));
+            match super::status(&shrunk.outcome) == status {
+                true => print(&printed(&shrunk.outcome, testbed)),
+                false => print(&format!("{outcome}case {number} did not fail again\n")),
+            }
             saved.push(path.display().to_string());
         }
         print(&findings.summary(started));
@@ -138,7 +143,7 @@ impl Args {
                 check::check_all(&cases, Some(testbed), how, &|_| (), |_| progress.advance(1))
             };
             let runs: Vec<_> = testbeds.iter().map(run_on).collect();
-            findings.add(&batch, &runs);
+            findings.add(&batch, testbeds, &runs);
             for (kept, run) in findings.runs.iter_mut().zip(runs).filter(|_| self.format.is_json())
             {
                 kept.cases.extend(run.cases);
@@ -148,9 +153,13 @@ impl Args {
     }
 }
 
+fn printed(case: &CaseOutcome, testbed: &Testbed) -> String {
+    text::case(case, &Rerun { flags: testbed.spec.arguments() })
+}
+
 impl Findings {
     /// `runs` have the cases of these `numbers`, one run for each testbed.
-    fn add(&mut self, numbers: &[u64], runs: &[RunOutcome]) {
+    fn add(&mut self, numbers: &[u64], testbeds: &[Testbed], runs: &[RunOutcome]) {
         self.cases += numbers.len();
         for (position, &number) in numbers.iter().enumerate() {
             for probe in runs[0].cases[position].probes() {
@@ -165,6 +174,7 @@ impl Findings {
             self.failures.extend(failed.map(|(testbed, status)| FailedCase {
                 number,
                 status,
+                outcome: printed(&runs[testbed].cases[position], &testbeds[testbed]),
                 testbed,
             }));
         }
