@@ -214,7 +214,7 @@ fn listed_endpoints_set_the_protocol_of_a_pod_that_no_service_selects(
 
 #[rstest]
 #[case::older(", creationTimestamp: '2025-01-01T00:00:00Z'", "orders", "deny")]
-#[case::of_unknown_age("", "orders", "neither has a timestamp")]
+#[case::of_unknown_age("", "orders", "no timestamp tells them apart")]
 #[case::for_other_pods("", "web", "allow")]
 fn a_service_entry_competes_with_a_service_for_a_port(
     #[case] created: &str,

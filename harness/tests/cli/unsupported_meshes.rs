@@ -6,6 +6,7 @@ use crate::support::{Ran, Sandbox, repo};
 /// Each case of `fixtures/unsupported`, and how many of its probes get no verdict. Its other probes are near misses.
 const MESHES: &[(&str, usize)] = &[
     ("authorizer-imported-by-a-route", 2),
+    ("authorizer-imported-with-no-weight", 2),
     ("backend-hidden-from-its-waypoint", 2),
     ("backend-tls-binds-sidecars", 1),
     ("canary-waypoint", 2),
@@ -22,10 +23,13 @@ const MESHES: &[(&str, usize)] = &[
     ("external-name-is-an-alias", 1),
     ("gateway-borrows-a-sidecars-scope", 2),
     ("gateway-calls-past-a-waypoint", 2),
+    ("gateway-passes-through-to-itself", 1),
     ("gateway-pools-endpoints", 2),
     ("grpc-authorizer-on-an-http-port", 1),
     ("headless-authorizer", 1),
+    ("headless-service-sends-a-gateway-to-a-waypoint", 1),
     ("hosts-bind-by-case", 4),
+    ("https-listener-without-a-certificate", 1),
     ("https-listener-without-tls", 1),
     ("ingress-listener-captures-nothing", 1),
     ("internal-entry-under-a-passthrough-port", 2),

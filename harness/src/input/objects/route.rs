@@ -96,6 +96,8 @@ pub(crate) struct HttpRule {
     pub fault: Option<FaultInjection>,
     /// The hosts that get a copy.
     pub mirrors: Vec<String>,
+    /// The hosts of a VirtualService's destinations that get no traffic.
+    pub weightless: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -221,6 +223,8 @@ pub(crate) struct StreamRule {
     pub matches: Vec<StreamMatch>,
     /// Those that get any traffic. Never empty.
     pub destinations: Vec<Destination>,
+    /// The hosts of a VirtualService's other destinations.
+    pub weightless: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -147,8 +147,10 @@ impl super::Routes {
     /// clusters too.
     pub(in crate::mesh) fn leading_sidecars_to(&self, host: &str) -> Option<&RouteSet> {
         self.for_sidecars().map(|(_, set)| set).find(|set| {
+            let of_http = set.http.iter().flat_map(|rule| [&rule.mirrors, &rule.weightless]);
+            let of_streams = set.tls.iter().chain(&set.tcp).map(|rule| &rule.weightless);
             set.destinations().any(|to| to.host == host)
-                || set.http.iter().flat_map(|rule| &rule.mirrors).any(|mirror| **mirror == *host)
+                || of_http.chain(of_streams).flatten().any(|named| named == host)
         })
     }
 

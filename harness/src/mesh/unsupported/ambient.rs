@@ -18,7 +18,7 @@ fn inbound(condition: Condition, found: Unsupported) -> Unsupported {
     Unsupported { traffic: Traffic { inbound: true, ..Traffic::default() }, condition, ..found }
 }
 
-fn of_setting((namespace, name): (&str, &str), span: &Span, why: &str) -> Unsupported {
+pub(super) fn of_setting((namespace, name): (&str, &str), span: &Span, why: &str) -> Unsupported {
     Unsupported::new(
         ObjectName::of_setting("Ambient", Some((namespace, name))),
         span,

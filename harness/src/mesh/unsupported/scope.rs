@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Cause, Unsupported};
+use super::{Cause, Condition, Unsupported};
 use crate::input::objects::{ClientTlsMode, ObjectName, PortProtocol, ServiceEntry};
 use crate::mesh::scope::is_exported;
 use crate::mesh::{ProxyKind, Service, SidecarScope, is_single, without_port};
@@ -16,6 +16,7 @@ impl SidecarScope<'_> {
                 .or_else(|| self.doubt_about_entry(service))
                 .or_else(|| self.doubt_about_borrowed_scope(service))
                 .or_else(|| self.doubt_about_waypoint(service))
+                .or_else(|| self.doubt_about_original_destination(service))
                 .or_else(|| self.doubt_about_server_names(service))
         };
         self.mesh
@@ -71,6 +72,7 @@ impl SidecarScope<'_> {
     fn listens_on_endpoints_of(&self, service: &Service, namesake: &Service) -> bool {
         service.keeps_address
             && !namesake.keeps_address
+            && (namesake.port == service.port || !self.is_exported(namesake))
             && !service.protocol.is_http()
             && service.addresses.is_empty()
             && self.sees(service)
@@ -161,6 +163,25 @@ impl SidecarScope<'_> {
                 "is a waypoint whose own Service is not exported to a gateway that needs it",
             ),
         ))
+    }
+
+    /// Either may send on a gateway's call that would otherwise find no endpoint.
+    fn doubt_about_original_destination(&self, service: &Service) -> Option<Unsupported> {
+        if self.kind != ProxyKind::Gateway || !self.sees(service) {
+            return None;
+        }
+        if service.is_external {
+            let applied = self.destination_rule(service)?;
+            let why = "has the PASSTHROUGH balancer, with which a gateway dials its own address";
+            let found = || Unsupported::of_shape("DestinationRule", &applied.rule.meta, why);
+            return applied.passes_through(service.port).then(found);
+        }
+        let name = service.host.split('.').next().filter(|_| service.keeps_address)?;
+        let doubt = self.mesh.ambient.doubts.iter().find(|doubt| {
+            matches!(doubt.condition, Condition::FromGateway)
+                && (&*doubt.owner.0, &*doubt.owner.1) == (&*service.namespace, name)
+        })?;
+        Some(super::ambient::of_setting((&doubt.owner.0, &doubt.owner.1), &doubt.span, &doubt.why))
     }
 
     /// Envoy rejects a listener on which two chains have one server name.

@@ -95,6 +95,9 @@ impl Finder<'_> {
             "HTTPS" | "TLS" if listener["tls"].is_null() => {
                 Some("has a listener for TLS with no `tls`, on which istiod may crash")
             }
+            "HTTPS" | "TLS" if lacks_a_certificate(&listener["tls"]) => {
+                Some("has a listener that ends TLS, and no `certificateRefs` for it")
+            }
             "HTTP" | "HTTPS" | "TLS" | "TCP" => (!items(&listener["tls"]["certificateRefs"])
                 .all(is_granted))
             .then_some(
@@ -218,4 +221,12 @@ impl<'a> ServersOfPort<'a> {
             .for_each(|(name, namespace)| _ = self.namespaces.entry(name).or_insert(namespace));
         has_tls && !clashes
     }
+}
+
+/// Istio's own mTLS and its built-in certificate need none.
+fn lacks_a_certificate(tls: &Value) -> bool {
+    let mode = &tls["options"]["gateway.istio.io/tls-terminate-mode"];
+    tls["mode"] != "Passthrough"
+        && items(&tls["certificateRefs"]).len() == 0
+        && !["ISTIO_MUTUAL", "ISTIO_SIMPLE"].iter().any(|own| mode == own)
 }

@@ -100,8 +100,9 @@ fn http_rule(mut origin: RuleOrigin, item: Cursor, of_object: &mut Unmodelled) -
         0 if !is_grpc => RouteAction::NoBackends,
         _ => RouteAction::Respond { status: 500, body: None },
     };
-    let (rewrite, headers, cors, fault, mirrors) = Default::default();
-    let mut rule = HttpRule { origin, matches, action, rewrite, headers, cors, fault, mirrors };
+    let (rewrite, headers, cors, fault, mirrors, weightless) = Default::default();
+    let mut rule =
+        HttpRule { origin, matches, action, rewrite, headers, cors, fault, mirrors, weightless };
     apply_filters(item.get("filters"), &mut rule, of_object);
     rule
 }
@@ -115,6 +116,7 @@ fn stream_rule(mut origin: RuleOrigin, item: Cursor, sni_hosts: Vec<String>) -> 
         origin,
         matches: vec![StreamMatch { sni_hosts, ..StreamMatch::default() }],
         destinations,
+        weightless: Vec::new(),
     }
 }
 

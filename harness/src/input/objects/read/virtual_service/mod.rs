@@ -110,6 +110,7 @@ fn http_rule(mut origin: RuleOrigin, rule: Cursor, is_delegate: bool) -> HttpRul
     let mirrors =
         mirrors.chain(rule.get("mirror").present()).filter_map(|mirror| owned(mirror.get("host")));
     HttpRule {
+        weightless: weightless_hosts(rule.get("route"), namespace),
         matches: rule.get("match").list().map(|item| http_match(item, &mut origin)).collect(),
         action: action(rule, &mut origin, is_delegate),
         cors: rule.get("corsPolicy").present().map(cors),
@@ -221,6 +222,14 @@ fn destinations(list: Cursor, namespace: &str, keys: &[&str]) -> Vec<Destination
     all
 }
 
+fn weightless_hosts(list: Cursor, namespace: &str) -> Vec<String> {
+    let is_weightless =
+        |item: &Cursor| item.get("weight").rendered().is_none_or(|weight| weight == "0");
+    let items = list.list().filter(|_| list.list().len() > 1).filter(is_weightless);
+    let hosts = items.filter_map(|item| item.get("destination").get("host").rendered());
+    hosts.map(|host| full_host(host, namespace)).collect()
+}
+
 fn stream_rule(origin: RuleOrigin, rule: Cursor, is_tls: bool) -> StreamRule {
     let namespace = &origin.object.meta.namespace;
     let listed = rule.only(&["match", "route"]).get("match");
@@ -233,7 +242,8 @@ fn stream_rule(origin: RuleOrigin, rule: Cursor, is_tls: bool) -> StreamRule {
         matches.push(StreamMatch::default());
     }
     let destinations = destinations(rule.get("route"), namespace, &["destination", "weight"]);
-    StreamRule { origin, matches, destinations }
+    let weightless = weightless_hosts(rule.get("route"), namespace);
+    StreamRule { origin, matches, destinations, weightless }
 }
 
 fn rewrite(item: Cursor) -> Rewrite {
