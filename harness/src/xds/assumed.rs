@@ -76,8 +76,8 @@ impl AssumedRoutes {
     }
 }
 
-/// An assumed TLS route has a rule for each server of a port, and istiod gives all of them to one
-/// that passes TLS through.
+/// An assumed TLS route has a rule even for a server that istiod skips, because one that ends TLS
+/// has its host.
 fn drop_chains_of_other_servers(listener: &mut Value) {
     let names = |chain: &Value| match chain["filterChainMatch"]["serverNames"].as_array() {
         Some(names) => names.clone(),

@@ -68,13 +68,17 @@ fn virtual_services(gateway: &Value, name: &str) -> Vec<Value> {
         let names = items(&server["hosts"]).filter_map(|host| text(host).rsplit('/').next());
         json!({"match": [{"port": server["port"]["number"], "sniHosts": Vec::from_iter(names)}], "route": route})
     };
+    let passes_through = |server: &&Value| {
+        let mode = &server["tls"]["mode"];
+        server["tls"].is_object() && (mode.is_null() || mode == "PASSTHROUGH" || mode == 0)
+    };
     let spec = json!({
         "hosts": ["*"],
         "gateways": [format!("{own}/{}", text(&gateway["metadata"]["name"]))],
         "exportTo": ["*"],
         "http": [{"route": route}],
         "tcp": [{"route": route}],
-        "tls": Value::from_iter(items(servers).map(by_sni)),
+        "tls": Value::from_iter(items(servers).filter(passes_through).map(by_sni)),
     });
     BTreeSet::from_iter(admitted)
         .iter()
