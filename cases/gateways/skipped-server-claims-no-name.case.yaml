@@ -1,7 +1,7 @@
 description: A server that istiod skips for one duplicate host leaves its other hosts to a later server.
 namespace: shop
 workloads:
-  edge: {kind: gateway, ports: {443: tls}}
+  edge: {kind: gateway}
 requests:
 - {from: unmeshed, to: "edge:443", protocol: tls, sni: [shop.test, other.test], expect: allow}
 ---
