@@ -29,7 +29,10 @@ impl<'m> SidecarScope<'m> {
         };
         let is_merged =
             |rival: &Service| rival.entry.as_ref().is_some_and(|entry| are_alike(entry, first));
-        namesakes().find(|rival| rival.port == service.port && is_merged(rival))
+        // An egress listener may import one port of an entry, and a route another.
+        let is_of_first = service.entry.as_deref().is_some_and(|own| std::ptr::eq(own, first));
+        let merged = namesakes().find(|rival| rival.port == service.port && is_merged(rival));
+        merged.or(is_of_first.then_some(service))
     }
 
     fn rivals(&self, service: &Service) -> impl Iterator<Item = &'m Service> + use<'m> {
