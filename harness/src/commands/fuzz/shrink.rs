@@ -23,6 +23,9 @@ const KEPT: [&str; 15] = [
     "credentialName",
 ];
 
+/// Without it, an `except` that no Envoy is meant to meet would make any case fail.
+const KEPT_IN_CASE: [&str; 1] = ["envoy"];
+
 /// Removes every part of `case` without which it still `fails`, largest parts first.
 pub(super) fn shrink(case: RawCase, mut fails: impl FnMut(&RawCase) -> bool) -> RawCase {
     let mut tree = Value::Array(case.0);
@@ -76,13 +79,12 @@ fn without(tree: &Value, pointer: &str, range: std::ops::Range<usize>) -> Value 
     let mut positions = 0..;
     let mut keep = || positions.next().is_some_and(|position| !range.contains(&position));
     let is_of_case = pointer == "/0" || pointer.starts_with("/0/");
+    let kept: &[_] = if is_of_case { &KEPT_IN_CASE } else { &KEPT };
     match tree.pointer_mut(pointer) {
         // A list goes with its key, and is never left empty.
         Some(Value::Array(items)) if range.start == 0 && range.end >= items.len() => {}
         Some(Value::Array(items)) => items.retain(|_| keep()),
-        Some(Value::Object(fields)) => {
-            fields.retain(|key, _| keep() || !is_of_case && KEPT.contains(&key.as_str()))
-        }
+        Some(Value::Object(fields)) => fields.retain(|key, _| keep() || kept.contains(&&**key)),
         _ => {}
     }
     tree
@@ -103,5 +105,11 @@ mod tests {
         ]);
         let fails = |case: &RawCase| case.text().contains('5') && case.text().contains("needed");
         assert_eq!(shrink(case, fails).0, [json!({"a/b": [5]}), json!({"f": ["needed"]})]);
+    }
+
+    #[test]
+    fn an_exception_keeps_its_version() {
+        let case = RawCase(vec![json!({"except": {"envoy": "<1.0.0", "expect": "deny"}})]);
+        assert_eq!(shrink(case.clone(), |case| case.text().contains("deny")), case);
     }
 }
