@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -33,7 +33,11 @@ impl Tracked {
     }
 
     pub fn start(&self, arguments: &str) -> Running {
-        let mut command = self.sandbox.command(&format!("{arguments} --{0} ./{0}", self.program));
+        let plain = self.sandbox.command(&format!("{arguments} --{0} ./{0}", self.program));
+        // If the tests run under `nohup`, the program would ignore a hangup too.
+        let mut command = Command::new("env");
+        command.arg("--default-signal=HUP").arg(plain.get_program()).args(plain.get_args());
+        command.current_dir(self.sandbox.root()).env_remove("CLICOLOR_FORCE").stdin(Stdio::null());
         Running::start(command.env("TMPDIR", self.sandbox.path("tmp")))
     }
 
