@@ -29,7 +29,7 @@ pub(crate) use prepare::{listed, prepare, prepare_all, select};
 pub(crate) use testbed::{Testbed, TestbedSpec};
 
 use self::unsupported::{Support, UnsupportedProbes};
-use crate::model::{Probe, at_once, intern};
+use crate::model::{FaultKind, Probe, at_once, intern};
 use crate::predict::{
     BehaviourChange, CounterTotals, EnvoyBehaviour, IstioBehaviour, IstioChange, Predictor,
 };
@@ -60,7 +60,14 @@ pub(crate) fn check(
         (observe_supported(&probes, &predicted, observe), predicted)
     } else {
         // Envoy is the slower side, so the prediction is made while it works.
-        at_once(|| observe(&probes), predict)
+        let (observed, predicted) = at_once(|| observe(&probes), predict);
+        if observed.as_ref().is_some_and(has_timed_out) && !predicted.unsupported.is_empty() {
+            // A probe that goes round in a circle may never end, and the others end with it.
+            let predicted = Predictions { counters: None, ..predicted };
+            (observe_supported(&probes, &predicted, observe), predicted)
+        } else {
+            (observed, predicted)
+        }
     };
     let observations = observed.map(|Observations { probes, counters }| (probes, counters));
     let mut outcome = CaseOutcome::judge(case.clone(), versions, predicted, observations);
@@ -68,6 +75,10 @@ pub(crate) fn check(
         outcome.hints = version_hints(&outcome);
     }
     outcome
+}
+
+fn has_timed_out(observed: &Observations) -> bool {
+    observed.counters.as_ref().is_err_and(|fault| fault.kind == FaultKind::Timeout)
 }
 
 /// Leaves the unsupported probes out of what `observe` gets.

@@ -56,6 +56,7 @@ const MESHES: &[(&str, usize)] = &[
     ("source-namespace-hides-a-destination", 1),
     ("tcp-chain-fails-its-handshake", 1),
     ("tcp-from-a-waypoint-to-a-gateway", 3),
+    ("tcp-route-goes-in-a-circle", 1),
     ("tls-from-a-gateway-to-a-waypoint", 2),
     ("two-servers-one-target", 4),
     ("unnamed-protocol-loses-the-port", 2),
