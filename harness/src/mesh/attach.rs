@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::ambient::{WAYPOINT_CLASS, strict};
-use super::selectors::{SelectorIndex, oldest_first};
+use super::selectors::{SelectorIndex, age, oldest_first};
 use super::{GATEWAY_NAME_LABEL, Mtls, Workload, WorkloadKind};
 use crate::input::load::Input;
 use crate::input::objects::{
@@ -64,7 +64,7 @@ impl Attachments {
             workload.mtls = strict::mtls(levels, self.mtls(workload), &self.root);
             return;
         }
-        workload.jwt_rules = jwt_rules(self.request_authentications(workload));
+        workload.jwt_rules = self.jwt_rules(workload, self.request_authentications(workload));
         if workload.kind != WorkloadKind::Sidecar {
             return;
         }
@@ -96,7 +96,8 @@ impl Attachments {
         let targets = Vec::from_iter([class, own].into_iter().chain(served));
         let (policies, authentications) =
             (self.policies.aimed_at(&targets), self.request_authentications.aimed_at(&targets));
-        (waypoint.policies, waypoint.jwt_rules) = (policies, jwt_rules(authentications.iter()));
+        let jwt_rules = self.jwt_rules(waypoint, authentications.iter());
+        (waypoint.policies, waypoint.jwt_rules) = (policies, jwt_rules);
         authentications
     }
 
@@ -110,6 +111,24 @@ impl Attachments {
         workload: &Workload,
     ) -> impl Iterator<Item = &Arc<RequestAuthentication>> {
         self.request_authentications.of(workload, &self.root)
+    }
+
+    /// Pooled, and sorted by issuer. Of one issuer's rules, those of the proxy's own namespace come
+    /// first, then the root namespace's, then a served Service's. See `getConfigsForWorkload` in
+    /// istio/pilot/pkg/model/authentication.go.
+    fn jwt_rules<'a>(
+        &self,
+        proxy: &Workload,
+        policies: impl Iterator<Item = &'a Arc<RequestAuthentication>>,
+    ) -> Vec<JwtRule> {
+        let mut policies = Vec::from_iter(policies);
+        policies.sort_by_key(|policy| {
+            let namespace = &policy.meta.namespace;
+            (*namespace != proxy.namespace, *namespace != self.root, age(&policy.meta))
+        });
+        let mut rules = Vec::from_iter(policies.iter().flat_map(|policy| policy.rules.clone()));
+        rules.sort_by(|left, right| left.issuer.cmp(&right.issuer));
+        rules
     }
 
     /// By level (mesh, namespace, workload), those that reach a sidecar, oldest first.
@@ -157,13 +176,6 @@ impl Attachments {
         };
         own.or_else(root).map(Arc::as_ref)
     }
-}
-
-/// Pooled, and sorted by issuer.
-fn jwt_rules<'a>(policies: impl Iterator<Item = &'a Arc<RequestAuthentication>>) -> Vec<JwtRule> {
-    let mut rules: Vec<_> = policies.flat_map(|policy| policy.rules.iter().cloned()).collect();
-    rules.sort_by(|left, right| left.issuer.cmp(&right.issuer));
-    rules
 }
 
 /// An object that `targetRefs` can name from its own namespace.

@@ -22,9 +22,8 @@ impl Mesh {
     /// select no workload.
     pub fn unattached_policies<'i>(&self, input: &'i Input) -> Vec<UnattachedPolicy<'i>> {
         let mut used = HashSet::<*const ObjectMeta>::new();
-        used.extend(
-            self.ambient.authentications.iter().map(|policy| std::ptr::from_ref(&policy.meta)),
-        );
+        let at_waypoints = self.ambient.authentications.iter().flatten();
+        used.extend(at_waypoints.map(|policy| std::ptr::from_ref(&policy.meta)));
         for workload in &self.workloads {
             used.extend(self.attached(workload).map(std::ptr::from_ref));
         }

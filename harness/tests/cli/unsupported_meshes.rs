@@ -33,6 +33,7 @@ const MESHES: &[(&str, usize)] = &[
     ("https-listener-without-tls", 1),
     ("ingress-listener-captures-nothing", 1),
     ("internal-entry-under-a-passthrough-port", 2),
+    ("jwt-rules-of-unknown-order", 1),
     ("listener-protocol-in-capitals", 2),
     ("merged-entry-loses-its-target-port", 2),
     ("missing-mirror-drops-a-grpcroute", 1),

@@ -61,6 +61,16 @@ pub(crate) struct JwtRule {
     pub span: Span,
 }
 
+impl JwtRule {
+    /// Whether a request whose token either rule verifies goes on in the same state.
+    pub fn has_same_effect(&self, other: &Self) -> bool {
+        self.forward_original_token == other.forward_original_token
+            && self.output_payload_to_header == other.output_payload_to_header
+            && self.output_claim_to_headers == other.output_claim_to_headers
+            && self.space_delimited_claims == other.space_delimited_claims
+    }
+}
+
 /// One of `fromHeaders`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct JwtHeader {

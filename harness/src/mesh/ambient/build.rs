@@ -307,7 +307,7 @@ impl Builder<'_> {
         }
         let position = self.ambient.views.len();
         let mut view = Workload { view: Some(position), ..self.workloads[waypoint.0].clone() };
-        self.ambient.authentications.extend(self.attachments.apply_to_waypoint(&mut view, served));
+        self.ambient.authentications.push(self.attachments.apply_to_waypoint(&mut view, served));
         self.ambient.views.push(view);
         self.plain_views.entry(waypoint).or_insert(position);
         position

@@ -40,7 +40,8 @@ pub(crate) struct Ambient {
     /// By waypoint and port, whether any of its services has TLS there, headless ones included.
     ports: HashMap<WorkloadId, HashMap<u16, bool>>,
     pub(super) entries: Entries,
-    pub(super) authentications: Vec<Arc<RequestAuthentication>>,
+    /// Those of each of the `views`.
+    pub(super) authentications: Vec<Vec<Arc<RequestAuthentication>>>,
     pub(super) doubts: Vec<Doubt>,
 }
 

@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::{Cause, Edit, Finder, OtherCallers, Unsupported};
-use crate::input::objects::{GatewayServer, Object, ObjectMeta, Typed, selects};
+use crate::input::objects::{
+    GatewayServer, Object, ObjectMeta, RequestAuthentication, Typed, selects,
+};
 use crate::mesh::destination_rules::full_host;
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::WorkloadId;
@@ -19,6 +21,8 @@ enum Contest<'a> {
     PeerAuthentication(usize, WorkloadId),
     /// The same within one second, where ztunnel gets any of them.
     PeerAuthenticationAt(usize, WorkloadId),
+    /// Which of a namespace's rules for one issuer verifies a token, at a proxy or at one view of it.
+    Issuer(WorkloadId, Option<usize>, &'a str, &'a str),
     PodSidecar(WorkloadId),
     NamespaceSidecar(&'a str),
     /// By namespace and full host.
@@ -60,6 +64,7 @@ impl<'a> Finder<'a> {
             let pod = match contest {
                 Contest::PeerAuthentication(_, pod)
                 | Contest::PeerAuthenticationAt(_, pod)
+                | Contest::Issuer(pod, ..)
                 | Contest::PodSidecar(pod)
                 | Contest::Service(pod, _) => Some(pod),
                 _ => None,
@@ -115,6 +120,17 @@ impl<'a> Finder<'a> {
             }
             for (port, meta) in self.services_in_dispute(pod) {
                 enter(Contest::Service(pod.id, port), meta);
+            }
+        }
+        let of_pods = mesh
+            .workloads
+            .iter()
+            .filter(|pod| pod.jwt_rules.len() > 1)
+            .map(|pod| (pod, Vec::from_iter(mesh.attachments.request_authentications(pod))));
+        let of_views = mesh.ambient.authentications.iter().map(Vec::from_iter);
+        for (proxy, policies) in of_pods.chain(mesh.ambient.views.iter().zip(of_views)) {
+            for (issuer, meta) in issuers_in_dispute(&policies) {
+                enter(Contest::Issuer(proxy.id, proxy.view, &meta.namespace, issuer), meta);
             }
         }
         for object in &input.objects {
@@ -192,6 +208,23 @@ impl<'a> Finder<'a> {
         };
         disputed.filter_map(|(port, _, claimant)| Some((*port, meta_of(claimant)?))).collect()
     }
+}
+
+/// The RequestAuthentications of one namespace that treat one issuer's tokens in different ways.
+fn issuers_in_dispute<'a>(
+    policies: &[&'a Arc<RequestAuthentication>],
+) -> impl Iterator<Item = (&'a str, &'a ObjectMeta)> + use<'a> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for policy in policies {
+        for rule in &policy.rules {
+            let key = (&policy.meta.namespace, &rule.issuer);
+            groups.entry(key).or_default().push((rule, &policy.meta));
+        }
+    }
+    let disputed = groups
+        .into_values()
+        .filter(|group| group.iter().any(|(rule, _)| !rule.has_same_effect(group[0].0)));
+    disputed.flatten().map(|(rule, meta)| (rule.issuer.as_str(), meta))
 }
 
 /// What declares the protocol of a container port.
