@@ -230,6 +230,11 @@ impl<'m> UnsupportedProbes<'m> {
                 let hops = prediction.hops.iter().filter(|hop| Some(hop.workload) == end.workload);
                 hops.flat_map(|hop| &hop.steps).any(|step| matches!(step, FilterResult::Rules { set, matched: Some(_), .. } if set.provider.is_some()))
             }
+            Condition::MayHaveTokenOf(issuer) => {
+                prediction.answer.authorizer_called
+                    || (probe.token.iter())
+                        .any(|token| issuer.is_empty() || token.issuer() == Some(issuer))
+            }
             Condition::Allowed => verdict == Verdict::Allow,
             Condition::FromGateway => matches!(sender, Some(Sender::Gateway)),
             Condition::FromSidecar => {

@@ -35,6 +35,7 @@ const MESHES: &[(&str, usize)] = &[
     ("internal-entry-under-a-passthrough-port", 2),
     ("jwt-rules-of-unknown-order", 1),
     ("listener-protocol-in-capitals", 2),
+    ("many-jwt-rules-change-places", 7),
     ("merged-entry-loses-its-target-port", 2),
     ("missing-mirror-drops-a-grpcroute", 1),
     ("namesake-takes-the-listener", 1),

@@ -10,6 +10,7 @@ mod discovery;
 mod extensions;
 mod hooks;
 mod injector;
+mod issuers;
 mod listeners;
 mod load_balancers;
 mod network_policies;
@@ -92,6 +93,8 @@ pub(crate) enum Condition {
     InterceptionUnknown,
     /// The caller's sidecar has listeners of two kinds on the port that it dials.
     MixedListeners,
+    /// It has a token of this issuer, or an authorizer may give it one. An empty issuer is any.
+    MayHaveTokenOf(Text),
     /// A CUSTOM rule of the pod matches.
     NeedsCheck,
     /// A proxy starts TLS that is not Istio's, and the pod answers with Istio's certificate.
@@ -191,6 +194,7 @@ impl UnsupportedIndex {
         finder.address_ranges();
         finder.authorizers();
         finder.revisions();
+        finder.reordered_jwt_rules();
         finder.rivals();
         finder.index
     }

@@ -6,10 +6,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::issuers::{authentications_by_proxy, issuers_in_dispute};
 use super::{Cause, Edit, Finder, OtherCallers, Unsupported};
-use crate::input::objects::{
-    GatewayServer, Object, ObjectMeta, RequestAuthentication, Typed, selects,
-};
+use crate::input::objects::{GatewayServer, Object, ObjectMeta, Typed, selects};
 use crate::mesh::destination_rules::full_host;
 use crate::mesh::{Workload, WorkloadKind};
 use crate::model::WorkloadId;
@@ -122,14 +121,8 @@ impl<'a> Finder<'a> {
                 enter(Contest::Service(pod.id, port), meta);
             }
         }
-        let of_pods = mesh
-            .workloads
-            .iter()
-            .filter(|pod| pod.jwt_rules.len() > 1)
-            .map(|pod| (pod, Vec::from_iter(mesh.attachments.request_authentications(pod))));
-        let of_views = mesh.ambient.authentications.iter().map(Vec::from_iter);
-        for (proxy, policies) in of_pods.chain(mesh.ambient.views.iter().zip(of_views)) {
-            for (issuer, meta) in issuers_in_dispute(&policies) {
+        for (proxy, policies) in authentications_by_proxy(mesh) {
+            for (issuer, meta) in issuers_in_dispute(&policies, |meta| Some(&meta.namespace)) {
                 enter(Contest::Issuer(proxy.id, proxy.view, &meta.namespace, issuer), meta);
             }
         }
@@ -208,23 +201,6 @@ impl<'a> Finder<'a> {
         };
         disputed.filter_map(|(port, _, claimant)| Some((*port, meta_of(claimant)?))).collect()
     }
-}
-
-/// The RequestAuthentications of one namespace that treat one issuer's tokens in different ways.
-fn issuers_in_dispute<'a>(
-    policies: &[&'a Arc<RequestAuthentication>],
-) -> impl Iterator<Item = (&'a str, &'a ObjectMeta)> + use<'a> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for policy in policies {
-        for rule in &policy.rules {
-            let key = (&policy.meta.namespace, &rule.issuer);
-            groups.entry(key).or_default().push((rule, &policy.meta));
-        }
-    }
-    let disputed = groups
-        .into_values()
-        .filter(|group| group.iter().any(|(rule, _)| !rule.has_same_effect(group[0].0)));
-    disputed.flatten().map(|(rule, meta)| (rule.issuer.as_str(), meta))
 }
 
 /// What declares the protocol of a container port.
