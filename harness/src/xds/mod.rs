@@ -62,8 +62,9 @@ pub(crate) fn proxy_configs(
 }
 
 fn translate(mesh: &Mesh, probes: &[&Probe], hosts: Hosts) -> Result<ProxyConfigs, Fault> {
-    let (configs, callers, ztunnels, servers, tunnels, rewritten) = Default::default();
-    let mut walk = Walk { mesh, hosts, configs, callers, ztunnels, servers, tunnels, rewritten };
+    let (configs, callers, ztunnels, servers, tunnels, rewriting, rewritten) = Default::default();
+    let mut walk =
+        Walk { mesh, hosts, configs, callers, ztunnels, servers, tunnels, rewriting, rewritten };
     let mut seen = HashMap::new();
     let mut previous = None;
     for probe in probes {
@@ -96,6 +97,8 @@ struct Walk<'m> {
     servers: BTreeMap<WorkloadId, ServerScope>,
     /// By the workload at which tunnels end, the addresses that they are for.
     tunnels: BTreeMap<WorkloadId, BTreeSet<SocketAddr>>,
+    /// By a caller's position, whether its routes change a path or a Host.
+    rewriting: Vec<bool>,
     /// The workloads at which a request may arrive with another path or Host than it was sent with.
     rewritten: HashSet<WorkloadId>,
 }
@@ -129,7 +132,7 @@ impl<'m> Walk<'m> {
         let position = known.unwrap_or_else(|| self.add_caller(scope.config(mesh)));
         self.callers.insert(scope, position);
         // A cluster that keeps the address has no endpoints, and may still change the port.
-        if rewrites(&self.configs.callers[position as usize]) {
+        if self.rewriting[position as usize] {
             self.rewritten.extend(mesh.network.behind(probe.call.address).map(|at| at.workload));
         }
         let clusters = self.configs.callers[position as usize].clusters.iter();
@@ -141,7 +144,9 @@ impl<'m> Walk<'m> {
     }
 
     fn add_caller(&mut self, config: ProxyConfig) -> u32 {
-        self.follow_endpoints(&config, rewrites(&config));
+        let may_rewrite = rewrites(&config);
+        self.follow_endpoints(&config, may_rewrite);
+        self.rewriting.push(may_rewrite);
         self.configs.callers.push(config);
         self.configs.callers.len() as u32 - 1
     }
