@@ -1,7 +1,5 @@
 //! The one witness finder: from a [`Query`] to a request of each class.
 
-use crate::input::objects::{HeaderKey, PathRewrite};
-use crate::mesh::{Mesh, Workload};
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
@@ -10,6 +8,7 @@ use std::sync::Arc;
 use super::axes::{Axis, Values};
 use super::callers::{self, CallerClass};
 use super::connections::ConnectionKey;
+use super::gaps::at_gateway;
 use super::holding::{Holding, Shortlists};
 use super::hosts::{self, Hosts};
 use super::mesh_version::{Routing, Unfiltered};
@@ -98,7 +97,9 @@ pub(crate) fn search<'s, 'm>(
     gaps.extend(table.routes.has_parallel_branches.then_some(Gap::ParallelBranches));
     for (version, gateway) in versions.iter().zip(query.via) {
         gaps.extend(
-            gateway.into_iter().flat_map(|id| gaps_of_gateway(version.mesh, &version.mesh[id])),
+            gateway
+                .into_iter()
+                .flat_map(|id| at_gateway::of_routes(version.mesh, &version.mesh[id])),
         );
     }
     RequestSpace {
@@ -117,32 +118,6 @@ pub(crate) fn search<'s, 'm>(
         table,
         values,
     }
-}
-
-/// What a gateway's routes do that no request of the search tells apart.
-fn gaps_of_gateway(mesh: &Mesh, gateway: &Workload) -> Vec<Gap> {
-    let mut gaps = Vec::new();
-    for (_, host) in mesh.virtual_hosts(gateway) {
-        let mut reads_scheme = host.requires_tls;
-        for (rule, matched) in host.sets.iter().flat_map(|set| mesh.routes.entries(set)) {
-            reads_scheme |= matched
-                .headers
-                .keys()
-                .any(|key| matches!(key, HeaderKey::Header(name) if name == ":scheme"));
-            if let Some(PathRewrite::Matched(path)) =
-                rule.rewrite.as_ref().and_then(|rewrite| rewrite.path.as_ref())
-                && (path.ends_with("/.") || path.ends_with("/.."))
-            {
-                gaps.push(Gap::PathIsNormalized(path.as_str().into()));
-            }
-        }
-        // Behind a trusted proxy, the caller says what the scheme is.
-        gaps.extend(
-            (reads_scheme && gateway.trusted_proxies > 0)
-                .then(|| Gap::HeaderOfProxies("x-forwarded-proto".into())),
-        );
-    }
-    gaps
 }
 
 impl<'s> RequestSpace<'s, '_> {

@@ -1,5 +1,6 @@
 //! Why a search may have missed something. Only the `Display` of a gap is English.
 
+pub(super) mod at_gateway;
 pub(super) mod at_workload;
 mod references;
 mod routes;
