@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
+use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, inbound};
 use crate::input::objects::{Attribute, Object, ObjectName, Typed, is_runnable_patch};
 use crate::mesh::ambient::{USE_WAYPOINT, WAYPOINT_CLASS};
 use crate::mesh::builder::DEFAULT_KIND;
@@ -13,10 +13,6 @@ use crate::mesh::{GATEWAY_NAME_LABEL, Workload, WorkloadKind};
 use crate::model::WorkloadId;
 use crate::model::proxy_config::items;
 use crate::model::source::Span;
-
-fn inbound(condition: Condition, found: Unsupported) -> Unsupported {
-    Unsupported { traffic: Traffic { inbound: true, ..Traffic::default() }, condition, ..found }
-}
 
 pub(super) fn of_setting((namespace, name): (&str, &str), span: &Span, why: &str) -> Unsupported {
     Unsupported::new(

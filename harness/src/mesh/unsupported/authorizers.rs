@@ -1,6 +1,6 @@
 //! What may keep a proxy's check from its authorizer.
 
-use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
+use super::{Cause, Condition, Finder, OtherCallers, Unsupported, inbound};
 use crate::input::objects::{ClientTlsMode, ExtensionProvider, ObjectName, PortProtocol};
 use crate::mesh::{Service, Workload, WorkloadKind};
 
@@ -20,8 +20,7 @@ impl Finder<'_> {
                     name: Some(provider.name.clone()),
                     ..ObjectName::of_setting("ExtensionProvider", None)
                 };
-                let traffic = Traffic { inbound: true, ..Traffic::default() };
-                Unsupported { traffic, condition, ..Unsupported::new(name, &provider.span, cause) }
+                inbound(condition, Unsupported::new(name, &provider.span, cause))
             };
             for asker in mesh.workloads.iter().filter(asks) {
                 if let Some(why) = self.defect_of_cluster(asker, provider, service) {

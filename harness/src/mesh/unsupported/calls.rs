@@ -1,7 +1,7 @@
 //! What makes the way of a call uncertain: address ranges that a pod routes around its sidecar, a
 //! gateway's PASSTHROUGH balancer, a PROXY header, and TLS that is not verified.
 
-use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_proxy};
+use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_proxy, inbound};
 use crate::input::objects::{Object, ObjectName, Typed};
 use crate::mesh::destination_rules::full_host;
 use crate::mesh::proxy_settings::field;
@@ -25,11 +25,10 @@ impl Finder<'_> {
         let Typed::DestinationRule(rule) = &object.typed else { return };
         if !rule.passthrough.is_empty() {
             let host = full_host(rule);
-            let found = Unsupported {
-                traffic: Traffic { inbound: true, ..Traffic::default() },
-                condition: Condition::FromGateway,
-                ..Unsupported::of(object, Cause::PassthroughBalancer)
-            };
+            let found = inbound(
+                Condition::FromGateway,
+                Unsupported::of(object, Cause::PassthroughBalancer),
+            );
             let reached =
                 self.mesh.workloads.iter().filter(|pod| pod.serves(&host)).map(|pod| pod.id);
             self.add_for(found, OtherCallers::None, Vec::from_iter(reached));
@@ -46,11 +45,10 @@ impl Finder<'_> {
                 .any(|name| message.get(*name).is_some_and(|on| on == true));
         });
         if skips {
-            let found = Unsupported {
-                traffic: Traffic { inbound: true, ..Traffic::default() },
-                condition: Condition::OrdinaryTlsToIstio,
-                ..Unsupported::of(object, Cause::ProxySetting("insecureSkipVerify".into()))
-            };
+            let found = inbound(
+                Condition::OrdinaryTlsToIstio,
+                Unsupported::of(object, Cause::ProxySetting("insecureSkipVerify".into())),
+            );
             let host = full_host(rule);
             self.add(found, OtherCallers::None, |server| has_proxy(server) && server.serves(&host));
         }
@@ -65,11 +63,10 @@ impl Finder<'_> {
         for name in
             ["proxyProtocol", "tunnel"].into_iter().filter(|name| field(policy, name).is_some())
         {
-            let found = Unsupported {
-                traffic: Traffic { inbound: true, ..Traffic::default() },
-                condition: Condition::FromSidecar,
-                ..Unsupported::of(object, Cause::ProxySetting(name.into()))
-            };
+            let found = inbound(
+                Condition::FromSidecar,
+                Unsupported::of(object, Cause::ProxySetting(name.into())),
+            );
             let reached =
                 self.mesh.workloads.iter().filter(|server| {
                     (name == "tunnel" || has_proxy(server)) && server.serves(&host)

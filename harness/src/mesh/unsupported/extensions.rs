@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
+use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, inbound};
 use crate::input::objects::label_selector::has_all;
 use crate::input::objects::{Labels, Object, is_runnable_patch};
 use crate::mesh::builder::service_host;
@@ -151,10 +151,7 @@ impl Finder<'_> {
             .filter_map(|target| Some(service_host(target["name"].as_str()?, namespace)))
             .collect();
         let is_behind = |pod: &Workload| pod.service_ports().any(|port| hosts.contains(&port.host));
-        let traffic = Traffic { inbound: true, ..Traffic::default() };
-        let condition = Condition::FromSidecar;
-        let found =
-            Unsupported { traffic, condition, ..Unsupported::of(object, Cause::BackendTls) };
+        let found = inbound(Condition::FromSidecar, Unsupported::of(object, Cause::BackendTls));
         self.add(found, OtherCallers::None, is_behind);
     }
 }

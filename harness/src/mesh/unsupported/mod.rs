@@ -296,6 +296,11 @@ impl Unsupported {
     }
 }
 
+/// The same, only for the requests into a pod that meet the `condition`.
+fn inbound(condition: Condition, found: Unsupported) -> Unsupported {
+    Unsupported { traffic: Traffic { inbound: true, ..Traffic::default() }, condition, ..found }
+}
+
 fn has_proxy(workload: &Workload) -> bool {
     matches!(workload.kind, WorkloadKind::Sidecar | WorkloadKind::Gateway | WorkloadKind::Waypoint)
 }
