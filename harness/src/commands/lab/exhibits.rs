@@ -9,25 +9,44 @@ use crate::check::{CaseOutcome, ProbeOutcome};
 use crate::commands::translate;
 use crate::input::yaml::emit;
 use crate::mesh::Mesh;
+use crate::model::Credentials;
 use crate::model::source::{Diagnostic, SourceFile, Span, Spanned};
 use crate::xds::builtin;
 
-/// The documents of a case file, but for the case itself and any that may contain a secret.
+const LEFT_OUT: &str = "# left out: it may contain a secret\n";
+
+/// A line's text, and its number from 1.
+type Line<'t> = (&'t str, u32);
+
+/// The documents of a case file, but for the case itself.
 pub(super) fn objects(file: &Arc<SourceFile>) -> String {
-    let lines = Vec::from_iter(file.text.lines().zip(1..));
-    let is_safe =
-        |line| Span { file: file.clone(), line, column: 1, width: 1 }.line_to_show().is_some();
-    let is_case = |document: &[(&str, u32)]| {
+    let lines = Vec::from_iter(file.lines());
+    let is_case = |document: &[Line]| {
         let has = |key: &str| document.iter().any(|(text, _)| text.contains(key));
         document.iter().any(|(text, _)| text.starts_with("requests")) || !has("apiVersion")
     };
-    let shown = |document: &[(&str, u32)]| {
-        let safe = document.iter().filter(|(_, line)| is_safe(*line));
-        safe.map(|(text, _)| format!("{text}\n")).collect::<String>()
-    };
     let documents = lines.split(|(text, _)| *text == "---" || text.starts_with("--- "));
-    let objects = documents.filter(|document| !is_case(document)).map(shown);
-    Vec::from_iter(objects.filter(|text| !text.is_empty())).join("---\n")
+    let objects = documents.filter(|document| !is_case(document));
+    Vec::from_iter(objects.map(|object| without_secrets(file, object))).join("---\n")
+}
+
+/// The file that the learner wrote, or its model.
+pub(super) fn edited(file: &Arc<SourceFile>) -> String {
+    without_secrets(file, &Vec::from_iter(file.lines()))
+}
+
+/// One comment stands for each run of lines that may contain a secret.
+fn without_secrets(file: &Arc<SourceFile>, lines: &[Line]) -> String {
+    let mut shown = String::new();
+    for &(text, line) in lines {
+        let span = Span { file: file.clone(), line, column: 1, width: 1 };
+        if !span.may_show_secret_as_indented() {
+            shown.extend([text, "\n"]);
+        } else if !shown.ends_with(LEFT_OUT) {
+            shown.extend([&text[..text.len() - text.trim_start().len()], LEFT_OUT]);
+        }
+    }
+    shown
 }
 
 /// The authorization filters of one chain, as they stand in a config dump.
@@ -35,7 +54,28 @@ pub(super) fn filters(mesh: &Mesh, to: &Spanned<String>) -> Result<String, Diagn
     let (workload, protocol) = translate::chain_of(mesh, to, None)
         .map_err(|error| Diagnostic { span: Some(to.span.clone()), ..error })?;
     let filters = builtin::authorization(mesh, workload, protocol);
-    Ok(emit::block(&Value::from_iter(filters.into_iter().map(|filter| filter.json))))
+    let mut filters = Value::from_iter(filters.into_iter().map(|filter| filter.json));
+    mask_headers(&mut filters, &mesh.credentials);
+    Ok(emit::block(&filters))
+}
+
+/// Masks the value of each matcher on a header that carries a credential.
+fn mask_headers(config: &mut Value, credentials: &Credentials) {
+    if let Some(header) = config.get_mut("header")
+        && let Some(name) = header["name"].as_str().map(String::from)
+        && let Some(Value::Object(matcher)) = header.get_mut("stringMatch")
+    {
+        for value in matcher.values_mut() {
+            if let Value::String(text) = value {
+                *text = credentials.masked_value(&name, text).into_owned();
+            }
+        }
+    }
+    match config {
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_headers(item, credentials)),
+        Value::Object(map) => map.values_mut().for_each(|item| mask_headers(item, credentials)),
+        _ => {}
+    }
 }
 
 /// Each request with the status and the reason that Envoy logged.

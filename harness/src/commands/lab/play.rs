@@ -9,7 +9,7 @@ use super::step_run::StepRun;
 use super::{Console, LabError, exhibits, feedback};
 use crate::check::CaseOutcome;
 use crate::check::Testbed;
-use crate::model::source::{printable, quoted};
+use crate::model::source::{SourceFile, printable, quoted};
 use crate::report::style::{BAD, GOOD, QUIET, STRONG, paint};
 
 /// The learner's progress in a lab, over all runs.
@@ -158,7 +158,8 @@ impl<'a> LabRun<'a, '_> {
             let start = self.folder.create_starter(self.lesson, edit)?;
             match self.step_run(step).attempt(edit, &start)? {
                 Ok(outcome) => {
-                    self.console.show(&self.folder.read(name)?);
+                    let file = SourceFile::new(&**name, self.folder.read(name)?);
+                    self.console.show(&exhibits::edited(&file));
                     let (mark, name) = (paint(GOOD, "✓"), printable(name));
                     self.console.say(&format!("{mark} On Envoy, {name} does what is asked."));
                     return Ok(Some(outcome));

@@ -33,6 +33,12 @@ impl SourceFile {
         self.index.get_or_init(|| Index::of(&self.text))
     }
 
+    /// Each line with its number, as a [`Span`] counts them.
+    pub fn lines(&self) -> impl Iterator<Item = (&str, u32)> {
+        let starts = self.index().starts.iter().filter(|at| (**at as usize) < self.text.len());
+        (0..starts.count()).filter_map(|index| self.line(index)).zip(1..)
+    }
+
     /// The line at `index`, from 0.
     fn line(&self, index: usize) -> Option<&str> {
         let starts = &self.index().starts;
@@ -62,22 +68,24 @@ impl Span {
     /// Whether quoting its line could show a password, a token or a key.
     pub fn may_show_secret(&self) -> bool {
         let (file, index) = (&self.file, self.line.saturating_sub(1) as usize);
-        let lines = file.nested_lines(index);
         // A line with a syntax error may have lost its indentation, and belong to the one above.
         let above = (0..index)
             .rev()
             .find(|line| file.line(*line).is_some_and(|text| !text.trim().is_empty()));
-        let continues_secret =
-            above.is_some_and(|above| may_show_secret(&file.nested_lines(above)));
+        self.may_show_secret_as_indented()
+            || above.is_some_and(|above| may_show_secret(&file.nested_lines(above)))
+    }
+
+    /// The same for a file that parses, whose indentation can be trusted.
+    pub fn may_show_secret_as_indented(&self) -> bool {
+        let (file, index) = (&self.file, self.line.saturating_sub(1) as usize);
+        let lines = file.nested_lines(index);
         // A condition's `key` stands beside its `values`, before them or after.
         let is_credential_value = lines.iter().any(|line| line.contains("alues")) && {
             let near = (index.saturating_sub(2)..=index + 2).filter_map(|line| file.line(line));
             near.chain(lines.iter().copied()).any(tests_credential_header)
         };
-        self.line_to_show().is_none()
-            || may_show_secret(&lines)
-            || continues_secret
-            || is_credential_value
+        self.line_to_show().is_none() || may_show_secret(&lines) || is_credential_value
     }
 
     /// Its line, unless that may hold a Secret's content or a key.

@@ -52,6 +52,10 @@ pub(super) fn may_show_secret(lines: &[&str]) -> bool {
     let is_secret = |key: &Key| match &*key.name {
         // The mesh ConfigMap's own keys decide.
         "data" => !has("mesh"),
+        // A route's match on the path alone.
+        "value" if has("matches") && has("path") => {
+            keys.iter().any(|key| key.name.contains("header") || key.name == "queryparams")
+        }
         // In a case's request it names one of the case's `tokens`.
         "token" if key.separator == ':' && (has("requests") || has("from")) => has("headers"),
         name if REFERENCES.contains(&name) && key.separator == ':' => has("headers"),

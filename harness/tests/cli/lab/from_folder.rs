@@ -117,6 +117,42 @@ fn the_authors_text_stays_text_and_a_secret_is_not_shown() {
     assert!(!ran.stdout.contains("hunter"));
 }
 
+const POD: &str = "apiVersion: v1\nkind: Pod\nmetadata: {name: other}\nspec:\n  containers:\n";
+const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n";
+const ROUTE: &str = "apiVersion: gateway.networking.k8s.io/v1\nkind: HTTPRoute
+metadata: {name: other}\nspec:\n  rules:\n  - matches:\n";
+const DENY: &str = "apiVersion: security.istio.io/v1\nkind: AuthorizationPolicy
+metadata: {name: other}\nspec:\n  action: DENY\n  rules:\n  - when:\n";
+
+#[rstest]
+#[case::env(POD, "  - name: a\n    env:\n    - {name: DB, value: hunter}", false)]
+#[case::after_env(POD, "  - name: a\n    env: [{name: DB, value: b}]\n    image: hunter", true)]
+#[case::item_led_by_env(POD, "  - env:\n    - {name: DB, value: hunter}\n    name: a", false)]
+#[case::config_map(CONFIG_MAP, "data:\n  url: |\n    hunter", false)]
+#[case::api_key(DENY, "    - key: request.headers[x-api-key]\n      values: [hunter]", false)]
+#[case::other_header(DENY, "    - key: request.headers[x-team]\n      values: [hunter]", true)]
+#[case::route_path(ROUTE, "    - path:\n        value: /hunter", true)]
+#[case::route_header(
+    ROUTE,
+    "    - {path: {value: /}, headers: [{name: x-api-key, value: hunter}]}",
+    false
+)]
+fn a_line_that_may_contain_a_secret_is_left_out(
+    #[case] head: &str,
+    #[case] rest: &str,
+    #[case] is_shown: bool,
+    #[values("ours/guess.case.yaml", "ours/policy.yaml")] file: &str,
+    #[values("\n", "\r\n")] line_end: &str,
+) {
+    let sandbox =
+        lab(|text| text.replace("say: Look.", "say: a\n  show: {objects: true, filters: orders}"));
+    let text = format!("{}---\n{head}{rest}\n", sandbox.read(file));
+    sandbox.write(file, text.replace('\n', line_end));
+    let ran = sandbox.run("lab ours --solution").exits(0).prints("name: other");
+    assert_eq!(ran.stdout.contains("hunter"), is_shown, "{}", ran.stdout);
+    assert!(is_shown || ran.stdout.contains("# left out"), "{}", ran.stdout);
+}
+
 #[rstest]
 #[case::unknown_key("say: Look", "sya: Look", "lesson.yaml:5", "did you mean `say`?")]
 #[case::no_title("title: Ours\n", "", "lesson.yaml:1", "missing key `title`")]
