@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::questions;
 use crate::check::{CaseOutcome, ProbeOutcome};
@@ -10,6 +10,7 @@ use crate::commands::translate;
 use crate::input::yaml::emit;
 use crate::mesh::Mesh;
 use crate::model::Credentials;
+use crate::model::proxy_config::each_message;
 use crate::model::source::{Diagnostic, SourceFile, Span, Spanned};
 use crate::xds::builtin;
 
@@ -55,13 +56,13 @@ pub(super) fn filters(mesh: &Mesh, to: &Spanned<String>) -> Result<String, Diagn
         .map_err(|error| Diagnostic { span: Some(to.span.clone()), ..error })?;
     let filters = builtin::authorization(mesh, workload, protocol);
     let mut filters = Value::from_iter(filters.into_iter().map(|filter| filter.json));
-    mask_headers(&mut filters, &mesh.credentials);
+    each_message(&mut filters, &mut |message| mask_header(message, &mesh.credentials));
     Ok(emit::block(&filters))
 }
 
-/// Masks the value of each matcher on a header that carries a credential.
-fn mask_headers(config: &mut Value, credentials: &Credentials) {
-    if let Some(header) = config.get_mut("header")
+/// Masks the value of a matcher on a header that carries a credential.
+fn mask_header(message: &mut Map<String, Value>, credentials: &Credentials) {
+    if let Some(header) = message.get_mut("header")
         && let Some(name) = header["name"].as_str().map(String::from)
         && let Some(Value::Object(matcher)) = header.get_mut("stringMatch")
     {
@@ -70,11 +71,6 @@ fn mask_headers(config: &mut Value, credentials: &Credentials) {
                 *text = credentials.masked_value(&name, text).into_owned();
             }
         }
-    }
-    match config {
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_headers(item, credentials)),
-        Value::Object(map) => map.values_mut().for_each(|item| mask_headers(item, credentials)),
-        _ => {}
     }
 }
 
