@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_proxy};
+use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported, has_proxy, inbound};
 use crate::input::objects::label_selector::has_all;
 use crate::input::objects::{Labels, Object, ObjectName};
 use crate::input::yaml;
@@ -112,12 +112,7 @@ impl Finder<'_> {
         let found = match name {
             "proxyProtocol" | "proxy_protocol" => {
                 // A sidecar sends no PROXY header, so the gateway closes its connections.
-                let inbound = Traffic { inbound: true, ..Traffic::default() };
-                let for_sidecars = Unsupported {
-                    traffic: inbound,
-                    condition: Condition::FromSidecar,
-                    ..found.clone()
-                };
+                let for_sidecars = inbound(Condition::FromSidecar, found.clone());
                 self.add(for_sidecars, OtherCallers::None, is_gateway);
                 return self.add(hiding_clients(found, false), OtherCallers::None, is_gateway);
             }
@@ -132,8 +127,7 @@ impl Finder<'_> {
 }
 
 pub(super) fn hiding_clients(found: Unsupported, remote_too: bool) -> Unsupported {
-    let traffic = Traffic { inbound: true, ..Traffic::default() };
-    Unsupported { traffic, condition: Condition::ClientAddressDecides { remote_too }, ..found }
+    inbound(Condition::ClientAddressDecides { remote_too }, found)
 }
 
 fn filters_part(name: ObjectName, span: &Span, part: &FiltersPart) -> Unsupported {

@@ -1,6 +1,6 @@
 //! What is not modelled about routes.
 
-use super::{Cause, Condition, Finder, OtherCallers, Traffic, Unsupported};
+use super::{Cause, Condition, Finder, OtherCallers, Unsupported, inbound};
 use crate::input::objects::{Object, ObjectName, RouteObject};
 use crate::mesh::{GATEWAY_NAME_LABEL, Workload, WorkloadKind};
 use crate::model::source::Span;
@@ -39,12 +39,10 @@ impl Finder<'_> {
             _ => false,
         };
         if object.kind.ends_with("ListenerSet") || &*object.kind == "Ingress" {
-            let traffic = Traffic { inbound: true, ..Traffic::default() };
-            let found = Unsupported {
-                traffic,
-                condition: Condition::PassedAuthorization,
-                ..Unsupported::of(object, Cause::UnreadRoutes)
-            };
+            let found = inbound(
+                Condition::PassedAuthorization,
+                Unsupported::of(object, Cause::UnreadRoutes),
+            );
             self.add(found, OtherCallers::None, |pod| {
                 pod.kind == WorkloadKind::Gateway && reaches(pod)
             });
