@@ -5,6 +5,7 @@ mod logged;
 mod one_line;
 mod pods;
 mod readings;
+mod reads;
 mod tally;
 mod view;
 
